@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "os/fd.h"
+
+struct Elf;
+
+namespace hotstack {
+
+// [start, end) in the addresses that a file was linked for, which its tables and symbols use.
+struct FileRange {
+  uint64_t start = 0;
+  uint64_t end = 0;
+
+  bool operator==(const FileRange&) const = default;
+  bool contains(uint64_t address) const { return start <= address && address < end; }
+};
+
+// An x86-64 ELF file. It and everything made from it belong to one thread; another thread opens
+// its own from the same descriptor. The file is mapped, so any call may wait for its filesystem.
+class ElfFile {
+ public:
+  // The most that `fingerprint` holds.
+  static constexpr size_t kFingerprintSize = 1024;
+
+  // Null if the bytes are not such a file.
+  static std::unique_ptr<ElfFile> open(std::shared_ptr<const Fd> file);
+  static std::unique_ptr<ElfFile> from_image(std::string image);
+  ElfFile(const ElfFile&) = delete;
+  ~ElfFile();
+
+  // In hexadecimal; empty if there is none.
+  const std::string& build_id() const { return build_id_; }
+  // The file's first bytes: its headers and, where they follow closely, its build-id. They stand
+  // unchanged at the start of its mapping, and so tell whether this is the file that is mapped.
+  const std::string& fingerprint() const { return fingerprint_; }
+  uint64_t entry() const { return entry_; }
+
+  // The address of the code at `offset` in the file. This is the only part that reads nothing.
+  std::optional<uint64_t> address_of(uint64_t offset) const;
+  // What is loaded at `address`: `size` bytes, or fewer at the end of a segment.
+  std::string_view bytes_at(uint64_t address, size_t size) const;
+  std::string_view contents() const { return contents_; }
+
+  // For the rest of this folder.
+  Elf* handle() const { return elf_; }
+
+ private:
+  struct Segment {
+    uint64_t address;
+    uint64_t offset;
+    uint64_t size;
+  };
+
+  ElfFile() = default;
+  bool read_headers();
+
+  std::shared_ptr<const Fd> file_;
+  std::string image_;
+  Elf* elf_ = nullptr;
+  std::string_view contents_;
+  std::vector<Segment> segments_;
+  std::string build_id_;
+  std::string fingerprint_;
+  uint64_t entry_ = 0;
+};
+
+// What the first 20 bytes of an ELF file say that it is for, such as "32-bit x86", unless that is
+// the architecture that hotstack unwinds.
+std::optional<std::string> foreign_architecture(std::string_view header);
+
+}  // namespace hotstack

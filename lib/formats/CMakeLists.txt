@@ -1,0 +1,1 @@
+hotstack_library(formats USES os profile)

@@ -1,0 +1,44 @@
+#include "formats/folded.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <utility>
+
+#include "formats/printable.h"
+#include "os/parse.h"
+#include "profile/fold.h"
+
+namespace hotstack {
+namespace {
+
+std::string folded_name(std::string_view label) {
+  std::string name = printable(trim(label));
+  if (name.empty()) return "[unnamed]";
+  std::ranges::replace(name, ';', ':');
+  // flamegraph.pl takes a line that ends in two numbers for a difference of two profiles.
+  const size_t last = name.find_last_not_of("0123456789.");
+  if (last != std::string::npos && name[last] == ' ') name[last] = '_';
+  // Some readers skip a line that begins with # as a comment.
+  if (name[0] == '#') name.insert(0, "_");
+  return name;
+}
+
+}  // namespace
+
+void write_folded(const Profile& profile, const View& view, const Screen& /*screen*/,
+                  std::ostream& out) {
+  const Profile shown = apply_view(profile, view);
+  Labeller labeller(shown, view);
+  std::unordered_map<LabelId, std::string> names;
+  for (const FoldedStack& stack : fold(shown, view, labeller)) {
+    const char* separator = "";
+    for (const LabelId label : stack.labels) {
+      std::string& name = names[label];
+      if (name.empty()) name = folded_name(labeller.text(label));
+      out << std::exchange(separator, ";") << name;
+    }
+    out << ' ' << stack.count << '\n';
+  }
+}
+
+}  // namespace hotstack

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "formats/format.h"
+
+namespace hotstack {
+
+// One line a stack, `root;caller;leaf count`, as flamegraph.pl reads it.
+void write_folded(const Profile& profile, const View& view, const Screen& screen,
+                  std::ostream& out);
+
+}  // namespace hotstack

@@ -1,0 +1,35 @@
+#include "formats/format.h"
+
+#include "formats/folded.h"
+
+namespace hotstack {
+
+std::span<const Format> all_formats() {
+  static const std::vector<Format> formats = {
+      {"folded", {".folded"}, write_folded},
+  };
+  return formats;
+}
+
+const Format* format_named(std::string_view name) {
+  for (const Format& format : all_formats()) {
+    if (format.name == name) return &format;
+  }
+  return nullptr;
+}
+
+const Format* format_of_file(std::string_view path) {
+  const Format* best = nullptr;
+  size_t longest = 0;
+  for (const Format& format : all_formats()) {
+    for (const std::string_view extension : format.extensions) {
+      if (extension.size() > longest && path.ends_with(extension)) {
+        best = &format;
+        longest = extension.size();
+      }
+    }
+  }
+  return best;
+}
+
+}  // namespace hotstack

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstddef>
+#include <ostream>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "profile/profile.h"
+#include "profile/view.h"
+
+namespace hotstack {
+
+// What text for a person is laid out for.
+struct Screen {
+  size_t columns = 0;  // 0: no limit, as for a file
+  bool colour = false;
+};
+
+struct Format {
+  std::string_view name;
+  std::vector<std::string_view> extensions;
+  // Takes the whole profile, and applies the view itself.
+  void (*write)(const Profile&, const View&, const Screen&, std::ostream&);
+};
+
+// The first is the default.
+std::span<const Format> all_formats();
+const Format* format_named(std::string_view name);
+// The format whose extension is the longest that ends `path`.
+const Format* format_of_file(std::string_view path);
+
+}  // namespace hotstack

@@ -1,0 +1,1 @@
+hotstack_library(os LINKS Threads::Threads)

@@ -1,0 +1,81 @@
+#include "os/fd.h"
+
+#include <poll.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <array>
+
+namespace hotstack {
+
+Fd& Fd::operator=(Fd&& other) noexcept {
+  if (this != &other) {
+    reset();
+    fd_ = other.release();
+  }
+  return *this;
+}
+
+Result<Fd> Fd::open_at(int directory, const char* path, int flags, int mode) {
+  int fd = TEMP_FAILURE_RETRY(openat(directory, path, flags | O_CLOEXEC, mode));
+  if (fd < 0) return Errno{};
+  return Fd(fd);
+}
+
+void Fd::reset() {
+  if (fd_ >= 0) close(release());
+}
+
+Result<Fd> Fd::duplicate() const {
+  int fd = fcntl(fd_, F_DUPFD_CLOEXEC, 0);
+  if (fd < 0) return Errno{};
+  return Fd(fd);
+}
+
+Pipe Pipe::create() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw Error("cannot create a pipe: " + Errno{}.text());
+  return {Fd(ends[0]), Fd(ends[1])};
+}
+
+Result<std::string> read_all(int fd, size_t limit) {
+  std::string text;
+  std::array<char, 16384> buffer;
+  for (;;) {
+    ssize_t count = TEMP_FAILURE_RETRY(read(fd, buffer.data(), buffer.size()));
+    if (count < 0) return Errno{};
+    if (count == 0) return text;
+    if (text.size() + count > limit) return Errno{EFBIG};
+    text.append(buffer.data(), count);
+  }
+}
+
+Result<std::string> read_file(const std::string& path) {
+  auto fd = Fd::open(path);
+  if (!fd) return fd.error();
+  return read_all(fd->get());
+}
+
+Errno write_all(int fd, std::string_view bytes) {
+  while (!bytes.empty()) {
+    ssize_t count = write(fd, bytes.data(), bytes.size());
+    if (count >= 0) {
+      bytes.remove_prefix(count);
+    } else if (errno == EAGAIN) {
+      pollfd writable{fd, POLLOUT, 0};
+      poll(&writable, 1, -1);
+    } else if (errno != EINTR) {
+      return Errno{};
+    }
+  }
+  return Errno{0};
+}
+
+size_t raise_open_file_limit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  const rlimit raised{limit.rlim_max, limit.rlim_max};
+  return setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
+}
+
+}  // namespace hotstack

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <semaphore.h>
+
+#include <cerrno>
+
+#include "os/clock.h"
+
+namespace hotstack {
+
+// Unlike std::counting_semaphore it never spins, which would waste a CPU that the target wants.
+class Semaphore {
+ public:
+  Semaphore() { sem_init(&semaphore_, 0, 0); }
+  Semaphore(const Semaphore&) = delete;
+  ~Semaphore() { sem_destroy(&semaphore_); }
+
+  void post() { sem_post(&semaphore_); }
+  void wait() {
+    while (sem_wait(&semaphore_) != 0) {
+    }
+  }
+  // False if the deadline came first.
+  bool wait_until(Instant deadline) {
+    const timespec time = to_timespec(deadline.time_since_epoch());
+    while (sem_clockwait(&semaphore_, CLOCK_MONOTONIC, &time) != 0) {
+      if (errno != EINTR) return false;
+    }
+    return true;
+  }
+
+ private:
+  sem_t semaphore_{};
+};
+
+}  // namespace hotstack

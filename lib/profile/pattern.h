@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+struct pcre2_real_code_8;
+
+namespace hotstack {
+
+// A regular expression in Perl's syntax, matched against bytes.
+class Pattern {
+ public:
+  // Throws UsageError, with the place of the mistake.
+  explicit Pattern(const std::string& expression);
+
+  bool found_in(std::string_view text) const { return match(text, 0); }
+  bool matches_all_of(std::string_view text) const;
+
+ private:
+  bool match(std::string_view text, uint32_t options) const;
+
+  std::shared_ptr<pcre2_real_code_8> code_;
+};
+
+}  // namespace hotstack

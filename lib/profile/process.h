@@ -1,0 +1,22 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+
+namespace hotstack {
+
+struct Process {
+  pid_t pid = 0;
+  pid_t inner_pid = 0;  // in its own pid namespace; 0 if that is hotstack's
+  pid_t parent = 0;
+  std::string name;
+  std::string executable;
+  std::string container;  // its id or name; empty outside one
+  std::string host;
+  bool exited = false;  // during the profile
+
+  bool operator==(const Process&) const = default;
+};
+
+}  // namespace hotstack

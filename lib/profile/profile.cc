@@ -1,0 +1,26 @@
+#include "profile/profile.h"
+
+namespace hotstack {
+
+uint64_t Profile::samples() const {
+  uint64_t total = 0;
+  for (const Thread& thread : threads) total += thread.samples();
+  return total;
+}
+
+bool Profile::has_stacks() const {
+  for (const Thread& thread : threads) {
+    for (const Run& run : thread.runs) {
+      if (stacks[run.stack].leaf != StackTable::NodeId::none) return true;
+    }
+  }
+  return false;
+}
+
+void Profile::drop_before(Nanos time) {
+  for (Thread& thread : threads) {
+    std::erase_if(thread.runs, [&](const Run& run) { return run.end() <= time; });
+  }
+}
+
+}  // namespace hotstack

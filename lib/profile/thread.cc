@@ -1,0 +1,47 @@
+#include "profile/thread.h"
+
+namespace hotstack {
+
+std::string_view describe(ThreadState state) {
+  switch (state) {
+    case ThreadState::running:
+      return "running";
+    case ThreadState::sleeping:
+      return "sleeping";
+    case ThreadState::uninterruptible:
+      return "uninterruptible";
+    case ThreadState::stopped:
+      return "stopped";
+    case ThreadState::traced:
+      return "traced";
+    case ThreadState::frozen:
+      return "frozen";
+    case ThreadState::unknown:
+      break;
+  }
+  return "unknown";
+}
+
+void Thread::append(const Run& run) {
+  if (run.count == 0) return;
+  Run* last = runs.empty() ? nullptr : &runs.back();
+  if (last == nullptr || last->stack != run.stack || last->state != run.state ||
+      last->call != run.call || run.start - last->end() > last->period / 2 ||
+      last->count > UINT32_MAX - run.count) {
+    runs.push_back(run);
+    return;
+  }
+  last->count += run.count;
+  last->period = (run.end() - last->start) / last->count;
+  last->cpu_time += run.cpu_time;
+  last->system_time += run.system_time;
+  last->page_faults += run.page_faults;
+}
+
+uint64_t Thread::samples() const {
+  uint64_t total = 0;
+  for (const Run& run : runs) total += run.count;
+  return total;
+}
+
+}  // namespace hotstack

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "os/clock.h"
+#include "profile/interned.h"
+#include "profile/stack_table.h"
+
+namespace hotstack {
+
+enum class ThreadState : uint8_t {
+  running,  // on a CPU, or ready for one
+  sleeping,
+  uninterruptible,  // D state
+  stopped,          // by a signal
+  traced,           // held by a debugger
+  frozen,           // by its cgroup
+  unknown,          // read from text that does not tell
+};
+
+std::string_view describe(ThreadState state);
+
+enum class CallId : uint32_t {};
+
+// What a thread was doing in the kernel. All empty for a thread that was in user code.
+struct KernelCall {
+  std::string syscall;                  // by name; empty outside a system call, as in a page fault
+  std::array<uint64_t, 6> arguments{};  // zero unless the thread was waiting
+  std::string wchan;                    // the kernel function in which it sleeps
+
+  bool operator==(const KernelCall&) const = default;
+  size_t hash() const {
+    return hash_of(syscall, arguments[0], arguments[1], arguments[2], arguments[3], wchan);
+  }
+};
+
+// Successive samples of one thread that found the same thing.
+struct Run {
+  Nanos start{};   // of the first sample, since the start of the profile
+  Nanos period{};  // the mean time from one sample to the next
+  uint32_t count = 0;
+  StackId stack{};
+  CallId call{};
+  ThreadState state = ThreadState::running;
+  // What the thread used from the sample before this run up to the run's last one.
+  Nanos cpu_time{};
+  Nanos system_time{};  // the part in the kernel, which accounts it in steps of 10 ms
+  uint32_t page_faults = 0;
+
+  bool operator==(const Run&) const = default;
+  Nanos end() const { return start + period * count; }
+};
+
+struct Thread {
+  uint32_t process = 0;  // index in Profile::processes
+  pid_t tid = 0;
+  pid_t inner_tid = 0;  // in its own pid namespace; 0 if that is hotstack's
+  std::string name;
+  std::vector<Run> runs;  // in time order
+
+  bool operator==(const Thread&) const = default;
+
+  // Adds `run` at the end, as part of the last one if it found the same and follows on from it.
+  void append(const Run& run);
+  uint64_t samples() const;
+};
+
+}  // namespace hotstack

@@ -1,0 +1,97 @@
+#include "profile/view.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "os/parse.h"
+
+namespace hotstack {
+namespace {
+
+bool any_found_in(const std::vector<Pattern>& patterns, std::string_view text) {
+  return std::ranges::any_of(patterns, [&](const Pattern& p) { return p.found_in(text); });
+}
+
+bool keeps_thread(const View& view, const Thread& thread) {
+  // An id must match whole: thread 12 is not thread 4123.
+  const auto has_id = [&](const Pattern& pattern) {
+    return pattern.matches_all_of(std::to_string(thread.tid)) ||
+           (thread.inner_tid != 0 && pattern.matches_all_of(std::to_string(thread.inner_tid)));
+  };
+  return view.threads.empty() || any_found_in(view.threads, thread.name) ||
+         std::ranges::any_of(view.threads, has_id);
+}
+
+bool keeps_state(const View& view, ThreadState state) {
+  if (view.state == StateFilter::all) return true;
+  if (state == ThreadState::unknown) return false;
+  return (state == ThreadState::running) == (view.state == StateFilter::running);
+}
+
+// What the view makes of a stack, worked out from the root down so that each node costs one step.
+struct Path {
+  StackTable::NodeId node = StackTable::NodeId::none;
+  bool included = false;
+  bool excluded = false;
+};
+
+std::vector<Path> filter_paths(const Profile& profile, const View& view, StackTable& kept) {
+  struct Verdict {
+    bool shown, included, excluded;
+  };
+  std::vector<Verdict> verdicts;
+  verdicts.reserve(profile.frames.size());
+  for (const Frame& frame : profile.frames) {
+    const std::string label = frame_label(frame, view);
+    verdicts.push_back(
+        {(view.inlined || !frame.inlined) && (view.kernel || frame.kind != FrameKind::kernel),
+         any_found_in(view.include, label), any_found_in(view.exclude, label)});
+  }
+  std::vector<Path> paths;
+  paths.reserve(profile.stacks.nodes().size());
+  for (const StackTable::Node& node : profile.stacks.nodes()) {
+    Path path = node.caller == StackTable::NodeId::none ? Path{} : paths[index_of(node.caller)];
+    if (const Verdict& verdict = verdicts[index_of(node.frame)]; verdict.shown) {
+      path = {kept.intern(StackTable::Node{node.frame, path.node}),
+              path.included || verdict.included, path.excluded || verdict.excluded};
+    }
+    paths.push_back(path);
+  }
+  return paths;
+}
+
+}  // namespace
+
+Profile apply_view(const Profile& profile, const View& view) {
+  Profile kept = profile;
+  kept.stacks = {};
+  const std::vector<Path> paths = filter_paths(profile, view, kept.stacks);
+  for (Thread& thread : kept.threads) {
+    const std::vector<Run> runs = std::exchange(thread.runs, {});
+    if (!keeps_thread(view, thread)) continue;
+    for (Run run : runs) {
+      const StackTable::Stack& stack = profile.stacks[run.stack];
+      const Path path =
+          stack.leaf == StackTable::NodeId::none ? Path{} : paths[index_of(stack.leaf)];
+      if (!keeps_state(view, run.state) || path.excluded) continue;
+      if (!view.include.empty() && !path.included) continue;
+      run.stack = kept.stacks.intern(StackTable::Stack{path.node, stack.end});
+      thread.runs.push_back(run);
+    }
+  }
+  return kept;
+}
+
+std::string frame_label(const Frame& frame, const View& view) {
+  if (frame.kind == FrameKind::kernel) return frame.function + "_[k]";
+  if (!view.lines || frame.line == 0) return frame.function;
+  return fmt::format("{} ({}:{})", frame.function, base_name(frame.file), frame.line);
+}
+
+std::string thread_label(const Thread& thread) {
+  return fmt::format("{} ({})", thread.name, thread.tid);
+}
+
+}  // namespace hotstack

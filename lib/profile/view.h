@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "profile/pattern.h"
+#include "profile/profile.h"
+
+namespace hotstack {
+
+enum class StateFilter { all, running, waiting };
+
+// What part of a profile to show, and how to group it.
+struct View {
+  StateFilter state = StateFilter::all;
+  // Of several patterns, any one is enough.
+  std::vector<Pattern> threads;
+  std::vector<Pattern> include;
+  std::vector<Pattern> exclude;
+  bool inlined = true;
+  bool kernel = false;
+
+  bool by_thread = false;
+  bool lines = false;
+  bool reverse = false;
+  std::optional<size_t> top;  // how many stacks the text shows; 0 is all
+};
+
+// The runs and frames of `profile` that `view` keeps. Threads stay, without runs if none is kept.
+Profile apply_view(const Profile& profile, const View& view);
+
+// The name under which a frame is grouped and matched: `function`, `function (file:line)` with
+// `view.lines`, or `function_[k]` in the kernel.
+std::string frame_label(const Frame& frame, const View& view);
+
+// The root frame that stands for a thread under `view.by_thread`: `name (tid)`.
+std::string thread_label(const Thread& thread);
+
+}  // namespace hotstack
