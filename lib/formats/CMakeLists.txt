@@ -1,1 +1,1 @@
-hotstack_library(formats USES os profile)
+hotstack_library(formats USES analyze os profile)

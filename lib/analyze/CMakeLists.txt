@@ -1,0 +1,1 @@
+hotstack_library(analyze USES os profile)
