@@ -1,0 +1,121 @@
+#include "output_options.h"
+
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <optional>
+
+#include "os/parse.h"
+
+namespace hotstack {
+namespace {
+
+std::string_view environment_value(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+bool names_stdout(std::string_view path) {
+  return path == "-" || path == "/dev/stdout" || path == "/dev/fd/1" || path == "/proc/self/fd/1";
+}
+
+std::string known_extensions() {
+  std::vector<std::string_view> extensions;
+  for (const Format& format : all_formats()) {
+    extensions.insert(extensions.end(), format.extensions.begin(), format.extensions.end());
+  }
+  return fmt::format("{}", fmt::join(extensions, ", "));
+}
+
+}  // namespace
+
+Screen screen_of(int fd) {
+  if (isatty(fd) == 0) return {};
+  winsize size{};
+  ioctl(fd, TIOCGWINSZ, &size);
+  // A serial line, or a container's terminal just after its start, has no size.
+  const size_t fallback = parse_integer<size_t>(environment_value("COLUMNS")).value_or(80);
+  return {.columns = size.ws_col != 0 ? size.ws_col : fallback,
+          .colour = environment_value("NO_COLOR").empty() && environment_value("TERM") != "dumb"};
+}
+
+void Outputs::declare(const Options& options) {
+  const Options group = options.group("Output");
+  std::vector<std::string> names;
+  for (const Format& format : all_formats()) names.emplace_back(format.name);
+  group.choice("-f,--format", names, fmt::format("The format (default: {})", names[0]),
+               [this](const std::string& name) { format_ = format_named(name); });
+  group.values("-o,--output", "FILE",
+               "Write to FILE, in the format of its extension; may be repeated",
+               [this](const std::string& path) {
+                 if (path.empty()) throw UsageError("the name of the file is empty");
+                 paths_.push_back(path);
+               });
+}
+
+const Format& Outputs::format_for(const std::string& path) const {
+  if (format_ != nullptr) return *format_;
+  if (const Format* format = format_of_file(path)) return *format;
+  if (base_name(path).find('.') == std::string_view::npos) return all_formats().front();
+  throw UsageError(fmt::format("cannot tell the format of {}: name it with -f, or use one of {}",
+                               path, known_extensions()));
+}
+
+void Outputs::open() {
+  if (format_ != nullptr && paths_.size() > 1) {
+    throw UsageError("-f cannot go with several -o: each file's extension picks its format");
+  }
+  if (paths_.empty()) paths_.emplace_back("-");
+  // Mistakes of usage come before any file is touched.
+  for (const std::string& path : paths_) format_for(path);
+  for (const std::string& path : paths_) {
+    outputs_.push_back({&format_for(path), OutputFile(path), names_stdout(path)});
+  }
+  if (!uses_stdout() && isatty(STDOUT_FILENO) != 0) {
+    outputs_.push_back({.format = &all_formats().front(),
+                        .file = OutputFile::standard_output(),
+                        .on_stdout = true,
+                        .asked_for = false});
+  }
+  // Files first: a reader of standard output may keep hotstack waiting.
+  std::ranges::stable_partition(outputs_, [](const Output& output) { return !output.on_stdout; });
+}
+
+bool Outputs::uses_stdout() const { return std::ranges::any_of(outputs_, &Output::on_stdout); }
+
+bool Outputs::profile_on_stdout() const {
+  return std::ranges::any_of(outputs_, [](const Output& o) { return o.on_stdout && o.asked_for; });
+}
+
+std::vector<const Format*> Outputs::formats() const {
+  std::vector<const Format*> formats;
+  formats.reserve(outputs_.size());
+  for (const Output& output : outputs_) formats.push_back(output.format);
+  return formats;
+}
+
+void Outputs::write(const Profile& profile, const View& view) const {
+  for (const std::string& warning : profile.warnings) complain("warning: " + warning);
+  write([&](const Format& format, const Screen& screen, std::ostream& out) {
+    format.write(profile, view, screen, out);
+  });
+}
+
+void Outputs::write(const Render& render) const {
+  std::optional<std::string> failure;
+  for (const Output& output : outputs_) {
+    const Screen screen = output.on_stdout ? screen_of(STDOUT_FILENO) : Screen{};
+    try {
+      output.file.write([&](std::ostream& out) { render(*output.format, screen, out); });
+    } catch (const std::exception& error) {
+      if (failure) complain(*failure);
+      failure = error.what();
+    }
+  }
+  if (failure) throw Error(*failure);
+}
+
+}  // namespace hotstack

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "command.h"
+#include "formats/format.h"
+#include "os/output_file.h"
+
+namespace hotstack {
+
+// The width and colour of the terminal on `fd`; plain and unlimited if it is none.
+Screen screen_of(int fd);
+
+// -f and -o: where a profile goes, and in which formats.
+class Outputs {
+ public:
+  using Render = std::function<void(const Format&, const Screen&, std::ostream&)>;
+
+  void declare(const Options& options);
+  // Settles the formats and checks that every file can be written. Call it before any work.
+  void open();
+
+  // These need open().
+  // Whether anything goes to standard output, the text that a terminal gets beside -o included.
+  bool uses_stdout() const;
+  // Whether the profile was asked for there: with no -o, or with `-o -`.
+  bool profile_on_stdout() const;
+  std::vector<const Format*> formats() const;
+
+  // Prints the profile's warnings, then writes every output. If some fail, the others are still
+  // written, each failure is reported, and the last is thrown.
+  void write(const Profile& profile, const View& view) const;
+  void write(const Render& render) const;
+
+ private:
+  struct Output {
+    const Format* format;
+    OutputFile file;
+    bool on_stdout = false;
+    bool asked_for = true;
+  };
+
+  const Format& format_for(const std::string& path) const;
+
+  const Format* format_ = nullptr;
+  std::vector<std::string> paths_;
+  std::vector<Output> outputs_;
+};
+
+}  // namespace hotstack
