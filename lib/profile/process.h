@@ -4,6 +4,8 @@
 
 #include <string>
 
+#include "profile/process_facts.h"
+
 namespace hotstack {
 
 struct Process {
@@ -15,6 +17,7 @@ struct Process {
   std::string container;  // its id or name; empty outside one
   std::string host;
   bool exited = false;  // during the profile
+  ProcessFacts facts;
 
   bool operator==(const Process&) const = default;
 };

@@ -18,6 +18,7 @@ bool Profile::has_stacks() const {
 }
 
 void Profile::drop_before(Nanos time) {
+  for (Process& process : processes) process.facts.drop_before(time);
   for (Thread& thread : threads) {
     std::erase_if(thread.runs, [&](const Run& run) { return run.end() <= time; });
   }

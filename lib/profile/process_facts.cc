@@ -1,0 +1,89 @@
+#include "profile/process_facts.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+namespace hotstack {
+namespace {
+
+constexpr size_t kMostReadings = 2048;
+constexpr size_t kMostObjects = 16384;
+
+// When the series is full, its older half loses every other entry.
+template <class Entry>
+void extend_series(std::vector<Entry>& series, const std::vector<Entry>& later) {
+  series.insert(series.end(), later.begin(), later.end());
+  if (series.size() <= kMostReadings) return;
+  size_t kept = 0;
+  for (size_t i = 0; i < series.size(); ++i) {
+    if (i % 2 == 0 || i >= series.size() / 2) series[kept++] = series[i];
+  }
+  series.resize(kept);
+}
+
+void keep_closest(std::vector<Limit>& limits, const Limit& later) {
+  const auto known = std::ranges::find_if(limits, [&](const Limit& limit) {
+    return limit.resource == later.resource && limit.cgroup == later.cgroup;
+  });
+  if (known == limits.end()) {
+    limits.push_back(later);
+  } else if (later.most != known->most || later.used >= known->used) {
+    *known = later;
+  }
+}
+
+void extend_objects(std::vector<WaitObject>& objects, const std::vector<WaitObject>& later) {
+  if (later.empty()) return;
+  using Key = std::tuple<pid_t, uint64_t, std::string>;
+  std::map<Key, const WaitObject*> fresh;
+  for (const WaitObject& object : later) {
+    fresh[{object.tid, object.argument, object.syscall}] = &object;
+  }
+  // Only the latest entry of a call can go on: a descriptor may have been reused in between.
+  std::vector<WaitObject> added;
+  for (size_t i = objects.size(); i-- > 0 && !fresh.empty();) {
+    WaitObject& known = objects[i];
+    const auto entry = fresh.extract({known.tid, known.argument, known.syscall});
+    if (!entry) continue;
+    if (entry.mapped()->name == known.name) {
+      known.until = entry.mapped()->until;
+    } else {
+      added.push_back(*entry.mapped());
+    }
+  }
+  for (const auto& [key, object] : fresh) added.push_back(*object);
+  objects.insert(objects.end(), added.begin(), added.end());
+  if (objects.size() <= kMostObjects) return;
+  // A thread keeps its last entry: one that has slept for an hour was seen once, long ago.
+  std::map<pid_t, size_t> left;
+  for (const WaitObject& object : objects) ++left[object.tid];
+  size_t excess = objects.size() - kMostObjects / 2;
+  std::erase_if(objects, [&](const WaitObject& object) {
+    if (excess == 0 || (left[object.tid] == 1 && left.size() < kMostObjects * 3 / 4)) return false;
+    --left[object.tid];
+    --excess;
+    return true;
+  });
+}
+
+}  // namespace
+
+void ProcessFacts::update(const ProcessFacts& later) {
+  if (!later.environment.empty()) environment = later.environment;
+  extend_series(usage, later.usage);
+  for (const Limit& limit : later.limits) keep_closest(limits, limit);
+  extend_objects(objects, later.objects);
+  mutex_waits = later.mutex_waits;
+  extend_series(mutex_holds, later.mutex_holds);
+  forks = later.forks;
+}
+
+void ProcessFacts::drop_before(Nanos time) {
+  const auto old = [&](const auto& entry) { return entry.time < time; };
+  std::erase_if(usage, old);
+  std::erase_if(limits, old);
+  std::erase_if(mutex_holds, old);
+}
+
+}  // namespace hotstack

@@ -1,0 +1,122 @@
+// What is known of a process besides its stacks. Times count from the start of the profile, and
+// ids are those of hotstack's pid namespace.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "os/clock.h"
+
+namespace hotstack {
+
+// One reading of the counters whose change over time matters.
+struct Usage {
+  Nanos time{};
+  uint64_t memory = 0;  // anonymous bytes, resident or swapped out; mapped files do not count
+  // Totals of the cgroup that sets the CPU quota; 0 without one.
+  uint64_t periods = 0;
+  uint64_t throttled_periods = 0;
+
+  bool operator==(const Usage&) const = default;
+};
+
+enum class Resource : uint8_t { open_files, threads, memory, address_space, cpu };
+
+// A limit, at the time when its use came closest to it.
+struct Limit {
+  Resource resource = Resource::open_files;
+  Nanos time{};
+  uint64_t used = 0;   // a count, or bytes; 0 for `cpu`, which `Usage` follows
+  uint64_t most = 0;   // for `cpu`, thousandths of a CPU
+  std::string cgroup;  // the one that sets the limit; empty for a limit of the process itself
+
+  bool operator==(const Limit&) const = default;
+};
+
+enum class ObjectKind : uint8_t { file, pipe, socket, terminal, other };
+
+// The file, pipe or socket that a thread's system call was waiting for at `since` and at `until`.
+struct WaitObject {
+  pid_t tid = 0;
+  std::string syscall;
+  uint64_t argument = 0;  // the call's first
+  Nanos since{};
+  Nanos until{};
+  ObjectKind kind = ObjectKind::file;
+  std::string name;   // a path, `pipe:[71]` or `TCP 10.0.0.1:4000 to 10.0.0.2:5432`
+  std::string mount;  // of a file: where its filesystem is mounted, and the type of that
+  std::string filesystem;
+
+  bool operator==(const WaitObject&) const = default;
+};
+
+// A thread that slept on a mutex, without waking, from `since` to the latest look at the process.
+// All the waits of a process were in force at one moment, so a cycle among them is a deadlock.
+struct MutexWait {
+  pid_t tid = 0;
+  uint64_t mutex = 0;  // its address
+  Nanos since{};
+  pid_t owner = 0;
+  bool owner_gone = false;  // no thread has that id; `owner` is then as the target knows it
+  bool timed = false;       // the wait ends by itself
+
+  bool operator==(const MutexWait&) const = default;
+};
+
+// A thread that held a mutex, for which others waited, when it was sampled at `time`.
+struct MutexHold {
+  Nanos time{};
+  uint64_t mutex = 0;
+  pid_t tid = 0;
+
+  bool operator==(const MutexHold&) const = default;
+};
+
+// How the thread that forked a child was waiting.
+enum class ForkWait : uint8_t {
+  vfork,      // the kernel holds it until the child calls exec or exits
+  exec_pipe,  // it reads a pipe that the child's exec would close
+  other,      // it reads some other pipe or socket
+};
+
+// A child that had not called exec from `since` to the latest look, while the thread that forked
+// it slept. The process is the parent or the child.
+struct PendingFork {
+  pid_t child = 0;
+  pid_t parent = 0;
+  pid_t parent_tid = 0;
+  Nanos since{};
+  Nanos until{};
+  ForkWait wait = ForkWait::vfork;
+
+  bool operator==(const PendingFork&) const = default;
+};
+
+struct Variable {
+  std::string name;
+  std::string value;
+
+  bool operator==(const Variable&) const = default;
+};
+
+struct ProcessFacts {
+  std::vector<Variable> environment;  // only those of a short allow-list
+  std::vector<Usage> usage;           // in time order
+  std::vector<Limit> limits;
+  std::vector<WaitObject> objects;
+  std::vector<MutexWait> mutex_waits;
+  std::vector<MutexHold> mutex_holds;  // in time order
+  std::vector<PendingFork> forks;
+
+  bool operator==(const ProcessFacts&) const = default;
+
+  // Takes in what a later look at the process found. The lists stay bounded however long that
+  // goes on: series are thinned out, and the oldest objects go.
+  void update(const ProcessFacts& later);
+  void drop_before(Nanos time);
+};
+
+}  // namespace hotstack
