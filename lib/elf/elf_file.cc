@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "elf/byte_reader.h"
+
 namespace hotstack {
 namespace {
 
@@ -15,14 +17,19 @@ void start_libelf() { [[maybe_unused]] static const unsigned version = elf_versi
 std::string read_build_id(Elf* elf) {
   const void* bytes = nullptr;
   const ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
-  std::string text;
-  for (ssize_t i = 0; i < std::min<ssize_t>(size, 64); ++i) {
-    text += fmt::format("{:02x}", static_cast<const uint8_t*>(bytes)[i]);
-  }
-  return text;
+  return size > 0 ? to_hex({static_cast<const char*>(bytes), static_cast<size_t>(size)}) : "";
 }
 
 }  // namespace
+
+std::string to_hex(std::string_view bytes) {
+  constexpr size_t kLongestId = 64;
+  std::string text;
+  for (const uint8_t byte : bytes.substr(0, kLongestId)) text += fmt::format("{:02x}", byte);
+  return text;
+}
+
+bool Section::executable() const { return (flags & SHF_EXECINSTR) != 0; }
 
 std::unique_ptr<ElfFile> ElfFile::open(std::shared_ptr<const Fd> file) {
   start_libelf();
@@ -66,7 +73,46 @@ bool ElfFile::read_headers() {
   fingerprint_ = contents_.substr(0, std::min(headers_end, kFingerprintSize));
   build_id_ = read_build_id(elf_);
   entry_ = header.e_entry;
+  relocatable_ = header.e_type == ET_REL;
+  read_sections();
+  // libelf takes a file that was cut short for one without sections.
+  damaged_ = damaged_ || (header.e_shoff != 0 && sections_.empty());
   return true;
+}
+
+void ElfFile::read_sections() {
+  size_t count = 0;
+  size_t names_index = 0;
+  if (elf_getshdrnum(elf_, &count) != 0 || elf_getshdrstrndx(elf_, &names_index) != 0) return;
+  GElf_Shdr header;
+  if (gelf_getshdr(elf_getscn(elf_, names_index), &header) == nullptr) return;
+  const std::string_view names = slice(contents_, header.sh_offset, header.sh_size);
+
+  for (size_t i = 0; i < count && gelf_getshdr(elf_getscn(elf_, i), &header) != nullptr; ++i) {
+    Section section{.name = text_at(names, header.sh_name),
+                    .type = header.sh_type,
+                    .flags = header.sh_flags,
+                    .range = {header.sh_addr, header.sh_addr + header.sh_size},
+                    .link = header.sh_link,
+                    .info = header.sh_info};
+    if (header.sh_type != SHT_NOBITS && header.sh_type != SHT_NULL) {
+      section.bytes = slice(contents_, header.sh_offset, header.sh_size);
+      damaged_ = damaged_ || section.bytes.size() != header.sh_size;
+    }
+    if (section.executable()) code_.push_back(section.range);
+    sections_.push_back(section);
+  }
+  std::ranges::sort(code_, {}, [](FileRange range) { return std::pair(range.start, range.end); });
+}
+
+const Section* ElfFile::section(std::string_view name) const {
+  const auto found = std::ranges::find(sections_, name, &Section::name);
+  return found == sections_.end() || found->bytes.empty() ? nullptr : &*found;
+}
+
+bool ElfFile::is_code(uint64_t address) const {
+  const auto after = std::ranges::upper_bound(code_, address, {}, &FileRange::start);
+  return after != code_.begin() && std::prev(after)->contains(address);
 }
 
 std::optional<uint64_t> ElfFile::address_of(uint64_t offset) const {

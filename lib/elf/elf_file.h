@@ -22,6 +22,18 @@ struct FileRange {
   bool contains(uint64_t address) const { return start <= address && address < end; }
 };
 
+struct Section {
+  std::string_view name;
+  uint32_t type = 0;
+  uint64_t flags = 0;
+  FileRange range;         // where it is loaded
+  std::string_view bytes;  // as stored; none in a debug file's placeholder for code
+  uint32_t link = 0;
+  uint32_t info = 0;
+
+  bool executable() const;
+};
+
 // An x86-64 ELF file. It and everything made from it belong to one thread; another thread opens
 // its own from the same descriptor. The file is mapped, so any call may wait for its filesystem.
 class ElfFile {
@@ -48,6 +60,18 @@ class ElfFile {
   std::string_view bytes_at(uint64_t address, size_t size) const;
   std::string_view contents() const { return contents_; }
 
+  // By their numbers. A file need not have any.
+  const std::vector<Section>& sections() const { return sections_; }
+  // Null unless the file stores a section of that name.
+  const Section* section(std::string_view name) const;
+  // Whether a section of code holds `address`. The debug information of code that the linker
+  // dropped stays in the file, with addresses near 0 or -1.
+  bool is_code(uint64_t address) const;
+  // An object file that no linker has seen, as JIT compilers hand to debuggers.
+  bool relocatable() const { return relocatable_; }
+  // Its section headers, or what they describe, lie beyond its end or make no sense.
+  bool damaged() const { return damaged_; }
+
   // For the rest of this folder.
   Elf* handle() const { return elf_; }
 
@@ -60,16 +84,24 @@ class ElfFile {
 
   ElfFile() = default;
   bool read_headers();
+  void read_sections();
 
   std::shared_ptr<const Fd> file_;
   std::string image_;
   Elf* elf_ = nullptr;
   std::string_view contents_;
   std::vector<Segment> segments_;
+  std::vector<Section> sections_;
+  std::vector<FileRange> code_;
   std::string build_id_;
   std::string fingerprint_;
   uint64_t entry_ = 0;
+  bool relocatable_ = false;
+  bool damaged_ = false;
 };
+
+// A build-id as it is written in paths.
+std::string to_hex(std::string_view bytes);
 
 // What the first 20 bytes of an ELF file say that it is for, such as "32-bit x86", unless that is
 // the architecture that hotstack unwinds.

@@ -64,20 +64,12 @@ uint8_t address_encoding(const Dwarf_CIE& cie) {
 }
 
 Loaded find_eh_frame(const ElfFile& file) {
-  Elf* elf = file.handle();
-  size_t names = 0;
-  elf_getshdrstrndx(elf, &names);
-  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
-    GElf_Shdr header;
-    if (gelf_getshdr(section, &header) == nullptr) continue;
-    const char* name = elf_strptr(elf, names, header.sh_name);
-    if (name != nullptr && std::strcmp(name, ".eh_frame") == 0) {
-      return {file.bytes_at(header.sh_addr, header.sh_size), header.sh_addr};
-    }
+  if (const Section* section = file.section(".eh_frame")) {
+    return {section->bytes, section->range.start};
   }
   // Without section headers, .eh_frame_hdr leads there: version, three encodings, the pointer.
   GElf_Phdr segment;
-  for (int i = 0; gelf_getphdr(elf, i, &segment) != nullptr; ++i) {
+  for (int i = 0; gelf_getphdr(file.handle(), i, &segment) != nullptr; ++i) {
     if (segment.p_type != PT_GNU_EH_FRAME) continue;
     Loaded header{file.bytes_at(segment.p_vaddr, 12), segment.p_vaddr};
     const auto encodings = take_integer<uint32_t>(header);
@@ -113,6 +105,12 @@ FunctionIndex::FunctionIndex(const ElfFile& file) {
     if (start && size && *start + *size > *start) functions_.push_back({*start, *start + *size});
   }
   std::ranges::sort(functions_, {}, &FileRange::start);
+}
+
+uint64_t FunctionIndex::covered_size() const {
+  uint64_t size = 0;
+  for (const FileRange& function : functions_) size += function.end - function.start;
+  return size;
 }
 
 std::optional<FileRange> FunctionIndex::function_at(uint64_t address) const {

@@ -15,6 +15,8 @@ class FunctionIndex {
 
   std::optional<FileRange> function_at(uint64_t address) const;
   bool empty() const { return functions_.empty(); }
+  // The bytes of code that have an entry.
+  uint64_t covered_size() const;
 
  private:
   std::vector<FileRange> functions_;  // by start

@@ -1,66 +1,137 @@
 #include "elf/symbol_table.h"
 
-#include <gelf.h>
+#include <elf.h>
 
 #include <algorithm>
 #include <tuple>
 
+#include "elf/byte_reader.h"
+
 namespace hotstack {
 namespace {
 
-void read_symbols(Elf* elf, Elf_Scn* section, size_t names, std::vector<Symbol>& symbols) {
-  Elf_Data* data = elf_getdata(section, nullptr);
-  GElf_Sym symbol;
-  for (int i = 0; data != nullptr && gelf_getsym(data, i, &symbol) != nullptr; ++i) {
-    const int type = GELF_ST_TYPE(symbol.st_info);
-    if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) continue;
-    if (symbol.st_size == 0 || symbol.st_shndx == SHN_UNDEF) continue;
-    const char* text = elf_strptr(elf, names, symbol.st_name);
-    if (text == nullptr) continue;
-    std::string_view name = text;
-    name = name.substr(0, name.find("@GLIBC"));
-    if (name.ends_with('@')) name.remove_suffix(1);
-    if (name.empty()) continue;
-    symbols.push_back({{symbol.st_value, symbol.st_value + symbol.st_size},
-                       name,
-                       GELF_ST_BIND(symbol.st_info) == STB_LOCAL});
+struct Alias : Symbol {
+  uint8_t binding = STB_LOCAL;
+  bool outdated = false;  // a version that is kept for old programs only
+  uint64_t section_end = 0;
+
+  // Lower is better: read before __read before the local __GI___libc_read; strchr before index.
+  auto rank() const {
+    return std::tuple(binding == STB_LOCAL, name.find_first_not_of('_'), outdated,
+                      binding == STB_WEAK, name.size(), name);
+  }
+};
+
+template <class Visit>
+void for_each_table(const ElfFile& file, Visit&& visit) {
+  const auto& sections = file.sections();
+  for (const Section& table : sections) {
+    if ((table.type == SHT_SYMTAB || table.type == SHT_DYNSYM) && table.link < sections.size()) {
+      visit(table, sections[table.link].bytes);
+    }
   }
 }
 
-// Lower is better: `read` before `__read` before the local `__GI___libc_read`.
-auto alias_rank(const Symbol& symbol) {
-  return std::tuple(symbol.local, symbol.name.find_first_not_of('_'), symbol.name.size(),
-                    symbol.name);
+// Those of size 0 have an empty range.
+std::vector<Alias> read_functions(const ElfFile& file) {
+  constexpr uint16_t kHiddenVersion = 0x8000;
+  std::vector<Alias> functions;
+  const Section* versions = file.section(".gnu.version");
+  for_each_table(file, [&](const Section& table, std::string_view names) {
+    ByteReader version(table.type == SHT_DYNSYM && versions != nullptr ? versions->bytes : "");
+    for (ByteReader reader(table.bytes); !reader.empty();) {
+      const auto symbol = reader.read<Elf64_Sym>();
+      const bool hidden = (version.u16() & kHiddenVersion) != 0;
+      const int type = ELF64_ST_TYPE(symbol.st_info);
+      const bool function = type == STT_FUNC || type == STT_GNU_IFUNC;
+      if (!function && (type != STT_NOTYPE || symbol.st_size == 0)) continue;
+      if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx >= file.sections().size()) continue;
+      const Section& home = file.sections()[symbol.st_shndx];
+      const std::string_view name = text_at(names, symbol.st_name);
+      const size_t at = name.find('@');
+      if (name.empty() || at == 0) continue;
+      const uint64_t start = symbol.st_value + (file.relocatable() ? home.range.start : 0);
+      functions.push_back({{{start, start + symbol.st_size}, name.substr(0, at)},
+                           static_cast<uint8_t>(ELF64_ST_BIND(symbol.st_info)),
+                           hidden || (at != name.npos && name.substr(at, 2) != "@@"),
+                           home.range.end});
+    }
+  });
+  return functions;
+}
+
+// Assembly code often gives no sizes. Only where every function is listed, local ones too, can
+// such a symbol be taken to reach up to the next.
+void extend_unsized(std::vector<Alias>& sorted) {
+  uint64_t covered_to = 0;
+  for (auto group = sorted.begin(); group != sorted.end();) {
+    const uint64_t start = group->range.start;
+    auto next = group;
+    for (; next != sorted.end() && next->range.start == start; ++next) {
+      covered_to = std::max(covered_to, next->range.end);
+    }
+    const uint64_t limit = next != sorted.end() ? next->range.start : UINT64_MAX;
+    if (covered_to <= start) group->range.end = std::min(limit, group->section_end);
+    group = next;
+  }
+}
+
+bool is_internal_c_name(std::string_view name) {
+  return name.starts_with('_') && !name.starts_with("_Z") && !name.starts_with("_R") &&
+         name.find("_MOD_") == name.npos;
 }
 
 }  // namespace
 
-SymbolTable::SymbolTable(const ElfFile& file) {
-  Elf* elf = file.handle();
-  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
-    GElf_Shdr header;
-    if (gelf_getshdr(section, &header) == nullptr) continue;
-    if (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM) continue;
-    complete_ = complete_ || header.sh_type == SHT_SYMTAB;
-    read_symbols(elf, section, header.sh_link, symbols_);
+SymbolTable::SymbolTable(const std::vector<const ElfFile*>& files) {
+  std::vector<Alias> all;
+  for (const ElfFile* file : files) {
+    const std::vector<Alias> functions = read_functions(*file);
+    all.insert(all.end(), functions.begin(), functions.end());
   }
-  std::ranges::sort(symbols_, [](const Symbol& a, const Symbol& b) {
-    if (a.range.start != b.range.start) return a.range.start < b.range.start;
-    return alias_rank(a) < alias_rank(b);
+  std::ranges::sort(all, [](const Alias& a, const Alias& b) {
+    return a.range.start != b.range.start ? a.range.start < b.range.start : a.rank() < b.rank();
   });
-  const auto same_range = [](const Symbol& a, const Symbol& b) { return a.range == b.range; };
-  symbols_.erase(std::unique(symbols_.begin(), symbols_.end(), same_range), symbols_.end());
+  complete_ = std::ranges::any_of(all, [](const Alias& a) { return a.binding == STB_LOCAL; });
+  if (complete_) extend_unsized(all);
+
+  const Alias* best = nullptr;
+  for (const Alias& alias : all) {
+    if (best == nullptr || best->range != alias.range) {
+      best = &alias;
+      by_address_.add(alias.range, alias);
+    } else if (best->binding != STB_LOCAL && is_internal_c_name(alias.name)) {
+      public_names_.emplace(alias.name, best->name);
+    }
+  }
+  by_address_.sort();
 }
 
-const Symbol* SymbolTable::find(uint64_t address) const {
-  auto next = std::ranges::upper_bound(symbols_, address, {},
-                                       [](const Symbol& symbol) { return symbol.range.start; });
-  // In assembly code one function's extent can hold others'.
-  constexpr int kMostNested = 8;
-  for (int i = 0; i < kMostNested && next != symbols_.begin(); ++i) {
-    if ((--next)->range.contains(address)) return &*next;
+std::string_view SymbolTable::public_name(std::string_view name) const {
+  const auto found = public_names_.find(name);
+  return found != public_names_.end() ? found->second : name;
+}
+
+std::vector<Symbol> sized_functions(const ElfFile& file) {
+  std::vector<Symbol> symbols;
+  for (const Symbol& symbol : read_functions(file)) {
+    if (symbol.range.start < symbol.range.end) symbols.push_back(symbol);
   }
-  return nullptr;
+  return symbols;
+}
+
+std::optional<uint64_t> find_variable(const ElfFile& file, std::string_view name) {
+  std::optional<uint64_t> address;
+  for_each_table(file, [&](const Section& table, std::string_view names) {
+    for (ByteReader reader(table.bytes); !reader.empty() && !address;) {
+      const auto symbol = reader.read<Elf64_Sym>();
+      if (ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT && symbol.st_shndx != SHN_UNDEF &&
+          text_at(names, symbol.st_name) == name) {
+        address = symbol.st_value;
+      }
+    }
+  });
+  return address;
 }
 
 }  // namespace hotstack

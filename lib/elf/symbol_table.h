@@ -1,33 +1,46 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "elf/elf_file.h"
+#include "elf/range_index.h"
 
 namespace hotstack {
 
 struct Symbol {
   FileRange range;
-  std::string_view name;  // mangled; it points into the file
-  bool local = false;
+  std::string_view name;  // mangled, without its version; it points into the file
 };
 
-// The functions of .symtab and .dynsym, sorted once. The file must outlive it.
+// The functions of .symtab and .dynsym, sorted once. The files must outlive it.
 class SymbolTable {
  public:
-  explicit SymbolTable(const ElfFile& file);
+  explicit SymbolTable(const ElfFile& file) : SymbolTable(std::vector{&file}) {}
+  // Of a module and its debug files together.
+  explicit SymbolTable(const std::vector<const ElfFile*>& files);
 
   // The symbol whose extent holds `address`; of aliases, the one that callers would write.
   // The nearest symbol below an address is no evidence, so there is often none.
-  const Symbol* find(uint64_t address) const;
-  // Whether the file still has its full table, and not only what it exports.
+  const Symbol* find(uint64_t address) const { return by_address_.find(address); }
+  // What a library exports its internal `name` as, such as fputs for _IO_fputs; else `name`.
+  std::string_view public_name(std::string_view name) const;
+  // Whether there is a full table, and not only what is exported.
   bool complete() const { return complete_; }
 
  private:
-  std::vector<Symbol> symbols_;
+  RangeIndex<Symbol> by_address_;
+  std::unordered_map<std::string_view, std::string_view> public_names_;
   bool complete_ = false;
 };
+
+// Every function that a file defines and gives a size, aliases included.
+std::vector<Symbol> sized_functions(const ElfFile& file);
+
+// The address of a variable that `file` defines.
+std::optional<uint64_t> find_variable(const ElfFile& file, std::string_view name);
 
 }  // namespace hotstack

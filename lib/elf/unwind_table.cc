@@ -5,6 +5,10 @@
 #include <array>
 #include <cstdlib>
 #include <span>
+#include <utility>
+
+#include "elf/dwarf_handle.h"
+#include "elf/dwarf_sections.h"
 
 namespace hotstack {
 namespace {
@@ -49,12 +53,36 @@ std::optional<UnwindRule> decode_row(Dwarf_Frame* row) {
 
 }  // namespace
 
-UnwindTable::UnwindTable(const ElfFile& file)
-    : cfi_(dwarf_getcfi_elf(file.handle()), dwarf_cfi_end) {}
+// Only this one section is read, so that unwinding never waits for the rest of the DWARF.
+struct UnwindTable::DebugFrame {
+  explicit DebugFrame(const ElfFile& file)
+      : sections(file), dwarf({{"frame", sections.get("frame")}}) {}
+
+  DwarfSections sections;
+  DwarfHandle dwarf;
+};
+
+UnwindTable::UnwindTable(const ElfFile& file, DebugFileFinder find_debug_file)
+    : file_(file),
+      find_debug_file_(std::move(find_debug_file)),
+      eh_frame_(dwarf_getcfi_elf(file.handle()), dwarf_cfi_end) {}
+
+UnwindTable::~UnwindTable() = default;
+
+bool UnwindTable::has_debug_frame(const ElfFile& file) { return DwarfSections(file).has("frame"); }
 
 const UnwindRule* UnwindTable::rule_at(uint64_t address) {
+  if (const UnwindRule* rule = look_up(eh_frame_.get(), address)) return rule;
+  if (!debug_frame_) {
+    if (!has_debug_frame(file_) && find_debug_file_) debug_file_ = find_debug_file_();
+    debug_frame_ = std::make_unique<DebugFrame>(debug_file_ ? *debug_file_ : file_);
+  }
+  return look_up(dwarf_getcfi(debug_frame_->dwarf.get()), address);
+}
+
+const UnwindRule* UnwindTable::look_up(Dwarf_CFI* table, uint64_t address) {
   Dwarf_Frame* found = nullptr;
-  if (!cfi_ || dwarf_cfi_addrframe(cfi_.get(), address, &found) != 0) return nullptr;
+  if (table == nullptr || dwarf_cfi_addrframe(table, address, &found) != 0) return nullptr;
   const std::unique_ptr<Dwarf_Frame, void (*)(void*)> row(found, std::free);
 
   // A row is known by its end: the start that libdw gives is too low after DW_CFA_restore_state.

@@ -4,16 +4,88 @@
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
 
-#include <cstdlib>
-#include <memory>
+#include <algorithm>
+#include <array>
+#include <csetjmp>
+#include <optional>
 
 namespace hotstack {
+namespace {
+
+// Back-references let a short symbol stand for a name of any length.
+constexpr size_t kLongestName = 64 << 10;
+// By default libiberty refuses C++ symbols over 1 KB, lest it overflow a small stack.
+constexpr size_t kLongestSymbol = 8 << 10;
+
+struct DemanglerOutput {
+  std::string text;
+  std::jmp_buf too_long;
+};
+
+// The callback forms allocate nothing, and the only way to stop them is to jump out.
+template <class Demangler>
+bool run_demangler(Demangler demangler, const char* symbol, int options, DemanglerOutput& output) {
+  output.text.clear();
+  if (setjmp(output.too_long) != 0) return false;
+  const auto append = [](const char* piece, size_t size, void* opaque) {
+    auto& to = *static_cast<DemanglerOutput*>(opaque);
+    if (to.text.size() + size > kLongestName) std::longjmp(to.too_long, 1);
+    to.text.append(piece, size);
+  };
+  return demangler(symbol, options, append, &output) != 0;
+}
+
+std::string without_abi_tags(std::string name) {
+  for (size_t at = 0; (at = name.find("[abi:", at)) != name.npos;) {
+    name.erase(at, std::min(name.find(']', at), name.size()) + 1 - at);
+  }
+  return name;
+}
+
+// gfortran writes __module_MOD_procedure, and __module.submodule_MOD_procedure.
+std::optional<std::string> demangle_fortran(std::string_view symbol) {
+  const size_t middle = symbol.find("_MOD_");
+  if (!symbol.starts_with("__") || middle == symbol.npos || middle <= 2) return std::nullopt;
+  const std::string_view module = symbol.substr(2, middle - 2);
+  return std::string(module.substr(0, module.find('.'))) + "::" +
+         std::string(symbol.substr(middle + 5));
+}
+
+bool marks_clone(std::string_view word) {
+  static constexpr auto kWords = std::to_array<std::string_view>(
+      {"constprop", "isra", "part", "cold", "lto_priv", "localalias", "clone", "llvm", "__uniq",
+       "__part", "specialized", "argelim", "argprom"});
+  return std::ranges::find(kWords, word) != kWords.end() ||
+         (!word.empty() && word.find_first_not_of("0123456789") == word.npos);
+}
+
+}  // namespace
+
+std::string_view without_clone_suffix(std::string_view symbol) {
+  for (;;) {
+    const size_t dot = symbol.rfind('.');
+    if (dot == symbol.npos || dot == 0 || !marks_clone(symbol.substr(dot + 1))) return symbol;
+    symbol = symbol.substr(0, dot);
+  }
+}
 
 std::string demangle(std::string_view symbol) {
+  symbol = without_clone_suffix(symbol);
+  // The body of an OpenMP region runs as a function of its own, often on other threads.
+  if (const size_t region = symbol.find("._omp_fn"); region != symbol.npos && region > 0) {
+    return demangle(symbol.substr(0, region)) + "._omp_fn";
+  }
+  if (auto fortran = demangle_fortran(symbol)) return std::move(*fortran);
   std::string name(symbol);
-  const std::unique_ptr<char, void (*)(void*)> plain(cplus_demangle(name.c_str(), DMGL_AUTO),
-                                                     std::free);
-  return plain ? plain.get() : name;
+  if (!name.starts_with("_Z") && !name.starts_with("_R")) return name;
+  DemanglerOutput output;
+  // Rust's legacy symbols are valid C++ symbols too, so Rust comes first.
+  if (run_demangler(rust_demangle_callback, name.c_str(), 0, output)) return std::move(output.text);
+  if (name.size() <= kLongestSymbol &&
+      run_demangler(cplus_demangle_v3_callback, name.c_str(), DMGL_NO_RECURSE_LIMIT, output)) {
+    return without_abi_tags(std::move(output.text));
+  }
+  return name;
 }
 
 }  // namespace hotstack

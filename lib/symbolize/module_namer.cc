@@ -2,21 +2,109 @@
 
 #include <fmt/core.h>
 
+#include "elf/debug_links.h"
+#include "elf/plt_x86_64.h"
 #include "os/parse.h"
 #include "symbolize/demangle.h"
 
 namespace hotstack {
+namespace {
 
-ModuleNamer::ModuleNamer(const ModuleSource& source) : path_(source.path), file_(source.open()) {
-  if (file_) symbols_.emplace(*file_);
+std::vector<Frame> to_frames(std::vector<SourceFrame> places) {
+  std::vector<Frame> frames;
+  frames.reserve(places.size());
+  for (SourceFrame& place : places) {
+    frames.push_back({.function = std::move(place.function),
+                      .file = std::move(place.file),
+                      .line = place.line,
+                      .inlined = &place != &places.back()});
+  }
+  return frames;
+}
+
+}  // namespace
+
+ModuleNamer::ModuleNamer(const ModuleSource& source, const DebugSearch& search)
+    : path_(source.path), finder_(source, search), file_(source.open()) {
+  if (file_ ? file_->damaged() : source.file || !source.image.empty()) {
+    warn("the file is damaged, so names are missing; reinstall it");
+  }
+  if (file_) go_ = GoTable::find(*file_);
+}
+
+// Left until it is needed, as a Go program may never leave Go's code.
+void ModuleNamer::open_debug_info() {
+  if (!has_dwarf(*file_)) debug_file_ = finder_.find_debug_file(*file_);
+  if (!debug_file_ && has_mini_debug_info(*file_)) {
+    mini_debug_file_ = open_mini_debug_info(*file_);
+    if (!mini_debug_file_) warn("its .gnu_debugdata is damaged, so names are missing");
+  }
+  std::vector<const ElfFile*> files{file_.get()};
+  if (debug_file_) files.push_back(debug_file_.get());
+  if (mini_debug_file_) files.push_back(mini_debug_file_.get());
+  symbols_.emplace(files);
+
+  const ElfFile& holder = debug_file_ ? *debug_file_ : *file_;
+  if (!has_dwarf(holder)) return;
+  supplement_ = finder_.find_supplement(holder);
+  dwarf_.emplace(holder, supplement_.get(),
+                 std::bind_front(&DebugFinder::find_split_file, &finder_));
 }
 
 std::vector<Frame> ModuleNamer::name(uint64_t address) {
   if (!file_) return {unnamed_frame(path_, address)};
-  if (const Symbol* symbol = symbols_->find(address)) return {{.function = demangle(symbol->name)}};
+  if (go_) {
+    auto places = go_->frames_at(address);
+    std::erase_if(places, [](const SourceFrame& place) { return place.function.empty(); });
+    if (!places.empty()) return to_frames(std::move(places));
+  }
+  if (!symbols_) open_debug_info();
+  std::vector<Frame> frames = name_native(address);
+  if (!finder_.complaint().empty()) warn(finder_.complaint());
+  if (dwarf_ && dwarf_->damaged()) {
+    warn("its debug information is damaged, so lines and inlined calls are missing");
+  }
+  return frames;
+}
+
+std::vector<Frame> ModuleNamer::name_native(uint64_t address) {
+  std::vector<Frame> frames;
+  if (dwarf_) frames = to_frames(dwarf_->frames_at(address));
+  if (frames.empty()) frames.emplace_back();
+  // Of a function's several names, only the symbol table knows which is public.
+  if (const Symbol* symbol = symbols_->find(address)) frames.back().function = symbol->name;
+  for (Frame& frame : frames) frame.function = readable(frame.function);
+  std::erase_if(frames, [](const Frame& frame) { return frame.inlined && frame.function.empty(); });
+  if (Frame& outer = frames.back(); outer.function.empty()) {
+    Frame substitute = name_without_symbol(address);
+    outer.function = std::move(substitute.function);
+    outer.kind = substitute.kind;
+  }
+  return frames;
+}
+
+Frame ModuleNamer::name_without_symbol(uint64_t address) {
+  const auto target = plt_target(*file_, *symbols_, address);
+  if (target && !target->empty()) return {.function = readable(*target) + "@plt"};
+  lacked_symbols_ = lacked_symbols_ || (!target && !symbols_->complete());
   if (!functions_) functions_.emplace(*file_);
   const auto function = functions_->function_at(address);
-  return {unnamed_frame(path_, function ? function->start : address)};
+  return unnamed_frame(path_, function ? function->start : address);
+}
+
+const std::string& ModuleNamer::readable(std::string_view symbol) {
+  const auto [entry, fresh] = readable_.try_emplace(std::string(symbol));
+  if (fresh) {
+    std::string_view name = symbols_->public_name(without_clone_suffix(symbol));
+    // How glibc marks the aliases by which it calls itself.
+    if (name.starts_with("__GI_")) name.remove_prefix(5);
+    entry->second = demangle(name);
+  }
+  return entry->second;
+}
+
+void ModuleNamer::warn(const std::string& problem) {
+  if (!std::exchange(warned_, true)) warnings_.push_back(path_ + ": " + problem);
 }
 
 Frame unnamed_frame(std::string_view module_path, uint64_t start) {

@@ -1,0 +1,166 @@
+#include "elf/debug_info.h"
+
+#include <optional>
+#include <unordered_map>
+#include <utility>
+
+#include "elf/die_names.h"
+#include "elf/dwarf_handle.h"
+#include "elf/line_table.h"
+#include "elf/split_unit.h"
+#include "elf/unit_scopes.h"
+
+namespace hotstack {
+namespace {
+
+// Not the locations of variables, nor macros, which are about a third of all debug information.
+DwarfHandle open_dies(DwarfSections& sections) {
+  std::vector<DwarfHandle::Part> parts;
+  for (const char* name :
+       {"info", "abbrev", "str", "str_offsets", "line_str", "addr", "ranges", "rnglists", "line"}) {
+    parts.push_back({name, sections.get(name)});
+  }
+  return DwarfHandle(parts);
+}
+
+}  // namespace
+
+class DebugInfo::Reader {
+ public:
+  Reader(const ElfFile& file, const ElfFile* supplement, SplitFileFinder find_split);
+
+  std::vector<SourceFrame> frames_at(uint64_t address);
+  bool damaged() const { return damaged_ || sections_.damaged(); }
+
+ private:
+  struct Unit {
+    std::unique_ptr<SplitUnit> split;
+    std::optional<UnitScopes> scopes;
+    std::optional<LineTable> lines;
+  };
+
+  void attach(const ElfFile& supplement);
+  void index_units();
+  Unit& unit_of(Dwarf_Die root);
+  std::unique_ptr<SplitUnit> find_split_part(Dwarf_Die root);
+
+  const ElfFile& file_;
+  SplitFileFinder find_split_;
+  std::optional<DwarfSections> supplement_sections_;
+  std::optional<DwarfHandle> supplement_;
+  DwarfSections sections_;
+  DwarfHandle dwarf_;
+  RangeIndex<Dwarf_Die> roots_;
+  std::unordered_map<void*, Unit> units_;
+  DieNames names_;
+  bool damaged_ = false;
+};
+
+DebugInfo::Reader::Reader(const ElfFile& file, const ElfFile* supplement,
+                          SplitFileFinder find_split)
+    : file_(file),
+      find_split_(std::move(find_split)),
+      sections_(file),
+      dwarf_(open_dies(sections_)) {
+  damaged_ = dwarf_.get() == nullptr;
+  if (damaged_) return;
+  if (supplement != nullptr) attach(*supplement);
+  index_units();
+}
+
+void DebugInfo::Reader::attach(const ElfFile& supplement) {
+  DwarfSections& sections = supplement_sections_.emplace(supplement);
+  // A supplement may hold nothing but strings, which libdw does not take for DWARF.
+  Dwarf* dwarf = sections.has("info")
+                     ? supplement_.emplace(open_dies(sections)).get()
+                     : supplement_
+                           .emplace(std::vector<DwarfHandle::Part>{{"str", sections.get("str")},
+                                                                   {"line", "none"}})
+                           .get();
+  if (dwarf != nullptr) dwarf_setalt(dwarf_.get(), dwarf);
+  damaged_ = dwarf == nullptr || sections.damaged();
+}
+
+void DebugInfo::Reader::index_units() {
+  std::vector<FileRange> ranges;
+  Dwarf_CU* unit = nullptr;
+  Dwarf_Die root;
+  int status = 0;
+  while ((status = dwarf_get_units(dwarf_.get(), unit, &unit, nullptr, nullptr, &root, nullptr)) ==
+         0) {
+    const int tag = root.addr != nullptr ? dwarf_tag(&root) : 0;
+    damaged_ = damaged_ || tag == 0;
+    if (tag != DW_TAG_compile_unit && tag != DW_TAG_skeleton_unit) continue;
+    ranges.clear();
+    read_die_ranges(root, ranges);
+    for (const FileRange range : ranges) {
+      if (file_.is_code(range.start)) roots_.add(range, root);
+    }
+  }
+  damaged_ = damaged_ || status < 0 || unit == nullptr;
+  // Every unit that uses an inline function may claim it. The linker kept the first one's.
+  roots_.sort();
+}
+
+std::unique_ptr<SplitUnit> DebugInfo::Reader::find_split_part(Dwarf_Die root) {
+  SplitUnitLink link{std::string(die_text(root, DW_AT_dwo_name)),
+                     std::string(die_text(root, DW_AT_comp_dir))};
+  if (link.path.empty()) link.path = die_text(root, DW_AT_GNU_dwo_name);
+  if (link.path.empty() || !find_split_) return nullptr;
+  dwarf_cu_info(root.cu, nullptr, nullptr, nullptr, nullptr, &link.id, nullptr, nullptr);
+  std::unique_ptr<SplitUnit> split;
+  find_split_(link, [&](const std::shared_ptr<SplitFile>& file) {
+    split = SplitUnit::open(file, link.id, root, sections_);
+    return split != nullptr;
+  });
+  return split;
+}
+
+DebugInfo::Reader::Unit& DebugInfo::Reader::unit_of(Dwarf_Die root) {
+  Unit& unit = units_[root.addr];
+  if (unit.scopes) return unit;
+  unit.split = find_split_part(root);
+  if (const SplitUnit* split = unit.split.get()) {
+    unit.scopes.emplace(file_, split->root(), std::bind_front(&SplitUnit::read_ranges, split));
+  } else {
+    unit.scopes.emplace(file_, root, read_die_ranges);
+  }
+  if (const auto offset = die_number(root, DW_AT_stmt_list)) {
+    unit.lines.emplace(file_, sections_, *offset, die_text(root, DW_AT_comp_dir));
+  }
+  return unit;
+}
+
+std::vector<SourceFrame> DebugInfo::Reader::frames_at(uint64_t address) {
+  const Dwarf_Die* root = roots_.find(address);
+  if (root == nullptr) return {};
+  Unit& unit = unit_of(*root);
+  const auto place = [&](uint64_t file, uint64_t line) {
+    return SourceFrame{.file = unit.lines ? unit.lines->path_of(file) : "",
+                       .line = static_cast<uint32_t>(line)};
+  };
+
+  const auto row = unit.lines ? unit.lines->row_at(address) : std::nullopt;
+  std::vector<SourceFrame> frames{row ? place(row->file, row->line) : SourceFrame{}};
+  for (auto scopes = unit.scopes->scopes_at(address); !scopes.empty(); scopes.pop_back()) {
+    frames.back().function = names_.name_of(scopes.back());
+    if (scopes.size() == 1) break;
+    frames.push_back(place(die_number(scopes.back(), DW_AT_call_file).value_or(UINT64_MAX),
+                           die_number(scopes.back(), DW_AT_call_line).value_or(0)));
+  }
+  damaged_ = damaged_ || unit.scopes->damaged() || (unit.lines && unit.lines->damaged());
+  return frames;
+}
+
+DebugInfo::DebugInfo(const ElfFile& file, const ElfFile* supplement, SplitFileFinder find_split)
+    : reader_(std::make_unique<Reader>(file, supplement, std::move(find_split))) {}
+
+DebugInfo::~DebugInfo() = default;
+
+std::vector<SourceFrame> DebugInfo::frames_at(uint64_t address) {
+  return reader_->frames_at(address);
+}
+
+bool DebugInfo::damaged() const { return reader_->damaged(); }
+
+}  // namespace hotstack

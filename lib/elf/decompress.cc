@@ -1,0 +1,78 @@
+#include "elf/decompress.h"
+
+#include <elf.h>
+#include <libdeflate.h>
+#include <lzma.h>
+#include <zstd.h>
+
+#include <algorithm>
+#include <new>
+
+#include "elf/byte_reader.h"
+
+namespace hotstack {
+namespace {
+
+constexpr uint32_t kZstdCompression = 2;  // ELFCOMPRESS_ZSTD, which glibc has from 2.37
+
+// A small file must not be able to fill our memory. Debug information shrinks 3 to 20 times.
+uint64_t most_unpacked(std::string_view packed) {
+  return std::min(100 * packed.size() + (uint64_t{1} << 20), uint64_t{8} << 30);
+}
+
+bool inflate_into(std::string_view packed, OwnedBytes& plain) {
+  const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> inflater(
+      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+  return inflater &&
+         libdeflate_zlib_decompress(inflater.get(), packed.data(), packed.size(), plain.data.get(),
+                                    plain.size, nullptr) == LIBDEFLATE_SUCCESS;
+}
+
+}  // namespace
+
+bool is_compressed(const Section& section) {
+  return (section.flags & SHF_COMPRESSED) != 0 || section.name.starts_with(".zdebug");
+}
+
+std::optional<OwnedBytes> decompress(const Section& section) {
+  ByteReader reader(section.bytes);
+  Elf64_Chdr header{};
+  if ((section.flags & SHF_COMPRESSED) != 0) {
+    header = reader.read<Elf64_Chdr>();
+  } else if (reader.take(4) == "ZLIB") {
+    header = {.ch_type = ELFCOMPRESS_ZLIB, .ch_size = __builtin_bswap64(reader.u64())};
+  }
+  const std::string_view packed = reader.rest();
+  if (header.ch_size > most_unpacked(packed)) return std::nullopt;
+  OwnedBytes plain{std::unique_ptr<char[]>(new (std::nothrow) char[header.ch_size]),
+                   header.ch_size};
+  if (!plain.data) return std::nullopt;
+  if (header.ch_type == ELFCOMPRESS_ZLIB && inflate_into(packed, plain)) return plain;
+  if (header.ch_type == kZstdCompression &&
+      ZSTD_decompress(plain.data.get(), plain.size, packed.data(), packed.size()) == plain.size) {
+    return plain;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> decompress_xz(std::string_view packed) {
+  constexpr uint64_t kMostDictionary = 256 << 20;
+  constexpr size_t kStep = 256 << 10;
+  lzma_stream stream = LZMA_STREAM_INIT;
+  const std::unique_ptr<lzma_stream, void (*)(lzma_stream*)> owner(&stream, lzma_end);
+  lzma_ret status = lzma_stream_decoder(&stream, kMostDictionary, 0);
+  stream.next_in = reinterpret_cast<const uint8_t*>(packed.data());
+  stream.avail_in = packed.size();
+  std::string plain;
+  while (status == LZMA_OK && stream.total_out < most_unpacked(packed)) {
+    plain.resize(stream.total_out + kStep);
+    stream.next_out = reinterpret_cast<uint8_t*>(plain.data()) + stream.total_out;
+    stream.avail_out = kStep;
+    status = lzma_code(&stream, LZMA_FINISH);
+  }
+  if (status != LZMA_STREAM_END) return std::nullopt;
+  plain.resize(stream.total_out);
+  return plain;
+}
+
+}  // namespace hotstack

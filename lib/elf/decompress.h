@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "elf/elf_file.h"
+
+namespace hotstack {
+
+struct OwnedBytes {
+  std::unique_ptr<char[]> data;
+  size_t size = 0;
+
+  std::string_view view() const { return {data.get(), size}; }
+};
+
+bool is_compressed(const Section& section);
+// The contents of a section compressed with zlib or zstd; nothing if it is damaged.
+std::optional<OwnedBytes> decompress(const Section& section);
+std::optional<std::string> decompress_xz(std::string_view packed);
+
+}  // namespace hotstack

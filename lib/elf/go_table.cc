@@ -1,0 +1,209 @@
+#include "elf/go_table.h"
+
+#include <elf.h>
+
+#include <algorithm>
+#include <cstring>
+#include <ranges>
+
+#include "elf/byte_reader.h"
+
+namespace hotstack {
+namespace {
+
+// The magic number, two zeros, the least size of an instruction and the size of a pointer.
+constexpr std::string_view kGo118Start("\xf0\xff\xff\xff\0\0\x01\x08", 8);
+constexpr std::string_view kGo120Start("\xf1\xff\xff\xff\0\0\x01\x08", 8);
+
+// The runtime's `moduledata`, which begins with pointers to the table and to its names.
+class GoModuleData {
+ public:
+  // Its fields that we need, counted in words.
+  static constexpr size_t kText = 22;
+  static constexpr size_t kFunctionData118 = 38;
+  static constexpr size_t kFunctionData120 = 40;
+
+  GoModuleData(const ElfFile& file, uint64_t table, uint64_t names) : file_(file) {
+    const auto try_at = [&](uint64_t address) {
+      if (pointer_at(address + 8) == names) address_ = address;
+    };
+    for (const char* name : {".go.module", ".noptrdata"}) {
+      const Section* data = file.section(name);
+      if (data == nullptr) continue;
+      for (ByteReader reader(data->bytes); !reader.empty() && address_ == 0;) {
+        const uint64_t address = data->range.end - reader.rest().size();
+        if (reader.u64() == table) try_at(address);
+      }
+    }
+    if (address_ != 0) return;
+    if (const auto entry = find_relocation([&](const Elf64_Rela& candidate) {
+          return static_cast<uint64_t>(candidate.r_addend) == table;
+        })) {
+      try_at(entry->r_offset);
+    }
+  }
+
+  uint64_t field(size_t word) const { return address_ != 0 ? pointer_at(address_ + 8 * word) : 0; }
+
+ private:
+  template <class Predicate>
+  std::optional<Elf64_Rela> find_relocation(Predicate&& wanted) const {
+    for (const Section& section : file_.sections()) {
+      if (section.type != SHT_RELA) continue;
+      for (ByteReader reader(section.bytes); !reader.empty();) {
+        const auto entry = reader.read<Elf64_Rela>();
+        if (ELF64_R_TYPE(entry.r_info) == R_X86_64_RELATIVE && wanted(entry)) return entry;
+      }
+    }
+    return std::nullopt;
+  }
+
+  // In a position-independent file, some linkers put a pointer's value in its relocation only.
+  uint64_t pointer_at(uint64_t address) const {
+    const uint64_t stored = ByteReader(file_.bytes_at(address, 8)).u64();
+    if (stored != 0) return stored;
+    const auto entry =
+        find_relocation([&](const Elf64_Rela& candidate) { return candidate.r_offset == address; });
+    return entry ? entry->r_addend : 0;
+  }
+
+  const ElfFile& file_;
+  uint64_t address_ = 0;
+};
+
+}  // namespace
+
+// The runtime's `_func`. A series gives a value for each instruction of the function.
+struct GoTable::Function {
+  uint64_t offset = 0;  // of the address asked for, from the function's start
+  uint32_t name = 0;
+  uint32_t size_series = 0;
+  uint32_t file_series = 0;
+  uint32_t line_series = 0;
+  uint32_t inline_series = 0;
+  uint32_t first_file = 0;
+  uint32_t inline_tree = UINT32_MAX;
+  uint8_t flags = 0;
+};
+
+bool GoTable::is_go(const ElfFile& file) {
+  return file.section(".go.buildinfo") != nullptr || file.section(".gopclntab") != nullptr;
+}
+
+std::optional<GoTable> GoTable::find(const ElfFile& file) {
+  if (!is_go(file)) return std::nullopt;
+  GoTable table(file);
+  // A C linker merges the table of a position-independent program into .data.rel.ro.
+  for (const char* name : {".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro"}) {
+    const Section* section = file.section(name);
+    if (section == nullptr) continue;
+    for (size_t at = 0; at < section->bytes.size(); at += 8) {
+      if (table.read_header(section->bytes.substr(at), section->range.start + at)) return table;
+    }
+  }
+  return std::nullopt;
+}
+
+bool GoTable::read_header(std::string_view table, uint64_t address) {
+  since_1_20_ = table.starts_with(kGo120Start);
+  if (!since_1_20_ && !table.starts_with(kGo118Start)) return false;
+  ByteReader header(table, 8);
+  count_ = header.u64();
+  header.u64();  // the number of files
+  text_ = header.u64();
+  for (std::string_view* part : {&names_, &unit_files_, &files_, &series_, &functions_}) {
+    *part = slice(table, header.u64());
+    if (part->empty()) return false;
+  }
+  if (count_ == 0 || count_ >= functions_.size() / 8) return false;
+  const GoModuleData module(*file_, address, address + (names_.data() - table.data()));
+  if (text_ == 0) text_ = module.field(GoModuleData::kText);
+  function_data_ =
+      module.field(since_1_20_ ? GoModuleData::kFunctionData120 : GoModuleData::kFunctionData118);
+  return file_->is_code(text_);
+}
+
+std::optional<GoTable::Function> GoTable::function_at(uint64_t address) const {
+  constexpr uint32_t kInlineSeries = 2;  // PCDATA_InlTreeIndex
+  constexpr uint32_t kInlineTree = 3;    // FUNCDATA_InlTree
+  // Pairs of a function's start and its record's place, and then the end of the last function.
+  const auto start_of = [&](uint32_t i) { return text_ + ByteReader(functions_, 8ULL * i).u32(); };
+  const auto numbers = std::views::iota(uint32_t{0}, static_cast<uint32_t>(count_) + 1);
+  const auto after = std::ranges::upper_bound(numbers, address, {}, start_of);
+  if (after == numbers.begin() || after == numbers.end()) return std::nullopt;
+  const uint32_t number = *after - 1;
+
+  ByteReader record(functions_, ByteReader(functions_, 8ULL * number + 4).u32());
+  Function function{.offset = address - start_of(number)};
+  record.take(4);  // its start again
+  function.name = record.u32();
+  record.take(8);  // the size of its arguments, and where it returns after a deferred call
+  function.size_series = record.u32();
+  function.file_series = record.u32();
+  function.line_series = record.u32();
+  const uint64_t series_count = record.u32();
+  function.first_file = record.u32();
+  record.take(since_1_20_ ? 5 : 1);  // its first line, and its role in the runtime
+  function.flags = record.u8();
+  record.take(1);
+  const uint8_t data_count = record.u8();
+  function.inline_series = ByteReader(record.take(4 * series_count), 4 * kInlineSeries).u32();
+  if (data_count > kInlineTree) {
+    function.inline_tree = ByteReader(record.rest(), 4 * kInlineTree).u32();
+  }
+  return record.ok() ? std::optional(function) : std::nullopt;
+}
+
+// A series is pairs of a change in the value, zigzag-coded, and the bytes for which it then holds.
+std::optional<uint32_t> GoTable::value_at(uint32_t series, uint64_t offset) const {
+  if (series == 0) return std::nullopt;
+  ByteReader reader(series_, series);
+  uint32_t value = UINT32_MAX;
+  for (uint64_t end = 0; end <= offset;) {
+    const uint32_t change = reader.uleb();
+    if (!reader.ok() || (change == 0 && end > 0)) return std::nullopt;
+    value += (change >> 1) ^ -(change & 1);
+    end += reader.uleb();
+  }
+  return value == UINT32_MAX ? std::nullopt : std::optional(value);
+}
+
+std::vector<SourceFrame> GoTable::frames_at(uint64_t address) const {
+  constexpr size_t kDeepestInlining = 256;
+  const auto function = function_at(address);
+  if (!function) return {};
+  std::vector<SourceFrame> frames;
+  for (uint64_t offset = function->offset;;) {
+    SourceFrame& frame = frames.emplace_back();
+    frame.line = value_at(function->line_series, offset).value_or(0);
+    if (const auto file = value_at(function->file_series, offset)) {
+      ByteReader place(unit_files_, 4 * (uint64_t{function->first_file} + *file));
+      frame.file = text_at(files_, place.u32());
+    }
+    const auto call = value_at(function->inline_series, offset);
+    std::string_view entry;
+    if (call && function_data_ != 0 && function->inline_tree != UINT32_MAX) {
+      const uint64_t size = since_1_20_ ? 16 : 20;
+      entry = file_->bytes_at(function_data_ + function->inline_tree + *call * size, size);
+    }
+    // An `inlinedCall` has the callee's name, and then an instruction whose place is the call's.
+    ByteReader inlined(entry, since_1_20_ ? 4 : 12);
+    const uint32_t name = inlined.u32();
+    offset = inlined.u32();
+    const bool last = !inlined.ok() || frames.size() == kDeepestInlining;
+    frame.function = text_at(names_, last ? function->name : name);
+    if (last) return frames;
+  }
+}
+
+std::optional<GoTable::FrameShape> GoTable::shape_at(uint64_t address) const {
+  constexpr uint8_t kTopFrame = 1;
+  constexpr uint8_t kWritesStackPointer = 2;
+  const auto function = function_at(address);
+  const auto size = function ? value_at(function->size_series, function->offset) : std::nullopt;
+  if (!size) return std::nullopt;
+  return FrameShape{text_at(names_, function->name), *size, (function->flags & kTopFrame) != 0,
+                    (function->flags & kWritesStackPointer) != 0};
+}
+
+}  // namespace hotstack

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "elf/elf_file.h"
+#include "elf/source_frame.h"
+
+namespace hotstack {
+
+// The table by which Go's runtime walks its own stacks, .gopclntab, as written since Go 1.18.
+// Stripping leaves it in place. The file must outlive it.
+class GoTable {
+ public:
+  struct FrameShape {
+    std::string_view function;
+    uint64_t size = 0;  // from the stack pointer up to the return address
+    bool outermost = false;
+    bool switches_stack = false;  // so `size` may be about another stack
+  };
+
+  static bool is_go(const ElfFile& file);
+  // Nothing if the file has no table that we can read.
+  static std::optional<GoTable> find(const ElfFile& file);
+
+  // Innermost first: all but the last were inlined. None outside Go's code.
+  std::vector<SourceFrame> frames_at(uint64_t address) const;
+  std::optional<FrameShape> shape_at(uint64_t address) const;
+
+ private:
+  struct Function;
+
+  explicit GoTable(const ElfFile& file) : file_(&file) {}
+  bool read_header(std::string_view table, uint64_t address);
+  std::optional<Function> function_at(uint64_t address) const;
+  std::optional<uint32_t> value_at(uint32_t series, uint64_t offset) const;
+
+  const ElfFile* file_;
+  bool since_1_20_ = false;
+  uint64_t count_ = 0;
+  uint64_t text_ = 0;
+  uint64_t function_data_ = 0;  // where the trees of inlined calls count from; 0 if unknown
+  std::string_view names_;
+  std::string_view unit_files_;
+  std::string_view files_;
+  std::string_view series_;
+  std::string_view functions_;
+};
+
+}  // namespace hotstack
