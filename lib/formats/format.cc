@@ -1,11 +1,13 @@
 #include "formats/format.h"
 
 #include "formats/folded.h"
+#include "formats/text.h"
 
 namespace hotstack {
 
 std::span<const Format> all_formats() {
   static const std::vector<Format> formats = {
+      {"text", {".txt"}, write_text},
       {"folded", {".folded"}, write_folded},
   };
   return formats;

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "profile/profile.h"
+
+namespace hotstack {
+
+enum class WaitKind : uint8_t {
+  unknown,
+  lock,
+  condition,  // also a semaphore, a barrier, or a futex of unknown use
+  child,      // a process or a thread
+  timer,
+  signal,
+  events,      // on many descriptors at once
+  connection,  // from a client
+  descriptor,
+  other,
+};
+
+// What a thread waits for, in words that follow "waiting".
+struct Wait {
+  WaitKind kind = WaitKind::unknown;
+  std::string what;                    // `to read from a socket`; empty if it is not known
+  std::string which;                   // `TCP 10.0.0.1:4000 to 10.0.0.2:5432`; may be empty
+  const WaitObject* object = nullptr;  // in the profile
+
+  std::string words() const { return which.empty() ? what : what + " (" + which + ")"; }
+};
+
+// Tells what the runs of a profile wait for, from their system call, their innermost frames and
+// the facts of their process.
+class Waits {
+ public:
+  // `profile` must outlive this, unchanged.
+  explicit Waits(const Profile& profile);
+
+  // Equal waits of a thread have one address.
+  const Wait& of(const Thread& thread, const Run& run);
+
+ private:
+  using ThreadKey = std::pair<uint32_t, pid_t>;
+
+  const WaitObject* object_of(const Thread& thread, const Run& run) const;
+  const MutexWait* mutex_of(const Thread& thread, const Run& run) const;
+
+  const Profile& profile_;
+  std::multimap<std::pair<ThreadKey, uint64_t>, const WaitObject*> objects_;
+  std::map<ThreadKey, const MutexWait*> mutexes_;
+  std::map<std::tuple<StackId, CallId, const WaitObject*, const MutexWait*>, Wait> known_;
+};
+
+}  // namespace hotstack

@@ -1,0 +1,274 @@
+#include "formats/text.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <span>
+
+#include "analyze/analyze.h"
+#include "analyze/function_table.h"
+#include "formats/printable.h"
+#include "formats/text_findings.h"
+#include "formats/text_groups.h"
+#include "formats/text_summary.h"
+
+namespace hotstack {
+namespace {
+
+constexpr size_t kDefaultStacks = 10;
+constexpr size_t kRowsOnTerminal = 20;
+// Findings that begin after this line go below the running stacks, which keeps the hot stack on a
+// screen of 24 lines.
+constexpr size_t kLastFindingLine = 10;
+
+using GroupList = std::vector<const StackGroup*>;
+using PathList = std::vector<const StackGroup::Path*>;
+
+double share_of(uint64_t part, uint64_t whole) {
+  return static_cast<double>(part) / static_cast<double>(std::max<uint64_t>(whole, 1));
+}
+
+template <class List>
+uint64_t samples_in(const List& list) {
+  uint64_t samples = 0;
+  for (const auto* entry : list) samples += entry->samples;
+  return samples;
+}
+
+size_t threads_in(std::span<const StackGroup* const> groups) {
+  std::set<const Thread*> threads;
+  for (const StackGroup* group : groups)
+    threads.insert(group->threads.begin(), group->threads.end());
+  return threads.size();
+}
+
+// What a group waits for, and for a held one what holds it.
+TextSpan state_words(const StackGroup& group) {
+  if (!is_held(group.state)) return {group.wait, Ink::cool};
+  std::string text(describe(group.state));
+  if (group.state == ThreadState::uninterruptible) text += " (D state)";
+  if (!group.syscall.empty()) text += " in " + group.syscall;
+  if (!group.wchan.empty()) text += ", wchan " + group.wchan;
+  if (!group.wait.empty() && group.wait != "in " + group.syscall) text += ", waiting " + group.wait;
+  return {text, Ink::alarm};
+}
+
+class TextReport {
+ public:
+  TextReport(const Profile& profile, const View& view, const Screen& screen, std::ostream& out)
+      : whole_(profile),
+        view_(view),
+        shown_(apply_view(profile, view)),
+        labeller_(shown_, view),
+        snapshot_(is_snapshot(profile)),
+        most_stacks_(view.top.value_or(snapshot_ ? 0 : kDefaultStacks)),
+        page_(screen, out),
+        printer_(shown_, page_,
+                 screen.columns == 0 || most_stacks_ == 0 ? SIZE_MAX : kRowsOnTerminal) {
+    if (most_stacks_ == 0) most_stacks_ = SIZE_MAX;
+  }
+
+  void print() {
+    const std::vector<Finding> findings = analyze(whole_);
+    const std::vector<StackGroup> groups = group_stacks(whole_, shown_, view_, labeller_);
+    GroupList running;
+    GroupList waiting;
+    GroupList untold;
+    for (const StackGroup& group : groups) {
+      (group.state == ThreadState::running   ? running
+       : group.state == ThreadState::unknown ? untold
+                                             : waiting)
+          .push_back(&group);
+    }
+
+    print_subject(whole_, page_);
+    page_.gap();
+    size_t told = 0;
+    while (told < findings.size() && told < 4 &&
+           (told == 0 || page_.lines_written() < kLastFindingLine)) {
+      print_finding(findings[told++], page_);
+    }
+    if (told < findings.size()) {
+      page_.line(
+          {{"… and " + counted(findings.size() - told, "more finding") + " below", Ink::faint}});
+    }
+    print_ranked("Running", running);
+    print_ranked("Stacks", untold);
+    print_later_findings(findings, told);
+    print_waiting(waiting, running.empty());
+    page_.gap();
+    if (groups.empty()) page_.paragraph({{why_empty()}}, 0);
+    print_cost(whole_, page_);
+  }
+
+ private:
+  std::string why_empty() const {
+    if (whole_.samples() == 0) return "No samples were taken.";
+    const bool untold = std::ranges::any_of(whole_.threads, [](const Thread& thread) {
+      return !thread.runs.empty() && thread.runs[0].state == ThreadState::unknown;
+    });
+    return fmt::format("The filters keep none of the {}{}.", counted(whole_.samples(), "sample"),
+                       untold && view_.state != StateFilter::all
+                           ? ": the input does not tell running from waiting"
+                           : "");
+  }
+
+  void print_later_findings(std::span<const Finding> findings, size_t told) {
+    page_.gap();
+    const size_t most = std::min(findings.size(), std::max<size_t>(most_stacks_, 20));
+    for (const Finding& finding : findings.first(most).subspan(told)) print_finding(finding, page_);
+    print_rest(findings.size() - most, "more finding", "");
+    for (const Finding& finding : findings.first(most)) {
+      print_evidence(whole_, view_, labeller_, finding, page_, printer_);
+    }
+  }
+
+  void begin_section(const std::string& title, const std::string& extent) {
+    page_.gap();
+    page_.line({{title + ":", Ink::strong}, {" " + extent}});
+    printer_.forget();
+  }
+
+  void print_rest(size_t count, std::string_view noun, const std::string& extent) {
+    if (count == 0) return;
+    page_.paragraph(
+        {{fmt::format(" … {}{} (--top 0 shows all)", counted(count, noun), extent), Ink::faint}},
+        3);
+  }
+
+  void print_ranked(const std::string& title, const GroupList& groups) {
+    if (groups.empty()) return;
+    if (snapshot_) return print_by_threads(title, groups);
+    const uint64_t total = samples_in(groups);
+    begin_section(title, counted(total, "sample"));
+    const auto shown = std::span(groups).first(std::min(groups.size(), most_stacks_));
+    const size_t bar = page_.columns() == 0 ? 20 : std::clamp<size_t>(page_.columns() / 4, 1, 20);
+    const size_t digits = std::to_string(groups[0]->samples).size();
+    for (const StackGroup* group : shown) {
+      const double share = share_of(group->samples, total);
+      page_.paragraph({{fmt::format("{:5.1f}%  ", 100 * share), Ink::strong},
+                       {share_bar(share, bar), Ink::hot},
+                       {fmt::format("  {:{}}  ", group->samples, digits)},
+                       {heading_of_threads(shown_, group->threads) + "  "},
+                       state_words(*group)},
+                      OutlinePrinter::kIndent + 2);
+      print_paths(*group, total);
+    }
+    const double rest = share_of(total - samples_in(shown), total);
+    print_rest(groups.size() - shown.size(), view_.reverse ? "more function" : "more stack",
+               fmt::format(" with {:.1f}%", 100 * rest));
+    if (rest > 0.2 && !view_.reverse && !view_.top) print_functions(groups[0]->state, total);
+  }
+
+  // Where the time is spread over many stacks, no stack tells where it goes.
+  void print_functions(ThreadState state, uint64_t total) {
+    std::vector<FunctionRow> rows = function_table(
+        shown_, labeller_, [&](const Thread&, const Run& run) { return run.state == state; });
+    std::erase_if(rows, [](const FunctionRow& row) { return row.self == 0; });
+    rows.resize(std::min(rows.size(), kDefaultStacks));
+    page_.gap();
+    page_.line({{"  Self   Total  Function", Ink::strong}});
+    for (const FunctionRow& row : rows) {
+      const std::string name = printable(labeller_.text(row.label));
+      page_.line({{fmt::format("{:5.1f}%  {:5.1f}%  ", 100 * share_of(row.self, total),
+                               100 * share_of(row.total, total))},
+                  {page_.columns() > 20 ? shorten_name(name, page_.columns() - 16) : name}});
+    }
+  }
+
+  void print_waiting(const GroupList& groups, bool none_running) {
+    if (groups.empty()) return;
+    const bool unfiltered = view_.state == StateFilter::all && view_.threads.empty() &&
+                            view_.include.empty() && view_.exclude.empty();
+    if (none_running && unfiltered) begin_section("Running", "no thread");
+    print_by_threads("Waiting", groups);
+  }
+
+  void print_by_threads(const std::string& title, const GroupList& groups) {
+    begin_section(title, counted(threads_in(groups), "thread"));
+    const size_t count = std::min(groups.size(), most_stacks_);
+    for (const StackGroup* group : std::span(groups).first(count)) {
+      uint64_t lived = 0;
+      for (const Thread* thread : group->threads) {
+        lived += whole_.threads[thread - shown_.threads.data()].samples();
+      }
+      const double share = 100 * share_of(group->samples, lived);
+      const TextSpan state = state_words(*group);
+      TextLine heading = {
+          {fmt::format(" {}  ", counted(group->threads.size(), "thread")), Ink::strong},
+          {heading_of_threads(shown_, group->threads) + "  "},
+          state};
+      if (share < 99.5) {
+        heading.push_back({fmt::format("{}{:.{}f}% of the time", state.text.empty() ? "" : ", ",
+                                       share, share < 1 ? 1 : 0)});
+      }
+      page_.paragraph(heading, 3);
+      print_paths(*group, group->samples);
+    }
+    print_rest(groups.size() - count, "more stack",
+               " of " + counted(threads_in(std::span(groups).subspan(count)), "thread"));
+  }
+
+  void print_paths(const StackGroup& group, uint64_t total) {
+    if (group.paths.size() == 1) return printer_.print(group.paths[0].outline);
+    PathList paths;
+    for (const StackGroup::Path& path : group.paths) paths.push_back(&path);
+    print_callers(paths, 0, OutlinePrinter::kIndent, total);
+    printer_.forget();
+  }
+
+  // Prints `paths`, which agree up to row `from`, as a tree from the leaf up.
+  void print_callers(const PathList& paths, size_t from, size_t indent, uint64_t total) {
+    const std::vector<OutlineRow>& first = paths[0]->outline.rows;
+    const auto agree = [&](size_t row) {
+      return std::ranges::all_of(paths, [&](const StackGroup::Path* path) {
+        return row < path->outline.rows.size() && path->outline.rows[row].label == first[row].label;
+      });
+    };
+    size_t to = from;
+    while (agree(to)) ++to;
+    Outline common{{first.begin() + from, first.begin() + to}};
+    std::map<LabelId, PathList> by_caller;
+    for (const StackGroup::Path* path : paths) {
+      const std::vector<OutlineRow>& rows = path->outline.rows;
+      common.cover({{rows.begin() + from, rows.begin() + to}});
+      if (to < rows.size()) by_caller[rows[to].label].push_back(path);
+    }
+    printer_.print_rows(common.rows, indent);
+    if (paths.size() == 1) printer_.print_end(paths[0]->outline, indent);
+
+    std::vector<PathList> branches;
+    branches.reserve(by_caller.size());
+    for (auto& entry : by_caller) branches.push_back(std::move(entry.second));
+    std::ranges::stable_sort(branches, std::greater(), samples_in<PathList>);
+    for (size_t i = 0; i < branches.size(); ++i) {
+      const double share = share_of(samples_in(branches[i]), total);
+      const std::string lead(indent, ' ');
+      if (indent > 60 || (most_stacks_ != SIZE_MAX && (i == 4 || share < 0.02))) {
+        const std::string rest = counted(branches.size() - i, i == 0 ? "caller" : "more caller");
+        return page_.line({{lead + "… " + rest, Ink::faint}});
+      }
+      page_.line({{lead}, {fmt::format("{:.1f}% from", 100 * share), Ink::hot}});
+      print_callers(branches[i], to, indent + 2, total);
+    }
+  }
+
+  const Profile& whole_;
+  const View& view_;
+  const Profile shown_;
+  const Labeller labeller_;
+  const bool snapshot_;
+  size_t most_stacks_;
+  TextPage page_;
+  OutlinePrinter printer_;
+};
+
+}  // namespace
+
+void write_text(const Profile& profile, const View& view, const Screen& screen, std::ostream& out) {
+  TextReport(profile, view, screen, out).print();
+}
+
+}  // namespace hotstack

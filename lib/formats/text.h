@@ -1,0 +1,11 @@
+#pragma once
+
+#include "formats/format.h"
+
+namespace hotstack {
+
+// The report for a person: what is wrong, then the running stacks, the waiting ones, and what the
+// profile cost.
+void write_text(const Profile& profile, const View& view, const Screen& screen, std::ostream& out);
+
+}  // namespace hotstack

@@ -1,0 +1,45 @@
+#include "formats/text_findings.h"
+
+#include <algorithm>
+
+#include "formats/text_summary.h"
+
+namespace hotstack {
+namespace {
+
+std::string finding_title(const Finding& finding) {
+  return finding.text.substr(0, finding.text.find(':') + 1);
+}
+
+}  // namespace
+
+void print_finding(const Finding& finding, TextPage& page) {
+  const std::string title = finding_title(finding);
+  page.paragraph({{title, Ink::alarm}, {finding.text.substr(title.size())}}, 2);
+}
+
+void print_evidence(const Profile& whole, const View& view, const Labeller& labeller,
+                    const Finding& finding, TextPage& page, OutlinePrinter& printer) {
+  // The stacks of these kinds lead the sections of running and waiting threads.
+  if (finding.kind == FindingKind::spin || finding.kind == FindingKind::uninterruptible ||
+      finding.stacks.empty()) {
+    return;
+  }
+  page.gap();
+  page.line({{finding_title(finding) + " the stacks", Ink::strong}});
+  printer.forget();
+  for (const Finding::Stack& stack : finding.stacks) {
+    const auto thread = std::ranges::find(whole.threads, stack.tid, &Thread::tid);
+    const std::string who =
+        thread == whole.threads.end() ? "" : heading_of_threads(whole, {&*thread});
+    page.paragraph({{"  " + stack.role + "  ", Ink::strong}, {who}}, 4);
+    std::vector<FrameId> frames = whole.stacks.frames(stack.stack);
+    std::erase_if(frames, [&](FrameId id) {
+      const Frame& frame = whole.frames[id];
+      return (frame.kind == FrameKind::kernel && !view.kernel) || (frame.inlined && !view.inlined);
+    });
+    printer.print(outline_of(whole, labeller, frames, whole.stacks.end(stack.stack)));
+  }
+}
+
+}  // namespace hotstack

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "analyze/finding.h"
+#include "formats/text_outline.h"
+
+namespace hotstack {
+
+// A finding's sentences, with the word that opens them set off.
+void print_finding(const Finding& finding, TextPage& page);
+
+// The stacks that a finding rests on, under their roles. `whole` is the profile that was analyzed.
+void print_evidence(const Profile& whole, const View& view, const Labeller& labeller,
+                    const Finding& finding, TextPage& page, OutlinePrinter& printer);
+
+}  // namespace hotstack

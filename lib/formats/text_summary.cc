@@ -1,0 +1,172 @@
+#include "formats/text_summary.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "analyze/words.h"
+
+namespace hotstack {
+namespace {
+
+// A container's id is 64 hexadecimal digits, of which its engine shows 12.
+std::string_view short_container(std::string_view container) {
+  const bool is_id = container.size() == 64 &&
+                     container.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+  return is_id ? container.substr(0, 12) : container;
+}
+
+// `pid 4121 (1 in container 3f9c2a1b)`, for processes of one name, container and host.
+std::string pid_words(const std::vector<const Process*>& processes, bool with_host) {
+  std::vector<pid_t> pids;
+  std::vector<pid_t> inner_pids;
+  size_t exited = 0;
+  for (const Process* process : processes) {
+    if (process->pid != 0) pids.push_back(process->pid);
+    if (process->inner_pid != 0) inner_pids.push_back(process->inner_pid);
+    exited += process->exited ? 1 : 0;
+  }
+  const Process& first = *processes[0];
+  std::string text = pids.empty() ? "" : (pids.size() == 1 ? "pid " : "pids ") + id_ranges(pids);
+  if (!inner_pids.empty() || !first.container.empty()) {
+    text += fmt::format(" ({}in {})", inner_pids.empty() ? "" : id_ranges(inner_pids) + " ",
+                        first.container.empty()
+                            ? "its pid namespace"
+                            : fmt::format("container {}", short_container(first.container)));
+  }
+  if (with_host && !first.host.empty()) text += " on " + first.host;
+  if (exited > 0)
+    text += exited == processes.size() ? ", exited" : fmt::format(", {} exited", exited);
+  return text;
+}
+
+std::string extent_words(const Profile& profile) {
+  const Stats& stats = profile.stats;
+  if (stats.rate > 0)
+    return fmt::format("{} at {:g} Hz", duration_words(stats.duration), stats.rate);
+  return is_snapshot(profile) ? "one snapshot" : counted(profile.samples(), "sample");
+}
+
+std::string completeness_words(const Profile& profile) {
+  std::map<StackEnd, uint64_t> by_end;
+  bool recorded = false;
+  for (const Thread& thread : profile.threads) {
+    for (const Run& run : thread.runs) {
+      recorded |= run.state != ThreadState::unknown;
+      const StackEnd end = profile.stacks.end(run.stack);
+      if (!is_complete(end)) by_end[end] += run.count;
+    }
+  }
+  // Text from other tools does not tell whether a stack reached its root.
+  if (by_end.empty()) return recorded ? "All stacks complete. " : "";
+  uint64_t total = 0;
+  std::string reasons;
+  for (const auto& [end, samples] : by_end) {
+    total += samples;
+    reasons += fmt::format("{}{}", reasons.empty() ? "" : "; ", describe(end));
+    if (by_end.size() > 1) reasons += fmt::format(" ({})", samples);
+  }
+  return fmt::format("{} of {} cut or missing: {}. ", total, counted(profile.samples(), "stack"),
+                     reasons);
+}
+
+std::string tick_words(const Stats& stats) {
+  const uint64_t due = stats.ticks + stats.missed_ticks + stats.spared_ticks;
+  std::string text;
+  if (stats.spared_ticks > 0) {
+    const double kept = 1 - static_cast<double>(stats.spared_ticks) / static_cast<double>(due);
+    text = fmt::format("The rate was lowered to {:.{}f} Hz to spare the target. ",
+                       stats.rate * kept, stats.rate * kept < 10 ? 2 : 0);
+  }
+  if (stats.missed_ticks > 0) {
+    text += fmt::format("{} of {} missed. ", stats.missed_ticks, counted(due, "tick"));
+  }
+  return text;
+}
+
+std::string stop_words(const Stats& stats) {
+  if (stats.stops == 0) return stats.started == Nanos(0) ? "" : "No thread was stopped.";
+  if (stats.stops == 1)
+    return "One thread was stopped, for " + duration_words(stats.longest_stop) + ".";
+  return fmt::format("A stop took {} (median), {} at most; sleeping threads were not stopped.",
+                     duration_words(stats.median_stop), duration_words(stats.longest_stop));
+}
+
+}  // namespace
+
+bool is_snapshot(const Profile& profile) {
+  return profile.stats.rate == 0 && std::ranges::all_of(profile.threads, [](const Thread& thread) {
+           return thread.samples() <= 1 && thread.tid != 0;
+         });
+}
+
+void print_subject(const Profile& profile, TextPage& page) {
+  std::map<std::tuple<std::string, std::string, std::string>, std::vector<const Process*>> alike;
+  std::set<std::string> hosts;
+  for (const Process& process : profile.processes) {
+    alike[{process.host, process.container, process.name}].push_back(&process);
+    hosts.insert(process.host);
+  }
+  std::vector<std::vector<const Process*>> kinds;
+  kinds.reserve(alike.size());
+  for (auto& entry : alike) kinds.push_back(std::move(entry.second));
+  std::ranges::sort(kinds, {}, [](const auto& processes) { return processes[0]; });
+
+  TextLine line;
+  const auto add = [&](const std::string& text, Ink ink = Ink::plain) {
+    if (!text.empty()) line.push_back({text + "  ", ink});
+  };
+  if (kinds.size() == 1) {
+    add(kinds[0][0]->name, Ink::strong);
+    add(pid_words(kinds[0], false));
+  } else {
+    add(counted(profile.processes.size(), "process"), Ink::strong);
+  }
+  const auto threads = std::ranges::count_if(profile.threads, [](auto& t) { return t.tid != 0; });
+  if (threads > 0) add(counted(threads, "thread"));
+  add(extent_words(profile));
+  page.paragraph(line, 2);
+  if (kinds.size() == 1) return;
+
+  constexpr size_t kMostLines = 4;
+  for (size_t i = 0; i < kinds.size(); ++i) {
+    if (i + 1 == kMostLines && kinds.size() > kMostLines) {
+      return page.line({{fmt::format("  … and {} other programs", kinds.size() - i), Ink::faint}});
+    }
+    line = {{"  "}};
+    add(kinds[i][0]->name);
+    add(pid_words(kinds[i], hosts.size() > 1));
+    page.paragraph(line, 4);
+  }
+}
+
+void print_cost(const Profile& profile, TextPage& page) {
+  const std::string text =
+      completeness_words(profile) + tick_words(profile.stats) + stop_words(profile.stats);
+  if (!text.empty()) page.paragraph({{text, Ink::faint}}, 0);
+}
+
+std::string heading_of_threads(const Profile& profile, const ThreadList& threads) {
+  std::vector<pid_t> ids;
+  std::vector<pid_t> inner_ids;
+  std::vector<pid_t> pids;
+  for (const Thread* thread : threads) {
+    if (thread->tid == 0) continue;
+    ids.push_back(thread->tid);
+    if (thread->inner_tid != 0) inner_ids.push_back(thread->inner_tid);
+    pids.push_back(profile.processes[thread->process].pid);
+  }
+  std::string names = thread_names(threads);
+  if (ids.empty()) return names;
+  std::string text = id_ranges(ids, 3);
+  if (!inner_ids.empty()) text += "; " + id_ranges(inner_ids, 3) + " in the container";
+  if (profile.processes.size() > 1 && pids != ids && pids[0] != 0) {
+    text += "; pid " + id_ranges(pids, 3);
+  }
+  if (names.empty()) return (ids.size() == 1 ? "thread " : "threads ") + text;
+  return names + " (" + text + ")";
+}
+
+}  // namespace hotstack

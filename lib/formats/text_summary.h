@@ -1,0 +1,19 @@
+#pragma once
+
+#include "formats/text_page.h"
+
+namespace hotstack {
+
+// Whether the profile is one look at each thread, as `dump` and gdb give.
+bool is_snapshot(const Profile& profile);
+
+// The lines that open the text report: what was sampled, and for how long.
+void print_subject(const Profile& profile, TextPage& page);
+
+// The line that closes it: how complete the profile is, and what it cost the target.
+void print_cost(const Profile& profile, TextPage& page);
+
+// `threads` as a heading names them: `worker-{0..3} (12-15; 2-5 in the container)`.
+std::string heading_of_threads(const Profile& profile, const std::vector<const Thread*>& threads);
+
+}  // namespace hotstack
