@@ -1,0 +1,117 @@
+#include "symbolize/debuginfod.h"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstdlib>
+
+#include "os/fd.h"
+#include "os/parse.h"
+
+namespace hotstack {
+namespace {
+
+std::string_view environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::string find_client() {
+  for (std::string_view folders = environment("PATH"); !folders.empty();) {
+    std::string path = std::string(take_until(folders, ':')) + "/debuginfod-find";
+    if (access(path.c_str(), X_OK) == 0) return path;
+  }
+  return "";
+}
+
+// One run of the client, which ends with this object, or with the thread that made it.
+class ClientRun {
+ public:
+  explicit ClientRun(const std::string& build_id) {
+    const std::string program = find_client();
+    Pipe out = Pipe::create();
+    Pipe err = Pipe::create();
+    pid_ = fork();
+    if (pid_ == 0) {
+      prctl(PR_SET_PDEATHSIG, SIGKILL);
+      dup2(out.write.get(), STDOUT_FILENO);
+      dup2(err.write.get(), STDERR_FILENO);
+      execl(program.c_str(), "debuginfod-find", "-v", "debuginfo", build_id.c_str(), nullptr);
+      _exit(127);
+    }
+    out_ = std::move(out.read);
+    err_ = std::move(err.read);
+  }
+  ClientRun(const ClientRun&) = delete;
+  ~ClientRun() {
+    if (pid_ <= 0) return;
+    kill(pid_, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(pid_, nullptr, 0));
+  }
+
+  // Waits a little for what it says. False once it has ended.
+  bool listen() {
+    pollfd readable{err_.get(), POLLIN, 0};
+    if (poll(&readable, 1, 100) <= 0) return true;
+    std::array<char, 4096> buffer;
+    const ssize_t count = read(err_.get(), buffer.data(), buffer.size());
+    if (count <= 0) return false;
+    unread_.append(buffer.data(), count);
+    for (size_t end = 0; (end = unread_.find('\n')) != unread_.npos; unread_.erase(0, end + 1)) {
+      std::string_view line = trim(std::string_view(unread_).substr(0, end));
+      if (line.starts_with("Server query failed")) failure_ = line;
+      if (take_word(line) == "Progress") {
+        received_ = parse_integer<uint64_t>(take_word(line)).value_or(received_);
+      }
+    }
+    return true;
+  }
+
+  uint64_t received() const { return received_; }
+
+  Download result() const {
+    const std::string path(trim(read_all(out_.get()).value_or("")));
+    if (!path.empty() || failure_.ends_with(Errno{ENOENT}.text())) return {.path = path};
+    return {.problem = "debuginfod-find: " + (failure_.empty() ? "it failed" : failure_)};
+  }
+
+ private:
+  pid_t pid_ = 0;
+  Fd out_;
+  Fd err_;
+  std::string unread_;
+  std::string failure_;
+  uint64_t received_ = 0;
+};
+
+}  // namespace
+
+std::string debuginfod_obstacle() {
+  if (trim(environment("DEBUGINFOD_URLS")).empty()) {
+    return "DEBUGINFOD_URLS is not set; set it to the address of your distribution's server";
+  }
+  if (find_client().empty()) {
+    return "debuginfod-find is not on PATH; install debuginfod (elfutils-debuginfod-client on "
+           "Fedora)";
+  }
+  return "";
+}
+
+Download download_debug_file(const std::string& build_id, Instant deadline,
+                             const DownloadProgress& progress) {
+  ClientRun run(build_id);
+  for (Instant told; run.listen();) {
+    const Instant now = Clock::now();
+    if (now >= deadline) return {.problem = "the time limit ran out"};
+    if (now - told < std::chrono::milliseconds(100)) continue;
+    told = now;
+    if (!progress(run.received())) return {.problem = "it was interrupted"};
+  }
+  return run.result();
+}
+
+}  // namespace hotstack

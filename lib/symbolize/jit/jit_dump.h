@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "elf/byte_reader.h"
+#include "os/fd.h"
+#include "symbolize/jit/code_history.h"
+#include "symbolize/jit/jit_source.h"
+
+namespace hotstack {
+
+// jit-PID.dump, perf's binary log of generated code, with times and source lines.
+class JitDump : public JitSource {
+ public:
+  JitDump(std::string path, std::shared_ptr<const Fd> file);
+
+  // A runtime announces its dump by mapping it.
+  static bool is_dump_path(std::string_view path);
+
+  void update() override;
+  std::vector<Frame> name(Address address, const JitMoment& moment) override;
+
+ private:
+  struct Line {
+    uint64_t offset;  // from the start of the code
+    const std::string* file;
+    uint32_t number;
+  };
+  struct Code {
+    std::string name;
+    std::vector<Line> lines;
+  };
+
+  bool read_header();
+  void read_load(ByteReader& record, uint64_t time);
+  void read_move(ByteReader& record, uint64_t time);
+  void read_lines(ByteReader& record);
+  void give_up(const std::string& reason);
+
+  std::string path_;
+  std::shared_ptr<const Fd> file_;
+  CodeHistory<Code> history_;  // since the record's time
+  std::map<uint64_t, std::vector<Line>> lines_ahead_;
+  std::set<std::string, std::less<>> files_;
+  uint64_t offset_ = 0;  // of the first record not yet read
+  bool timed_ = true;
+  // V8 and LLVM add the size of an ELF header to each line's address, as `perf inject` once needed.
+  uint64_t line_shift_ = 0x40;
+  bool given_up_ = false;
+};
+
+}  // namespace hotstack

@@ -1,0 +1,74 @@
+#include "symbolize/jit/perf_map.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "os/parse.h"
+#include "symbolize/jit/growing_file.h"
+#include "symbolize/jit/jit_name.h"
+
+namespace hotstack {
+namespace {
+
+constexpr size_t kLongestLine = 1 << 20;
+// Of a map that has grown for months only the end is read, which has the newest code.
+constexpr uint64_t kMostMapBytes = 256 << 20;
+
+}  // namespace
+
+PerfMap::PerfMap(std::string path, std::shared_ptr<const Fd> file)
+    : path_(std::move(path)), file_(std::move(file)) {}
+
+void PerfMap::update() {
+  if (read_at(*file_, offset_ - last_line_.size(), last_line_.size()) != last_line_) {
+    *this = PerfMap(path_, file_);
+  }
+  const uint64_t size = size_of(*file_);
+  if (!given_up_ && size > offset_ + kMostMapBytes) {
+    report(
+        fmt::format("{} is very large; only its last {} MB were read", path_, kMostMapBytes >> 20));
+    offset_ = size - kMostMapBytes;
+    offset_ += read_at(*file_, offset_, kLongestLine).find('\n') + 1;
+    last_line_.clear();
+  }
+  while (!given_up_ && offset_ < size) {
+    const std::string piece = read_at(*file_, offset_, std::min(kLongestLine, size - offset_));
+    // A last line without its end is still being written.
+    std::string_view lines(piece.data(), piece.rfind('\n') + 1);
+    if (lines.empty()) {
+      given_up_ = piece.size() == kLongestLine;
+      if (given_up_) report(path_ + " is not a perf map, so generated code lacks names");
+      return;
+    }
+    std::string_view line;
+    while (!lines.empty()) {
+      line = take_until(lines, '\n');
+      add_line(line);
+      offset_ += line.size() + 1;
+    }
+    last_line_ = std::string(line) + '\n';
+  }
+}
+
+void PerfMap::add_line(std::string_view line) {
+  if (++lines_ == 1 && line.starts_with("\xef\xbb\xbf")) line.remove_prefix(3);
+  if (trim(line).empty()) return;
+  const auto start = parse_integer<uint64_t>(take_word(line), 16);
+  const auto size = parse_integer<uint64_t>(take_word(line), 16);
+  if (!start || !size || *start + *size < *start) {
+    report(fmt::format("{}: line {} is not `START SIZE name`; lines like it were left out", path_,
+                       lines_));
+  } else if (!trim(line).empty()) {
+    history_.add({{*start}, {*start + *size}}, offset_, std::string(trim(line)));
+  }
+}
+
+std::vector<Frame> PerfMap::name(Address address, const JitMoment& moment) {
+  const auto* entry = history_.find(address, moment.perf_map_size);
+  if (entry == nullptr) return {};
+  return {jit_frame(entry->code)};
+}
+
+}  // namespace hotstack
