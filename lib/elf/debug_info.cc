@@ -71,12 +71,11 @@ DebugInfo::Reader::Reader(const ElfFile& file, const ElfFile* supplement,
 void DebugInfo::Reader::attach(const ElfFile& supplement) {
   DwarfSections& sections = supplement_sections_.emplace(supplement);
   // A supplement may hold nothing but strings, which libdw does not take for DWARF.
-  Dwarf* dwarf = sections.has("info")
-                     ? supplement_.emplace(open_dies(sections)).get()
-                     : supplement_
-                           .emplace(std::vector<DwarfHandle::Part>{{"str", sections.get("str")},
-                                                                   {"line", "none"}})
-                           .get();
+  Dwarf* dwarf = sections.has("info") ? supplement_.emplace(open_dies(sections)).get()
+                                      : supplement_
+                                            .emplace(std::vector<DwarfHandle::Part>{
+                                                {"str", sections.get("str")}, {"line", "none"}})
+                                            .get();
   if (dwarf != nullptr) dwarf_setalt(dwarf_.get(), dwarf);
   damaged_ = dwarf == nullptr || sections.damaged();
 }

@@ -29,7 +29,10 @@ inline std::optional<uint64_t> die_number(Dwarf_Die die, unsigned name) {
 inline std::optional<Dwarf_Die> die_reference(Dwarf_Die die, unsigned name) {
   Dwarf_Attribute attribute;
   Dwarf_Die target;
-  if (dwarf_formref_die(dwarf_attr(&die, name, &attribute), &target) == nullptr) return std::nullopt;
+  if (dwarf_attr(&die, name, &attribute) == nullptr) return std::nullopt;
+  // libdw 0.188 looks in the wrong file for DWARF 5's spelling of a reference to the supplement.
+  if (attribute.form == DW_FORM_ref_sup4) attribute.form = DW_FORM_GNU_ref_alt;
+  if (dwarf_formref_die(&attribute, &target) == nullptr) return std::nullopt;
   return target;
 }
 

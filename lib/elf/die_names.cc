@@ -32,11 +32,18 @@ Dwarf_Die declaration_of(Dwarf_Die die) {
   return die;
 }
 
+// The attribute of `die`, or of what it is an instance or the definition of.
+std::string_view inherited_text(Dwarf_Die die, unsigned name) {
+  std::optional<Dwarf_Die> at = die;
+  for (int i = 0; at && i <= kMostReferences; ++i, at = origin_of(*at)) {
+    if (const std::string_view text = die_text(*at, name); !text.empty()) return text;
+  }
+  return {};
+}
+
 std::string_view mangled_name(Dwarf_Die die) {
-  Dwarf_Attribute attribute;
   for (const unsigned name : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name}) {
-    const char* text = dwarf_formstring(dwarf_attr_integrate(&die, name, &attribute));
-    const std::string_view mangled = text != nullptr ? text : "";
+    const std::string_view mangled = inherited_text(die, name);
     // Other linkage names are assembler labels, such as glibc's __GI_abort.
     if (mangled.starts_with("_Z") || mangled.starts_with("_R")) return mangled;
   }
@@ -57,9 +64,9 @@ const std::string& DieNames::name_of(Dwarf_Die function) {
 }
 
 std::string DieNames::find_name(Dwarf_Die function, int depth) {
-  const char* name = dwarf_diename(&function);
-  if (name == nullptr || depth > kMostReferences) return "";
-  return scopes_of(declaration_of(function), depth) + name;
+  const std::string_view name = inherited_text(function, DW_AT_name);
+  if (name.empty() || depth > kMostReferences) return "";
+  return scopes_of(declaration_of(function), depth).append(name);
 }
 
 std::string DieNames::scopes_of(Dwarf_Die declaration, int depth) {
@@ -75,8 +82,7 @@ std::string DieNames::scopes_of(Dwarf_Die declaration, int depth) {
       return function.empty() ? scopes : function + "::" + scopes;
     }
     if (tag != DW_TAG_namespace && tag != DW_TAG_module && !is_class(tag)) continue;
-    const char* text = dwarf_diename(&*scope);
-    std::string name = text != nullptr ? text : "";
+    std::string name(inherited_text(*scope, DW_AT_name));
     if (name.empty() && tag == DW_TAG_namespace) name = "(anonymous namespace)";
     if (name.empty()) name = call_operator && !in_class ? "{lambda}" : "{unnamed type}";
     scopes.insert(0, name + "::");

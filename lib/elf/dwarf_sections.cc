@@ -19,7 +19,8 @@ void relocate(const ElfFile& file, const Section& relocations, OwnedBytes& targe
         ByteReader(sections[relocations.link].bytes, ELF64_R_SYM(entry.r_info) * sizeof(Elf64_Sym))
             .read<Elf64_Sym>();
     const uint32_t type = ELF64_R_TYPE(entry.r_info);
-    if ((type != R_X86_64_64 && type != R_X86_64_32) || symbol.st_shndx >= sections.size()) continue;
+    if ((type != R_X86_64_64 && type != R_X86_64_32) || symbol.st_shndx >= sections.size())
+      continue;
     const size_t width = type == R_X86_64_64 ? 8 : 4;
     if (slice(target.view(), entry.r_offset).size() < width) continue;
     const Section& home = sections[symbol.st_shndx];

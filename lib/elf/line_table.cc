@@ -104,8 +104,8 @@ void LineTable::run(ByteReader& program, const Header& header, const ElfFile& fi
   size_t first = 0;  // of the sequence under way
   const auto emit = [&] {
     if (rows_.size() > first && rows_.back().address == row.address) rows_.pop_back();
-    const bool same = rows_.size() > first && rows_.back().line == row.line &&
-                      rows_.back().file == row.file;
+    const bool same =
+        rows_.size() > first && rows_.back().line == row.line && rows_.back().file == row.file;
     if (!same) rows_.push_back(row);
   };
   const auto end_sequence = [&] {

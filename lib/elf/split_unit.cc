@@ -69,13 +69,13 @@ std::unique_ptr<SplitUnit> SplitUnit::open(std::shared_ptr<SplitFile> file, uint
   const DwarfHandle::Part range_lists = share("rnglists.dwo", kRangeLists);
 
   std::unique_ptr<SplitUnit> unit(new SplitUnit);
-  unit->dwarf_ = std::make_unique<DwarfHandle>(std::vector<DwarfHandle::Part>{
-      share("info.dwo", kInfo),
-      share("abbrev.dwo", kAbbrev),
-      share("str_offsets.dwo", kStringOffsets),
-      range_lists,
-      {"str.dwo", sections.get("str.dwo")},
-      {"addr.dwo", slice(program.get("addr"), addresses)}});
+  unit->dwarf_ = std::make_unique<DwarfHandle>(
+      std::vector<DwarfHandle::Part>{share("info.dwo", kInfo),
+                                     share("abbrev.dwo", kAbbrev),
+                                     share("str_offsets.dwo", kStringOffsets),
+                                     range_lists,
+                                     {"str.dwo", sections.get("str.dwo")},
+                                     {"addr.dwo", slice(program.get("addr"), addresses)}});
   unit->file_ = std::move(file);
   dwarf_lowpc(&skeleton, &unit->base_);
 

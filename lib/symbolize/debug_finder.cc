@@ -22,14 +22,11 @@ std::unique_ptr<ElfFile> as_elf(Fd file) {
 }  // namespace
 
 DebugFinder::DebugFinder(const ModuleSource& source, DebugSearch search)
-    : path_(source.path),
-      target_root_(source.root),
-      our_root_(RootDir::open("/")),
-      search_(std::move(search)) {}
+    : path_(source.path), target_root_(source.root), search_(std::move(search)) {}
 
 void DebugFinder::add_in_roots(Places& places, const std::string& path) const {
   if (target_root_) places.push_back({target_root_.get(), path});
-  if (our_root_) places.push_back({&*our_root_, path});
+  places.push_back({nullptr, path});
 }
 
 void DebugFinder::add_in_directories(Places& places, const std::string& path) const {
@@ -100,7 +97,8 @@ std::unique_ptr<ElfFile> DebugFinder::find_debug_file(const ElfFile& module) {
     add_in_roots(places, folder + ".debug/" + name);
     add_in_roots(places, kSystemDebugDir + folder + name);
     // /lib is a link to /usr/lib on most systems, and a package may know the file by either.
-    if (folder.starts_with("/usr/")) add_in_roots(places, kSystemDebugDir + folder.substr(4) + name);
+    if (folder.starts_with("/usr/"))
+      add_in_roots(places, kSystemDebugDir + folder.substr(4) + name);
     add_in_directories(places, name);
     add_in_directories(places, folder + name);
   }
@@ -145,9 +143,10 @@ std::unique_ptr<ElfFile> DebugFinder::find_supplement(const ElfFile& file) {
       [&](const ElfFile& other) { return !link->id.empty() && supplement_id(other) == link->id; },
       [](const ElfFile&) { return true; });
   if (!found) {
-    complain(fmt::format("{}, which has a part of its debug information, was not found; name its "
-                         "folder with --debug-dir",
-                         link->path));
+    complain(
+        fmt::format("{}, which has a part of its debug information, was not found; name its "
+                    "folder with --debug-dir",
+                    link->path));
   }
   return found;
 }
@@ -183,8 +182,9 @@ void DebugFinder::find_split_file(const SplitUnitLink& link,
   for (const Place& place : places) {
     if (const auto file = open_split(place); file && take(file)) return;
   }
-  complain(fmt::format("{}, which has its inlined calls, {}; name the right folder with --debug-dir",
-                       link.path, refused ? "is damaged or from another build" : "was not found"));
+  complain(
+      fmt::format("{}, which has its inlined calls, {}; name the right folder with --debug-dir",
+                  link.path, refused ? "is damaged or from another build" : "was not found"));
 }
 
 }  // namespace hotstack

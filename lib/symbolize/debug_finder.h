@@ -32,7 +32,7 @@ class DebugFinder {
 
  private:
   struct Place {
-    const RootDir* root;  // null: a path of the user's, which may be relative
+    const RootDir* root;  // null: ours
     std::string path;
 
     auto operator<=>(const Place&) const = default;
@@ -50,7 +50,6 @@ class DebugFinder {
 
   std::string path_;
   std::shared_ptr<const RootDir> target_root_;
-  Result<RootDir> our_root_;
   DebugSearch search_;
   std::optional<Place> found_at_;
   std::map<Place, std::shared_ptr<SplitFile>> packages_;

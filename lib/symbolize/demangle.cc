@@ -47,8 +47,8 @@ std::optional<std::string> demangle_fortran(std::string_view symbol) {
   const size_t middle = symbol.find("_MOD_");
   if (!symbol.starts_with("__") || middle == symbol.npos || middle <= 2) return std::nullopt;
   const std::string_view module = symbol.substr(2, middle - 2);
-  return std::string(module.substr(0, module.find('.'))) + "::" +
-         std::string(symbol.substr(middle + 5));
+  return std::string(module.substr(0, module.find('.'))) +
+         "::" + std::string(symbol.substr(middle + 5));
 }
 
 bool marks_clone(std::string_view word) {

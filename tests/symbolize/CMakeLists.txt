@@ -1,0 +1,2 @@
+hotstack_unit_tests(symbolize)
+add_dependencies(symbolize_test name_addresses)

@@ -1,0 +1,175 @@
+#include "support/child.h"
+#include "symbolize/naming.h"
+
+namespace hotstack::test {
+namespace {
+
+Naming name_outer(const TempDir& folder, const std::string& symbol = "outer") {
+  return name_all(source_at(folder / "app"), range_of(folder, "app", symbol));
+}
+
+struct Build {
+  std::string name;
+  std::string compiler;
+  std::string flags;
+  std::string afterwards = "true";
+};
+
+class CProgram : public testing::TestWithParam<Build> {};
+
+TEST_P(CProgram, HasItsInlinedCallsAndLines) {
+  const Build& build = GetParam();
+  REQUIRE_PROGRAM(build.compiler);
+  const TempDir folder;
+  // With a unit before it, nothing of ours begins at offset 0 of its section.
+  folder.write("first.c",
+               "volatile int n;\nstatic void g(void) { n++; }\n"
+               "void f(void) { while (n) g(); }\n");
+  shell(folder, fmt::format("{0} -O2 {1} -c first.c $PROGRAMS/chain.c; {0} -O2 {1} first.o chain.o "
+                            "-o app; {2}",
+                            build.compiler, build.flags, build.afterwards));
+  const Naming naming = name_outer(folder);
+  EXPECT_THAT(naming.places, Contains(chain_of("chain.c")));
+  EXPECT_THAT(naming.places, Each(Not(HasSubstr("dropped"))));
+  EXPECT_THAT(naming.warnings, IsEmpty());
+}
+
+const char* const kPackage = "llvm-dwp -e app -o app.dwp; rm *.dwo";
+
+INSTANTIATE_TEST_SUITE_P(
+    , CProgram,
+    testing::Values(
+        Build{"GccDwarf4", "gcc", "-gdwarf-4"}, Build{"GccDwarf5", "gcc", "-gdwarf-5"},
+        Build{"GccDwarf64", "gcc", "-g -gdwarf64"}, Build{"GccLinkTime", "gcc", "-g -flto"},
+        Build{"GccStatic", "gcc", "-g -static"}, Build{"ClangDwarf4", "clang", "-gdwarf-4"},
+        Build{"ClangDwarf5", "clang", "-gdwarf-5"},
+        Build{"ClangLinesOnly", "clang", "-gline-tables-only"}, Build{"Zlib", "gcc", "-g -gz=zlib"},
+        Build{"ZlibOldStyle", "gcc", "-g", "objcopy --compress-debug-sections=zlib-gnu app"},
+        Build{"Zstd", "gcc", "-g", "objcopy --compress-debug-sections=zstd app"},
+        Build{"DroppedCode", "gcc", "-g -ffunction-sections -Wl,--gc-sections"},
+        Build{"GccSplit4", "gcc", "-gdwarf-4 -gsplit-dwarf"},
+        Build{"GccSplit5", "gcc", "-gdwarf-5 -gsplit-dwarf"},
+        Build{"ClangSplit4", "clang", "-gdwarf-4 -gsplit-dwarf"},
+        Build{"ClangSplit5", "clang", "-gdwarf-5 -gsplit-dwarf"},
+        Build{"GccPackage4", "gcc", "-gdwarf-4 -gsplit-dwarf", kPackage},
+        Build{"ClangPackage5", "clang", "-gdwarf-5 -gsplit-dwarf", kPackage}),
+    [](const auto& test) { return test.param.name; });
+
+TEST(CxxProgram, LocalFunctionsHaveTheirScopes) {
+  const TempDir folder;
+  shell(folder, "g++ -O2 -g $PROGRAMS/chain.cc -o app");
+  EXPECT_THAT(name_outer(folder, "UlvE").places,
+              Contains(chain_of("chain.cc", "shapes::(anonymous namespace)::Counter::leaf",
+                                "shapes::middle<unsigned int>",
+                                "shapes::run(unsigned int)::{lambda()#1}::operator()")));
+}
+
+TEST(RustProgram, ReadsAlikeInBothManglingSchemes) {
+  REQUIRE_PROGRAM("rustc");
+  const TempDir folder;
+  for (const std::string flags : {"", "-C symbol-mangling-version=v0"}) {
+    shell(folder, "rustc -O -g " + flags + " $PROGRAMS/chain.rs -o app");
+    const std::string tail = chain_of("chain.rs", "::leaf", "chain::middle", "chain::outer");
+    EXPECT_THAT(name_outer(folder, "5chain5outer").places,
+                Contains(AllOf(HasSubstr("chain::Counter<"), testing::EndsWith(tail))));
+  }
+}
+
+TEST(FortranProgram, ProceduresHaveTheirModule) {
+  REQUIRE_PROGRAM("gfortran");
+  const TempDir folder;
+  shell(folder, "gfortran -O2 -g $PROGRAMS/chain.f90 -o app");
+  EXPECT_THAT(name_outer(folder, "relax").places,
+              Contains(fmt::format("solver::leaf {} < solver::relax {}",
+                                   place_in("chain.f90", "leaf"), place_in("chain.f90", "outer"))));
+}
+
+TEST(GoProgram, KeepsNamesLinesAndInlinedCallsWhenStripped) {
+  REQUIRE_PROGRAM("go");
+  const TempDir folder;
+  for (const std::string flags :
+       {"", "-buildmode=pie", "-buildmode=pie -ldflags=-linkmode=external"}) {
+    shell(folder, "go build " + flags + " -o full $PROGRAMS/chain.go; strip full -o app");
+    const Naming naming =
+        name_all(source_at(folder / "app"), range_of(folder, "full", "main.outer"));
+    EXPECT_THAT(naming.places,
+                Contains(chain_of("chain.go", "main.leaf", "main.middle", "main.outer")))
+        << flags;
+    EXPECT_FALSE(naming.lacked_symbols);
+  }
+}
+
+TEST(GoProgram, ItsDwarfAgreesWithItsOwnTable) {
+  REQUIRE_PROGRAM("go");
+  const TempDir folder;
+  shell(folder, "go build -o app $PROGRAMS/chain.go");
+  const auto file = source_at(folder / "app").open();
+  const auto table = GoTable::find(*file);
+  ASSERT_TRUE(table);
+  DebugInfo dwarf(*file, nullptr, {});
+  const auto brief = [](const std::vector<SourceFrame>& frames) {
+    std::string text;
+    for (const auto& frame : frames) text += fmt::format("{}:{} ", frame.function, frame.line);
+    return text;
+  };
+  const FileRange range = range_of(folder, "app", "fmt.(*pp).printValue");
+  for (uint64_t at = range.start; at < range.end; ++at) {
+    ASSERT_EQ(brief(table->frames_at(at)), brief(dwarf.frames_at(at))) << at;
+  }
+}
+
+TEST(Stub, IsNamedAfterWhatItCalls) {
+  const TempDir folder;
+  for (const std::string flags : {"", "-fcf-protection -Wl,-z,ibtplt"}) {
+    shell(folder, "gcc -s " + flags + " $PROGRAMS/chain.c -o app");
+    const std::string row = shell(folder, "objdump -d app | grep '<puts@plt>:'");
+    const uint64_t stub = parse_integer<uint64_t>(row.substr(0, 16), 16).value();
+    EXPECT_THAT(name_all(source_at(folder / "app"), {stub, stub + 6}).places,
+                ElementsAre("puts@plt"));
+  }
+}
+
+TEST(StrippedProgram, ItsPlacesGroupByTheStartOfTheirFunction) {
+  const TempDir folder;
+  shell(folder, "gcc -O2 $PROGRAMS/chain.c -o full; strip full -o app");
+  const FileRange outer = range_of(folder, "full", "outer");
+  const Naming naming = name_all(source_at(folder / "app"), outer);
+  EXPECT_THAT(naming.places, ElementsAre(fmt::format("app+{:#x}", outer.start)));
+  EXPECT_TRUE(naming.lacked_symbols);
+}
+
+class Libc : public testing::Test {
+ protected:
+  void SetUp() override {
+    library_ = trim(shell(folder_, "realpath $(gcc -print-file-name=libc.so.6)"));
+    const std::string id = source_at(library_).open()->build_id();
+    debug_file_ = "/usr/lib/debug/.build-id/" + id.substr(0, 2) + "/" + id.substr(2) + ".debug";
+    REQUIRE(access(debug_file_.c_str(), R_OK) == 0, "needs libc6-dbg");
+  }
+
+  TempDir folder_;
+  std::string library_;
+  std::string debug_file_;
+};
+
+TEST_F(Libc, OfSeveralAliasesThePublicOneWins) {
+  ModuleNamer namer(source_at(library_));
+  for (const auto& [internal, known] :
+       {std::pair("__GI___libc_malloc", "malloc"), std::pair("__GI___libc_free", "free"),
+        std::pair("__GI___libc_read", "read"), std::pair("__GI_raise", "raise"),
+        std::pair("_IO_fputs.cold", "fputs")}) {
+    EXPECT_EQ(namer.name(range_of(folder_, debug_file_, internal).start).back().function, known);
+  }
+}
+
+TEST_F(Libc, AgreesWithLlvmSymbolizerOnThousandsOfAddresses) {
+  REQUIRE_PROGRAM("llvm-symbolizer");
+  const Outcome outcome =
+      run({HOTSTACK_SOURCE_DIR "/scripts/compare-symbols", library_, "--debug-file", debug_file_,
+           "--count=5000", "--namer", HOTSTACK_BUILD_DIR "/tests/name_addresses/name_addresses"});
+  EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
+  EXPECT_THAT(outcome.out, HasSubstr("the same"));
+}
+
+}  // namespace
+}  // namespace hotstack::test

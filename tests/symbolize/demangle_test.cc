@@ -1,0 +1,60 @@
+#include "symbolize/demangle.h"
+
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+namespace hotstack {
+namespace {
+
+TEST(Demangle, CxxNamesLoseParametersReturnTypesAndAbiTags) {
+  EXPECT_EQ(demangle("_ZN5table5probeEPKcm"), "table::probe");
+  EXPECT_EQ(demangle("_Z3maxIiET_S0_S0_"), "max<int>");
+  EXPECT_EQ(demangle("_ZNK4User4nameB5cxx11Ev"), "User::name");
+}
+
+TEST(Demangle, LongCxxNamesAreReadToo) {
+  const std::string name(3000, 'n');
+  EXPECT_EQ(demangle("_ZN3000" + name + "1fEv"), name + "::f");
+}
+
+TEST(Demangle, RustNamesLoseHashesAndEscapes) {
+  EXPECT_EQ(demangle("_ZN5alloc3vec12Vec$LT$T$GT$4push17h0123456789abcdefE"),
+            "alloc::vec::Vec<T>::push");
+  EXPECT_EQ(demangle("_ZN3app4main28_$u7b$$u7b$closure$u7d$$u7d$17h0123456789abcdefE.llvm.4711"),
+            "app::main::{{closure}}");
+  EXPECT_EQ(demangle("_RNvNtCs1234_3app6worker3run"), "app::worker::run");
+}
+
+TEST(Demangle, FortranProceduresHaveTheirModule) {
+  EXPECT_EQ(demangle("__solver_MOD_relax"), "solver::relax");
+  EXPECT_EQ(demangle("__solver.detail_MOD_relax.constprop.0"), "solver::relax");
+  EXPECT_EQ(demangle("MAIN__"), "MAIN__");
+}
+
+TEST(Demangle, ClonesGetTheNameOfTheirFunction) {
+  for (const char* symbol : {"hash.constprop.3", "hash.isra.0", "hash.cold", "hash.part.0.cold",
+                             "hash.lto_priv.0", "_Z4hashPKc.constprop.0.isra.0", "hash.cold.1"}) {
+    EXPECT_EQ(demangle(symbol), "hash") << symbol;
+  }
+  EXPECT_EQ(demangle("_Z5solvev._omp_fn.1"), "solve._omp_fn");
+}
+
+TEST(Demangle, OtherNamesStayAsTheyAre) {
+  for (const char* symbol : {"", "main", "f", "_Z", "_Rubbish", ".cold", "runtime.main"}) {
+    EXPECT_EQ(demangle(symbol), symbol);
+  }
+}
+
+TEST(Demangle, ASymbolThatStandsForGigabytesStaysMangled) {
+  // Each template argument is the one before it, twice.
+  std::string symbol = "_Z1fI1AIiiE";
+  for (const char earlier : std::string_view("123456789ABCDEFGHIJKLMNOPQRSTUVWXY")) {
+    symbol += fmt::format("S0_IS{0}_S{0}_E", earlier);
+  }
+  symbol += "Evv";
+  EXPECT_EQ(demangle(symbol), symbol);
+  EXPECT_EQ(demangle("_Z1fI1AIiiES0_IS1_S1_EEvv"), "f<A<int, int>, A<A<int, int>, A<int, int> > >");
+}
+
+}  // namespace
+}  // namespace hotstack
