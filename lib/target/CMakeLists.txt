@@ -1,0 +1,1 @@
+hotstack_library(target USES os profile)

@@ -1,0 +1,155 @@
+#include "target/access.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "os/parse.h"
+#include "target/container.h"
+#include "target/seccomp.h"
+
+namespace hotstack {
+namespace {
+
+// A one-line file of /proc or /sys, or "".
+std::string setting(Result<std::string> text) {
+  return std::string(trim(std::move(text).value_or("").c_str()));
+}
+
+bool exists(const char* path) { return access(path, F_OK) == 0; }
+
+bool runs_in_container() {
+  constexpr ino_t kFirstPidNamespace = 0xEFFFFFFC;  // PROC_PID_INIT_INO
+  struct stat info {};
+  return (stat("/proc/self/ns/pid", &info) == 0 && info.st_ino != kFirstPidNamespace) ||
+         exists("/.dockerenv") || exists("/run/.containerenv") || !own_container().empty() ||
+         std::getenv("KUBERNETES_SERVICE_HOST") != nullptr;
+}
+
+// A cgroup namespace hides the id, but engines mount /etc/hostname from a folder named after it.
+std::string container_in_mounts(std::string_view mountinfo) {
+  while (!mountinfo.empty()) {
+    std::string_view line = take_until(mountinfo, '\n');
+    for (int skipped = 0; skipped < 3; ++skipped) take_word(line);
+    std::string_view source = take_word(line);
+    if (take_word(line) != "/etc/hostname") continue;
+    for (std::string_view above; !source.empty();) {
+      const std::string_view folder = take_until(source, '/');
+      if (above.ends_with("containers") && is_engine_id(folder)) return std::string(folder);
+      above = folder;
+    }
+  }
+  return "";
+}
+
+bool descends_from_us(pid_t parent) {
+  for (int steps = 0; steps < 1024 && parent > 0; ++steps) {
+    if (parent == getpid()) return true;
+    const auto dir = ProcDir::open(parent);
+    parent = dir ? dir->status().value_or({}).parent : 0;
+  }
+  return false;
+}
+
+// Tracing is by thread, so any of them may be the one that is held.
+void find_tracer(const ProcDir& dir, TargetAccess& target) {
+  for (const pid_t thread : dir.list_ids("task").value_or({})) {
+    const auto status =
+        parse_status(dir.read("task/" + std::to_string(thread) + "/status").value_or(""));
+    if (!status || status->tracer == 0) continue;
+    target.tracer = status->tracer;
+    if (const auto tracer = ProcDir::open(status->tracer)) {
+      const pid_t process = tracer->status().value_or({.process = status->tracer}).process;
+      target.tracer = process == getpid() ? 0 : process;
+    }
+    if (target.tracer == 0) continue;
+    const auto tracer = ProcDir::open(target.tracer);
+    if (tracer) target.tracer_name = tracer->status().value_or({}).name;
+    return;
+  }
+}
+
+}  // namespace
+
+std::optional<Credentials> parse_credentials(std::string_view status) {
+  Credentials credentials;
+  for (const auto& [key, ids] : {std::pair("Uid", &credentials.uids), {"Gid", &credentials.gids}}) {
+    std::string_view words = find_field(status, key).value_or("");
+    for (uint32_t& id : *ids) {
+      const auto value = parse_integer<uint32_t>(take_word(words));
+      if (!value) return std::nullopt;
+      id = *value;
+    }
+  }
+  const auto mask = [&](std::string_view key) {
+    return parse_integer<uint64_t>(trim(find_field(status, key).value_or("")), 16).value_or(0);
+  };
+  credentials.permitted = mask("CapPrm");
+  credentials.effective = mask("CapEff");
+  credentials.bounding = mask("CapBnd");
+  return credentials;
+}
+
+std::string parse_hidepid(std::string_view mountinfo) {
+  std::string value;
+  while (!mountinfo.empty()) {
+    std::string_view line = take_until(mountinfo, '\n');
+    for (int skipped = 0; skipped < 4; ++skipped) take_word(line);
+    if (take_word(line) != "/proc") continue;
+    // A later mount covers an earlier one.
+    const size_t option = line.find("hidepid=");
+    line.remove_prefix(option == std::string_view::npos ? line.size() : option + 8);
+    value = take_until(line, ',');
+  }
+  return value == "0" || value == "off" ? "" : value;
+}
+
+OwnAccess read_own_access() {
+  const std::string status = read_file("/proc/thread-self/status").value_or("");
+  const std::string mounts = read_file("/proc/self/mountinfo").value_or("");
+  OwnAccess own{
+      .credentials = parse_credentials(status).value_or(Credentials{}),
+      .uid_map = read_file("/proc/self/uid_map").value_or(""),
+      .ptrace_scope =
+          parse_integer<int>(setting(read_file("/proc/sys/kernel/yama/ptrace_scope"))).value_or(0),
+      .hidepid = parse_hidepid(mounts),
+      .in_container = runs_in_container(),
+      .container = own_container().empty() ? container_in_mounts(mounts) : own_container()};
+  if (trim(find_field(status, "Seccomp").value_or("0")) != "0")
+    own.filtered_calls = find_filtered_calls();
+
+  // attr/current belongs to whichever of the two modules is loaded. AppArmor adds its mode.
+  const std::string label = setting(read_file("/proc/self/attr/current"));
+  own.apparmor = setting(read_file("/proc/self/attr/apparmor/current"));
+  if (own.apparmor.empty() && label.ends_with(')')) own.apparmor = label;
+  // A container sees no /sys/fs/selinux, but its type gives it away.
+  if (setting(read_file("/sys/fs/selinux/enforce")) == "1" ||
+      label.find(":container_t:") != std::string::npos) {
+    own.selinux = label;
+    own.selinux_denies_ptrace =
+        setting(read_file("/sys/fs/selinux/booleans/deny_ptrace")).starts_with('1');
+  }
+  return own;
+}
+
+TargetAccess read_target_access(pid_t pid, const ProcDir& dir) {
+  TargetAccess target{.pid = pid};
+  const std::string text = dir.read("status").value_or("");
+  const auto status = parse_status(text);
+  target.credentials = parse_credentials(text);
+  if (!status || !target.credentials) return target;
+  target.name = status->name;
+  target.uid_map = dir.read("uid_map").value_or("");
+  target.descendant = descends_from_us(status->parent);
+  target.security_label = setting(dir.read("attr/apparmor/current"));
+  if (target.security_label.empty()) target.security_label = setting(dir.read("attr/current"));
+  // The files of a process that is not dumpable belong to root.
+  if (struct stat info{}; status->has_memory && fstatat(dir.fd(), "status", &info, 0) == 0) {
+    target.dumpable = info.st_uid == target.credentials->uids[1];
+  }
+  find_tracer(dir, target);
+  return target;
+}
+
+}  // namespace hotstack

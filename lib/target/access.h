@@ -1,0 +1,60 @@
+// What the kernel looks at when one process asks to read or trace another. Nothing here blocks.
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "os/proc_dir.h"
+
+namespace hotstack {
+
+struct Credentials {
+  std::array<uint32_t, 3> uids{};  // real, effective, saved
+  std::array<uint32_t, 3> gids{};
+  uint64_t permitted = 0;  // capabilities
+  uint64_t effective = 0;
+  uint64_t bounding = 0;
+
+  bool has(int capability) const { return ((effective >> capability) & 1) != 0; }
+};
+std::optional<Credentials> parse_credentials(std::string_view status);
+
+// hotstack's side.
+struct OwnAccess {
+  Credentials credentials;
+  std::string uid_map;
+  int ptrace_scope = 0;                     // Yama's; 0 without it
+  std::vector<std::string> filtered_calls;  // those that we need and seccomp refuses
+  std::string apparmor;                     // such as "docker-default (enforce)"
+  std::string selinux;                      // our context, if SELinux is enforcing
+  bool selinux_denies_ptrace = false;       // the boolean deny_ptrace
+  std::string hidepid;                      // the option of /proc; empty if it hides nothing
+  bool in_container = false;
+  std::string container;  // its id, where that can be told
+};
+OwnAccess read_own_access();
+
+// The target's side.
+struct TargetAccess {
+  pid_t pid = 0;
+  std::string name;
+  std::optional<Credentials> credentials;  // none if /proc hides the process
+  std::string uid_map;
+  bool dumpable = true;
+  bool descendant = false;  // of hotstack
+  pid_t tracer = 0;
+  std::string tracer_name;
+  std::string security_label;  // AppArmor's or SELinux's
+};
+TargetAccess read_target_access(pid_t pid, const ProcDir& dir);
+
+// The hidepid option of /proc in the text of mountinfo, or "" if it hides nothing.
+std::string parse_hidepid(std::string_view mountinfo);
+
+}  // namespace hotstack

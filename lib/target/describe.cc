@@ -1,0 +1,43 @@
+#include "target/describe.h"
+
+#include <fmt/format.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+
+#include "target/container.h"
+
+namespace hotstack {
+
+Process describe_process(pid_t pid, const ProcDir& dir) {
+  Process process{.pid = pid};
+  if (utsname system{}; uname(&system) == 0) process.host = system.nodename;
+  const auto status = dir.status();
+  if (!status) return process;
+  process.inner_pid = status->inner_id();
+  process.parent = status->parent;
+  process.name = status->name;
+  // Like the inner pid, a container is news only if hotstack is outside it.
+  const std::string container = container_of(dir);
+  if (container != own_container()) process.container = short_container_id(container);
+  return process;
+}
+
+bool is_kernel_thread(pid_t pid, const ProcStatus& status) {
+  // They all descend from kthreadd, which is pid 2 and has no parent.
+  return !status.has_memory && !status.dead() &&
+         (status.parent == 2 || (pid == 2 && status.parent == 0));
+}
+
+std::string plain_text(std::string_view text) {
+  std::string plain(text);
+  std::ranges::replace_if(
+      plain, [](char c) { return c < ' ' || c > '~'; }, '?');
+  return plain;
+}
+
+std::string label_process(pid_t pid, std::string_view name) {
+  return name.empty() ? std::to_string(pid) : fmt::format("{} ({})", pid, plain_text(name));
+}
+
+}  // namespace hotstack

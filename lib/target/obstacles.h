@@ -1,0 +1,30 @@
+// The kernel's rules for ptrace access, as a pure function of the two sides.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "target/access.h"
+
+namespace hotstack {
+
+struct Obstacle {
+  std::string cause;
+  std::vector<std::string> fixes;  // any one will do; each is a command, perhaps with a # comment
+};
+
+// What the kernel answered. The policies of AppArmor and SELinux cannot be read, so those two are
+// suspects only once something has been refused.
+enum class Access { kGranted, kRefused };
+
+// Everything that stands between hotstack and the target. With kRefused it is never empty.
+std::vector<Obstacle> find_obstacles(const OwnAccess& own, const TargetAccess& target,
+                                     Access access);
+
+// What would stand in the way of some targets, when none is named.
+std::vector<Obstacle> find_general_obstacles(const OwnAccess& own);
+
+// Indented lines, with no final newline.
+std::string list_obstacles(const std::vector<Obstacle>& obstacles);
+
+}  // namespace hotstack

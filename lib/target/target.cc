@@ -1,0 +1,58 @@
+#include "target/target.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "target/describe.h"
+#include "target/refusal.h"
+
+namespace hotstack {
+namespace {
+
+[[noreturn]] void fail_to_open(pid_t id, Errno error) {
+  if (!error.gone() && !error.refused()) {
+    throw Error(fmt::format("cannot open /proc/{}: {}", id, error.text()));
+  }
+  if (!read_file("/proc/self/status")) {
+    throw Error("/proc is not mounted for this pid namespace; run: mount -t proc proc /proc");
+  }
+  // Signal 0 sends nothing, and finds a process that /proc hides.
+  if (id > 0 && (kill(id, 0) == 0 || errno == EPERM)) throw Error(explain_hidden(id));
+  throw Error(fmt::format("no such process: {}", id));
+}
+
+std::pair<ProcDir, ProcStatus> open_with_status(pid_t id) {
+  auto dir = ProcDir::open(id);
+  if (!dir) fail_to_open(id, dir.error());
+  auto status = dir->status();
+  if (!status) fail_to_open(id, status.error());
+  return {std::move(*dir), std::move(*status)};
+}
+
+}  // namespace
+
+Target open_target(pid_t id) {
+  auto [dir, status] = open_with_status(id);
+  if (status.process == getpid()) {
+    throw Error(fmt::format("cannot profile {}: it is hotstack itself", id));
+  }
+  if (status.process != id) return {status.process, open_with_status(status.process).first, {id}};
+  // A main thread that has exited stays a zombie for as long as the others run.
+  if (!status.has_memory && status.threads <= 1) {
+    if (is_kernel_thread(id, status)) {
+      throw Error(
+          fmt::format("cannot profile {}: it is a kernel thread, with no user stack; see "
+                      "/proc/{}/stack",
+                      label_process(id, status.name), id));
+    }
+    throw Error(
+        fmt::format("cannot profile {}: it has exited, and is a zombie until its parent "
+                    "(pid {}) waits for it",
+                    label_process(id, status.name), status.parent));
+  }
+  return {id, std::move(dir), {}};
+}
+
+}  // namespace hotstack
