@@ -1,7 +1,52 @@
 #include "analyze/analyze.h"
 
-namespace hotstack {
+#include <algorithm>
 
-std::vector<Finding> analyze(const Profile& /*profile*/) { return {}; }
+#include "analyze/detectors.h"
+
+namespace hotstack {
+namespace {
+
+std::vector<Suspect> suspects_of(const Profile& profile, Waits& waits) {
+  std::vector<Suspect> suspects;
+  suspects.reserve(profile.processes.size());
+  for (const Process& process : profile.processes) suspects.push_back({profile, waits, process});
+  for (const Thread& thread : profile.threads) {
+    if (thread.runs.empty()) continue;
+    Suspect& suspect = suspects[thread.process];
+    const Nanos begin = thread.runs.front().start;
+    suspect.begin = suspect.threads.empty() ? begin : std::min(suspect.begin, begin);
+    suspect.end = std::max(suspect.end, thread.runs.back().end());
+    suspect.threads.push_back(&thread);
+  }
+  return suspects;
+}
+
+// What stops a process for good comes before what slows it, and a cause before its symptoms.
+auto gravity(const Finding& finding) {
+  using enum FindingKind;
+  static constexpr FindingKind kOrder[] = {crash,   deadlock, stuck_fork, frozen, uninterruptible,
+                                           stopped, spin,     contention, limit,  memory_growth};
+  return std::ranges::find(kOrder, finding.kind) - std::begin(kOrder);
+}
+
+}  // namespace
+
+std::vector<Finding> analyze(const Profile& profile) {
+  Waits waits(profile);
+  const std::vector<Suspect> suspects = suspects_of(profile, waits);
+  Findings findings;
+  for (const Suspect& suspect : suspects) {
+    find_spins(suspect, findings);
+    find_contention(suspect, findings);
+    find_held_threads(suspect, findings);
+    find_memory_growth(suspect, findings);
+  }
+  find_deadlocks(suspects, findings);
+  find_stuck_forks(suspects, findings);
+  find_limits(suspects, findings);
+  std::ranges::stable_sort(findings, {}, gravity);
+  return findings;
+}
 
 }  // namespace hotstack

@@ -197,17 +197,19 @@ const WaitObject* Waits::object_of(const Thread& thread, const Run& run) const {
     // The last look at a process comes just after its last sample, and checks that it still holds.
     const bool still = &run == &thread.runs.back() && object->since >= run.start;
     if (still || (object->since <= run.end() && object->until >= run.start)) return object;
-    if (object->until < run.start) break;
+    // A thread that has not run since still waits for the same.
+    if (object->until < run.start) return run.cpu_time == Nanos(0) ? object : nullptr;
   }
   return nullptr;
 }
 
 const MutexWait* Waits::mutex_of(const Thread& thread, const Run& run) const {
   const auto found = mutexes_.find({thread.process, thread.tid});
-  if (found == mutexes_.end() || &run != &thread.runs.back()) return nullptr;
+  if (found == mutexes_.end()) return nullptr;
   const MutexWait& wait = *found->second;
   // A run can span many waits, of which this is the last: its owner must not stand for them all.
-  const bool spans_run = wait.since - run.start < std::chrono::milliseconds(500);
+  const bool spans_run =
+      run.end() >= wait.since && wait.since - run.start < std::chrono::milliseconds(500);
   return spans_run && wait.mutex == profile_.calls[run.call].arguments[0] ? &wait : nullptr;
 }
 

@@ -81,6 +81,12 @@ std::string wait_words(const WaitCounts& waits) {
     whats[wait->what] += samples;
     if (!wait->which.empty()) whiches[wait->which] += samples;
   }
+  // A lock is not listed both with and without its owner.
+  for (auto it = whiches.begin(); it != whiches.end();) {
+    const auto next = std::next(it);
+    if (next != whiches.end() && next->first.starts_with(it->first + ",")) whiches.erase(it);
+    it = next;
+  }
   const auto ranked = [](const std::map<std::string, uint64_t>& counts) {
     std::vector<std::string> texts;
     texts.reserve(counts.size());

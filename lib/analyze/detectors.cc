@@ -1,0 +1,45 @@
+#include "analyze/detectors.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "os/parse.h"
+
+namespace hotstack {
+
+const Thread* Suspect::thread(pid_t tid) const {
+  const auto found = std::ranges::find(threads, tid, &Thread::tid);
+  return found == threads.end() ? nullptr : *found;
+}
+
+Finding Suspect::finding(FindingKind kind, const ThreadList& about) const {
+  Finding made{.kind = kind, .pid = process.pid};
+  for (const Thread* member : about) made.tids.push_back(member->tid);
+  return made;
+}
+
+double percent_of(double part, double whole) {
+  return whole <= 0 ? 0 : std::round(1000 * part / whole) / 10;
+}
+
+bool is_system_frame(const Profile& profile, const Frame& frame) {
+  constexpr std::string_view kLibraries[] = {"libc.",    "libc-",     "libpthread", "ld-",
+                                             "libstdc++", "libc++",   "libgcc_s",   "[vdso]"};
+  // By name as well, for static programs and for what headers inline.
+  constexpr std::string_view kPrefixes[] = {"__", "pthread_", "std::", "futex_", "lll_"};
+  const std::string_view module =
+      frame.module == ModuleId::none ? "" : base_name(profile.modules[frame.module].path);
+  return frame.kind == FrameKind::kernel ||
+         std::ranges::any_of(kLibraries, [&](auto name) { return module.starts_with(name); }) ||
+         std::ranges::any_of(kPrefixes, [&](auto name) { return frame.function.starts_with(name); });
+}
+
+std::string own_place(const Profile& profile, StackId stack) {
+  for (const FrameId id : profile.stacks.frames(stack)) {
+    const Frame& frame = profile.frames[id];
+    if (!is_system_frame(profile, frame)) return " in " + frame_words(frame);
+  }
+  return "";
+}
+
+}  // namespace hotstack

@@ -1,0 +1,52 @@
+// One function for each kind of trouble. docs/findings.md states their thresholds.
+#pragma once
+
+#include <vector>
+
+#include "analyze/finding.h"
+#include "analyze/waits.h"
+#include "analyze/words.h"
+
+namespace hotstack {
+
+// A process under analysis.
+struct Suspect {
+  const Profile& profile;
+  Waits& waits;
+  const Process& process;
+  ThreadList threads;  // those with samples
+  Nanos begin{};       // of its first sample
+  Nanos end{};         // of its last
+
+  Nanos span() const { return end - begin; }
+  bool is_snapshot() const { return profile.stats.rate == 0; }
+  const Thread* thread(pid_t tid) const;
+  // A finding about `about`, or with none about the whole process.
+  Finding finding(FindingKind kind, const ThreadList& about) const;
+};
+
+using Findings = std::vector<Finding>;
+
+void find_spins(const Suspect& suspect, Findings& findings);
+void find_contention(const Suspect& suspect, Findings& findings);
+// Uninterruptible, stopped and frozen threads.
+void find_held_threads(const Suspect& suspect, Findings& findings);
+void find_memory_growth(const Suspect& suspect, Findings& findings);
+
+// These can span processes.
+void find_deadlocks(const std::vector<Suspect>& suspects, Findings& findings);
+void find_stuck_forks(const std::vector<Suspect>& suspects, Findings& findings);
+void find_limits(const std::vector<Suspect>& suspects, Findings& findings);
+
+inline double in_seconds(Nanos span) { return std::chrono::duration<double>(span).count(); }
+
+// `part` of `whole` in percent, to one decimal.
+double percent_of(double part, double whole);
+
+// Whether the frame is of the kernel, or of the C or C++ library: not where a user's mistake is.
+bool is_system_frame(const Profile& profile, const Frame& frame);
+
+// ` in update (bank.c:31)`: the innermost frame of the program's own. Empty if there is none.
+std::string own_place(const Profile& profile, StackId stack);
+
+}  // namespace hotstack
