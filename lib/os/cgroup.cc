@@ -1,6 +1,7 @@
 #include "os/cgroup.h"
 
 #include "os/fd.h"
+#include "os/mounts.h"
 #include "os/parse.h"
 
 namespace hotstack {
@@ -12,19 +13,6 @@ bool serves(std::string_view list, std::string_view controller) {
     if (take_until(list, ',') == controller) return true;
   }
   return false;
-}
-
-// mountinfo writes blanks and backslashes as \ and three octal digits.
-std::string unescape_octal(std::string_view text) {
-  std::string plain;
-  while (!text.empty()) {
-    const auto code = text[0] == '\\' && text.size() >= 4
-                          ? parse_integer<unsigned char>(text.substr(1, 3), 8)
-                          : std::nullopt;
-    plain += code ? static_cast<char>(*code) : text[0];
-    text.remove_prefix(code ? 4 : 1);
-  }
-  return plain;
 }
 
 }  // namespace
@@ -42,19 +30,9 @@ std::vector<CgroupMembership> parse_cgroups(std::string_view text) {
 
 std::vector<CgroupMount> parse_cgroup_mounts(std::string_view mountinfo) {
   std::vector<CgroupMount> mounts;
-  while (!mountinfo.empty()) {
-    // id parent device root folder options [tags...] - type source super-options
-    std::string_view line = take_until(mountinfo, '\n');
-    const size_t dash = line.find(" - ");
-    if (dash == std::string_view::npos) continue;
-    std::string_view tail = line.substr(dash + 3);
-    const std::string_view type = take_word(tail);
-    if (type != "cgroup" && type != "cgroup2") continue;
-    take_word(tail);
-    for (int skipped = 0; skipped < 3; ++skipped) take_word(line);
-    mounts.push_back({.options = std::string(type == "cgroup" ? take_word(tail) : ""),
-                      .root = unescape_octal(take_word(line)),
-                      .folder = unescape_octal(take_word(line))});
+  for (const Mount& mount : parse_mounts(mountinfo)) {
+    if (mount.type != "cgroup" && mount.type != "cgroup2") continue;
+    mounts.push_back({mount.type == "cgroup" ? mount.options : "", mount.root, mount.folder});
   }
   return mounts;
 }
