@@ -187,7 +187,12 @@ int CommandLine::run(std::vector<std::string> arguments) {
 }
 
 void complain(std::string_view message) {
-  write_all(STDERR_FILENO, fmt::format("hotstack: {}\n", printable(message)));
+  std::string text = "hotstack: ";
+  for (size_t end = 0; (end = message.find("\n  ")) != std::string_view::npos;) {
+    text += printable(message.substr(0, end)) + '\n';
+    message.remove_prefix(end + 1);
+  }
+  write_all(STDERR_FILENO, text + printable(message) + '\n');
 }
 
 void print(std::string_view text) {

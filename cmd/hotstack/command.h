@@ -93,7 +93,8 @@ class CommandLine {
   std::unique_ptr<CLI::App> app_;
 };
 
-// Writes `hotstack: message` to standard error, as one line of printable text.
+// Writes `hotstack: message` to standard error, as printable text. It is one line, but for the
+// indented lines of a list.
 void complain(std::string_view message);
 // Writes `text` to standard output as it is. Throws if it does not arrive.
 void print(std::string_view text);

@@ -27,20 +27,11 @@ bool runs_in_container() {
          std::getenv("KUBERNETES_SERVICE_HOST") != nullptr;
 }
 
-// A cgroup namespace hides the id, but engines mount /etc/hostname from a folder named after it.
-std::string container_in_mounts(std::string_view mountinfo) {
-  while (!mountinfo.empty()) {
-    std::string_view line = take_until(mountinfo, '\n');
-    for (int skipped = 0; skipped < 3; ++skipped) take_word(line);
-    std::string_view source = take_word(line);
-    if (take_word(line) != "/etc/hostname") continue;
-    for (std::string_view above; !source.empty();) {
-      const std::string_view folder = take_until(source, '/');
-      if (above.ends_with("containers") && is_engine_id(folder)) return std::string(folder);
-      above = folder;
-    }
-  }
-  return "";
+// A cgroup namespace hides our own cgroup's path, and the id with it.
+std::string own_container_id(std::string_view mountinfo) {
+  if (!own_container().empty()) return own_container();
+  const std::string id = container_in_mounts(mountinfo, "/run/.containerenv");
+  return id.empty() ? container_in_mounts(mountinfo, "/etc/hostname") : id;
 }
 
 bool descends_from_us(pid_t parent) {
@@ -105,6 +96,12 @@ std::string parse_hidepid(std::string_view mountinfo) {
   return value == "0" || value == "off" ? "" : value;
 }
 
+std::string hidepid_note() {
+  if (geteuid() == 0 || parse_hidepid(read_file("/proc/self/mountinfo").value_or("")).empty())
+    return "";
+  return "; /proc is mounted with hidepid, so other users' processes show only under sudo";
+}
+
 OwnAccess read_own_access() {
   const std::string status = read_file("/proc/thread-self/status").value_or("");
   const std::string mounts = read_file("/proc/self/mountinfo").value_or("");
@@ -115,7 +112,7 @@ OwnAccess read_own_access() {
           parse_integer<int>(setting(read_file("/proc/sys/kernel/yama/ptrace_scope"))).value_or(0),
       .hidepid = parse_hidepid(mounts),
       .in_container = runs_in_container(),
-      .container = own_container().empty() ? container_in_mounts(mounts) : own_container()};
+      .container = own_container_id(mounts)};
   if (trim(find_field(status, "Seccomp").value_or("0")) != "0")
     own.filtered_calls = find_filtered_calls();
 

@@ -56,5 +56,7 @@ TargetAccess read_target_access(pid_t pid, const ProcDir& dir);
 
 // The hidepid option of /proc in the text of mountinfo, or "" if it hides nothing.
 std::string parse_hidepid(std::string_view mountinfo);
+// To end a message that something was not found: "; " and a word on hidepid if it applies, or "".
+std::string hidepid_note();
 
 }  // namespace hotstack

@@ -84,13 +84,31 @@ std::string bare_container_name(std::string_view inside, std::string_view outsid
   return name;
 }
 
+std::string container_in_mounts(std::string_view mountinfo, std::string_view file) {
+  while (!mountinfo.empty()) {
+    std::string_view line = take_until(mountinfo, '\n');
+    for (int skipped = 0; skipped < 3; ++skipped) take_word(line);
+    std::string_view source = take_word(line);
+    if (take_word(line) != file) continue;
+    for (std::string_view above; !source.empty();) {
+      const std::string_view folder = take_until(source, '/');
+      if (above.ends_with("containers") && is_engine_id(folder)) return std::string(folder);
+      above = folder;
+    }
+  }
+  return "";
+}
+
 std::vector<std::string> containers_of(const ProcDir& dir) {
   std::vector<std::string> ids = containers_in_cgroups(dir.read("cgroup").value_or(""));
   if (!ids.empty() && ids.back() != own_container()) return ids;
   if (auto status = dir.status(); status && status->inner_id() != 0) {
     const auto [inside, outside] = cgroups_at_namespace_edge(dir, std::move(*status));
     std::string name = bare_container_name(inside, outside);
-    if (!name.empty()) ids.push_back(std::move(name));
+    // Rootless podman makes no cgroup where none is delegated to the user.
+    if (name.empty())
+      name = container_in_mounts(dir.read("mountinfo").value_or(""), "/run/.containerenv");
+    if (!name.empty() && name != own_container()) ids.push_back(std::move(name));
   }
   return ids;
 }

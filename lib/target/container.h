@@ -16,6 +16,10 @@ std::vector<std::string> containers_in_cgroups(std::string_view text);
 // the cgroup that `inside` has and `outside` has not, or "" if there is none that could be one.
 std::string bare_container_name(std::string_view inside, std::string_view outside);
 
+// Engines keep a folder named after each container, and mount files from it. This is the id in the
+// source of the mount at `file`, or "".
+std::string container_in_mounts(std::string_view mountinfo, std::string_view file);
+
 // The containers that the process is in, outermost first.
 std::vector<std::string> containers_of(const ProcDir& dir);
 // The innermost of them, or "".

@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include <algorithm>
+#include <cctype>
 
 #include "target/container.h"
 
@@ -34,6 +35,17 @@ std::string plain_text(std::string_view text) {
   std::ranges::replace_if(
       plain, [](char c) { return c < ' ' || c > '~'; }, '?');
   return plain;
+}
+
+std::string shell_word(std::string_view text) {
+  const auto harmless = [](char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '-' || c == '_' || c == '.';
+  };
+  if (!text.empty() && std::ranges::all_of(text, harmless)) return std::string(text);
+  std::string word = "'";
+  for (const char c : plain_text(text))
+    word += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return word + "'";
 }
 
 std::string label_process(pid_t pid, std::string_view name) {

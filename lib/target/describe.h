@@ -16,6 +16,9 @@ bool is_kernel_thread(pid_t pid, const ProcStatus& status);
 // Text that a target chose, made safe for a message: all but printable ASCII becomes "?".
 std::string plain_text(std::string_view text);
 
+// `text` as one word of a shell command.
+std::string shell_word(std::string_view text);
+
 // "4121 (server)", for messages.
 std::string label_process(pid_t pid, std::string_view name);
 

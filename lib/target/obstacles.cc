@@ -12,24 +12,24 @@
 namespace hotstack {
 namespace {
 
-enum class UserNamespace { kSame, kOwned, kBelow, kOutside };
+enum class UserNamespace { same, owned, below, outside };
 
 // Where the target's user namespace lies, from its uid_map as we see it. Its link under ns/ would
 // say more, but only to those who already have access.
 UserNamespace locate_user_namespace(const OwnAccess& own, const TargetAccess& target) {
-  if (target.uid_map == own.uid_map || target.uid_map.empty()) return UserNamespace::kSame;
+  if (target.uid_map == own.uid_map || target.uid_map.empty()) return UserNamespace::same;
   constexpr std::string_view kAll = "4294967295";
-  UserNamespace place = UserNamespace::kBelow;
+  UserNamespace place = UserNamespace::below;
   for (std::string_view lines = target.uid_map; !lines.empty();) {
     std::string_view line = take_until(lines, '\n');
     take_word(line);
     const std::string_view outer = take_word(line);
     const std::string_view count = take_word(line);
-    if (outer == kAll || count == kAll) return UserNamespace::kOutside;
+    if (outer == kAll || count == kAll) return UserNamespace::outside;
     // Whoever makes a namespace maps their own id into it, and has every capability there.
     const uint32_t us = own.credentials.uids[1];
     if (us != 0 && count == "1" && parse_integer<uint32_t>(outer) == us)
-      place = UserNamespace::kOwned;
+      place = UserNamespace::owned;
   }
   return place;
 }
@@ -41,11 +41,11 @@ class Inquiry {
       : own_(own),
         target_(target),
         place_(locate_user_namespace(own, target)),
-        capable_(place_ == UserNamespace::kOwned ||
-                 (place_ != UserNamespace::kOutside && own.credentials.has(CAP_SYS_PTRACE))),
+        capable_(place_ == UserNamespace::owned ||
+                 (place_ != UserNamespace::outside && own.credentials.has(CAP_SYS_PTRACE))),
         pid_(target.pid == 0 ? "PID" : std::to_string(target.pid)),
         container_(own.container.empty() ? "CONTAINER"
-                                         : plain_text(short_container_id(own.container))) {}
+                                         : shell_word(short_container_id(own.container))) {}
 
   std::vector<Obstacle> about_target(Access access) && {
     if (target_.credentials) {
@@ -54,12 +54,12 @@ class Inquiry {
       check_hidepid();
     }
     check_yama();
-    const bool needs_capability = !found_.empty() && !capable_ && place_ != UserNamespace::kOutside;
+    const bool needs_capability = !found_.empty() && !capable_ && place_ != UserNamespace::outside;
     if (needs_capability) add("hotstack lacks CAP_SYS_PTRACE", gain_capability());
     check_file_modes();
     check_seccomp();
     check_tracer();
-    if (access == Access::kRefused) {
+    if (access == Access::refused) {
       check_apparmor();
       check_selinux();
       if (found_.empty()) add_unknown_cause();
@@ -113,7 +113,7 @@ class Inquiry {
   }
 
   void check_identity(const Credentials& them) {
-    if (place_ == UserNamespace::kOutside) {
+    if (place_ == UserNamespace::outside) {
       add("it is outside hotstack's user namespace, where hotstack's capabilities do not count",
           {"sudo hotstack " + pid_ + "  # outside the user namespace"});
       return;
@@ -126,7 +126,7 @@ class Inquiry {
         std::ranges::find_if(them.gids, [&](uint32_t id) { return id != us.gids[0]; });
     const auto uniform = [](const auto& ids) { return std::ranges::count(ids, ids[0]) == 3; };
     const bool being_it_is_enough = uniform(them.uids) && uniform(them.gids) && target_.dumpable &&
-                                    own_.ptrace_scope == 0 && place_ == UserNamespace::kSame &&
+                                    own_.ptrace_scope == 0 && place_ == UserNamespace::same &&
                                     them.uids[0] != 0 && them.permitted == 0;
     std::string become = privileged();
     if (being_it_is_enough) {
@@ -143,7 +143,7 @@ class Inquiry {
       add(fmt::format("it belongs to another group: gid {}, and hotstack runs as gid {}",
                       *other_gid, us.gids[0]),
           {become});
-    } else if (place_ == UserNamespace::kBelow) {
+    } else if (place_ == UserNamespace::below) {
       add("it is in a user namespace that another user made", {privileged()});
     } else if ((them.permitted & ~us.permitted) != 0) {
       add("it holds capabilities that hotstack does not", {privileged()});
@@ -158,8 +158,8 @@ class Inquiry {
   // /proc/PID/syscall is for its owner alone, and CAP_SYS_PTRACE does not lift file modes.
   void check_file_modes() {
     const Credentials& us = own_.credentials;
-    if (!target_.credentials || !us.has(CAP_SYS_PTRACE) || place_ == UserNamespace::kOwned ||
-        place_ == UserNamespace::kOutside || us.has(CAP_DAC_OVERRIDE) ||
+    if (!target_.credentials || !us.has(CAP_SYS_PTRACE) || place_ == UserNamespace::owned ||
+        place_ == UserNamespace::outside || us.has(CAP_DAC_OVERRIDE) ||
         us.has(CAP_DAC_READ_SEARCH)) {
       return;
     }

@@ -15,9 +15,9 @@ struct Obstacle {
 
 // What the kernel answered. The policies of AppArmor and SELinux cannot be read, so those two are
 // suspects only once something has been refused.
-enum class Access { kGranted, kRefused };
+enum class Access { granted, refused };
 
-// Everything that stands between hotstack and the target. With kRefused it is never empty.
+// Everything that stands between hotstack and the target. With Access::refused it is never empty.
 std::vector<Obstacle> find_obstacles(const OwnAccess& own, const TargetAccess& target,
                                      Access access);
 

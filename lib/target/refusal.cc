@@ -10,7 +10,7 @@ namespace {
 
 std::string refusal_message(const TargetAccess& target) {
   return fmt::format("access to {} is refused:\n{}", label_process(target.pid, target.name),
-                     list_obstacles(find_obstacles(read_own_access(), target, Access::kRefused)));
+                     list_obstacles(find_obstacles(read_own_access(), target, Access::refused)));
 }
 
 }  // namespace

@@ -1,35 +1,155 @@
 #include "target/selection.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <map>
+
+#include "target/by_container.h"
+#include "target/census.h"
 
 namespace hotstack {
+namespace {
 
-std::vector<Target> select_targets(const Selection& selection, std::vector<std::string>& warnings) {
-  std::vector<Target> targets;
-  std::vector<std::string> failures;
-  for (const pid_t id : selection.pids) {
+// Gathers targets, and the reasons why some could not be had.
+class Selector {
+ public:
+  explicit Selector(const Selection& selection) : selection_(selection) {}
+
+  std::vector<Target> run(std::vector<std::string>& warnings) && {
+    Residents scope;
+    for (const std::string& container : selection_.containers)
+      attempt([&] { add_container(container, scope); });
+    if (selection_.containers.empty()) {
+      for (const pid_t id : selection_.pids) attempt([&] { add_given(id); });
+    }
+    for (const std::string& path : selection_.cgroups) {
+      attempt([&] {
+        const Residents members = find_in_cgroup(census(), path);
+        scope.insert(scope.end(), members.begin(), members.end());
+        if (selection_.names.empty()) add_found(members);
+      });
+    }
+    add_names(scope);
+    if (selection_.hottest) keep_hottest(warnings);
+    if (targets_.empty()) fail();
+    warnings.insert(warnings.end(), failures_.begin(), failures_.end());
+    return std::move(targets_);
+  }
+
+ private:
+  const Residents& census() {
+    if (!census_) census_ = take_census();
+    return *census_;
+  }
+
+  void attempt(const auto& step) {
     try {
-      Target target = open_target(id);
-      const auto known = std::ranges::find(targets, target.pid, &Target::pid);
-      if (known == targets.end()) {
-        targets.push_back(std::move(target));
-      } else if (target.only_threads.empty()) {
-        known->only_threads.clear();
-      } else if (auto& threads = known->only_threads; !threads.empty()) {
-        const auto place = std::ranges::lower_bound(threads, id);
-        if (place == threads.end() || *place != id) threads.insert(place, id);
-      }
+      step();
     } catch (const Error& error) {
-      failures.emplace_back(error.what());
+      if (std::ranges::find(failures_, std::string_view(error.what())) == failures_.end())
+        failures_.emplace_back(error.what());
     }
   }
-  if (targets.empty()) {
-    std::string text;
-    for (const std::string& failure : failures) text += (text.empty() ? "" : "\n") + failure;
-    throw Error(text.empty() ? "no process is selected" : text);
+
+  [[noreturn]] void fail() const {
+    if (failures_.empty()) throw Error("every selected process has exited");
+    if (failures_.size() == 1) throw Error(failures_.front());
+    throw Error(
+        fmt::format("none of the targets can be profiled:\n  {}", fmt::join(failures_, "\n  ")));
   }
-  warnings.insert(warnings.end(), failures.begin(), failures.end());
-  return targets;
+
+  void add(Target target) {
+    const auto [place, is_new] = places_.emplace(target.pid, targets_.size());
+    if (is_new) {
+      targets_.push_back(std::move(target));
+      // Each holds a descriptor.
+      if (targets_.size() == 64) raise_open_file_limit();
+      return;
+    }
+    std::vector<pid_t>& threads = targets_[place->second].only_threads;
+    if (target.only_threads.empty()) threads.clear();
+    if (threads.empty()) return;
+    const pid_t thread = target.only_threads.front();
+    if (!std::ranges::binary_search(threads, thread))
+      threads.insert(std::ranges::lower_bound(threads, thread), thread);
+  }
+
+  void add_given(pid_t id) {
+    try {
+      add(open_target(id));
+    } catch (const NothingToProfile& error) {
+      // A container's small pids are mostly unused on the host, or belong to kernel threads.
+      throw Error(error.what() + suggest_container(census(), id));
+    }
+  }
+
+  void add_found(pid_t pid) {
+    try {
+      add(open_target(pid));
+    } catch (const NothingToProfile&) {
+      // It has exited since it was listed, and nobody asked for it by its id.
+    }
+  }
+
+  void add_found(const Residents& residents) {
+    for (const Resident& resident : residents) add_found(resident.pid);
+  }
+
+  void add_container(const std::string& query, Residents& scope) {
+    const Residents members = find_in_container(census(), query);
+    scope.insert(scope.end(), members.begin(), members.end());
+    if (selection_.pids.empty() && selection_.names.empty()) add_found(members);
+    for (const pid_t inner : selection_.pids) {
+      attempt([&] {
+        const auto id = find_inner_id(members, inner);
+        if (!id)
+          throw Error(fmt::format("no such process in container '{}': {}; it has {}", query, inner,
+                                  list_members(members)));
+        add(open_target(*id));
+      });
+    }
+  }
+
+  void add_names(const Residents& scope) {
+    const bool scoped = !selection_.containers.empty() || !selection_.cgroups.empty();
+    if (scoped && scope.empty()) return;
+    const char* where = !scoped                         ? ""
+                        : selection_.containers.empty() ? " in that cgroup"
+                                                        : " in that container";
+    for (const std::string& name : selection_.names) {
+      attempt([&] { add_found(find_by_name(scoped ? scope : census(), name, where)); });
+    }
+  }
+
+  void keep_hottest(std::vector<std::string>& warnings) {
+    std::vector<pid_t> pids;
+    for (const Target& target : targets_) pids.push_back(target.pid);
+    if (pids.empty() && !failures_.empty()) return;
+    if (pids.empty()) {
+      for (const Resident& resident : census()) pids.push_back(resident.pid);
+      if (pids.empty()) throw Error("--hottest: no process but hotstack is visible");
+    } else if (selection_.children) {
+      pids = with_descendants(census(), std::move(pids));
+    }
+    const pid_t hottest = find_hottest(pids, warnings);
+    std::erase_if(targets_, [&](const Target& target) { return target.pid != hottest; });
+    if (targets_.empty()) targets_.push_back(open_target(hottest));
+  }
+
+  const Selection& selection_;
+  std::optional<Residents> census_;
+  std::vector<Target> targets_;
+  std::map<pid_t, size_t> places_;  // in `targets_`
+  std::vector<std::string> failures_;
+};
+
+}  // namespace
+
+std::vector<Target> select_targets(const Selection& selection, std::vector<std::string>& warnings) {
+  if (selection.empty())
+    throw UsageError("name a process: give its pid, or --name, --container, --cgroup or --hottest");
+  return Selector(selection).run(warnings);
 }
 
 }  // namespace hotstack

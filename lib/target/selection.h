@@ -11,10 +11,16 @@ namespace hotstack {
 
 // What the command line says about which processes to profile.
 struct Selection {
-  std::vector<pid_t> pids;
+  std::vector<pid_t> pids;         // with `containers`, as those number them
+  std::vector<std::string> names;  // with `containers` or `cgroups`, only within those
+  std::vector<std::string> containers;
+  std::vector<std::string> cgroups;
   bool children = false;  // the recorder follows them, since they can be born later
+  bool hottest = false;
 
-  bool empty() const { return pids.empty(); }
+  bool empty() const {
+    return pids.empty() && names.empty() && containers.empty() && cgroups.empty() && !hottest;
+  }
 };
 
 // The selected processes, each once. Throws if there is none; among several, a bad one is a

@@ -20,7 +20,7 @@ namespace {
   }
   // Signal 0 sends nothing, and finds a process that /proc hides.
   if (id > 0 && (kill(id, 0) == 0 || errno == EPERM)) throw Error(explain_hidden(id));
-  throw Error(fmt::format("no such process: {}", id));
+  throw NothingToProfile(fmt::format("no such process: {}", id));
 }
 
 std::pair<ProcDir, ProcStatus> open_with_status(pid_t id) {
@@ -42,12 +42,12 @@ Target open_target(pid_t id) {
   // A main thread that has exited stays a zombie for as long as the others run.
   if (!status.has_memory && status.threads <= 1) {
     if (is_kernel_thread(id, status)) {
-      throw Error(
+      throw NothingToProfile(
           fmt::format("cannot profile {}: it is a kernel thread, with no user stack; see "
                       "/proc/{}/stack",
                       label_process(id, status.name), id));
     }
-    throw Error(
+    throw NothingToProfile(
         fmt::format("cannot profile {}: it has exited, and is a zombie until its parent "
                     "(pid {}) waits for it",
                     label_process(id, status.name), status.parent));

@@ -15,6 +15,12 @@ struct Target {
   std::vector<pid_t> only_threads;  // in rising order; empty means all
 };
 
+// An id stands for no process, a kernel thread or a zombie.
+class NothingToProfile : public Error {
+ public:
+  using Error::Error;
+};
+
 // The process that `id` names. A thread's id gives its process, limited to that thread. Throws if
 // there is nothing to profile: no such process, a kernel thread, a zombie, hotstack itself, or a
 // process that /proc hides. It never blocks.

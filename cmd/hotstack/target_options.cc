@@ -1,0 +1,57 @@
+#include "target_options.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "os/error.h"
+#include "os/parse.h"
+
+namespace hotstack {
+namespace {
+
+// Commas or blanks set pids apart, so "$(pgrep x)" works too.
+void add_pids(std::string list, std::vector<pid_t>& pids) {
+  std::ranges::replace(list, ',', ' ');
+  std::string_view words = trim(list);
+  if (words.empty()) throw UsageError("a pid is missing: the argument is empty");
+  while (!words.empty()) {
+    const std::string_view word = take_word(words);
+    const auto pid = parse_integer<pid_t>(word);
+    if (pid && *pid > 0) {
+      pids.push_back(*pid);
+    } else if (word.find_first_not_of("+-.0123456789") == std::string_view::npos) {
+      throw UsageError(fmt::format("'{}' is not a pid", word));
+    } else {
+      throw UsageError(
+          fmt::format("'{0}' is not a pid; for processes of that name use --name {0}, to start it "
+                      "use -- {0}, or see hotstack --help",
+                      word));
+    }
+  }
+}
+
+}  // namespace
+
+void add_target_options(const Options& options, Selection& selection) {
+  const auto pids = [&selection](const std::string& list) { add_pids(list, selection.pids); };
+  const auto append_to = [](std::vector<std::string>& values) {
+    return [&values](const std::string& value) {
+      if (value.empty()) throw UsageError("the value is empty");
+      values.push_back(value);
+    };
+  };
+  options.operands("PID", "A process; a thread id selects only that thread", pids);
+  const Options group = options.group("Targets");
+  group.values("-p,--pid", "PID[,PID...]", "These processes", pids);
+  group.values("--name", "NAME", "The processes with this name", append_to(selection.names));
+  group.values("--container", "ID", "A container, by name or id prefix; pids are then its own",
+               append_to(selection.containers));
+  group.values("--cgroup", "PATH", "Every process in this cgroup and below",
+               append_to(selection.cgroups));
+  group.flag("--children", "Also all descendants, those born later included", selection.children);
+  group.flag("--hottest", "Only the process using most CPU, of those selected or of all",
+             selection.hottest);
+}
+
+}  // namespace hotstack

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "command.h"
+#include "target/selection.h"
+
+namespace hotstack {
+
+// Declares the operands and options that fill in `selection`, which must outlive the parsing.
+void add_target_options(const Options& options, Selection& selection);
+
+}  // namespace hotstack

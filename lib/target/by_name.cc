@@ -1,0 +1,103 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <set>
+
+#include "os/parse.h"
+#include "target/access.h"
+#include "target/census.h"
+#include "target/describe.h"
+#include "target/helper.h"
+
+namespace hotstack {
+namespace {
+
+constexpr size_t kKernelNameSize = 15;  // longer names are cut
+
+enum class Answer : char { yes = 'y', no = 'n', unknown = '?' };
+using Question = Answer (*)(const ProcDir&, std::string_view name);
+
+Answer program_is_named(const ProcDir& dir, std::string_view name) {
+  const std::string link = dir.read_link("exe").value_or("");
+  std::string_view path = link;
+  if (constexpr std::string_view kDeleted = " (deleted)"; path.ends_with(kDeleted))
+    path.remove_suffix(kDeleted.size());
+  return path == name || base_name(path) == name ? Answer::yes : Answer::no;
+}
+
+// For a process whose name was cut: the whole is that of its program or script.
+Answer whole_name_is(const ProcDir& dir, std::string_view name) {
+  const std::string command = dir.read("cmdline").value_or("");
+  for (std::string_view words = command; !words.empty();) {
+    const std::string_view word = base_name(take_until(words, '\0'));
+    if (word.starts_with(name.substr(0, kKernelNameSize)))
+      return word == name ? Answer::yes : Answer::no;
+  }
+  return Answer::unknown;
+}
+
+// `exe` and `cmdline` wait for locks that a stuck process may hold, so a helper reads them. One
+// that does not answer costs a short wait, and a new helper goes on with the next.
+std::string ask_each(const Residents& residents, Question question, std::string_view name) {
+  std::string answers;
+  const Instant deadline = Clock::now() + std::chrono::seconds(5);
+  while (answers.size() < residents.size() && Clock::now() < deadline) {
+    const auto ask_the_rest = [&] {
+      for (size_t i = answers.size(); i < residents.size(); ++i) {
+        const auto dir = ProcDir::open(residents[i].pid);
+        write_all(STDOUT_FILENO,
+                  std::string(1, static_cast<char>(dir ? question(*dir, name) : Answer::no)));
+      }
+      return 0;
+    };
+    answers +=
+        run_helper(ask_the_rest, std::chrono::milliseconds(500), deadline - Clock::now()).bytes;
+    answers += static_cast<char>(Answer::unknown);
+  }
+  answers.resize(residents.size(), static_cast<char>(Answer::unknown));
+  return answers;
+}
+
+[[noreturn]] void fail_to_find_name(const Residents& among, const std::string& name,
+                                    const std::string& where) {
+  std::set<std::string> close;
+  for (const Resident& resident : among) {
+    const std::string& other = resident.status.name;
+    if (!where.empty() || strcasestr(other.c_str(), name.c_str()) != nullptr ||
+        (other.size() > 3 && strcasestr(name.c_str(), other.c_str()) != nullptr)) {
+      close.insert(plain_text(other));
+    }
+  }
+  std::string text = fmt::format("no process{} is named '{}'", where, name);
+  if (!close.empty())
+    text += fmt::format("; there {} {}", close.size() == 1 ? "is" : "are",
+                        list_some({close.begin(), close.end()}));
+  throw Error(text + hidepid_note());
+}
+
+}  // namespace
+
+Residents find_by_name(const Residents& among, const std::string& name, const std::string& where) {
+  Residents found;
+  std::ranges::copy_if(among, std::back_inserter(found), [&](const Resident& resident) {
+    return resident.status.name == std::string_view(name).substr(0, kKernelNameSize);
+  });
+  const auto keep = [&](const Residents& asked, Question question, auto accept) {
+    const std::string answers = ask_each(asked, question, name);
+    Residents kept;
+    for (size_t i = 0; i < asked.size(); ++i) {
+      if (accept(static_cast<Answer>(answers[i]))) kept.push_back(asked[i]);
+    }
+    return kept;
+  };
+  if (name.size() > kKernelNameSize)
+    found = keep(found, whole_name_is, [](Answer answer) { return answer != Answer::no; });
+  if (found.empty())
+    found = keep(among, program_is_named, [](Answer answer) { return answer == Answer::yes; });
+  if (found.empty()) fail_to_find_name(among, name, where);
+  return found;
+}
+
+}  // namespace hotstack
