@@ -8,6 +8,8 @@
 #include <cstdlib>
 #include <optional>
 
+#include "formats/gzip.h"
+#include "formats/titles.h"
 #include "os/parse.h"
 
 namespace hotstack {
@@ -28,6 +30,24 @@ std::string known_extensions() {
     extensions.insert(extensions.end(), format.extensions.begin(), format.extensions.end());
   }
   return fmt::format("{}", fmt::join(extensions, ", "));
+}
+
+// An empty file or picture does not say why it is empty.
+void warn_of_empty_view(const Profile& profile, const View& view) {
+  const bool by_state = view.state != StateFilter::all;
+  uint64_t stateless = 0;
+  for (const Thread& thread : profile.threads) {
+    for (const Run& run : thread.runs)
+      stateless += run.state == ThreadState::unknown ? run.count : 0;
+  }
+  if (by_state && stateless > 0) {
+    complain(
+        fmt::format("warning: --state and --cpu leave out {}: text from other tools does not tell "
+                    "running from waiting",
+                    samples_in_words(stateless)));
+  } else if (profile.samples() > 0 && !keeps_any_sample(profile, view)) {
+    complain("warning: no sample is left by --state, --cpu, --thread, --include or --exclude");
+  }
 }
 
 }  // namespace
@@ -70,9 +90,17 @@ void Outputs::open() {
   }
   if (paths_.empty()) paths_.emplace_back("-");
   // Mistakes of usage come before any file is touched.
-  for (const std::string& path : paths_) format_for(path);
   for (const std::string& path : paths_) {
-    outputs_.push_back({&format_for(path), OutputFile(path), names_stdout(path)});
+    const Format& format = format_for(path);
+    if (format.gzipped && names_stdout(path) && isatty(STDOUT_FILENO) != 0) {
+      throw UsageError(fmt::format("{} is not text for a terminal; write it with -o FILE{}",
+                                   format.name, format.extensions[0]));
+    }
+  }
+  for (const std::string& path : paths_) {
+    const Format& format = format_for(path);
+    outputs_.push_back(
+        {&format, OutputFile(path), format.gzipped || path.ends_with(".gz"), names_stdout(path)});
   }
   if (!uses_stdout() && isatty(STDOUT_FILENO) != 0) {
     outputs_.push_back({.format = &all_formats().front(),
@@ -99,6 +127,7 @@ std::vector<const Format*> Outputs::formats() const {
 
 void Outputs::write(const Profile& profile, const View& view) const {
   for (const std::string& warning : profile.warnings) complain("warning: " + warning);
+  warn_of_empty_view(profile, view);
   write([&](const Format& format, const Screen& screen, std::ostream& out) {
     format.write(profile, view, screen, out);
   });
@@ -108,8 +137,10 @@ void Outputs::write(const Render& render) const {
   std::optional<std::string> failure;
   for (const Output& output : outputs_) {
     const Screen screen = output.on_stdout ? screen_of(STDOUT_FILENO) : Screen{};
+    const auto produce = [&](std::ostream& out) { render(*output.format, screen, out); };
     try {
-      output.file.write([&](std::ostream& out) { render(*output.format, screen, out); });
+      output.file.write(
+          [&](std::ostream& out) { output.gzipped ? write_gzipped(out, produce) : produce(out); });
     } catch (const std::exception& error) {
       if (failure) complain(*failure);
       failure = error.what();

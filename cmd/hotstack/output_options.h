@@ -38,6 +38,7 @@ class Outputs {
   struct Output {
     const Format* format;
     OutputFile file;
+    bool gzipped = false;
     bool on_stdout = false;
     bool asked_for = true;
   };

@@ -22,12 +22,13 @@ struct Format {
   std::vector<std::string_view> extensions;
   // Takes the whole profile, and applies the view itself.
   void (*write)(const Profile&, const View&, const Screen&, std::ostream&);
+  bool gzipped = false;  // whatever the name of the file
 };
 
 // The first is the default.
 std::span<const Format> all_formats();
 const Format* format_named(std::string_view name);
-// The format whose extension is the longest that ends `path`.
+// The format whose extension is the longest that ends `path`, with or without a last .gz.
 const Format* format_of_file(std::string_view path);
 
 }  // namespace hotstack

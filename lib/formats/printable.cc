@@ -62,6 +62,11 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+size_t character_size(std::string_view text) {
+  const Character character = first_character(text);
+  return character.code != 0 || text[0] == 0 ? character.size : 0;
+}
+
 size_t display_width(std::string_view text) {
   size_t width = 0;
   while (!text.empty()) {

@@ -1,9 +1,13 @@
 #include "profile/fold.h"
 
 #include <algorithm>
-#include <map>
+#include <unordered_map>
 
 namespace hotstack {
+
+std::string_view label_of_empty_stack(StackEnd end) {
+  return end == StackEnd::kernel_only || end == StackEnd::in_kernel ? "[kernel]" : "[no stack]";
+}
 
 Labeller::Labeller(const Profile& profile, const View& view) : profile_(profile) {
   of_frame_.reserve(profile.frames.size());
@@ -14,45 +18,47 @@ std::vector<LabelId> Labeller::labels(StackId stack) {
   std::vector<LabelId> path;
   for (const FrameId frame : profile_.stacks.frames(stack)) path.push_back(label(frame));
   const StackEnd end = profile_.stacks.end(stack);
-  if (path.empty()) {
-    const bool kernel = end == StackEnd::kernel_only || end == StackEnd::in_kernel;
-    path.push_back(intern(kernel ? "[kernel]" : "[no stack]"));
-  }
-  if (!is_complete(end)) path.push_back(intern("[truncated]"));
+  if (path.empty()) path.push_back(intern(std::string(label_of_empty_stack(end))));
+  if (!is_complete(end)) path.push_back(intern(std::string(kTruncatedLabel)));
   std::ranges::reverse(path);
   return path;
 }
 
 std::vector<FoldedStack> fold(const Profile& profile, const View& view, Labeller& labeller) {
-  std::map<std::pair<const Thread*, StackId>, uint64_t> counts;
-  for (const Thread& thread : profile.threads) {
-    for (const Run& run : thread.runs) {
-      counts[{view.by_thread ? &thread : nullptr, run.stack}] += run.count;
-    }
-  }
-  std::map<std::vector<LabelId>, uint64_t> merged;
-  for (const auto& [key, count] : counts) {
-    std::vector<LabelId> labels = labeller.labels(key.second);
-    if (view.reverse) std::ranges::reverse(labels);
-    if (key.first != nullptr) {
-      labels.insert(labels.begin(), labeller.intern(thread_label(*key.first)));
-    }
-    merged[std::move(labels)] += count;
-  }
-
   std::vector<FoldedStack> stacks;
-  stacks.reserve(merged.size());
-  while (!merged.empty()) {
-    auto entry = merged.extract(merged.begin());
-    stacks.push_back({std::move(entry.key()), entry.mapped()});
+  std::unordered_map<StackId, size_t> places;
+  for (const Thread& thread : profile.threads) {
+    if (view.by_thread) places = {};
+    for (const Run& run : thread.runs) {
+      const auto [place, added] = places.try_emplace(run.stack, stacks.size());
+      if (added) {
+        std::vector<LabelId> labels = labeller.labels(run.stack);
+        if (view.reverse) std::ranges::reverse(labels);
+        // Folded stacks that were read back belong to no thread.
+        if (view.by_thread && (thread.tid != 0 || !thread.name.empty())) {
+          labels.insert(labels.begin(), labeller.intern(thread_label(thread)));
+        }
+        stacks.push_back({std::move(labels)});
+      }
+      stacks[place->second].count += run.count;
+      if (is_waiting(run.state)) stacks[place->second].waiting += run.count;
+    }
   }
-  const auto before = [&](LabelId a, LabelId b) {
-    return a != b && labeller.text(a) < labeller.text(b);
-  };
   std::ranges::sort(stacks, [&](const FoldedStack& a, const FoldedStack& b) {
-    return std::ranges::lexicographical_compare(a.labels, b.labels, before);
+    const auto [left, right] = std::ranges::mismatch(a.labels, b.labels);
+    return right != b.labels.end() &&
+           (left == a.labels.end() || labeller.text(*left) < labeller.text(*right));
   });
-  return stacks;
+  std::vector<FoldedStack> merged;
+  for (FoldedStack& stack : stacks) {
+    if (merged.empty() || merged.back().labels != stack.labels) {
+      merged.push_back(std::move(stack));
+    } else {
+      merged.back().count += stack.count;
+      merged.back().waiting += stack.waiting;
+    }
+  }
+  return merged;
 }
 
 }  // namespace hotstack

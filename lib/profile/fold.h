@@ -18,6 +18,11 @@ struct Label {
   size_t hash() const { return hash_of(text); }
 };
 
+// Begins a stack that did not reach its root.
+inline constexpr std::string_view kTruncatedLabel = "[truncated]";
+// Stands for a stack without frames.
+std::string_view label_of_empty_stack(StackEnd end);
+
 // Turns stacks into the labels that flame graphs and folded text show.
 class Labeller {
  public:
@@ -29,6 +34,7 @@ class Labeller {
   LabelId label(FrameId frame) const { return of_frame_[index_of(frame)]; }
   LabelId intern(std::string text) { return labels_.intern({std::move(text)}); }
   const std::string& text(LabelId label) const { return labels_[label].text; }
+  size_t size() const { return labels_.size(); }
 
  private:
   const Profile& profile_;
@@ -39,6 +45,7 @@ class Labeller {
 struct FoldedStack {
   std::vector<LabelId> labels;
   uint64_t count = 0;
+  uint64_t waiting = 0;  // of those, the samples known not to be running
 };
 
 // Sums the samples of equal stacks, in the order of their labels' text. Each stack runs from the

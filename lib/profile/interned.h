@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -19,11 +20,21 @@ size_t hash_of(const Parts&... parts) {
 template <class T, class Id>
 class Interned {
  public:
+  using value_type = T;
+
+  Interned() = default;
+  // Keeps the numbering of `values`, even if some are equal.
+  explicit Interned(std::vector<T> values) : values_(std::move(values)) {
+    ids_.reserve(values_.size());
+    for (size_t i = 0; i < values_.size(); ++i) {
+      const size_t hash = values_[i].hash();
+      if (!find(values_[i], hash)) ids_.emplace(hash, static_cast<Id>(i));
+    }
+  }
+
   Id intern(const T& value) {
     const size_t hash = value.hash();
-    for (auto [it, end] = ids_.equal_range(hash); it != end; ++it) {
-      if ((*this)[it->second] == value) return it->second;
-    }
+    if (const std::optional<Id> known = find(value, hash)) return *known;
     const auto id = static_cast<Id>(values_.size());
     values_.push_back(value);
     ids_.emplace(hash, id);
@@ -37,6 +48,13 @@ class Interned {
   bool operator==(const Interned& other) const { return values_ == other.values_; }
 
  private:
+  std::optional<Id> find(const T& value, size_t hash) const {
+    for (auto [it, end] = ids_.equal_range(hash); it != end; ++it) {
+      if ((*this)[it->second] == value) return it->second;
+    }
+    return std::nullopt;
+  }
+
   std::vector<T> values_;
   std::unordered_multimap<size_t, Id> ids_;
 };

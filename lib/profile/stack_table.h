@@ -72,6 +72,11 @@ class StackTable {
  private:
   Interned<Node, NodeId> nodes_;
   Interned<Stack, StackId> stacks_;
+
+ public:
+  // For fields.h.
+  static constexpr auto kNodes = &StackTable::nodes_;
+  static constexpr auto kStacks = &StackTable::stacks_;
 };
 
 }  // namespace hotstack

@@ -26,6 +26,10 @@ enum class ThreadState : uint8_t {
 
 std::string_view describe(ThreadState state);
 
+inline bool is_waiting(ThreadState state) {
+  return state != ThreadState::running && state != ThreadState::unknown;
+}
+
 enum class CallId : uint32_t {};
 
 // What a thread was doing in the kernel. All empty for a thread that was in user code.
@@ -36,7 +40,8 @@ struct KernelCall {
 
   bool operator==(const KernelCall&) const = default;
   size_t hash() const {
-    return hash_of(syscall, arguments[0], arguments[1], arguments[2], arguments[3], wchan);
+    return hash_of(syscall, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4],
+                   arguments[5], wchan);
   }
 };
 

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <utility>
 
 #include "os/parse.h"
 
@@ -62,26 +61,47 @@ std::vector<Path> filter_paths(const Profile& profile, const View& view, StackTa
   return paths;
 }
 
+// Calls `keep(thread's index, run, its stack in `kept`)` for each run that the view keeps.
+template <class Keep>
+void for_each_kept_run(const Profile& profile, const View& view, StackTable& kept,
+                       const Keep& keep) {
+  const std::vector<Path> paths = filter_paths(profile, view, kept);
+  for (size_t i = 0; i < profile.threads.size(); ++i) {
+    if (!keeps_thread(view, profile.threads[i])) continue;
+    for (const Run& run : profile.threads[i].runs) {
+      const StackTable::Stack& stack = profile.stacks[run.stack];
+      const Path path =
+          stack.leaf == StackTable::NodeId::none ? Path{} : paths[index_of(stack.leaf)];
+      if (!keeps_state(view, run.state) || path.excluded) continue;
+      if (view.include.empty() || path.included)
+        keep(i, run, StackTable::Stack{path.node, stack.end});
+    }
+  }
+}
+
 }  // namespace
 
 Profile apply_view(const Profile& profile, const View& view) {
   Profile kept = profile;
   kept.stacks = {};
-  const std::vector<Path> paths = filter_paths(profile, view, kept.stacks);
-  for (Thread& thread : kept.threads) {
-    const std::vector<Run> runs = std::exchange(thread.runs, {});
-    if (!keeps_thread(view, thread)) continue;
-    for (Run run : runs) {
-      const StackTable::Stack& stack = profile.stacks[run.stack];
-      const Path path =
-          stack.leaf == StackTable::NodeId::none ? Path{} : paths[index_of(stack.leaf)];
-      if (!keeps_state(view, run.state) || path.excluded) continue;
-      if (!view.include.empty() && !path.included) continue;
-      run.stack = kept.stacks.intern(StackTable::Stack{path.node, stack.end});
-      thread.runs.push_back(run);
-    }
-  }
+  for (Thread& thread : kept.threads) thread.runs.clear();
+  for_each_kept_run(profile, view, kept.stacks,
+                    [&](size_t thread, Run run, StackTable::Stack stack) {
+                      run.stack = kept.stacks.intern(stack);
+                      kept.threads[thread].runs.push_back(run);
+                    });
   return kept;
+}
+
+bool keeps_any_sample(const Profile& profile, const View& view) {
+  if (view.state == StateFilter::all && view.threads.empty() && view.include.empty() &&
+      view.exclude.empty()) {
+    return profile.samples() > 0;
+  }
+  bool any = false;
+  StackTable stacks;
+  for_each_kept_run(profile, view, stacks, [&](auto&&...) { any = true; });
+  return any;
 }
 
 std::string frame_label(const Frame& frame, const View& view) {
@@ -91,7 +111,8 @@ std::string frame_label(const Frame& frame, const View& view) {
 }
 
 std::string thread_label(const Thread& thread) {
-  return fmt::format("{} ({})", thread.name, thread.tid);
+  if (thread.name.empty() && thread.tid == 0) return "thread";
+  return fmt::format("{} ({})", thread.name.empty() ? "thread" : thread.name, thread.tid);
 }
 
 }  // namespace hotstack

@@ -31,6 +31,8 @@ struct View {
 // The runs and frames of `profile` that `view` keeps. Threads stay, without runs if none is kept.
 Profile apply_view(const Profile& profile, const View& view);
 
+bool keeps_any_sample(const Profile& profile, const View& view);
+
 // The name under which a frame is grouped and matched: `function`, `function (file:line)` with
 // `view.lines`, or `function_[k]` in the kernel.
 std::string frame_label(const Frame& frame, const View& view);

@@ -1,0 +1,171 @@
+#include "formats/read/folded_reader.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "formats/read/input_limits.h"
+#include "formats/read/text_lines.h"
+#include "os/parse.h"
+
+namespace hotstack {
+namespace {
+
+struct FoldedLine {
+  std::string_view stack;
+  double count = 0;  // exact up to kMostSamples
+};
+
+std::optional<FoldedLine> split_folded(std::string_view line) {
+  const size_t blank = line.find_last_of(" \t");
+  if (blank == std::string_view::npos) return std::nullopt;
+  const std::string_view number = line.substr(blank + 1);
+  FoldedLine folded{trim(line.substr(0, blank))};
+  if (number.find_first_not_of("0123456789.") != std::string_view::npos) return std::nullopt;
+  const auto [end, error] = std::from_chars(number.begin(), number.end(), folded.count);
+  if (error != std::errc{} || end != number.end()) return std::nullopt;
+  return folded;
+}
+
+// In prose, a space follows a semicolon.
+bool has_frames(std::string_view line) {
+  const size_t at = line.find(';');
+  return at != std::string_view::npos && at + 1 < line.size() && line[at + 1] != ' ';
+}
+
+bool is_ignored(std::string_view line) {
+  return line.empty() || (line[0] == '#' && !(has_frames(line) && split_folded(line)));
+}
+
+// Which lines are stacks. A sentence may end in a number too, so a line that has spaces and only
+// one frame counts only between surer ones, or where there is no prose at that end of the file.
+struct FoldedSpan {
+  size_t first = 0;
+  size_t last = 0;
+  bool two_counts = true;
+};
+
+FoldedSpan find_folded_span(std::string_view text) {
+  FoldedSpan span;
+  bool prose_before = false;
+  bool prose_after = false;
+  bool any_frames = false;
+  size_t stacks = 0;
+  for (TextLines lines(text); !lines.ended(); lines.advance()) {
+    const std::string_view line = trim(lines.line());
+    if (is_ignored(line)) continue;
+    const std::optional<FoldedLine> folded = split_folded(line);
+    if (!folded) {
+      (span.first == 0 ? prose_before : prose_after) = true;
+      continue;
+    }
+    ++stacks;
+    span.two_counts = span.two_counts && split_folded(folded->stack);
+    any_frames = any_frames || has_frames(line);
+    if (!has_frames(line) && folded->stack.find(' ') != std::string_view::npos) continue;
+    if (span.first == 0) span.first = lines.number();
+    span.last = lines.number();
+    prose_after = false;
+  }
+  if (stacks == 0 || (!any_frames && (prose_before || prose_after))) return {};
+  if (!prose_before) span.first = 1;
+  if (!prose_after) span.last = SIZE_MAX;
+  span.two_counts = span.two_counts && stacks > 1;
+  return span;
+}
+
+class FoldedBuilder {
+ public:
+  FoldedBuilder(const Input& input, Profile& profile) : input_(input), profile_(profile) {}
+
+  void add(std::string_view stack, double count, size_t line) {
+    total_ += count;
+    if (total_ > kMostSamples) {
+      input_.fail(fmt::format("line {}: the counts add up to more than 2^50, the limit", line));
+    }
+    if (count == 0) return;
+    const size_t id = index_of(intern(stack, line));
+    counts_.resize(profile_.stacks.size());
+    counts_[id] += static_cast<uint64_t>(count);
+  }
+
+  void finish() {
+    profile_.processes.emplace_back();
+    Thread& thread = profile_.threads.emplace_back();
+    const CallId call = profile_.calls.intern({});
+    for (uint32_t id = 0; id < counts_.size(); ++id) {
+      for (uint64_t left = counts_[id]; left > 0; left -= thread.runs.back().count) {
+        thread.runs.push_back({.count = static_cast<uint32_t>(std::min<uint64_t>(left, UINT32_MAX)),
+                               .stack = StackId{id},
+                               .call = call,
+                               .state = ThreadState::unknown});
+      }
+    }
+    profile_.stats.ticks = thread.samples();
+  }
+
+ private:
+  StackId intern(std::string_view text, size_t line) {
+    StackTable::Stack stack;
+    if (std::string_view rest = text; take_until(rest, ';') == "[truncated]") {
+      stack.end = StackEnd::unknown;
+      text = rest;
+    }
+    while (!text.empty()) {
+      const std::string_view name = take_until(text, ';');
+      if (name.empty()) continue;
+      frame_.function = name;
+      stack.leaf = profile_.stacks.intern({profile_.frames.intern(frame_), stack.leaf});
+      check_table_size(input_, profile_, line);
+    }
+    return profile_.stacks.intern(stack);
+  }
+
+  const Input& input_;
+  Profile& profile_;
+  Frame frame_;
+  std::vector<uint64_t> counts_;
+  double total_ = 0;
+};
+
+}  // namespace
+
+std::optional<Profile> read_folded(const Input& input, std::string_view text) {
+  const FoldedSpan span = find_folded_span(text);
+  if (span.first == 0) return std::nullopt;
+  if (span.two_counts) {
+    input.fail(
+        "every line ends in two counts, as in a difference of two profiles; give the two profiles "
+        "themselves: --diff BASE FILE");
+  }
+  Profile profile;
+  LineWarnings warnings(input, profile);
+  FoldedBuilder builder(input, profile);
+  for (TextLines lines(text); !lines.ended(); lines.advance()) {
+    const std::string_view line = trim(lines.line());
+    if (is_ignored(line)) continue;
+    const bool outside = lines.number() < span.first || lines.number() > span.last;
+    if (outside && !has_frames(line)) {
+      warnings.add(lines.number(), fmt::format("left out, as it is no stack: {:.40}", line));
+      continue;
+    }
+    const std::optional<FoldedLine> folded = split_folded(line);
+    if (!folded) {
+      input.fail(fmt::format(
+          "line {} is cut off, wrapped or damaged: a folded stack ends in a space and its count, "
+          "not in '{}'",
+          lines.number(), line.substr(line.size() - std::min<size_t>(line.size(), 30))));
+    }
+    const double count = std::round(folded->count);
+    if (count != folded->count) {
+      warnings.add(lines.number(),
+                   fmt::format("the count {} is taken as {}", folded->count, count));
+    }
+    builder.add(folded->stack, count, lines.number());
+  }
+  builder.finish();
+  return profile;
+}
+
+}  // namespace hotstack

@@ -1,0 +1,216 @@
+#include "formats/read/input.h"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <rapidjson/encodings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include <utility>
+
+#include "formats/read/input_limits.h"
+#include "os/fd.h"
+
+namespace hotstack {
+namespace {
+
+constexpr size_t kPieceBytes = 65536;
+constexpr size_t kHeadBytes = 4096;
+
+[[noreturn]] void fail_reading(std::string_view name, std::string_view problem) {
+  throw Error(fmt::format("cannot read {}: {}", name, problem));
+}
+
+std::string too_large() {
+  return fmt::format("it holds more than {} GiB, the limit; split it, or record for less time",
+                     kMostInputBytes >> 30);
+}
+
+std::string read_piece(int fd, const std::string& name) {
+  std::string piece(kPieceBytes, '\0');
+  for (;;) {
+    if (const ssize_t size = read(fd, piece.data(), piece.size()); size >= 0) {
+      piece.resize(size);
+      return piece;
+    }
+    if (errno == EAGAIN) {
+      pollfd readable{fd, POLLIN};
+      poll(&readable, 1, -1);
+    } else if (errno != EINTR) {
+      fail_reading(name, Errno{}.text());
+    }
+  }
+}
+
+std::string at_least(size_t size, std::string bytes, const Input::Source& source) {
+  while (bytes.size() < size) {
+    const std::string more = source();
+    if (more.empty()) break;
+    bytes += more;
+  }
+  return bytes;
+}
+
+struct Utf8Sink {
+  using Ch = char;
+  void Put(char c) { text += c; }  // NOLINT(readability-identifier-naming)
+  std::string text;
+};
+
+}  // namespace
+
+class Input::Inflater {
+ public:
+  explicit Inflater(std::string head) : packed_(std::move(head)) {
+    if (inflateInit2(&zlib_, 16 + MAX_WBITS) != Z_OK) throw std::bad_alloc();
+    point_at_packed();
+  }
+  Inflater(const Inflater&) = delete;
+  ~Inflater() { inflateEnd(&zlib_); }
+
+  std::string next(const Input& input) {
+    std::string plain(kPieceBytes, '\0');
+    zlib_.next_out = reinterpret_cast<Bytef*>(plain.data());
+    zlib_.avail_out = plain.size();
+    while (zlib_.avail_out == plain.size()) {
+      if (zlib_.avail_in == 0) {
+        packed_ = input.source_();
+        point_at_packed();
+        if (offset_ > kMostInputBytes) input.fail(too_large());
+        if (packed_.empty() && ended_) break;
+      }
+      // As gzip does, read on into a second member.
+      if (std::exchange(ended_, false)) inflateReset(&zlib_);
+      const int result = inflate(&zlib_, Z_NO_FLUSH);
+      ended_ = result == Z_STREAM_END;
+      if (result == Z_BUF_ERROR) {
+        input.fail(
+            fmt::format("the gzip data is cut off at byte {}; copy the file again", offset_));
+      }
+      if (result != Z_OK && !ended_) {
+        input.fail(fmt::format("the gzip data is damaged before byte {} ({}); copy the file again",
+                               offset_ - zlib_.avail_in, zlib_.msg ? zlib_.msg : zError(result)));
+      }
+    }
+    plain.resize(plain.size() - zlib_.avail_out);
+    return plain;
+  }
+
+ private:
+  void point_at_packed() {
+    zlib_.next_in = reinterpret_cast<Bytef*>(packed_.data());
+    zlib_.avail_in = packed_.size();
+    offset_ += packed_.size();
+  }
+
+  z_stream zlib_{};
+  std::string packed_;
+  size_t offset_ = 0;  // in the file, of the end of `packed_`
+  bool ended_ = false;
+};
+
+Input::Input(std::string name, Source source) : name_(std::move(name)) {
+  // A terminal gives the end of input only once.
+  source_ = [source = std::move(source), ended = false]() mutable {
+    std::string piece = ended ? "" : source();
+    ended = piece.empty();
+    return piece;
+  };
+}
+
+Input::~Input() = default;
+
+Input Input::open(const std::string& path) {
+  if (path == "-") {
+    return {"standard input", [] { return read_piece(STDIN_FILENO, "standard input"); }};
+  }
+  auto opened = Fd::open(path, O_RDONLY | O_NOCTTY);
+  if (!opened) fail_reading(path, opened.error().text());
+  struct stat info {};
+  fstat(opened->get(), &info);
+  if (S_ISDIR(info.st_mode)) fail_reading(path, "it is a folder; name the files in it");
+  if (std::cmp_greater(info.st_size, kMostInputBytes)) fail_reading(path, too_large());
+  const auto file = std::make_shared<Fd>(std::move(*opened));
+  return {path, [file, path] { return read_piece(file->get(), path); }};
+}
+
+Input Input::of_bytes(std::string name, std::string bytes) {
+  return {std::move(name), [bytes = std::move(bytes), offset = size_t{0}]() mutable {
+            std::string piece = bytes.substr(offset, kPieceBytes);
+            offset += piece.size();
+            return piece;
+          }};
+}
+
+void Input::start() {
+  started_ = true;
+  std::string head = at_least(kHeadBytes, "", source_);
+  size_ = head.size();
+  if (head.starts_with("\x1f\x8b")) {
+    inflater_ = std::make_unique<Inflater>(std::move(head));
+    size_ = 0;
+    head = at_least(kHeadBytes, "", [this] { return next_unpacked(); });
+  }
+  // Without a mark, UTF-16 shows by the zero in each of its first characters.
+  const auto zeros_from = [&](size_t i) {
+    return head.size() >= 4 && head[i] == 0 && head[i + 2] == 0 && head[1 - i] != 0 &&
+           head[3 - i] != 0;
+  };
+  if (head.starts_with("\xff\xfe") || zeros_from(1)) encoding_ = Encoding::utf16_little;
+  if (head.starts_with("\xfe\xff") || zeros_from(0)) encoding_ = Encoding::utf16_big;
+  ahead_ = decode(std::move(head));
+  if (ahead_.starts_with("\xef\xbb\xbf")) ahead_.erase(0, 3);
+}
+
+const std::string& Input::peek() {
+  if (!started_) start();
+  while (ahead_.empty()) {
+    std::string bytes = next_unpacked();
+    if (bytes.empty()) break;
+    ahead_ = decode(std::move(bytes));
+  }
+  return ahead_;
+}
+
+std::string Input::next() {
+  peek();
+  return std::exchange(ahead_, {});
+}
+
+std::string Input::next_unpacked() {
+  std::string piece = inflater_ ? inflater_->next(*this) : source_();
+  size_ += piece.size();
+  if (size_ > kMostInputBytes) fail(too_large());
+  return piece;
+}
+
+// iconv loads its converters at run time, which a static binary cannot.
+std::string Input::decode(std::string bytes) {
+  if (encoding_ == Encoding::utf8) return bytes;
+  undecoded_ += bytes;
+  const size_t high = encoding_ == Encoding::utf16_big ? 0 : 1;
+  const auto unit = [&](size_t i) -> unsigned {
+    return static_cast<uint8_t>(undecoded_[i + high]) << 8 |
+           static_cast<uint8_t>(undecoded_[i + 1 - high]);
+  };
+  Utf8Sink sink;
+  size_t i = 0;
+  for (; i + 2 <= undecoded_.size(); i += 2) {
+    unsigned code = unit(i);
+    if (code >> 10 == 0xd800 >> 10) {
+      if (i + 4 > undecoded_.size()) break;
+      if (unit(i + 2) >> 10 == 0xdc00 >> 10) {
+        i += 2;
+        code = 0x10000 + ((code & 0x3ff) << 10 | (unit(i) & 0x3ff));
+      }
+    }
+    rapidjson::UTF8<>::Encode(sink, code >> 11 == 0xd800 >> 11 ? 0xfffd : code);
+  }
+  undecoded_.erase(0, i);
+  return std::move(sink.text);
+}
+
+void Input::fail(std::string_view problem) const { fail_reading(name_, problem); }
+
+}  // namespace hotstack

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace hotstack {
+
+// The contents of a file as UTF-8 text, a piece at a time: gzip and UTF-16 are undone, and a byte
+// order mark is dropped.
+class Input {
+ public:
+  // Gives the next bytes of the file, or none at its end.
+  using Source = std::function<std::string()>;
+
+  Input(std::string name, Source source);
+  ~Input();
+  // `-` is standard input.
+  static Input open(const std::string& path);
+  static Input of_bytes(std::string name, std::string bytes);
+
+  const std::string& name() const { return name_; }
+  // What next() will return: the first time, at least 4096 bytes unless the file is shorter.
+  const std::string& peek();
+  // Empty at the end. Throws for damaged compression and beyond kMostInputBytes.
+  std::string next();
+
+  // Throws `cannot read NAME: problem`.
+  [[noreturn]] void fail(std::string_view problem) const;
+
+ private:
+  class Inflater;
+  enum class Encoding { utf8, utf16_little, utf16_big };
+
+  void start();
+  std::string next_unpacked();
+  std::string decode(std::string bytes);
+
+  std::string name_;
+  Source source_;
+  std::unique_ptr<Inflater> inflater_;
+  Encoding encoding_ = Encoding::utf8;
+  bool started_ = false;
+  size_t size_ = 0;
+  std::string undecoded_;  // the start of a character that the next piece ends
+  std::string ahead_;
+};
+
+}  // namespace hotstack

@@ -1,0 +1,46 @@
+#include "formats/read/read_profile.h"
+
+#include <fmt/core.h>
+
+#include "formats/read/backtrace_reader.h"
+#include "formats/read/consistency.h"
+#include "formats/read/folded_reader.h"
+#include "formats/read/json_reader.h"
+#include "formats/read/text_lines.h"
+#include "os/parse.h"
+
+namespace hotstack {
+namespace {
+
+// A folded stack may begin with {closure}, and a ticket with {code}.
+bool begins_json(std::string_view head) {
+  head = trim(head);
+  if (!head.starts_with('{')) return false;
+  head = trim(head.substr(1));
+  return head.empty() || head[0] == '"' || head[0] == '}';
+}
+
+}  // namespace
+
+Profile read_profile(Input& input) {
+  if (begins_json(input.peek())) return read_json(input);
+  const std::string text = read_text(input);
+  const std::string_view content = trim(text);
+  if (content.empty()) input.fail("it is empty");
+  if (content.starts_with("<?xml") || content.starts_with("<!DOCTYPE")) {
+    input.fail("a page or a picture cannot be read back; save the profile too, with -o FILE.json");
+  }
+  std::optional<Profile> profile = read_backtraces(input, text);
+  if (!profile) profile = read_folded(input, text);
+  if (!profile) {
+    input.fail(
+        fmt::format("it holds no stacks: it is not a saved profile, folded stacks, or the text of "
+                    "gdb, eu-stack "
+                    "or pstack; it begins '{:.40}'",
+                    content.substr(0, content.find('\n'))));
+  }
+  if (const auto fault = find_inconsistency(*profile)) input.fail(*fault);
+  return std::move(*profile);
+}
+
+}  // namespace hotstack

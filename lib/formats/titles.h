@@ -1,0 +1,20 @@
+// Words by which pages and pictures say what they show. They quote the target: any bytes.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "profile/profile.h"
+
+namespace hotstack {
+
+// `server, pid 4121`, or `server and 3 more processes`.
+std::string profile_title(const Profile& profile);
+// `38 threads, 5.0 s at 99 Hz`
+std::string profile_subtitle(const Profile& profile);
+// The thread's label, after that of its process if there are several.
+std::string thread_title(const Profile& profile, const Thread& thread);
+// `1,234 samples`
+std::string samples_in_words(uint64_t count);
+
+}  // namespace hotstack

@@ -1,0 +1,115 @@
+#include "profile/fields.h"
+
+namespace hotstack {
+
+// No switch has a default, so that the compiler points out a value without a word.
+
+std::string_view saved_name(FrameKind kind) {
+  switch (kind) {
+    case FrameKind::native:
+      return "native";
+    case FrameKind::unnamed:
+      return "unnamed";
+    case FrameKind::kernel:
+      return "kernel";
+    case FrameKind::jit:
+      return "jit";
+  }
+  return {};
+}
+
+std::string_view saved_name(StackEnd end) {
+  switch (end) {
+    case StackEnd::root:
+      return "root";
+    case StackEnd::kernel_only:
+      return "kernel_only";
+    case StackEnd::max_depth:
+      return "max_depth";
+    case StackEnd::no_unwind_info:
+      return "no_unwind_info";
+    case StackEnd::unknown_code:
+      return "unknown_code";
+    case StackEnd::unreadable:
+      return "unreadable";
+    case StackEnd::damaged:
+      return "damaged";
+    case StackEnd::in_kernel:
+      return "in_kernel";
+    case StackEnd::not_stopped:
+      return "not_stopped";
+    case StackEnd::refused:
+      return "refused";
+    case StackEnd::blocked:
+      return "blocked";
+    case StackEnd::unknown:
+      return "unknown";
+  }
+  return {};
+}
+
+std::string_view saved_name(ThreadState state) {
+  switch (state) {
+    case ThreadState::running:
+      return "running";
+    case ThreadState::sleeping:
+      return "sleeping";
+    case ThreadState::uninterruptible:
+      return "uninterruptible";
+    case ThreadState::stopped:
+      return "stopped";
+    case ThreadState::traced:
+      return "traced";
+    case ThreadState::frozen:
+      return "frozen";
+    case ThreadState::unknown:
+      return "unknown";
+  }
+  return {};
+}
+
+std::string_view saved_name(Resource resource) {
+  switch (resource) {
+    case Resource::open_files:
+      return "open_files";
+    case Resource::threads:
+      return "threads";
+    case Resource::memory:
+      return "memory";
+    case Resource::address_space:
+      return "address_space";
+    case Resource::cpu:
+      return "cpu";
+  }
+  return {};
+}
+
+std::string_view saved_name(ObjectKind kind) {
+  switch (kind) {
+    case ObjectKind::file:
+      return "file";
+    case ObjectKind::pipe:
+      return "pipe";
+    case ObjectKind::socket:
+      return "socket";
+    case ObjectKind::terminal:
+      return "terminal";
+    case ObjectKind::other:
+      return "other";
+  }
+  return {};
+}
+
+std::string_view saved_name(ForkWait wait) {
+  switch (wait) {
+    case ForkWait::vfork:
+      return "vfork";
+    case ForkWait::exec_pipe:
+      return "exec_pipe";
+    case ForkWait::other:
+      return "other";
+  }
+  return {};
+}
+
+}  // namespace hotstack
