@@ -71,6 +71,20 @@ class GoModuleData {
   uint64_t address_ = 0;
 };
 
+GoTable::FrameShape::Role role_of(std::string_view function, uint8_t flags) {
+  using enum GoTable::FrameShape::Role;
+  constexpr uint8_t kTopFrame = 1;
+  constexpr uint8_t kWritesStackPointer = 2;
+  // These leave their goroutine for good: it may be running elsewhere by now.
+  if (function == "runtime.mcall" || function == "runtime.morestack") return outermost;
+  if (function == "runtime.asyncPreempt" || function == "runtime.sigpanic") return injected;
+  // The first is flagged because Go itself cannot go through the kernel's signal frame; the second
+  // changes stacks in the new thread only, below its outermost frame.
+  if (function == "runtime.sigtramp" || function == "runtime.clone") return ordinary;
+  if ((flags & kTopFrame) != 0) return outermost;
+  return (flags & kWritesStackPointer) != 0 ? switches_stack : ordinary;
+}
+
 }  // namespace
 
 // The runtime's `_func`. A series gives a value for each instruction of the function.
@@ -197,13 +211,10 @@ std::vector<SourceFrame> GoTable::frames_at(uint64_t address) const {
 }
 
 std::optional<GoTable::FrameShape> GoTable::shape_at(uint64_t address) const {
-  constexpr uint8_t kTopFrame = 1;
-  constexpr uint8_t kWritesStackPointer = 2;
   const auto function = function_at(address);
   const auto size = function ? value_at(function->size_series, function->offset) : std::nullopt;
   if (!size) return std::nullopt;
-  return FrameShape{text_at(names_, function->name), *size, (function->flags & kTopFrame) != 0,
-                    (function->flags & kWritesStackPointer) != 0};
+  return FrameShape{*size, role_of(text_at(names_, function->name), function->flags)};
 }
 
 }  // namespace hotstack

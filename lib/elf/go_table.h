@@ -15,10 +15,15 @@ namespace hotstack {
 class GoTable {
  public:
   struct FrameShape {
-    std::string_view function;
+    enum class Role : uint8_t {
+      ordinary,
+      outermost,
+      switches_stack,  // so `size` may be about another stack
+      injected,        // its "caller" was interrupted, and made no call
+    };
+
     uint64_t size = 0;  // from the stack pointer up to the return address
-    bool outermost = false;
-    bool switches_stack = false;  // so `size` may be about another stack
+    Role role = Role::ordinary;
   };
 
   static bool is_go(const ElfFile& file);

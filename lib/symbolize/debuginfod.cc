@@ -49,7 +49,7 @@ class ClientRun {
   ClientRun(const ClientRun&) = delete;
   ~ClientRun() {
     if (pid_ <= 0) return;
-    kill(pid_, SIGKILL);
+    if (!ended_) kill(pid_, SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(pid_, nullptr, 0));
   }
 
@@ -59,7 +59,8 @@ class ClientRun {
     if (poll(&readable, 1, 100) <= 0) return true;
     std::array<char, 4096> buffer;
     const ssize_t count = read(err_.get(), buffer.data(), buffer.size());
-    if (count <= 0) return false;
+    ended_ = count <= 0;
+    if (ended_) return false;
     unread_.append(buffer.data(), count);
     for (size_t end = 0; (end = unread_.find('\n')) != unread_.npos; unread_.erase(0, end + 1)) {
       std::string_view line = trim(std::string_view(unread_).substr(0, end));
@@ -81,6 +82,7 @@ class ClientRun {
 
  private:
   pid_t pid_ = 0;
+  bool ended_ = false;
   Fd out_;
   Fd err_;
   std::string unread_;
@@ -109,7 +111,7 @@ Download download_debug_file(const std::string& build_id, Instant deadline,
     if (now >= deadline) return {.problem = "the time limit ran out"};
     if (now - told < std::chrono::milliseconds(100)) continue;
     told = now;
-    if (!progress(run.received())) return {.problem = "it was interrupted"};
+    progress(run.received());
   }
   return run.result();
 }

@@ -13,8 +13,8 @@ struct Download {
   std::string problem;  // empty if the servers just do not have it
 };
 
-// Called ten times a second with the bytes received so far. Returning false ends the download.
-using DownloadProgress = std::function<bool(uint64_t bytes)>;
+// Called ten times a second with the bytes received so far.
+using DownloadProgress = std::function<void(uint64_t bytes)>;
 
 // Why debuginfod cannot be used here, and the fix; empty if it can.
 std::string debuginfod_obstacle();

@@ -45,8 +45,10 @@ void ModuleNamer::open_debug_info() {
   symbols_.emplace(files);
 
   const ElfFile& holder = debug_file_ ? *debug_file_ : *file_;
-  if (!has_dwarf(holder)) return;
+  lacks_debug_file_ = !has_dwarf(holder);
+  if (lacks_debug_file_) return;
   supplement_ = finder_.find_supplement(holder);
+  lacks_debug_file_ = !supplement_ && supplement_link(holder);
   dwarf_.emplace(holder, supplement_.get(),
                  std::bind_front(&DebugFinder::find_split_file, &finder_));
 }

@@ -32,6 +32,8 @@ class ModuleNamer {
   std::vector<std::string> take_warnings() { return std::exchange(warnings_, {}); }
   // A place went unnamed because the module is stripped, which no warning has explained.
   bool lacked_symbols() const { return lacked_symbols_ && !warned_; }
+  // A debug file, or its dwz supplement, was wanted and not found.
+  bool lacks_debug_file() const { return lacks_debug_file_; }
 
  private:
   void open_debug_info();
@@ -53,6 +55,7 @@ class ModuleNamer {
   std::unordered_map<std::string, std::string> readable_;
   std::vector<std::string> warnings_;
   bool warned_ = false;
+  bool lacks_debug_file_ = false;
   bool lacked_symbols_ = false;
 };
 

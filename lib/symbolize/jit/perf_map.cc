@@ -55,14 +55,20 @@ void PerfMap::update() {
 void PerfMap::add_line(std::string_view line) {
   if (++lines_ == 1 && line.starts_with("\xef\xbb\xbf")) line.remove_prefix(3);
   if (trim(line).empty()) return;
-  const auto start = parse_integer<uint64_t>(take_word(line), 16);
-  const auto size = parse_integer<uint64_t>(take_word(line), 16);
-  if (!start || !size || *start + *size < *start) {
+  const auto range = take_range(line);
+  if (!range) {
     report(fmt::format("{}: line {} is not `START SIZE name`; lines like it were left out", path_,
                        lines_));
   } else if (!trim(line).empty()) {
-    history_.add({{*start}, {*start + *size}}, offset_, std::string(trim(line)));
+    history_.add(*range, offset_, std::string(trim(line)));
   }
+}
+
+std::optional<AddressRange> PerfMap::take_range(std::string_view& line) {
+  const auto start = parse_integer<uint64_t>(take_word(line), 16);
+  const auto size = parse_integer<uint64_t>(take_word(line), 16);
+  if (!start || !size || *start + *size < *start) return std::nullopt;
+  return AddressRange{{*start}, {*start + *size}};
 }
 
 std::vector<Frame> PerfMap::name(Address address, const JitMoment& moment) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -16,6 +17,9 @@ namespace hotstack {
 class PerfMap : public JitSource {
  public:
   PerfMap(std::string path, std::shared_ptr<const Fd> file);
+
+  // Removes the two numbers from the start of a line.
+  static std::optional<AddressRange> take_range(std::string_view& line);
 
   void update() override;
   std::vector<Frame> name(Address address, const JitMoment& moment) override;
