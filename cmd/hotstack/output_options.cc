@@ -62,6 +62,11 @@ Screen screen_of(int fd) {
           .colour = environment_value("NO_COLOR").empty() && environment_value("TERM") != "dumb"};
 }
 
+void print_warnings(const Profile& profile, const View& view) {
+  for (const std::string& warning : profile.warnings) complain("warning: " + warning);
+  warn_of_empty_view(profile, view);
+}
+
 void Outputs::declare(const Options& options) {
   const Options group = options.group("Output");
   std::vector<std::string> names;
@@ -126,8 +131,7 @@ std::vector<const Format*> Outputs::formats() const {
 }
 
 void Outputs::write(const Profile& profile, const View& view) const {
-  for (const std::string& warning : profile.warnings) complain("warning: " + warning);
-  warn_of_empty_view(profile, view);
+  print_warnings(profile, view);
   write([&](const Format& format, const Screen& screen, std::ostream& out) {
     format.write(profile, view, screen, out);
   });

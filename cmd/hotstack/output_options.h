@@ -13,6 +13,9 @@ namespace hotstack {
 // The width and colour of the terminal on `fd`; plain and unlimited if it is none.
 Screen screen_of(int fd);
 
+// Tells standard error what weakens the profile, and if the view leaves nothing of it.
+void print_warnings(const Profile& profile, const View& view);
+
 // -f and -o: where a profile goes, and in which formats.
 class Outputs {
  public:

@@ -1,5 +1,4 @@
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 
@@ -23,6 +22,9 @@ Profile read_merged(const std::vector<std::string>& paths) {
       merged = std::move(profile);
     }
   }
+  if (merged->samples() == 0) {
+    throw Error(fmt::format("there is nothing to report: {} holds no sample", paths.size() == 1 ? paths[0] : "each file"));
+  }
   return std::move(*merged);
 }
 
@@ -32,27 +34,48 @@ class ReportCommand : public Command {
     options.operands("FILE",
                      "Saved profiles, folded stacks, or gdb, eu-stack or pstack text; - is stdin",
                      [this](const std::string& path) { paths_.push_back(path); });
+    options.values("--diff", "BASE", "Show what grew and shrank since BASE; may be repeated",
+                   [this](const std::string& path) { base_paths_.push_back(path); });
     add_view_options(options, view_);
     outputs_.declare(options);
     options.footer(
         "Examples:\n"
         "  hotstack report saved.json.gz --cpu -o cpu.html\n"
+        "  hotstack report --diff before.json after.json -o change.svg\n"
         "  gdb -batch -p 1234 -ex 'thread apply all bt' | hotstack report -");
   }
 
   int run() override {
     if (paths_.empty()) throw UsageError("report needs a file to read, or - for standard input");
-    if (std::ranges::count(paths_, "-") > 1) {
+    if (std::ranges::count(paths_, "-") + std::ranges::count(base_paths_, "-") > 1) {
       throw UsageError("standard input can be read only once; give - once");
     }
     outputs_.open();
-    const Profile profile = read_merged(paths_);
-    if (profile.samples() == 0) throw Error("there is nothing to report: the files hold no sample");
-    outputs_.write(profile, view_);
+    if (base_paths_.empty()) {
+      outputs_.write(read_merged(paths_), view_);
+    } else {
+      write_difference();
+    }
     return 0;
   }
 
  private:
+  void write_difference() const {
+    for (const Format* format : outputs_.formats()) {
+      if (format->write_diff != nullptr) continue;
+      throw UsageError(fmt::format("--diff has no {} form; use text, folded, svg or html", format->name));
+    }
+    const Profile before = read_merged(base_paths_);
+    const Profile after = read_merged(paths_);
+    print_warnings(before, view_);
+    print_warnings(after, view_);
+    const Comparison comparison = compare(before, after, view_);
+    outputs_.write([&](const Format& format, const Screen& screen, std::ostream& out) {
+      format.write_diff(comparison, view_, screen, out);
+    });
+  }
+
+  std::vector<std::string> base_paths_;
   std::vector<std::string> paths_;
   View view_;
   Outputs outputs_;

@@ -5,3 +5,19 @@ find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
 hotstack_library(formats USES analyze os profile LINKS ZLIB::ZLIB)
 target_include_directories(hotstack_formats SYSTEM PRIVATE
   "${RAPIDJSON_INCLUDE_DIR}" "${PROTOZERO_INCLUDE_DIR}")
+
+# Each file of web/ becomes the constant that web/assets.h declares: page.css is kPageCss.
+file(GLOB assets CONFIGURE_DEPENDS web/*.css web/*.html web/*.js)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${assets})
+set(definitions "")
+foreach(asset IN LISTS assets)
+  string(REGEX MATCH "/([a-z])([a-z]*)\\.([a-z])([a-z]*)$" name "${asset}")
+  string(TOUPPER "${CMAKE_MATCH_1}" first)
+  string(TOUPPER "${CMAKE_MATCH_3}" second)
+  set(name "k${first}${CMAKE_MATCH_2}${second}${CMAKE_MATCH_4}")
+  file(READ "${asset}" text)
+  string(APPEND definitions
+    "const std::string_view hotstack::web::${name} = R\"asset(${text})asset\";\n")
+endforeach()
+configure_file(web/assets.cc.in assets.cc @ONLY)
+target_sources(hotstack_formats PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/assets.cc")

@@ -8,4 +8,7 @@ namespace hotstack {
 void write_folded(const Profile& profile, const View& view, const Screen& screen,
                   std::ostream& out);
 
+// `stack before after`, from which flamegraph.pl draws a difference.
+void write_folded_diff(const Comparison& comparison, const View& view, const Screen& screen, std::ostream& out);
+
 }  // namespace hotstack

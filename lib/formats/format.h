@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "profile/compare.h"
 #include "profile/profile.h"
 #include "profile/view.h"
 
@@ -22,6 +23,8 @@ struct Format {
   std::vector<std::string_view> extensions;
   // Takes the whole profile, and applies the view itself.
   void (*write)(const Profile&, const View&, const Screen&, std::ostream&);
+  // Null for a format that cannot show a difference.
+  void (*write_diff)(const Comparison&, const View&, const Screen&, std::ostream&) = nullptr;
   bool gzipped = false;  // whatever the name of the file
 };
 

@@ -38,6 +38,10 @@ std::string thread_title(const Profile& profile, const Thread& thread) {
                      thread_label(thread));
 }
 
+std::string comparison_title(const Comparison& comparison) {
+  return fmt::format("Difference: {} before, {} after", samples_in_words(comparison.totals[0]), samples_in_words(comparison.totals[1]));
+}
+
 std::string samples_in_words(uint64_t count) {
   std::string digits = std::to_string(count);
   for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");

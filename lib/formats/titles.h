@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 
+#include "profile/compare.h"
 #include "profile/profile.h"
 
 namespace hotstack {
@@ -14,6 +15,8 @@ std::string profile_title(const Profile& profile);
 std::string profile_subtitle(const Profile& profile);
 // The thread's label, after that of its process if there are several.
 std::string thread_title(const Profile& profile, const Thread& thread);
+// `Difference: 500 samples before, 512 samples after`
+std::string comparison_title(const Comparison& comparison);
 // `1,234 samples`
 std::string samples_in_words(uint64_t count);
 

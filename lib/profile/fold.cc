@@ -34,8 +34,7 @@ std::vector<FoldedStack> fold(const Profile& profile, const View& view, Labeller
       if (added) {
         std::vector<LabelId> labels = labeller.labels(run.stack);
         if (view.reverse) std::ranges::reverse(labels);
-        // Folded stacks that were read back belong to no thread.
-        if (view.by_thread && (thread.tid != 0 || !thread.name.empty())) {
+        if (view.by_thread) {
           labels.insert(labels.begin(), labeller.intern(thread_label(thread)));
         }
         stacks.push_back({std::move(labels)});

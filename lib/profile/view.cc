@@ -111,7 +111,7 @@ std::string frame_label(const Frame& frame, const View& view) {
 }
 
 std::string thread_label(const Thread& thread) {
-  if (thread.name.empty() && thread.tid == 0) return "thread";
+  if (thread.tid == 0) return thread.name.empty() ? "thread" : thread.name;
   return fmt::format("{} ({})", thread.name.empty() ? "thread" : thread.name, thread.tid);
 }
 
