@@ -70,7 +70,7 @@ std::optional<ProcStat> parse_stat(std::string_view text) {
   const size_t close = text.rfind(')');
   if (close == std::string_view::npos || open > close) return std::nullopt;
   std::string_view rest = text.substr(close + 1);
-  std::array<std::string_view, 40> fields;  // numbered as in proc(5)
+  std::array<std::string_view, 41> fields;  // numbered as in proc(5)
   for (size_t i = 3; i < fields.size(); ++i) fields[i] = take_word(rest);
   if (fields[39].empty()) return std::nullopt;
 
@@ -83,7 +83,8 @@ std::optional<ProcStat> parse_stat(std::string_view text) {
                   .user_time = from_clock_ticks(number(14)),
                   .system_time = from_clock_ticks(number(15)),
                   .start_ticks = number(22),
-                  .cpu = parse_integer<uint16_t>(fields[39]).value_or(0)};
+                  .cpu = parse_integer<uint16_t>(fields[39]).value_or(0),
+                  .realtime = number(40) > 0};
 }
 
 std::optional<std::string_view> find_field(std::string_view text, std::string_view key) {

@@ -26,6 +26,7 @@ struct ProcStat {
   Nanos system_time{};
   uint64_t start_ticks = 0;  // with the pid, it tells a process from a later one
   int cpu = 0;               // where it last ran
+  bool realtime = false;
 
   bool dead() const { return state == 'Z' || state == 'X'; }
   bool io_worker() const { return (flags & 0x10) != 0; }            // PF_IO_WORKER

@@ -1,0 +1,163 @@
+#include "recording.h"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+#include "progress.h"
+
+namespace hotstack {
+namespace {
+
+// Holds SIGINT and SIGTERM back, to be read as requests to end.
+class EndRequests {
+ public:
+  EndRequests() {
+    sigemptyset(&signals_);
+    sigaddset(&signals_, SIGINT);
+    sigaddset(&signals_, SIGTERM);
+    sigprocmask(SIG_BLOCK, &signals_, nullptr);
+    fd_ = Fd(signalfd(-1, &signals_, SFD_NONBLOCK | SFD_CLOEXEC));
+  }
+
+  // Waits a moment for either, lets the recorder work, and returns the signal that came, or 0.
+  int pump(Recorder& recorder) const {
+    std::array<pollfd, 2> watched = {{{fd_.get(), POLLIN, 0}, {recorder.fd(), POLLIN, 0}}};
+    poll(watched.data(), watched.size(), 100);
+    recorder.pump();
+    return watched[0].revents != 0 ? take() : 0;
+  }
+
+  // From now on they end the process again, as while it waits for a reader of its output.
+  void release() const {
+    while (take() != 0) {
+    }
+    sigprocmask(SIG_UNBLOCK, &signals_, nullptr);
+  }
+
+ private:
+  int take() const {
+    signalfd_siginfo signal{};
+    return read(fd_.get(), &signal, sizeof signal) > 0 ? static_cast<int>(signal.ssi_signo) : 0;
+  }
+
+  sigset_t signals_{};
+  Fd fd_;
+};
+
+std::string progress_text(const Recorder& recorder, const RecordOptions& options) {
+  if (!recorder.sampling()) return "Naming frames; Ctrl-C skips the rest";
+  const auto seconds = [](Nanos time) { return std::chrono::duration<double>(time).count(); };
+  std::string done = fmt::format("{:.1f} s", seconds(recorder.elapsed()));
+  if (options.duration > Nanos{}) {
+    done += fmt::format(" of {:g}", seconds(options.duration));
+  } else if (options.ticks > 0) {
+    done = fmt::format("tick {} of {}", recorder.stats().ticks, options.ticks);
+  }
+  const size_t threads = recorder.thread_count();
+  return fmt::format("Sampling {} thread{}: {}; Ctrl-C ends it and prints the result", threads,
+                     threads == 1 ? "" : "s", done);
+}
+
+// Returns whether SIGTERM came.
+bool sample(Recorder& recorder, const RecordOptions& options, const EndRequests& requests) {
+  // Tools such as timeout send one signal twice, to the process and to its group.
+  constexpr Nanos kEcho = std::chrono::milliseconds(500);
+  Progress progress;
+  bool terminated = false;
+  std::optional<Instant> first_request;
+  while (!recorder.finished()) {
+    if (const int signal = requests.pump(recorder); signal != 0) {
+      terminated = terminated || signal == SIGTERM;
+      if (!first_request) first_request = Clock::now();
+      recorder.stop();
+      if (Clock::now() - *first_request > kEcho) recorder.abandon();
+    }
+    // The terminal belongs to the command while that runs.
+    if (options.command.empty() || recorder.command_status()) {
+      progress.show(progress_text(recorder, options));
+    }
+  }
+  return terminated;
+}
+
+int await_command(Recorder& recorder, const EndRequests& requests, bool terminated) {
+  // Ctrl-C has reached the command too, and what it makes of that is its own affair.
+  while (!terminated && !recorder.command_status()) terminated = requests.pump(recorder) == SIGTERM;
+  if (const auto status = recorder.command_status()) return *status;
+  complain(fmt::format("the command goes on, as pid {}", recorder.command()));
+  return 128 + SIGTERM;
+}
+
+}  // namespace
+
+Profile profile_of(const Recorder& recorder, const std::vector<std::string>& warnings) {
+  Profile profile = recorder.profile();
+  const std::vector<std::string>& failures = recorder.failures();
+  profile.warnings.insert(profile.warnings.begin(), failures.begin(), failures.end());
+  profile.warnings.insert(profile.warnings.begin(), warnings.begin(), warnings.end());
+  return profile;
+}
+
+void require_stacks(const Recorder& recorder, const Profile& profile) {
+  if (profile.has_stacks()) return;
+  const std::vector<std::string>& reasons = profile.warnings;
+  if (reasons.empty()) {
+    throw Error(profile.samples() == 0
+                    ? "the target ended before the first sample; to profile a short run, start "
+                      "it with: hotstack -- CMD"
+                    : "no thread yielded a stack; `hotstack doctor` may tell why");
+  }
+  const std::string& last =
+      recorder.failures().empty() ? reasons.back() : recorder.failures().back();
+  for (const std::string& reason : reasons) {
+    if (reason != last) complain(reason);
+  }
+  throw Error(last);
+}
+
+int Recording::run() {
+  outputs.open();
+  std::vector<std::string> warnings;
+  std::vector<Target> targets;
+  const bool has_command = !options.command.empty();
+  if (!has_command) targets = select_targets(selection, warnings);
+  options.children = has_command || selection.children;
+  options.command_writes_to_stderr = outputs.profile_on_stdout();
+
+  const EndRequests requests;
+  Recorder recorder(std::move(targets), options);
+  const bool terminated = sample(recorder, options, requests);
+  Profile profile = profile_of(recorder, warnings);
+  if (recorder.command() == 0) {
+    requests.release();
+    // Counts without stacks still say which threads are busy, but they are no result.
+    if (profile.has_stacks() || !recorder.failures().empty() || profile.samples() == 0) {
+      require_stacks(recorder, profile);
+      outputs.write(profile, view);
+      return 0;
+    }
+    outputs.write(profile, view);
+    throw Error("no stack at all could be had");
+  }
+
+  if (profile.samples() == 0 && profile.warnings.empty()) {
+    profile.warnings.emplace_back("the command ended before the first sample");
+  }
+  bool written = true;
+  try {
+    outputs.write(profile, view);
+  } catch (const Error& error) {
+    complain(error.what());
+    written = false;
+  }
+  const int status = await_command(recorder, requests, terminated);
+  return status == 0 && !written ? 1 : status;
+}
+
+}  // namespace hotstack

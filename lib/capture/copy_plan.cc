@@ -1,0 +1,97 @@
+#include "capture/copy_plan.h"
+
+#include <algorithm>
+
+#include "capture/x86_64.h"
+
+namespace hotstack {
+namespace {
+
+constexpr uint64_t kWholeStack = 128 << 10;  // up to this size, a stack is copied to its top
+constexpr uint64_t kFirstReach = 64 << 10;
+constexpr uint64_t kLargestCopy = 8 << 20;
+constexpr uint64_t kSlack = 256;
+constexpr size_t kMostFarRanges = 64;
+constexpr Address kEndOfUserSpace{uint64_t{1} << 56};
+
+}  // namespace
+
+std::optional<AddressRange> CopyPlan::mapping_of(Address address) const {
+  if (!readable) return std::nullopt;
+  const auto next = std::ranges::upper_bound(*readable, address, {}, &AddressRange::end);
+  if (next == readable->end() || !next->contains(address)) return std::nullopt;
+  return *next;
+}
+
+std::vector<AddressRange> CopyPlan::ranges(Address sp) const {
+  std::vector<AddressRange> ranges;
+  if (sp < Address{kPageSize} || sp >= kEndOfUserSpace) return also;
+  ranges.reserve(3 + far_.size() + also.size());
+
+  const auto mapping = mapping_of(sp);
+  Address limit = mapping ? mapping->end : kEndOfUserSpace;
+  if (top_ > sp) limit = std::min(limit, top_);
+  const Address end = limit - sp <= kWholeStack ? limit : std::min(limit, sp + window_);
+  // The page below may be a guard page, which must not fail the read of the stack.
+  const Address start = std::max(sp - kRedZone, sp.page());
+  ranges.push_back({start, end});
+  if (start > sp - kRedZone) ranges.push_back({sp - kRedZone, start});
+
+  const auto add = [&](AddressRange range) {
+    const auto around = mapping_of(range.start);
+    if (around) range.end = std::min(range.end, around->end);
+    // What lies below the stack pointer on the same stack is dead.
+    if (range.start < end && (range.end > start || (mapping && around == mapping))) {
+      range.start = end - sizeof(uint64_t);
+      if (range.end <= end) return;
+    }
+    if (range.size() > 0) ranges.push_back(range);
+  };
+  add(reach_);
+  for (const AddressRange& range : far_) add(range);
+  ranges.insert(ranges.end(), also.begin(), also.end());
+  return ranges;
+}
+
+void CopyPlan::learn(Address sp, std::span<const AddressRange> read,
+                     std::optional<Address> missing) {
+  window_ = std::max(kLeastWindow, window_ - window_ / 64);
+  const auto mapping = mapping_of(sp);
+  Address top = sp;
+  for (const AddressRange& range : read) {
+    const bool near = range.end > sp && range.start < sp + kLeastWindow;
+    if (near) window_ = std::clamp((range.end - sp) * 3 / 2, window_, kLargestCopy);
+    if (!near) remember({std::max(range.start - kSlack, range.start.page()), range.end + kSlack});
+    if (near || (mapping && mapping->contains(range.start))) top = std::max(top, range.end);
+  }
+
+  if (!missing) {
+    // A stack that was cut short says little about the top.
+    if (top_ < top || top_ - top > kWholeStack) top_ = top + kSlack;
+    reach_ = {};
+    reach_size_ = 0;
+    return;
+  }
+  top_ = {};
+  if (*missing >= kEndOfUserSpace) return;
+  reach_size_ = std::clamp(reach_size_ * 4, kFirstReach, kLargestCopy);
+  reach_ = {missing->page(), *missing + reach_size_};
+}
+
+void CopyPlan::remember(AddressRange range) {
+  std::erase_if(far_, [&](const AddressRange& known) {
+    if (known.end < range.start || range.end < known.start) return false;
+    range = {std::min(known.start, range.start), std::max(known.end, range.end)};
+    return true;
+  });
+  range.end = std::min(range.end, range.start + kLargestCopy);
+  far_.push_back(range);
+  uint64_t total = 0;
+  for (const AddressRange& known : far_) total += known.size();
+  while (far_.size() > kMostFarRanges || total > kLargestCopy) {
+    total -= far_.front().size();
+    far_.erase(far_.begin());
+  }
+}
+
+}  // namespace hotstack

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "os/address.h"
+
+namespace hotstack {
+
+// The readable mappings of a process, in address order.
+using Readable = std::vector<AddressRange>;
+
+// What to copy of a thread, once its stack pointer is known. No fixed size is enough, and a large
+// one would make every stop long, so the plan learns from what unwinding has read.
+class CopyPlan {
+ public:
+  std::vector<AddressRange> ranges(Address sp) const;
+
+  // Unwinding from `sp` read these ranges, and may have lacked the word at `missing`.
+  void learn(Address sp, std::span<const AddressRange> read, std::optional<Address> missing);
+
+  // Keeps the copy inside the stack's mapping, since the next one may be anything.
+  std::shared_ptr<const Readable> readable;
+  // Copied besides the stack.
+  std::vector<AddressRange> also;
+
+ private:
+  static constexpr uint64_t kLeastWindow = 16 << 10;
+
+  std::optional<AddressRange> mapping_of(Address address) const;
+  void remember(AddressRange range);
+
+  uint64_t window_ = kLeastWindow;  // above the stack pointer, when the top is far or unknown
+  Address top_;                     // of what was read of the stack
+  std::vector<AddressRange> far_;   // frames beyond a huge one, or on another stack
+  AddressRange reach_;              // around the last miss; it grows while misses go on
+  uint64_t reach_size_ = 0;
+};
+
+}  // namespace hotstack

@@ -1,0 +1,92 @@
+#include "capture/sleeper.h"
+
+#include <atomic>
+
+namespace hotstack {
+namespace {
+
+StackEnd lack_for(Errno error) {
+  if (error.refused()) return StackEnd::refused;
+  return error.code == EWOULDBLOCK ? StackEnd::blocked : StackEnd::unreadable;
+}
+
+void read_kernel_side(const ThreadFiles& thread, Snapshot& snapshot) {
+  // `stack` needs CAP_SYS_ADMIN, whoever the target is.
+  static std::atomic<bool> stacks_refused = false;
+  if (!stacks_refused) {
+    const auto stack = thread.read("stack");
+    if (stack) snapshot.kernel_functions = parse_kernel_stack(*stack);
+    if (!stack && stack.error().code == EACCES && snapshot.has_registers()) stacks_refused = true;
+  }
+  std::string& wchan = snapshot.call.wchan;
+  wchan = snapshot.kernel_functions.empty() ? thread.read("wchan").value_or("")
+                                            : snapshot.kernel_functions.front();
+  if (wchan == "0") wchan.clear();
+  if (wchan == "do_freezer_trap" || wchan == "__refrigerator") snapshot.state = ThreadState::frozen;
+}
+
+}  // namespace
+
+ThreadState state_of(char letter) {
+  switch (letter) {
+    case 'R':
+      return ThreadState::running;
+    case 'D':
+      return ThreadState::uninterruptible;
+    case 'T':
+      return ThreadState::stopped;
+    case 't':
+      return ThreadState::traced;
+    default:
+      return ThreadState::sleeping;
+  }
+}
+
+void copy_memory(const ThreadFiles& thread, const CopyPlan& plan, Snapshot& snapshot) {
+  CopiedMemory memory(plan.ranges(snapshot.registers.sp()));
+  snapshot.lack = lack_for(thread.process().read_memory(thread.tid(), memory.transfers()));
+  snapshot.memory = std::move(memory);
+}
+
+Result<Sleeper> read_sleeper(const ThreadFiles& thread, const CopyPlan& plan) {
+  const auto before = thread.schedstat();
+  if (!before) return before.error();
+  // `schedstat` alone would not show a thread that has been on the CPU all along; this does.
+  const auto call = thread.syscall();
+  if (call && call->running) return Errno{EINTR};
+  if (!call && (call.error().gone() || call.error().code == ENOTSUP)) return call.error();
+  // Some kernels keep no such counts, and show zeros.
+  if (before->timeslices == 0) return Errno{ENOTSUP};
+
+  Snapshot snapshot{.source = Snapshot::Source::asleep, .taken = Clock::now()};
+  if (!call) {
+    snapshot.lack = lack_for(call.error());
+  } else if (call->pc == Address{}) {
+    snapshot.lack = StackEnd::kernel_only;
+  } else {
+    snapshot.registers = registers_of(*call);
+    snapshot.call = {syscall_name(call->number), call->arguments};
+    copy_memory(thread, plan, snapshot);
+  }
+
+  // Unlike `stat`, `status` can be read while an exec is stuck.
+  const auto stat = thread.stat();
+  if (!stat && stat.error().gone()) return stat.error();
+  const char letter =
+      stat ? stat->state
+           : parse_status(
+                 thread.process().dir().read(task_path(thread.tid(), "status")).value_or(""))
+                 .value_or(ProcStatus{.state = 'X'})
+                 .state;
+  if (letter == 'Z' || letter == 'X') return Errno{ESRCH};
+  snapshot.state = state_of(letter);
+  if (snapshot.state == ThreadState::running) return Errno{EINTR};
+  read_kernel_side(thread, snapshot);
+
+  const auto after = thread.schedstat();
+  if (!after) return after.error();
+  if (*after != *before) return Errno{EINTR};
+  return Sleeper{std::move(snapshot), *after};
+}
+
+}  // namespace hotstack

@@ -1,0 +1,142 @@
+#include "capture/station.h"
+
+#include <thread>
+
+#include "capture/sleeper.h"
+#include "capture/tracee.h"
+#include "os/scheduling.h"
+
+namespace hotstack {
+namespace {
+
+// The longest that a thread stays stopped while its memory does not come.
+constexpr Nanos kLongestHold = std::chrono::milliseconds(25);
+// For errands during which nothing is held.
+constexpr Nanos kLongestErrand = std::chrono::milliseconds(100);
+
+}  // namespace
+
+// It may outlast the holder's patience, so `work` owns all that it uses.
+struct Station::Errand {
+  std::function<void()> work;
+  Semaphore done;
+};
+
+Station::Station() : reader_([this] { read(); }) { reader_started_.wait(); }
+
+void Station::begin(std::shared_ptr<Stop> stop) {
+  cpu_ = stop->cpu;
+  stop_ = std::move(stop);
+  if (!has_holder_) {
+    std::thread([this] { hold(); }).detach();
+    has_holder_ = true;
+  }
+  holding_ = true;
+  wake_holder_.post();
+}
+
+void Station::hold() {
+  run_ahead_of_others();
+  int cpu = -1;
+  for (bool detached = true; detached;) {
+    wake_holder_.wait();
+    const std::shared_ptr<Stop> stop = std::move(stop_);
+    if (cpu != stop->cpu) run_on(cpu = stop->cpu);
+    detached = make(stop);
+    if (!detached) has_holder_ = false;
+    holding_ = false;
+    stop->done = true;
+  }
+}
+
+void Station::read() {
+  run_ahead_of_others();
+  reader_cpu_ = -1;
+  reading_ = false;
+  reader_started_.post();
+  for (;;) {
+    wake_reader_.wait();
+    const std::shared_ptr<Errand> errand = std::move(errand_);
+    errand->work();
+    reading_ = false;
+    errand->done.post();
+  }
+}
+
+bool Station::send_reader(std::function<void()> work, Nanos patience) {
+  const auto errand = errand_ = std::make_shared<Errand>(std::move(work));
+  reading_ = true;
+  wake_reader_.post();
+  return errand->done.wait_until(Clock::now() + patience);
+}
+
+// True if that settles the stop.
+bool Station::read_if_asleep(const std::shared_ptr<Stop>& stop) {
+  const auto call = stop->thread.syscall();
+  if (call ? call->running : call.error().code == ENOTSUP) return false;
+  const auto sleeper = std::make_shared<Result<Sleeper>>(Errno{0});
+  if (!send_reader([stop, sleeper] { *sleeper = read_sleeper(stop->thread, stop->plan); },
+                   kLongestErrand)) {
+    stop->thread.process().avoid_paging();
+    stop->snapshot = Errno{EINTR};
+  } else if (*sleeper) {
+    stop->snapshot = std::move((*sleeper)->snapshot);
+    stop->asleep = (*sleeper)->schedstat;
+  } else if (sleeper->error().code == ENOTSUP) {
+    return false;
+  } else {
+    stop->snapshot = sleeper->error();
+  }
+  return true;
+}
+
+// False if the holder has to exit to get rid of its tracee.
+bool Station::make(const std::shared_ptr<Stop>& stop) {
+  const auto move_reader = [this, cpu = stop->cpu] { run_on(reader_cpu_ = cpu); };
+  if (reader_cpu_ != stop->cpu && !send_reader(move_reader, kLongestErrand)) {
+    stop->snapshot = Errno{EINTR};
+    return true;
+  }
+  // Look again at the last moment: from here, the thread cannot fall asleep before the interrupt.
+  const Instant woke = Clock::now();
+  if (read_if_asleep(stop)) {
+    stop->cost = std::min<Nanos>(Clock::now() - woke, std::chrono::microseconds(50));
+    return true;
+  }
+
+  Tracee tracee;
+  if (const Errno error = tracee.interrupt(stop->thread.tid()); error.code != 0) {
+    stop->snapshot = error;
+    return tracee.release();
+  }
+  stop->interrupted = true;
+  const Instant asked = Clock::now();
+  const auto registers = tracee.await_stop();
+  if (!registers) {
+    stop->snapshot = registers.error();
+    return tracee.release();
+  }
+  const Instant stopped = Clock::now();
+  // A thread that had been asleep would start its timeout again at every tick, and never wake.
+  if (stop->state == ThreadState::running) tracee.hide_interruption(*registers);
+  const auto snapshot = std::make_shared<Snapshot>();
+  snapshot->registers = registers_of(*registers);
+  const bool copied = send_reader(
+      [stop, snapshot] { copy_memory(stop->thread, stop->plan, *snapshot); }, kLongestHold);
+  const bool detached = tracee.release();
+  stop->held = Clock::now() - stopped;
+  stop->cost = *stop->held + std::min<Nanos>(asked - woke, std::chrono::microseconds(100));
+
+  if (copied) {
+    snapshot->taken = stopped;
+    snapshot->state = tracee.in_group_stop() ? ThreadState::stopped : stop->state;
+    snapshot->call.syscall = syscall_name(syscall_of(*registers));
+    stop->snapshot = std::move(*snapshot);
+  } else {
+    stop->thread.process().avoid_paging();
+    stop->snapshot = Errno{EINTR};
+  }
+  return detached;
+}
+
+}  // namespace hotstack

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+
+#include "capture/stop.h"
+#include "os/semaphore.h"
+#include "os/watched_thread.h"
+
+namespace hotstack {
+
+// Makes one Stop at a time, with two threads on the target's CPU. The holder attaches, and the
+// reader copies memory. Only the thread that attached can detach, so it must not be the one that
+// waits for a page which may never arrive. A station lasts as long as the process.
+class Station {
+ public:
+  Station();
+
+  bool idle() const { return !holding_ && !reading_; }
+  bool attached() const { return holding_; }
+  int cpu() const { return cpu_; }
+  // Returns at once. The station must be idle.
+  void begin(std::shared_ptr<Stop> stop);
+  // Replaces a stuck reader. One thread calls this regularly.
+  void check() { reader_.check(); }
+
+ private:
+  struct Errand;
+
+  void hold();
+  void read();
+  bool make(const std::shared_ptr<Stop>& stop);
+  bool read_if_asleep(const std::shared_ptr<Stop>& stop);
+  bool send_reader(std::function<void()> work, Nanos patience);
+
+  std::atomic<int> cpu_ = -1;
+  std::shared_ptr<Stop> stop_;
+  Semaphore wake_holder_;
+  std::atomic<bool> has_holder_ = false;
+  std::atomic<bool> holding_ = false;
+
+  std::shared_ptr<Errand> errand_;
+  Semaphore wake_reader_;
+  std::atomic<bool> reading_ = true;  // until the reader has started
+  std::atomic<int> reader_cpu_ = -1;
+  Semaphore reader_started_;
+  WatchedThread reader_;
+};
+
+}  // namespace hotstack

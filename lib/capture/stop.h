@@ -1,0 +1,31 @@
+#pragma once
+
+#include <atomic>
+#include <optional>
+
+#include "capture/copy_plan.h"
+#include "capture/snapshot.h"
+#include "capture/thread_files.h"
+
+namespace hotstack {
+
+// A request for the snapshot of a thread that may be running. A Station fills in the answer and
+// then sets `done`. That can take for ever: a thread stops only when it leaves the kernel.
+struct Stop {
+  ThreadFiles thread;
+  CopyPlan plan;
+  // Where the thread last ran, or -1 for anywhere. From another CPU, the thread would reach its
+  // next system call before the interrupt reached it, and user code would hardly be seen.
+  int cpu = -1;
+  // Its state, for a kernel on which sleepers must be stopped too.
+  ThreadState state = ThreadState::running;
+
+  std::atomic<bool> interrupted = false;  // from now on, the thread runs no user code
+  Result<Snapshot> snapshot = Errno{0};
+  std::optional<Schedstat> asleep;  // set if the thread was found asleep, and so left alone
+  std::optional<Nanos> held;        // how long the thread was stopped
+  Nanos cost{};                     // the time taken from its CPU
+  std::atomic<bool> done = false;
+};
+
+}  // namespace hotstack

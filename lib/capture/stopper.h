@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "capture/station.h"
+
+namespace hotstack {
+
+// The stations of this process. Each stop that is under way has its own, so that a thread which is
+// slow to stop delays no other.
+class Stopper {
+ public:
+  // False if no station is free. Only one thread may call this.
+  bool begin(const std::shared_ptr<Stop>& stop);
+  // Refuses all further stops.
+  void close();
+  // Whether no thread is attached.
+  bool settled() const;
+  // Replaces stuck readers. One thread calls this regularly.
+  void check();
+
+ private:
+  mutable std::mutex mutex_;
+  std::vector<Station*> stations_;  // never destroyed: their threads cannot be made to return
+  bool closed_ = false;
+};
+
+}  // namespace hotstack

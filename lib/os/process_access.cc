@@ -1,0 +1,116 @@
+#include "os/process_access.h"
+
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+namespace hotstack {
+namespace {
+
+// The kernel stops at the first page that it cannot read, so go on from the next range.
+Errno read_directly(pid_t tid, std::span<Transfer> transfers) {
+  constexpr size_t kBatch = 64;
+  while (!transfers.empty()) {
+    std::array<iovec, kBatch> here;
+    std::array<iovec, kBatch> there;
+    const size_t count = std::min(transfers.size(), kBatch);
+    for (size_t i = 0; i < count; ++i) {
+      const Transfer& transfer = transfers[i];
+      here[i] = {transfer.buffer, transfer.range.size()};
+      there[i] = {reinterpret_cast<void*>(transfer.range.start.value), transfer.range.size()};
+    }
+    const ssize_t total = process_vm_readv(tid, here.data(), count, there.data(), count, 0);
+    if (total < 0 && errno != EFAULT) return Errno{};
+    size_t left = std::max<ssize_t>(total, 0);
+    size_t done = 0;
+    while (done < count) {
+      Transfer& transfer = transfers[done++];
+      transfer.copied = std::min(left, transfer.range.size());
+      left -= transfer.copied;
+      if (transfer.copied < transfer.range.size()) break;
+    }
+    transfers = transfers.subspan(done);
+  }
+  return Errno{0};
+}
+
+// The start of `range`, up to its first page that is not in memory.
+AddressRange resident_part(const Fd& pagemap, AddressRange range) {
+  const Address first = range.start.page();
+  std::vector<uint64_t> pages((range.end - first + kPageSize - 1) / kPageSize);
+  if (pread(pagemap.get(), pages.data(), pages.size() * sizeof pages[0],
+            first.value / kPageSize * sizeof pages[0]) < 0) {
+    return {range.start, range.start};
+  }
+  const auto absent = std::ranges::find_if(pages, [](uint64_t page) { return page >> 63 == 0; });
+  return {range.start,
+          std::clamp(first + (absent - pages.begin()) * kPageSize, range.start, range.end)};
+}
+
+}  // namespace
+
+Result<std::string> ProcessAccess::read_thread_file(const Fd& file) {
+  if (exec_lock_.stuck()) return Errno{EWOULDBLOCK};
+  return guarded(shared_from_this(), exec_lock_,
+                 [&](const ProcessAccess&) { return reread_line(file); });
+}
+
+Result<std::string> ProcessAccess::read_executable(pid_t tid) {
+  if (exec_lock_.stuck()) return Errno{EWOULDBLOCK};
+  auto path = guarded(shared_from_this(), exec_lock_, [&](const ProcessAccess& self) {
+    return self.dir_.read_link(task_path(tid, "exe"));
+  });
+  constexpr std::string_view kDeleted = " (deleted)";
+  if (path && path->ends_with(kDeleted)) path->resize(path->size() - kDeleted.size());
+  return path;
+}
+
+Result<std::vector<Mapping>> ProcessAccess::read_maps(pid_t tid) {
+  if (memory_lock_.stuck() || exec_lock_.stuck()) return Errno{EWOULDBLOCK};
+  const auto text = guarded(shared_from_this(), memory_lock_, [&](const ProcessAccess& self) {
+    return self.dir_.read(task_path(tid, "maps"));
+  });
+  if (!text) return text.error();
+  return parse_maps(*text);
+}
+
+Errno ProcessAccess::read_memory(pid_t tid, std::span<Transfer> transfers) {
+  if (memory_lock_.stuck() || exec_lock_.stuck()) return Errno{EWOULDBLOCK};
+  if (!paging_.stuck() && Clock::now() >= avoid_paging_until_.load()) {
+    const Errno error = guarded(shared_from_this(), paging_, [&](const ProcessAccess&) {
+      return read_directly(tid, transfers);
+    });
+    // A seccomp filter can forbid the call and still leave /proc open.
+    if (error.code != ENOSYS && error.code != EPERM) return error;
+  }
+  return guarded(shared_from_this(), memory_lock_,
+                 [&](const ProcessAccess& self) { return self.read_resident(tid, transfers); });
+}
+
+// Waiting for a page through `mem` would stall the target's own mmap calls, so never wait there.
+Errno ProcessAccess::read_resident(pid_t tid, std::span<Transfer> transfers) const {
+  const auto memory = dir_.open_file(task_path(tid, "mem"));
+  if (!memory) return memory.error();
+  const auto pagemap = dir_.open_file(task_path(tid, "pagemap"));
+  if (!pagemap) return pagemap.error().gone() ? Errno{ENOTSUP} : pagemap.error();
+  for (Transfer& transfer : transfers) {
+    const AddressRange part = resident_part(*pagemap, transfer.range);
+    transfer.copied =
+        std::max<ssize_t>(pread(memory->get(), transfer.buffer, part.size(), part.start.value), 0);
+  }
+  return Errno{0};
+}
+
+std::string ProcessAccess::read_bytes(pid_t tid, AddressRange range) {
+  std::string bytes(range.size(), '\0');
+  Transfer transfer{range, bytes.data()};
+  read_memory(tid, {&transfer, 1});
+  bytes.resize(transfer.copied);
+  return bytes;
+}
+
+void ProcessAccess::avoid_paging() { avoid_paging_until_ = Clock::now() + 3 * kPatience; }
+
+}  // namespace hotstack

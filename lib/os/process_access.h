@@ -1,0 +1,69 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "os/proc_dir.h"
+#include "os/watched_thread.h"
+
+namespace hotstack {
+
+// One range of another process's memory, and where its bytes go.
+struct Transfer {
+  AddressRange range;
+  char* buffer = nullptr;
+  size_t copied = 0;  // from the start of the range, up to the first page that could not be read
+};
+
+// The reads of one process that can block. Each is guarded (see WatchedThread), and answers
+// EWOULDBLOCK at once while an earlier one is stuck on the same thing. Any thread may use it.
+// Calls take the id of a live thread, since a main thread that has exited shows no memory.
+class ProcessAccess : public std::enable_shared_from_this<ProcessAccess> {
+ public:
+  ProcessAccess(pid_t pid, ProcDir dir) : pid_(pid), dir_(std::move(dir)) {}
+
+  pid_t pid() const { return pid_; }
+  const ProcDir& dir() const { return dir_; }
+
+  // Reads `stat`, `syscall`, `stack` or `wchan`, which wait for an exec to finish.
+  Result<std::string> read_thread_file(const Fd& file);
+  // The path of the program, without " (deleted)".
+  Result<std::string> read_executable(pid_t tid);
+  Result<std::vector<Mapping>> read_maps(pid_t tid);
+  // The code is 0 if the process let us read, even if no byte was there.
+  // The buffers must be local to the calling thread: a stuck read fills them whenever it ends.
+  Errno read_memory(pid_t tid, std::span<Transfer> transfers);
+  // The bytes at the start of `range`; none if they cannot be read.
+  std::string read_bytes(pid_t tid, AddressRange range);
+
+  // A read is taking long. For a while, pages that are not in memory count as unreadable.
+  void avoid_paging();
+  // Whether a read had to be given up at some time.
+  bool stalled() const {
+    return paging_.tripped() || memory_lock_.tripped() || exec_lock_.tripped();
+  }
+
+ private:
+  static constexpr Nanos kPatience = std::chrono::milliseconds(200);
+
+  Errno read_resident(pid_t tid, std::span<Transfer> transfers) const;
+
+  const pid_t pid_;
+  const ProcDir dir_;
+  Hazard paging_{kPatience};
+  Hazard memory_lock_{kPatience};
+  Hazard exec_lock_{kPatience};
+  std::atomic<Instant> avoid_paging_until_{};
+};
+
+// The path of a thread's file below its process's folder.
+inline std::string task_path(pid_t tid, std::string_view name) {
+  return "task/" + std::to_string(tid) + "/" + std::string(name);
+}
+
+}  // namespace hotstack

@@ -1,0 +1,19 @@
+// How the calling thread is scheduled. Each request is a wish: where it is refused, nothing
+// changes.
+#pragma once
+
+#include <cstddef>
+
+namespace hotstack {
+
+// When the thread wakes on a busy CPU it runs at once, but gets no more than its fair share.
+void wake_promptly();
+// The same, and no ordinary thread takes the CPU from it. Only for work of microseconds.
+void run_ahead_of_others();
+
+// Keeps the thread on `cpu`. With -1, or a CPU that we may not use, it may run anywhere again.
+void run_on(int cpu);
+// How many CPUs the process was given.
+size_t usable_cpus();
+
+}  // namespace hotstack

@@ -1,0 +1,57 @@
+#include "record/command.h"
+
+#include <fmt/core.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "os/fd.h"
+
+namespace hotstack {
+
+pid_t start_command(const RecordOptions& options) {
+  std::vector<char*> arguments;
+  for (const std::string& word : options.command)
+    arguments.push_back(const_cast<char*>(word.data()));
+  arguments.push_back(nullptr);
+
+  // The pipe closes at exec, and carries the error if there is none.
+  Pipe report = Pipe::create();
+  const pid_t pid = fork();
+  if (pid == 0) {
+    if (options.command_writes_to_stderr) dup2(STDERR_FILENO, STDOUT_FILENO);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, nullptr);
+    execvp(arguments[0], arguments.data());
+    const Errno error;
+    write_all(report.write.get(), {reinterpret_cast<const char*>(&error), sizeof error});
+    _exit(127);
+  }
+  Errno error{pid < 0 ? errno : 0};
+  report.write.reset();
+  if (pid > 0 && TEMP_FAILURE_RETRY(read(report.read.get(), &error, sizeof error)) > 0) {
+    waitpid(pid, nullptr, 0);
+  }
+  if (error.code == 0) return pid;
+  throw Error(fmt::format("cannot run {}: {}{}", options.command[0], error.text(),
+                          error.code == ENOENT ? "; check the name and PATH" : ""));
+}
+
+std::optional<int> reap_children(pid_t command) {
+  std::optional<int> status;
+  for (;;) {
+    // Look first: a child that one of our threads has stopped is reported here too, and taking
+    // that report would rob the station of it.
+    siginfo_t event{};
+    if (waitid(P_ALL, 0, &event, WEXITED | WNOHANG | WNOWAIT | __WNOTHREAD) != 0 ||
+        event.si_pid == 0 || event.si_code == CLD_TRAPPED) {
+      return status;
+    }
+    if (event.si_pid == command) status = event.si_status + (event.si_code == CLD_EXITED ? 0 : 128);
+    waitid(P_PID, event.si_pid, &event, WEXITED | WNOHANG);
+  }
+}
+
+}  // namespace hotstack

@@ -1,0 +1,60 @@
+#include "record/loaded_module.h"
+
+namespace hotstack {
+
+LoadedModule::LoadedModule(std::string path, uint64_t device,
+                           std::shared_ptr<FileHazards> filesystem)
+    : source_(std::make_shared<ModuleSource>(ModuleSource{std::move(path)})),
+      device_(device),
+      filesystem_(std::move(filesystem)),
+      parts_(std::make_shared<Parts>()) {
+  parts_->hazard = filesystem_->add_file();
+}
+
+void LoadedModule::load(const std::function<Opened()>& open) {
+  if (stalled()) return;
+  Opened opened = guarded(parts_, *parts_->hazard, [&](Parts&) { return open(); });
+  source_ = std::make_shared<ModuleSource>(std::move(opened.source));
+  fingerprint_ = std::move(opened.fingerprint);
+  parts_->file = std::move(opened.file);
+  file_ = parts_->file.get();
+}
+
+template <class Call>
+auto LoadedModule::read(Call call) -> std::optional<decltype(call(std::declval<Parts&>()))> {
+  if (file_ == nullptr || stalled()) return std::nullopt;
+  return guarded(parts_, *parts_->hazard, call);
+}
+
+uint64_t LoadedModule::address_of(uint64_t offset) const {
+  return file_ != nullptr ? file_->address_of(offset).value_or(offset) : offset;
+}
+
+std::optional<uint64_t> LoadedModule::entry() const {
+  if (file_ == nullptr || file_->entry() == 0) return std::nullopt;
+  return file_->entry();
+}
+
+const UnwindRule* LoadedModule::rule_at(uint64_t address) {
+  if (const auto known = rules_.find(address); known != rules_.end()) return known->second;
+  const auto rule = read([address](Parts& parts) {
+    if (!parts.table) parts.table.emplace(*parts.file);
+    return parts.table->rule_at(address);
+  });
+  return rule ? rules_[address] = *rule : nullptr;
+}
+
+std::optional<FileRange> LoadedModule::function_at(uint64_t address) {
+  const auto function = read([address](Parts& parts) {
+    if (!parts.functions) parts.functions.emplace(*parts.file);
+    return parts.functions->function_at(address);
+  });
+  return function.value_or(std::nullopt);
+}
+
+std::string LoadedModule::bytes_at(uint64_t address, size_t size) {
+  return read([=](Parts& parts) { return std::string(parts.file->bytes_at(address, size)); })
+      .value_or("");
+}
+
+}  // namespace hotstack

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_map>
+
+#include "elf/elf_file.h"
+#include "elf/function_index.h"
+#include "elf/unwind_table.h"
+#include "record/file_hazards.h"
+#include "symbolize/module_source.h"
+
+namespace hotstack {
+
+// A file of code, as the sampler's thread reads it for unwinding. Every read is guarded, and
+// answers nothing while the file does not. Addresses are the file's own.
+class LoadedModule {
+ public:
+  struct Opened {
+    ModuleSource source;
+    std::unique_ptr<ElfFile> file;  // null if it could not be had
+    std::string fingerprint;        // how the start of its mapping reads
+  };
+
+  LoadedModule(std::string path, uint64_t device, std::shared_ptr<FileHazards> filesystem);
+  // Runs `open`, which may block or crash, and which must own all that it uses.
+  void load(const std::function<Opened()>& open);
+
+  const std::shared_ptr<const ModuleSource>& source() const { return source_; }
+  uint64_t device() const { return device_; }
+  const std::string& fingerprint() const { return fingerprint_; }
+  std::string build_id() const { return file_ != nullptr ? file_->build_id() : ""; }
+  bool has_file() const { return file_ != nullptr; }
+  bool stalled() const { return parts_->hazard->stuck() || filesystem_->stalled(); }
+
+  // Without a file, offsets stand for addresses.
+  uint64_t address_of(uint64_t offset) const;
+  std::optional<uint64_t> entry() const;
+  const UnwindRule* rule_at(uint64_t address);
+  std::optional<FileRange> function_at(uint64_t address);
+  std::string bytes_at(uint64_t address, size_t size);
+
+ private:
+  // All that a guarded call may touch.
+  struct Parts {
+    std::shared_ptr<Hazard> hazard;
+    std::unique_ptr<ElfFile> file;
+    std::optional<UnwindTable> table;
+    std::optional<FunctionIndex> functions;
+  };
+
+  template <class Call>
+  auto read(Call call) -> std::optional<decltype(call(std::declval<Parts&>()))>;
+
+  std::shared_ptr<const ModuleSource> source_;
+  uint64_t device_;
+  std::shared_ptr<FileHazards> filesystem_;
+  std::shared_ptr<Parts> parts_;
+  const ElfFile* file_ = nullptr;
+  std::string fingerprint_;
+  std::unordered_map<uint64_t, const UnwindRule*> rules_;
+};
+
+}  // namespace hotstack

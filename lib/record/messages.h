@@ -1,0 +1,120 @@
+// What the worker tells the front. Processes, threads, modules and places are each numbered from 0
+// in the order in which one worker first speaks of them; ticks count on from worker to worker.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "os/clock.h"
+#include "profile/profile.h"
+
+namespace hotstack::message {
+
+struct Tick {
+  Nanos time{};  // since the start
+  // The ticks that were left out before this one.
+  uint64_t missed = 0;
+  uint64_t spared = 0;
+};
+
+// Sent again when it changes.
+struct ProcessSeen {
+  uint32_t index = 0;
+  Process process;
+};
+
+// Sent again when it changes.
+struct ThreadSeen {
+  uint32_t index = 0;
+  uint32_t process = 0;
+  pid_t tid = 0;
+  pid_t inner_tid = 0;
+  std::string name;
+};
+
+struct ThreadEnded {
+  uint32_t thread = 0;
+  uint64_t tick = 0;  // the first without it
+};
+
+struct ModuleSeen {
+  Module module;
+};
+
+// An address in a module's file, or a place that is in no module.
+struct PlaceSeen {
+  ModuleId module = ModuleId::none;
+  Frame stand_in;  // until a name comes, which may be never
+};
+
+// A later name replaces an earlier one.
+struct PlaceNamed {
+  uint32_t place = 0;
+  std::vector<Frame> frames;  // innermost first
+};
+
+struct Visit {
+  uint32_t place = 0;
+  bool guessed = false;
+};
+
+// What a thread was found doing at `tick`, and at every later one until more is said of it.
+struct Sample {
+  uint32_t thread = 0;
+  uint64_t tick = 0;
+  std::vector<Visit> stack;  // innermost first
+  StackEnd end = StackEnd::root;
+  ThreadState state = ThreadState::running;
+  KernelCall call;
+  // Since the thread's sample before.
+  Nanos cpu_time{};
+  Nanos system_time{};
+  uint32_t page_faults = 0;
+};
+
+struct Stopped {
+  Nanos held{};
+};
+
+struct Warning {
+  std::string text;
+};
+
+// Why a process yields no stacks. If no other does either, this is the command's error.
+struct Failure {
+  std::string text;
+};
+
+struct CommandStarted {
+  pid_t pid = 0;
+};
+
+struct CommandEnded {
+  int status = 0;  // as a shell gives it
+};
+
+struct Heartbeat {};
+
+// Only names follow.
+struct SamplingEnded {
+  Nanos time{};
+};
+
+struct Finished {};
+
+}  // namespace hotstack::message
+
+namespace hotstack {
+
+using Message =
+    std::variant<message::Tick, message::ProcessSeen, message::ThreadSeen, message::ThreadEnded,
+                 message::ModuleSeen, message::PlaceSeen, message::PlaceNamed, message::Sample,
+                 message::Stopped, message::Warning, message::Failure, message::CommandStarted,
+                 message::CommandEnded, message::Heartbeat, message::SamplingEnded,
+                 message::Finished>;
+
+}  // namespace hotstack

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <unordered_map>
+
+#include "record/loaded_module.h"
+#include "record/namer.h"
+#include "record/outbox.h"
+
+namespace hotstack {
+
+// Numbers the distinct places in code, and has each named once. It belongs to the sampler's thread.
+class Places {
+ public:
+  Places(Outbox& outbox, Namer& namer) : outbox_(outbox), namer_(namer) {}
+
+  uint32_t in_module(const LoadedModule& module, uint64_t address);
+  uint32_t in_generated_code();
+  uint32_t in_kernel(const std::string& function);
+  uint32_t in_kernel(uint64_t address);
+
+ private:
+  struct OfModule {
+    ModuleId id;
+    std::unordered_map<uint64_t, uint32_t> places;
+  };
+
+  uint32_t add(ModuleId module, Frame stand_in);
+
+  Outbox& outbox_;
+  Namer& namer_;
+  uint32_t count_ = 0;
+  std::unordered_map<const LoadedModule*, OfModule> modules_;
+  std::optional<uint32_t> generated_;
+  std::unordered_map<std::string, uint32_t> kernel_functions_;
+  std::unordered_map<uint64_t, uint32_t> kernel_addresses_;
+};
+
+}  // namespace hotstack

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "os/fd.h"
+#include "record/options.h"
+#include "record/profile_builder.h"
+#include "target/target.h"
+
+namespace hotstack {
+
+// The front's side of a recording. A forked worker does all that touches the targets; this takes
+// in what it sends, and replaces it if it dies or falls silent. No call but the destructor waits.
+// Make it before the process has a second thread.
+class Recorder {
+ public:
+  Recorder(std::vector<Target> targets, RecordOptions options);
+  Recorder(const Recorder&) = delete;
+  ~Recorder();
+
+  // Call `pump` when this can be read, and every 100 ms in any case. It may change, or be -1.
+  int fd() const { return socket_.get(); }
+  void pump();
+
+  // Ends the sampling. The names of the last frames may take a moment more.
+  void stop();
+  // Does without whatever is still to come.
+  void abandon();
+  bool sampling() const { return sampling_; }
+  bool finished() const { return finished_; }
+
+  // All that has come so far. Its warnings leave out the failures.
+  Profile profile() const { return builder_.profile(); }
+  void drop_before(Nanos time) { builder_.drop_before(time); }
+  const Stats& stats() const { return builder_.stats(); }
+  size_t thread_count() const { return builder_.thread_count(); }
+  Nanos elapsed() const { return Clock::now() - start_; }
+  // Why some processes yield no stacks, or fewer.
+  const std::vector<std::string>& failures() const { return failures_; }
+
+  // Of the options' command: 0 if it has not started, and its status once it has ended.
+  pid_t command() const { return command_; }
+  std::optional<int> command_status() const { return command_status_; }
+
+ private:
+  void start_worker();
+  bool receive();
+  void take(const Message& message);
+  bool worker_is_silent();
+  void lose_worker(const std::string& how);
+
+  std::vector<Target> targets_;
+  RecordOptions options_;
+  const Instant start_ = Clock::now();
+  ProfileBuilder builder_;
+  std::vector<std::string> failures_;
+  bool sampling_ = true;
+  bool stopping_ = false;
+  bool finished_ = false;
+  pid_t command_ = 0;
+  std::optional<int> command_status_;
+
+  pid_t worker_ = 0;
+  int workers_lost_ = 0;
+  Fd socket_;
+  std::string received_;
+  Instant last_pump_ = start_;
+  Nanos silence_{};
+};
+
+}  // namespace hotstack

@@ -1,0 +1,244 @@
+#include "record/sampled_process.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "os/freezer.h"
+#include "target/describe.h"
+#include "target/refusal.h"
+
+namespace hotstack {
+namespace {
+
+// Up to this many quiet threads, a look at each is as cheap as finding out whether it is needed.
+constexpr size_t kFewThreads = 16;
+// A quiet thread that wakes is seen after this time and two ticks at most.
+constexpr Nanos kLongestUnseen = std::chrono::milliseconds(50);
+
+// When work that began at `began` may be repeated: so that it takes a small share of the time,
+// and a larger one if it must, to come round within kLongestUnseen.
+Instant next_turn(Instant began, int rest) {
+  const Nanos cost = Clock::now() - began;
+  return began + std::max(std::min(cost * rest, kLongestUnseen), cost * 4);
+}
+
+}  // namespace
+
+SampledProcess::SampledProcess(Sampling& all, Target target)
+    : shared_([&] {
+        auto access = std::make_shared<ProcessAccess>(target.pid, std::move(target.dir));
+        return ProcessSampling{all, access, AddressSpace(access, all.modules)};
+      }()),
+      only_threads_(std::move(target.only_threads)) {
+  if (clockid_t clock = 0; clock_getcpuclockid(pid(), &clock) == 0) cpu_clock_ = clock;
+}
+
+bool SampledProcess::start() {
+  const ProcDir& dir = shared_.access->dir();
+  described_ = describe_process(pid(), dir);
+  // A main thread that has exited shows no memory, but the others do.
+  Errno error = shared_.space.refresh(pid());
+  const bool try_others = error.gone() || error.refused();
+  for (const pid_t tid : try_others ? dir.list_ids("task").value_or({}) : std::vector<pid_t>{}) {
+    if (tid == pid()) continue;
+    const Errno other = shared_.space.refresh(tid);
+    if (other.gone()) continue;
+    error = other;
+    break;
+  }
+  if (error.refused()) check_for_exit();
+  if (error.refused() && !ended_) fail(explain_refusal(pid(), dir));
+  if (ended_) return false;
+  shared_.in_pid_namespace = described_.inner_pid != 0;
+  shared_.index = shared_.all.processes_announced++;
+  announced_ = started_ = true;
+  described_.executable = shared_.space.executable();
+  shared_.all.outbox.send(message::ProcessSeen{shared_.index, described_});
+  report_changes();
+  return !ended_;
+}
+
+void SampledProcess::visit() {
+  if (ended_ || (!started_ && !start())) return;
+  check_freezer();
+  list_threads();
+  if (ended_) return;
+  if (!scanning_) scanning_ = quiet_threads_may_have_run();
+  for (SampledThread* thread : active_) visit(*thread);
+  if (scanning_) {
+    const Instant began = Clock::now();
+    for (const auto& [tid, thread] : threads_) visit(*thread);
+    next_scan_ = std::min(next_turn(began, 25), Clock::now() + kLongestUnseen * 4);
+    known_quiet_ = began;
+  }
+  sort_threads();
+  report_changes();
+}
+
+void SampledProcess::visit(SampledThread& thread) {
+  if (!thread.visit() || !shared_.all.options.children) return;
+  // Only a thread that has run can have forked.
+  const auto text = shared_.access->dir().read(task_path(thread.tid(), "children"));
+  if (!text) return;
+  const std::vector<pid_t> children = parse_ids(*text);
+  children_.insert(children_.end(), children.begin(), children.end());
+}
+
+void SampledProcess::list_threads() {
+  const ProcDir& dir = shared_.access->dir();
+  const Instant began = Clock::now();
+  if (!list_again_ && dir.thread_count().value_or(0) == listed_) return;
+  list_again_ = true;
+  if (began < next_listing_ && threads_.size() > kFewThreads) return;
+
+  const std::vector<pid_t> tids = dir.list_ids("task").value_or({});
+  listed_ = tids.size();
+  list_again_ = false;
+  next_listing_ = next_turn(began, 25);
+  for (const pid_t tid : tids) {
+    if (threads_.contains(tid)) continue;
+    if (!only_threads_.empty() && !std::ranges::binary_search(only_threads_, tid)) continue;
+    auto& thread = threads_[tid] = std::make_unique<SampledThread>(shared_, tid);
+    active_.push_back(thread.get());
+  }
+}
+
+bool SampledProcess::quiet_threads_may_have_run() {
+  clock_reading_.reset();
+  if (threads_.size() - active_.size() <= kFewThreads) return threads_.size() > active_.size();
+  const Instant began = Clock::now();
+  if (began < next_clock_check_ || began < next_scan_) return false;
+  if (!cpu_clock_ || !only_threads_.empty()) return true;
+
+  const auto read_active = [&] {
+    Nanos sum{};
+    for (SampledThread* thread : active_) sum += thread->read_cpu_time();
+    return sum;
+  };
+  // With many active threads, one or another is always changing the sum.
+  if (active_.size() > threads_.size() / 4) return true;
+  const Nanos active = read_active();
+  const Nanos total = read_clock(*cpu_clock_).value_or(Nanos{});
+  next_clock_check_ = next_turn(began, 100) - kLongestUnseen / 5;
+  if (total - active - quiet_cpu_time_ == unexplained_) {
+    known_quiet_ = began;
+    return false;
+  }
+  if (read_active() == active) {
+    clock_reading_ = total - active;
+    return true;
+  }
+  next_clock_check_ = began;
+  return began - known_quiet_ >= kLongestUnseen;
+}
+
+void SampledProcess::sort_threads() {
+  const auto is_settled = [](const SampledThread* t) { return t->ended() || t->quiet(); };
+  if (!std::exchange(scanning_, false) && std::ranges::none_of(active_, is_settled)) return;
+
+  // The threads that were quiet when the clock was read account for the rest of that reading.
+  if (clock_reading_) {
+    Nanos were_quiet{};
+    for (const auto& [tid, thread] : threads_) were_quiet += thread->cpu_time();
+    for (const SampledThread* thread : active_) were_quiet -= thread->cpu_time();
+    unexplained_ = *clock_reading_ - were_quiet;
+  }
+  active_.clear();
+  quiet_cpu_time_ = {};
+  // A thread that ends may have left the count as it was, by making another.
+  if (std::erase_if(threads_, [](const auto& entry) { return entry.second->ended(); }) > 0) {
+    list_again_ = true;
+  }
+  for (const auto& [tid, thread] : threads_) {
+    if (thread->quiet()) {
+      quiet_cpu_time_ += thread->cpu_time();
+    } else {
+      active_.push_back(thread.get());
+    }
+  }
+  if (threads_.empty()) check_for_exit();
+}
+
+// Freezing changes a sleeping thread's state without making it run.
+void SampledProcess::check_freezer() {
+  const Instant now = Clock::now();
+  if (now < next_freezer_check_) return;
+  next_freezer_check_ = now + std::chrono::milliseconds(200 + 5 * shared_.all.processes_announced);
+  const bool frozen = is_frozen(shared_.access->dir());
+  if (std::exchange(shared_.frozen, frozen) == frozen) return;
+  active_.clear();
+  for (const auto& [tid, thread] : threads_) {
+    thread->forget();
+    active_.push_back(thread.get());
+  }
+}
+
+void SampledProcess::report_changes() {
+  Sampling& all = shared_.all;
+  const auto label = [&] { return label_process(pid(), described_.name); };
+  const auto main = threads_.find(pid());
+  const bool renamed = main != threads_.end() && !main->second->name().empty() &&
+                       main->second->name() != described_.name;
+  if (renamed || shared_.space.executable() != described_.executable) {
+    if (renamed) described_.name = main->second->name();
+    described_.executable = shared_.space.executable();
+    all.outbox.send(message::ProcessSeen{shared_.index, described_});
+  }
+  if (shared_.refused && !std::exchange(told_of_refusal_, true)) {
+    all.outbox.send(message::Failure{explain_refusal(pid(), shared_.access->dir())});
+  }
+  if (shared_.access->stalled() && !std::exchange(told_of_stall_, true)) {
+    all.warn(fmt::format(
+        "a read of {} did not return, as when a page waits for FUSE or userfaultfd; its stacks "
+        "end where they would have to wait too",
+        label()));
+  }
+  if (const auto& architecture = shared_.space.foreign()) {
+    fail(fmt::format("cannot profile {}: it is a program for {}, and hotstack unwinds only x86-64",
+                     label(), *architecture));
+  }
+}
+
+bool SampledProcess::pursue() {
+  bool owed = false;
+  for (SampledThread* thread : active_) {
+    thread->pursue();
+    owed = owed || thread->owed();
+  }
+  if (started_ && !ended_) report_changes();
+  return owed && !ended_;
+}
+
+void SampledProcess::give_up() {
+  for (SampledThread* thread : active_) thread->give_up();
+}
+
+void SampledProcess::check_for_exit() {
+  if (ended_) return;
+  const ProcDir& dir = shared_.access->dir();
+  const auto status = dir.status();
+  // During an exec from another thread, the main thread is dead for a moment and then is not.
+  described_.exited = !status || (status->dead() && status->threads <= 1);
+  const auto lives = [&](pid_t tid) {
+    return !parse_status(dir.read(task_path(tid, "status")).value_or(""))
+                .value_or(ProcStatus{.state = 'X'})
+                .dead();
+  };
+  if (described_.exited || (!only_threads_.empty() && std::ranges::none_of(only_threads_, lives))) {
+    end();
+  }
+}
+
+void SampledProcess::fail(const std::string& text) {
+  shared_.all.outbox.send(message::Failure{text});
+  end();
+}
+
+void SampledProcess::end() {
+  ended_ = true;
+  for (const auto& [tid, thread] : threads_) thread->end();
+  if (announced_) shared_.all.outbox.send(message::ProcessSeen{shared_.index, described_});
+}
+
+}  // namespace hotstack

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <ctime>
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "record/sampled_thread.h"
+#include "record/sampling.h"
+#include "target/target.h"
+
+namespace hotstack {
+
+// Follows the threads of one process, and decides which of them a tick looks at. Looking at a
+// thousand costs too much for every tick, so those that have slept for long are passed over while
+// the process's CPU clock shows that none of them can have run.
+class SampledProcess {
+ public:
+  SampledProcess(Sampling& all, Target target);
+
+  // Once for each tick. After a stuck read it is called again, and goes on where it was.
+  void visit();
+  // Gets on with the samples that are owed, and returns whether any still is.
+  bool pursue();
+  void give_up();
+  // Between ticks that are far apart.
+  void check_for_exit();
+
+  pid_t pid() const { return shared_.access->pid(); }
+  bool ended() const { return ended_; }
+  bool exited() const { return described_.exited; }
+  // The children that visits have come upon since the last call, some more than once.
+  std::vector<pid_t> take_children() { return std::exchange(children_, {}); }
+
+ private:
+  bool start();
+  void list_threads();
+  bool quiet_threads_may_have_run();
+  void visit(SampledThread& thread);
+  void sort_threads();
+  void check_freezer();
+  void report_changes();
+  void fail(const std::string& text);
+  void end();
+
+  ProcessSampling shared_;
+  const std::vector<pid_t> only_threads_;
+  Process described_;
+  bool announced_ = false;
+  bool started_ = false;
+  bool ended_ = false;
+  bool told_of_refusal_ = false;
+  bool told_of_stall_ = false;
+  std::vector<pid_t> children_;
+
+  std::map<pid_t, std::unique_ptr<SampledThread>> threads_;
+  std::vector<SampledThread*> active_;  // all but the quiet ones
+  size_t listed_ = 0;
+  bool list_again_ = true;
+  Instant next_listing_{};
+  Instant next_freezer_check_{};
+
+  std::optional<clockid_t> cpu_clock_;
+  Nanos quiet_cpu_time_{};  // the sum over the quiet threads
+  Nanos unexplained_{};     // the process's CPU time that no live thread accounts for
+  std::optional<Nanos> clock_reading_;
+  bool scanning_ = false;
+  Instant next_clock_check_{};
+  Instant known_quiet_{};
+  Instant next_scan_{};
+};
+
+}  // namespace hotstack

@@ -1,0 +1,272 @@
+#include "record/sampled_thread.h"
+
+#include <fmt/core.h>
+
+#include "record/stack_walk.h"
+
+namespace hotstack {
+namespace {
+
+constexpr Nanos kQuietAfter = std::chrono::seconds(1);
+constexpr Nanos kLookInterval = std::chrono::milliseconds(20);
+constexpr Nanos kLongestDebt = std::chrono::seconds(1);
+constexpr Nanos kRefusalTime = std::chrono::seconds(1);
+// An interrupted thread that uses this much CPU and does not stop is looping in the kernel.
+constexpr Nanos kKernelLoop = std::chrono::milliseconds(5);
+// A stop that a stall made long says nothing about what the next will cost.
+constexpr Nanos kLargestCharge = std::chrono::milliseconds(3);
+constexpr int kMostStops = 12;
+constexpr int kMostReads = 64;
+
+std::optional<ProcStatus> thread_status(const ThreadFiles& files) {
+  return parse_status(files.process().dir().read(task_path(files.tid(), "status")).value_or(""));
+}
+
+}  // namespace
+
+SampledThread::SampledThread(ProcessSampling& process, pid_t tid)
+    : process_(process), files_(process.access, tid), perf_(process, tid) {}
+
+bool SampledThread::visit() {
+  const uint64_t tick = process_.all.tick;
+  if (ended_ || std::exchange(visited_, tick) == tick) return false;
+  const Instant now = Clock::now();
+  if (!owed_) {
+    const auto schedstat = files_.schedstat();
+    if (!schedstat && schedstat.error().gone()) {
+      end();
+      return true;
+    }
+    if (schedstat && asleep_ == *schedstat) {
+      if (!quiet_ && now - last_ran_ >= kQuietAfter) {
+        quiet_ = true;
+        files_.let_rest();
+        perf_.close();
+      }
+      return false;
+    }
+    if (schedstat) load_.note(schedstat->cpu_time, now);
+    perf_.drain(load_.cpu_time());
+    // A thread that is found asleep at first counts as having slept for long.
+    if (index_) {
+      last_ran_ = now;
+      files_.keep_open();
+    }
+    quiet_ = false;
+    asleep_.reset();
+    owed_ = tick;
+    owed_since_ = now;
+    attempts_ = 0;
+  }
+  pursue();
+  return true;
+}
+
+Nanos SampledThread::read_cpu_time() {
+  const auto schedstat = files_.schedstat();
+  return schedstat ? schedstat->cpu_time : cpu_time();
+}
+
+void SampledThread::forget() {
+  asleep_.reset();
+  quiet_ = false;
+}
+
+void SampledThread::pursue() {
+  while (owed_ && step()) {
+  }
+}
+
+bool SampledThread::step() {
+  Sampling& all = process_.all;
+  if (stop_ && stop_->done) {
+    const std::shared_ptr<Stop> stop = std::move(stop_);
+    all.ticker.charge(stop->cpu, std::min(stop->cost, kLargestCharge));
+    if (stop->held) all.outbox.send(message::Stopped{*stop->held});
+    if (!stop_is_late_) return take_answer(*stop);
+  }
+  const Instant now = Clock::now();
+  if (stop_ && !stop_is_late_) {
+    if (now < next_look_) return false;
+    next_look_ = now + kLookInterval;
+  }
+
+  const auto stat = files_.stat();
+  if (stat ? stat->dead() : stat.error().gone()) {
+    end();
+    return false;
+  }
+  if (stat) load_.note(*stat);
+  if (stat || !index_)
+    announce(stat ? stat->name : thread_status(files_).value_or(ProcStatus{}).name);
+
+  const bool may_stop = stat && !stat->io_worker() && !all.options.no_stop && now >= no_stop_until_;
+  bool running = stat && stat->state == 'R';
+  // For a busy thread, the station alone decides: two looks would each bias the result.
+  if (!running && (stop_ || !may_stop || !load_.busy())) {
+    const bool again = try_asleep(running);
+    if (!owed_ || again || (!running && stop_)) return again;
+  }
+  if (!stat) return try_again(StackEnd::blocked);
+  if (stop_) return await_late_stop();
+  if (!running && !may_stop) {
+    report({.end = StackEnd::not_stopped, .state = state_of(stat->state)});
+    return false;
+  }
+  if (!may_stop) return try_perf(stat->io_worker() ? StackEnd::kernel_only : why_no_stop_);
+  // A stop would show no kernel frames, and could cut a large read or write short.
+  if (running && load_.mostly_in_kernel() && all.perf_sees_kernel &&
+      perf_.open(cpu_time()).code == 0 && all.perf_sees_kernel) {
+    return try_perf(StackEnd::in_kernel);
+  }
+  if (running) perf_.close();
+  return begin_stop(*stat);
+}
+
+// Leaves the sample owed, and `running` false, if /proc cannot show this thread.
+bool SampledThread::try_asleep(bool& running) {
+  process_.space.prepare(plan_);
+  const auto sleeper = read_sleeper(files_, plan_);
+  if (sleeper) {
+    // The state may be that of our own stop, which is about to be answered.
+    if (stop_ && sleeper->snapshot.state == ThreadState::traced) return false;
+    return conclude(sleeper->snapshot, sleeper->schedstat);
+  }
+  if (sleeper.error().gone()) end();
+  unseen_ = sleeper.error().code == ENOTSUP;
+  running = !unseen_;
+  if (unseen_ && !process_.all.options.no_stop) {
+    process_.all.warn(
+        "this kernel's /proc does not show sleeping threads, so they are stopped too, and calls "
+        "such as epoll_wait can fail with EINTR; --no-stop avoids that");
+  }
+  return false;
+}
+
+bool SampledThread::begin_stop(const ProcStat& stat) {
+  process_.space.prepare(plan_);
+  // On the CPU of a real-time thread, the station might never get its turn.
+  std::shared_ptr<Stop> stop(new Stop{files_, plan_, stat.realtime ? -1 : stat.cpu,
+                                      unseen_ ? state_of(stat.state) : ThreadState::running});
+  if (process_.all.stopper.begin(stop)) {
+    stop_ = std::move(stop);
+    stop_is_late_ = false;
+    next_look_ = Clock::now() + kLookInterval;
+    cpu_when_interrupted_.reset();
+  } else if (Clock::now() - owed_since_ > kLongestDebt) {
+    return try_perf(StackEnd::not_stopped);
+  }
+  return false;
+}
+
+bool SampledThread::take_answer(Stop& stop) {
+  if (stop.snapshot) return conclude(*stop.snapshot, stop.asleep);
+  if (stop.snapshot.error().refused()) return meet_refusal();
+  // If the thread has ended, or taken another id in an exec, the next look tells.
+  return try_again(StackEnd::not_stopped);
+}
+
+// A thread that waits for a CPU stops where it stood, so its ticks can wait for that.
+bool SampledThread::await_late_stop() {
+  const Nanos used = read_cpu_time();
+  if (stop_->interrupted && !cpu_when_interrupted_) cpu_when_interrupted_ = used;
+  if (used - cpu_when_interrupted_.value_or(used) >= kKernelLoop) {
+    return try_perf(StackEnd::in_kernel);
+  }
+  if (!stop_is_late_ && Clock::now() - owed_since_ < kLongestDebt) return false;
+  return try_perf(StackEnd::not_stopped);
+}
+
+bool SampledThread::try_perf(StackEnd otherwise) {
+  const Nanos used = read_cpu_time();
+  const Errno error = perf_.open(used);
+  std::optional<message::Sample> sample;
+  if (error.code == 0) {
+    sample = perf_.sample(used);
+    if (!sample && Clock::now() - owed_since_ < kLongestDebt) return false;
+  } else if (!error.gone()) {
+    process_.all.warn(fmt::format(
+        "threads that {} are counted without a stack: {}",
+        otherwise == StackEnd::not_stopped || otherwise == StackEnd::refused ? "are running"
+                                                                             : "run in the kernel",
+        explain_perf_failure(error)));
+  }
+  report(sample.value_or(message::Sample{.end = otherwise}));
+  return false;
+}
+
+// ptrace says EPERM for a thread that is exiting, for one that has a tracer, and for lack of
+// rights.
+bool SampledThread::meet_refusal() {
+  const std::optional<ProcStatus> status = thread_status(files_);
+  if (!status || status->dead() || ++attempts_ < 3) return true;
+  no_stop_until_ = Clock::now() + kRefusalTime;
+  why_no_stop_ = status->tracer != 0 ? StackEnd::not_stopped : StackEnd::refused;
+  if (status->tracer == 0) {
+    process_.refused = true;
+  } else if (const auto tracer = ProcDir::open(status->tracer)) {
+    const ProcStatus holder = tracer->status().value_or({});
+    process_.all.warn(fmt::format(
+        "{} (pid {}) traces process {}, so its running threads are sampled as with --no-stop",
+        holder.name, holder.process, process_.access->pid()));
+  }
+  return true;
+}
+
+bool SampledThread::try_again(StackEnd otherwise) {
+  if (++attempts_ < kMostStops && otherwise != StackEnd::blocked) return true;
+  report({.end = otherwise});
+  return false;
+}
+
+bool SampledThread::conclude(const Snapshot& snapshot, std::optional<Schedstat> asleep) {
+  if (snapshot.lack == StackEnd::refused) process_.refused = true;
+  StackWalk walk = walk_stack(snapshot, tid(), process_.all.options.max_depth, process_.space,
+                              process_.all.places, plan_);
+  const int most = snapshot.source == Snapshot::Source::asleep ? kMostReads : kMostStops;
+  if (walk.lacked_memory && ++attempts_ < most) return true;
+  if (walk.doubted_code && ++attempts_ < kMostStops) return true;
+  if (asleep) load_.note(asleep->cpu_time, Clock::now());
+  // What blocked the read may pass while the thread sleeps on.
+  if (snapshot.has_registers() || snapshot.lack != StackEnd::blocked) asleep_ = asleep;
+  report(std::move(walk.sample));
+  return false;
+}
+
+void SampledThread::report(message::Sample sample) {
+  const bool waiting =
+      sample.state == ThreadState::sleeping || sample.state == ThreadState::uninterruptible;
+  if (waiting && process_.frozen) sample.state = ThreadState::frozen;
+  if (sample.state == ThreadState::running) {
+    ++process_.all.running_threads;
+    last_ran_ = Clock::now();
+  }
+  sample.thread = *index_;
+  sample.tick = *std::exchange(owed_, std::nullopt);
+  load_.account(sample);
+  process_.all.outbox.send(std::move(sample));
+  stop_is_late_ = true;
+}
+
+void SampledThread::announce(const std::string& name) {
+  if (index_ && name == name_) return;
+  name_ = name;
+  if (!index_) {
+    if (process_.in_pid_namespace)
+      inner_tid_ = thread_status(files_).value_or(ProcStatus{}).inner_id();
+    index_ = process_.all.threads_announced++;
+  }
+  process_.all.outbox.send(message::ThreadSeen{*index_, process_.index, tid(), inner_tid_, name_});
+}
+
+void SampledThread::give_up() {
+  if (owed_ && index_) report({.end = StackEnd::not_stopped});
+}
+
+void SampledThread::end() {
+  if (std::exchange(ended_, true)) return;
+  const uint64_t tick = std::exchange(owed_, std::nullopt).value_or(process_.all.tick);
+  if (index_) process_.all.outbox.send(message::ThreadEnded{*index_, tick});
+}
+
+}  // namespace hotstack

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "capture/sleeper.h"
+#include "capture/stop.h"
+#include "record/perf_sampling.h"
+#include "record/sampling.h"
+#include "record/thread_load.h"
+
+namespace hotstack {
+
+// Gets one sample of a thread for each tick, in the way that harms it least: none if it has not run
+// since the last, from /proc if it is asleep, else by a stop or from perf events. No call waits.
+// A sample that is not there yet is owed, and stands for all the ticks until it comes.
+class SampledThread {
+ public:
+  SampledThread(ProcessSampling& process, pid_t tid);
+
+  // Once for each tick, or less often while the thread is quiet. True if it has run.
+  bool visit();
+  // Gets on with the sample that is owed.
+  void pursue();
+  // Pays what is owed with a sample that has no stack.
+  void give_up();
+  // The next visit takes a sample even if the thread has not run.
+  void forget();
+  void end();
+
+  pid_t tid() const { return files_.tid(); }
+  const std::string& name() const { return name_; }
+  bool owed() const { return owed_.has_value(); }
+  bool ended() const { return ended_; }
+  // It has slept for long, and is not worth a look at every tick.
+  bool quiet() const { return quiet_; }
+  // As of the latest look, and as of now.
+  Nanos cpu_time() const { return load_.cpu_time(); }
+  Nanos read_cpu_time();
+
+ private:
+  // Each of these returns whether to go on at once.
+  bool step();
+  bool take_answer(Stop& stop);
+  bool try_asleep(bool& running);
+  bool begin_stop(const ProcStat& stat);
+  bool await_late_stop();
+  bool try_perf(StackEnd otherwise);
+  bool conclude(const Snapshot& snapshot, std::optional<Schedstat> asleep);
+  bool try_again(StackEnd otherwise);
+  bool meet_refusal();
+
+  void report(message::Sample sample);
+  void announce(const std::string& name);
+
+  ProcessSampling& process_;
+  ThreadFiles files_;
+  CopyPlan plan_;
+  ThreadLoad load_;
+  PerfSampling perf_;
+  std::optional<uint32_t> index_;  // in messages
+  std::string name_;
+  pid_t inner_tid_ = 0;
+  bool ended_ = false;
+  bool quiet_ = false;
+  bool unseen_ = false;  // /proc does not show it asleep
+  std::optional<uint64_t> visited_;
+  std::optional<Schedstat> asleep_;  // the latest sample holds while this is unchanged
+  Instant last_ran_;
+
+  std::optional<uint64_t> owed_;  // since this tick
+  Instant owed_since_;
+  int attempts_ = 0;
+
+  std::shared_ptr<Stop> stop_;
+  bool stop_is_late_ = false;  // its tick got another sample, so its own is of no use
+  Instant next_look_;          // at a thread that has not stopped yet
+  std::optional<Nanos> cpu_when_interrupted_;
+  Instant no_stop_until_{};
+  StackEnd why_no_stop_ = StackEnd::not_stopped;
+};
+
+}  // namespace hotstack

@@ -1,0 +1,143 @@
+#include "record/sampler.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "os/scheduling.h"
+
+namespace hotstack {
+namespace {
+
+// Stations wake nobody, since that would cost the target's CPU an interrupt. We look instead.
+constexpr Nanos kFirstLook = std::chrono::microseconds(250);
+constexpr Nanos kLatestLook = std::chrono::milliseconds(8);
+constexpr Nanos kExitCheck = std::chrono::milliseconds(100);
+// How long after the last tick its samples may take to come.
+constexpr Nanos kLastWait = std::chrono::milliseconds(700);
+
+}  // namespace
+
+Sampler::Sampler(const RecordOptions& options, const Outset& outset, std::vector<Target> targets,
+                 Outbox& outbox, Stopper& stopper, Namer& namer)
+    : start_(outset.start),
+      end_(options.duration > Nanos{} ? start_ + options.duration : Instant::max()),
+      all_{options, outbox, stopper, Places(outbox, namer),
+           Ticker(start_, options.period(), outset.time)},
+      next_tick_(outset.tick) {
+  for (Target& target : targets) {
+    known_.insert(target.pid);
+    processes_.push_back(std::make_unique<SampledProcess>(all_, std::move(target)));
+  }
+}
+
+void Sampler::stop() {
+  stopping_ = true;
+  wake_.post();
+}
+
+void Sampler::run() {
+  wake_promptly();
+  while (!ended_ && (in_tick_ || begin_tick())) {
+    // The list grows while we go through it, by the children that are found.
+    for (; next_process_ < processes_.size(); ++next_process_) {
+      processes_[next_process_]->visit();
+      for (const pid_t child : processes_[next_process_]->take_children()) adopt(child);
+    }
+    finish_tick();
+  }
+  if (!ended_) ended_ = Clock::now();
+  for (Nanos delay = kFirstLook; pursue() && Clock::now() < *ended_ + kLastWait;
+       delay = std::min(delay * 2, kLatestLook)) {
+    std::this_thread::sleep_for(delay);
+  }
+  for (const auto& process : processes_) process->give_up();
+  all_.outbox.send(message::SamplingEnded{*ended_ - start_});
+  // A worker that waits for its command must leave no perf event on it.
+  if (!all_.options.command.empty()) processes_.clear();
+}
+
+bool Sampler::begin_tick() {
+  const RecordOptions& options = all_.options;
+  const uint64_t most = options.rate > 0 ? options.ticks : 1;
+  if (most > 0 && next_tick_ >= most) return false;
+  for (;;) {
+    // There is always a first tick, however early the end comes.
+    if (next_tick_ > 0 && !wait_until(all_.ticker.due())) return false;
+    if (paused_ && next_tick_ > 0) {
+      if (!wait_until(Clock::now() + kExitCheck)) return false;
+    } else if (const auto tick = all_.ticker.advance(next_tick_ > 0 ? Clock::now() : start_)) {
+      all_.outbox.send(*tick);
+      break;
+    }
+  }
+  // Where the targets could use every CPU, our own work is at their expense too.
+  const Nanos cpu_time = read_clock(CLOCK_THREAD_CPUTIME_ID).value_or(Nanos{});
+  static const size_t cpus = usable_cpus();
+  if (std::exchange(all_.running_threads, 0) >= cpus && next_tick_ > 1) {
+    all_.ticker.charge_all(std::max(cpu_time - cpu_time_, Nanos{}) / cpus);
+  }
+  cpu_time_ = cpu_time;
+
+  all_.tick = next_tick_++;
+  in_tick_ = true;
+  next_process_ = 0;
+  if (options.children) find_stray_children();
+  return true;
+}
+
+// False if sampling is to end instead.
+bool Sampler::wait_until(Instant time) {
+  const auto all_ended = [&] { return std::ranges::all_of(processes_, &SampledProcess::ended); };
+  bool owed = true;
+  for (Nanos delay = kFirstLook;; delay = std::min(delay * 2, kLatestLook)) {
+    const Instant now = Clock::now();
+    if (stopping_ || now >= end_ || all_ended()) return false;
+    if (now >= time) return true;
+    const Instant look = now + (owed ? delay : kExitCheck);
+    wake_.wait_until(std::min({time, look, end_}));
+    if (owed) {
+      owed = pursue();
+    } else if (look < time) {
+      for (const auto& process : processes_) process->check_for_exit();
+    }
+  }
+}
+
+bool Sampler::pursue() {
+  bool owed = false;
+  for (const auto& process : processes_) owed = process->pursue() || owed;
+  return owed;
+}
+
+void Sampler::finish_tick() {
+  in_tick_ = false;
+  // The id of a process that has ended may come back as a child's.
+  std::erase_if(processes_, [&](const std::unique_ptr<SampledProcess>& process) {
+    if (process->exited()) known_.erase(process->pid());
+    return process->ended();
+  });
+}
+
+void Sampler::adopt(pid_t pid) {
+  if (known_.contains(pid) || pid == getpid() || pid == getppid()) return;
+  auto dir = ProcDir::open(pid);
+  const auto status = dir ? dir->status() : dir.error();
+  if (!status || (status->dead() && status->threads <= 1)) return;
+  if (status->parent != getpid() && !known_.contains(status->parent)) return;
+  known_.insert(pid);
+  processes_.push_back(std::make_unique<SampledProcess>(all_, Target{pid, std::move(*dir)}));
+}
+
+// Those that no visit finds: the orphans of our command, which come to us, and all of them on a
+// kernel without `children` files.
+void Sampler::find_stray_children() {
+  const Instant began = Clock::now();
+  if (began < next_search_) return;
+  const auto ours = read_file("/proc/self/" + task_path(getpid(), "children"));
+  for (const pid_t pid : ours ? parse_ids(*ours) : list_processes()) adopt(pid);
+  next_search_ = began + (Clock::now() - began) * 50;
+}
+
+}  // namespace hotstack

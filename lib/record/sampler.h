@@ -1,0 +1,61 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <set>
+#include <vector>
+
+#include "os/semaphore.h"
+#include "record/sampled_process.h"
+#include "record/sampling.h"
+#include "target/target.h"
+
+namespace hotstack {
+
+// Where in a recording a worker takes over.
+struct Outset {
+  Instant start;
+  Nanos time{};       // since `start`: the end of the ticks so far
+  uint64_t tick = 0;  // the number of the next
+};
+
+// The tick loop. It runs on a WatchedThread, and so keeps its state in order for a successor.
+class Sampler {
+ public:
+  Sampler(const RecordOptions& options, const Outset& outset, std::vector<Target> targets,
+          Outbox& outbox, Stopper& stopper, Namer& namer);
+
+  // Returns when the options' limits are reached, the targets have ended, or `stop` was called.
+  void run();
+  // From any thread.
+  void stop();
+  void pause(bool paused) { paused_ = paused; }
+
+ private:
+  bool begin_tick();
+  bool wait_until(Instant time);
+  bool pursue();
+  void finish_tick();
+  void adopt(pid_t pid);
+  void find_stray_children();
+
+  const Instant start_;
+  const Instant end_;
+  Sampling all_;
+  std::vector<std::unique_ptr<SampledProcess>> processes_;
+  std::set<pid_t> known_;
+
+  uint64_t next_tick_;
+  bool in_tick_ = false;
+  size_t next_process_ = 0;
+  Nanos cpu_time_{};  // ours, at the last tick
+  Instant next_search_{};
+  std::optional<Instant> ended_;
+
+  std::atomic<bool> stopping_ = false;
+  std::atomic<bool> paused_ = false;
+  Semaphore wake_;
+};
+
+}  // namespace hotstack

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <set>
+#include <string>
+
+#include "capture/stopper.h"
+#include "record/address_space.h"
+#include "record/module_cache.h"
+#include "record/options.h"
+#include "record/outbox.h"
+#include "record/places.h"
+#include "record/ticker.h"
+
+namespace hotstack {
+
+// What all sampled processes share. It belongs to the sampler's thread.
+struct Sampling {
+  const RecordOptions& options;
+  Outbox& outbox;
+  Stopper& stopper;
+  Places places;
+  Ticker ticker;
+  ModuleCache modules;
+
+  uint64_t tick = 0;  // the number of the latest
+  uint32_t processes_announced = 0;
+  uint32_t threads_announced = 0;
+  uint32_t running_threads = 0;  // found at the latest tick
+  bool perf_sees_kernel = true;  // until it proves not to
+  std::set<std::string> warned;
+
+  void warn(const std::string& text) {
+    if (warned.insert(text).second) outbox.send(message::Warning{text});
+  }
+};
+
+// What the threads of one process share.
+struct ProcessSampling {
+  Sampling& all;
+  std::shared_ptr<ProcessAccess> access;
+  AddressSpace space;
+  uint32_t index = 0;  // in messages
+  bool in_pid_namespace = false;
+  bool frozen = false;
+  bool refused = false;  // some access was
+};
+
+}  // namespace hotstack

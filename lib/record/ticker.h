@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <random>
+
+#include "os/clock.h"
+#include "record/messages.h"
+
+namespace hotstack {
+
+// Says when to sample. Time is cut into slots of one period, and a slot's tick falls at a random
+// moment in it, so that ticks cannot lock on to a periodic target. A slot that has passed is never
+// made up for, and slots are left out while the targets have lost too much time.
+class Ticker {
+ public:
+  // The share of a CPU that sampling may take, as measured from inside.
+  static constexpr double kBudget = 0.05;
+
+  // `first` is the time, since `start`, from which there have been no ticks yet.
+  Ticker(Instant start, Nanos period, Nanos first);
+
+  Instant due() const { return due_; }
+  // Call it once `due` has come. Nothing, if this slot is left out.
+  std::optional<message::Tick> advance(Instant now);
+
+  // Time that was taken from the targets: on one CPU, or on each.
+  void charge(int cpu, Nanos cost) { costs_[cpu] += cost; }
+  void charge_all(Nanos cost) { shared_cost_ += cost; }
+
+ private:
+  const Instant start_;
+  const Nanos period_;
+  uint64_t slot_;
+  Instant due_;
+  std::minstd_rand random_;
+  message::Tick next_;
+
+  std::map<int, Nanos> costs_;
+  Nanos shared_cost_{};
+  Instant paid_until_{};
+};
+
+}  // namespace hotstack

@@ -1,0 +1,216 @@
+#include "record/worker.h"
+
+#include <malloc.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <set>
+#include <thread>
+
+#include "os/scheduling.h"
+#include "record/command.h"
+
+namespace hotstack {
+namespace {
+
+constexpr int kRoundMilliseconds = 40;
+// After the end, how long the sampler may take, and how long stops that are under way may.
+constexpr Nanos kSamplerGrace = std::chrono::milliseconds(1200);
+constexpr Nanos kStopGrace = std::chrono::milliseconds(200);
+constexpr size_t kMostUnsent = 64 << 20;
+
+// No signal but SIGKILL and SIGSTOP may end or halt us while we hold a thread. The faults stay
+// open, for WatchedThread.
+void block_signals() {
+  sigset_t signals;
+  sigfillset(&signals);
+  for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGABRT, SIGILL}) sigdelset(&signals, fault);
+  sigprocmask(SIG_SETMASK, &signals, nullptr);
+}
+
+Fd open_signals() {
+  // A tracer is sent SIGCHLD for every stop, unless it says this.
+  struct sigaction action {};
+  action.sa_handler = SIG_DFL;
+  action.sa_flags = SA_NOCLDSTOP;
+  sigaction(SIGCHLD, &action, nullptr);
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGCHLD, SIGINT, SIGTERM}) sigaddset(&signals, signal);
+  return Fd(signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC));
+}
+
+// A thread of ours may never end, and must not keep a pipe of the user's open.
+void close_inherited(const Fd& socket, const std::vector<Target>& targets) {
+  std::set<int> kept = {socket.get()};
+  for (const Target& target : targets) kept.insert(target.dir.fd());
+  std::vector<pid_t> open;
+  if (const auto self = ProcDir::open(getpid())) open = self->list_ids("fd").value_or({});
+  for (const int fd : open) {
+    if (!kept.contains(fd)) close(fd);
+  }
+  for (int standard = 0; standard < 3; ++standard) {
+    if (::open("/dev/null", O_RDWR) < 0) eventfd(0, EFD_NONBLOCK);
+  }
+}
+
+// The worker's main thread. It touches nothing of a target's, so it is always there to keep the
+// deadlines, to replace stuck threads and to pass messages on.
+class Supervisor {
+ public:
+  Supervisor(pid_t front, Fd socket, std::vector<Target> targets, const RecordOptions& options,
+             const Outset& outset, pid_t command, Outbox& outbox)
+      : front_(front),
+        socket_(std::move(socket)),
+        start_(outset.start),
+        command_(command),
+        outbox_(outbox),
+        namer_(outbox),
+        sampler_(options, outset, std::move(targets), outbox, stopper_, namer_),
+        sampler_thread_([this] {
+          sampler_.run();
+          announce(sampled_);
+        }) {
+    if (options.duration > Nanos{}) end_ = start_ + options.duration;
+  }
+
+  [[noreturn]] void run() {
+    wake_promptly();
+    for (;;) {
+      sampler_thread_.check();
+      stopper_.check();
+      namer_.check();
+      advance();
+      outbox_.send(message::Heartbeat{});
+      const size_t unsent = outbox_.flush(socket_);
+      if (getppid() != front_ || (finished_ && command_ == 0 && unsent == 0)) leave();
+      // Ctrl-Z on the front halts the sampling too, though between two ticks.
+      sampler_.pause(unsent > kMostUnsent || front_is_stopped());
+      wait(unsent > 0);
+    }
+  }
+
+ private:
+  void announce(std::atomic<bool>& fact) {
+    fact = true;
+    eventfd_write(wake_.get(), 1);
+  }
+
+  void end_sampling() {
+    end_ = std::min(end_, Clock::now());
+    sampler_.stop();
+  }
+
+  void advance() {
+    if (const auto status = reap_children(command_)) {
+      outbox_.send(message::CommandEnded{*status});
+      command_ = 0;
+      end_sampling();
+    }
+    if (!naming_ && (sampled_ || Clock::now() - kSamplerGrace > end_)) {
+      naming_ = true;
+      stopper_.close();
+      if (!sampled_) {
+        outbox_.send(message::Warning{"the last tick was cut short, to end on time"});
+        outbox_.send(message::SamplingEnded{end_ - start_});
+      }
+      namer_.finish([this] { announce(named_); });
+    }
+    if (named_ && !std::exchange(finished_, true)) outbox_.send(message::Finished{});
+  }
+
+  bool front_is_stopped() const {
+    const auto stat =
+        front_stat_ ? parse_stat(reread_line(*front_stat_).value_or("")) : std::nullopt;
+    return stat && stat->state == 'T';
+  }
+
+  void wait(bool to_write) {
+    const auto events = static_cast<short>((told_to_stop_ ? 0 : POLLIN) | (to_write ? POLLOUT : 0));
+    std::array<pollfd, 3> watched = {
+        {{socket_.get(), events, 0}, {signals_.get(), POLLIN, 0}, {wake_.get(), POLLIN, 0}}};
+    poll(watched.data(), watched.size(), kRoundMilliseconds * (finished_ ? 10 : 1));
+    if ((watched[0].revents & (POLLHUP | POLLERR)) != 0) leave();
+    if ((watched[0].revents & POLLIN) != 0) told_to_stop_ = true;
+    for (signalfd_siginfo signal{};
+         watched[1].revents != 0 && read(signals_.get(), &signal, sizeof signal) > 0;) {
+      if (signal.ssi_signo != SIGCHLD) told_to_stop_ = true;
+    }
+    if (eventfd_t count = 0; watched[2].revents != 0) eventfd_read(wake_.get(), &count);
+    if (told_to_stop_) end_sampling();
+  }
+
+  // Exiting lets every thread go, but a stop that ends by itself also hides its EINTR.
+  [[noreturn]] void leave() {
+    stopper_.close();
+    const Instant deadline = Clock::now() + (finished_ ? Nanos{} : kStopGrace);
+    while (!stopper_.settled() && Clock::now() < deadline) {
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
+    }
+    _exit(0);
+  }
+
+  const pid_t front_;
+  const Fd socket_;
+  const Result<Fd> front_stat_ = Fd::open("/proc/" + std::to_string(front_) + "/stat");
+  const Fd signals_ = open_signals();
+  const Fd wake_{eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)};
+  const Instant start_;
+  Instant end_ = Instant::max();
+  pid_t command_;
+  bool told_to_stop_ = false;
+  bool naming_ = false;
+  bool finished_ = false;
+  std::atomic<bool> sampled_ = false;
+  std::atomic<bool> named_ = false;
+
+  Outbox& outbox_;
+  Stopper stopper_;
+  Namer namer_;
+  Sampler sampler_;
+  WatchedThread sampler_thread_;
+};
+
+}  // namespace
+
+void run_worker(pid_t front, Fd socket, std::vector<Target> targets, const RecordOptions& options,
+                const Outset& outset) {
+  Outbox outbox;
+  try {
+    block_signals();
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    pid_t command = 0;
+    if (!options.command.empty()) {
+      // Under Yama only an ancestor may trace, so the command and its orphans must be ours.
+      prctl(PR_SET_CHILD_SUBREAPER, 1);
+      command = start_command(options);
+      outbox.send(message::CommandStarted{command});
+      outbox.flush(socket);
+      if (auto dir = ProcDir::open(command)) targets.push_back({command, std::move(*dir)});
+    }
+    // What the terminal or a shell sends to the front's group must not reach us.
+    setpgid(0, 0);
+    prctl(PR_SET_NAME, "hotstack-worker");
+    close_inherited(socket, targets);
+    // Copies of stacks must not cost a stop fresh pages from the kernel.
+    mallopt(M_MMAP_THRESHOLD, 16 << 20);
+    mallopt(M_TRIM_THRESHOLD, 32 << 20);
+    WatchedThread::contain_crashes();
+    Fd kept = socket.duplicate().value_or({});
+    // Never destroyed: its threads run until the process exits.
+    (new Supervisor(front, std::move(kept), std::move(targets), options, outset, command, outbox))
+        ->run();
+  } catch (const std::exception& error) {
+    outbox.send(message::Failure{error.what()});
+    outbox.send(message::Finished{});
+    outbox.flush(socket);
+  }
+  _exit(1);
+}
+
+}  // namespace hotstack

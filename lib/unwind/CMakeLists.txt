@@ -1,0 +1,1 @@
+hotstack_library(unwind USES capture elf os profile)

@@ -1,0 +1,81 @@
+#include "unwind/unwind.h"
+
+#include <array>
+
+#include "unwind/step.h"
+#include "unwind/x86_64.h"
+
+namespace hotstack {
+namespace {
+
+// In the order of their certainty.
+constexpr std::array<Stepper, 2> kSteppers = {step_by_table, step_without_frame};
+
+// Stacks grow down, so a caller's frame lies higher, except where the thread changed stacks.
+constexpr int kMostStackChanges = 8;
+
+Cursor innermost(const Snapshot& snapshot, CodeMap& code) {
+  const Address pc = snapshot.registers.pc();
+  const bool in_call = !snapshot.call.syscall.empty() && follows_syscall(pc, code);
+  return {in_call ? CodeAddress::after_call(pc) : CodeAddress::at(pc), snapshot.registers};
+}
+
+// A new thread begins after its creator's system call, on a stack that is still empty.
+bool is_newborn(const Snapshot& snapshot) {
+  return snapshot.call.syscall.starts_with("clone") && snapshot.registers.get(kResultRegister) == 0;
+}
+
+// Signal handlers and makecontext return to the start of a function that never called them.
+bool is_planted(CodeAddress address, CodeMap& code) {
+  if (!address.is_return()) return false;
+  if (const UnwindRule* rule = code.rule_at(address.inside())) return rule->signal_frame;
+  const auto function = code.function_at(address.value());
+  return function && function->start == address.value() && !call_before(address.value(), code);
+}
+
+Step step(const Cursor& frame, CodeMap& code, StackReader& stack) {
+  for (const Stepper stepper : kSteppers) {
+    if (auto result = stepper(frame, code, stack)) return *result;
+  }
+  return StackEnd::no_unwind_info;
+}
+
+StackEnd follow(Cursor frame, CodeMap& code, StackReader& stack, size_t max_depth,
+                std::vector<RawFrame>& frames) {
+  for (int stack_changes = 0;;) {
+    if (!code.is_code(frame.code.inside())) return StackEnd::unknown_code;
+    if (frames.size() >= max_depth) return StackEnd::max_depth;
+    const bool planted = frame.found != Found::registers && is_planted(frame.code, code);
+    frames.push_back({planted ? CodeAddress::at(frame.code.value()) : frame.code,
+                      frame.registers.sp(), frame.found});
+    if (planted && code.rule_at(frame.code.inside()) == nullptr) return StackEnd::root;
+
+    const Step next = step(frame, code, stack);
+    if (const auto* end = std::get_if<StackEnd>(&next)) return *end;
+    const auto& caller = std::get<Cursor>(next);
+    if (caller.code.value() == Address{}) return StackEnd::root;
+    if (caller.registers.sp() <= frame.registers.sp() &&
+        (caller.code == frame.code || ++stack_changes > kMostStackChanges)) {
+      return StackEnd::damaged;
+    }
+    frame = caller;
+  }
+}
+
+}  // namespace
+
+Unwound unwind(const Snapshot& snapshot, CodeMap& code, size_t max_depth) {
+  if (!snapshot.has_registers()) return {.end = snapshot.lack};
+  Unwound result;
+  StackReader stack(snapshot.memory);
+  result.end = follow(innermost(snapshot, code), code, stack, max_depth, result.frames);
+  if (result.end == StackEnd::no_unwind_info && result.frames.size() == 1 && is_newborn(snapshot)) {
+    result.end = StackEnd::root;
+  }
+  if (result.end == StackEnd::unreadable) result.end = snapshot.lack;
+  if (!is_complete(result.end) && result.end != StackEnd::max_depth) result.missing = stack.missing;
+  result.read = std::move(stack.read);
+  return result;
+}
+
+}  // namespace hotstack

@@ -1,0 +1,101 @@
+#include "unwind/x86_64.h"
+
+#include <cstring>
+
+namespace hotstack {
+namespace {
+
+using std::literals::operator""sv;
+
+template <class Integer>
+Integer integer_at(std::string_view bytes, size_t at) {
+  Integer value{};
+  if (at + sizeof value <= bytes.size()) std::memcpy(&value, bytes.data() + at, sizeof value);
+  return value;
+}
+
+uint8_t byte_at(std::string_view bytes, size_t at) { return integer_at<uint8_t>(bytes, at); }
+
+// The length of the instruction `ff /operation` at the start of `bytes`, or 0 if it is another.
+size_t indirect_length(std::string_view bytes, unsigned operation) {
+  const uint8_t modrm = byte_at(bytes, 1);
+  if (byte_at(bytes, 0) != 0xff || (modrm >> 3 & 7U) != operation) return 0;
+  const unsigned mode = modrm >> 6;
+  if (mode == 3) return 2;
+  const bool indexed = (modrm & 7) == 4;
+  const unsigned base = (indexed ? byte_at(bytes, 2) : modrm) & 7;
+  const size_t displacement = mode == 1 ? 1 : (mode == 2 || base == 5 ? 4 : 0);
+  return (indexed ? 3 : 2) + displacement;
+}
+
+constexpr unsigned kCallOperation = 2;
+constexpr unsigned kJumpOperation = 4;
+
+}  // namespace
+
+std::optional<Call> call_before(Address address, CodeMap& code) {
+  constexpr size_t kLongest = 7;
+  if (!code.is_code(address - 1)) return std::nullopt;
+  const std::string bytes = code.bytes_at(address - kLongest, kLongest);
+  if (bytes.size() != kLongest) return std::nullopt;
+  if (byte_at(bytes, 2) == 0xe8) {
+    const Address target = address + integer_at<int32_t>(bytes, 3);
+    if (code.is_code(target)) return Call{target};
+  }
+  for (size_t length = 2; length <= kLongest; ++length) {
+    const std::string_view tail = std::string_view(bytes).substr(kLongest - length);
+    if (indirect_length(tail, kCallOperation) == length) return Call{};
+  }
+  return std::nullopt;
+}
+
+bool follows_syscall(Address address, CodeMap& code) {
+  return code.bytes_at(address - 2, 2) == "\x0f\x05";
+}
+
+bool entry_code_reaches(std::string_view bytes) {
+  // hlt, or ret, before padding.
+  for (const auto end : {"\xf4\x66"sv, "\xf4\x0f"sv, "\xc3\x66"sv, "\xc3\x0f"sv}) {
+    if (bytes.find(end) != std::string_view::npos) return false;
+  }
+  return true;
+}
+
+uint64_t size_of_locals(std::string_view function) {
+  constexpr size_t kPrologueSize = 96;                  // compilers move other instructions into it
+  const size_t set_up = function.find("\x48\x89\xe5");  // mov %rsp,%rbp
+  if (set_up == std::string_view::npos) return 0;
+  const std::string_view rest = function.substr(set_up + 3, kPrologueSize);
+  for (size_t at = 0; at < rest.size(); ++at) {
+    const std::string_view here = rest.substr(at);
+    if (here.starts_with("\x48\x83\xec")) return byte_at(here, 3);               // sub $n,%rsp
+    if (here.starts_with("\x48\x81\xec")) return integer_at<uint32_t>(here, 3);  // sub $n,%rsp
+    if (here.starts_with("\x48\x83\xc4\x80")) return 128;                        // add $-128,%rsp
+  }
+  return 0;
+}
+
+Jumps jumps_in(std::string_view function, Address start) {
+  Jumps jumps;
+  for (size_t at = 0; at + 1 < function.size(); ++at) {
+    const uint8_t first = byte_at(function, at);
+    if (first == 0xeb) {
+      jumps.targets.push_back(start + at + 2 + integer_at<int8_t>(function, at + 1));
+    } else if (first == 0xe9) {
+      jumps.targets.push_back(start + at + 5 + integer_at<int32_t>(function, at + 1));
+    } else if (first == 0x0f && byte_at(function, at + 1) >> 4 == 8) {
+      jumps.targets.push_back(start + at + 6 + integer_at<int32_t>(function, at + 2));
+    } else if (indirect_length(function.substr(at), kJumpOperation) > 0) {
+      jumps.indirect = true;
+    }
+  }
+  return jumps;
+}
+
+bool is_jump_stub(std::string_view bytes) {
+  if (bytes.starts_with("\xf3\x0f\x1e\xfa")) bytes.remove_prefix(4);  // endbr64
+  if (bytes.starts_with('\xf2')) bytes.remove_prefix(1);              // bnd
+  return bytes.starts_with("\xff\x25");
+}
+
+}  // namespace hotstack

@@ -1,0 +1,41 @@
+// What unwinding knows of the instruction set and of the calling convention.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "unwind/code_map.h"
+
+namespace hotstack {
+
+// rbx, rbp and r12 to r15, by DWARF number: a call leaves them as they were.
+inline constexpr uint32_t kCalleeSaved = 1U << 3 | 1U << 6 | 0xfU << 12;
+// A frame pointer points at its caller's, which lies under the return address, on this boundary.
+inline constexpr uint64_t kStackAlignment = 16;
+
+struct Call {
+  std::optional<Address> target;  // none for a call through a register or memory
+};
+// The call that would return to `address`, if the bytes before it are one.
+std::optional<Call> call_before(Address address, CodeMap& code);
+bool follows_syscall(Address address, CodeMap& code);
+
+// Whether `bytes`, from a program's entry point on, can be one run of code: none of it returns.
+bool entry_code_reaches(std::string_view bytes);
+
+// How far a function that sets up a frame pointer then lowers the stack pointer for its locals.
+uint64_t size_of_locals(std::string_view function);
+
+// Where `function`, whose bytes begin at `start`, may jump to. Bytes are not decoded as
+// instructions, so some of these are no jumps at all.
+struct Jumps {
+  std::vector<Address> targets;
+  bool indirect = false;
+};
+Jumps jumps_in(std::string_view function, Address start);
+// Whether the code is a stub that jumps through a table, as in the PLT.
+bool is_jump_stub(std::string_view bytes);
+
+}  // namespace hotstack
