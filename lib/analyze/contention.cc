@@ -25,7 +25,8 @@ class StackVotes {
     uint64_t samples = 0;
   };
   const Vote* winner() const {
-    const auto best = std::ranges::max_element(votes_, {}, [](auto& v) { return v.second.samples; });
+    const auto best =
+        std::ranges::max_element(votes_, {}, [](auto& v) { return v.second.samples; });
     return best == votes_.end() ? nullptr : &best->second;
   }
 
@@ -91,9 +92,11 @@ bool is_idle_pool(const Suspect& suspect, const LockQueue& queue, const StackVot
   if (holder != nullptr) {
     const Wait& wait = suspect.waits.of(*holder->thread, *holder->run);
     const bool on_pipe = wait.object != nullptr && wait.object->kind != ObjectKind::file &&
-                         wait.object->kind != ObjectKind::socket && wait.what.starts_with("to read");
+                         wait.object->kind != ObjectKind::socket &&
+                         wait.what.starts_with("to read");
     return on_pipe || wait.kind == WaitKind::connection || wait.kind == WaitKind::condition ||
-           wait.kind == WaitKind::signal || (wait.kind == WaitKind::events && wait.object == nullptr);
+           wait.kind == WaitKind::signal ||
+           (wait.kind == WaitKind::events && wait.object == nullptr);
   }
   Nanos running{};
   for (const Thread* thread : queue.waiters) {

@@ -46,7 +46,8 @@ BlockedThreads blocked_threads(const std::vector<Suspect>& suspects) {
          it != blocked.end() && it->first.first == waiter.wait->owner; ++it) {
       const Process& process = it->second.suspect->process;
       const Process& own = waiter.suspect->process;
-      if (&process == &own || (waiter.owner == nullptr && process.host == own.host && process.pid != own.pid)) {
+      if (&process == &own ||
+          (waiter.owner == nullptr && process.host == own.host && process.pid != own.pid)) {
         waiter.owner = &it->second;
       }
     }
@@ -98,9 +99,9 @@ Finding deadlock_finding(const Blocked& root, size_t stuck) {
   for (const Blocked* member : members) {
     finding.tids.push_back(member->thread->tid);
     mutexes += fmt::format("{}{:#x}", mutexes.empty() ? "" : " ", member->wait->mutex);
-    finding.stacks.push_back({fmt::format("waits for {:#x}, held by {}", member->wait->mutex,
-                                          member->wait->owner),
-                              member->thread->tid, member->stack()});
+    finding.stacks.push_back(
+        {fmt::format("waits for {:#x}, held by {}", member->wait->mutex, member->wait->owner),
+         member->thread->tid, member->stack()});
   }
   const std::string opening =
       fmt::format("{} waits{} for mutex {:#x}", root.words(), root.place(), root.wait->mutex);
@@ -120,10 +121,12 @@ Finding deadlock_finding(const Blocked& root, size_t stuck) {
   finding.text = "Deadlock: " + finding.text + ".";
   const size_t behind = stuck - members.size();
   if (behind > 0) {
-    finding.text += fmt::format(" {} stuck behind {}.", counted(behind, "more thread") + (behind == 1 ? " is" : " are"),
+    finding.text += fmt::format(" {} stuck behind {}.",
+                                counted(behind, "more thread") + (behind == 1 ? " is" : " are"),
                                 members.size() == 1 ? "it" : "them");
   }
-  finding.facts = {{"cause", cause}, {"mutexes", mutexes}, {"threads_behind", static_cast<int64_t>(behind)}};
+  finding.facts = {
+      {"cause", cause}, {"mutexes", mutexes}, {"threads_behind", static_cast<int64_t>(behind)}};
   return finding;
 }
 

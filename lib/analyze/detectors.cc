@@ -23,15 +23,16 @@ double percent_of(double part, double whole) {
 }
 
 bool is_system_frame(const Profile& profile, const Frame& frame) {
-  constexpr std::string_view kLibraries[] = {"libc.",    "libc-",     "libpthread", "ld-",
-                                             "libstdc++", "libc++",   "libgcc_s",   "[vdso]"};
+  constexpr std::string_view kLibraries[] = {"libc.",     "libc-",  "libpthread", "ld-",
+                                             "libstdc++", "libc++", "libgcc_s",   "[vdso]"};
   // By name as well, for static programs and for what headers inline.
   constexpr std::string_view kPrefixes[] = {"__", "pthread_", "std::", "futex_", "lll_"};
   const std::string_view module =
       frame.module == ModuleId::none ? "" : base_name(profile.modules[frame.module].path);
   return frame.kind == FrameKind::kernel ||
          std::ranges::any_of(kLibraries, [&](auto name) { return module.starts_with(name); }) ||
-         std::ranges::any_of(kPrefixes, [&](auto name) { return frame.function.starts_with(name); });
+         std::ranges::any_of(kPrefixes,
+                             [&](auto name) { return frame.function.starts_with(name); });
 }
 
 std::string own_place(const Profile& profile, StackId stack) {

@@ -44,13 +44,15 @@ std::optional<Hold> as_hold(const Suspect& suspect, const Thread& thread, std::s
   // Many short waits, for a disk or for strace, look like one long one but for the CPU time between
   // them. What the thread used before the first sample is counted in as well.
   const bool by_others = state == ThreadState::stopped || state == ThreadState::frozen;
-  const Nanos before = &runs.front() == &thread.runs.front() && thread.runs.front().start == suspect.begin
-                           ? Nanos(0)
-                           : 2 * runs.front().period;
+  const Nanos before =
+      &runs.front() == &thread.runs.front() && thread.runs.front().start == suspect.begin
+          ? Nanos(0)
+          : 2 * runs.front().period;
   if (!by_others && !stayed_in_kernel && cpu - before > hold.length / 500) return std::nullopt;
   const bool throughout = hold.length * 10 >= suspect.span() * 9;
-  const bool long_enough = hold.length >= kLongHold || (throughout && by_others) ||
-                           (hold.length >= kShortestHold && (throughout || (by_others && hold.lasts)));
+  const bool long_enough =
+      hold.length >= kLongHold || (throughout && by_others) ||
+      (hold.length >= kShortestHold && (throughout || (by_others && hold.lasts)));
   return long_enough ? std::optional(hold) : std::nullopt;
 }
 
@@ -129,10 +131,10 @@ Finding halted_finding(const Suspect& suspect, const std::vector<Hold>& holds, T
                                  : state == ThreadState::stopped ? "stopped by a signal"
                                                                  : "held by a debugger";
   Finding finding = suspect.finding(frozen ? FindingKind::frozen : FindingKind::stopped, threads);
-  finding.text = fmt::format(
-      "{}: {} {}.", frozen ? "Frozen" : "Stopped",
-      whole ? process_words(suspect.process) : thread_words(suspect.profile, threads),
-      tense_words(suspect, holds, !whole && threads.size() > 1, cause, finding));
+  finding.text =
+      fmt::format("{}: {} {}.", frozen ? "Frozen" : "Stopped",
+                  whole ? process_words(suspect.process) : thread_words(suspect.profile, threads),
+                  tense_words(suspect, holds, !whole && threads.size() > 1, cause, finding));
   finding.facts.push_back({"state", std::string(describe(state))});
   if (!holds[0].lasts || state == ThreadState::traced) return finding;
   finding.text += frozen ? " It goes on when the cgroup is thawed, or its container unpaused."

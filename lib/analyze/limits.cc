@@ -32,7 +32,8 @@ std::optional<Finding> throttle_finding(const Suspect& suspect, const Limit& lim
 }
 
 std::optional<Finding> near_limit_finding(const Suspect& suspect, const Limit& limit) {
-  const double percent = percent_of(static_cast<double>(limit.used), static_cast<double>(limit.most));
+  const double percent =
+      percent_of(static_cast<double>(limit.used), static_cast<double>(limit.most));
   if (percent < kNearPercent) return std::nullopt;
   struct Wording {
     const char* resource;
@@ -49,10 +50,12 @@ std::optional<Finding> near_limit_finding(const Suspect& suspect, const Limit& l
   };
   const std::string process = process_words(suspect.process);
   Finding finding = suspect.finding(FindingKind::limit, {});
-  finding.text = fmt::format(
-      "{} a limit: {} has {} {}, of the {} that {} allows.", limit.used >= limit.most ? "At" : "Near",
-      limit.cgroup.empty() ? process : "the cgroup of " + process, amount(limit.used), wording.noun,
-      amount(limit.most), limit.cgroup.empty() ? fmt::format("ulimit {}", wording.ulimit) : limit.cgroup);
+  finding.text =
+      fmt::format("{} a limit: {} has {} {}, of the {} that {} allows.",
+                  limit.used >= limit.most ? "At" : "Near",
+                  limit.cgroup.empty() ? process : "the cgroup of " + process, amount(limit.used),
+                  wording.noun, amount(limit.most),
+                  limit.cgroup.empty() ? fmt::format("ulimit {}", wording.ulimit) : limit.cgroup);
   finding.facts = {{"resource", wording.resource},
                    {"used", static_cast<int64_t>(limit.used)},
                    {"limit", static_cast<int64_t>(limit.most)}};

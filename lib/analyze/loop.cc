@@ -46,7 +46,8 @@ std::vector<FrameId> common_frames(const Profile& profile, const SeenStacks& sta
     if (!common) {
       common = stack.frames;
     } else if (lead_of_complete > 0) {
-      common->erase(std::ranges::mismatch(*common, stack.frames, {}, name, name).in1, common->end());
+      common->erase(std::ranges::mismatch(*common, stack.frames, {}, name, name).in1,
+                    common->end());
     } else {
       std::set<std::string_view> names;
       for (const FrameId frame : stack.frames) names.insert(name(frame));
@@ -114,7 +115,9 @@ std::span<const Run> middle_of(std::span<const Run> runs, bool cut_start, bool c
 }  // namespace
 
 std::string_view describe(LoopShape shape) {
-  return shape == LoopShape::steady ? "steady" : shape == LoopShape::changing ? "changing" : "growing";
+  return shape == LoopShape::steady     ? "steady"
+         : shape == LoopShape::changing ? "changing"
+                                        : "growing";
 }
 
 Loop find_loop(const Profile& profile, std::span<const Run> runs, bool calls_kernel) {

@@ -63,7 +63,8 @@ std::vector<Faults> faults_by_place(const Suspect& suspect, bool running) {
   std::map<std::string, size_t> known;
   std::vector<Faults> places;
   for (const Faults& faults : ranked) {
-    const auto [entry, added] = known.try_emplace(own_place(suspect.profile, faults.stack), places.size());
+    const auto [entry, added] =
+        known.try_emplace(own_place(suspect.profile, faults.stack), places.size());
     if (added) {
       places.push_back(faults);
     } else {
@@ -90,8 +91,9 @@ void add_fault_stacks(const Suspect& suspect, Finding& finding) {
   }
   const std::string who = thread_words(suspect.profile, {suspect.thread(places[0].tid)});
   const std::string place = own_place(suspect.profile, places[0].stack);
-  finding.text += caught ? fmt::format(" Page faults were seen most in {}{}.", who, place)
-                         : fmt::format(" Page faults came most from {}, between its waits{}.", who, place);
+  finding.text +=
+      caught ? fmt::format(" Page faults were seen most in {}{}.", who, place)
+             : fmt::format(" Page faults came most from {}, between its waits{}.", who, place);
 }
 
 }  // namespace
@@ -103,9 +105,10 @@ void find_memory_growth(const Suspect& suspect, Findings& findings) {
   const auto rate = static_cast<int64_t>(std::min(
       static_cast<double>(usage.back().memory - usage[0].memory) / in_seconds(span), 1e18));
   Finding finding = suspect.finding(FindingKind::memory_growth, {});
-  finding.text = fmt::format("Memory growth: {} grew steadily from {} to {} in {}, {} a second.",
-                             process_words(suspect.process), size_words(usage[0].memory),
-                             size_words(usage.back().memory), duration_words(span), size_words(rate));
+  finding.text =
+      fmt::format("Memory growth: {} grew steadily from {} to {} in {}, {} a second.",
+                  process_words(suspect.process), size_words(usage[0].memory),
+                  size_words(usage.back().memory), duration_words(span), size_words(rate));
   finding.facts = {{"from_bytes", static_cast<int64_t>(usage[0].memory)},
                    {"to_bytes", static_cast<int64_t>(usage.back().memory)},
                    {"bytes_per_second", rate}};

@@ -32,7 +32,9 @@ struct Effort {
     }
   }
 
-  double cpu_percent() const { return std::min(100.0, percent_of(in_seconds(cpu), in_seconds(span))); }
+  double cpu_percent() const {
+    return std::min(100.0, percent_of(in_seconds(cpu), in_seconds(span)));
+  }
   double kernel_percent() const {
     return std::min(100.0, percent_of(in_seconds(system), in_seconds(cpu)));
   }
@@ -91,7 +93,8 @@ std::string loop_words(const Profile& profile, const Loop& loop, bool many) {
   text += fmt::format(" never left {}. {} stack ", frame_words(profile.frames[*loop.frame]),
                       many ? "The" : "Its");
   if (loop.shape == LoopShape::growing) {
-    return text + fmt::format("keeps growing, from {} to {} frames", loop.first_depth, loop.last_depth);
+    return text +
+           fmt::format("keeps growing, from {} to {} frames", loop.first_depth, loop.last_depth);
   }
   return text + (loop.shape == LoopShape::steady ? "stays put" : "keeps changing below that frame");
 }

@@ -27,8 +27,8 @@ bool waits_for_exec(const Profile& profile, const PendingFork& fork, const Run& 
   constexpr uint64_t kPythonErrorRead = 50000;
   const bool exec_pipe = fork.wait == ForkWait::exec_pipe;
   if (exec_pipe && profile.calls[run.call].arguments[2] == kPythonErrorRead) return true;
-  constexpr std::string_view kSpawners[] = {"forkAndExec", "syscall.forkExec", "uv_spawn",
-                                            "Command>::spawn", "Command::spawn", "_execute_child",
+  constexpr std::string_view kSpawners[] = {"forkAndExec",     "syscall.forkExec", "uv_spawn",
+                                            "Command>::spawn", "Command::spawn",   "_execute_child",
                                             "g_spawn_"};
   int own_frames = 0;
   for (const FrameId id : profile.stacks.frames(run.stack)) {
@@ -54,7 +54,8 @@ bool is_overdue(const Suspect& suspect, const PendingFork& fork) {
          (suspect.profile.stats.duration >= kSecond * 95 / 100 && pending >= kSecond * 7 / 10);
 }
 
-const Suspect* suspect_with(const std::vector<Suspect>& suspects, const Suspect& beside, pid_t pid) {
+const Suspect* suspect_with(const std::vector<Suspect>& suspects, const Suspect& beside,
+                            pid_t pid) {
   if (beside.process.pid == pid) return &beside;
   const auto found = std::ranges::find_if(suspects, [&](const Suspect& suspect) {
     return suspect.process.pid == pid && suspect.process.host == beside.process.host;
@@ -74,8 +75,9 @@ Finding stuck_fork_finding(const Profile& profile, const PendingFork& fork, cons
     finding.stacks.push_back({"child", child->tid, child->runs.back().stack});
   }
   if (waiter != nullptr) {
-    finding.text += fmt::format(". Its parent's {} waits for that exec{}.", thread_words(profile, {waiter}),
-                                own_place(profile, waiter->runs.back().stack));
+    finding.text +=
+        fmt::format(". Its parent's {} waits for that exec{}.", thread_words(profile, {waiter}),
+                    own_place(profile, waiter->runs.back().stack));
     finding.stacks.push_back({"parent", waiter->tid, waiter->runs.back().stack});
   } else {
     finding.text += fmt::format(". Its parent's thread {} waits for that exec.", fork.parent_tid);
@@ -102,11 +104,12 @@ void find_stuck_forks(const std::vector<Suspect>& suspects, Findings& findings) 
       const Suspect* parent = suspect_with(suspects, suspect, fork.parent);
       const Suspect* child = suspect_with(suspects, suspect, fork.child);
       const Thread* waiter = parent == nullptr ? nullptr : parent->thread(fork.parent_tid);
-      const bool awaited = waiter == nullptr ? fork.wait == ForkWait::vfork
-                                             : waits_for_exec(suspect.profile, fork, waiter->runs.back());
+      const bool awaited = waiter == nullptr
+                               ? fork.wait == ForkWait::vfork
+                               : waits_for_exec(suspect.profile, fork, waiter->runs.back());
       if (!awaited || !told.insert({suspect.process.host, fork.child}).second) continue;
-      findings.push_back(stuck_fork_finding(suspect.profile, fork, waiter,
-                                            child == nullptr ? nullptr : child->thread(fork.child)));
+      findings.push_back(stuck_fork_finding(
+          suspect.profile, fork, waiter, child == nullptr ? nullptr : child->thread(fork.child)));
     }
   }
 }

@@ -208,8 +208,10 @@ const MutexWait* Waits::mutex_of(const Thread& thread, const Run& run) const {
   if (found == mutexes_.end()) return nullptr;
   const MutexWait& wait = *found->second;
   // A run can span many waits, of which this is the last: its owner must not stand for them all.
+  const bool last = &run == &thread.runs.back();
   const bool spans_run =
-      run.end() >= wait.since && wait.since - run.start < std::chrono::milliseconds(500);
+      (last || run.end() >= wait.since) &&
+      (wait.since - run.start < std::chrono::milliseconds(500) || run.cpu_time == Nanos(0));
   return spans_run && wait.mutex == profile_.calls[run.call].arguments[0] ? &wait : nullptr;
 }
 

@@ -62,27 +62,30 @@ class TextReport {
         view_(view),
         shown_(apply_view(profile, view)),
         labeller_(shown_, view),
+        groups_(group_stacks(profile, shown_, view, labeller_)),
         snapshot_(is_snapshot(profile)),
         most_stacks_(view.top.value_or(snapshot_ ? 0 : kDefaultStacks)),
         page_(screen, out),
         printer_(shown_, page_,
                  screen.columns == 0 || most_stacks_ == 0 ? SIZE_MAX : kRowsOnTerminal) {
     if (most_stacks_ == 0) most_stacks_ = SIZE_MAX;
+    for (const StackGroup& group : groups_) {
+      (group.state == ThreadState::running   ? running_
+       : group.state == ThreadState::unknown ? untold_
+                                             : waiting_)
+          .push_back(&group);
+    }
+  }
+
+  void print_stacks() {
+    print_ranked("Running", running_);
+    print_ranked("Stacks", untold_);
+    print_waiting();
+    if (groups_.empty()) page_.paragraph({{why_empty()}}, 0);
   }
 
   void print() {
     const std::vector<Finding> findings = analyze(whole_);
-    const std::vector<StackGroup> groups = group_stacks(whole_, shown_, view_, labeller_);
-    GroupList running;
-    GroupList waiting;
-    GroupList untold;
-    for (const StackGroup& group : groups) {
-      (group.state == ThreadState::running   ? running
-       : group.state == ThreadState::unknown ? untold
-                                             : waiting)
-          .push_back(&group);
-    }
-
     print_subject(whole_, page_);
     page_.gap();
     size_t told = 0;
@@ -94,12 +97,12 @@ class TextReport {
       page_.line(
           {{"… and " + counted(findings.size() - told, "more finding") + " below", Ink::faint}});
     }
-    print_ranked("Running", running);
-    print_ranked("Stacks", untold);
+    print_ranked("Running", running_);
+    print_ranked("Stacks", untold_);
     print_later_findings(findings, told);
-    print_waiting(waiting, running.empty());
+    print_waiting();
     page_.gap();
-    if (groups.empty()) page_.paragraph({{why_empty()}}, 0);
+    if (groups_.empty()) page_.paragraph({{why_empty()}}, 0);
     print_cost(whole_, page_);
   }
 
@@ -178,12 +181,12 @@ class TextReport {
     }
   }
 
-  void print_waiting(const GroupList& groups, bool none_running) {
-    if (groups.empty()) return;
+  void print_waiting() {
+    if (waiting_.empty()) return;
     const bool unfiltered = view_.state == StateFilter::all && view_.threads.empty() &&
                             view_.include.empty() && view_.exclude.empty();
-    if (none_running && unfiltered) begin_section("Running", "no thread");
-    print_by_threads("Waiting", groups);
+    if (running_.empty() && unfiltered) begin_section("Running", "no thread");
+    print_by_threads("Waiting", waiting_);
   }
 
   void print_by_threads(const std::string& title, const GroupList& groups) {
@@ -259,6 +262,10 @@ class TextReport {
   const View& view_;
   const Profile shown_;
   const Labeller labeller_;
+  const std::vector<StackGroup> groups_;
+  GroupList running_;
+  GroupList waiting_;
+  GroupList untold_;  // read from text that does not tell the state
   const bool snapshot_;
   size_t most_stacks_;
   TextPage page_;
@@ -269,6 +276,11 @@ class TextReport {
 
 void write_text(const Profile& profile, const View& view, const Screen& screen, std::ostream& out) {
   TextReport(profile, view, screen, out).print();
+}
+
+void write_text_stacks(const Profile& profile, const View& view, const Screen& screen,
+                       std::ostream& out) {
+  TextReport(profile, view, screen, out).print_stacks();
 }
 
 }  // namespace hotstack

@@ -8,4 +8,8 @@ namespace hotstack {
 // profile cost.
 void write_text(const Profile& profile, const View& view, const Screen& screen, std::ostream& out);
 
+// Its running and waiting stacks alone.
+void write_text_stacks(const Profile& profile, const View& view, const Screen& screen,
+                       std::ostream& out);
+
 }  // namespace hotstack

@@ -7,19 +7,22 @@
 namespace hotstack {
 namespace {
 
-constexpr size_t kMostReadings = 2048;
+constexpr size_t kMostReadings = 512;
 constexpr size_t kMostObjects = 16384;
 
-// When the series is full, its older half loses every other entry.
+// When the series is full, it is thinned to half of that at most, evenly over its time.
 template <class Entry>
 void extend_series(std::vector<Entry>& series, const std::vector<Entry>& later) {
   series.insert(series.end(), later.begin(), later.end());
   if (series.size() <= kMostReadings) return;
-  size_t kept = 0;
-  for (size_t i = 0; i < series.size(); ++i) {
-    if (i % 2 == 0 || i >= series.size() / 2) series[kept++] = series[i];
-  }
-  series.resize(kept);
+  const Nanos first = series.front().time;
+  const Nanos step = (series.back().time - first) / static_cast<int>(kMostReadings / 2) + Nanos(1);
+  const Entry last = series.back();
+  const auto same_step = [&](const Entry& a, const Entry& b) {
+    return (a.time - first) / step == (b.time - first) / step;
+  };
+  series.erase(std::unique(series.begin(), series.end() - 1, same_step), series.end());
+  series.push_back(last);
 }
 
 void keep_closest(std::vector<Limit>& limits, const Limit& later) {
