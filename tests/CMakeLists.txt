@@ -11,12 +11,31 @@ function(hotstack_tests name label)
   # Tests spend their time waiting, so optimizing them would only slow the build.
   target_compile_options(${name}_test PRIVATE -O0)
   add_dependencies(${label}_tests ${name}_test)
+  if(label STREQUAL e2e)
+    add_dependencies(${name}_test hotstack targets)
+  endif()
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
     NO_PRETTY_VALUES PROPERTIES LABELS ${label} TIMEOUT 180)
 endfunction()
 
 add_custom_target(unit_tests)
 add_custom_target(e2e_tests)
+add_custom_target(targets)
+
+# hotstack_target(NAME SOURCE [FLAGS flag...] [LINKS library...])
+# Builds a program to be profiled, as targets/NAME. FLAGS go to the compiler and to the linker.
+function(hotstack_target name source)
+  cmake_parse_arguments(ARG "" "" "FLAGS;LINKS" ${ARGN})
+  add_executable(target_${name} ${source})
+  set_target_properties(target_${name} PROPERTIES OUTPUT_NAME ${name} UNITY_BUILD OFF
+    RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/targets")
+  target_include_directories(target_${name} PRIVATE "${PROJECT_SOURCE_DIR}/tests")
+  target_compile_definitions(target_${name} PRIVATE _GNU_SOURCE)
+  target_compile_options(target_${name} PRIVATE -O2 -Wall -Wextra -Wno-unused-result ${ARG_FLAGS})
+  target_link_options(target_${name} PRIVATE ${ARG_FLAGS})
+  target_link_libraries(target_${name} PRIVATE Threads::Threads ${ARG_LINKS})
+  add_dependencies(targets target_${name})
+endfunction()
 
 # The tests of one folder of lib/.
 function(hotstack_unit_tests folder)

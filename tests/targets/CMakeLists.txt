@@ -1,0 +1,17 @@
+foreach(name alternate family load split)
+  hotstack_target(${name} ${name}.c)
+endforeach()
+hotstack_target(floor "${PROJECT_SOURCE_DIR}/scripts/benchmarks/floor.c")
+hotstack_target(i386 i386.c FLAGS -m32 -static -nostdlib -fno-pie -no-pie -eenter)
+
+hotstack_target(shapes shapes.c FLAGS -fomit-frame-pointer -fpie -pie)
+hotstack_target(shapes_unoptimized shapes.c FLAGS -O0)
+hotstack_target(shapes_frame_pointers shapes.c FLAGS -fno-omit-frame-pointer)
+hotstack_target(shapes_fixed shapes.c FLAGS -fno-pie -no-pie)
+hotstack_target(shapes_static shapes.c FLAGS -static)
+hotstack_target(shapes_lld shapes.c FLAGS -fuse-ld=lld)
+
+hotstack_target(plugin_host plugin_host.c LINKS ${CMAKE_DL_LIBS})
+foreach(letter a b)
+  hotstack_target(plugin_${letter}.so plugin.c FLAGS -shared -fPIC -DWORK=work_${letter})
+endforeach()
