@@ -9,6 +9,7 @@ namespace {
 
 constexpr uint64_t kWord = 8;
 constexpr uint64_t kLargestFrame = 16 << 20;
+constexpr uint64_t kMostArguments = 256;
 constexpr size_t kMostCodeBytes = 16 << 10;
 
 // How well a word on the stack fits as the return address of the function.
@@ -84,8 +85,9 @@ std::optional<LocatedFramePointer> search_frame_pointer(const Cursor& frame, con
     return Address{(address.value + kStackAlignment - 1) & ~(kStackAlignment - 1)};
   };
   const Address lowest = frame.registers.sp() + size_of_pushes(rule);
-  const uint64_t locals =
-      size_of_locals(code.bytes_at(function->start, std::min<size_t>(function->size(), 1024)));
+  const std::string bytes =
+      code.bytes_at(function->start, std::min(function->size(), 4 * kMostCodeBytes));
+  const uint64_t locals = size_of_locals(bytes);
   const Address expected = aligned(lowest + std::min(locals, kLargestFrame));
 
   Search search(*function, code, stack);
@@ -97,11 +99,16 @@ std::optional<LocatedFramePointer> search_frame_pointer(const Cursor& frame, con
   if (search.fit_at(aligned(lowest)) == Fit::direct) {
     return LocatedFramePointer{aligned(lowest), Found::scan};
   }
-  // Below `expected` lie the locals, full of the return addresses of calls long past.
-  for (uint64_t above = kStackAlignment; above < kLargestFrame; above += kStackAlignment) {
+  // Below `expected` lie the locals, full of the return addresses of calls long past. Above it, a
+  // frame of fixed size has nothing but pushed arguments, and what is found belongs to a caller.
+  const bool variable = has_variable_frame(bytes);
+  const bool pushed = pops_arguments(code.bytes_at(frame.code.value(), 8));
+  const Fit needed = variable || pushed ? Fit::possible : Fit::direct;
+  const uint64_t limit = variable ? kLargestFrame : kMostArguments;
+  for (uint64_t above = kStackAlignment; above <= limit; above += kStackAlignment) {
     const std::optional<Fit> here = search.fit_at(expected + above);
     if (!here) break;
-    if (here >= Fit::possible) return LocatedFramePointer{expected + above, Found::scan};
+    if (here >= needed) return LocatedFramePointer{expected + above, Found::scan};
   }
   return std::nullopt;
 }

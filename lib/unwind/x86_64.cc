@@ -75,6 +75,26 @@ uint64_t size_of_locals(std::string_view function) {
   return 0;
 }
 
+bool has_variable_frame(std::string_view function) {
+  int fixed_steps = 0;
+  for (size_t at = 0; at + 2 < function.size(); ++at) {
+    if ((byte_at(function, at) & 0xfb) != 0x48) continue;
+    const uint8_t operation = byte_at(function, at + 1);
+    const uint8_t modrm = byte_at(function, at + 2);
+    const bool with_constant = operation == 0x81 || operation == 0x83;
+    if (with_constant && modrm == 0xec) ++fixed_steps;  // sub $n,%rsp
+    if (with_constant && modrm == 0xe4) return true;    // and $n,%rsp
+    // sub or mov from a register to %rsp
+    if ((operation == 0x29 || operation == 0x89) && (modrm & 0xc7) == 0xc4) return true;
+  }
+  return fixed_steps > 1 || function.find("\x48\x89\xe5") == std::string_view::npos;
+}
+
+bool pops_arguments(std::string_view after_call) {
+  return after_call.find("\x48\x83\xc4") != std::string_view::npos ||  // add $n,%rsp
+         (byte_at(after_call, after_call.starts_with('\x41') ? 1 : 0) & 0xf8) == 0x58;
+}
+
 Jumps jumps_in(std::string_view function, Address start) {
   Jumps jumps;
   for (size_t at = 0; at + 1 < function.size(); ++at) {

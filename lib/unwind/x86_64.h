@@ -27,6 +27,11 @@ bool entry_code_reaches(std::string_view bytes);
 
 // How far a function that sets up a frame pointer then lowers the stack pointer for its locals.
 uint64_t size_of_locals(std::string_view function);
+// Whether that can be short of the truth: the function aligns its stack or calls alloca, or this is
+// only a part of it.
+bool has_variable_frame(std::string_view function);
+// Whether the code after a call takes arguments off the stack.
+bool pops_arguments(std::string_view after_call);
 
 // Where `function`, whose bytes begin at `start`, may jump to. Bytes are not decoded as
 // instructions, so some of these are no jumps at all.
