@@ -27,6 +27,12 @@ struct ProcessSeen {
   Process process;
 };
 
+// What one look at a process found.
+struct FactsSeen {
+  uint32_t process = 0;
+  ProcessFacts facts;
+};
+
 // Sent again when it changes.
 struct ThreadSeen {
   uint32_t index = 0;
@@ -115,6 +121,6 @@ using Message =
                  message::ModuleSeen, message::PlaceSeen, message::PlaceNamed, message::Sample,
                  message::Stopped, message::Warning, message::Failure, message::CommandStarted,
                  message::CommandEnded, message::Heartbeat, message::SamplingEnded,
-                 message::Finished>;
+                 message::Finished, message::FactsSeen>;
 
 }  // namespace hotstack

@@ -60,6 +60,10 @@ void ProfileBuilder::add(const message::ProcessSeen& seen) {
   process.facts = std::move(facts);
 }
 
+void ProfileBuilder::add(const message::FactsSeen& seen) {
+  raw_.processes[processes_.at(seen.process)].facts.update(seen.facts);
+}
+
 void ProfileBuilder::add(const message::ThreadSeen& seen) {
   const uint32_t process = processes_.at(seen.process);
   if (seen.index == threads_.size()) {

@@ -55,6 +55,7 @@ bool SampledProcess::start() {
   announced_ = started_ = true;
   described_.executable = shared_.space.executable();
   shared_.all.outbox.send(message::ProcessSeen{shared_.index, described_});
+  shared_.watch = shared_.all.facts.watch(shared_.index, shared_.access);
   report_changes();
   return !ended_;
 }

@@ -126,6 +126,7 @@ bool SampledThread::step() {
 // Leaves the sample owed, and `running` false, if /proc cannot show this thread.
 bool SampledThread::try_asleep(bool& running) {
   process_.space.prepare(plan_);
+  process_.watch->add_wanted_ranges(plan_.also);
   const auto sleeper = read_sleeper(files_, plan_);
   if (sleeper) {
     // The state may be that of our own stop, which is about to be answered.
@@ -145,6 +146,7 @@ bool SampledThread::try_asleep(bool& running) {
 
 bool SampledThread::begin_stop(const ProcStat& stat) {
   process_.space.prepare(plan_);
+  process_.watch->add_wanted_ranges(plan_.also);
   // On the CPU of a real-time thread, the station might never get its turn.
   std::shared_ptr<Stop> stop(new Stop{files_, plan_, stat.realtime ? -1 : stat.cpu,
                                       unseen_ ? state_of(stat.state) : ThreadState::running});
@@ -229,6 +231,9 @@ bool SampledThread::conclude(const Snapshot& snapshot, std::optional<Schedstat> 
   if (asleep) load_.note(asleep->cpu_time, Clock::now());
   // What blocked the read may pass while the thread sleeps on.
   if (snapshot.has_registers() || snapshot.lack != StackEnd::blocked) asleep_ = asleep;
+  process_.watch->saw_memory(tid(), inner_tid_, snapshot.taken, [&](AddressRange range) {
+    return snapshot.memory.bytes_at(range.start, range.size());
+  });
   report(std::move(walk.sample));
   return false;
 }
@@ -244,6 +249,7 @@ void SampledThread::report(message::Sample sample) {
   sample.thread = *index_;
   sample.tick = *std::exchange(owed_, std::nullopt);
   load_.account(sample);
+  process_.watch->saw(tid(), sample.state, sample.call);
   process_.all.outbox.send(std::move(sample));
   stop_is_late_ = true;
 }

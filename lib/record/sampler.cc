@@ -20,10 +20,14 @@ constexpr Nanos kLastWait = std::chrono::milliseconds(700);
 }  // namespace
 
 Sampler::Sampler(const RecordOptions& options, const Outset& outset, std::vector<Target> targets,
-                 Outbox& outbox, Stopper& stopper, Namer& namer)
+                 Outbox& outbox, Stopper& stopper, Namer& namer, FactGatherer& facts)
     : start_(outset.start),
       end_(options.duration > Nanos{} ? start_ + options.duration : Instant::max()),
-      all_{options, outbox, stopper, Places(outbox, namer),
+      all_{options,
+           outbox,
+           stopper,
+           facts,
+           Places(outbox, namer),
            Ticker(start_, options.period(), outset.time)},
       next_tick_(outset.tick) {
   for (Target& target : targets) {

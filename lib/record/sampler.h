@@ -24,7 +24,7 @@ struct Outset {
 class Sampler {
  public:
   Sampler(const RecordOptions& options, const Outset& outset, std::vector<Target> targets,
-          Outbox& outbox, Stopper& stopper, Namer& namer);
+          Outbox& outbox, Stopper& stopper, Namer& namer, FactGatherer& facts);
 
   // Returns when the options' limits are reached, the targets have ended, or `stop` was called.
   void run();

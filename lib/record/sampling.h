@@ -6,6 +6,7 @@
 
 #include "capture/stopper.h"
 #include "record/address_space.h"
+#include "record/fact_gatherer.h"
 #include "record/module_cache.h"
 #include "record/options.h"
 #include "record/outbox.h"
@@ -19,6 +20,7 @@ struct Sampling {
   const RecordOptions& options;
   Outbox& outbox;
   Stopper& stopper;
+  FactGatherer& facts;
   Places places;
   Ticker ticker;
   ModuleCache modules;
@@ -40,6 +42,7 @@ struct ProcessSampling {
   Sampling& all;
   std::shared_ptr<ProcessAccess> access;
   AddressSpace space;
+  std::shared_ptr<ProcessWatch> watch;
   uint32_t index = 0;  // in messages
   bool in_pid_namespace = false;
   bool frozen = false;

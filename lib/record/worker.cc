@@ -71,7 +71,8 @@ class Supervisor {
         command_(command),
         outbox_(outbox),
         namer_(outbox),
-        sampler_(options, outset, std::move(targets), outbox, stopper_, namer_),
+        facts_(outbox, start_, [this] { eventfd_write(wake_.get(), 1); }),
+        sampler_(options, outset, std::move(targets), outbox, stopper_, namer_, facts_),
         sampler_thread_([this] {
           sampler_.run();
           announce(sampled_);
@@ -85,6 +86,7 @@ class Supervisor {
       sampler_thread_.check();
       stopper_.check();
       namer_.check();
+      facts_.check();
       advance();
       outbox_.send(message::Heartbeat{});
       const size_t unsent = outbox_.flush(socket_);
@@ -119,9 +121,11 @@ class Supervisor {
         outbox_.send(message::Warning{"the last tick was cut short, to end on time"});
         outbox_.send(message::SamplingEnded{end_ - start_});
       }
+      facts_.finish();
       namer_.finish([this] { announce(named_); });
     }
-    if (named_ && !std::exchange(finished_, true)) outbox_.send(message::Finished{});
+    if (named_ && facts_.finished() && !std::exchange(finished_, true))
+      outbox_.send(message::Finished{});
   }
 
   bool front_is_stopped() const {
@@ -172,6 +176,7 @@ class Supervisor {
   Outbox& outbox_;
   Stopper stopper_;
   Namer namer_;
+  FactGatherer facts_;
   Sampler sampler_;
   WatchedThread sampler_thread_;
 };

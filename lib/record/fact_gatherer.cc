@@ -1,0 +1,68 @@
+#include "record/fact_gatherer.h"
+
+#include <algorithm>
+#include <thread>
+#include <utility>
+
+namespace hotstack {
+namespace {
+
+constexpr Nanos kShortestRest = std::chrono::milliseconds(100);
+constexpr Nanos kLongestRest = std::chrono::seconds(5);
+constexpr Nanos kLastLookTime = std::chrono::milliseconds(600);
+// Between the two looks that show a wait for a mutex to last.
+constexpr Nanos kSettlingTime = std::chrono::milliseconds(20);
+
+Nanos own_cpu_time() { return read_clock(CLOCK_THREAD_CPUTIME_ID).value_or(Nanos{}); }
+
+}  // namespace
+
+std::shared_ptr<ProcessWatch> FactGatherer::watch(uint32_t index,
+                                                  std::shared_ptr<ProcessAccess> process) {
+  auto watch = std::make_shared<ProcessWatch>(std::move(process), start_);
+  const std::lock_guard lock(mutex_);
+  watched_.push_back({index, watch});
+  return watch;
+}
+
+void FactGatherer::finish() {
+  deadline_ = Clock::now() + kLastLookTime;
+  finishing_ = true;
+  wake_.post();
+}
+
+void FactGatherer::run() {
+  while (!round_.empty() || last_rounds_ == 0 || (last_rounds_ == 1 && !unsettled_.empty())) {
+    if (round_.empty()) begin_round();
+    const Nanos cpu_before = own_cpu_time();
+    while (!round_.empty()) {
+      // Off the list first, so that a successor does not get stuck in the same place.
+      const Watched next = std::move(round_.front());
+      round_.pop_front();
+      const auto watch = next.watch.lock();
+      auto facts = watch ? watch->look() : std::nullopt;
+      if (!facts) continue;
+      outbox_.send(message::FactsSeen{next.index, std::move(*facts)});
+      if (last_rounds_ == 1 && watch->unsettled()) unsettled_.push_back(next);
+    }
+    rest_ = std::clamp((own_cpu_time() - cpu_before) * 50, kShortestRest, kLongestRest);
+  }
+  finished_ = true;
+  done_();
+}
+
+void FactGatherer::begin_round() {
+  if (last_rounds_ > 0) {
+    ++last_rounds_;
+    std::this_thread::sleep_for(kSettlingTime);
+    round_ = std::exchange(unsettled_, {});
+    return;
+  }
+  if (!finishing_) wake_.wait_until(Clock::now() + rest_);
+  if (finishing_) last_rounds_ = 1;
+  const std::lock_guard lock(mutex_);
+  std::erase_if(watched_, [](const Watched& watched) { return watched.watch.expired(); });
+  round_ = watched_;
+}
+
+}  // namespace hotstack

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+
+#include "os/semaphore.h"
+#include "os/watched_thread.h"
+#include "record/outbox.h"
+#include "target/facts/process_watch.h"
+
+namespace hotstack {
+
+// Looks at each sampled process ten times a second, on a thread of its own, and sends the facts to
+// the front. It looks less often where that would take over 2% of a CPU. It lasts as long as the
+// process.
+class FactGatherer {
+ public:
+  // `done` is called when the last look is over.
+  FactGatherer(Outbox& outbox, Instant start, std::function<void()> done)
+      : outbox_(outbox), start_(start), done_(std::move(done)), thread_([this] { run(); }) {}
+
+  // From any thread, once the front knows of process `index`. It is watched while the result lives.
+  std::shared_ptr<ProcessWatch> watch(uint32_t index, std::shared_ptr<ProcessAccess> process);
+
+  // These are for one supervising thread.
+  // Asks for a last look.
+  void finish();
+  // Whether that is over, or has taken too long to wait for.
+  bool finished() const { return finished_ || Clock::now() > deadline_; }
+  // Replaces a stuck thread.
+  void check() { thread_.check(); }
+
+ private:
+  struct Watched {
+    uint32_t index = 0;
+    std::weak_ptr<ProcessWatch> watch;
+  };
+
+  void run();
+  void begin_round();
+
+  Outbox& outbox_;
+  const Instant start_;
+  const std::function<void()> done_;
+  std::mutex mutex_;
+  std::deque<Watched> watched_;
+  std::atomic<bool> finishing_ = false;
+  std::atomic<bool> finished_ = false;
+  Instant deadline_ = Instant::max();
+  Semaphore wake_;
+
+  // The thread's own, and its successors'.
+  std::deque<Watched> round_;
+  std::deque<Watched> unsettled_;
+  int last_rounds_ = 0;
+  Nanos rest_ = std::chrono::milliseconds(30);
+  WatchedThread thread_;
+};
+
+}  // namespace hotstack

@@ -1,0 +1,110 @@
+#include "target/facts/forks.h"
+
+#include <fmt/core.h>
+#include <sys/syscall.h>
+
+#include <utility>
+
+#include "os/parse.h"
+
+namespace hotstack {
+namespace {
+
+bool has_not_execed(const ProcDir& process) {
+  const auto stat = parse_stat(process.read("stat").value_or(""));
+  return stat && !stat->dead() && stat->forked_without_exec();
+}
+
+std::optional<Schedstat> schedstat_of(const ProcDir& process, pid_t tid) {
+  return parse_schedstat(process.read(task_path(tid, "schedstat")).value_or(""));
+}
+
+// The kernel lists a thread's children from the oldest to the youngest.
+pid_t youngest_child(const ProcDir& process, pid_t tid) {
+  const std::vector<pid_t> children =
+      parse_ids(process.read(task_path(tid, "children")).value_or(""));
+  return children.empty() ? 0 : children.back();
+}
+
+// A thread sleeps in these only while a child that shares its memory has not called exec.
+bool is_vfork(const ProcSyscall& call) {
+#ifdef SYS_vfork
+  if (call.number == SYS_vfork) return true;
+#endif
+  return call.number == SYS_clone || call.number == SYS_clone3;
+}
+
+// How a thread in `call` waits for `child`; nothing if it waits for something else.
+std::optional<ForkWait> way_of_waiting(const ProcDir& parent, pid_t tid, const ProcSyscall& call,
+                                       const ProcDir& child) {
+  if (is_vfork(call)) return ForkWait::vfork;
+  if (call.number != SYS_read && call.number != SYS_recvfrom && call.number != SYS_recvmsg) {
+    return std::nullopt;
+  }
+  const int fd = static_cast<int>(call.arguments[0]);
+  const std::string pipe = parent.read_link(task_path(tid, fmt::format("fd/{}", fd))).value_or("");
+  if (pipe.starts_with("socket:")) return ForkWait::other;
+  if (!pipe.starts_with("pipe:")) return std::nullopt;
+  for (const int end : child.list_ids("fd").value_or({})) {
+    if (child.read_link(fmt::format("fd/{}", end)).value_or("") != pipe) continue;
+    const std::string info = child.read(fmt::format("fdinfo/{}", end)).value_or("");
+    const int flags = parse_integer<int>(find_field(info, "flags").value_or(""), 8).value_or(0);
+    if ((flags & O_ACCMODE) == O_RDONLY) continue;
+    return (flags & O_CLOEXEC) != 0 ? ForkWait::exec_pipe : ForkWait::other;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool may_wait_for_exec(const KernelCall& call) {
+  return is_among(call.syscall, " vfork clone clone3 read recvfrom recvmsg ");
+}
+
+std::vector<PendingFork> ForkFinder::find(const ProcessAccess& process,
+                                          std::span<const SeenWait> fresh, Nanos now) {
+  std::erase_if(pending_, [](const auto& entry) {
+    const auto& [tid, pending] = entry;
+    return schedstat_of(pending.parent, tid) != pending.schedstat || !has_not_execed(pending.child);
+  });
+  if (!std::exchange(looked_, true)) consider_own_parent(process, now);
+  for (const SeenWait& seen : fresh) {
+    if (may_wait_for_exec(seen.call) && youngest_child(process.dir(), seen.tid) != 0) {
+      consider(process.pid(), seen.tid, seen.time);
+    }
+  }
+  std::vector<PendingFork> forks;
+  for (auto& [tid, pending] : pending_) {
+    pending.fork.until = now;
+    forks.push_back(pending.fork);
+  }
+  return forks;
+}
+
+void ForkFinder::consider(pid_t parent, pid_t tid, Nanos since) {
+  auto parent_dir = ProcDir::open(parent);
+  if (!parent_dir || pending_.contains(tid)) return;
+  const auto schedstat = schedstat_of(*parent_dir, tid);
+  const auto call = sleeping_call(*parent_dir, tid);
+  const pid_t child = youngest_child(*parent_dir, tid);
+  auto child_dir = ProcDir::open(child);
+  if (!schedstat || !call || !child_dir || !has_not_execed(*child_dir)) return;
+  if (const auto wait = way_of_waiting(*parent_dir, tid, *call, *child_dir)) {
+    pending_.emplace(tid, Pending{{child, parent, tid, since, since, *wait},
+                                  std::move(*parent_dir),
+                                  std::move(*child_dir),
+                                  *schedstat});
+  }
+}
+
+void ForkFinder::consider_own_parent(const ProcessAccess& process, Nanos now) {
+  const auto status = process.dir().status();
+  if (!status || !has_not_execed(process.dir())) return;
+  const auto parent = ProcDir::open(status->parent);
+  if (!parent) return;
+  for (const pid_t tid : parent->list_ids("task").value_or({})) {
+    if (youngest_child(*parent, tid) == process.pid()) return consider(status->parent, tid, now);
+  }
+}
+
+}  // namespace hotstack

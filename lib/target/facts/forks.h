@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <vector>
+
+#include "profile/process_facts.h"
+#include "target/facts/seen_wait.h"
+
+namespace hotstack {
+
+// Whether a thread in `call` could be waiting for its child's exec.
+bool may_wait_for_exec(const KernelCall& call);
+
+// Follows the children of one process that have not called exec while the thread that forked them
+// waits, and the process itself if it is such a child.
+class ForkFinder {
+ public:
+  // `fresh` are the waits seen since the last look.
+  std::vector<PendingFork> find(const ProcessAccess& process, std::span<const SeenWait> fresh,
+                                Nanos now);
+
+ private:
+  struct Pending {
+    PendingFork fork;
+    ProcDir parent;
+    ProcDir child;
+    Schedstat schedstat;  // of the parent's thread
+  };
+
+  void consider(pid_t parent, pid_t tid, Nanos since);
+  void consider_own_parent(const ProcessAccess& process, Nanos now);
+
+  std::map<pid_t, Pending> pending_;  // by the parent's thread
+  bool looked_ = false;
+};
+
+}  // namespace hotstack

@@ -1,0 +1,95 @@
+#include "target/facts/process_watch.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace hotstack {
+
+void ProcessWatch::saw(pid_t tid, ThreadState state, const KernelCall& call) {
+  if (state == ThreadState::running) return;
+  const Instant now = Clock::now();
+  if (may_wait_for_mutex(call)) {
+    auto slot = std::ranges::find(wanted_, call.arguments[0], &WantedMutex::address);
+    if (slot == wanted_.end()) slot = std::ranges::min_element(wanted_, {}, &WantedMutex::until);
+    *slot = {call.arguments[0], now + std::chrono::seconds(3)};
+  } else if (!ObjectFinder::has_object(call) && !may_wait_for_exec(call)) {
+    return;
+  }
+  const std::lock_guard lock(mutex_);
+  seen_[tid] = {tid, now - start_, call};
+}
+
+void ProcessWatch::add_wanted_ranges(std::vector<AddressRange>& ranges) const {
+  for (const auto& [address, until] : wanted_) {
+    if (address != 0 && Clock::now() < until) ranges.push_back(mutex_range(address));
+  }
+}
+
+void ProcessWatch::saw_memory(pid_t tid, pid_t inner_tid, Instant taken,
+                              const std::function<std::string_view(AddressRange)>& copied) {
+  constexpr size_t kMostHolds = 1024;
+  const pid_t own_id = inner_tid != 0 ? inner_tid : tid;
+  for (const auto& [address, until] : wanted_) {
+    if (taken >= until || mutex_owner(address, copied(mutex_range(address))) != own_id) continue;
+    const std::lock_guard lock(mutex_);
+    if (holds_.size() < kMostHolds) holds_.push_back({taken - start_, address, tid});
+  }
+}
+
+std::optional<ProcessFacts> ProcessWatch::look() {
+  if (hazard_.stuck()) return std::nullopt;
+  // `environ` waits for the lock on the address space, which a stuck page fault can hold for good.
+  std::vector<Variable> environment;
+  if (!std::exchange(environment_read_, true)) {
+    environment = guarded(shared_from_this(), environment_hazard_, [](const ProcessWatch& self) {
+      const auto thread = self.live_thread();
+      return allowed_variables(thread ? thread->read("environ").value_or("") : "");
+    });
+  }
+  auto facts =
+      guarded(shared_from_this(), hazard_, [](ProcessWatch& self) { return self.inspect(); });
+  if (facts) facts->environment = std::move(environment);
+  return facts;
+}
+
+std::optional<ProcessFacts> ProcessWatch::inspect() {
+  const Nanos now = Clock::now() - start_;
+  const bool with_limits = now >= next_limits_;
+  ProcessFacts facts;
+  meter_.read(process_->dir(), now, with_limits, facts);
+  if (facts.usage.empty()) {
+    const auto thread = live_thread();
+    if (!thread) return std::nullopt;
+    meter_.read(*thread, now, with_limits, facts);
+  }
+  if (with_limits) next_limits_ = now + std::chrono::milliseconds(500);
+
+  std::vector<SeenWait> fresh;
+  {
+    const std::lock_guard lock(mutex_);
+    for (auto& entry : std::exchange(seen_, {})) fresh.push_back(std::move(entry.second));
+    facts.mutex_holds = std::exchange(holds_, {});
+  }
+  // The time of a wait comes after that of the sample which led to it.
+  const Nanos later = Clock::now() - start_;
+  facts.mutex_waits = mutexes_.find(*process_, fresh);
+  facts.forks = forks_.find(*process_, fresh, later);
+  facts.objects = objects_.find(*process_, fresh, later);
+  return facts;
+}
+
+// A main thread that has exited shows no memory and no descriptors.
+std::optional<ProcDir> ProcessWatch::live_thread() const {
+  const auto if_live = [&](pid_t tid) -> std::optional<ProcDir> {
+    auto thread = process_->dir().below(task_path(tid, ""));
+    if (!thread || !thread->status().value_or({}).has_memory) return std::nullopt;
+    return std::move(*thread);
+  };
+  if (auto main = if_live(process_->pid())) return main;
+  for (const pid_t tid : process_->dir().list_ids("task").value_or({})) {
+    if (auto thread = if_live(tid)) return thread;
+  }
+  return std::nullopt;
+}
+
+}  // namespace hotstack

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "profile/process_facts.h"
+#include "target/facts/forks.h"
+#include "target/facts/mutexes.h"
+#include "target/facts/objects.h"
+#include "target/facts/resources.h"
+
+namespace hotstack {
+
+// Gathers the facts of one process. The sampler says what it saw, which costs it next to nothing;
+// another thread then looks into that. A thread that goes on sleeping costs neither of them
+// anything.
+class ProcessWatch : public std::enable_shared_from_this<ProcessWatch> {
+ public:
+  // Times count from `start`.
+  ProcessWatch(std::shared_ptr<ProcessAccess> process, Instant start)
+      : process_(std::move(process)), start_(start) {}
+
+  // For the sampler, each time that it has read a thread anew.
+  void saw(pid_t tid, ThreadState state, const KernelCall& call);
+  // A lock can change hands within microseconds, so its owner goes with a stack only if both are
+  // copied at once. The sampler adds these ranges to its copy, and shows what it got.
+  void add_wanted_ranges(std::vector<AddressRange>& ranges) const;
+  void saw_memory(pid_t tid, pid_t inner_tid, Instant taken,
+                  const std::function<std::string_view(AddressRange)>& copied);
+
+  // For one other thread, a WatchedThread: what `ProcessFacts::update` takes. Nothing if the
+  // process is gone, or an earlier look is stuck in it.
+  std::optional<ProcessFacts> look();
+  // Whether another look would tell more, even with nothing more from the sampler.
+  bool unsettled() const { return !hazard_.stuck() && mutexes_.unsettled(); }
+
+ private:
+  struct WantedMutex {
+    uint64_t address = 0;
+    Instant until;
+  };
+  static constexpr Nanos kPatience = std::chrono::milliseconds(200);
+
+  std::optional<ProcessFacts> inspect();
+  std::optional<ProcDir> live_thread() const;
+
+  const std::shared_ptr<ProcessAccess> process_;
+  const Instant start_;
+
+  std::array<WantedMutex, 4> wanted_{};  // the sampler's alone
+
+  std::mutex mutex_;  // never held while the process is read
+  std::map<pid_t, SeenWait> seen_;
+  std::vector<MutexHold> holds_;
+
+  // Used only inside calls that `hazard_` guards.
+  ResourceMeter meter_;
+  ObjectFinder objects_;
+  MutexFinder mutexes_;
+  ForkFinder forks_;
+  Nanos next_limits_{};
+  Hazard hazard_{kPatience};
+
+  Hazard environment_hazard_{kPatience};
+  bool environment_read_ = false;
+};
+
+}  // namespace hotstack

@@ -1,0 +1,170 @@
+#include "target/facts/resources.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "os/parse.h"
+#include "target/facts/seen_wait.h"
+
+namespace hotstack {
+namespace {
+
+// The number that follows `key` at the start of a line, as in `limits`, `status` and `cpu.stat`.
+std::optional<uint64_t> number_after(std::string_view text, std::string_view key) {
+  while (!text.empty()) {
+    std::string_view line = take_until(text, '\n');
+    if (!line.starts_with(key)) continue;
+    line.remove_prefix(key.size());
+    return parse_integer<uint64_t>(take_word(line));
+  }
+  return std::nullopt;
+}
+
+// Nothing for "max" and -1, which mean no limit.
+std::optional<uint64_t> number_in(const std::string& path) {
+  return number_after(read_file(path).value_or(""), "");
+}
+
+// Calls `visit(folder, name)` for the process's cgroup under `controller` and for each above it.
+void visit_cgroups(const std::vector<CgroupMembership>& memberships, std::string_view controller,
+                   const std::vector<CgroupMount>& mounts,
+                   const std::function<void(const std::string&, const std::string&)>& visit) {
+  auto folder = cgroup_folder(memberships, controller, mounts);
+  if (!folder) folder = cgroup_folder(memberships, "", mounts);
+  if (!folder) return;
+  if (folder->ends_with('/')) folder->pop_back();
+  for (; access((*folder + "/cgroup.procs").c_str(), F_OK) == 0;
+       folder->resize(folder->rfind('/'))) {
+    for (const CgroupMount& mount : mounts) {
+      if (!(*folder + "/").starts_with(mount.folder + "/")) continue;
+      const std::string name =
+          (mount.root == "/" ? "" : mount.root) + folder->substr(mount.folder.size());
+      visit(*folder + "/", name.empty() ? "/" : name);
+      break;
+    }
+  }
+}
+
+std::optional<Limit> memory_limit(const std::string& folder) {
+  // Version 1 writes the lack of a limit as a very large one.
+  constexpr uint64_t kNoLimit = uint64_t{1} << 60;
+  const auto most_v1 = number_in(folder + "memory.limit_in_bytes");
+  const auto most = most_v1 ? most_v1 : number_in(folder + "memory.max");
+  if (!most || *most >= kNoLimit) return std::nullopt;
+  const auto used = number_in(folder + (most_v1 ? "memory.usage_in_bytes" : "memory.current"));
+  const auto stat = read_file(folder + "memory.stat");
+  if (!used || !stat) return std::nullopt;
+  // Caches fill whatever room there is, and give it up when it is needed.
+  const std::string prefix = most_v1 ? "total_" : "";
+  uint64_t cached = 0;
+  for (const char* key : {"active_file ", "inactive_file ", "slab_reclaimable "}) {
+    cached += number_after(*stat, prefix + key).value_or(0);
+  }
+  // Version 1 does not tell what part of the kernel's memory is cache.
+  if (most_v1) cached += number_in(folder + "memory.kmem.usage_in_bytes").value_or(0);
+  return Limit{
+      .resource = Resource::memory, .used = *used - std::min(*used, cached), .most = *most};
+}
+
+// In thousandths of a CPU.
+std::optional<uint64_t> cpu_quota(const std::string& folder) {
+  const std::string both = read_file(folder + "cpu.max").value_or("");
+  std::string_view words = both;
+  const auto quota = both.empty() ? number_in(folder + "cpu.cfs_quota_us")
+                                  : parse_integer<uint64_t>(take_word(words));
+  if (!quota) return std::nullopt;
+  const auto period = both.empty() ? number_in(folder + "cpu.cfs_period_us")
+                                   : parse_integer<uint64_t>(take_word(words));
+  if (period.value_or(0) == 0) return std::nullopt;
+  return *quota * 1000 / *period;
+}
+
+std::optional<uint64_t> count_open_files(const ProcDir& thread) {
+  // Since Linux 6.2 the folder's size is the count, which spares listing it.
+  struct stat info {};
+  if (fstatat(thread.fd(), "fd", &info, 0) == 0 && info.st_size > 0) return info.st_size;
+  const auto listed = thread.list_ids("fd");
+  return listed ? std::optional(listed->size()) : std::nullopt;
+}
+
+void add_own_limits(const ProcDir& thread, std::string_view status, std::vector<Limit>& limits) {
+  const std::string text = thread.read("limits").value_or("");
+  const auto add = [&](Resource resource, std::string_view key, std::optional<uint64_t> used) {
+    const auto most = number_after(text, key);
+    if (most && used) limits.push_back({.resource = resource, .used = *used, .most = *most});
+  };
+  add(Resource::open_files, "Max open files", count_open_files(thread));
+  add(Resource::address_space, "Max address space",
+      number_after(status, "VmSize:").value_or(0) << 10);
+  add(Resource::memory, "Max data size", number_after(status, "VmData:").value_or(0) << 10);
+  // This one counts all the threads of a user, so the process's own are the least that it can be.
+  // It does not bind root.
+  if (number_after(status, "Uid:") != 0) {
+    add(Resource::threads, "Max processes", number_after(status, "Threads:"));
+  }
+}
+
+}  // namespace
+
+CgroupLimits read_cgroup_limits(const std::vector<CgroupMembership>& memberships,
+                                const std::vector<CgroupMount>& mounts) {
+  CgroupLimits found;
+  visit_cgroups(memberships, "memory", mounts, [&](const auto& folder, const auto& name) {
+    if (auto limit = memory_limit(folder)) found.limits.emplace_back(*limit).cgroup = name;
+  });
+  visit_cgroups(memberships, "pids", mounts, [&](const auto& folder, const auto& name) {
+    const auto most = number_in(folder + "pids.max");
+    const auto used = most ? number_in(folder + "pids.current") : std::nullopt;
+    if (used) found.limits.push_back({Resource::threads, {}, *used, *most, name});
+  });
+  std::optional<Limit> tightest;
+  visit_cgroups(memberships, "cpu", mounts, [&](const auto& folder, const auto& name) {
+    const auto quota = cpu_quota(folder);
+    // Of equal quotas the outer one, which others share, runs out first.
+    if (!quota || (tightest && tightest->most < *quota)) return;
+    tightest = {Resource::cpu, {}, 0, *quota, name};
+    found.cpu_stat = folder + "cpu.stat";
+  });
+  if (tightest) found.limits.push_back(*tightest);
+  return found;
+}
+
+void ResourceMeter::read(const ProcDir& thread, Nanos now, bool with_limits, ProcessFacts& facts) {
+  const std::string status = thread.read("status").value_or("");
+  const auto anonymous = number_after(status, "RssAnon:");
+  if (!anonymous) return;
+  if (with_limits) {
+    CgroupLimits cgroups = read_cgroup_limits(parse_cgroups(thread.read("cgroup").value_or("")));
+    cpu_stat_ = std::move(cgroups.cpu_stat);
+    facts.limits = std::move(cgroups.limits);
+    add_own_limits(thread, status, facts.limits);
+    for (Limit& limit : facts.limits) limit.time = now;
+  }
+  const std::string cpu = cpu_stat_.empty() ? "" : read_file(cpu_stat_).value_or("");
+  facts.usage.push_back({now, (*anonymous + number_after(status, "VmSwap:").value_or(0)) << 10,
+                         number_after(cpu, "nr_periods ").value_or(0),
+                         number_after(cpu, "nr_throttled ").value_or(0)});
+}
+
+std::vector<Variable> allowed_variables(std::string_view environ_text) {
+  constexpr std::string_view kAllowed =
+      " PMIX_RANK OMPI_COMM_WORLD_RANK PMI_RANK SLURM_PROCID SLURM_JOB_ID OMP_NUM_THREADS "
+      "OPENBLAS_NUM_THREADS MKL_NUM_THREADS JULIA_NUM_THREADS GOMAXPROCS MALLOC_ARENA_MAX "
+      "CUDA_VISIBLE_DEVICES ";
+  constexpr size_t kLongestValue = 256;
+  std::vector<Variable> variables;
+  while (!environ_text.empty()) {
+    std::string_view value = take_until(environ_text, '\0');
+    std::string name(take_until(value, '='));
+    if (name.find(' ') == std::string::npos && is_among(name, kAllowed) &&
+        std::ranges::count(variables, name, &Variable::name) == 0) {
+      variables.push_back({std::move(name), std::string(value.substr(0, kLongestValue))});
+    }
+  }
+  return variables;
+}
+
+}  // namespace hotstack

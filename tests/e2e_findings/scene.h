@@ -1,0 +1,52 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "support/child.h"
+
+namespace hotstack::test {
+
+inline const std::string kHotstackPath = HOTSTACK_BUILD_DIR "/hotstack";
+inline const std::string kTroubled = HOTSTACK_BUILD_DIR "/tests/e2e_findings/troubled";
+
+// A scene of troubled.c, under way.
+class Scene : public Child {
+ public:
+  explicit Scene(const std::string& name, const std::string& argument = "",
+                 const std::function<void()>& prepare = {})
+      : Child({kTroubled, name, argument}, prepare), detail(await_detail(*this)) {}
+
+  // What followed "ready": the pid of a child, a port, or addresses.
+  const std::string detail;
+
+  static std::string await_detail(Child& child);
+};
+
+// Waits until at least `count` threads of `pid` sleep in system call `number`.
+bool await_sleepers(const std::string& pid, long number, size_t count);
+
+// What hotstack prints; the test fails if it does.
+std::string report_of(const Arguments& arguments);
+// Its lines between the heading and the stacks, of a profile of 1.2 s.
+std::string findings_of(const Arguments& targets);
+std::string findings_in(const std::string& report);
+
+// A cgroup below our own, which is removed with this object.
+class OwnCgroup {
+ public:
+  explicit OwnCgroup(const std::string& controller);
+  OwnCgroup(const OwnCgroup&) = delete;
+  ~OwnCgroup();
+
+  // Writes the file of version 1 or that of version 2, whichever there is.
+  bool set(const std::string& file_v1, const std::string& value_v1, const std::string& file_v2,
+           const std::string& value_v2) const;
+  // To run in a new process.
+  std::function<void()> joiner() const;
+
+ private:
+  std::string folder_;
+};
+
+}  // namespace hotstack::test

@@ -1,0 +1,127 @@
+// What tests/e2e_findings cannot bring about on every machine, from the text that the kernel gives.
+#include <gmock/gmock.h>
+#include <pthread.h>
+#include <sys/file.h>
+#include <sys/syscall.h>
+
+#include <random>
+
+#include "os/mounts.h"
+#include "os/parse.h"
+#include "support/child.h"
+#include "support/temp_dir.h"
+#include "target/facts/mutexes.h"
+#include "target/facts/objects.h"
+#include "target/facts/resources.h"
+
+namespace hotstack::test {
+namespace {
+
+using namespace std::string_view_literals;
+using testing::ElementsAre;
+using testing::Pair;
+using testing::UnorderedElementsAre;
+
+std::optional<pid_t> owner_in(const void* mutex) {
+  const AddressRange range = mutex_range(reinterpret_cast<uint64_t>(mutex));
+  return mutex_owner(reinterpret_cast<uint64_t>(mutex),
+                     {reinterpret_cast<const char*>(range.start.value), range.size()});
+}
+
+TEST(Facts, MutexOwnerIsReadFromGlibcsLayout) {
+  struct {
+    uint64_t before = 0;
+    pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+  } held;
+  EXPECT_EQ(owner_in(&held.mutex), std::nullopt);
+  pthread_mutex_lock(&held.mutex);
+  EXPECT_EQ(owner_in(&held.mutex), gettid());
+  pthread_mutex_unlock(&held.mutex);
+}
+
+TEST(Facts, LocksThatRecordNoOwnerGetNone) {
+  const uint32_t musl_normal[] = {0, 0x80000010, 1, 0, 0, 0};
+  const uint32_t musl_recursive[] = {1, 0x80000010, 1, 0, 0, 0};
+  const uint32_t malloc_arena[] = {0, 2, 2, 1, 0, 0};
+  const uint32_t stdio_lock[] = {0, 2, 1, 0x1006c0, 0x7f3a, 0};
+  EXPECT_EQ(owner_in(musl_normal + 1), std::nullopt);
+  EXPECT_EQ(owner_in(musl_recursive + 1), 16);
+  EXPECT_EQ(owner_in(malloc_arena + 1), std::nullopt);
+  EXPECT_EQ(owner_in(stdio_lock + 1), std::nullopt);
+}
+
+TEST(Facts, CgroupV2LimitsAreFoundAtEveryLevel) {
+  const TempDir root;
+  for (const char* folder : {"", "pod/", "pod/app/"})
+    root.write(folder + std::string("cgroup.procs"), "");
+  root.write("pod/memory.max", "1000\n");
+  root.write("pod/memory.current", "990\n");
+  root.write("pod/memory.stat", "anon 600\nfile 390\ninactive_file 200\nactive_file 100\n");
+  root.write("pod/cpu.max", "50000 100000\n");
+  root.write("pod/app/cpu.max", "max 100000\n");
+  root.write("pod/app/memory.max", "max\n");
+  root.write("pod/app/pids.max", "64\n");
+  root.write("pod/app/pids.current", "9\n");
+  const CgroupLimits found = read_cgroup_limits({{"", "/pod/app"}}, {{"", "/", root.path()}});
+  EXPECT_THAT(found.limits, ElementsAre(Limit{Resource::memory, {}, 690, 1000, "/pod"},
+                                        Limit{Resource::threads, {}, 9, 64, "/pod/app"},
+                                        Limit{Resource::cpu, {}, 0, 500, "/pod"}));
+  EXPECT_EQ(found.cpu_stat, root / "pod/cpu.stat");
+}
+
+TEST(Facts, OnlyListedVariablesAreKept) {
+  EXPECT_THAT(
+      allowed_variables("TOKEN=x\0PMI_RANK=3\0PMI_RANK_KEY=y\0=\0PMI_RANK SLURM_PROCID=z\0"sv),
+      ElementsAre(Variable{"PMI_RANK", "3"}));
+}
+
+TEST(Facts, SocketsAreNamedByTheirAddresses) {
+  EXPECT_THAT(parse_socket_table("tcp6",
+                                 "  sl  local_address remote_address st\n"
+                                 "   0: 00000000000000000000000001000000:1F90 "
+                                 "00000000000000000000000000000000:0000 0A 0:0 00:0 0 0 0 77 1\n"),
+              UnorderedElementsAre(Pair(77, "TCP [::1]:8080")));
+  EXPECT_THAT(parse_socket_table("unix",
+                                 "0: 00000002 00000000 00010000 0001 01 81 /run/my db.sock\n"
+                                 "0: 00000003 00000000 00000000 0001 03 82\n"),
+              UnorderedElementsAre(Pair(81, "Unix /run/my db.sock")));
+}
+
+TEST(Facts, ParsersTakeDamagedText) {
+  std::mt19937 random(7);
+  for (const char* table : {"net/tcp", "net/unix", "mountinfo", "environ"}) {
+    const std::string whole =
+        read_file(std::string("/proc/self/") + table).value_or("").substr(0, 2000);
+    for (int round = 0; round < 200 && !whole.empty(); ++round) {
+      std::string text = whole.substr(0, random() % whole.size() + 1);
+      for (int i = 0; i < 20; ++i) text[random() % text.size()] = ": \n0\\-\xff"[random() % 8];
+      const auto lines = static_cast<size_t>(std::ranges::count(text, '\n')) + 1;
+      EXPECT_LE(parse_socket_table(base_name(table), text).size(), lines);
+      EXPECT_LE(parse_mounts(text).size(), lines);
+      EXPECT_LE(allowed_variables(text).size(), 12);
+    }
+  }
+}
+
+TEST(Facts, FileThatAThreadWaitsOnComesWithItsMount) {
+  const TempDir folder;
+  const std::string path = folder.write("held", "");
+  const auto held = Fd::open(path);
+  ASSERT_EQ(flock(held->get(), LOCK_EX), 0);
+  const Child waiter({"flock", path, "true"});
+  ProcessAccess access(waiter.pid(), std::move(*ProcDir::open(waiter.pid())));
+  std::optional<ProcSyscall> call;
+  ASSERT_TRUE(eventually([&] {
+    call = sleeping_call(access.dir(), waiter.pid());
+    return call && call->number == SYS_flock;
+  }));
+  const SeenWait seen{waiter.pid(), {}, {"flock", call->arguments}};
+  const std::vector<WaitObject> objects = ObjectFinder().find(access, {&seen, 1}, {});
+  ASSERT_EQ(objects.size(), 1);
+  EXPECT_EQ(objects[0].name, path);
+  EXPECT_THAT(run({"findmnt", "-rno", "TARGET,FSTYPE", "-T", path}).out,
+              testing::EndsWith(objects[0].mount + " " + objects[0].filesystem + "\n"));
+}
+
+}  // namespace
+}  // namespace hotstack::test
