@@ -5,8 +5,10 @@
 
 #include <cstdlib>
 
+#include "os/mounts.h"
 #include "os/parse.h"
 #include "target/container.h"
+#include "target/describe.h"
 #include "target/seccomp.h"
 
 namespace hotstack {
@@ -32,6 +34,13 @@ std::string own_container_id(std::string_view mountinfo) {
   if (!own_container().empty()) return own_container();
   const std::string id = container_in_mounts(mountinfo, "/run/.containerenv");
   return id.empty() ? container_in_mounts(mountinfo, "/etc/hostname") : id;
+}
+
+std::string own_program() {
+  const auto self = ProcDir::open(getpid());
+  const std::string path = self ? self->read_link("exe").value_or("") : "";
+  const bool on_every_path = path == "/usr/bin/hotstack" || path == "/usr/local/bin/hotstack";
+  return on_every_path || !exists(path.c_str()) ? "hotstack" : shell_word(path);
 }
 
 bool descends_from_us(pid_t parent) {
@@ -84,14 +93,14 @@ std::optional<Credentials> parse_credentials(std::string_view status) {
 
 std::string parse_hidepid(std::string_view mountinfo) {
   std::string value;
-  while (!mountinfo.empty()) {
-    std::string_view line = take_until(mountinfo, '\n');
-    for (int skipped = 0; skipped < 4; ++skipped) take_word(line);
-    if (take_word(line) != "/proc") continue;
+  for (const Mount& mount : parse_mounts(mountinfo)) {
+    if (mount.folder != "/proc") continue;
     // A later mount covers an earlier one.
-    const size_t option = line.find("hidepid=");
-    line.remove_prefix(option == std::string_view::npos ? line.size() : option + 8);
-    value = take_until(line, ',');
+    value.clear();
+    for (std::string_view options = mount.options; !options.empty();) {
+      std::string_view option = take_until(options, ',');
+      if (take_until(option, '=') == "hidepid") value = option;
+    }
   }
   return value == "0" || value == "off" ? "" : value;
 }
@@ -106,6 +115,7 @@ OwnAccess read_own_access() {
   const std::string status = read_file("/proc/thread-self/status").value_or("");
   const std::string mounts = read_file("/proc/self/mountinfo").value_or("");
   OwnAccess own{
+      .program = own_program(),
       .credentials = parse_credentials(status).value_or(Credentials{}),
       .uid_map = read_file("/proc/self/uid_map").value_or(""),
       .ptrace_scope =

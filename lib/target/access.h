@@ -27,6 +27,7 @@ std::optional<Credentials> parse_credentials(std::string_view status);
 
 // hotstack's side.
 struct OwnAccess {
+  std::string program = "hotstack";  // as a shell, sudo or an engine will find it
   Credentials credentials;
   std::string uid_map;
   int ptrace_scope = 0;                     // Yama's; 0 without it

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "os/cgroup.h"
+#include "os/mounts.h"
 #include "os/parse.h"
 
 namespace hotstack {
@@ -85,12 +86,9 @@ std::string bare_container_name(std::string_view inside, std::string_view outsid
 }
 
 std::string container_in_mounts(std::string_view mountinfo, std::string_view file) {
-  while (!mountinfo.empty()) {
-    std::string_view line = take_until(mountinfo, '\n');
-    for (int skipped = 0; skipped < 3; ++skipped) take_word(line);
-    std::string_view source = take_word(line);
-    if (take_word(line) != file) continue;
-    for (std::string_view above; !source.empty();) {
+  for (const Mount& mount : parse_mounts(mountinfo)) {
+    if (mount.folder != file) continue;
+    for (std::string_view source = mount.root, above; !source.empty();) {
       const std::string_view folder = take_until(source, '/');
       if (above.ends_with("containers") && is_engine_id(folder)) return std::string(folder);
       above = folder;

@@ -39,7 +39,8 @@ std::string plain_text(std::string_view text) {
 
 std::string shell_word(std::string_view text) {
   const auto harmless = [](char c) {
-    return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '-' || c == '_' || c == '.';
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '-' || c == '_' || c == '.' ||
+           c == '/';
   };
   if (!text.empty() && std::ranges::all_of(text, harmless)) return std::string(text);
   std::string word = "'";

@@ -44,19 +44,12 @@ class Inquiry {
         capable_(place_ == UserNamespace::owned ||
                  (place_ != UserNamespace::outside && own.credentials.has(CAP_SYS_PTRACE))),
         pid_(target.pid == 0 ? "PID" : std::to_string(target.pid)),
+        command_(own.program + " " + pid_),
         container_(own.container.empty() ? "CONTAINER"
                                          : shell_word(short_container_id(own.container))) {}
 
   std::vector<Obstacle> about_target(Access access) && {
-    if (target_.credentials) {
-      check_identity(*target_.credentials);
-    } else {
-      check_hidepid();
-    }
-    check_yama();
-    const bool needs_capability = !found_.empty() && !capable_ && place_ != UserNamespace::outside;
-    if (needs_capability) add("hotstack lacks CAP_SYS_PTRACE", gain_capability());
-    check_file_modes();
+    if (access == Access::refused) check_rights();
     check_seccomp();
     check_tracer();
     if (access == Access::refused) {
@@ -82,6 +75,9 @@ class Inquiry {
     return std::move(found_);
   }
 
+  // The one best way to run with CAP_SYS_PTRACE.
+  std::string privileged() const { return gain_capability().front(); }
+
  private:
   void add(std::string cause, std::vector<std::string> fixes) {
     found_.push_back({std::move(cause), std::move(fixes)});
@@ -91,19 +87,16 @@ class Inquiry {
     return fmt::format("sudo hotstack --container {} {}  # on the host", container_, pid_);
   }
 
-  // The one best way to run with CAP_SYS_PTRACE.
-  std::string privileged() const { return gain_capability().front(); }
-
   std::vector<std::string> gain_capability() const {
     const Credentials& us = own_.credentials;
     const bool root_has_it = us.uids[1] != 0 && ((us.bounding >> CAP_SYS_PTRACE) & 1) != 0;
-    const std::string sudo = "sudo hotstack " + pid_;
+    const std::string sudo = "sudo " + command_;
     if (!own_.in_container && root_has_it) return {sudo};
     if (!own_.in_container)
-      return {"sudo systemd-run --pty hotstack " + pid_ + "  # outside this service's limits"};
+      return {"sudo systemd-run --pty " + command_ + "  # outside this service's limits"};
     std::vector<std::string> fixes = {
-        fmt::format("docker exec --privileged --user 0 {} hotstack {}  # or podman exec",
-                    container_, pid_),
+        fmt::format("docker exec --privileged --user 0 {} {}  # or podman exec", container_,
+                    command_),
         "docker run --cap-add SYS_PTRACE ...  # when it next starts",
         "kubectl debug -it POD --target CONTAINER --image IMAGE --profile general -- hotstack " +
             pid_,
@@ -112,10 +105,22 @@ class Inquiry {
     return fixes;
   }
 
+  void check_rights() {
+    if (target_.credentials) {
+      check_identity(*target_.credentials);
+    } else {
+      check_hidepid();
+    }
+    check_yama();
+    const bool needs_capability = !found_.empty() && !capable_ && place_ != UserNamespace::outside;
+    if (needs_capability) add("hotstack lacks CAP_SYS_PTRACE", gain_capability());
+    check_file_modes();
+  }
+
   void check_identity(const Credentials& them) {
     if (place_ == UserNamespace::outside) {
       add("it is outside hotstack's user namespace, where hotstack's capabilities do not count",
-          {"sudo hotstack " + pid_ + "  # outside the user namespace"});
+          {"sudo " + command_ + "  # outside the user namespace"});
       return;
     }
     if (capable_) return;
@@ -130,10 +135,10 @@ class Inquiry {
                                     them.uids[0] != 0 && them.permitted == 0;
     std::string become = privileged();
     if (being_it_is_enough) {
-      become = own_.in_container ? fmt::format("docker exec --user {}:{} {} hotstack {}",
-                                               them.uids[0], them.gids[0], container_, pid_)
-                                 : fmt::format("sudo -u '#{}' -g '#{}' hotstack {}", them.uids[0],
-                                               them.gids[0], pid_);
+      become = own_.in_container
+                   ? fmt::format("docker exec --user {}:{} {} {}", them.uids[0], them.gids[0],
+                                 container_, command_)
+                   : fmt::format("sudo -u '#{}' -g '#{}' {}", them.uids[0], them.gids[0], command_);
     }
     if (other_uid != them.uids.end()) {
       add(fmt::format("it belongs to another user: uid {}, and hotstack runs as uid {}", *other_uid,
@@ -191,7 +196,7 @@ class Inquiry {
           {privileged(), lower});
     } else if (scope == 1 && !capable_ && !target_.descendant) {
       add("Yama's ptrace_scope is 1, which lets hotstack trace only what it started",
-          {privileged(), "hotstack -- COMMAND  # start it under hotstack", lower});
+          {privileged(), own_.program + " -- COMMAND  # start it under hotstack", lower});
     }
   }
 
@@ -205,7 +210,7 @@ class Inquiry {
                              "...  # when it next starts"});
     } else {
       add(std::move(cause),
-          {"sudo systemd-run --pty hotstack " + pid_ + "  # outside the filter",
+          {"sudo systemd-run --pty " + command_ + "  # outside the filter",
            "SystemCallFilter=ptrace process_vm_readv  # in the unit that runs hotstack"});
     }
   }
@@ -216,7 +221,7 @@ class Inquiry {
             "it is traced by {} (pid {}), and a thread can have only one tracer",
             target_.tracer_name.empty() ? "another process" : plain_text(target_.tracer_name),
             target_.tracer),
-        {"hotstack --no-stop " + pid_,
+        {own_.program + " --no-stop " + pid_,
          fmt::format("kill {}  # or detach from within it", target_.tracer)});
   }
 
@@ -238,8 +243,7 @@ class Inquiry {
                                "docker run --cap-add SYS_PTRACE --security-opt apparmor=unconfined "
                                "...  # when it next starts"});
       } else {
-        add(std::move(cause),
-            {"sudo systemd-run --pty hotstack " + pid_ + "  # outside the profile"});
+        add(std::move(cause), {"sudo systemd-run --pty " + command_ + "  # outside the profile"});
       }
     } else if (enforced(target_.security_label) && found_.empty()) {
       add(fmt::format("AppArmor confines it with the profile {}, which may forbid being traced",
@@ -288,6 +292,7 @@ class Inquiry {
   const UserNamespace place_;
   const bool capable_;  // of CAP_SYS_PTRACE, over the target
   const std::string pid_;
+  const std::string command_;
   const std::string container_;
   std::vector<Obstacle> found_;
 };
@@ -302,6 +307,11 @@ std::vector<Obstacle> find_obstacles(const OwnAccess& own, const TargetAccess& t
 std::vector<Obstacle> find_general_obstacles(const OwnAccess& own) {
   const TargetAccess anyone;
   return Inquiry(own, anyone).in_general();
+}
+
+std::string privileged_command(const OwnAccess& own) {
+  const TargetAccess anyone;
+  return Inquiry(own, anyone).privileged();
 }
 
 std::string list_obstacles(const std::vector<Obstacle>& obstacles) {

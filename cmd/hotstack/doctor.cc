@@ -1,0 +1,97 @@
+#include <fmt/format.h>
+
+#include "command.h"
+#include "formats/printable.h"
+#include "target/census.h"
+#include "target/describe.h"
+#include "target/probe.h"
+#include "target_options.h"
+
+namespace hotstack {
+namespace {
+
+void print_obstacles(std::string_view heading, const std::vector<Obstacle>& obstacles) {
+  if (!obstacles.empty()) print(fmt::format("{}\n{}\n", heading, list_obstacles(obstacles)));
+}
+
+std::string target_heading(const Target& target) {
+  const Process process = describe_process(target.pid, target.dir);
+  std::string text = fmt::format("{}  pid {}", process.name, process.pid);
+  if (!process.container.empty()) {
+    text +=
+        fmt::format(" ({} in container {})",
+                    process.inner_pid != 0 ? process.inner_pid : process.pid, process.container);
+  }
+  return printable(text) + '\n';
+}
+
+// Returns whether a profile of it would have stacks.
+bool examine(const OwnAccess& own, const Target& target) {
+  print(target_heading(target));
+  const auto access = probe_access(target);
+  if (!access) {
+    print(
+        "Its files in /proc do not answer, as when an exec is stuck; hotstack dump says where.\n");
+    return false;
+  }
+  const auto obstacles = find_obstacles(own, read_target_access(target.pid, target.dir), *access);
+  if (*access == Access::refused) {
+    print_obstacles("Access is refused:", obstacles);
+    return false;
+  }
+  if (obstacles.empty()) print("Access is granted.\n");
+  print_obstacles("Access is granted only in part:", obstacles);
+  return true;
+}
+
+class Doctor : public Command {
+ public:
+  void declare(const Options& options) override {
+    add_target_options(options, selection_);
+    options.footer(
+        "Nothing is sampled or stopped, and no setting is changed.\n"
+        "The status is 1 if a target would give no stack at all.");
+  }
+
+  int run() override {
+    const OwnAccess own = read_own_access();
+    bool well = true;
+    if (selection_.empty() && !selection_.children) {
+      const auto obstacles = find_general_obstacles(own);
+      if (obstacles.empty())
+        print("Nothing here stops hotstack from reading any process that it can see.\n");
+      print_obstacles("What can stop a profile here:", obstacles);
+      print_obstacles("What weakens a profile here:", find_missing_extras(own));
+      print("hotstack doctor PID checks one process, and the symbols of its modules.\n");
+      return 0;
+    }
+    std::vector<std::string> failures;
+    const std::vector<Target> targets = select(failures);
+    for (const Target& target : targets) {
+      if (&target != &targets.front()) print("\n");
+      well = examine(own, target) && well;
+    }
+    if (well) print_obstacles("\nWhat weakens a profile here:", find_missing_extras(own));
+    for (const std::string& failure : failures) complain(failure);
+    return well ? 0 : 1;
+  }
+
+ private:
+  // No recorder follows the children here, so those that exist now are added.
+  std::vector<Target> select(std::vector<std::string>& failures) const {
+    std::vector<Target> targets = select_targets(selection_, failures);
+    if (!selection_.children) return targets;
+    std::vector<pid_t> pids;
+    pids.reserve(targets.size());
+    for (const Target& target : targets) pids.push_back(target.pid);
+    return select_targets({.pids = with_descendants(take_census(), std::move(pids))}, failures);
+  }
+
+  Selection selection_;
+};
+
+const bool kDoctorAdded =
+    add_command<Doctor>("doctor", "Say what would stop or weaken a profile here, and the fix");
+
+}  // namespace
+}  // namespace hotstack

@@ -1,0 +1,78 @@
+#include "target/probe.h"
+
+#include <fmt/core.h>
+#include <linux/capability.h>
+
+#include "os/parse.h"
+#include "target/helper.h"
+
+namespace hotstack {
+namespace {
+
+// Capabilities that count only in the first user namespace are best simply tried.
+bool can_open_mapped_files() {
+  const auto mappings = parse_maps(read_file("/proc/self/maps").value_or(""));
+  for (const Mapping& mapping : mappings) {
+    if (mapping.inode == 0) continue;
+    const AddressRange& range = mapping.range;
+    return static_cast<bool>(Fd::open(
+        fmt::format("/proc/self/map_files/{:x}-{:x}", range.start.value, range.end.value), O_PATH));
+  }
+  return false;
+}
+
+}  // namespace
+
+pid_t live_thread(const Target& target) {
+  if (target.dir.status().value_or({}).has_memory) return target.pid;
+  for (const pid_t thread : target.dir.list_ids("task").value_or({})) {
+    const auto status =
+        parse_status(target.dir.read(fmt::format("task/{}/status", thread)).value_or(""));
+    if (status && status->has_memory) return thread;
+  }
+  return target.pid;
+}
+
+std::optional<Access> probe_access(const Target& target) {
+  const pid_t thread = live_thread(target);
+  // Opening `mem` takes the same check as attaching, and reads nothing.
+  const auto open_files = [&] {
+    for (const char* name : {"maps", "mem"}) {
+      const auto file = Fd::open(fmt::format("/proc/{}/task/{}/{}", target.pid, thread, name));
+      if (!file && file.error().refused()) return 1;
+    }
+    return 0;
+  };
+  constexpr auto kPatience = std::chrono::seconds(3);
+  const HelperOutput output = run_helper(open_files, kPatience, kPatience);
+  if (!output.finished) return std::nullopt;
+  return output.status == 0 ? Access::granted : Access::refused;
+}
+
+std::vector<Obstacle> find_missing_extras(const OwnAccess& own) {
+  const std::string privileged = privileged_command(own);
+  std::vector<Obstacle> missing;
+  if (!can_open_mapped_files()) {
+    missing.push_back(
+        {"without CAP_SYS_ADMIN, a library that was deleted or replaced since it was loaded keeps "
+         "only its exported names",
+         {privileged}});
+  }
+  if (const auto stack = read_file("/proc/self/stack"); !stack && stack.error().refused()) {
+    missing.push_back(
+        {"without CAP_SYS_ADMIN, the kernel stacks of sleeping threads cannot be read",
+         {privileged}});
+  }
+  const int paranoid =
+      parse_integer<int>(trim(read_file("/proc/sys/kernel/perf_event_paranoid").value_or("")))
+          .value_or(0);
+  if (paranoid > 2 && !own.credentials.has(CAP_SYS_ADMIN)) {
+    missing.push_back(
+        {fmt::format("perf_event_paranoid is {}, so --no-stop cannot see running threads",
+                     paranoid),
+         {privileged, "sudo sysctl kernel.perf_event_paranoid=2"}});
+  }
+  return missing;
+}
+
+}  // namespace hotstack
