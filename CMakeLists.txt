@@ -24,6 +24,7 @@ foreach(folder IN LISTS folders)
   get_filename_component(folder "${folder}" DIRECTORY)
   add_subdirectory("${folder}")
 endforeach()
+add_subdirectory(packaging)
 
 if(HOTSTACK_TESTS)
   enable_testing()

@@ -83,12 +83,11 @@ class CommandLine {
   ~CommandLine();
 
   CLI::App& app() const { return *app_; }
+  Command* find(std::string_view name) const;
   // Parses the arguments after the program's name and runs the command. Returns the exit status.
   int run(std::vector<std::string> arguments);
 
  private:
-  Command* find(std::string_view name) const;
-
   std::vector<std::pair<std::string_view, std::unique_ptr<Command>>> commands_;
   std::unique_ptr<CLI::App> app_;
 };

@@ -1,0 +1,17 @@
+// Debian has no static archive of fmt. Its headers hold all of its code, so this file stands in:
+// it defines the functions, and the templates that they declare to be in the library.
+#include <fmt/format-inl.h>
+
+namespace detail = fmt::detail;
+
+template detail::locale_ref::locale_ref(const std::locale&);
+template std::locale detail::locale_ref::get<std::locale>() const;
+template char detail::decimal_point_impl<char>(detail::locale_ref);
+template detail::thousands_sep_result<char> detail::thousands_sep_impl<char>(detail::locale_ref);
+template detail::dragonbox::decimal_fp<float> detail::dragonbox::to_decimal<float>(float) noexcept;
+template detail::dragonbox::decimal_fp<double> detail::dragonbox::to_decimal<double>(
+    double) noexcept;
+#if FMT_VERSION < 110000
+template void detail::vformat_to<char>(detail::buffer<char>&, fmt::string_view, fmt::format_args,
+                                       detail::locale_ref);
+#endif
