@@ -23,7 +23,8 @@ Profile read_merged(const std::vector<std::string>& paths) {
     }
   }
   if (merged->samples() == 0) {
-    throw Error(fmt::format("there is nothing to report: {} holds no sample", paths.size() == 1 ? paths[0] : "each file"));
+    throw Error(fmt::format("there is nothing to report: {} holds no sample",
+                            paths.size() == 1 ? paths[0] : "each file"));
   }
   return std::move(*merged);
 }
@@ -63,7 +64,8 @@ class ReportCommand : public Command {
   void write_difference() const {
     for (const Format* format : outputs_.formats()) {
       if (format->write_diff != nullptr) continue;
-      throw UsageError(fmt::format("--diff has no {} form; use text, folded, svg or html", format->name));
+      throw UsageError(
+          fmt::format("--diff has no {} form; use text, folded, svg or html", format->name));
     }
     const Profile before = read_merged(base_paths_);
     const Profile after = read_merged(paths_);

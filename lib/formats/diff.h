@@ -5,9 +5,12 @@
 
 namespace hotstack {
 
-void write_text_diff(const Comparison& comparison, const View& view, const Screen& screen, std::ostream& out);
-void write_svg_diff(const Comparison& comparison, const View& view, const Screen& screen, std::ostream& out);
+void write_text_diff(const Comparison& comparison, const View& view, const Screen& screen,
+                     std::ostream& out);
+void write_svg_diff(const Comparison& comparison, const View& view, const Screen& screen,
+                    std::ostream& out);
 // The flame graph above the text.
-void write_html_diff(const Comparison& comparison, const View& view, const Screen& screen, std::ostream& out);
+void write_html_diff(const Comparison& comparison, const View& view, const Screen& screen,
+                     std::ostream& out);
 
 }  // namespace hotstack

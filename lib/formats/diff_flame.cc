@@ -23,16 +23,15 @@ std::string colour_of_change(double change) {
 
 // Were widths those of one profile alone, what only the other has could not be seen.
 void write_diff_graph(const Comparison& comparison, const View& view, std::ostream& out) {
-  FlameGraph graph{
-      .title = comparison_title(comparison),
-      .notes = {"A frame is as wide as the mean of its shares of the two profiles."},
-      .legend = {{colour_of_change(1), "new"},
-                 {colour_of_change(0.3), "grew"},
-                 {colour_of_change(0), "the same"},
-                 {colour_of_change(-0.3), "shrank"},
-                 {colour_of_change(-1), "gone"}},
-      .hanging = view.reverse,
-      .weights = {comparison.share({1, 1}, 0), comparison.share({1, 1}, 1)}};
+  FlameGraph graph{.title = comparison_title(comparison),
+                   .notes = {"A frame is as wide as the mean of its shares of the two profiles."},
+                   .legend = {{colour_of_change(1), "new"},
+                              {colour_of_change(0.3), "grew"},
+                              {colour_of_change(0), "the same"},
+                              {colour_of_change(-0.3), "shrank"},
+                              {colour_of_change(-1), "gone"}},
+                   .hanging = view.reverse,
+                   .weights = {comparison.share({1, 1}, 0), comparison.share({1, 1}, 1)}};
   for (const Comparison::Stack& stack : comparison.stacks) {
     graph.stacks.push_back({stack.labels, stack.counts});
   }
@@ -40,9 +39,9 @@ void write_diff_graph(const Comparison& comparison, const View& view, std::ostre
   graph.paint = [&](std::string_view /*name*/, FlameCounts counts) {
     const double before = comparison.share(counts, 0);
     const double after = comparison.share(counts, 1);
-    return FlameGraph::Paint{
-        colour_of_change((after - before) / (after + before)),
-        fmt::format("{:+.2f}%: from {:.2f}% to {:.2f}%", 100 * (after - before), 100 * before, 100 * after)};
+    return FlameGraph::Paint{colour_of_change((after - before) / (after + before)),
+                             fmt::format("{:+.2f}%: from {:.2f}% to {:.2f}%",
+                                         100 * (after - before), 100 * before, 100 * after)};
   };
   graph.write(out);
 }

@@ -30,8 +30,12 @@ class DiffPrinter {
     page_.line({{sign > 0 ? "Grew" : "Shrank", Ink::strong}});
     page_.line({{"     self   before   after     total   before   after  function", Ink::faint}});
     for (const FunctionChange* row : rows) {
-      page_.line({change(row->self), shares(row->self), {" "}, change(row->total),
-                  shares(row->total), {"  " + name(row->label, 55)}});
+      page_.line({change(row->self),
+                  shares(row->self),
+                  {" "},
+                  change(row->total),
+                  shares(row->total),
+                  {"  " + name(row->label, 55)}});
     }
     return true;
   }
@@ -43,11 +47,16 @@ class DiffPrinter {
     page_.line({{sign > 0 ? "Stacks that grew" : "Stacks that shrank", Ink::strong}});
     for (const Comparison::Stack* stack : stacks) {
       const Comparison::Counts counts = stack->counts;
-      page_.line({change(counts), shares(counts),
-                  {counts[0] == 0 ? "  new" : counts[1] == 0 ? "  gone" : "", Ink::strong}});
+      page_.line({change(counts),
+                  shares(counts),
+                  {counts[0] == 0   ? "  new"
+                   : counts[1] == 0 ? "  gone"
+                                    : "",
+                   Ink::strong}});
       const std::vector<LabelId> labels = leaf_first(*stack);
       constexpr size_t kMostFrames = 12;
-      const size_t shown = view_.top || labels.size() <= kMostFrames + 1 ? labels.size() : kMostFrames;
+      const size_t shown =
+          view_.top || labels.size() <= kMostFrames + 1 ? labels.size() : kMostFrames;
       for (size_t i = 0; i < shown; ++i) page_.line({{"        " + name(labels[i], 8)}});
       if (shown == labels.size()) continue;
       page_.line({{fmt::format("        … {} more frames", labels.size() - shown), Ink::faint}});
@@ -75,10 +84,12 @@ class DiffPrinter {
     std::vector<const Comparison::Stack*> counted(functions.size());
     for (const Comparison::Stack& stack : comparison_.stacks) {
       const std::vector<LabelId> labels = leaf_first(stack);
-      for (const size_t side : {0, 1}) functions[index_of(labels[0])].self[side] += stack.counts[side];
+      for (const size_t side : {0, 1})
+        functions[index_of(labels[0])].self[side] += stack.counts[side];
       for (const LabelId label : labels) {
         if (std::exchange(counted[index_of(label)], &stack) == &stack) continue;
-        for (const size_t side : {0, 1}) functions[index_of(label)].total[side] += stack.counts[side];
+        for (const size_t side : {0, 1})
+          functions[index_of(label)].total[side] += stack.counts[side];
       }
     }
     return functions;
@@ -130,7 +141,8 @@ void write_text_diff(const Comparison& comparison, const View& view, const Scree
                      std::ostream& out) {
   TextPage page(screen, out);
   page.paragraph({{comparison_title(comparison), Ink::strong},
-                  {". Each figure is a share of its own profile."}}, 0);
+                  {". Each figure is a share of its own profile."}},
+                 0);
   DiffPrinter printer(comparison, view, page);
   bool changed = false;
   for (const int sign : {1, -1}) changed = printer.print_functions(sign) || changed;
@@ -138,7 +150,8 @@ void write_text_diff(const Comparison& comparison, const View& view, const Scree
   page.gap();
   if (!changed) page.line({{"No stack grew or shrank."}});
   if (printer.marked_noise()) {
-    page.paragraph({{"~ marks a change that chance could explain, with this few samples.", Ink::faint}}, 0);
+    page.paragraph(
+        {{"~ marks a change that chance could explain, with this few samples.", Ink::faint}}, 0);
   }
 }
 

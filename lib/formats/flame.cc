@@ -39,7 +39,8 @@ void for_each_box(const FlameGraph& graph, double whole, const Visit& visit) {
     for (; open.size() > depth; open.pop_back()) {
       const auto& [label, left] = open.back();
       const FlameCounts counts = {passed[0] - left[0], passed[1] - left[1]};
-      visit(FlameBox{label, static_cast<uint32_t>(open.size()), share(left), share(counts), counts});
+      visit(
+          FlameBox{label, static_cast<uint32_t>(open.size()), share(left), share(counts), counts});
     }
   };
   for (const FlameStack& stack : graph.stacks) {
@@ -89,7 +90,8 @@ void add_wrapped(std::vector<std::pair<std::string, std::string_view>>& lines,
   const std::string whole = printable(text);
   std::string_view rest = whole;
   for (int i = 0; i < 2; ++i) {
-    const std::string_view fits = first_columns(rest, static_cast<size_t>(kGraphWidth / kLetterWidth));
+    const std::string_view fits =
+        first_columns(rest, static_cast<size_t>(kGraphWidth / kLetterWidth));
     const size_t end = fits.rfind(' ');
     if (fits.size() == rest.size() || end == std::string_view::npos) break;
     lines.emplace_back(rest.substr(0, end), style);
@@ -145,7 +147,8 @@ void FlameGraph::write(std::ostream& out) const {
   for (const std::string& note : notes) add_wrapped(lines, note, "note");
   if (boxes.empty()) add_wrapped(lines, "No sample to show.", "note");
   if (all > boxes.size()) {
-    add_wrapped(lines, fmt::format("The {} narrowest frames are left out.", all - boxes.size()), "note");
+    add_wrapped(lines, fmt::format("The {} narrowest frames are left out.", all - boxes.size()),
+                "note");
   }
   for (const std::string& alarm : alarms) add_wrapped(lines, alarm, "alarm");
   const int legend_y = 48 + static_cast<int>(lines.size()) * kRowHeight;
@@ -162,21 +165,26 @@ void FlameGraph::write(std::ostream& out) const {
   int y = 44 - kRowHeight;
   for (const auto& [text, style] : lines) {
     y += kRowHeight;
-    out << fmt::format("<text class=\"{}\" x=\"10\" y=\"{}\">{}</text>\n", style, y, markup_text(text));
+    out << fmt::format("<text class=\"{}\" x=\"10\" y=\"{}\">{}</text>\n", style, y,
+                       markup_text(text));
   }
   write_legend(*this, legend_y, out);
   const auto y_of = [&](int row) { return top + (hanging ? row : rows - 1 - row) * kRowHeight; };
   if (!boxes.empty()) write_box(*this, "all", {.width = 1, .counts = total}, y_of(0), out);
   for (const FlameBox& box : boxes) write_box(*this, name(box.label), box, y_of(box.row), out);
   out << fmt::format("<text id=\"details\" x=\"10\" y=\"{}\"/>\n", height - 10)
-      << "<script><![CDATA[\n" << web::kFlameJs << "]]></script>\n</svg>\n";
+      << "<script><![CDATA[\n"
+      << web::kFlameJs << "]]></script>\n</svg>\n";
 }
 
 std::string markup_text(std::string_view text) {
   std::string markup;
   for (const char c : printable(text)) {
-    const std::string_view entity =
-        c == '&' ? "&amp;" : c == '<' ? "&lt;" : c == '>' ? "&gt;" : c == '"' ? "&quot;" : "";
+    const std::string_view entity = c == '&'   ? "&amp;"
+                                    : c == '<' ? "&lt;"
+                                    : c == '>' ? "&gt;"
+                                    : c == '"' ? "&quot;"
+                                               : "";
     markup += entity.empty() ? std::string_view(&c, 1) : entity;
   }
   return markup;

@@ -37,8 +37,8 @@ struct FlameGraph {
   std::vector<std::string> notes;
   std::vector<std::string> alarms;
   std::vector<Key> legend;
-  bool hanging = false;            // the first frame at the top
-  std::vector<FlameStack> stacks;  // those with the same first frames lie together
+  bool hanging = false;                    // the first frame at the top
+  std::vector<FlameStack> stacks;          // those with the same first frames lie together
   std::array<double, 2> weights = {1, 1};  // the width that one of each count gives
   std::function<const std::string&(LabelId)> name;
   std::function<Paint(std::string_view name, FlameCounts)> paint;

@@ -41,13 +41,15 @@ void write_folded(const Profile& profile, const View& view, const Screen& /*scre
   }
 }
 
-void write_folded_diff(const Comparison& comparison, const View& /*view*/, const Screen& /*screen*/, std::ostream& out) {
+void write_folded_diff(const Comparison& comparison, const View& /*view*/, const Screen& /*screen*/,
+                       std::ostream& out) {
   std::vector<std::string> names;
   names.reserve(comparison.labels.size());
   for (const Label& label : comparison.labels) names.push_back(folded_name(label.text));
   for (const Comparison::Stack& stack : comparison.stacks) {
     const char* separator = "";
-    for (const LabelId label : stack.labels) out << std::exchange(separator, ";") << names[index_of(label)];
+    for (const LabelId label : stack.labels)
+      out << std::exchange(separator, ";") << names[index_of(label)];
     out << ' ' << stack.counts[0] << ' ' << stack.counts[1] << '\n';
   }
 }

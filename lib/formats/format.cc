@@ -3,11 +3,11 @@
 #include "formats/diff.h"
 #include "formats/folded.h"
 #include "formats/html.h"
-#include "formats/svg.h"
 #include "formats/json.h"
 #include "formats/pmp.h"
 #include "formats/pprof.h"
 #include "formats/speedscope.h"
+#include "formats/svg.h"
 #include "formats/text.h"
 
 namespace hotstack {
@@ -16,8 +16,8 @@ std::span<const Format> all_formats() {
   static const std::vector<Format> formats = {
       {"text", {".txt"}, write_text, write_text_diff},
       {"folded", {".folded"}, write_folded, write_folded_diff},
-{"svg", {".svg"}, write_svg, write_svg_diff},
-{"html", {".html"}, write_html, write_html_diff},
+      {"svg", {".svg"}, write_svg, write_svg_diff},
+      {"html", {".html"}, write_html, write_html_diff},
       {"json", {".json", ".json.gz"}, write_json},
       {"pprof", {".pb.gz", ".pprof"}, write_pprof, nullptr, true},
       {"speedscope", {".speedscope.json"}, write_speedscope},

@@ -23,7 +23,8 @@ void write_evidence_stack(const Profile& profile, const View& view, const Findin
   out << fmt::format("<div><h3>{}, thread {}</h3><ol>", markup_text(stack.role), stack.tid);
   for (const FrameId id : profile.stacks.frames(stack.stack)) {
     const Frame& frame = profile.frames[id];
-    if ((frame.kind == FrameKind::kernel && !view.kernel) || (frame.inlined && !view.inlined)) continue;
+    if ((frame.kind == FrameKind::kernel && !view.kernel) || (frame.inlined && !view.inlined))
+      continue;
     out << fmt::format("<li>{} <small>{}{}</small></li>", markup_text(frame_label(frame, {})),
                        markup_text(home_of_frame(profile, frame)),
                        frame.line == 0 ? "" : fmt::format(":{}", frame.line));
@@ -37,13 +38,17 @@ void write_evidence_stack(const Profile& profile, const View& view, const Findin
 // The findings are markup, so that they show where scripts do not run.
 void write_page_findings(const Profile& profile, const View& view, std::ostream& out) {
   for (const Finding& finding : analyze(profile)) {
-    out << fmt::format("<details class=\"finding\"><summary>{}</summary><p>", markup_text(finding.text));
+    out << fmt::format("<details class=\"finding\"><summary>{}</summary><p>",
+                       markup_text(finding.text));
     for (const Finding::Fact& fact : finding.facts) {
-      const std::string value = std::visit([](const auto& v) { return fmt::format("{}", v); }, fact.value);
-      out << fmt::format("<span><small>{}</small> {}</span> ", markup_text(fact.name), markup_text(value));
+      const std::string value =
+          std::visit([](const auto& v) { return fmt::format("{}", v); }, fact.value);
+      out << fmt::format("<span><small>{}</small> {}</span> ", markup_text(fact.name),
+                         markup_text(value));
     }
     out << "</p><div class=\"stacks\">";
-    for (const Finding::Stack& stack : finding.stacks) write_evidence_stack(profile, view, stack, out);
+    for (const Finding::Stack& stack : finding.stacks)
+      write_evidence_stack(profile, view, stack, out);
     out << "</div></details>\n";
   }
   for (const std::string& warning : profile.warnings) {
@@ -94,11 +99,13 @@ void write_page_data(const Profile& profile, const View& view, std::ostream& out
       json.natural(index_of(labeller.label(node.frame)));
       json.integer(node_number(node.caller));
     });
-    json.key("stacks").array(profile.stacks.*StackTable::kStacks, [&](const StackTable::Stack& stack) {
-      json.integer(node_number(stack.leaf));
-      stack.leaf == StackTable::NodeId::none ? marker(label_of_empty_stack(stack.end)) : json.integer(-1);
-      is_complete(stack.end) ? json.integer(-1) : marker(kTruncatedLabel);
-    });
+    json.key("stacks").array(
+        profile.stacks.*StackTable::kStacks, [&](const StackTable::Stack& stack) {
+          json.integer(node_number(stack.leaf));
+          stack.leaf == StackTable::NodeId::none ? marker(label_of_empty_stack(stack.end))
+                                                 : json.integer(-1);
+          is_complete(stack.end) ? json.integer(-1) : marker(kTruncatedLabel);
+        });
     json.key("threads").array(profile.threads, [&](const Thread& thread) {
       if (thread.runs.empty()) return;
       json.new_line();

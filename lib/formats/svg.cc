@@ -15,7 +15,8 @@ std::string colour_of_frame(std::string_view name, bool waiting) {
   for (const char c : name) hash = (hash ^ static_cast<uint8_t>(c)) * 16777619;
   const uint32_t shade = (hash >> 8) % 56;
   if (name == kTruncatedLabel || name == "[no stack]") return "#cccccc";
-  if (name.ends_with("_[k]")) return fmt::format("rgb({},{},235)", 190 + shade / 2, 165 + shade / 2);
+  if (name.ends_with("_[k]"))
+    return fmt::format("rgb({},{},235)", 190 + shade / 2, 165 + shade / 2);
   if (waiting) return fmt::format("rgb({},{},240)", 135 + shade, 180 + shade / 2);
   return fmt::format("rgb(250,{},{})", 145 + shade, 85 + shade / 2);
 }
@@ -52,8 +53,9 @@ void write_svg(const Profile& profile, const View& view, const Screen& /*screen*
   graph.name = [&](LabelId label) -> const std::string& { return labeller.text(label); };
   graph.paint = [&](std::string_view name, FlameCounts counts) {
     const uint64_t count = counts[0] + counts[1];
-    return FlameGraph::Paint{colour_of_frame(name, counts[1] > counts[0]),
-                             fmt::format("{}, {:.2f}%", samples_in_words(count), 100.0 * count / total)};
+    return FlameGraph::Paint{
+        colour_of_frame(name, counts[1] > counts[0]),
+        fmt::format("{}, {:.2f}%", samples_in_words(count), 100.0 * count / total)};
   };
   out << "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n";
   graph.write(out);

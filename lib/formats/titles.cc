@@ -39,7 +39,8 @@ std::string thread_title(const Profile& profile, const Thread& thread) {
 }
 
 std::string comparison_title(const Comparison& comparison) {
-  return fmt::format("Difference: {} before, {} after", samples_in_words(comparison.totals[0]), samples_in_words(comparison.totals[1]));
+  return fmt::format("Difference: {} before, {} after", samples_in_words(comparison.totals[0]),
+                     samples_in_words(comparison.totals[1]));
 }
 
 std::string samples_in_words(uint64_t count) {

@@ -125,7 +125,7 @@ std::string bare_function_name(std::string_view symbol) {
   std::string_view name = trim(symbol.substr(0, symbol.find(" [clone ")));
   if (!name.ends_with("@plt")) name = name.substr(0, name.find('@'));
   std::string_view unqualified = name;
-  while (remove_suffix_of(unqualified, {" const", " volatile", "&"})) {
+  while (remove_suffix_of(unqualified, {"const", "volatile", "&"})) {
   }
   if (!unqualified.ends_with(')')) return with_single_spaces(name);
 

@@ -140,6 +140,11 @@ bool is_filler(std::string_view line) {
   return line.empty() || line == "No locals." || line == "No symbol table info available.";
 }
 
+// One wrapped line alone does not show how it was wrapped, but after these there is always a space.
+bool ends_a_word(std::string_view text) {
+  return text.ends_with(") at") || text.ends_with(") from") || text.ends_with(',');
+}
+
 // `visit` also gets the length of the record's first line. A line of `width` bytes was broken by
 // the edge of a terminal, perhaps within a word.
 void scan_records(std::string_view text, size_t width,
@@ -166,7 +171,7 @@ void scan_records(std::string_view text, size_t width,
     const std::string_view rest = without_prefix(line, prefix);
     open = open && !is_filler(trim(rest)) && record.parts.size() < kMostParts;
     if (!open) continue;
-    if (last_length == width) {
+    if (last_length == width && !ends_a_word(record.parts.back())) {
       record.parts.back() += rest;
     } else {
       record.parts.emplace_back(rest);
