@@ -91,8 +91,11 @@ bool has_variable_frame(std::string_view function) {
 }
 
 bool pops_arguments(std::string_view after_call) {
-  return after_call.find("\x48\x83\xc4") != std::string_view::npos ||  // add $n,%rsp
-         (byte_at(after_call, after_call.starts_with('\x41') ? 1 : 0) & 0xf8) == 0x58;
+  if (after_call.find("\x48\x83\xc4") != std::string_view::npos) return true;  // add $n,%rsp
+  // A pop into a register that the caller does not expect back is no part of an epilogue.
+  const bool extended = after_call.starts_with('\x41');
+  const std::string_view scratch = extended ? "\x58\x59\x5a\x5b" : "\x58\x59\x5a\x5e\x5f";
+  return scratch.find(static_cast<char>(byte_at(after_call, extended ? 1 : 0))) != scratch.npos;
 }
 
 Jumps jumps_in(std::string_view function, Address start) {
