@@ -31,8 +31,7 @@ std::string find_client() {
 // One run of the client, which ends with this object, or with the thread that made it.
 class ClientRun {
  public:
-  explicit ClientRun(const std::string& build_id) {
-    const std::string program = find_client();
+  ClientRun(const std::string& program, const std::string& build_id) {
     Pipe out = Pipe::create();
     Pipe err = Pipe::create();
     pid_ = fork();
@@ -92,23 +91,17 @@ class ClientRun {
 
 }  // namespace
 
-std::string debuginfod_obstacle() {
-  if (trim(environment("DEBUGINFOD_URLS")).empty()) {
-    return "DEBUGINFOD_URLS is not set; set it to the address of your distribution's server";
-  }
-  if (find_client().empty()) {
-    return "debuginfod-find is not on PATH; install debuginfod (elfutils-debuginfod-client on "
-           "Fedora)";
-  }
-  return "";
-}
-
 Download download_debug_file(const std::string& build_id, Instant deadline,
                              const DownloadProgress& progress) {
-  ClientRun run(build_id);
+  const std::string program = find_client();
+  if (trim(environment("DEBUGINFOD_URLS")).empty()) {
+    return {.problem = "DEBUGINFOD_URLS is not set; set it to your distribution's server"};
+  }
+  if (program.empty()) return {.problem = "debuginfod-find is not on PATH; install debuginfod"};
+  ClientRun run(program, build_id);
   for (Instant told; run.listen();) {
     const Instant now = Clock::now();
-    if (now >= deadline) return {.problem = "the time limit ran out"};
+    if (now >= deadline) return {.problem = "the time ran out; raise --debuginfod-timeout"};
     if (now - told < std::chrono::milliseconds(100)) continue;
     told = now;
     progress(run.received());

@@ -16,9 +16,6 @@ struct Download {
 // Called ten times a second with the bytes received so far.
 using DownloadProgress = std::function<void(uint64_t bytes)>;
 
-// Why debuginfod cannot be used here, and the fix; empty if it can.
-std::string debuginfod_obstacle();
-
 // Asks the servers in DEBUGINFOD_URLS for a debug file. It runs debuginfod-find, since a static
 // program cannot load libdebuginfod, and a process can be ended at the deadline whatever it does.
 Download download_debug_file(const std::string& build_id, Instant deadline,
