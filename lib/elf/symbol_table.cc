@@ -44,7 +44,9 @@ std::vector<Alias> read_functions(const ElfFile& file) {
       const bool hidden = (version.u16() & kHiddenVersion) != 0;
       const int type = ELF64_ST_TYPE(symbol.st_info);
       const bool function = type == STT_FUNC || type == STT_GNU_IFUNC;
-      if (!function && (type != STT_NOTYPE || symbol.st_size == 0)) continue;
+      // Of bare labels, only the entry point is known to begin a function.
+      const bool sized_or_entry = symbol.st_size > 0 || symbol.st_value == file.entry();
+      if (!function && (type != STT_NOTYPE || !sized_or_entry)) continue;
       if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx >= file.sections().size()) continue;
       const Section& home = file.sections()[symbol.st_shndx];
       const std::string_view name = text_at(names, symbol.st_name);
@@ -110,14 +112,6 @@ SymbolTable::SymbolTable(const std::vector<const ElfFile*>& files) {
 std::string_view SymbolTable::public_name(std::string_view name) const {
   const auto found = public_names_.find(name);
   return found != public_names_.end() ? found->second : name;
-}
-
-std::vector<Symbol> sized_functions(const ElfFile& file) {
-  std::vector<Symbol> symbols;
-  for (const Symbol& symbol : read_functions(file)) {
-    if (symbol.range.start < symbol.range.end) symbols.push_back(symbol);
-  }
-  return symbols;
 }
 
 std::optional<uint64_t> find_variable(const ElfFile& file, std::string_view name) {

@@ -37,9 +37,6 @@ class SymbolTable {
   bool complete_ = false;
 };
 
-// Every function that a file defines and gives a size, aliases included.
-std::vector<Symbol> sized_functions(const ElfFile& file);
-
 // The address of a variable that `file` defines.
 std::optional<uint64_t> find_variable(const ElfFile& file, std::string_view name);
 

@@ -90,8 +90,10 @@ Frame ModuleNamer::name_without_symbol(uint64_t address) {
   if (target && !target->empty()) return {.function = readable(*target) + "@plt"};
   lacked_symbols_ = lacked_symbols_ || (!target && !symbols_->complete());
   if (!functions_) functions_.emplace(*file_);
-  const auto function = functions_->function_at(address);
-  return unnamed_frame(path_, function ? function->start : address);
+  if (const auto function = functions_->function_at(address))
+    return unnamed_frame(path_, function->start);
+  if (!sweep_) sweep_.emplace(*file_);
+  return unnamed_frame(path_, sweep_->start_of(address));
 }
 
 const std::string& ModuleNamer::readable(std::string_view symbol) {

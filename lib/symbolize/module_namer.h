@@ -12,6 +12,7 @@
 #include "elf/debug_info.h"
 #include "elf/elf_file.h"
 #include "elf/function_index.h"
+#include "elf/function_sweep.h"
 #include "elf/go_table.h"
 #include "elf/symbol_table.h"
 #include "profile/frame.h"
@@ -52,6 +53,7 @@ class ModuleNamer {
   std::optional<SymbolTable> symbols_;
   std::optional<DebugInfo> dwarf_;
   std::optional<FunctionIndex> functions_;
+  std::optional<FunctionSweep> sweep_;
   std::unordered_map<std::string, std::string> readable_;
   std::vector<std::string> warnings_;
   bool warned_ = false;

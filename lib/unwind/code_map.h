@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "elf/go_table.h"
 #include "elf/unwind_rule.h"
 #include "os/address.h"
 
@@ -12,6 +13,10 @@ namespace hotstack {
 class CodeMap {
  public:
   virtual bool is_code(Address address) = 0;
+  // Whether it is code that no file holds, as a JIT compiler's.
+  virtual bool is_generated(Address /*address*/) { return false; }
+  // Nothing outside the code of a Go program.
+  virtual std::optional<GoTable::FrameShape> go_frame_at(Address /*address*/) { return {}; }
   // Null where no table covers `address`. The rule outlives the unwinding.
   virtual const UnwindRule* rule_at(Address address) = 0;
   virtual std::optional<AddressRange> function_at(Address address) = 0;

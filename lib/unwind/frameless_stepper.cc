@@ -10,6 +10,7 @@ std::optional<Step> step_without_frame(const Cursor& frame, CodeMap& code, Stack
   if (const auto entry = code.entry_of(pc); entry && pc - *entry < kEntrySize) {
     if (entry_code_reaches(code.bytes_at(*entry, pc - *entry))) return StackEnd::root;
   }
+  if (follows_thread_start(frame.code.value(), code)) return StackEnd::root;
   if (frame.found != Found::registers && frame.code.is_return()) return std::nullopt;
 
   // lld writes no table for its stubs, and glibc ends clone's before the system call. Such code

@@ -33,7 +33,8 @@ enum class Found : uint8_t {
   registers,
   table,
   instructions,  // the code of its callee says where the return address is
-  scan,          // a guess
+  frame_pointer,
+  scan,  // a guess, checked against the code
 };
 
 struct RawFrame {

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "unwind/return_slot.h"
 #include "unwind/step.h"
 #include "unwind/x86_64.h"
 
@@ -9,7 +10,9 @@ namespace hotstack {
 namespace {
 
 // In the order of their certainty.
-constexpr std::array<Stepper, 2> kSteppers = {step_by_table, step_without_frame};
+constexpr auto kSteppers =
+    std::to_array<Stepper>({step_by_go_table, step_by_table, step_out_of_signal, step_without_frame,
+                            step_by_frame_pointer, step_by_instructions, step_by_scan});
 
 // Stacks grow down, so a caller's frame lies higher, except where the thread changed stacks.
 constexpr int kMostStackChanges = 8;
@@ -29,8 +32,10 @@ bool is_newborn(const Snapshot& snapshot) {
 bool is_planted(CodeAddress address, CodeMap& code) {
   if (!address.is_return()) return false;
   if (const UnwindRule* rule = code.rule_at(address.inside())) return rule->signal_frame;
+  if (is_signal_return(address.value(), code)) return true;
+  if (call_before(address.value(), code)) return false;
   const auto function = code.function_at(address.value());
-  return function && function->start == address.value() && !call_before(address.value(), code);
+  return function && function->start == address.value();
 }
 
 Step step(const Cursor& frame, CodeMap& code, StackReader& stack) {
@@ -48,7 +53,10 @@ StackEnd follow(Cursor frame, CodeMap& code, StackReader& stack, size_t max_dept
     const bool planted = frame.found != Found::registers && is_planted(frame.code, code);
     frames.push_back({planted ? CodeAddress::at(frame.code.value()) : frame.code,
                       frame.registers.sp(), frame.found});
-    if (planted && code.rule_at(frame.code.inside()) == nullptr) return StackEnd::root;
+    if (planted && code.rule_at(frame.code.inside()) == nullptr &&
+        !is_signal_return(frame.code.value(), code)) {
+      return StackEnd::root;
+    }
 
     const Step next = step(frame, code, stack);
     if (const auto* end = std::get_if<StackEnd>(&next)) return *end;

@@ -1,5 +1,6 @@
 #include "unwind/x86_64.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace hotstack {
@@ -51,6 +52,21 @@ std::optional<Call> call_before(Address address, CodeMap& code) {
 
 bool follows_syscall(Address address, CodeMap& code) {
   return code.bytes_at(address - 2, 2) == "\x0f\x05";
+}
+
+bool follows_thread_start(Address address, CodeMap& code) {
+  return code.bytes_at(address - 6, 6) == "\x31\xed\x5f\x41\xff\xd1";  // clear rbp; pop; call *r9
+}
+
+bool calls_sigreturn(std::string_view bytes) {
+  // mov $15 into rax or eax; syscall
+  return bytes.starts_with("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"sv) ||
+         bytes.starts_with("\xb8\x0f\0\0\0\x0f\x05"sv);
+}
+
+size_t last_stack_allocation(std::string_view bytes) {
+  // sub $n,%rsp in its two sizes. npos + 1 is 0.
+  return std::max(bytes.rfind("\x48\x83\xec") + 1, bytes.rfind("\x48\x81\xec") + 1) - 1;
 }
 
 bool entry_code_reaches(std::string_view bytes) {

@@ -1,6 +1,7 @@
 // What unwinding knows of the instruction set and of the calling convention.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -15,12 +16,23 @@ inline constexpr uint32_t kCalleeSaved = 1U << 3 | 1U << 6 | 0xfU << 12;
 // A frame pointer points at its caller's, which lies under the return address, on this boundary.
 inline constexpr uint64_t kStackAlignment = 16;
 
+// Where the kernel saves registers for a signal handler, from the stack pointer after the handler
+// has returned, and their DWARF numbers in that order.
+inline constexpr uint64_t kSignalRegistersOffset = 40;
+inline constexpr auto kSignalRegisters =
+    std::to_array<unsigned>({8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16});
+
 struct Call {
   std::optional<Address> target;  // none for a call through a register or memory
 };
 // The call that would return to `address`, if the bytes before it are one.
 std::optional<Call> call_before(Address address, CodeMap& code);
 bool follows_syscall(Address address, CodeMap& code);
+// Whether `address` follows the call with which musl's clone begins a thread.
+bool follows_thread_start(Address address, CodeMap& code);
+bool calls_sigreturn(std::string_view bytes);
+// The offset of the last bytes that read as a lowering of the stack pointer, or npos.
+size_t last_stack_allocation(std::string_view bytes);
 
 // Whether `bytes`, from a program's entry point on, can be one run of code: none of it returns.
 bool entry_code_reaches(std::string_view bytes);

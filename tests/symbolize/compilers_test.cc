@@ -138,6 +138,17 @@ TEST(StrippedProgram, ItsPlacesGroupByTheStartOfTheirFunction) {
   EXPECT_TRUE(naming.lacked_symbols);
 }
 
+TEST(StrippedProgram, ItsPlacesGroupWithoutUnwindTablesToo) {
+  const TempDir folder;
+  shell(folder,
+        "gcc -O2 -fno-asynchronous-unwind-tables $PROGRAMS/waits.c -o full; strip full -o app");
+  for (const char* function : {" main", " in_cond_wait"}) {
+    const FileRange range = range_of(folder, "full", function);
+    EXPECT_THAT(name_all(source_at(folder / "app"), range).places,
+                ElementsAre(fmt::format("app+{:#x}", range.start)));
+  }
+}
+
 class Libc : public testing::Test {
  protected:
   void SetUp() override {

@@ -1,0 +1,58 @@
+#include "elf/function_sweep.h"
+
+#include <algorithm>
+
+#include "elf/instruction.h"
+
+namespace hotstack {
+namespace {
+
+// `visit` gets each instruction, and the address after it.
+template <class Visit>
+void sweep_code(const Section& section, Visit&& visit) {
+  for (size_t at = 0; at < section.bytes.size();) {
+    const Instruction instruction = decode_instruction(section.bytes.substr(at));
+    at += std::max<size_t>(instruction.size, 1);
+    visit(instruction, section.range.start + at);
+  }
+}
+
+}  // namespace
+
+FunctionSweep::FunctionSweep(const ElfFile& file) : file_(file) {
+  using enum Instruction::Effect;
+  for (const Section& section : file.sections()) {
+    if (!section.executable()) continue;
+    std::vector<uint64_t> called{section.range.start, UINT64_MAX};
+    sweep_code(section, [&](const Instruction& instruction, uint64_t end) {
+      const uint64_t target = end + instruction.amount;
+      if (instruction.effect == call && instruction.amount != 0 && section.range.contains(target)) {
+        called.push_back(target);
+      }
+    });
+    std::ranges::sort(called);
+    starts_.insert(starts_.end(), called.begin(), called.end());
+
+    uint64_t reach = 0;  // of the jumps within the function so far
+    bool between = false;
+    sweep_code(section, [&](const Instruction& instruction, uint64_t end) {
+      const auto [effect, size, amount] = instruction;
+      if (effect == padding || size == 0) return;
+      if (between && end - size > reach) starts_.push_back(end - size);
+      // A jump beyond the next function that is called is a tail call.
+      if ((effect == jump || effect == branch) && end != UINT64_MAX &&
+          end + amount < *std::ranges::lower_bound(called, end)) {
+        reach = std::max(reach, end + amount);
+      }
+      between = effect == ret || effect == jump || effect == jump_indirect;
+    });
+  }
+  std::ranges::sort(starts_);
+}
+
+uint64_t FunctionSweep::start_of(uint64_t address) const {
+  const auto after = std::ranges::upper_bound(starts_, address);
+  return file_.is_code(address) && after != starts_.begin() ? *std::prev(after) : address;
+}
+
+}  // namespace hotstack

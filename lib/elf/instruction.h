@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace hotstack {
+
+// What one instruction does to the flow of control, the stack pointer and the frame pointer.
+struct Instruction {
+  enum class Effect : uint8_t {
+    none,
+    padding,  // none either
+    stop,     // a trap, or no instruction at all
+    call,     // of what is `amount` after the instruction's end; 0 if that is not known
+    ret,
+    jump,    // by `amount`, likewise
+    branch,  // the same, or not
+    jump_indirect,
+    push,
+    pop,
+    push_fp,
+    pop_fp,
+    leave,
+    add_to_sp,   // sp += amount
+    mask_sp,     // sp &= amount
+    sp_from_fp,  // sp = fp + amount
+    fp_from_sp,  // fp = sp + amount
+    lose_sp,     // sp changes by what only a run would tell
+  };
+
+  static constexpr size_t kLongest = 15;
+
+  Effect effect = Effect::stop;
+  uint8_t size = 0;
+  int64_t amount = 0;
+};
+
+// The instruction at the start of `bytes`.
+Instruction decode_instruction(std::string_view bytes);
+
+}  // namespace hotstack

@@ -1,0 +1,36 @@
+#include "unwind/return_slot.h"
+
+#include "unwind/x86_64.h"
+
+namespace hotstack {
+
+bool is_signal_return(Address address, CodeMap& code) {
+  return code.is_code(address) && calls_sigreturn(code.bytes_at(address, 9));
+}
+
+bool is_return_address(std::optional<uint64_t> word, CodeMap& code) {
+  return word && (call_before({*word}, code) || is_signal_return({*word}, code));
+}
+
+Cursor caller_at(Address slot, std::optional<uint64_t> fp, Found found, StackReader& stack) {
+  const auto word = stack.word_at(slot);
+  Cursor caller{CodeAddress::after_call({word.value_or(0)}), {}, found};
+  caller.registers.set(kProgramCounter, word);
+  caller.registers.set(kStackPointer, slot.value + kSlotSize);
+  caller.registers.set(kFramePointer, fp);
+  return caller;
+}
+
+std::optional<Address> slot_by_frame_pointer(const Cursor& frame, CodeMap& code,
+                                             StackReader& stack) {
+  const Address fp{frame.registers.get(kFramePointer).value_or(0)};
+  const Address sp = frame.registers.sp();
+  if (fp < sp || fp - sp > kLargestSearchedFrame || fp.value % kSlotSize != 0) return std::nullopt;
+  const Address slot = fp + kSlotSize;
+  const auto word = stack.word_at(slot);
+  // An interpreter may push a return address and jump, where compiled code calls.
+  const bool valid = word && (code.is_generated({*word}) || is_return_address(word, code));
+  return valid ? std::optional(slot) : std::nullopt;
+}
+
+}  // namespace hotstack

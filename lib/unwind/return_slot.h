@@ -1,0 +1,27 @@
+// What the steppers that have no table share.
+#pragma once
+
+#include <optional>
+
+#include "unwind/step.h"
+
+namespace hotstack {
+
+inline constexpr uint64_t kSlotSize = sizeof(uint64_t);
+// Without a table, no return address is looked for further up than this.
+inline constexpr uint64_t kLargestSearchedFrame = 1 << 20;
+
+// Whether `address` is the code to which the kernel makes a signal handler return.
+bool is_signal_return(Address address, CodeMap& code);
+// Whether a function can return to `word`: it follows a call, or ends a signal handler.
+bool is_return_address(std::optional<uint64_t> word, CodeMap& code);
+
+// The frame to which the word in `slot` returns. Of its other registers only `fp` is known.
+Cursor caller_at(Address slot, std::optional<uint64_t> fp, Found found, StackReader& stack);
+
+// The slot of the return address, if the frame pointer points at a frame of this stack. That may
+// be the frame of some caller, and not this one's.
+std::optional<Address> slot_by_frame_pointer(const Cursor& frame, CodeMap& code,
+                                             StackReader& stack);
+
+}  // namespace hotstack

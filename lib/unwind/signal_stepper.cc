@@ -1,0 +1,20 @@
+#include "unwind/return_slot.h"
+#include "unwind/x86_64.h"
+
+namespace hotstack {
+
+std::optional<Step> step_out_of_signal(const Cursor& frame, CodeMap& code, StackReader& stack) {
+  if (!is_signal_return(frame.code.value(), code)) return std::nullopt;
+  Cursor interrupted{.found = Found::instructions};
+  Address slot = frame.registers.sp() + kSignalRegistersOffset;
+  for (const unsigned number : kSignalRegisters) {
+    const auto value = stack.word_at(slot);
+    if (!value) return StackEnd::unreadable;
+    interrupted.registers.set(number, value);
+    slot = slot + kSlotSize;
+  }
+  interrupted.code = CodeAddress::at(interrupted.registers.pc());
+  return interrupted;
+}
+
+}  // namespace hotstack
