@@ -9,6 +9,7 @@
 #include <array>
 #include <csignal>
 
+#include "formats/printable.h"
 #include "progress.h"
 
 namespace hotstack {
@@ -51,6 +52,7 @@ class EndRequests {
 };
 
 std::string progress_text(const Recorder& recorder, const RecordOptions& options) {
+  if (!recorder.progress().empty()) return printable(recorder.progress()) + "; Ctrl-C skips it";
   if (!recorder.sampling()) return "Naming frames; Ctrl-C skips the rest";
   const auto seconds = [](Nanos time) { return std::chrono::duration<double>(time).count(); };
   std::string done = fmt::format("{:.1f} s", seconds(recorder.elapsed()));

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "debug_options.h"
 #include "os/error.h"
 #include "os/parse.h"
 
@@ -63,6 +64,7 @@ void add_capture_options(const Options& options, RecordOptions& record) {
       "--max-depth", "N",
       fmt::format("Keep this many of a stack's innermost frames (default: {})", record.max_depth),
       [&record](const std::string& text) { record.max_depth = parse_count(text, 1000000); });
+  add_debug_options(options, record);
 }
 
 void add_tick_options(const Options& options, RecordOptions& record, std::optional<Nanos>& duration,

@@ -160,6 +160,19 @@ Region* AddressSpace::region_at(Address address) const {
   return next != regions_.end() && (*next)->start() <= address ? next->get() : nullptr;
 }
 
+GeneratedCode& AddressSpace::generated_code(pid_t tid, Instant taken) {
+  if (generated_.wants_clues(taken)) {
+    std::vector<MappedFile> files;
+    for (const auto& region : regions_) {
+      if (region->mapping.inode != 0)
+        files.push_back({process_, tid, region->mapping, region->parts});
+    }
+    generated_.find_clues(process_, tid, std::move(files), taken);
+  }
+  generated_.catch_up(taken);
+  return generated_;
+}
+
 LoadedModule* AddressSpace::module_of(Region& region, pid_t tid) {
   if (region.parts.empty()) return nullptr;
   if (!region.module) {

@@ -7,6 +7,7 @@
 
 #include "capture/copy_plan.h"
 #include "os/process_access.h"
+#include "record/generated_code.h"
 #include "record/module_cache.h"
 
 namespace hotstack {
@@ -50,6 +51,8 @@ class AddressSpace {
   // Regions that are gone, in which a snapshot taken a moment ago may still be.
   const std::vector<std::shared_ptr<Region>>& retired() const { return retired_; }
   LoadedModule* module_of(Region& region, pid_t tid);
+  // The generated code of the present program, brought up to date for a snapshot.
+  GeneratedCode& generated_code(pid_t tid, Instant taken);
   bool needs_witness(const Region& region) const;
   // Other bytes than the module's were found where `region` begins.
   void contest(Region& region);
@@ -63,6 +66,7 @@ class AddressSpace {
   std::vector<std::shared_ptr<Region>> regions_;  // in address order
   std::vector<std::shared_ptr<Region>> retired_;
   std::shared_ptr<const Readable> readable_;
+  GeneratedCode generated_;
   std::string executable_;
   std::optional<std::string> foreign_;
   Instant refreshed_{};

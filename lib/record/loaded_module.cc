@@ -17,6 +17,8 @@ void LoadedModule::load(const std::function<Opened()>& open) {
   source_ = std::make_shared<ModuleSource>(std::move(opened.source));
   fingerprint_ = std::move(opened.fingerprint);
   parts_->file = std::move(opened.file);
+  parts_->find_debug_file = std::move(opened.find_debug_file);
+  parts_->go = opened.go;
   file_ = parts_->file.get();
 }
 
@@ -38,10 +40,16 @@ std::optional<uint64_t> LoadedModule::entry() const {
 const UnwindRule* LoadedModule::rule_at(uint64_t address) {
   if (const auto known = rules_.find(address); known != rules_.end()) return known->second;
   const auto rule = read([address](Parts& parts) {
-    if (!parts.table) parts.table.emplace(*parts.file);
+    if (!parts.table) parts.table.emplace(*parts.file, parts.find_debug_file);
     return parts.table->rule_at(address);
   });
   return rule ? rules_[address] = *rule : nullptr;
+}
+
+std::optional<GoTable::FrameShape> LoadedModule::go_frame_at(uint64_t address) {
+  if (!parts_->go) return std::nullopt;
+  return read([address](Parts& parts) { return parts.go->shape_at(address); })
+      .value_or(std::nullopt);
 }
 
 std::optional<FileRange> LoadedModule::function_at(uint64_t address) {

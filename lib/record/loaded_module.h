@@ -8,6 +8,7 @@
 
 #include "elf/elf_file.h"
 #include "elf/function_index.h"
+#include "elf/go_table.h"
 #include "elf/unwind_table.h"
 #include "record/file_hazards.h"
 #include "symbolize/module_source.h"
@@ -22,6 +23,8 @@ class LoadedModule {
     ModuleSource source;
     std::unique_ptr<ElfFile> file;  // null if it could not be had
     std::string fingerprint;        // how the start of its mapping reads
+    UnwindTable::DebugFileFinder find_debug_file;
+    std::optional<GoTable> go;
   };
 
   LoadedModule(std::string path, uint64_t device, std::shared_ptr<FileHazards> filesystem);
@@ -39,6 +42,7 @@ class LoadedModule {
   uint64_t address_of(uint64_t offset) const;
   std::optional<uint64_t> entry() const;
   const UnwindRule* rule_at(uint64_t address);
+  std::optional<GoTable::FrameShape> go_frame_at(uint64_t address);
   std::optional<FileRange> function_at(uint64_t address);
   std::string bytes_at(uint64_t address, size_t size);
 
@@ -47,6 +51,8 @@ class LoadedModule {
   struct Parts {
     std::shared_ptr<Hazard> hazard;
     std::unique_ptr<ElfFile> file;
+    UnwindTable::DebugFileFinder find_debug_file;
+    std::optional<GoTable> go;
     std::optional<UnwindTable> table;
     std::optional<FunctionIndex> functions;
   };

@@ -103,6 +103,11 @@ struct CommandEnded {
   int status = 0;  // as a shell gives it
 };
 
+// What the naming is waiting for; empty when that is over.
+struct Progress {
+  std::string text;
+};
+
 struct Heartbeat {};
 
 // Only names follow.
@@ -121,6 +126,6 @@ using Message =
                  message::ModuleSeen, message::PlaceSeen, message::PlaceNamed, message::Sample,
                  message::Stopped, message::Warning, message::Failure, message::CommandStarted,
                  message::CommandEnded, message::Heartbeat, message::SamplingEnded,
-                 message::Finished, message::FactsSeen>;
+                 message::Progress, message::Finished, message::FactsSeen>;
 
 }  // namespace hotstack

@@ -5,6 +5,9 @@
 
 #include <algorithm>
 
+#include "os/parse.h"
+#include "symbolize/debug_finder.h"
+
 namespace hotstack {
 namespace {
 
@@ -55,13 +58,8 @@ LoadedModule::Opened open_module(const MappedFile& mapped) {
   if (auto root = dir.open_file(task_path(mapped.tid, "root"), O_PATH | O_DIRECTORY)) {
     opened.source.root = std::make_shared<RootDir>(std::move(*root));
   }
-  // `task` has no map_files, but a thread has a hidden folder of its own that does.
-  const std::string link = fmt::format("../{}/map_files/{:x}-{:x}", mapped.tid,
-                                       code.range.start.value, code.range.end.value);
   const auto via_mapping = [&] {
-    auto file = reopen_regular(dir.open_file(link, O_PATH));
-    return dir.read_link(link).value_or("").starts_with(code.path) &&
-           adopt(std::move(file), Via::mapping, mapped, opened);
+    return adopt(open_mapping(mapped), Via::mapping, mapped, opened);
   };
   const auto via_root = [&] {
     const auto& root = opened.source.root;
@@ -86,7 +84,53 @@ LoadedModule::Opened open_module(const MappedFile& mapped) {
   return opened;
 }
 
+// Adds the ways to unwind the module where it has no .eh_frame.
+LoadedModule::Opened with_other_tables(LoadedModule::Opened opened,
+                                       const std::vector<std::string>& debug_directories) {
+  // The sampler finds the debug file itself, so it must not have to read all of a large one.
+  constexpr uint64_t kLargestChecksummed = 32 << 20;
+  if (!opened.file) return opened;
+  opened.go = GoTable::find(*opened.file);
+  const DebugSearch search{.directories = debug_directories,
+                           .largest_checksummed = kLargestChecksummed};
+  opened.find_debug_file = [finder = DebugFinder(opened.source, search),
+                            file = opened.file.get()]() mutable {
+    return finder.find_debug_file(*file);
+  };
+  return opened;
+}
+
 }  // namespace
+
+Result<Fd> open_mapping(const MappedFile& mapped) {
+  const Mapping& code = mapped.code;
+  const ProcDir& dir = mapped.process->dir();
+  // `task` has no map_files, but a thread has a hidden folder of its own that does.
+  const std::string link = fmt::format("../{}/map_files/{:x}-{:x}", mapped.tid,
+                                       code.range.start.value, code.range.end.value);
+  auto file = reopen_regular(dir.open_file(link, O_PATH));
+  if (!dir.read_link(link).value_or("").starts_with(code.path)) return Errno{ENOENT};
+  return file;
+}
+
+std::unique_ptr<ElfFile> open_mapped_elf(MappedFile mapped) {
+  if (mapped.parts.empty() || mapped.parts[0].offset != 0) return nullptr;
+  const Address start = mapped.parts[0].range.start;
+  mapped.header =
+      mapped.process->read_bytes(mapped.tid, {start, start + ElfFile::kFingerprintSize});
+  return open_module(mapped).file;
+}
+
+// Each container has its own inode for the same library, which is read and named only once. The
+// fingerprint tells a stripped copy from a whole one.
+void ModuleCache::share_by_build(std::shared_ptr<LoadedModule>& module) {
+  if (module->build_id().empty() || !module->source()->file) return;
+  const std::string build = fmt::format("{}/{}/{}", base_name(module->source()->path),
+                                        module->build_id(), module->fingerprint());
+  std::shared_ptr<LoadedModule>& first = by_build_[build];
+  if (first && !first->stalled()) module = first;
+  first = module;
+}
 
 LoadedModule* ModuleCache::load(const MappedFile& mapped) {
   const Mapping& code = mapped.code;
@@ -108,16 +152,21 @@ LoadedModule* ModuleCache::load(const MappedFile& mapped) {
   if (!filesystem) filesystem = std::make_shared<FileHazards>(kFilePatience);
   // It is in the cache before it is opened, so that a new thread finds it if this one gets stuck.
   const auto entry =
-      modules_.emplace(key, std::make_unique<LoadedModule>(code.path, code.device, filesystem));
+      modules_.emplace(key, std::make_shared<LoadedModule>(code.path, code.device, filesystem));
   LoadedModule& module = *entry->second;
-  module.load([mapped] { return open_module(mapped); });
+  module.load([mapped, directories = debug_directories_] {
+    return with_other_tables(open_module(mapped), directories);
+  });
 
   const bool other_format = !mapped.header.empty() && !mapped.header.starts_with(kElfMagic);
   known = find([&](const LoadedModule& other) {
     return &other != &module && other.has_file() == module.has_file() &&
            other.fingerprint() == module.fingerprint();
   });
-  if (known == nullptr && (module.has_file() || !other_format)) return &module;
+  if (known == nullptr && (module.has_file() || !other_format)) {
+    share_by_build(entry->second);
+    return entry->second.get();
+  }
   modules_.erase(entry);
   return known;
 }

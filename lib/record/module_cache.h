@@ -20,17 +20,29 @@ struct MappedFile {
   std::string header;          // the first bytes of the file as they are in memory, if they are
 };
 
+// The file through the mapping itself, which takes CAP_CHECKPOINT_RESTORE. Both calls may block.
+Result<Fd> open_mapping(const MappedFile& mapped);
+// Null if it is no ELF file, or cannot be had.
+std::unique_ptr<ElfFile> open_mapped_elf(MappedFile mapped);
+
 // Opens the very files that are mapped, each once for all processes. A path alone proves nothing:
 // it may name another file by now, or in another mount namespace.
 class ModuleCache {
  public:
+  explicit ModuleCache(std::vector<std::string> debug_directories = {})
+      : debug_directories_(std::move(debug_directories)) {}
+
   // Null if what is mapped is no ELF file. A module lives as long as the cache.
   LoadedModule* load(const MappedFile& mapped);
 
  private:
   using Key = std::tuple<uint64_t, uint64_t, std::string>;  // device, inode, path
 
-  std::multimap<Key, std::unique_ptr<LoadedModule>> modules_;
+  void share_by_build(std::shared_ptr<LoadedModule>& module);
+
+  std::vector<std::string> debug_directories_;
+  std::multimap<Key, std::shared_ptr<LoadedModule>> modules_;
+  std::map<std::string, std::shared_ptr<LoadedModule>> by_build_;
   std::map<uint64_t, std::shared_ptr<FileHazards>> filesystems_;
 };
 

@@ -2,19 +2,16 @@
 
 #include <fmt/core.h>
 
-#include "symbolize/module_namer.h"
-
 namespace hotstack {
 namespace {
 
-constexpr Nanos kNamingPatience = std::chrono::milliseconds(700);
+constexpr Nanos kRetryInterval = std::chrono::seconds(1);
 
 }  // namespace
 
-struct Namer::NamedModule {
-  std::shared_ptr<const ModuleSource> source;
-  std::shared_ptr<Hazard> hazard;
-  std::optional<ModuleNamer> namer;
+struct Namer::Generated {
+  Hazard hazard{kNamingPatience};
+  GeneratedNamer namer;
 };
 
 void Namer::ask(Request request) {
@@ -36,44 +33,60 @@ void Namer::run() {
     if (requests_.empty()) {
       if (done_) break;
       lock.unlock();
-      wake_.wait();
+      if (generated_.empty()) {
+        wake_.wait();
+      } else if (Clock::now() < next_retry_) {
+        wake_.wait_until(next_retry_);
+      } else {
+        next_retry_ = Clock::now() + kRetryInterval;
+        retry_generated(GeneratedNamer::Try::again);
+      }
       continue;
     }
     const Request request = std::move(requests_.front());
     requests_.pop_front();
     lock.unlock();
-    answer(request);
+    std::visit([this](const auto& place) { answer(place); }, request);
   }
-  for (const auto& [source, module] : modules_) {
-    if (!module->hazard->tripped()) continue;
-    const char* cause = module->hazard->crashed() ? "it is damaged" : "reading it did not return";
-    outbox_.send(message::Warning{fmt::format("{} lacks names: {}", source->path, cause)});
-  }
+  retry_generated(GeneratedNamer::Try::last);
+  files_.finish();
   done_();
 }
 
-void Namer::answer(const Request& request) {
-  if (!request.module) {
-    if (!kernel_) kernel_.emplace(read_file("/proc/kallsyms").value_or(""));
-    const std::string function(kernel_->function_at(request.address));
-    if (function.empty()) return;
-    outbox_.send(
-        message::PlaceNamed{request.place, {{.function = function, .kind = FrameKind::kernel}}});
-    return;
-  }
+void Namer::answer(const KernelPlace& place) {
+  if (!kernel_) kernel_.emplace(read_file("/proc/kallsyms").value_or(""));
+  const std::string function(kernel_->function_at(place.address));
+  if (function.empty()) return;
+  outbox_.send(
+      message::PlaceNamed{place.place, {{.function = function, .kind = FrameKind::kernel}}});
+}
 
-  FileHazards& filesystem = filesystems_.try_emplace(request.device, kNamingPatience).first->second;
-  std::shared_ptr<NamedModule>& module = modules_[request.module];
-  if (!module) module.reset(new NamedModule{request.module, filesystem.add_file()});
-  if (module->hazard->stuck() || filesystem.stalled()) return;
-  std::vector<Frame> frames = guarded(module, *module->hazard, [&](NamedModule& named) {
-    if (!named.namer) named.namer.emplace(*named.source);
-    return named.namer->name(request.address);
+void Namer::answer(const GeneratedPlace& place) {
+  std::shared_ptr<Generated>& process = generated_[place.clues->process];
+  if (!process) process = std::make_shared<Generated>();
+  if (process->hazard.stuck()) return;
+  const auto name = [&](Generated& generated) { return generated.namer.name(place); };
+  for (const auto& named : guarded(process, process->hazard, name)) outbox_.send(named);
+}
+
+void Namer::retry_generated(GeneratedNamer::Try which) {
+  using Try = GeneratedNamer::Try;
+  std::erase_if(generated_, [&](const auto& entry) {
+    const auto& [access, process] = entry;
+    const Try now = access->dir().status() ? which : Try::last;
+    if (process->hazard.stuck()) {
+      outbox_.send(message::Warning{fmt::format("the generated code of process {} lacks names: {}",
+                                                access->pid(), describe_trip(process->hazard))});
+      return now == Try::last;
+    }
+    const auto retry = [now](Generated& generated) { return generated.namer.retry(now); };
+    for (const auto& named : guarded(process, process->hazard, retry)) outbox_.send(named);
+    if (now == Try::again) return false;
+    for (std::string& text : process->namer.warnings()) {
+      outbox_.send(message::Warning{std::move(text)});
+    }
+    return true;
   });
-  outbox_.send(message::PlaceNamed{request.place, std::move(frames)});
-  for (std::string& text : module->namer->take_warnings()) {
-    outbox_.send(message::Warning{std::move(text)});
-  }
 }
 
 }  // namespace hotstack

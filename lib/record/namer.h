@@ -1,32 +1,34 @@
 #pragma once
 
-#include <atomic>
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <variant>
 
 #include "os/semaphore.h"
 #include "os/watched_thread.h"
-#include "record/file_hazards.h"
+#include "record/file_namer.h"
+#include "record/generated_namer.h"
+#include "record/options.h"
 #include "record/outbox.h"
 #include "symbolize/kernel_symbols.h"
-#include "symbolize/module_source.h"
 
 namespace hotstack {
 
 // Names places on a thread of its own, while sampling goes on. It lasts as long as the process.
 class Namer {
  public:
-  struct Request {
+  struct KernelPlace {
     uint32_t place = 0;
-    std::shared_ptr<const ModuleSource> module;  // null for the kernel
-    uint64_t device = 0;
     uint64_t address = 0;
   };
+  using Request = std::variant<FilePlace, GeneratedPlace, KernelPlace>;
 
-  explicit Namer(Outbox& outbox) : outbox_(outbox), thread_([this] { run(); }) {}
+  Namer(Outbox& outbox, const RecordOptions& options)
+      : outbox_(outbox), files_(outbox, options), thread_([this] { run(); }) {}
 
   // From any thread; it never waits.
   void ask(Request request);
@@ -36,10 +38,13 @@ class Namer {
   void check() { thread_.check(); }
 
  private:
-  struct NamedModule;
+  struct Generated;
 
   void run();
-  void answer(const Request& request);
+  void answer(const FilePlace& place) { files_.name(place); }
+  void answer(const GeneratedPlace& place);
+  void answer(const KernelPlace& place);
+  void retry_generated(GeneratedNamer::Try which);
 
   Outbox& outbox_;
   std::mutex mutex_;
@@ -47,8 +52,9 @@ class Namer {
   std::function<void()> done_;
   Semaphore wake_;
 
-  std::map<std::shared_ptr<const ModuleSource>, std::shared_ptr<NamedModule>> modules_;
-  std::map<uint64_t, FileHazards> filesystems_;
+  FileNamer files_;
+  std::map<std::shared_ptr<ProcessAccess>, std::shared_ptr<Generated>> generated_;
+  Instant next_retry_{};
   std::optional<KernelSymbols> kernel_;
   WatchedThread thread_;
 };

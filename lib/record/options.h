@@ -16,6 +16,10 @@ struct RecordOptions {
   bool no_stop = false;
   bool children = false;
 
+  std::vector<std::string> debug_directories;
+  bool debuginfod = false;
+  Nanos debuginfod_timeout = std::chrono::seconds(60);  // for all downloads; 0: no limit
+
   std::vector<std::string> command;  // to start, and to sample with its children until it ends
   bool command_writes_to_stderr = false;
 

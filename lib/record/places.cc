@@ -22,7 +22,8 @@ uint32_t Places::in_module(const LoadedModule& module, uint64_t address) {
   if (!fresh) return place->second;
   place->second = add(known->second.id, unnamed_frame(path, address));
   if (module.has_file() && !module.stalled()) {
-    namer_.ask({place->second, module.source(), module.device(), address});
+    namer_.ask(
+        FilePlace{place->second, module.source(), module.device(), address, module.build_id()});
   } else if (known->second.places.size() == 1) {
     outbox_.send(message::Warning{fmt::format(
         "stacks end at {}, without names: {}", path,
@@ -31,11 +32,12 @@ uint32_t Places::in_module(const LoadedModule& module, uint64_t address) {
   return place->second;
 }
 
-uint32_t Places::in_generated_code() {
-  if (!generated_) {
-    generated_ = add(ModuleId::none, {.function = "[generated code]", .kind = FrameKind::jit});
-  }
-  return *generated_;
+uint32_t Places::in_generated_code(GeneratedCode& code, Address address, const std::string& bytes) {
+  std::optional<uint32_t>& place = code.place_at(address, bytes);
+  if (place) return *place;
+  place = add(ModuleId::none, {.function = "[generated code]", .kind = FrameKind::jit});
+  if (code.clues()) namer_.ask(GeneratedPlace{*place, address, code.moment(), code.clues()});
+  return *place;
 }
 
 uint32_t Places::in_kernel(const std::string& function) {
@@ -48,7 +50,7 @@ uint32_t Places::in_kernel(uint64_t address) {
   const auto [place, fresh] = kernel_addresses_.try_emplace(address);
   if (fresh) {
     place->second = add(ModuleId::none, {.function = "[unknown]", .kind = FrameKind::kernel});
-    namer_.ask({.place = place->second, .address = address});
+    namer_.ask(Namer::KernelPlace{place->second, address});
   }
   return place->second;
 }

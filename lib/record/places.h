@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <unordered_map>
 
+#include "record/generated_code.h"
 #include "record/loaded_module.h"
 #include "record/namer.h"
 #include "record/outbox.h"
@@ -17,7 +17,8 @@ class Places {
   Places(Outbox& outbox, Namer& namer) : outbox_(outbox), namer_(namer) {}
 
   uint32_t in_module(const LoadedModule& module, uint64_t address);
-  uint32_t in_generated_code();
+  // `bytes` are the code around `address`.
+  uint32_t in_generated_code(GeneratedCode& code, Address address, const std::string& bytes);
   uint32_t in_kernel(const std::string& function);
   uint32_t in_kernel(uint64_t address);
 
@@ -33,7 +34,6 @@ class Places {
   Namer& namer_;
   uint32_t count_ = 0;
   std::unordered_map<const LoadedModule*, OfModule> modules_;
-  std::optional<uint32_t> generated_;
   std::unordered_map<std::string, uint32_t> kernel_functions_;
   std::unordered_map<uint64_t, uint32_t> kernel_addresses_;
 };

@@ -101,6 +101,7 @@ void Recorder::take(const Message& message) {
         if constexpr (std::is_same_v<Content, message::CommandEnded>) {
           command_status_ = content.status;
         }
+        if constexpr (std::is_same_v<Content, message::Progress>) progress_ = content.text;
         if constexpr (std::is_same_v<Content, message::SamplingEnded>) sampling_ = false;
         if constexpr (std::is_same_v<Content, message::Finished>) abandon();
       },

@@ -32,6 +32,8 @@ class Recorder {
   void abandon();
   bool sampling() const { return sampling_; }
   bool finished() const { return finished_; }
+  // What the naming is waiting for, if it is a download.
+  const std::string& progress() const { return progress_; }
 
   // All that has come so far. Its warnings leave out the failures.
   Profile profile() const { return builder_.profile(); }
@@ -58,6 +60,7 @@ class Recorder {
   const Instant start_ = Clock::now();
   ProfileBuilder builder_;
   std::vector<std::string> failures_;
+  std::string progress_;
   bool sampling_ = true;
   bool stopping_ = false;
   bool finished_ = false;

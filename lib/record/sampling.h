@@ -23,7 +23,7 @@ struct Sampling {
   FactGatherer& facts;
   Places places;
   Ticker ticker;
-  ModuleCache modules;
+  ModuleCache modules{options.debug_directories};
 
   uint64_t tick = 0;  // the number of the latest
   uint32_t processes_announced = 0;

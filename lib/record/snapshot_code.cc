@@ -95,7 +95,34 @@ std::optional<AddressRange> SnapshotCode::function_at(Address address) {
 
 std::string SnapshotCode::bytes_at(Address address, size_t size) {
   const auto at = locate(address);
-  return at && at->module != nullptr ? at->module->bytes_at(at->address, size) : "";
+  if (!at) return "";
+  return at->module != nullptr ? at->module->bytes_at(at->address, size)
+                               : generated_bytes_at(address, size);
+}
+
+// Generated code may change at any time, so what is read of it serves one snapshot only.
+std::string SnapshotCode::generated_bytes_at(Address address, size_t size) {
+  std::string bytes;
+  while (bytes.size() < size) {
+    const Address next = address + bytes.size();
+    const auto [page, fresh] = generated_pages_.try_emplace(next.page());
+    if (fresh && is_generated(next)) {
+      page->second = space_.process().read_bytes(tid_, {next.page(), next.page() + kPageSize});
+    }
+    if (page->second.size() != kPageSize) break;
+    bytes.append(page->second, next - next.page(), size - bytes.size());
+  }
+  return bytes;
+}
+
+bool SnapshotCode::is_generated(Address address) {
+  const auto at = locate(address);
+  return at && at->module == nullptr;
+}
+
+std::optional<GoTable::FrameShape> SnapshotCode::go_frame_at(Address address) {
+  const auto at = locate(address);
+  return at && at->module != nullptr ? at->module->go_frame_at(at->address) : std::nullopt;
 }
 
 std::optional<Address> SnapshotCode::entry_of(Address address) {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -29,6 +31,8 @@ class SnapshotCode final : public CodeMap {
   bool unwitnessed() const { return unwitnessed_; }
 
   bool is_code(Address address) override { return locate(address).has_value(); }
+  bool is_generated(Address address) override;
+  std::optional<GoTable::FrameShape> go_frame_at(Address address) override;
   const UnwindRule* rule_at(Address address) override;
   std::optional<AddressRange> function_at(Address address) override;
   std::string bytes_at(Address address, size_t size) override;
@@ -40,11 +44,13 @@ class SnapshotCode final : public CodeMap {
   bool check_retired(Region& region);
   bool check_live(Region& region, const LoadedModule& module);
   bool matches(Region& region, const LoadedModule& module, std::string_view header);
+  std::string generated_bytes_at(Address address, size_t size);
 
   AddressSpace& space_;
   const Snapshot& snapshot_;
   const pid_t tid_;
   std::vector<std::pair<const Region*, bool>> verdicts_;
+  std::map<Address, std::string> generated_pages_;
   bool stale_ = false;
   bool unwitnessed_ = false;
 };

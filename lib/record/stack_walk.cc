@@ -36,13 +36,20 @@ StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, size_t max_depth, Addr
                  .doubted_code = code->unwitnessed() ||
                                  (code->stale() && unwound.end == StackEnd::unknown_code)};
   add_kernel_frames(snapshot, places, walk.sample);
+  GeneratedCode* generated = nullptr;
+  const auto in_generated_code = [&](Address address) {
+    constexpr size_t kAround = 12;
+    if (generated == nullptr) generated = &space.generated_code(tid, snapshot.taken);
+    const Address from = std::max(address - kAround, address.page());
+    return places.in_generated_code(*generated, address, code->bytes_at(from, 2 * kAround));
+  };
   for (const RawFrame& frame : unwound.frames) {
     const auto at = code->locate(frame.code.inside());
     if (!at) break;
     const LoadedModule* module = at->module;
-    walk.sample.stack.push_back(
-        {module != nullptr ? places.in_module(*module, at->address) : places.in_generated_code(),
-         frame.found == Found::scan});
+    walk.sample.stack.push_back({module != nullptr ? places.in_module(*module, at->address)
+                                                   : in_generated_code({at->address}),
+                                 frame.found == Found::scan});
     if (module != nullptr && &frame == &unwound.frames.back() &&
         unwound.end == StackEnd::no_unwind_info && module->stalled()) {
       walk.sample.end = StackEnd::blocked;

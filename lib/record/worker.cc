@@ -70,7 +70,7 @@ class Supervisor {
         start_(outset.start),
         command_(command),
         outbox_(outbox),
-        namer_(outbox),
+        namer_(outbox, options),
         facts_(outbox, start_, [this] { eventfd_write(wake_.get(), 1); }),
         sampler_(options, outset, std::move(targets), outbox, stopper_, namer_, facts_),
         sampler_thread_([this] {

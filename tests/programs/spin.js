@@ -8,8 +8,6 @@ function leaf(step) {
 
 function outer() {
   for (let i = 0; i < 200; i++) leaf(10000);
-  // node writes its jitdump through a buffer of 2 MB, which only more code will flush.
-  for (let i = 0; i < 4000; i++) new Function(`return ${i};`)();
   require('fs').writeSync(1, 'ready\n');
   for (;;) leaf(10000000);
 }

@@ -120,6 +120,17 @@ TEST(JitDump, HasLinesWhetherOrNotTheWriterShiftsThem) {
   }
 }
 
+TEST(JitDump, HasLinesWhenV8GarblesTheirFileNames) {
+  JitFile<JitDump> dump;
+  const std::string garbled("\x09\0\x03\0x\0", 6);
+  dump.write(kDumpHeader +
+             dump_record(2, 0,
+                         packed(0x1000UL, 2UL, 0x1040UL, 7U, 0U) + garbled +
+                             packed(0x1050UL, 8U, 0U) + garbled) +
+             load_record(1, 0x1000, "JS:*f /a.js:3:1"));
+  EXPECT_EQ(dump.name(0x1010), "f a.js:8");
+}
+
 TEST(JitDump, DamageEndsItAndKeepsWhatCameBefore) {
   JitFile<JitDump> dump;
   dump.write(kDumpHeader + load_record(1, 0x1000, "f") + std::string(64, '\0'));

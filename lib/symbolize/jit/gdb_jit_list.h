@@ -1,12 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <memory>
 #include <string>
 #include <string_view>
-#include <tuple>
+#include <utility>
 
 #include "symbolize/jit/code_history.h"
 #include "symbolize/jit/jit_source.h"
@@ -19,8 +18,6 @@ class GdbJitList : public JitSource {
  public:
   // The variable at the head of the list.
   static constexpr std::string_view kDescriptor = "__jit_debug_descriptor";
-  // Gives that many bytes of the target's memory, or fewer.
-  using MemoryReader = std::function<std::string(Address, size_t)>;
 
   GdbJitList(Address descriptor, MemoryReader read);
 

@@ -35,12 +35,13 @@ constexpr uint32_t kDumpMagic = 0x4a695444;
 constexpr uint64_t kTimeIsCycles = 1;
 constexpr uint32_t kLargestRecord = 256 << 20;
 // A load record goes on with the code itself, which we do not need.
-constexpr size_t kMostOfLoad = 16 << 10;
+constexpr uint32_t kMostOfLoad = 64 << 10;
 
 }  // namespace
 
-JitDump::JitDump(std::string path, std::shared_ptr<const Fd> file)
-    : path_(std::move(path)), file_(std::move(file)) {}
+JitDump::JitDump(std::string path, std::shared_ptr<const Fd> file,
+                 std::function<std::string()> unflushed)
+    : path_(std::move(path)), file_(std::move(file)), unflushed_(std::move(unflushed)) {}
 
 bool JitDump::is_dump_path(std::string_view path) {
   return base_name(path).starts_with("jit-") && path.ends_with(".dump");
@@ -66,26 +67,50 @@ bool JitDump::read_header() {
 
 void JitDump::update() {
   if (given_up_ || (offset_ == 0 && !read_header())) return;
-  for (const uint64_t size = size_of(*file_); offset_ + sizeof(RecordHeader) <= size;) {
+  const uint64_t size = size_of(*file_);
+  read_flushed(size);
+  if (!given_up_ && offset_ <= size) read_unflushed(size);
+}
+
+void JitDump::read_flushed(uint64_t size) {
+  while (offset_ + sizeof(RecordHeader) <= size) {
     const auto header =
         ByteReader(read_at(*file_, offset_, sizeof(RecordHeader))).read<RecordHeader>();
-    const auto damaged = [&] { give_up(fmt::format("is damaged at byte {}", offset_)); };
-    if (header.size < sizeof header || header.size > kLargestRecord) return damaged();
-    if (offset_ + header.size > size) return;  // the rest is still in the writer's buffer
-    if (header.kind <= kCodeLines) {
-      const size_t body = header.size - sizeof header;
-      const std::string bytes =
-          read_at(*file_, offset_ + sizeof header,
-                  header.kind == kCodeLines ? body : std::min(body, kMostOfLoad));
-      ByteReader record(bytes);
-      const uint64_t time = timed_ ? header.time : 0;
-      if (header.kind == kCodeLoad) read_load(record, time);
-      if (header.kind == kCodeMove) read_move(record, time);
-      if (header.kind == kCodeLines) read_lines(record);
-      if (!record.ok()) return damaged();
+    const bool sound = header.size >= sizeof header && header.size <= kLargestRecord;
+    if (sound && offset_ + header.size > size) return;
+    const size_t wanted =
+        header.kind == kCodeLines ? header.size : std::min(header.size, kMostOfLoad);
+    if (!sound || !read_record(read_at(*file_, offset_, wanted))) {
+      return give_up(fmt::format("is damaged at byte {}", offset_));
     }
     offset_ += header.size;
   }
+}
+
+// These records are read again from the file, so a flush in between costs nothing.
+void JitDump::read_unflushed(uint64_t size) {
+  std::string bytes = read_at(*file_, offset_, size - offset_);
+  if (unflushed_) bytes += unflushed_();
+  if (size_of(*file_) != size || bytes == last_unflushed_) return;
+  last_unflushed_ = std::move(bytes);
+  for (std::string_view rest = last_unflushed_; !rest.empty();) {
+    const uint32_t record_size = ByteReader(rest).read<RecordHeader>().size;
+    if (!read_record(rest.substr(0, record_size))) return;
+    rest = slice(rest, record_size);
+  }
+}
+
+bool JitDump::read_record(std::string_view bytes) {
+  ByteReader record(bytes);
+  const auto header = record.read<RecordHeader>();
+  const uint64_t time = timed_ ? header.time : 0;
+  if (header.kind == kCodeLoad) read_load(record, time);
+  if (header.kind == kCodeMove) read_move(record, time);
+  if (header.kind == kCodeLines) {
+    const uint64_t start = ByteReader(record.rest()).u64();
+    lines_ahead_[start] = record.rest();
+  }
+  return record.ok();
 }
 
 void JitDump::read_load(ByteReader& record, uint64_t time) {
@@ -93,8 +118,10 @@ void JitDump::read_load(ByteReader& record, uint64_t time) {
   const Address start{record.u64()};
   const uint64_t size = record.u64();
   record.u64();  // its serial number
-  Code code{std::string(record.rest().substr(0, record.rest().find('\0')))};
-  if (auto lines = lines_ahead_.extract(start.value)) code.lines = std::move(lines.mapped());
+  Code code{std::string(record.text())};
+  if (const auto lines = lines_ahead_.extract(start.value)) {
+    code.lines = read_lines(lines.mapped(), jit_frame(code.name).file);
+  }
   if (!code.name.empty()) history_.add({start, start + size}, time, std::move(code));
 }
 
@@ -107,21 +134,33 @@ void JitDump::read_move(ByteReader& record, uint64_t time) {
     history_.add({to, to + size}, time, old->code);
 }
 
-// They come before the load record of their code.
-void JitDump::read_lines(ByteReader& record) {
-  const uint64_t start = record.u64();
-  std::vector<Line> lines;
-  for (uint64_t count = record.u64(); count > 0 && record.ok(); --count) {
-    Line line{record.u64() - start, nullptr, record.u32()};
-    record.u32();  // the column
-    const std::string_view file = record.text();
-    const bool as_before = file == "\xff" && !lines.empty();
-    line.file = as_before ? lines.back().file : &*files_.emplace(file).first;
-    if (line.offset < line_shift_) line_shift_ = 0;
-    lines.push_back(line);
+// The V8 of node 20 frees a file's name before it writes it, so the bytes are garbled and may hold
+// NULs. Their number is right, though, and the function's name has the file too: `own_file`.
+std::vector<JitDump::Line> JitDump::read_lines(std::string_view record,
+                                               const std::string& own_file) {
+  constexpr size_t kMostPadding = 7;
+  const auto is_control = [](unsigned char c) { return c < ' '; };
+  for (const bool garbled : {false, true}) {
+    ByteReader reader(record);
+    const uint64_t start = reader.u64();
+    std::vector<Line> lines;
+    for (uint64_t count = reader.u64(); count > 0 && reader.ok(); --count) {
+      Line line{reader.u64() - start, nullptr, reader.u32()};
+      reader.u32();  // the column
+      const std::string_view file = garbled ? std::string_view(own_file) : reader.text();
+      if (garbled) reader.take(file.size() + 1);
+      if (line.offset > UINT32_MAX || std::ranges::any_of(file, is_control)) reader.fail();
+      if (!reader.ok()) break;
+      const bool as_before = file == "\xff" && !lines.empty();
+      line.file = as_before ? lines.back().file : &*files_.emplace(file).first;
+      lines.push_back(line);
+    }
+    if (!reader.ok() || reader.rest().size() > kMostPadding) continue;
+    std::ranges::stable_sort(lines, {}, &Line::offset);
+    if (!lines.empty() && lines[0].offset < line_shift_) line_shift_ = 0;
+    return lines;
   }
-  std::ranges::stable_sort(lines, {}, &Line::offset);
-  lines_ahead_[start] = std::move(lines);
+  return {};
 }
 
 std::vector<Frame> JitDump::name(Address address, const JitMoment& moment) {

@@ -18,7 +18,10 @@ namespace hotstack {
 // jit-PID.dump, perf's binary log of generated code, with times and source lines.
 class JitDump : public JitSource {
  public:
-  JitDump(std::string path, std::shared_ptr<const Fd> file);
+  // `unflushed` gives what is still in the writer's buffer. That is the newest code, and so the
+  // hottest, and it stays there for as long as nothing more is compiled.
+  JitDump(std::string path, std::shared_ptr<const Fd> file,
+          std::function<std::string()> unflushed = {});
 
   // A runtime announces its dump by mapping it.
   static bool is_dump_path(std::string_view path);
@@ -38,15 +41,20 @@ class JitDump : public JitSource {
   };
 
   bool read_header();
+  void read_flushed(uint64_t size);
+  void read_unflushed(uint64_t size);
+  bool read_record(std::string_view bytes);
   void read_load(ByteReader& record, uint64_t time);
   void read_move(ByteReader& record, uint64_t time);
-  void read_lines(ByteReader& record);
+  std::vector<Line> read_lines(std::string_view record, const std::string& own_file);
   void give_up(const std::string& reason);
 
   std::string path_;
   std::shared_ptr<const Fd> file_;
   CodeHistory<Code> history_;  // since the record's time
-  std::map<uint64_t, std::vector<Line>> lines_ahead_;
+  std::function<std::string()> unflushed_;
+  std::string last_unflushed_;
+  std::map<uint64_t, std::string> lines_ahead_;  // their records, by the start of their code
   std::set<std::string, std::less<>> files_;
   uint64_t offset_ = 0;  // of the first record not yet read
   bool timed_ = true;

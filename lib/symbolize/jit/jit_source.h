@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,9 @@ struct JitMoment {
   Instant time = Instant::max();
   uint64_t perf_map_size = UINT64_MAX;  // a perf map has no times, only an order
 };
+
+// Gives that many bytes of the target's memory, or fewer.
+using MemoryReader = std::function<std::string(Address, size_t)>;
 
 // One way in which a process tells the names of the code that it generates. It belongs to the
 // naming thread.

@@ -1,0 +1,29 @@
+#include "debug_options.h"
+
+#include <fmt/core.h>
+
+#include "os/error.h"
+#include "os/fd.h"
+#include "sampling_options.h"
+
+namespace hotstack {
+
+void add_debug_options(const Options& options, RecordOptions& record) {
+  const Options group = options.group("Names");
+  group.values("--debug-dir", "DIR", "Also look here for debug information; may be repeated",
+               [&record](const std::string& path) {
+                 if (const auto folder = Fd::open(path, O_PATH | O_DIRECTORY); !folder) {
+                   throw UsageError(
+                       fmt::format("cannot open the folder '{}': {}", path, folder.error().text()));
+                 }
+                 record.debug_directories.push_back(path);
+               });
+  group.flag("--debuginfod",
+             "After sampling, ask the servers in DEBUGINFOD_URLS for what is missing",
+             record.debuginfod);
+  group.value(
+      "--debuginfod-timeout", "TIME", "For all downloads together; 0 is no limit (default: 60)",
+      [&record](const std::string& text) { record.debuginfod_timeout = parse_duration(text); });
+}
+
+}  // namespace hotstack

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "command.h"
+#include "record/options.h"
+
+namespace hotstack {
+
+// Where else to look for debug information. `record` must outlive the parsing.
+void add_debug_options(const Options& options, RecordOptions& record);
+
+}  // namespace hotstack

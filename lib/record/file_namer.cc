@@ -1,0 +1,112 @@
+#include "record/file_namer.h"
+
+#include <fmt/format.h>
+
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "os/parse.h"
+#include "symbolize/debuginfod.h"
+#include "symbolize/module_namer.h"
+
+namespace hotstack {
+
+struct FileNamer::NamedModule {
+  std::shared_ptr<const ModuleSource> source;
+  std::string build_id;
+  std::shared_ptr<Hazard> hazard;
+  DebugSearch search;
+  std::optional<ModuleNamer> namer;
+  std::vector<std::pair<uint32_t, uint64_t>> to_name_again;  // places and their addresses
+  std::string download_problem;
+
+  bool usable() const { return namer && !hazard->stuck(); }
+};
+
+void FileNamer::name(const FilePlace& place) {
+  FileHazards& filesystem = filesystems_.try_emplace(place.device, kNamingPatience).first->second;
+  std::shared_ptr<NamedModule>& module = modules_[place.module];
+  if (!module) {
+    module.reset(new NamedModule{
+        place.module, place.build_id, filesystem.add_file(), {options_.debug_directories}});
+  }
+  if (module->hazard->stuck() || filesystem.stalled()) return;
+  name_in(module, place.place, place.address);
+  if (options_.debuginfod && !place.build_id.empty() && module->namer->lacks_debug_file()) {
+    module->to_name_again.emplace_back(place.place, place.address);
+  } else {
+    pass_on_warnings(*module);
+  }
+}
+
+void FileNamer::name_in(const std::shared_ptr<NamedModule>& module, uint32_t place,
+                        uint64_t address) {
+  std::vector<Frame> frames = guarded(module, *module->hazard, [address](NamedModule& named) {
+    if (!named.namer) named.namer.emplace(*named.source, named.search);
+    return named.namer->name(address);
+  });
+  outbox_.send(message::PlaceNamed{place, std::move(frames)});
+}
+
+void FileNamer::pass_on_warnings(NamedModule& module) {
+  for (std::string& text : module.namer->take_warnings()) {
+    outbox_.send(message::Warning{std::move(text)});
+  }
+}
+
+void FileNamer::name_again_with_downloads(const std::shared_ptr<NamedModule>& module) {
+  const auto places = std::exchange(module->to_name_again, {});
+  if (places.empty() || !module->usable()) return;
+  if (!download_deadline_) {
+    const Nanos limit = options_.debuginfod_timeout;
+    download_deadline_ = limit > Nanos{} ? Clock::now() + limit : Instant::max();
+  }
+
+  // The wait wakes ten times a second, so the guard does not take it for stuck.
+  module->search.download = [&outbox = outbox_, &named = *module, deadline = *download_deadline_](
+                                const std::string& build_id) -> std::optional<std::string> {
+    const Download download = download_debug_file(build_id, deadline, [&](uint64_t bytes) {
+      outbox.send(message::Progress{fmt::format("Downloading debug information for {}: {:.1f} MB",
+                                                base_name(named.source->path), bytes / 1e6)});
+    });
+    outbox.send(message::Progress{});
+    if (!download.problem.empty()) named.download_problem = download.problem;
+    return download.path.empty() ? std::nullopt : std::optional(download.path);
+  };
+  module->namer.reset();
+  for (const auto& [place, address] : places) name_in(module, place, address);
+  pass_on_warnings(*module);
+}
+
+void FileNamer::finish() {
+  for (const auto& [source, module] : modules_) name_again_with_downloads(module);
+  for (const auto& [source, module] : modules_) {
+    if (module->hazard->tripped()) {
+      outbox_.send(message::Warning{
+          fmt::format("{} lacks names: {}", source->path, describe_trip(*module->hazard))});
+    } else if (!module->download_problem.empty()) {
+      outbox_.send(message::Warning{"some debug information could not be downloaded: " +
+                                    module->download_problem});
+    }
+  }
+  report_missing_symbols();
+}
+
+void FileNamer::report_missing_symbols() {
+  std::set<std::string> paths;
+  for (const auto& [source, module] : modules_) {
+    // The vdso is the kernel's, and no package has its symbols.
+    if (module->usable() && module->namer->lacked_symbols() && source->path != "[vdso]") {
+      paths.insert(source->path);
+    }
+  }
+  if (paths.empty()) return;
+  outbox_.send(message::Warning{fmt::format(
+      "no symbols for {}; to name {} frames, install the debug package{} (-dbgsym, -debuginfo or "
+      "-dbg), {}",
+      fmt::join(paths, ", "), paths.size() == 1 ? "its" : "their", paths.size() == 1 ? "" : "s",
+      options_.debuginfod ? "or use --debug-dir" : "or use --debug-dir or --debuginfod")});
+}
+
+}  // namespace hotstack

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "record/file_hazards.h"
+#include "record/options.h"
+#include "record/outbox.h"
+#include "symbolize/module_source.h"
+
+namespace hotstack {
+
+inline constexpr Nanos kNamingPatience = std::chrono::milliseconds(700);
+
+// Why a call that was to read something was given up.
+inline const char* describe_trip(const Hazard& hazard) {
+  return hazard.crashed() ? "it is damaged" : "reading it did not return";
+}
+
+struct FilePlace {
+  uint32_t place = 0;
+  std::shared_ptr<const ModuleSource> module;
+  uint64_t device = 0;
+  uint64_t address = 0;
+  std::string build_id;
+};
+
+// Names the places in modules. It belongs to the namer's thread.
+class FileNamer {
+ public:
+  FileNamer(Outbox& outbox, const RecordOptions& options) : outbox_(outbox), options_(options) {}
+
+  void name(const FilePlace& place);
+  // After the sampling: asks debuginfod, if it may, and says what stayed without names.
+  void finish();
+
+ private:
+  struct NamedModule;
+
+  void name_in(const std::shared_ptr<NamedModule>& module, uint32_t place, uint64_t address);
+  void name_again_with_downloads(const std::shared_ptr<NamedModule>& module);
+  void pass_on_warnings(NamedModule& module);
+  void report_missing_symbols();
+
+  Outbox& outbox_;
+  const RecordOptions& options_;
+  std::map<std::shared_ptr<const ModuleSource>, std::shared_ptr<NamedModule>> modules_;
+  std::map<uint64_t, FileHazards> filesystems_;
+  std::optional<Instant> download_deadline_;
+};
+
+}  // namespace hotstack
