@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "unwind/return_slot.h"
 #include "unwind/x86_64.h"
 
 namespace hotstack {
@@ -26,7 +27,8 @@ class Search {
     if (!word) return std::nullopt;
     // A signal handler returns to code that no call precedes.
     const UnwindRule* caller = code_.rule_at(Address{*word} - 1);
-    if (caller != nullptr && caller->signal_frame) return Fit::possible;
+    if (caller != nullptr ? caller->signal_frame : is_signal_return({*word}, code_))
+      return Fit::possible;
     const auto call = call_before({*word}, code_);
     if (!call || !links_upward(frame_pointer, caller)) return Fit::none;
     if (!call->target) return Fit::possible;

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <memory>
+#include <string>
+
+#include "support/compiled.h"
+#include "support/hotstack.h"
+#include "support/require.h"
+
+namespace hotstack::test {
+
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+// Builds a program of tests/programs, runs it and profiles it.
+class BuiltTarget : public testing::Test {
+ protected:
+  void build(const std::string& commands) const { shell(folder_, commands); }
+  // `command` runs in the folder of the build.
+  void start(const std::string& command = "./app") {
+    target_ = std::make_unique<Child>(
+        Arguments{"env", "-C", folder_.path(), "sh", "-c", "exec " + command});
+    target_->await();
+  }
+
+  Outcome record(const Arguments& options = {}, const Arguments& wrapper = {}) const {
+    Outcome outcome =
+        run(wrapper + Arguments{kHotstack, "-n", "5", "-f", "folded", target_->id()} + options);
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    return outcome;
+  }
+  // The first profile with those frames in a row. A target says "ready" a moment before it is
+  // there.
+  Outcome record_until(const std::string& frames, const Arguments& options = {}) const {
+    Outcome outcome;
+    const auto seen = [&] { return Folded((outcome = record(options)).out).count(frames) > 0; };
+    EXPECT_TRUE(eventually(seen, std::chrono::seconds(20))) << frames << " is not in\n"
+                                                            << outcome.out << outcome.err;
+    return outcome;
+  }
+
+  TempDir folder_;
+  std::unique_ptr<Child> target_;
+};
+
+}  // namespace hotstack::test

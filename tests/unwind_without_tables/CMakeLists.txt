@@ -1,0 +1,1 @@
+hotstack_tests(unwind_without_tables unit LINKS hotstack_unwind)

@@ -1,0 +1,108 @@
+// The steppers that have no table, on all of glibc's code, with its tables as the judge.
+#include <gtest/gtest.h>
+
+#include <cstring>
+#include <iostream>
+#include <random>
+
+#include "elf/instruction.h"
+#include "elf/unwind_table.h"
+#include "os/parse.h"
+#include "support/compiled.h"
+#include "support/require.h"
+#include "unwind/unwind.h"
+#include "unwind/x86_64.h"
+
+namespace hotstack::test {
+namespace {
+
+class Glibc : public testing::Test, public CodeMap {
+ protected:
+  struct Listed {
+    uint64_t address;
+    std::string text;
+  };
+
+  void SetUp() override {
+    const TempDir folder;
+    const std::string path(trim(shell(folder, "gcc -print-file-name=libc.so.6")));
+    file_ = ElfFile::open(std::make_shared<const Fd>(std::move(*Fd::open(path))));
+    const std::string listing = shell(folder, "objdump -d -z -j .text --no-show-raw-insn " + path);
+    for (std::string_view rest = listing; !rest.empty();) {
+      std::string_view line = take_until(rest, '\n');
+      if (const auto address = parse_integer<uint64_t>(trim(take_until(line, ':')), 16)) {
+        listed_.push_back({*address, std::string(trim(line))});
+      }
+    }
+    ASSERT_GT(listed_.size(), 100000U);
+  }
+
+  bool is_code(Address address) override { return file_->is_code(address.value); }
+  const UnwindRule* rule_at(Address /*address*/) override { return nullptr; }
+  std::optional<AddressRange> function_at(Address /*address*/) override { return {}; }
+  std::string bytes_at(Address address, size_t size) override {
+    return std::string(file_->bytes_at(address.value, size));
+  }
+  std::optional<Address> entry_of(Address /*address*/) override { return {}; }
+
+  std::unique_ptr<ElfFile> file_;
+  std::vector<Listed> listed_;
+};
+
+TEST_F(Glibc, InstructionsHaveTheSizesThatObjdumpGives) {
+  size_t refused = 0;
+  for (size_t i = 0; i + 1 < listed_.size(); ++i) {
+    const auto& [address, text] = listed_[i];
+    const Instruction instruction = decode_instruction(file_->bytes_at(address, 16));
+    refused += instruction.effect == Instruction::Effect::stop ? 1 : 0;
+    // objdump lists fwait as a part of the instruction after it.
+    if (instruction.effect == Instruction::Effect::stop || text.starts_with("fst")) continue;
+    ASSERT_EQ(instruction.size, listed_[i + 1].address - address) << std::hex << address << text;
+    ASSERT_EQ(instruction.effect == Instruction::Effect::call, text.starts_with("call")) << text;
+  }
+  EXPECT_LT(refused, listed_.size() / 1000);
+}
+
+TEST_F(Glibc, TheCallerIsFoundAmongStaleReturnAddresses) {
+  constexpr uint64_t kSlot = 8;
+  UnwindTable table(*file_);
+  std::vector<uint64_t> returns;
+  uint64_t after_indirect_call = 0;
+  for (size_t i = 0; i + 1 < listed_.size(); ++i) {
+    if (listed_[i].text.starts_with("call")) returns.push_back(listed_[i + 1].address);
+    if (listed_[i].text.starts_with("call   *%r")) after_indirect_call = returns.back();
+  }
+
+  std::mt19937 random(1);
+  int right = 0;
+  int wrong = 0;
+  int none = 0;
+  while (right + wrong + none < 5000) {
+    const Listed& place = listed_[random() % listed_.size()];
+    const UnwindRule* rule = table.rule_at(place.address);
+    const auto cfa = rule != nullptr ? rule->cfa.as_register_plus() : std::nullopt;
+    const bool padding =
+        place.text.find("nop") != std::string::npos || place.text.starts_with("xchg");
+    if (!cfa || cfa->first != kStackPointer || cfa->second < 8 || padding) continue;
+
+    // One word in eight is a stale return address. The true one gives the least help that it can.
+    std::vector<uint64_t> stack(cfa->second / kSlot + 64);
+    for (uint64_t& word : stack) word = random() % 8 == 0 ? returns[random() % returns.size()] : 0;
+    stack[cfa->second / kSlot - 1] = after_indirect_call;
+    const Address caller_sp{0x7000'0000};
+    Snapshot snapshot;
+    snapshot.registers.set(kProgramCounter, place.address);
+    snapshot.registers.set(kStackPointer, caller_sp.value - cfa->second);
+    snapshot.memory =
+        CopiedMemory(snapshot.registers.sp(),
+                     {reinterpret_cast<const char*>(stack.data()), stack.size() * kSlot});
+    const Unwound result = unwind(snapshot, *this, 2);
+    ++(result.frames.size() < 2 ? none : (result.frames[1].sp == caller_sp ? right : wrong));
+  }
+  std::cout << right << " right, " << wrong << " wrong, " << none << " not found\n";
+  EXPECT_GT(right, 4900);
+  EXPECT_LT(wrong, 50);
+}
+
+}  // namespace
+}  // namespace hotstack::test
