@@ -11,6 +11,8 @@ namespace {
 
 // The longest that a thread stays stopped while its memory does not come.
 constexpr Nanos kLongestHold = std::chrono::milliseconds(25);
+// Long enough for the target to be back in its own code.
+constexpr Nanos kNap = std::chrono::microseconds(60);
 // For errands during which nothing is held.
 constexpr Nanos kLongestErrand = std::chrono::milliseconds(100);
 
@@ -22,27 +24,57 @@ struct Station::Errand {
   Semaphore done;
 };
 
-Station::Station() : reader_([this] { read(); }) { reader_started_.wait(); }
+Station::Station(const std::atomic<Instant>& next_beat)
+    : next_beat_(next_beat), reader_([this] { read(); }) {
+  reader_started_.wait();
+}
 
 void Station::begin(std::shared_ptr<Stop> stop) {
   cpu_ = stop->cpu;
+  const Instant at = stop->at;
   stop_ = std::move(stop);
   if (!has_holder_) {
     std::thread([this] { hold(); }).detach();
     has_holder_ = true;
   }
   holding_ = true;
-  wake_holder_.post();
+  if (!armed_for(at)) wake_holder_.post();
+}
+
+// Returns whether it was the timer that found the work.
+bool Station::await_work() {
+  // A thread that is let go often moves to an idle CPU, and comes back after its next stop.
+  constexpr int kMostIdleBeats = 6;
+  for (int beats = 0;; ++beats) {
+    const Instant beat = next_beat_;
+    bool by_timer = false;
+    if (beats < kMostIdleBeats && beat > Clock::now()) {
+      armed_for_ = beat;
+      by_timer = !wake_holder_.wait_until(beat);
+      armed_for_ = Instant::min();
+    } else {
+      wake_holder_.wait();
+    }
+    if (holding_) return by_timer;
+  }
 }
 
 void Station::hold() {
   run_ahead_of_others();
   int cpu = -1;
   for (bool detached = true; detached;) {
-    wake_holder_.wait();
+    const bool by_timer = await_work();
     const std::shared_ptr<Stop> stop = std::move(stop_);
-    if (cpu != stop->cpu) run_on(cpu = stop->cpu);
-    detached = make(stop);
+    const bool moving = std::exchange(cpu, stop->cpu) != stop->cpu;
+    if (moving) run_on(cpu);
+    const auto move_reader = [this, cpu] { run_on(reader_cpu_ = cpu); };
+    if (reader_cpu_ == cpu || send_reader(move_reader, kLongestErrand)) {
+      if (moving || !by_timer)
+        std::this_thread::sleep_until(std::max(stop->at, Clock::now() + kNap));
+      detached = make(stop);
+    } else {
+      stop->snapshot = Errno{EINTR};
+    }
     if (!detached) has_holder_ = false;
     holding_ = false;
     stop->done = true;
@@ -92,11 +124,6 @@ bool Station::read_if_asleep(const std::shared_ptr<Stop>& stop) {
 
 // False if the holder has to exit to get rid of its tracee.
 bool Station::make(const std::shared_ptr<Stop>& stop) {
-  const auto move_reader = [this, cpu = stop->cpu] { run_on(reader_cpu_ = cpu); };
-  if (reader_cpu_ != stop->cpu && !send_reader(move_reader, kLongestErrand)) {
-    stop->snapshot = Errno{EINTR};
-    return true;
-  }
   // Look again at the last moment: from here, the thread cannot fall asleep before the interrupt.
   const Instant woke = Clock::now();
   if (read_if_asleep(stop)) {

@@ -13,12 +13,17 @@ namespace hotstack {
 // Makes one Stop at a time, with two threads on the target's CPU. The holder attaches, and the
 // reader copies memory. Only the thread that attached can detach, so it must not be the one that
 // waits for a page which may never arrive. A station lasts as long as the process.
+//
+// The holder must be woken by a timer of that CPU. A wake-up from another one marks the target for
+// preemption some microseconds before the interrupt arrives, and the target then gives way at its
+// next system call. So a station in use sets its timer for `next_beat`, and finds its work waiting.
 class Station {
  public:
-  Station();
+  explicit Station(const std::atomic<Instant>& next_beat);
 
   bool idle() const { return !holding_ && !reading_; }
   bool attached() const { return holding_; }
+  bool armed_for(Instant time) const { return armed_for_.load() == time; }
   int cpu() const { return cpu_; }
   // Returns at once. The station must be idle.
   void begin(std::shared_ptr<Stop> stop);
@@ -29,11 +34,14 @@ class Station {
   struct Errand;
 
   void hold();
+  bool await_work();
   void read();
   bool make(const std::shared_ptr<Stop>& stop);
   bool read_if_asleep(const std::shared_ptr<Stop>& stop);
   bool send_reader(std::function<void()> work, Nanos patience);
 
+  const std::atomic<Instant>& next_beat_;
+  std::atomic<Instant> armed_for_ = Instant::min();
   std::atomic<int> cpu_ = -1;
   std::shared_ptr<Stop> stop_;
   Semaphore wake_holder_;

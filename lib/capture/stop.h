@@ -17,6 +17,7 @@ struct Stop {
   // Where the thread last ran, or -1 for anywhere. From another CPU, the thread would reach its
   // next system call before the interrupt reached it, and user code would hardly be seen.
   int cpu = -1;
+  Instant at{};  // not before
   // Its state, for a kernel on which sleepers must be stopped too.
   ThreadState state = ThreadState::running;
 

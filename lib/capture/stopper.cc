@@ -12,11 +12,13 @@ bool Stopper::begin(const std::shared_ptr<Stop>& stop) {
   const std::lock_guard lock(mutex_);
   if (closed_) return false;
   // Moving a station to another CPU costs more than a stop.
+  const auto there = [&](const Station* s) { return s->idle() && s->cpu() == stop->cpu; };
   auto free = std::ranges::find_if(
-      stations_, [&](const Station* s) { return s->idle() && s->cpu() == stop->cpu; });
+      stations_, [&](const Station* s) { return there(s) && s->armed_for(stop->at); });
+  if (free == stations_.end()) free = std::ranges::find_if(stations_, there);
   try {
     if (free == stations_.end() && stations_.size() < most_stations) {
-      free = stations_.insert(free, new Station);
+      free = stations_.insert(free, new Station(next_beat_));
     }
   } catch (const std::system_error&) {
     // We may start no more threads: make do with those there are.

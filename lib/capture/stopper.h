@@ -14,6 +14,8 @@ class Stopper {
  public:
   // False if no station is free. Only one thread may call this.
   bool begin(const std::shared_ptr<Stop>& stop);
+  // When the next stops will be wanted.
+  void expect(Instant time) { next_beat_ = time; }
   // Refuses all further stops.
   void close();
   // Whether no thread is attached.
@@ -22,6 +24,7 @@ class Stopper {
   void check();
 
  private:
+  std::atomic<Instant> next_beat_{};
   mutable std::mutex mutex_;
   std::vector<Station*> stations_;  // never destroyed: their threads cannot be made to return
   bool closed_ = false;

@@ -75,6 +75,9 @@ void SampledThread::forget() {
 void SampledThread::pursue() {
   while (owed_ && step()) {
   }
+  // A young thread's process may be about to exec or to end, and then nothing could be unwound.
+  constexpr uint64_t kYoung = 16;
+  if (owed_ && (!stop_ || attempts_ > 0 || samples_ < kYoung)) process_.all.hurry = true;
 }
 
 bool SampledThread::step() {
@@ -149,6 +152,7 @@ bool SampledThread::begin_stop(const ProcStat& stat) {
   process_.watch->add_wanted_ranges(plan_.also);
   // On the CPU of a real-time thread, the station might never get its turn.
   std::shared_ptr<Stop> stop(new Stop{files_, plan_, stat.realtime ? -1 : stat.cpu,
+                                      process_.all.stop_at,
                                       unseen_ ? state_of(stat.state) : ThreadState::running});
   if (process_.all.stopper.begin(stop)) {
     stop_ = std::move(stop);
@@ -246,6 +250,7 @@ void SampledThread::report(message::Sample sample) {
     ++process_.all.running_threads;
     last_ran_ = Clock::now();
   }
+  ++samples_;
   sample.thread = *index_;
   sample.tick = *std::exchange(owed_, std::nullopt);
   load_.account(sample);

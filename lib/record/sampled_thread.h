@@ -68,6 +68,7 @@ class SampledThread {
   std::optional<uint64_t> visited_;
   std::optional<Schedstat> asleep_;  // the latest sample holds while this is unchanged
   Instant last_ran_;
+  uint64_t samples_ = 0;
 
   std::optional<uint64_t> owed_;  // since this tick
   Instant owed_since_;

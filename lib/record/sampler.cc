@@ -13,6 +13,9 @@ namespace {
 // Stations wake nobody, since that would cost the target's CPU an interrupt. We look instead.
 constexpr Nanos kFirstLook = std::chrono::microseconds(250);
 constexpr Nanos kLatestLook = std::chrono::milliseconds(8);
+// A tick's stops come this long after its start, which is the time for handing them out.
+constexpr Nanos kLead = std::chrono::microseconds(400);
+constexpr Nanos kLeisure = std::chrono::milliseconds(21);
 constexpr Nanos kExitCheck = std::chrono::milliseconds(100);
 // How long after the last tick its samples may take to come.
 constexpr Nanos kLastWait = std::chrono::milliseconds(700);
@@ -66,16 +69,16 @@ bool Sampler::begin_tick() {
   const RecordOptions& options = all_.options;
   const uint64_t most = options.rate > 0 ? options.ticks : 1;
   if (most > 0 && next_tick_ >= most) return false;
-  for (;;) {
-    // There is always a first tick, however early the end comes.
-    if (next_tick_ > 0 && !wait_until(all_.ticker.due())) return false;
-    if (paused_ && next_tick_ > 0) {
-      if (!wait_until(Clock::now() + kExitCheck)) return false;
-    } else if (const auto tick = all_.ticker.advance(next_tick_ > 0 ? Clock::now() : start_)) {
-      all_.outbox.send(*tick);
-      break;
-    }
+  // There is always a first tick, however early the end comes.
+  if (next_tick_ > 0 && !wait_until(all_.ticker.due())) return false;
+  while (paused_ && next_tick_ > 0) {
+    if (!wait_until(Clock::now() + kExitCheck)) return false;
   }
+  const Nanos lead = std::min(kLead, options.period() / 2);
+  all_.stop_at = all_.ticker.due() + lead;
+  all_.outbox.send(all_.ticker.advance(next_tick_ > 0 ? Clock::now() : start_));
+  all_.stopper.expect(all_.ticker.due() + lead);
+
   // Where the targets could use every CPU, our own work is at their expense too.
   const Nanos cpu_time = read_clock(CLOCK_THREAD_CPUTIME_ID).value_or(Nanos{});
   static const size_t cpus = usable_cpus();
@@ -85,6 +88,7 @@ bool Sampler::begin_tick() {
   cpu_time_ = cpu_time;
 
   all_.tick = next_tick_++;
+  all_.hurry = false;
   in_tick_ = true;
   next_process_ = 0;
   if (options.children) find_stray_children();
@@ -99,7 +103,9 @@ bool Sampler::wait_until(Instant time) {
     const Instant now = Clock::now();
     if (stopping_ || now >= end_ || all_ended()) return false;
     if (now >= time) return true;
-    const Instant look = now + (owed ? delay : kExitCheck);
+    // As a rule the answers can wait for the next tick, which saves a wake-up.
+    const Instant look =
+        owed ? std::max(now, all_.stop_at) + (all_.hurry ? delay : kLeisure) : now + kExitCheck;
     wake_.wait_until(std::min({time, look, end_}));
     if (owed) {
       owed = pursue();

@@ -18,23 +18,22 @@ Ticker::Ticker(Instant start, Nanos period, Nanos first)
       due_(start + slot_ * period_),
       random_(start.time_since_epoch().count()) {}
 
-std::optional<message::Tick> Ticker::advance(Instant now) {
+message::Tick Ticker::advance(Instant now) {
   // The tick may be a little late for its slot, but not by a whole period.
   const uint64_t late = period_ > Nanos(1) ? std::max<int64_t>((now - due_) / period_, 0) : 0;
-  next_.missed += late;
-  next_.time = (slot_ + late) * period_;
+  const message::Tick tick{(slot_ + late) * period_, late, spared_};
   slot_ += late + 1;
-  due_ = start_ + slot_ * period_ +
-         Nanos(std::uniform_int_distribution<int64_t>(0, period_.count() - 1)(random_));
 
   Nanos worst{};
   for (auto& [cpu, cost] : costs_) worst = std::max(worst, std::exchange(cost, {}));
   const Nanos cost = worst + std::exchange(shared_cost_, {});
   paid_until_ = std::max(paid_until_, now - std::max(kSavings, period_)) +
                 std::chrono::duration_cast<Nanos>(cost / kBudget);
-  if (paid_until_ <= now) return std::exchange(next_, {});
-  ++next_.spared;
-  return std::nullopt;
+  spared_ = std::max<int64_t>((paid_until_ - start_) / period_ - static_cast<int64_t>(slot_), 0);
+  slot_ += spared_;
+  due_ = start_ + slot_ * period_ +
+         Nanos(std::uniform_int_distribution<int64_t>(0, period_.count() - 1)(random_));
+  return tick;
 }
 
 }  // namespace hotstack

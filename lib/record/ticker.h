@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <map>
-#include <optional>
 #include <random>
 
 #include "os/clock.h"
@@ -22,8 +21,8 @@ class Ticker {
   Ticker(Instant start, Nanos period, Nanos first);
 
   Instant due() const { return due_; }
-  // Call it once `due` has come. Nothing, if this slot is left out.
-  std::optional<message::Tick> advance(Instant now);
+  // Call it once `due` has come. It settles when the next is due.
+  message::Tick advance(Instant now);
 
   // Time that was taken from the targets: on one CPU, or on each.
   void charge(int cpu, Nanos cost) { costs_[cpu] += cost; }
@@ -35,7 +34,7 @@ class Ticker {
   uint64_t slot_;
   Instant due_;
   std::minstd_rand random_;
-  message::Tick next_;
+  uint64_t spared_ = 0;  // before `slot_`
 
   std::map<int, Nanos> costs_;
   Nanos shared_cost_{};
