@@ -31,24 +31,22 @@ std::optional<Hold> as_hold(const Suspect& suspect, const Thread& thread, std::s
                             ThreadState state) {
   Hold hold{&thread, nullptr, runs.back().end() - runs.front().start,
             &runs.back() == &thread.runs.back()};
-  Nanos cpu{};
+  uint64_t samples = 0;
+  uint64_t wakings = 0;
   bool stayed_in_kernel = false;
   for (const Run& run : runs) {
-    cpu += run.cpu_time;
+    samples += run.count;
+    if (&run != &runs.front() && run.cpu_time > Nanos(0)) ++wakings;
     stayed_in_kernel |= run.state != state;
     if (run.state == state && (hold.run == nullptr || run.count > hold.run->count)) hold.run = &run;
   }
   if (hold.run == nullptr) return std::nullopt;
   if (suspect.is_snapshot()) return hold;
 
-  // Many short waits, for a disk or for strace, look like one long one but for the CPU time between
-  // them. What the thread used before the first sample is counted in as well.
+  // Many short waits, for a disk or for strace, look like one long one but for the thread's waking
+  // between them. One that is stuck may wake now and then too, to try again.
   const bool by_others = state == ThreadState::stopped || state == ThreadState::frozen;
-  const Nanos before =
-      &runs.front() == &thread.runs.front() && thread.runs.front().start == suspect.begin
-          ? Nanos(0)
-          : 2 * runs.front().period;
-  if (!by_others && !stayed_in_kernel && cpu - before > hold.length / 500) return std::nullopt;
+  if (!by_others && !stayed_in_kernel && wakings * 20 > samples) return std::nullopt;
   const bool throughout = hold.length * 10 >= suspect.span() * 9;
   const bool long_enough =
       hold.length >= kLongHold || (throughout && by_others) ||

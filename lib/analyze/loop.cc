@@ -159,7 +159,7 @@ Loop find_loop(const Profile& profile, std::span<const Run> runs, bool calls_ker
   });
   if (loop.shape != LoopShape::growing && goes_deeper) loop.shape = LoopShape::changing;
   if (calls_kernel && std::ranges::any_of(common, is_own)) {
-    while (!is_own(common.back())) common.pop_back();
+    for (; !is_own(common.back()); common.pop_back()) loop.callee = common.back();
   }
   loop.frame = at_commonest_line(profile, stacks, common.back());
   return loop;

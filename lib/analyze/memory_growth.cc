@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <set>
 
 #include "analyze/detectors.h"
 
@@ -44,13 +45,27 @@ struct Faults {
   uint64_t count = 0;
 };
 
-// A sample is charged with the faults since the one before. Where the thread is asleep by then, its
-// stack is not where they happened.
-std::vector<Faults> faults_by_place(const Suspect& suspect, bool running) {
+std::string_view user_leaf(const Profile& profile, StackId stack) {
+  for (auto id = profile.stacks[stack].leaf; id != StackTable::NodeId::none;) {
+    const StackTable::Node& node = profile.stacks.nodes()[id];
+    const Frame& frame = profile.frames[node.frame];
+    if (frame.kind != FrameKind::kernel) return frame.function;
+    id = node.caller;
+  }
+  return "";
+}
+
+// A sample is charged with the faults since the one before. Where the thread is asleep by then, or
+// is just waking, its stack is not where they happened.
+std::vector<Faults> faults_by_place(const Suspect& suspect, bool working) {
   std::map<std::pair<pid_t, StackId>, uint64_t> by_stack;
   for (const Thread* thread : suspect.threads) {
+    std::set<std::string_view> beds;
     for (const Run& run : thread->runs) {
-      if (run.page_faults > 0 && (run.state == ThreadState::running) == running) {
+      if (run.state == ThreadState::sleeping) beds.insert(user_leaf(suspect.profile, run.stack));
+    }
+    for (const Run& run : thread->runs) {
+      if (run.page_faults > 0 && beds.contains(user_leaf(suspect.profile, run.stack)) != working) {
         by_stack[{thread->tid, run.stack}] += run.page_faults;
       }
     }

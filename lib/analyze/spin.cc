@@ -77,13 +77,17 @@ std::string usual_syscall(const Profile& profile, std::span<const Run> runs, uin
   return "";
 }
 
-std::string effort_words(const Spinner& first, double cpu, double kernel, bool many) {
+std::string effort_words(const Profile& profile, const Spinner& first, double cpu, double kernel,
+                         bool many) {
   std::string text = fmt::format("{} {:.0f}% of a CPU{}", cpu >= 90 ? "used" : "never rested, got",
                                  cpu, many ? " each" : "");
   if (first.began_late) text += " for the last " + duration_words(first.effort.span);
   if (kernel < 20) return text + " in user code";
+  const std::string& call = first.syscall.empty() && first.loop.callee
+                                ? profile.frames[*first.loop.callee].function
+                                : first.syscall;
   return fmt::format("{}, {:.0f}% of it in the kernel{},", text, kernel,
-                     first.syscall.empty() ? "" : " (" + first.syscall + ")");
+                     call.empty() ? "" : " (" + call + ")");
 }
 
 std::string loop_words(const Profile& profile, const Loop& loop, bool many) {
@@ -116,7 +120,7 @@ Finding spin_finding(const Suspect& suspect, const std::vector<Spinner>& spinner
 
   Finding finding = suspect.finding(FindingKind::spin, threads);
   finding.text = fmt::format("Spinning: {} {}{}", thread_words(suspect.profile, threads),
-                             effort_words(first, cpu, kernel, many),
+                             effort_words(suspect.profile, first, cpu, kernel, many),
                              loop_words(suspect.profile, first.loop, many));
   if (finding.text.ends_with(',')) finding.text.pop_back();
   finding.text += '.';

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <optional>
 #include <span>
+#include <utility>
 
 #include "os/parse.h"
 
@@ -96,6 +97,16 @@ std::string_view object_noun(const WaitObject* object) {
   return kNouns[index_of(object->kind)];
 }
 
+// pthread_join sleeps on the word in which the kernel clears the id of a thread that ends.
+const Thread* joined_thread(const Profile& profile, uint32_t process, const KernelCall& call) {
+  if ((call.arguments[1] & FUTEX_PRIVATE_FLAG) != 0 || call.arguments[2] <= 2) return nullptr;
+  const auto joined = std::ranges::find_if(profile.threads, [&](const Thread& thread) {
+    const pid_t own_id = thread.inner_tid != 0 ? thread.inner_tid : thread.tid;
+    return thread.process == process && std::cmp_equal(own_id, call.arguments[2]);
+  });
+  return joined == profile.threads.end() ? nullptr : &*joined;
+}
+
 Wait futex_wait(const KernelCall& call, const WaitRule* by_frames, const MutexWait* mutex) {
   const uint64_t operation = call.arguments[1] & FUTEX_CMD_MASK;
   // glibc waits for a condition with FUTEX_WAIT_BITSET, and then for its mutex as for any other.
@@ -133,11 +144,16 @@ std::optional<Wait> empty_poll(const KernelCall& call) {
   return Wait{WaitKind::signal, "for a signal"};
 }
 
-Wait classify_wait(const Profile& profile, const Run& run, const WaitObject* object,
-                   const MutexWait* mutex) {
+Wait classify_wait(const Profile& profile, uint32_t process, const Run& run,
+                   const WaitObject* object, const MutexWait* mutex) {
   const KernelCall& call = profile.calls[run.call];
   const WaitRule* by_frames = rule_of_frames(profile, run.stack, call.syscall.empty() ? 3 : 6);
-  if (call.syscall == "futex") return futex_wait(call, by_frames, mutex);
+  if (call.syscall == "futex") {
+    const bool may_join = by_frames == nullptr || by_frames->kind == WaitKind::child;
+    const Thread* joined = may_join ? joined_thread(profile, process, call) : nullptr;
+    if (joined == nullptr) return futex_wait(call, by_frames, mutex);
+    return {WaitKind::child, "for a thread to end", std::to_string(joined->tid)};
+  }
   // A call that a signal or a stop has interrupted goes on under the name restart_syscall.
   if (call.syscall == "restart_syscall" || run.state == ThreadState::unknown) {
     return by_frames == nullptr ? Wait{} : Wait{by_frames->kind, std::string(by_frames->what)};
@@ -182,8 +198,9 @@ const Wait& Waits::of(const Thread& thread, const Run& run) {
   if (run.state == ThreadState::running) return not_waiting;
   const WaitObject* object = object_of(thread, run);
   const MutexWait* mutex = mutex_of(thread, run);
-  const auto [entry, added] = known_.try_emplace({run.stack, run.call, object, mutex});
-  if (added) entry->second = classify_wait(profile_, run, object, mutex);
+  const auto [entry, added] =
+      known_.try_emplace({thread.process, run.stack, run.call, object, mutex});
+  if (added) entry->second = classify_wait(profile_, thread.process, run, object, mutex);
   return entry->second;
 }
 

@@ -52,7 +52,7 @@ class Waits {
   const Profile& profile_;
   std::multimap<std::pair<ThreadKey, uint64_t>, const WaitObject*> objects_;
   std::map<ThreadKey, const MutexWait*> mutexes_;
-  std::map<std::tuple<StackId, CallId, const WaitObject*, const MutexWait*>, Wait> known_;
+  std::map<std::tuple<uint32_t, StackId, CallId, const WaitObject*, const MutexWait*>, Wait> known_;
 };
 
 }  // namespace hotstack

@@ -82,7 +82,10 @@ Outline outline_of(const Profile& profile, const Labeller& labeller,
     frames.push_back(
         {id, labeller.label(id), frame.line, frame.line, frame.inlined, frame.guessed});
     for (size_t back = 1; back <= std::min(at, kLongestCycle); ++back) {
-      if (frames[at - back].label != frames[at].label) continue;
+      // The C library's clock_gettime calls the vdso's, which is another function.
+      const OutlineRow& inner = frames[at - back];
+      if (inner.label != frames[at].label || profile.frames[inner.frame].module != frame.module)
+        continue;
       again[at - back] = static_cast<uint8_t>(back);
       break;
     }
@@ -91,7 +94,9 @@ Outline outline_of(const Profile& profile, const Labeller& labeller,
   Outline outline{.end = end};
   std::vector<OutlineRow>& rows = outline.rows;
   for (size_t at = 0; at < frames.size();) {
-    const size_t size = recursion_size(std::span(again).subspan(at));
+    size_t size = recursion_size(std::span(again).subspan(at));
+    // A function that is inlined once into one of its own name is an overload or a wrapper.
+    if (size == 2 && frames[at].inlined) size = 1;
     const size_t first = rows.size();
     for (const OutlineRow& frame : std::span(frames).subspan(at, size)) {
       const auto known = std::find_if(rows.begin() + first, rows.end(),

@@ -86,12 +86,15 @@ std::string tick_words(const Stats& stats) {
   return text;
 }
 
-std::string stop_words(const Stats& stats) {
+std::string stop_words(const Profile& profile) {
+  const Stats& stats = profile.stats;
   if (stats.stops == 0) return stats.started == Nanos(0) ? "" : "No thread was stopped.";
-  if (stats.stops == 1)
-    return "One thread was stopped, for " + duration_words(stats.longest_stop) + ".";
-  return fmt::format("A stop took {} (median), {} at most; sleeping threads were not stopped.",
-                     duration_words(stats.median_stop), duration_words(stats.longest_stop));
+  const std::string longest = duration_words(stats.longest_stop);
+  if (stats.stops == 1) return "The only stop took " + longest + ".";
+  // Where /proc does not show sleeping threads they are stopped too, and a warning says so.
+  return fmt::format("A stop took {} (median), {} at most{}.", duration_words(stats.median_stop),
+                     longest,
+                     profile.warnings.empty() ? "; sleeping threads were not stopped" : "");
 }
 
 }  // namespace
@@ -144,7 +147,7 @@ void print_subject(const Profile& profile, TextPage& page) {
 
 void print_cost(const Profile& profile, TextPage& page) {
   const std::string text =
-      completeness_words(profile) + tick_words(profile.stats) + stop_words(profile.stats);
+      completeness_words(profile) + tick_words(profile.stats) + stop_words(profile);
   if (!text.empty()) page.paragraph({{text, Ink::faint}}, 0);
 }
 

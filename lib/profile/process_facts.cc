@@ -1,6 +1,7 @@
 #include "profile/process_facts.h"
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <tuple>
 
@@ -16,7 +17,9 @@ void extend_series(std::vector<Entry>& series, const std::vector<Entry>& later) 
   series.insert(series.end(), later.begin(), later.end());
   if (series.size() <= kMostReadings) return;
   const Nanos first = series.front().time;
-  const Nanos step = (series.back().time - first) / static_cast<int>(kMostReadings / 2) + Nanos(1);
+  // As powers of two, the steps of one thinning are whole steps of those before.
+  const auto span = static_cast<uint64_t>((series.back().time - first).count());
+  const Nanos step(std::bit_ceil(span / (kMostReadings / 2) + 1));
   const Entry last = series.back();
   const auto same_step = [&](const Entry& a, const Entry& b) {
     return (a.time - first) / step == (b.time - first) / step;

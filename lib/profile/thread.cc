@@ -25,7 +25,10 @@ std::string_view describe(ThreadState state) {
 void Thread::append(const Run& run) {
   if (run.count == 0) return;
   Run* last = runs.empty() ? nullptr : &runs.back();
-  if (last == nullptr || last->stack != run.stack || last->state != run.state ||
+  // Apart, many short waits for a disk or a debugger can be told from one that does not end.
+  const bool held_anew = run.cpu_time > Nanos(0) && (run.state == ThreadState::uninterruptible ||
+                                                     run.state == ThreadState::traced);
+  if (last == nullptr || held_anew || last->stack != run.stack || last->state != run.state ||
       last->call != run.call || run.start - last->end() > last->period / 2 ||
       last->count > UINT32_MAX - run.count) {
     runs.push_back(run);

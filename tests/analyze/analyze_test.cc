@@ -139,7 +139,10 @@ TEST(Uninterruptible, NamesTheCallFileMountAndWchan) {
 
 TEST(Uninterruptible, ManyShortWaitsForADiskAreNone) {
   MadeProfile made;
-  made.add("main;fsync", 200, uninterruptible).profile.threads[0].runs[0].cpu_time = 40ms;
+  Thread& thread = made.add("main;fsync", 1, uninterruptible).profile.threads[0];
+  auto again = thread.runs[0];
+  again.cpu_time = 20us;
+  for (again.start = 10ms; again.start < 2s; again.start += 10ms) thread.append(again);
   EXPECT_THAT(told(made), IsEmpty());
 }
 

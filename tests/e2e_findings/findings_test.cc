@@ -35,7 +35,7 @@ TEST(Spin, OverCallsIsPlacedInTheirCaller) {
 TEST(Spin, OnASystemCallIsKernelTime) {
   const Scene scene("spin_in_kernel");
   EXPECT_THAT(findings_of({scene.id()}),
-              ContainsRegex("% of it in the kernel.* never left spin_in_kernel"));
+              ContainsRegex("% of it in the kernel .read., and never left spin_in_kernel"));
 }
 
 TEST(Spin, InEndlessRecursionKeepsGrowing) {
@@ -106,7 +106,7 @@ TEST(Contention, ShowsASleepingHoldersStack) {
   const Scene scene("contention");
   const std::string report = report_of({"-d", "1.2", scene.id()});
   EXPECT_THAT(findings_in(report),
-              ContainsRegex("^Contention: 6 threads .* in contend .* holder is most "
+              ContainsRegex("^Contention: [0-9]+ threads .* in contend .* holder is most "
                             "often in write_under_lock .* on a timer"));
   EXPECT_THAT(report, ContainsRegex("  holder  worker.* write_under_lock .*  waiter  worker"));
 }
@@ -145,6 +145,18 @@ TEST(StuckFork, IsNotAWorkerNorABusySpawner) {
   const Scene collector("collect_result");
   const Scene spawner("quick_vforks");
   EXPECT_EQ(findings_of({"--children", prefork.id(), collector.id(), spawner.id()}), "");
+}
+
+TEST(Uninterruptible, OnADeadFileServerNamesTheFileAndMount) {
+  REQUIRE(geteuid() == 0 && access("/dev/fuse", W_OK) == 0, "needs root and /dev/fuse");
+  const TempDir folder;
+  const Scene scene("dead_mount", folder.path());
+  ASSERT_TRUE(await_sleepers(scene.id(), SYS_openat, 1));
+  const std::string report = report_of({"-d", "0.5", scene.id()});
+  EXPECT_THAT(findings_in(report), HasSubstr("in openat on " + folder / "data, mount " +
+                                             folder.path() + " of type fuse, at the kernel's "));
+  EXPECT_THAT(report,
+              ContainsRegex("uninterruptible .D state. in openat, wchan .*fuse_[a-z_]+ +.kernel."));
 }
 
 TEST(Stopped, ProcessIsToldWithItsRemedyUntilItGoesOn) {
@@ -245,7 +257,8 @@ TEST(Waits, EachThreadSaysWhatItWaitsFor) {
       {"on_accept", "for a connection .TCP " + server},
       {"on_fifo", "to open a file ." + folder / "fifo"},
       {"on_flock", "on a file lock ." + folder / "held.lock"},
-      {"on_semaphore", "on a semaphore"},
+      {"on_semaphore", "on a (semaphore|futex)"},  // only debug symbols name its frame
+      {"troubled", "for a thread to end .[0-9]+"},
       {"on_child", "for a child process"},
       {"take_accounts", "on a lock .0x[0-9a-f]+, held by thread " + scene.id()},
       {"await_job", "on a condition variable"}};

@@ -5,12 +5,14 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -155,7 +157,7 @@ static void contend(void) {
   for (;; usleep(500)) {
     pthread_mutex_lock(&accounts);
     if (strcmp(argument, "computing") == 0) {
-      compute(500000);
+      compute(5000000);
     } else {
       write_under_lock();
     }
@@ -163,7 +165,7 @@ static void contend(void) {
   }
 }
 
-static void contention(void) { start_many(6, contend); }
+static void contention(void) { start_many(12, contend); }
 
 static void share_briefly(void) {
   for (;; usleep(2000)) {
@@ -224,6 +226,20 @@ static void collect_result(void) { fork_and_read(); }
 static void prefork(void) {
   if (fork() == 0) child_setup();
   wait(NULL);
+}
+
+// A FUSE mount, private to this process, whose server never answers.
+static void dead_mount(void) {
+  char text[4096];
+  snprintf(text, sizeof text, "fd=%d,rootmode=40000,user_id=0,group_id=0",
+           open("/dev/fuse", O_RDWR));
+  if (unshare(CLONE_NEWNS) != 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0 ||
+      mount("dead", argument, "fuse", 0, text) != 0) {
+    exit(1);
+  }
+  snprintf(text, sizeof text, "%s/data", argument);
+  ready(0);
+  open(text, O_RDONLY);
 }
 
 static void open_files(void) {
@@ -344,6 +360,7 @@ int main(int argc, char** argv) {
       SCENE(leak),
       SCENE(churn),
       SCENE(waits),
+      SCENE(dead_mount),
   };
   argument = argc > 2 ? argv[2] : "";
   if (argc < 2 || pipe2(channel, O_CLOEXEC) != 0) return 2;
