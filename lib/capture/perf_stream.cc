@@ -14,6 +14,7 @@
 #include <cstring>
 
 #include "os/parse.h"
+#include "os/seccomp.h"
 
 namespace hotstack {
 namespace {
@@ -74,6 +75,7 @@ Result<std::unique_ptr<PerfStream>> PerfStream::open(pid_t tid, Nanos period, ui
   const auto open_event = [&] {
     return Fd(syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC));
   };
+  if (filtered_calls().perf_event_open) return Errno{EPERM};
   std::unique_ptr<PerfStream> stream(new PerfStream);
   stream->event_ = open_event();
   if (!stream->event_ && Errno{}.refused()) {

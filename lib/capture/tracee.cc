@@ -8,10 +8,12 @@
 #include <cstdint>
 
 #include "capture/x86_64.h"
+#include "os/seccomp.h"
 
 namespace hotstack {
 
 Errno Tracee::interrupt(pid_t tid) {
+  if (filtered_calls().ptrace) return Errno{EPERM};
   if (ptrace(PTRACE_SEIZE, tid, nullptr, nullptr) != 0) return Errno{};
   tid_ = tid;
   // This fails only if the thread has died or changed its id in an exec.

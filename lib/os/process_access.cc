@@ -6,11 +6,14 @@
 #include <algorithm>
 #include <array>
 
+#include "os/seccomp.h"
+
 namespace hotstack {
 namespace {
 
 // The kernel stops at the first page that it cannot read, so go on from the next range.
 Errno read_directly(pid_t tid, std::span<Transfer> transfers) {
+  if (filtered_calls().process_vm_readv) return Errno{EPERM};
   constexpr size_t kBatch = 64;
   while (!transfers.empty()) {
     std::array<iovec, kBatch> here;

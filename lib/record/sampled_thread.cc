@@ -212,9 +212,10 @@ bool SampledThread::meet_refusal() {
     process_.refused = true;
   } else if (const auto tracer = ProcDir::open(status->tracer)) {
     const ProcStatus holder = tracer->status().value_or({});
-    process_.all.warn(fmt::format(
-        "{} (pid {}) traces process {}, so its running threads are sampled as with --no-stop",
-        holder.name, holder.process, process_.access->pid()));
+    process_.all.warn(
+        fmt::format("{} (pid {}) traces process {}, so its running threads are sampled as with "
+                    "--no-stop; to end that, detach it or run: kill {}",
+                    holder.name, holder.process, process_.access->pid(), holder.process));
   }
   return true;
 }

@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "os/scheduling.h"
+#include "os/seccomp.h"
 #include "record/command.h"
 
 namespace hotstack {
@@ -189,6 +190,7 @@ void run_worker(pid_t front, Fd socket, std::vector<Target> targets, const Recor
   try {
     block_signals();
     prctl(PR_SET_PDEATHSIG, SIGTERM);
+    filtered_calls();  // it forks, which is best done before there are threads
     pid_t command = 0;
     if (!options.command.empty()) {
       // Under Yama only an ancestor may trace, so the command and its orphans must be ours.

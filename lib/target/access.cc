@@ -7,9 +7,9 @@
 
 #include "os/mounts.h"
 #include "os/parse.h"
+#include "os/seccomp.h"
 #include "target/container.h"
 #include "target/describe.h"
-#include "target/seccomp.h"
 
 namespace hotstack {
 namespace {
@@ -123,8 +123,8 @@ OwnAccess read_own_access() {
       .hidepid = parse_hidepid(mounts),
       .in_container = runs_in_container(),
       .container = own_container_id(mounts)};
-  if (trim(find_field(status, "Seccomp").value_or("0")) != "0")
-    own.filtered_calls = find_filtered_calls();
+  if (filtered_calls().ptrace) own.filtered_calls.emplace_back("ptrace");
+  if (filtered_calls().process_vm_readv) own.filtered_calls.emplace_back("process_vm_readv");
 
   // attr/current belongs to whichever of the two modules is loaded. AppArmor adds its mode.
   const std::string label = setting(read_file("/proc/self/attr/current"));

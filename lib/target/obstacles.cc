@@ -233,11 +233,12 @@ class Inquiry {
       return plain_text(label.substr(0, label.rfind(" (")));
     };
     if (enforced(own_.apparmor)) {
-      // The engines' profiles allow tracing within the profile, so look elsewhere first.
-      if (own_.apparmor == target_.security_label && !found_.empty()) return;
       std::string cause =
           fmt::format("AppArmor confines hotstack with the profile {}, which may forbid tracing",
                       profile(own_.apparmor));
+      // Current engines' profiles allow tracing within the profile; older and custom ones do not.
+      if (own_.apparmor == target_.security_label && !found_.empty())
+        cause += "; try the fixes above first";
       if (own_.in_container) {
         add(std::move(cause), {from_host(),
                                "docker run --cap-add SYS_PTRACE --security-opt apparmor=unconfined "
@@ -261,7 +262,7 @@ class Inquiry {
     }
     const bool free = own_.selinux.find(":unconfined_t:") != std::string::npos ||
                       own_.selinux.find(":spc_t:") != std::string::npos;
-    if (free || (own_.selinux == target_.security_label && !found_.empty())) return;
+    if (free) return;
     std::string cause = fmt::format("SELinux confines hotstack as {}, which may forbid tracing",
                                     plain_text(own_.selinux));
     if (own_.in_container) {

@@ -4,6 +4,7 @@
 #include <linux/capability.h>
 
 #include "os/parse.h"
+#include "os/seccomp.h"
 #include "target/helper.h"
 
 namespace hotstack {
@@ -66,7 +67,13 @@ std::vector<Obstacle> find_missing_extras(const OwnAccess& own) {
   const int paranoid =
       parse_integer<int>(trim(read_file("/proc/sys/kernel/perf_event_paranoid").value_or("")))
           .value_or(0);
-  if (paranoid > 2 && !own.credentials.has(CAP_SYS_ADMIN)) {
+  if (filtered_calls().perf_event_open) {
+    missing.push_back(
+        {"a seccomp filter forbids perf events, so --no-stop cannot see running threads",
+         {own.in_container
+              ? "docker run --cap-add PERFMON ...  # when it next starts"
+              : "SystemCallFilter=perf_event_open  # in the unit that runs hotstack"}});
+  } else if (paranoid > 2 && !own.credentials.has(CAP_SYS_ADMIN)) {
     missing.push_back(
         {fmt::format("perf_event_paranoid is {}, so --no-stop cannot see running threads",
                      paranoid),
