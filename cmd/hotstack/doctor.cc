@@ -1,7 +1,9 @@
 #include <fmt/format.h>
 
 #include "command.h"
+#include "debug_options.h"
 #include "formats/printable.h"
+#include "record/survey.h"
 #include "target/census.h"
 #include "target/describe.h"
 #include "target/probe.h"
@@ -25,8 +27,65 @@ std::string target_heading(const Target& target) {
   return printable(text) + '\n';
 }
 
+// What is wrong with a module, and what follows from it.
+std::vector<std::string> faults_of(const SurveyedModule& module) {
+  const ModuleCoverage& coverage = module.coverage;
+  if (module.stalled)
+    return {"cannot be read: its filesystem does not answer, or the file is damaged"};
+  std::vector<std::string> faults;
+  if (module.from_memory)
+    faults.emplace_back("its file is deleted, replaced or closed to this user");
+  if (!coverage.readable) {
+    faults.emplace_back("cannot be read as an ELF file");
+    return faults;
+  }
+  if (!coverage.symbols) {
+    faults.push_back(coverage.build_id.empty()
+                         ? "no symbols"
+                         : fmt::format("no symbols (build-id {})", coverage.build_id));
+  }
+  if (!coverage.unwind_tables) faults.emplace_back("no unwind tables");
+  if (!coverage.problem.empty()) faults.push_back(coverage.problem);
+  return faults;
+}
+
+void print_survey(const Survey& survey) {
+  std::string list;
+  size_t faulty = 0;
+  size_t with_lines = 0;
+  bool lack_symbols = false;
+  bool lack_tables = false;
+  for (const SurveyedModule& module : survey.modules) {
+    const ModuleCoverage& coverage = module.coverage;
+    with_lines += coverage.lines ? 1 : 0;
+    lack_symbols = lack_symbols || (coverage.readable && !coverage.symbols && !module.from_memory);
+    lack_tables = lack_tables || (coverage.readable && !coverage.unwind_tables);
+    const std::vector<std::string> faults = faults_of(module);
+    if (faults.empty()) continue;
+    ++faulty;
+    list += printable(fmt::format("  - {}: {}", module.path, fmt::join(faults, "; "))) + '\n';
+  }
+  if (!survey.modules.empty()) {
+    print(fmt::format(
+        "Modules: {}, of which {} with symbols and unwind tables, and {} with source lines.\n{}",
+        survey.modules.size(), survey.modules.size() - faulty, with_lines, list));
+  }
+  if (lack_symbols) {
+    print(
+        "  Without symbols, only exported functions have names.\n"
+        "      fix: install the module's -dbgsym or -debuginfo package, here or in its container\n"
+        "       or: give hotstack --debug-dir DIR, or --debuginfod\n");
+  }
+  if (lack_tables) {
+    print(
+        "  Without unwind tables, callers are found by frame pointers or guessed.\n"
+        "      fix: build the module with -fasynchronous-unwind-tables\n");
+  }
+  if (!survey.failure.empty()) print(fmt::format("Modules: {}.\n", printable(survey.failure)));
+}
+
 // Returns whether a profile of it would have stacks.
-bool examine(const OwnAccess& own, const Target& target) {
+bool examine(const OwnAccess& own, const Target& target, const DebugSearch& search) {
   print(target_heading(target));
   const auto access = probe_access(target);
   if (!access) {
@@ -41,13 +100,16 @@ bool examine(const OwnAccess& own, const Target& target) {
   }
   if (obstacles.empty()) print("Access is granted.\n");
   print_obstacles("Access is granted only in part:", obstacles);
-  return true;
+  const Survey survey = survey_modules(target, search);
+  print_survey(survey);
+  return survey.failure.empty() || !survey.modules.empty();
 }
 
 class Doctor : public Command {
  public:
   void declare(const Options& options) override {
     add_target_options(options, selection_);
+    add_debug_dir_option(options, search_.directories);
     options.footer(
         "Nothing is sampled or stopped, and no setting is changed.\n"
         "The status is 1 if a target would give no stack at all.");
@@ -69,7 +131,7 @@ class Doctor : public Command {
     const std::vector<Target> targets = select(failures);
     for (const Target& target : targets) {
       if (&target != &targets.front()) print("\n");
-      well = examine(own, target) && well;
+      well = examine(own, target, search_) && well;
     }
     if (well) print_obstacles("\nWhat weakens a profile here:", find_missing_extras(own));
     for (const std::string& failure : failures) complain(failure);
@@ -88,6 +150,7 @@ class Doctor : public Command {
   }
 
   Selection selection_;
+  DebugSearch search_;
 };
 
 const bool kDoctorAdded =

@@ -17,6 +17,12 @@ uint32_t Places::in_module(const LoadedModule& module, uint64_t address) {
   if (new_module) {
     known->second.id = ModuleId(modules_.size() - 1);
     outbox_.send(message::ModuleSeen{{path, module.build_id()}});
+    if (module.has_file() && !module.source()->file && path.starts_with('/')) {
+      outbox_.send(message::Warning{fmt::format(
+          "{} is deleted, replaced or closed to this user, so it is read from memory and may lack "
+          "names; with CAP_SYS_ADMIN (sudo, docker exec --privileged) it is read whole",
+          path)});
+    }
   }
   const auto [place, fresh] = known->second.places.try_emplace(address);
   if (!fresh) return place->second;

@@ -1,5 +1,7 @@
 #include "symbolize/module_coverage.h"
 
+#include <algorithm>
+
 #include "elf/debug_links.h"
 #include "elf/function_index.h"
 #include "elf/go_table.h"
@@ -12,7 +14,24 @@ namespace {
 // musl, for one, has entries for a handful of its functions.
 bool eh_frame_covers_most(const ElfFile& file) {
   const Section* text = file.section(".text");
-  return FunctionIndex(file).covered_size() > (text != nullptr ? text->bytes.size() / 4 : 0);
+  const FunctionIndex index(file);
+  uint64_t code = text != nullptr ? text->bytes.size() : 0;
+  uint64_t covered = index.covered_size();
+  // What the toolchain adds would outweigh a small program: stubs and _start, which always have an
+  // entry, and start-up code, which never has. A library of data has nothing else.
+  constexpr uint64_t kStartUpCode = 192;
+  constexpr uint64_t kPadding = 32;
+  if (text != nullptr && code <= kStartUpCode) return true;
+  const auto discount = [&](uint64_t address) {
+    const FileRange function = index.function_at(address).value_or(FileRange{});
+    covered -= std::min(covered, function.end - function.start);
+    return function.end - function.start;
+  };
+  for (const char* name : {".plt", ".plt.got", ".plt.sec"}) {
+    if (const Section* stubs = file.section(name)) discount(stubs->range.start);
+  }
+  code -= std::min(code, kStartUpCode + kPadding + discount(file.entry()));
+  return covered > code / 4;
 }
 
 }  // namespace

@@ -1,0 +1,120 @@
+#include "record/survey.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <set>
+
+#include "os/parse.h"
+#include "record/address_space.h"
+#include "target/helper.h"
+#include "target/probe.h"
+
+namespace hotstack {
+namespace {
+
+// The helper writes fields that end with a zero byte, and begin with one of these. A module's path
+// goes first, so that it is known which one hangs.
+enum class SurveyField : char {
+  path = 'P',
+  abilities = 'A',
+  build_id = 'B',
+  problem = 'W',
+  failure = 'F'
+};
+
+void send_field(SurveyField field, const std::string& text) {
+  write_all(STDOUT_FILENO, fmt::format("{}{}{}", static_cast<char>(field), text.c_str(), '\0'));
+}
+
+void send_module(const LoadedModule* module, const DebugSearch& search) {
+  if (module == nullptr) return send_field(SurveyField::abilities, "-");
+  const ModuleSource& source = *module->source();
+  const ModuleCoverage coverage = module_coverage(source, search);
+  send_field(SurveyField::build_id, coverage.build_id);
+  send_field(SurveyField::problem, coverage.problem);
+  send_field(SurveyField::abilities,
+             fmt::format("{:d}{:d}{:d}{:d}{:d}", coverage.readable, coverage.symbols,
+                         coverage.lines, coverage.unwind_tables, !source.file));
+}
+
+int send_survey(pid_t pid, pid_t thread, const DebugSearch& search, size_t skipped) {
+  auto dir = ProcDir::open(pid);
+  if (!dir) return 1;
+
+  const auto process = std::make_shared<ProcessAccess>(pid, std::move(*dir));
+  ModuleCache cache;
+  AddressSpace space(process, cache);
+  if (space.refresh(thread).code != 0) return 1;
+  if (const auto& architecture = space.foreign()) {
+    send_field(
+        SurveyField::failure,
+        fmt::format("it is a program for {}, and hotstack unwinds only x86-64", *architecture));
+    return 0;
+  }
+  std::set<std::pair<uint64_t, std::string>> seen;
+  for (const Mapping& mapping : process->read_maps(thread).value_or({})) {
+    Region* region = space.region_at(mapping.range.start);
+    if (region == nullptr || mapping.inode == 0) continue;
+    if (!seen.emplace(mapping.inode, mapping.path).second || seen.size() <= skipped) continue;
+    send_field(SurveyField::path, mapping.path);
+    send_module(space.module_of(*region, thread), search);
+  }
+  return 0;
+}
+
+// Returns how many modules the helper began.
+size_t receive_survey(std::string_view bytes, Survey& survey) {
+  size_t begun = 0;
+  while (!bytes.empty()) {
+    std::string_view text = take_until(bytes, '\0');
+    if (text.empty()) continue;
+    const auto field = static_cast<SurveyField>(text.front());
+    text.remove_prefix(1);
+    if (field == SurveyField::failure) survey.failure = text;
+    if (field == SurveyField::path) {
+      survey.modules.push_back({.path = std::string(text), .stalled = true});
+      ++begun;
+    }
+    if (survey.modules.empty()) continue;
+    SurveyedModule& module = survey.modules.back();
+    if (field == SurveyField::build_id) module.coverage.build_id = text;
+    if (field == SurveyField::problem) module.coverage.problem = text;
+    if (field != SurveyField::abilities) continue;
+    if (text.size() != 5) {  // generated code, in a file that is no module
+      survey.modules.pop_back();
+      continue;
+    }
+    module.coverage.readable = text[0] == '1';
+    module.coverage.symbols = text[1] == '1';
+    module.coverage.lines = text[2] == '1';
+    module.coverage.unwind_tables = text[3] == '1';
+    module.from_memory = text[4] == '1';
+    module.stalled = false;
+  }
+  return begun;
+}
+
+}  // namespace
+
+Survey survey_modules(const Target& target, const DebugSearch& search) {
+  constexpr int kMostHelpers = 3;
+  Survey survey;
+  size_t done = 0;
+  const pid_t thread = live_thread(target);
+  // A module that hangs or crashes costs one helper, and the next goes on behind it.
+  for (int helpers = 0; helpers < kMostHelpers; ++helpers) {
+    const HelperOutput output =
+        run_helper([&] { return send_survey(target.pid, thread, search, done); },
+                   std::chrono::seconds(5), std::chrono::seconds(60));
+    const size_t begun = receive_survey(output.bytes, survey);
+    if (output.finished && output.status == 0) return survey;
+    if (begun == 0) break;
+    done += begun;
+  }
+  survey.failure = survey.modules.empty() ? "its memory map cannot be read"
+                                          : "the other modules were not looked at";
+  return survey;
+}
+
+}  // namespace hotstack
