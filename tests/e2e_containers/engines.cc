@@ -14,7 +14,8 @@ pid_t pid_in(const std::string& text) { return parse_integer<pid_t>(trim(text)).
 
 std::string runc_config(const Site& site, const RuncOptions& options) {
   const bool rootless = options.started_by == User::ordinary;
-  std::string namespaces = R"({"type": "mount"}, {"type": "ipc"}, {"type": "uts"}, {"type": "network"})";
+  std::string namespaces =
+      R"({"type": "mount"}, {"type": "ipc"}, {"type": "uts"}, {"type": "network"})";
   std::string extras;
   if (options.own_pids) namespaces += R"(, {"type": "pid"})";
   if (options.own_users || rootless) {
@@ -40,19 +41,28 @@ std::string runc_config(const Site& site, const RuncOptions& options) {
 
 }  // namespace
 
-RuncContainer::RuncContainer(const Site& site, RuncOptions options) : site_(site), options_(std::move(options)) {
+RuncContainer::RuncContainer(const Site& site, RuncOptions options)
+    : site_(site), options_(std::move(options)) {
   if (options_.name.empty()) options_.name = site.unique("job");
   bundle_ = site / options_.name;
-  site.shell(fmt::format("mkdir -p shared image/shared {0} && cd {0} && mkdir upper work root state", bundle_));
+  site.shell(fmt::format(
+      "mkdir -p shared image/shared {0} && cd {0} && mkdir upper work root state", bundle_));
   site.folder().write(options_.name + "/config.json", runc_config(site, options_));
-  Arguments command = runc({"run", "--bundle", bundle_, "--pid-file", bundle_ + "/pid", options_.name});
+  Arguments command =
+      runc({"run", "--bundle", bundle_, "--pid-file", bundle_ + "/pid", options_.name});
   if (options_.started_by == User::ordinary) {
     site.shell("chown -R 65534:65534 " + bundle_);
   } else {
     // The mount is in a namespace of its own, and goes with it.
-    command = Arguments{"unshare", "--mount", "sh", "-c",
-                        R"(mount -t overlay -o "lowerdir=$0/../image,upperdir=$0/upper,workdir=$0/work" overlay "$0/root" && exec "$@")",
-                        bundle_} + command;
+    command =
+        Arguments{
+            "unshare",
+            "--mount",
+            "sh",
+            "-c",
+            R"(mount -t overlay -o "lowerdir=$0/../image,upperdir=$0/upper,workdir=$0/work" overlay "$0/root" && exec "$@")",
+            bundle_} +
+        command;
   }
   runner_.emplace(command);
   runner_->await();
@@ -72,7 +82,8 @@ RuncContainer::~RuncContainer() {
         std::string_view controllers = membership.controllers;
         const auto folder = cgroup_folder({membership}, take_until(controllers, ','));
         if (!folder) continue;
-        for (const char* step : {"/", "/../"}) rmdir(fmt::format("{}{}{}", *folder, step, path).c_str());
+        for (const char* step : {"/", "/../"})
+          rmdir(fmt::format("{}{}{}", *folder, step, path).c_str());
       }
     }
   } catch (const Error& error) {
@@ -81,7 +92,9 @@ RuncContainer::~RuncContainer() {
 }
 
 Arguments RuncContainer::runc(const Arguments& arguments) const {
-  return as_user(options_.started_by, site_.isolated(Arguments{find_program("runc"), "--root", bundle_ + "/state"} + arguments));
+  return as_user(
+      options_.started_by,
+      site_.isolated(Arguments{find_program("runc"), "--root", bundle_ + "/state"} + arguments));
 }
 
 Arguments RuncContainer::exec(const Arguments& command, const Arguments& flags) const {
@@ -90,16 +103,29 @@ Arguments RuncContainer::exec(const Arguments& command, const Arguments& flags) 
 
 Podman::Podman(Site& site, User user) : site_(site), user_(user) {
   const std::string home = site / "home";
-  site.shell("mkdir -p home/run home/tmp home/networks && ln -s \"$(command -v podman)\" \"$(command -v runc)\" bin");
+  site.shell(
+      "mkdir -p home/run home/tmp home/networks && ln -s \"$(command -v podman)\" \"$(command -v "
+      "runc)\" bin");
   site.set("XDG_RUNTIME_DIR", home + "/run");
   site.set("TMPDIR", home + "/tmp");
-  site.set("CONTAINERS_STORAGE_CONF", site.folder().write("home/storage.conf", fmt::format(
-      "[storage]\ndriver = \"{1}\"\ngraphroot = \"{0}/storage\"\nrootless_storage_path = \"{0}/storage\"\nrunroot = \"{0}/run/storage\"\n",
-      home, user == User::root ? "overlay" : "vfs")));
-  site.set("CONTAINERS_CONF", site.folder().write("home/containers.conf", fmt::format(
-      "[containers]\ndefault_ulimits = [\"nofile=1024:1024\", \"nproc=4096:4096\"]\nlog_driver = \"k8s-file\"\n"
-      "[engine]\nruntime = \"runc\"\ncgroup_manager = \"cgroupfs\"\nevents_logger = \"none\"\nlock_type = \"file\"\ntmp_dir = \"{0}/run/libpod\"\n"
-      "[network]\nnetwork_config_dir = \"{0}/networks\"\n", home)));
+  site.set(
+      "CONTAINERS_STORAGE_CONF",
+      site.folder().write(
+          "home/storage.conf",
+          fmt::format(
+              "[storage]\ndriver = \"{1}\"\ngraphroot = \"{0}/storage\"\nrootless_storage_path = "
+              "\"{0}/storage\"\nrunroot = \"{0}/run/storage\"\n",
+              home, user == User::root ? "overlay" : "vfs")));
+  site.set(
+      "CONTAINERS_CONF",
+      site.folder().write(
+          "home/containers.conf",
+          fmt::format("[containers]\ndefault_ulimits = [\"nofile=1024:1024\", "
+                      "\"nproc=4096:4096\"]\nlog_driver = \"k8s-file\"\n"
+                      "[engine]\nruntime = \"runc\"\ncgroup_manager = \"cgroupfs\"\nevents_logger "
+                      "= \"none\"\nlock_type = \"file\"\ntmp_dir = \"{0}/run/libpod\"\n"
+                      "[network]\nnetwork_config_dir = \"{0}/networks\"\n",
+                      home)));
   site.shell("tar -C image -cf image.tar .");
   if (user == User::ordinary) site.shell("chown -R 65534:65534 home");
   call({"import", "--quiet", site / "image.tar", "localhost/job"});
@@ -116,14 +142,17 @@ Podman::~Podman() {
     // Each container's monitor runs podman once more, which would make the storage anew.
     eventually([&] { return run({"pgrep", "-f", site_ / "home/storage"}).status != 0; });
     run({"umount", site_ / "home/storage/overlay"});
-    for (const CgroupMount& mount : cgroup_mounts()) rmdir((mount.folder + "/" + site_.unique("podman")).c_str());
+    for (const CgroupMount& mount : cgroup_mounts())
+      rmdir((mount.folder + "/" + site_.unique("podman")).c_str());
   } catch (const Error& error) {
     ADD_FAILURE() << error.what();
   }
 }
 
 Arguments Podman::command(const Arguments& arguments) const {
-  return as_user(user_, site_.isolated(Arguments{find_program("env"), "-C", "/", find_program("podman")} + arguments));
+  return as_user(user_,
+                 site_.isolated(Arguments{find_program("env"), "-C", "/", find_program("podman")} +
+                                arguments));
 }
 
 std::string Podman::call(const Arguments& arguments) const {
@@ -132,17 +161,22 @@ std::string Podman::call(const Arguments& arguments) const {
   return std::string(trim(outcome.out));
 }
 
-Podman::Container Podman::start(const std::string& name, const std::string& mode, const Arguments& flags) {
+Podman::Container Podman::start(const std::string& name, const std::string& mode,
+                                const Arguments& flags) {
   Arguments arguments = {"run", "--interactive", "--pull=never", "--network=none", "--name", name};
-  if (user_ == User::root) arguments = arguments + Arguments{"--cgroups=no-conmon", "--cgroup-parent=/" + site_.unique("podman")};
-  children_.push_back(std::make_unique<Child>(command(arguments + flags + Arguments{"localhost/job", site_.job_path(), mode})));
+  if (user_ == User::root)
+    arguments =
+        arguments + Arguments{"--cgroups=no-conmon", "--cgroup-parent=/" + site_.unique("podman")};
+  children_.push_back(std::make_unique<Child>(
+      command(arguments + flags + Arguments{"localhost/job", site_.job_path(), mode})));
   children_.back()->await();
   const std::string answer = call({"inspect", "--format", "{{.Id}} {{.State.Pid}}", name});
   return {answer.substr(0, 64), pid_in(answer.substr(64))};
 }
 
 void Podman::serve_as_docker() {
-  children_.push_back(std::make_unique<Child>(command({"system", "service", "--time=0", "unix://" + site_ / "docker.sock"})));
+  children_.push_back(std::make_unique<Child>(
+      command({"system", "service", "--time=0", "unix://" + site_ / "docker.sock"})));
   eventually([&] { return access((site_ / "docker.sock").c_str(), F_OK) == 0; });
   site_.shell("rm bin/podman");
 }

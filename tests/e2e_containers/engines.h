@@ -62,7 +62,8 @@ class Podman {
     pid_t pid = 0;
   };
   // Runs the job in the site's image.
-  Container start(const std::string& name, const std::string& mode = "spin", const Arguments& flags = {});
+  Container start(const std::string& name, const std::string& mode = "spin",
+                  const Arguments& flags = {});
   // Runs podman, which must succeed.
   std::string call(const Arguments& arguments) const;
   Arguments command(const Arguments& arguments) const;

@@ -12,8 +12,10 @@ TEST(Podman, ContainerIsFoundByNameThroughTheProgramAndThroughDockersApi) {
   podman.call({"create", "--network=none", "--name", "spare", "localhost/job", site.job_path()});
   const auto check = [&] {
     EXPECT_THAT(site.selected({"--container", "web"}), ElementsAre(web.pid));
-    EXPECT_THAT(site.hotstack({"doctor", "--container", "spare"}).err, HasSubstr("'spare' is not running"));
-    EXPECT_THAT(site.hotstack({"doctor", "--container", "wbe"}).err, HasSubstr(web.id.substr(0, 12) + " (web)"));
+    EXPECT_THAT(site.hotstack({"doctor", "--container", "spare"}).err,
+                HasSubstr("'spare' is not running"));
+    EXPECT_THAT(site.hotstack({"doctor", "--container", "wbe"}).err,
+                HasSubstr(web.id.substr(0, 12) + " (web)"));
   };
   check();
   EXPECT_THAT(site.stacks({"--container", "web"}), HasSubstr(kJobStack));
@@ -29,12 +31,16 @@ TEST(Podman, StaticBinaryIsRefusedWithTheFixAndThenWorksPrivileged) {
   const auto web = podman.start("web", "spin", {"--user", "1000:1000"});
   podman.call({"cp", kStaticBinary, "web:/hotstack"});
 
-  const Outcome refused = run(podman.command({"exec", "--user", "0", "web", "/hotstack", "-n", "10", "1"}));
+  const Outcome refused =
+      run(podman.command({"exec", "--user", "0", "web", "/hotstack", "-n", "10", "1"}));
   EXPECT_EQ(refused.status, 1);
   const std::string id = web.id.substr(0, 12);
-  EXPECT_THAT(refused.err, AllOf(HasSubstr("another user: uid 1000"), HasSubstr("--cap-add SYS_PTRACE"), HasSubstr("kubectl debug"),
+  EXPECT_THAT(refused.err, AllOf(HasSubstr("another user: uid 1000"),
+                                 HasSubstr("--cap-add SYS_PTRACE"), HasSubstr("kubectl debug"),
                                  HasSubstr("exec --privileged --user 0 " + id + " /hotstack 1")));
-  EXPECT_THAT(podman.call({"exec", "--privileged", "--user", "0", id, "/hotstack", "-n", "10", "-f", "folded", "1"}), HasSubstr(kJobStack));
+  EXPECT_THAT(podman.call({"exec", "--privileged", "--user", "0", id, "/hotstack", "-n", "10", "-f",
+                           "folded", "1"}),
+              HasSubstr(kJobStack));
 }
 
 TEST(Podman, RootlessContainerIsProfiledByItsOwnerAndByRoot) {

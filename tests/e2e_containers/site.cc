@@ -15,23 +15,31 @@ Arguments operator+(Arguments first, const Arguments& second) {
 
 Arguments as_user(User user, const Arguments& command) {
   if (user == User::root) return command;
-  return Arguments{find_program("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups", "--pdeathsig=keep"} + command;
+  return Arguments{find_program("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups",
+                   "--pdeathsig=keep"} +
+         command;
 }
 
 Site::Site()
-    : environment_{{"PATH", folder_ / "bin"}, {"HOME", folder_ / "home"}, {"DOCKER_HOST", "unix://" + folder_ / "docker.sock"}} {
-  shell("chmod 755 . && mkdir bin && cp '" HOTSTACK_BUILD_DIR "/hotstack' . && chmod 755 hotstack bin");
+    : environment_{{"PATH", folder_ / "bin"},
+                   {"HOME", folder_ / "home"},
+                   {"DOCKER_HOST", "unix://" + folder_ / "docker.sock"}} {
+  shell("chmod 755 . && mkdir bin && cp '" HOTSTACK_BUILD_DIR
+        "/hotstack' . && chmod 755 hotstack bin");
 }
 
 std::string Site::unique(const std::string& word) const {
   return word + "-" + folder_.path().substr(folder_.path().size() - 6);
 }
 
-std::string Site::shell(const std::string& commands) const { return test::shell(folder_, "umask 022\n" + commands); }
+std::string Site::shell(const std::string& commands) const {
+  return test::shell(folder_, "umask 022\n" + commands);
+}
 
 Arguments Site::isolated(const Arguments& command) const {
   Arguments start = {find_program("env"), "-i"};
-  for (const auto& [variable, value] : environment_) start.push_back(fmt::format("{}={}", variable, value));
+  for (const auto& [variable, value] : environment_)
+    start.push_back(fmt::format("{}={}", variable, value));
   return start + command;
 }
 
@@ -55,16 +63,20 @@ std::vector<pid_t> Site::selected(const Arguments& selection) const {
   return pids_in_checkup(outcome.out);
 }
 
-std::string Site::build_job(const std::string& folder, const std::string& prefix, const std::string& compiler) const {
-  shell(fmt::format("mkdir -p '{0}' && cd '{0}'\n"
-                    "{1} -O1 -shared -fPIC -DLIBRARY={2}_spin \"$PROGRAMS/contained.c\" -o libjob.so\n"
-                    "{1} -O1 -pthread -DPROGRAM={2}_loop \"$PROGRAMS/contained.c\" -o job -L. -ljob -Wl,-rpath,'$ORIGIN'",
-                    folder, compiler, prefix));
+std::string Site::build_job(const std::string& folder, const std::string& prefix,
+                            const std::string& compiler) const {
+  shell(fmt::format(
+      "mkdir -p '{0}' && cd '{0}'\n"
+      "{1} -O1 -shared -fPIC -DLIBRARY={2}_spin \"$PROGRAMS/contained.c\" -o libjob.so\n"
+      "{1} -O1 -pthread -DPROGRAM={2}_loop \"$PROGRAMS/contained.c\" -o job -L. -ljob "
+      "-Wl,-rpath,'$ORIGIN'",
+      folder, compiler, prefix));
   return folder_ / (folder + "/job");
 }
 
 void Site::build_image(Libc libc) const {
-  const std::string job = build_job("image" + folder_ / "app", "job", libc == Libc::musl ? "musl-gcc" : "gcc");
+  const std::string job =
+      build_job("image" + folder_ / "app", "job", libc == Libc::musl ? "musl-gcc" : "gcc");
   shell("mkdir image/proc image/dev");
   if (libc == Libc::musl) {
     shell("cp --parents /lib/ld-musl-x86_64.so.1 image");

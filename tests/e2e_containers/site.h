@@ -41,7 +41,9 @@ class Site {
   std::string unique(const std::string& word) const;
   std::string shell(const std::string& commands) const;
 
-  void set(const std::string& variable, const std::string& value) { environment_[variable] = value; }
+  void set(const std::string& variable, const std::string& value) {
+    environment_[variable] = value;
+  }
   // `command` in the site's environment, whose PATH is the site's folder `bin`.
   Arguments isolated(const Arguments& command) const;
   Arguments hotstack_command(const Arguments& arguments) const;
@@ -53,7 +55,8 @@ class Site {
 
   // Builds the job as `folder`/job and `folder`/libjob.so, and returns the program's path. Its
   // functions are named PREFIX_loop and PREFIX_spin.
-  std::string build_job(const std::string& folder, const std::string& prefix = "job", const std::string& compiler = "gcc") const;
+  std::string build_job(const std::string& folder, const std::string& prefix = "job",
+                        const std::string& compiler = "gcc") const;
   // Makes the folder `image` a root filesystem with nothing but the job and its C library. The job
   // is at job_path(), a path that the host can have too.
   void build_image(Libc libc = Libc::glibc) const;
