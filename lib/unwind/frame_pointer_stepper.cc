@@ -10,7 +10,7 @@ std::optional<Step> step_by_frame_pointer(const Cursor& frame, CodeMap& code, St
   // would drop the caller. Its own return address then lies on the way.
   for (Address at = frame.registers.sp(); at < *slot; at = at + kSlotSize) {
     const auto word = stack.word_at(at);
-    if (!word || is_return_address(word, code)) return std::nullopt;
+    if (!word || may_be_return_address(word, code)) return std::nullopt;
   }
   return caller_at(*slot, stack.word_at(*slot - kSlotSize), Found::frame_pointer, stack);
 }

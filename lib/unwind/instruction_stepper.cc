@@ -19,8 +19,7 @@ std::optional<Step> step_by_instructions(const Cursor& frame, CodeMap& code, Sta
     // A function that calls has a frame. A path that seems to return without giving one up has run
     // past a call that never returns, into the next function.
     if (slot <= at->highest_call) continue;
-    const auto word = stack.word_at(slot);
-    if (!is_return_address(word, code) && !code.is_generated({word.value_or(0)})) continue;
+    if (!may_be_return_address(stack.word_at(slot), code)) continue;
 
     std::optional<uint64_t> fp;
     if (at->fp.kind == FramePointerValue::Kind::original) fp = original;

@@ -12,6 +12,10 @@ bool is_return_address(std::optional<uint64_t> word, CodeMap& code) {
   return word && (call_before({*word}, code) || is_signal_return({*word}, code));
 }
 
+bool may_be_return_address(std::optional<uint64_t> word, CodeMap& code) {
+  return word && (code.is_generated({*word}) || is_return_address(word, code));
+}
+
 Cursor caller_at(Address slot, std::optional<uint64_t> fp, Found found, StackReader& stack) {
   const auto word = stack.word_at(slot);
   Cursor caller{CodeAddress::after_call({word.value_or(0)}), {}, found};
@@ -27,10 +31,7 @@ std::optional<Address> slot_by_frame_pointer(const Cursor& frame, CodeMap& code,
   const Address sp = frame.registers.sp();
   if (fp < sp || fp - sp > kLargestSearchedFrame || fp.value % kSlotSize != 0) return std::nullopt;
   const Address slot = fp + kSlotSize;
-  const auto word = stack.word_at(slot);
-  // An interpreter may push a return address and jump, where compiled code calls.
-  const bool valid = word && (code.is_generated({*word}) || is_return_address(word, code));
-  return valid ? std::optional(slot) : std::nullopt;
+  return may_be_return_address(stack.word_at(slot), code) ? std::optional(slot) : std::nullopt;
 }
 
 }  // namespace hotstack

@@ -15,6 +15,8 @@ inline constexpr uint64_t kLargestSearchedFrame = 1 << 20;
 bool is_signal_return(Address address, CodeMap& code);
 // Whether a function can return to `word`: it follows a call, or ends a signal handler.
 bool is_return_address(std::optional<uint64_t> word, CodeMap& code);
+// The same, or any address in generated code: an interpreter pushes its return address and jumps.
+bool may_be_return_address(std::optional<uint64_t> word, CodeMap& code);
 
 // The frame to which the word in `slot` returns. Of its other registers only `fp` is known.
 Cursor caller_at(Address slot, std::optional<uint64_t> fp, Found found, StackReader& stack);

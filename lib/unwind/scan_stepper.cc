@@ -25,7 +25,7 @@ class Scan {
     for (int tried = 0; slot < end && tried < kMostCandidates; slot = slot + kSlotSize) {
       const auto word = stack_.peek(slot);
       if (!word) break;
-      if (!is_return_address(word, code_)) continue;
+      if (!may_be_return_address(word, code_)) continue;
       ++tried;
       const Verdict verdict = judge(slot, {*word});
       if (verdict.proved) {
@@ -38,7 +38,7 @@ class Scan {
         return caller_at(slot, fp, Found::scan, stack_);
       }
       if (verdict.possible && !plausible && !chained && has_sound_caller(slot)) {
-        plausible = caller_at(slot, std::nullopt, Found::scan, stack_);
+        plausible = caller_at(slot, frame_pointer_below(slot), Found::scan, stack_);
       }
     }
     if (chained)
@@ -70,11 +70,16 @@ class Scan {
   // the frame that lies between `slot` and the stack pointer.
   Verdict judge(Address slot, Address word) {
     const auto call = call_before(word, code_);
+    if (!call && !is_signal_return(word, code_))
+      return {.possible = frame_pointer_below(slot).has_value()};
     if (!call || !call->target) return {.possible = true};
     CodeWalk walk(code_, {.pc = *call->target, .sp = slot}, std::nullopt);
     const auto at = arrive(walk);
     if (!at || !at->sp) return {.possible = at || walk.incomplete()};
-    if (*at->sp != frame_.registers.sp()) return {};
+    // An interpreter may have extended its caller's frame, to make room for its locals.
+    if (*at->sp > frame_.registers.sp())
+      return {.possible = code_.is_generated(frame_.code.inside())};
+    if (*at->sp < frame_.registers.sp()) return {};
     return {
         .proved = true,
         .fp = at->pushed_fp ? stack_.word_at(*at->pushed_fp) : frame_.registers.get(kFramePointer)};
@@ -103,9 +108,18 @@ class Scan {
     return 0;
   }
 
+  // The word below `slot`, if it points to a frame further up, as a saved frame pointer does.
+  std::optional<uint64_t> frame_pointer_below(Address slot) const {
+    const Address fp{stack_.peek(slot - kSlotSize).value_or(0)};
+    if (fp <= slot || !may_be_return_address(stack_.peek(fp + kSlotSize), code_))
+      return std::nullopt;
+    return fp.value;
+  }
+
   // A true return address stands where the calling convention puts it, and leads on to another.
   bool has_sound_caller(Address slot) {
-    if ((slot + kSlotSize).value % kStackAlignment != 0) return false;
+    const bool aligned = (slot + kSlotSize).value % kStackAlignment == 0;
+    if (!aligned && !code_.is_generated(frame_.code.inside())) return false;
     StackReader scratch = stack_;
     const auto next =
         step_by_table(caller_at(slot, std::nullopt, Found::scan, scratch), code_, scratch);
