@@ -26,8 +26,12 @@ std::vector<Frame> to_frames(std::vector<SourceFrame> places) {
 
 ModuleNamer::ModuleNamer(const ModuleSource& source, const DebugSearch& search)
     : path_(source.path), finder_(source, search), file_(source.open()) {
-  if (file_ ? file_->damaged() : source.file || !source.image.empty()) {
-    warn("the file is damaged, so names are missing; reinstall it");
+  const bool whole = file_ && !file_->damaged();
+  if (!whole && source.file) warn("the file is damaged, so names are missing; reinstall it");
+  if (!whole && !source.image.empty()) {
+    warn(
+        "only its loaded parts could be read, so names may be missing; run as root, or name its "
+        "debug file's folder with --debug-dir");
   }
   if (file_) go_ = GoTable::find(*file_);
 }
