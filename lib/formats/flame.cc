@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "formats/printable.h"
+#include "formats/text_page.h"
 #include "formats/web/assets.h"
 
 namespace hotstack {
@@ -105,6 +106,11 @@ void write_box(const FlameGraph& graph, const std::string& name, const FlameBox&
   const FlameGraph::Paint paint = graph.paint(name, box.counts);
   const double x = kPictureMargin + box.start * kGraphWidth;
   const double width = box.width * kGraphWidth;
+  const auto columns = static_cast<size_t>(std::max(0.0, (width - 6) / kLetterWidth));
+  // With little room, the start of a name says more than its two ends.
+  const std::string shown =
+      columns < 3 ? fitted(printable(name), width - 6)
+                  : fitted(shorten_name(printable(name), std::max<size_t>(columns, 24)), width - 6);
   // The name ends where the last bracket of the title opens.
   out << fmt::format(
       R"(<g class="frame" data-start="{}" data-width="{}" data-row="{}"><title>{} ({})</title>)"
@@ -112,7 +118,7 @@ void write_box(const FlameGraph& graph, const std::string& name, const FlameBox&
       R"(<text x="{:.2f}" y="{}">{}</text></g>)"
       "\n",
       box.start, box.width, box.row, markup_text(name), paint.figures, x, y, width, kRowHeight - 1,
-      paint.colour, x + 3, y + 12, markup_text(fitted(printable(name), width - 6)));
+      paint.colour, x + 3, y + 12, markup_text(shown));
 }
 
 void write_legend(const FlameGraph& graph, int y, std::ostream& out) {
@@ -174,7 +180,7 @@ void FlameGraph::write(std::ostream& out) const {
   for (const FlameBox& box : boxes) write_box(*this, name(box.label), box, y_of(box.row), out);
   out << fmt::format("<text id=\"details\" x=\"10\" y=\"{}\"/>\n", height - 10)
       << "<script><![CDATA[\n"
-      << web::kFlameJs << "]]></script>\n</svg>\n";
+      << web::kFitJs << web::kFlameJs << "]]></script>\n</svg>\n";
 }
 
 std::string markup_text(std::string_view text) {

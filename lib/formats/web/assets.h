@@ -5,6 +5,9 @@
 
 namespace hotstack::web {
 
+// Begins the script of both.
+extern const std::string_view kFitJs;
+
 // Of the SVG picture.
 extern const std::string_view kFlameCss;
 extern const std::string_view kFlameJs;

@@ -1,5 +1,5 @@
 // Zoom and search for the SVG flame graph. The figures are those of flame.cc.
-"use strict";
+/* global fitName */
 (() => {
   const MARGIN = 10;
   const WIDTH = 1180;
@@ -18,14 +18,8 @@
       row: Number(element.dataset.row),
     };
   });
+  const fitted = (name, pixels) => fitName(name, Math.floor(pixels / LETTER));
   let query = "";
-
-  function fitted(text, pixels) {
-    const columns = Math.floor(pixels / LETTER);
-    if (columns < 3) return text.length <= columns ? text : "";
-    const letters = [...text];
-    return letters.length <= columns ? text : letters.slice(0, columns - 1).join("") + "…";
-  }
 
   function covers(outer, inner) {
     return outer.row <= inner.row && outer.start <= inner.start + SLACK &&

@@ -2,6 +2,8 @@
 /* global Rows, ROW, showTip, percent, samplesInWords, themeColour */
 /* exported Graph */
 
+const FOUND_COLOUR = "#e879f9";
+
 class Graph {
   constructor(element, model, { zoom }) {
     this.model = model;
@@ -19,8 +21,8 @@ class Graph {
     });
   }
 
-  show(tree, focus, found, depth) {
-    Object.assign(this, { tree, focus, found });
+  show(tree, focus, found, { depth, foundAt }) {
+    Object.assign(this, { tree, focus, found, foundAt });
     this.rows.draw(depth + 1);
   }
 
@@ -44,7 +46,7 @@ class Graph {
   // The shade comes from the name, so that a function looks the same wherever it stands.
   colour(frame) {
     const name = this.name(frame);
-    if (this.found[frame.label]) return "#e879f9";
+    if (this.found[frame.label]) return FOUND_COLOUR;
     if (name === "[truncated]" || name === "[no stack]") return "#ccc";
     if (this.shades[frame.label] === undefined) {
       let hash = 2166136261;
@@ -68,6 +70,11 @@ class Graph {
     this.rows.write(context, this.name(frame), x + 3, frame.depth * ROW, width - 6);
   }
 
+  // Whether the search has found something in `frame` or below it.
+  hidesMatch(frame) {
+    return frame.members.some((entry) => this.foundAt[entry] >= frame.depth);
+  }
+
   paint(context) {
     const { rows, focus } = this;
     const faint = themeColour("--rule");
@@ -84,6 +91,7 @@ class Graph {
     context.globalAlpha = 1;
     const scale = rows.width / focus.count;
     const pending = [{ frame: focus, x: 0, width: rows.width }];
+    const marks = [];
     while (pending.length > 0) {
       const box = pending.pop();
       this.paintBox(context, box);
@@ -101,6 +109,7 @@ class Graph {
         const width = frame.count * scale;
         if (width < 1) {
           narrow += width;
+          if (this.hidesMatch(frame)) marks.push([x, y]);
         } else {
           if (narrow > 0) paintNarrow();
           pending.push({ frame, x, width });
@@ -109,5 +118,7 @@ class Graph {
       }
       if (narrow > 0) paintNarrow();
     }
+    context.fillStyle = FOUND_COLOUR;
+    for (const [x, y] of marks) context.fillRect(Math.floor(x), y, 1, ROW - 1);
   }
 }

@@ -5,7 +5,6 @@
 //   stacks  leaf's node, label that stands for no frames, label that marks a cut
 //   runs    µs since the run before ended, µs of length, samples, stack, state
 /* exported Model, matcher, percent, samplesInWords */
-"use strict";
 
 // Text matches as it stands, since names are full of ( and +, or as a regular expression.
 function matcher(text) {
@@ -174,30 +173,33 @@ class FrameTree {
   }
 
   // For the samples under `frame`: each function's own and total count, how many samples have a
-  // function that is `found`, and the deepest row.
+  // function that is `found`, the last row in which each entry has one, and the last row of all.
   tally(frame, found) {
     const { offsets, paths, functions } = this.model;
     const self = new Float64Array(functions);
     const total = new Float64Array(functions);
     const countedFor = new Int32Array(functions).fill(-1); // a recursion counts once
+    const foundAt = new Int32Array(this.entries.stack.length);
     let matched = 0;
     let depth = 0;
     for (const entry of frame.members) {
       const count = this.entries.count[entry];
       const first = offsets[this.entries.stack[entry]];
       const end = offsets[this.entries.stack[entry] + 1];
-      let matches = this.split ? found[this.entries.thread[entry]] : 0;
+      const above = this.split ? 1 : 0;
+      let row = this.split ? found[this.entries.thread[entry]] : 0;
       self[paths[first]] += count;
       for (let at = first; at < end; at++) {
         const label = paths[at];
+        if (found[label]) row = Math.max(row, above + (this.reverse ? at - first + 1 : end - at));
         if (countedFor[label] === entry) continue;
         countedFor[label] = entry;
         total[label] += count;
-        matches |= found[label];
       }
-      if (matches) matched += count;
-      depth = Math.max(depth, end - first + (this.split ? 1 : 0));
+      foundAt[entry] = row;
+      if (row > 0) matched += count;
+      depth = Math.max(depth, above + end - first);
     }
-    return { self, total, matched, depth };
+    return { self, total, matched, foundAt, depth };
   }
 }

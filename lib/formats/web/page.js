@@ -1,5 +1,6 @@
 // Joins the controls to the timeline, the flame graph and the table.
-/* global Model, Timeline, Graph, Table, STATE_COLOURS, matcher, percent, samplesInWords */
+/* global Model, Timeline, Graph, Table, STATE_COLOURS */
+/* global fitName, matcher, percent, samplesInWords */
 (() => {
   const element = (id) => document.getElementById(id);
   const data = JSON.parse(element("data").textContent);
@@ -66,26 +67,28 @@
     const listed = model.threads.filter((one) =>
       named(one.name) || one.ids.map(String).includes(thread.value.trim()));
     const threads = picked.size > 0 ? listed.filter((one) => picked.has(one)) : listed;
-    const states = model.states.map((name, i) =>
-      state.value === "all" || state.value === name || (state.value === "waiting" && model.waits[i]));
-    tree ??= model.select({ threads, states, range, split: split.checked, reverse: reverse.checked });
+    const states = state.value === "waiting" ? model.waits
+      : model.states.map((name) => state.value === "all" || state.value === name);
+    const shape = { split: split.checked, reverse: reverse.checked };
+    tree ??= model.select({ threads, states, range, ...shape });
     found ??= search.value ? Uint8Array.from(model.labels, matcher(search.value))
       : new Uint8Array(model.labels.length);
     const focus = tree.follow(zoom);
     const tally = tree.tally(focus, found);
 
-    const when = range ? `, ${timeline.seconds(range.from)} to ${timeline.seconds(range.to)} s` : "";
+    const when =
+      range ? `, ${timeline.seconds(range.from)} to ${timeline.seconds(range.to)} s` : "";
     element("status").textContent = (tree.root.count === model.samples ? "" :
       `${tree.root.count.toLocaleString("en")} of `) + samplesInWords(model.samples) + when;
     element("found").textContent = search.value &&
       `Found in ${samplesInWords(tally.matched)}, ${percent(tally.matched, focus.count)}`;
     element("direction").textContent =
-      `Below each function are ${reverse.checked ? "its callers" : "those it calls"}. Click to zoom.`;
+      `Below each function are its ${reverse.checked ? "callers" : "callees"}. Click to zoom.`;
     element("scope").textContent = focus.parent
-      ? `In the ${samplesInWords(focus.count)} under ${graph.name(focus).slice(0, 80)}.`
+      ? `In the ${samplesInWords(focus.count)} under ${fitName(graph.name(focus), 80)}.`
       : "Click one to find it in the graph.";
     table.show(tally, focus.count, search.value ? found : null);
-    graph.show(tree, focus, found, tally.depth);
+    graph.show(tree, focus, found, tally);
     if (model.timed) timeline.show(listed, threads, range);
   }
 

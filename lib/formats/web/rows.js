@@ -1,4 +1,5 @@
 // A scrolling area of which only the visible part is drawn, and the tooltip that such areas share.
+/* global fitName */
 /* exported Rows, ROW, showTip, themeColour */
 
 const ROW = 18;
@@ -60,9 +61,6 @@ class Rows {
 
   // Writes as much of `text` as fits in `width`.
   write(context, text, x, y, width) {
-    const columns = Math.floor(width / this.letter);
-    if (columns < Math.min(3, text.length)) return;
-    const shown = text.length <= columns ? text : `${text.slice(0, columns - 1)}…`;
-    context.fillText(shown, x, y + 13, width);
+    context.fillText(fitName(text, Math.floor(width / this.letter)), x, y + 13, width);
   }
 }

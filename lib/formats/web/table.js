@@ -1,5 +1,5 @@
 // The table of functions.
-/* global percent */
+/* global fitName, percent */
 /* exported Table */
 
 class Table {
@@ -18,7 +18,7 @@ class Table {
     }
     element.tBodies[0].addEventListener("click", (event) => {
       const row = event.target.closest("tr");
-      if (row && getSelection().isCollapsed) pickFunction(row.cells[2].textContent);
+      if (row && getSelection().isCollapsed) pickFunction(row.cells[2].title);
     });
   }
 
@@ -42,6 +42,7 @@ class Table {
     }[this.key]);
 
     const body = this.element.tBodies[0];
+    const columns = Math.max(20, Math.floor(this.element.rows[0].cells[2].clientWidth / 7.3) - 2);
     body.replaceChildren();
     for (const label of listed.slice(0, this.most)) {
       const row = body.appendChild(document.createElement("tr"));
@@ -51,7 +52,8 @@ class Table {
         cell.textContent = `${count.toLocaleString("en")} ${share.padStart(7)}`;
         cell.style.setProperty("--share", share);
       }
-      Object.assign(row.insertCell(), { textContent: labels[label], title: labels[label] });
+      const name = labels[label];
+      Object.assign(row.insertCell(), { textContent: fitName(name, columns), title: name });
       row.insertCell().textContent = homes[label];
     }
     this.more.hidden = listed.length <= this.most;

@@ -1,5 +1,5 @@
 // Each thread's states over time. The first row is the axis, which stays put.
-/* global Rows, ROW, showTip, themeColour */
+/* global Rows, ROW, fitName, showTip, themeColour */
 /* exported Timeline, STATE_COLOURS */
 
 const STATE_COLOURS = {
@@ -86,7 +86,7 @@ class Timeline {
     const heading = `${thread.title} at ${this.seconds(time)} s`;
     if (!(runs[i] <= time)) return `${heading}: no sample`;
     const stack = paths.subarray(offsets[runs[i + 3]], offsets[runs[i + 3] + 1]);
-    const names = Array.from(stack.subarray(0, 8), (label) => labels[label].slice(0, 90));
+    const names = Array.from(stack.subarray(0, 8), (label) => fitName(labels[label], 90));
     if (stack.length > names.length) names.push("…");
     return `${heading}: ${states[runs[i + 4]]}\n${names.join("\n")}`;
   }
@@ -158,7 +158,8 @@ class Timeline {
       const x = Math.round(this.xOf(time));
       const text = `${Number((time / 1e6).toFixed(6))} s`;
       context.fillRect(x, 4, 1, ROW - 4);
-      if (x + 4 + text.length * this.rows.letter < this.rows.width) context.fillText(text, x + 4, 13);
+      const fits = x + 4 + text.length * this.rows.letter < this.rows.width;
+      if (fits) context.fillText(text, x + 4, 13);
     }
   }
 }
