@@ -145,8 +145,8 @@ void write_html(const Profile& profile, const View& view, const Screen& /*screen
   out << web::kPageHtml << "<script id=\"data\" type=\"application/json\">";
   write_page_data(apply_view(profile, view), view, out);
   out << "</script>\n<script>\n"
-      << web::kFitJs << web::kModelJs << web::kRowsJs << web::kTimelineJs << web::kGraphJs
-      << web::kTableJs << web::kPageJs << "</script>\n";
+      << web::kFitJs << web::kModelJs << web::kTreeJs << web::kRowsJs << web::kTimelineJs
+      << web::kGraphJs << web::kTableJs << web::kPageJs << "</script>\n";
 }
 
 }  // namespace hotstack

@@ -25,7 +25,7 @@ class OtherTools : public testing::Test {
   }
 
   void record_split() const {
-    const RunningTarget target("split");
+    const RunningTarget target("split_lines");
     output_of("$H -n 50 -r 500 -o a.json " + target.id());
   }
 
@@ -37,7 +37,7 @@ TEST_F(OtherTools, PprofSeesTheSameCountsAsFoldedStacks) {
   record_split();
   const Folded folded(output_of("$H report a.json -f folded"));
   const std::string top = output_of("$H report a.json -o a.pb.gz; go tool pprof -top a.pb.gz 2>&1");
-  EXPECT_THAT(top, testing::StartsWith("File: split\n"));
+  EXPECT_THAT(top, testing::StartsWith("File: split_lines\n"));
   EXPECT_THAT(top, HasSubstr("of 50 total"));
   EXPECT_THAT(top, ContainsRegex(fmt::format(" {} +[0-9.]+% +sixty\n", folded.count("sixty"))));
   EXPECT_THAT(output_of("go tool pprof -top -sample_index=cpu a.pb.gz"), HasSubstr("Type: cpu"));
@@ -64,7 +64,8 @@ TEST_F(OtherTools, FlamegraphTakesEveryLineAndDifferences) {
       output_of(fmt::format("$H report in -f folded | perl {} 2>&1", kFlameGraph));
   EXPECT_THAT(svg, HasSubstr("<title>a:b (2 samples, 100.00%)"));
   EXPECT_THAT(svg, Not(HasSubstr("Ignored")));
-  folder.write("after", "a:b;f 4\n");
+  folder.write("in", "main;f 1\nmain;g 1\n");
+  folder.write("after", "main;f 4\n");
   EXPECT_THAT(output_of(fmt::format("$H report --diff in after -f folded | perl {}", kFlameGraph)),
               HasSubstr("<title>f (4 samples, 100.00%; +75.00%)"));
 }
@@ -104,7 +105,7 @@ TEST_F(OtherTools, GdbAndEuStackGiveTheStacksThatDumpDoes) {
   REQUIRE_PROGRAM("gdb");
   REQUIRE_PROGRAM("eu-stack");
   REQUIRE_ROOT();
-  const RunningTarget target("load", {"0", "3"});
+  const RunningTarget target("load_lines", {"0", "3"});
   const auto sleepers = [&](const std::string& command) {
     // The frames of the target's own source: tools pick different aliases for those of libc.
     std::multiset<std::string> own;

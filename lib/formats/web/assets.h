@@ -16,6 +16,7 @@ extern const std::string_view kFlameJs;
 extern const std::string_view kPageCss;
 extern const std::string_view kPageHtml;
 extern const std::string_view kModelJs;
+extern const std::string_view kTreeJs;
 extern const std::string_view kRowsJs;
 extern const std::string_view kTimelineJs;
 extern const std::string_view kGraphJs;

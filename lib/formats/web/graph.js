@@ -21,8 +21,8 @@ class Graph {
     });
   }
 
-  show(tree, focus, found, { depth, foundAt }) {
-    Object.assign(this, { tree, focus, found, foundAt });
+  show(tree, focus, found, { depth, matched, foundAt }) {
+    Object.assign(this, { tree, focus, found, matched, foundAt });
     this.rows.draw(depth + 1);
   }
 
@@ -72,7 +72,7 @@ class Graph {
 
   // Whether the search has found something in `frame` or below it.
   hidesMatch(frame) {
-    return frame.members.some((entry) => this.foundAt[entry] >= frame.depth);
+    return this.matched > 0 && frame.entries.some((entry) => this.foundAt[entry] >= frame.depth);
   }
 
   paint(context) {

@@ -1,5 +1,5 @@
 // Joins the controls to the timeline, the flame graph and the table.
-/* global Model, Timeline, Graph, Table, STATE_COLOURS */
+/* global Model, FrameTree, Timeline, Graph, Table, STATE_COLOURS */
 /* global fitName, matcher, percent, samplesInWords */
 (() => {
   const element = (id) => document.getElementById(id);
@@ -10,8 +10,9 @@
 
   let range = null;
   let picked = new Set();
-  let zoom = []; // labels from the root; it outlasts a filter that hides its frame
-  let tree = null; // null when a filter has changed
+  let zoom = null; // a frame; it outlasts a filter that hides it
+  let tree = null; // null when its shape has changed
+  let weighed = false; // false when a filter has changed
   let found = null; // null when the search has changed
   let due = false;
 
@@ -26,7 +27,7 @@
   }
 
   function refilter() {
-    tree = null;
+    weighed = false;
     redraw();
   }
 
@@ -49,9 +50,7 @@
   });
   const graph = new Graph(element("graph"), model, {
     zoom(frame) {
-      zoom = [];
-      for (let step = frame; step.parent; step = step.parent) zoom.push(step.label);
-      zoom.reverse();
+      zoom = frame;
       redraw();
     },
   });
@@ -69,11 +68,13 @@
     const threads = picked.size > 0 ? listed.filter((one) => picked.has(one)) : listed;
     const states = state.value === "waiting" ? model.waits
       : model.states.map((name) => state.value === "all" || state.value === name);
-    const shape = { split: split.checked, reverse: reverse.checked };
-    tree ??= model.select({ threads, states, range, ...shape });
+    tree ??= new FrameTree(model, split.checked, reverse.checked);
+    if (!weighed) tree.weigh(threads, states, range);
+    weighed = true;
     found ??= search.value ? Uint8Array.from(model.labels, matcher(search.value))
       : new Uint8Array(model.labels.length);
-    const focus = tree.follow(zoom);
+    let focus = zoom ?? tree.root;
+    while (focus.parent && focus.count === 0) focus = focus.parent;
     const tally = tree.tally(focus, found);
 
     const when =
@@ -93,7 +94,7 @@
   }
 
   function reset() {
-    [range, picked, zoom] = [null, new Set(), []];
+    [range, picked, zoom] = [null, new Set(), null];
     thread.value = "";
     state.value = "all";
     searchFor("");
@@ -124,7 +125,7 @@
   });
   for (const box of [reverse, split]) {
     box.addEventListener("input", () => {
-      zoom = [];
+      zoom = tree = null;
       refilter();
     });
   }
