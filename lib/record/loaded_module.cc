@@ -16,6 +16,7 @@ void LoadedModule::load(const std::function<Opened()>& open) {
   Opened opened = guarded(parts_, *parts_->hazard, [&](Parts&) { return open(); });
   source_ = std::make_shared<ModuleSource>(std::move(opened.source));
   fingerprint_ = std::move(opened.fingerprint);
+  names_hash_ = opened.names_hash;
   parts_->file = std::move(opened.file);
   parts_->find_debug_file = std::move(opened.find_debug_file);
   parts_->go = opened.go;

@@ -23,6 +23,7 @@ class LoadedModule {
     ModuleSource source;
     std::unique_ptr<ElfFile> file;  // null if it could not be had
     std::string fingerprint;        // how the start of its mapping reads
+    size_t names_hash = 0;          // tells apart builds that differ only in their symbols
     UnwindTable::DebugFileFinder find_debug_file;
     std::optional<GoTable> go;
   };
@@ -34,6 +35,7 @@ class LoadedModule {
   const std::shared_ptr<const ModuleSource>& source() const { return source_; }
   uint64_t device() const { return device_; }
   const std::string& fingerprint() const { return fingerprint_; }
+  size_t names_hash() const { return names_hash_; }
   std::string build_id() const { return file_ != nullptr ? file_->build_id() : ""; }
   bool has_file() const { return file_ != nullptr; }
   bool stalled() const { return parts_->hazard->stuck() || filesystem_->stalled(); }
@@ -66,6 +68,7 @@ class LoadedModule {
   std::shared_ptr<Parts> parts_;
   const ElfFile* file_ = nullptr;
   std::string fingerprint_;
+  size_t names_hash_ = 0;
   std::unordered_map<uint64_t, const UnwindRule*> rules_;
 };
 

@@ -15,7 +15,17 @@ constexpr Nanos kFilePatience = std::chrono::milliseconds(300);
 constexpr uint64_t kLargestImage = 256 << 20;
 constexpr std::string_view kElfMagic = "\177ELF";
 
-enum class Via { mapping, path };
+// How a file was reached: through the mapping itself, by a name that the kernel says it still has,
+// or by one that may be another file's.
+enum class Via { mapping, present_name, other_name };
+
+// GNU ld leaves the names of local symbols out of the build-id, so two builds can differ in those
+// alone.
+size_t hash_symbol_names(const ElfFile& file) {
+  constexpr size_t kMostHashed = 4 << 20;
+  const Section* names = file.section(".strtab");
+  return names == nullptr ? 0 : std::hash<std::string_view>()(names->bytes.substr(0, kMostHashed));
+}
 
 // Fills in the file if `candidate` is the one that is mapped.
 bool adopt(Result<Fd> candidate, Via via, const MappedFile& mapped, LoadedModule::Opened& opened) {
@@ -28,10 +38,12 @@ bool adopt(Result<Fd> candidate, Via via, const MappedFile& mapped, LoadedModule
   const bool same_inode = info.st_ino == mapped.code.inode;
   const bool same_device = info.st_dev == mapped.code.device;
   const bool same_header = mapped.header.starts_with(file->fingerprint());
-  const bool same_build = same_header && !file->build_id().empty() &&
+  // A build-id does not vouch for the symbols (see above), so it only backs up a present name.
+  const bool same_build = via == Via::present_name && same_header && !file->build_id().empty() &&
                           to_hex(file->fingerprint()).find(file->build_id()) != std::string::npos;
-  if (via == Via::path && !same_build && !(same_inode && (same_device || same_header)))
+  if (via != Via::mapping && !same_build && !(same_inode && (same_device || same_header)))
     return false;
+  opened.names_hash = hash_symbol_names(*file);
   opened.source.file = std::move(fd);
   opened.file = std::move(file);
   return true;
@@ -63,16 +75,20 @@ LoadedModule::Opened open_module(const MappedFile& mapped) {
   };
   const auto via_root = [&] {
     const auto& root = opened.source.root;
-    return root && adopt(root->open_regular(code.path), Via::path, mapped, opened);
+    return root && adopt(root->open_regular(code.path),
+                         code.deleted ? Via::other_name : Via::present_name, mapped, opened);
   };
   const auto via_program = [&] {
     const auto program = dir.open_file(task_path(mapped.tid, "exe"), O_PATH);
-    return adopt(reopen_regular(program), Via::path, mapped, opened);
+    const bool is_program =
+        dir.read_link(task_path(mapped.tid, "exe")).value_or("").starts_with(code.path);
+    return adopt(reopen_regular(program), is_program ? Via::present_name : Via::other_name, mapped,
+                 opened);
   };
   // The process may have ended since its stack was copied, and its root with it.
   const auto via_our_root = [&] {
     const auto root = RootDir::open("/");
-    return root && adopt(root->open_regular(code.path), Via::path, mapped, opened);
+    return root && adopt(root->open_regular(code.path), Via::other_name, mapped, opened);
   };
   const bool found =
       code.inode != 0 && (via_mapping() || via_root() || via_program() || via_our_root());
@@ -125,8 +141,9 @@ std::unique_ptr<ElfFile> open_mapped_elf(MappedFile mapped) {
 // fingerprint tells a stripped copy from a whole one.
 void ModuleCache::share_by_build(std::shared_ptr<LoadedModule>& module) {
   if (module->build_id().empty() || !module->source()->file) return;
-  const std::string build = fmt::format("{}/{}/{}", base_name(module->source()->path),
-                                        module->build_id(), module->fingerprint());
+  const std::string build =
+      fmt::format("{}/{}/{}/{}", base_name(module->source()->path), module->build_id(),
+                  module->names_hash(), module->fingerprint());
   std::shared_ptr<LoadedModule>& first = by_build_[build];
   if (first && !first->stalled()) module = first;
   first = module;

@@ -126,9 +126,8 @@ Podman::Podman(Site& site, User user) : site_(site), user_(user) {
                       "= \"none\"\nlock_type = \"file\"\ntmp_dir = \"{0}/run/libpod\"\n"
                       "[network]\nnetwork_config_dir = \"{0}/networks\"\n",
                       home)));
-  site.shell("tar -C image -cf image.tar .");
-  if (user == User::ordinary) site.shell("chown -R 65534:65534 home");
-  call({"import", "--quiet", site / "image.tar", "localhost/job"});
+
+  if (user == User::ordinary) site.shell("chown -R 65534:65534 home image");
 }
 
 Podman::~Podman() {
@@ -161,14 +160,18 @@ std::string Podman::call(const Arguments& arguments) const {
   return std::string(trim(outcome.out));
 }
 
+// Importing an image would write to a cache whose place cannot be chosen.
+Arguments Podman::job(const std::string& mode) const {
+  return {"--rootfs", site_ / (user_ == User::root ? "image:O" : "image"), site_.job_path(), mode};
+}
+
 Podman::Container Podman::start(const std::string& name, const std::string& mode,
                                 const Arguments& flags) {
   Arguments arguments = {"run", "--interactive", "--pull=never", "--network=none", "--name", name};
   if (user_ == User::root)
     arguments =
         arguments + Arguments{"--cgroups=no-conmon", "--cgroup-parent=/" + site_.unique("podman")};
-  children_.push_back(std::make_unique<Child>(
-      command(arguments + flags + Arguments{"localhost/job", site_.job_path(), mode})));
+  children_.push_back(std::make_unique<Child>(command(arguments + flags + job(mode))));
   children_.back()->await();
   const std::string answer = call({"inspect", "--format", "{{.Id}} {{.State.Pid}}", name});
   return {answer.substr(0, 64), pid_in(answer.substr(64))};

@@ -64,6 +64,8 @@ class Podman {
   // Runs the job in the site's image.
   Container start(const std::string& name, const std::string& mode = "spin",
                   const Arguments& flags = {});
+  // The last arguments of `podman run` or `podman create`, for the job.
+  Arguments job(const std::string& mode = "spin") const;
   // Runs podman, which must succeed.
   std::string call(const Arguments& arguments) const;
   Arguments command(const Arguments& arguments) const;

@@ -6,6 +6,9 @@
 namespace hotstack::test {
 namespace {
 
+// As long as "job", so that the decoy differs from it in names alone, and has its build-id.
+constexpr const char* kDecoy = "xyz";
+
 // Root with the right to trace but not to use map_files, which leaves only paths to go by.
 Outcome without_map_files(const Site& site, const Arguments& arguments) {
   return run(Arguments{"setpriv", "--bounding-set=-sys_admin,-checkpoint_restore"} +
@@ -18,19 +21,30 @@ void expect_no_decoy(const Site& site, const RuncContainer& job) {
   EXPECT_THAT(site.stacks({job.id()}), HasSubstr(kJobStack));
   const Outcome outcome = without_map_files(site, {"-n", "10", "-f", "folded", job.id()});
   EXPECT_EQ(outcome.status, 0) << outcome.err;
-  EXPECT_THAT(outcome.out, AllOf(HasSubstr("main;job_loop;work;"), Not(HasSubstr("decoy"))));
+  EXPECT_THAT(outcome.out, AllOf(HasSubstr("main;job_loop;work;"), Not(HasSubstr(kDecoy))));
 }
 
 TEST(FromHost, MappedFilesGiveTheNamesThoughTheHostHasOthersAtTheSamePaths) {
   REQUIRE_RUNC();
   const Site site;
   site.build_image();
-  site.build_job("app", "decoy");
+  site.build_job("app", kDecoy);
   const RuncContainer job(site);
   EXPECT_THAT(site.stacks({job.id()}),
               AllOf(HasSubstr(kJobStack), HasSubstr("await_input"), Not(HasSubstr("[truncated]"))));
   EXPECT_THAT(without_map_files(site, {"-n", "10", "-f", "folded", job.id()}).out,
               HasSubstr(kJobStack));
+}
+
+TEST(FromHost, TwoBuildsWithOneBuildIdKeepTheirOwnNames) {
+  REQUIRE_RUNC();
+  const Site site;
+  site.build_image();
+  const RuncContainer job(site, {.mode = "idle"});
+  Child twin({site.build_job("app", kDecoy), "idle"});
+  twin.await();
+  EXPECT_THAT(site.stacks({job.id(), twin.id()}),
+              AllOf(HasSubstr(kJobStack), HasSubstr("xyz_loop;work;xyz_spin")));
 }
 
 TEST(FromHost, MuslInItsOwnUserNamespaceHasFullNames) {
@@ -46,7 +60,7 @@ TEST(FromHost, FilesUpgradedOrDeletedSinceTheStartNeverGiveAWrongName) {
   REQUIRE_RUNC();
   const Site site;
   site.build_image();
-  site.build_job("app", "decoy");
+  site.build_job("app", kDecoy);
   const RuncContainer job(site);
   const std::string inside = job.file(site / "app");
   site.shell(fmt::format("rm {0}/* && cp app/* {0}", inside));
@@ -63,7 +77,7 @@ TEST(FromHost, APipeOrALinkInAModulesPlaceNeitherBlocksNorMisleads) {
   REQUIRE_RUNC();
   const Site site;
   site.build_image();
-  site.build_job("elsewhere", "decoy");
+  site.build_job("elsewhere", kDecoy);
   const RuncContainer job(site);
   const std::string library = job.file(site / "app/libjob.so");
   site.shell(fmt::format("rm {0} && mkfifo {0}", library));
@@ -109,7 +123,7 @@ TEST(FromHost, OrdinaryUserProfilesTheirRootlessContainerAndIsToldWhyNotRoots) {
   REQUIRE_RUNC();
   const Site site;
   site.build_image();
-  site.build_job("app", "decoy");
+  site.build_job("app", kDecoy);
   const RuncContainer roots(site, {.name = site.unique("roots"), .mode = "idle"});
   const RuncContainer own(site, {.started_by = User::ordinary});
   EXPECT_THAT(site.stacks({own.id()}, User::ordinary), HasSubstr(kJobStack));

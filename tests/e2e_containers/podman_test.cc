@@ -9,7 +9,7 @@ TEST(Podman, ContainerIsFoundByNameThroughTheProgramAndThroughDockersApi) {
   site.build_image();
   Podman podman(site);
   const auto web = podman.start("web");
-  podman.call({"create", "--network=none", "--name", "spare", "localhost/job", site.job_path()});
+  podman.call(Arguments{"create", "--network=none", "--name", "spare"} + podman.job());
   const auto check = [&] {
     EXPECT_THAT(site.selected({"--container", "web"}), ElementsAre(web.pid));
     EXPECT_THAT(site.hotstack({"doctor", "--container", "spare"}).err,
@@ -41,6 +41,21 @@ TEST(Podman, StaticBinaryIsRefusedWithTheFixAndThenWorksPrivileged) {
   EXPECT_THAT(podman.call({"exec", "--privileged", "--user", "0", id, "/hotstack", "-n", "10", "-f",
                            "folded", "1"}),
               HasSubstr(kJobStack));
+}
+
+// As `kubectl debug --target`: the target's pids, but another root and only CAP_SYS_PTRACE added.
+TEST(Podman, SidecarThatSharesOnlyThePidsGetsFullNames) {
+  REQUIRE_PODMAN();
+  Site site;
+  site.build_image();
+  site.shell(std::string("install -D '") + kStaticBinary + "' sidecar/hotstack");
+  Podman podman(site);
+  podman.start("web", "spin", {"--user", "1000:1000"});
+  EXPECT_THAT(podman.call({"run", "--network=none", "--cgroups=no-conmon",
+                           "--cgroup-parent=/" + site.unique("podman"), "--pid=container:web",
+                           "--cap-add=SYS_PTRACE", "--rootfs", site / "sidecar", "/hotstack", "-n",
+                           "10", "-f", "folded", "--name", "job"}),
+              AllOf(HasSubstr(kJobStack), HasSubstr("await_input")));
 }
 
 TEST(Podman, RootlessContainerIsProfiledByItsOwnerAndByRoot) {
