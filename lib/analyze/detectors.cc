@@ -23,8 +23,9 @@ double percent_of(double part, double whole) {
 }
 
 bool is_system_frame(const Profile& profile, const Frame& frame) {
-  constexpr std::string_view kLibraries[] = {"libc.",     "libc-",  "libpthread", "ld-",
-                                             "libstdc++", "libc++", "libgcc_s",   "[vdso]"};
+  constexpr std::string_view kLibraries[] = {"libc.",       "libc-",       "libpthread", "ld-",
+                                             "libstdc++",   "libc++",      "libgcc_s",   "[vdso]",
+                                             "libjemalloc", "libtcmalloc", "libmimalloc"};
   // By name as well, for static programs and for what headers inline.
   constexpr std::string_view kPrefixes[] = {"__", "pthread_", "std::", "futex_", "lll_"};
   const std::string_view module =

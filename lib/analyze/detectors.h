@@ -43,7 +43,8 @@ inline double in_seconds(Nanos span) { return std::chrono::duration<double>(span
 // `part` of `whole` in percent, to one decimal.
 double percent_of(double part, double whole);
 
-// Whether the frame is of the kernel, or of the C or C++ library: not where a user's mistake is.
+// Whether the frame is of the kernel, or of the C or C++ library, or an allocator: not where a
+// user's mistake is.
 bool is_system_frame(const Profile& profile, const Frame& frame);
 
 // ` in update (bank.c:31)`: the innermost frame of the program's own. Empty if there is none.

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <map>
-#include <set>
 
 #include "analyze/detectors.h"
 
@@ -45,29 +44,17 @@ struct Faults {
   uint64_t count = 0;
 };
 
-std::string_view user_leaf(const Profile& profile, StackId stack) {
-  for (auto id = profile.stacks[stack].leaf; id != StackTable::NodeId::none;) {
-    const StackTable::Node& node = profile.stacks.nodes()[id];
-    const Frame& frame = profile.frames[node.frame];
-    if (frame.kind != FrameKind::kernel) return frame.function;
-    id = node.caller;
-  }
-  return "";
-}
-
-// A sample is charged with the faults since the one before. Where the thread is asleep by then, or
-// is just waking, its stack is not where they happened.
-std::vector<Faults> faults_by_place(const Suspect& suspect, bool working) {
+// Without `exact`, from the samples, each of which is charged with the faults since the one before.
+std::vector<Faults> faults_by_place(const Suspect& suspect, bool exact) {
   std::map<std::pair<pid_t, StackId>, uint64_t> by_stack;
   for (const Thread* thread : suspect.threads) {
-    std::set<std::string_view> beds;
-    for (const Run& run : thread->runs) {
-      if (run.state == ThreadState::sleeping) beds.insert(user_leaf(suspect.profile, run.stack));
+    if (exact) {
+      for (const FaultSite& site : thread->fault_sites)
+        by_stack[{thread->tid, site.stack}] += site.faults;
+      continue;
     }
     for (const Run& run : thread->runs) {
-      if (run.page_faults > 0 && beds.contains(user_leaf(suspect.profile, run.stack)) != working) {
-        by_stack[{thread->tid, run.stack}] += run.page_faults;
-      }
+      if (run.page_faults > 0) by_stack[{thread->tid, run.stack}] += run.page_faults;
     }
   }
   std::vector<Faults> ranked;
@@ -92,23 +79,25 @@ std::vector<Faults> faults_by_place(const Suspect& suspect, bool working) {
 
 void add_fault_stacks(const Suspect& suspect, Finding& finding) {
   std::vector<Faults> places = faults_by_place(suspect, true);
-  const bool caught = !places.empty();
-  if (!caught) places = faults_by_place(suspect, false);
+  const bool exact = !places.empty();
+  if (!exact) places = faults_by_place(suspect, false);
   if (places.empty()) return;
   uint64_t total = 0;
   for (const Faults& place : places) total += place.count;
   for (const Faults& place : places) {
     if (finding.stacks.size() == 3 || (!finding.stacks.empty() && place.count * 10 < total)) break;
     if (std::ranges::count(finding.tids, place.tid) == 0) finding.tids.push_back(place.tid);
-    finding.stacks.push_back({caught ? counted(place.count, "page fault")
-                                     : "asleep after " + counted(place.count, "page fault"),
-                              place.tid, place.stack});
+    const double percent = percent_of(static_cast<double>(place.count), static_cast<double>(total));
+    finding.stacks.push_back(
+        {fmt::format("{}{:.0f}% of the page faults", exact ? "" : "seen after ", percent),
+         place.tid, place.stack});
   }
   const std::string who = thread_words(suspect.profile, {suspect.thread(places[0].tid)});
-  const std::string place = own_place(suspect.profile, places[0].stack);
+  finding.text += " Page faults came most from " + who;
   finding.text +=
-      caught ? fmt::format(" Page faults were seen most in {}{}.", who, place)
-             : fmt::format(" Page faults came most from {}, between its waits{}.", who, place);
+      exact ? own_place(suspect.profile, places[0].stack) + "."
+            : ". No perf event caught one, so its stacks only show where it was seen next.";
+  finding.facts.push_back({"fault_stacks", exact ? "exact" : "nearby"});
 }
 
 }  // namespace

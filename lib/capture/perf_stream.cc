@@ -56,11 +56,23 @@ Snapshot parse_sample(std::string_view record) {
 }  // namespace
 
 Result<std::unique_ptr<PerfStream>> PerfStream::open(pid_t tid, Nanos period, uint32_t stack_size) {
+  auto stream = open_counter(tid, PERF_COUNT_SW_CPU_CLOCK, std::min(period, kFirstPeriod).count(),
+                             stack_size);
+  if (stream) (*stream)->later_period_ = period;
+  return stream;
+}
+
+Result<std::unique_ptr<PerfStream>> PerfStream::open_on_faults(pid_t tid, uint64_t every) {
+  return open_counter(tid, PERF_COUNT_SW_PAGE_FAULTS, every, kUsualStack);
+}
+
+Result<std::unique_ptr<PerfStream>> PerfStream::open_counter(pid_t tid, uint64_t counter,
+                                                             uint64_t period, uint32_t stack_size) {
   perf_event_attr attributes{};
   attributes.size = sizeof attributes;
   attributes.type = PERF_TYPE_SOFTWARE;
-  attributes.config = PERF_COUNT_SW_CPU_CLOCK;
-  attributes.sample_period = std::min(period, kFirstPeriod).count();
+  attributes.config = counter;
+  attributes.sample_period = period;
   attributes.sample_type =
       PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
   attributes.sample_regs_user = kPerfRegisterMask;
@@ -91,7 +103,6 @@ Result<std::unique_ptr<PerfStream>> PerfStream::open(pid_t tid, Nanos period, ui
   stream->ring_ = static_cast<char*>(ring);
   stream->stack_size_ = stack_size;
   stream->sees_kernel_ = attributes.exclude_kernel == 0;
-  stream->later_period_ = period;
   return stream;
 }
 

@@ -20,6 +20,8 @@ class PerfStream {
 
   // The first snapshot comes much sooner than `period`.
   static Result<std::unique_ptr<PerfStream>> open(pid_t tid, Nanos period, uint32_t stack_size);
+  // A snapshot at every `every`th page fault instead.
+  static Result<std::unique_ptr<PerfStream>> open_on_faults(pid_t tid, uint64_t every);
   PerfStream(const PerfStream&) = delete;
   ~PerfStream();
 
@@ -31,6 +33,8 @@ class PerfStream {
 
  private:
   PerfStream() = default;
+  static Result<std::unique_ptr<PerfStream>> open_counter(pid_t tid, uint64_t counter,
+                                                          uint64_t period, uint32_t stack_size);
   std::string copy_out(uint64_t position, size_t size) const;
 
   Fd event_;

@@ -64,12 +64,18 @@ template <> inline constexpr std::tuple kFields<Run>{
     Field{"system_ns", &Run::system_time},
     Field{"page_faults", &Run::page_faults}};
 
+template <> inline constexpr std::tuple kFields<FaultSite>{
+    Field{"time_ns", &FaultSite::time},
+    Field{"stack", &FaultSite::stack},
+    Field{"faults", &FaultSite::faults}};
+
 template <> inline constexpr std::tuple kFields<Thread>{
     Field{"process", &Thread::process},
     Field{"tid", &Thread::tid},
     Field{"inner_tid", &Thread::inner_tid},
     Field{"name", &Thread::name},
-    Field{"runs", &Thread::runs}};
+    Field{"runs", &Thread::runs},
+    Field{"fault_sites", &Thread::fault_sites}};
 
 template <> inline constexpr std::tuple kFields<Variable>{
     Field{"name", &Variable::name},

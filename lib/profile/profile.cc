@@ -21,6 +21,7 @@ void Profile::drop_before(Nanos time) {
   for (Process& process : processes) process.facts.drop_before(time);
   for (Thread& thread : threads) {
     std::erase_if(thread.runs, [&](const Run& run) { return run.end() <= time; });
+    std::erase_if(thread.fault_sites, [&](const FaultSite& site) { return site.time < time; });
   }
 }
 

@@ -62,12 +62,22 @@ struct Run {
   Nanos end() const { return start + period * count; }
 };
 
+// The stack of one page fault. It stands for the thread's faults since the one before.
+struct FaultSite {
+  Nanos time{};
+  StackId stack{};
+  uint32_t faults = 0;
+
+  bool operator==(const FaultSite&) const = default;
+};
+
 struct Thread {
   uint32_t process = 0;  // index in Profile::processes
   pid_t tid = 0;
   pid_t inner_tid = 0;  // in its own pid namespace; 0 if that is hotstack's
   std::string name;
-  std::vector<Run> runs;  // in time order
+  std::vector<Run> runs;               // in time order
+  std::vector<FaultSite> fault_sites;  // only while its process's memory rises
 
   bool operator==(const Thread&) const = default;
 

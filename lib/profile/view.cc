@@ -84,7 +84,10 @@ void for_each_kept_run(const Profile& profile, const View& view, StackTable& kep
 Profile apply_view(const Profile& profile, const View& view) {
   Profile kept = profile;
   kept.stacks = {};
-  for (Thread& thread : kept.threads) thread.runs.clear();
+  for (Thread& thread : kept.threads) {
+    thread.runs.clear();
+    thread.fault_sites.clear();
+  }
   for_each_kept_run(profile, view, kept.stacks,
                     [&](size_t thread, Run run, StackTable::Stack stack) {
                       run.stack = kept.stacks.intern(stack);

@@ -28,6 +28,7 @@ Profile profile_since(const Profile& profile, const Stats& then) {
   for (Thread& thread : part.threads) {
     cut_run(thread.runs.front(), from);
     for (Run& run : thread.runs) shift(run.start);
+    for (FaultSite& site : thread.fault_sites) shift(site.time);
   }
   for (Process& process : part.processes) {
     ProcessFacts& facts = process.facts;

@@ -82,6 +82,11 @@ struct Sample {
   uint32_t page_faults = 0;
 };
 
+// The stack of one page fault, which stands for `sample.page_faults` of them.
+struct Faulted {
+  Sample sample;
+};
+
 struct Stopped {
   Nanos held{};
 };
@@ -126,6 +131,6 @@ using Message =
                  message::ModuleSeen, message::PlaceSeen, message::PlaceNamed, message::Sample,
                  message::Stopped, message::Warning, message::Failure, message::CommandStarted,
                  message::CommandEnded, message::Heartbeat, message::SamplingEnded,
-                 message::Progress, message::Finished, message::FactsSeen>;
+                 message::Progress, message::Finished, message::FactsSeen, message::Faulted>;
 
 }  // namespace hotstack

@@ -71,7 +71,12 @@ void ProfileBuilder::add(const message::ThreadSeen& seen) {
     open_.resize(raw_.threads.size());
   }
   Thread& thread = raw_.threads[threads_.at(seen.index)];
-  thread = {process, seen.tid, seen.inner_tid, seen.name, std::move(thread.runs)};
+  thread = {process,
+            seen.tid,
+            seen.inner_tid,
+            seen.name,
+            std::move(thread.runs),
+            std::move(thread.fault_sites)};
 }
 
 void ProfileBuilder::add(const message::ThreadEnded& ended) {
@@ -92,17 +97,27 @@ void ProfileBuilder::add(const message::PlaceNamed& named) {
   if (!named.frames.empty()) places_.at(first_place_ + named.place).frames = named.frames;
 }
 
-void ProfileBuilder::add(const message::Sample& sample) {
-  if (ended_) return;
-  const uint32_t thread = threads_.at(sample.thread);
-  close(thread, sample.tick);
+StackId ProfileBuilder::stack_of(const message::Sample& sample) {
   StackTable::NodeId node = StackTable::NodeId::none;
   for (size_t i = sample.stack.size(); i-- > 0;) {
     const message::Visit& visit = sample.stack[i];
     const auto place = FrameId((first_place_ + visit.place) * 2 + (visit.guessed ? 1 : 0));
     node = raw_.stacks.intern(StackTable::Node{place, node});
   }
-  open_[thread] = {{.stack = raw_.stacks.intern(StackTable::Stack{node, sample.end}),
+  return raw_.stacks.intern(StackTable::Stack{node, sample.end});
+}
+
+void ProfileBuilder::add(const message::Faulted& faulted) {
+  const message::Sample& sample = faulted.sample;
+  raw_.threads[threads_.at(sample.thread)].fault_sites.push_back(
+      {raw_.stats.duration, stack_of(sample), sample.page_faults});
+}
+
+void ProfileBuilder::add(const message::Sample& sample) {
+  if (ended_) return;
+  const uint32_t thread = threads_.at(sample.thread);
+  close(thread, sample.tick);
+  open_[thread] = {{.stack = stack_of(sample),
                     .call = raw_.calls.intern(sample.call),
                     .state = sample.state,
                     .cpu_time = sample.cpu_time,
@@ -205,6 +220,7 @@ Profile ProfileBuilder::profile() const {
   const std::vector<std::string_view> syscalls = syscalls_by_node(named);
   for (size_t i = 0; i < named.threads.size(); ++i) {
     Thread& thread = named.threads[i];
+    for (FaultSite& site : thread.fault_sites) site.stack = stacks[index_of(site.stack)];
     if (open_[i]) append(thread, *open_[i], tick_times_.size());
     for (Run run : std::exchange(thread.runs, {})) {
       run.stack = stacks[index_of(run.stack)];

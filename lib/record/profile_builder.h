@@ -26,6 +26,7 @@ class ProfileBuilder {
   void add(const message::PlaceSeen& seen);
   void add(const message::PlaceNamed& named);
   void add(const message::Sample& sample);
+  void add(const message::Faulted& faulted);
   void add(const message::Stopped& stopped);
   void add(const message::Warning& warning);
   void add(const message::SamplingEnded& ended);
@@ -50,6 +51,7 @@ class ProfileBuilder {
     uint64_t tick;
   };
 
+  StackId stack_of(const message::Sample& sample);
   void close(uint32_t thread, uint64_t tick);
   void append(Thread& thread, OpenRun open, uint64_t end_tick) const;
   Nanos end_of(uint64_t tick) const;

@@ -25,7 +25,7 @@ std::optional<ProcStatus> thread_status(const ThreadFiles& files) {
 }  // namespace
 
 SampledThread::SampledThread(ProcessSampling& process, pid_t tid)
-    : process_(process), files_(process.access, tid), perf_(process, tid) {}
+    : process_(process), files_(process.access, tid), perf_(process, tid), faults_(process, tid) {}
 
 bool SampledThread::visit() {
   const uint64_t tick = process_.all.tick;
@@ -41,6 +41,7 @@ bool SampledThread::visit() {
       if (!quiet_ && now - last_ran_ >= kQuietAfter) {
         quiet_ = true;
         files_.let_rest();
+        faults_.close();
         perf_.close();
       }
       return false;
@@ -256,8 +257,9 @@ void SampledThread::report(message::Sample sample) {
   sample.tick = *std::exchange(owed_, std::nullopt);
   load_.account(sample);
   process_.watch->saw(tid(), sample.state, sample.call);
-  process_.all.outbox.send(std::move(sample));
+  process_.all.outbox.send(sample);
   stop_is_late_ = true;
+  faults_.follow(sample);
 }
 
 void SampledThread::announce(const std::string& name) {

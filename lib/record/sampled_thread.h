@@ -6,6 +6,7 @@
 
 #include "capture/sleeper.h"
 #include "capture/stop.h"
+#include "record/fault_sampling.h"
 #include "record/perf_sampling.h"
 #include "record/sampling.h"
 #include "record/thread_load.h"
@@ -59,6 +60,7 @@ class SampledThread {
   CopyPlan plan_;
   ThreadLoad load_;
   PerfSampling perf_;
+  FaultSampling faults_;
   std::optional<uint32_t> index_;  // in messages
   std::string name_;
   pid_t inner_tid_ = 0;

@@ -177,6 +177,12 @@ TEST(MemoryGrowth, MustBeSteady) {
   EXPECT_THAT(told(with_memory([](int i) { return 100000 + i; })), IsEmpty());
 }
 
+TEST(MemoryGrowth, WithoutStacksOfFaultsClaimsNoPlace) {
+  MadeProfile made = with_memory([](int i) { return 100 + i; });
+  made.profile.threads[0].runs[0].page_faults = 9000;
+  EXPECT_THAT(told(made), ElementsAre(HasSubstr("thread 100 \"app\". No perf event caught one")));
+}
+
 TEST(Waits, ReusedDescriptorIsNotNamedAfterItsLaterUse) {
   MadeProfile made;
   const KernelCall read{"read", {4}};

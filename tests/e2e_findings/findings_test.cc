@@ -227,11 +227,14 @@ TEST(Limit, OnCpuIsToldOnlyWhenItThrottles) {
               ContainsRegex("Throttled: .* quota of 0.05 CPU and was held back"));
 }
 
-TEST(MemoryGrowth, ShowsTheStackThatFaults) {
+TEST(MemoryGrowth, ShowsTheStackThatFaultsRatherThanTheHotOne) {
+  REQUIRE_ROOT();
   const Scene scene("leak");
-  EXPECT_THAT(report_of({"-d", "2", scene.id()}),
-              ContainsRegex("Memory growth: process .* grew steadily .*Memory growth: the stacks.*"
-                            "page faults  troubled.* leak "));
+  EXPECT_THAT(
+      report_of({"-d", "2.5", scene.id()}),
+      ContainsRegex(
+          "Memory growth: process .* grew steadily .* in touch .*Memory growth: the stacks\n"
+          "  [0-9]+% of the page faults  troubled.* remember "));
 }
 
 TEST(MemoryGrowth, IsNotMemoryThatIsGivenBackOrMerelyLarge) {

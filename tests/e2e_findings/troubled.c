@@ -267,11 +267,15 @@ static void fill_cache(void) {
   ready(0);
 }
 
-static void remember(void) { touch(1 << 20); }
+static void remember(void) { touch(64 << 10); }
 
 static void leak(void) {
   ready(0);
-  for (int i = 0; i < 2000; ++i, usleep(3000)) remember();
+  // Nearly all of its running time is elsewhere.
+  for (int i = 0; i < 20000; ++i, usleep(3000)) {
+    remember();
+    compute(500000);
+  }
 }
 
 static void churn(void) {

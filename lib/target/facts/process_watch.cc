@@ -62,6 +62,7 @@ std::optional<ProcessFacts> ProcessWatch::inspect() {
     if (!thread) return std::nullopt;
     meter_.read(*thread, now, with_limits, facts);
   }
+  for (const Usage& usage : facts.usage) follow_memory(usage);
   if (with_limits) next_limits_ = now + std::chrono::milliseconds(500);
 
   std::vector<SeenWait> fresh;
@@ -76,6 +77,17 @@ std::optional<ProcessFacts> ProcessWatch::inspect() {
   facts.forks = forks_.find(*process_, fresh, later);
   facts.objects = objects_.find(*process_, fresh, later);
   return facts;
+}
+
+void ProcessWatch::follow_memory(const Usage& usage) {
+  constexpr uint64_t kStep = 128 << 10;
+  if (high_ && usage.memory >= high_->memory + kStep) {
+    highs_ = std::min(highs_ + 1, 2);
+    high_ = usage;
+  } else if (!high_ || usage.time - high_->time > std::chrono::seconds(6)) {
+    highs_ = 0;
+    high_ = usage;
+  }
 }
 
 // A main thread that has exited shows no memory and no descriptors.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <functional>
 #include <map>
 #include <memory>
@@ -32,6 +33,8 @@ class ProcessWatch : public std::enable_shared_from_this<ProcessWatch> {
   void add_wanted_ranges(std::vector<AddressRange>& ranges) const;
   void saw_memory(pid_t tid, pid_t inner_tid, Instant taken,
                   const std::function<std::string_view(AddressRange)>& copied);
+  // Whether it has set new highs at several looks, the latest not long ago.
+  bool memory_is_rising() const { return highs_ >= 2; }
 
   // For one other thread, a WatchedThread: what `ProcessFacts::update` takes. Nothing if the
   // process is gone, or an earlier look is stuck in it.
@@ -47,6 +50,7 @@ class ProcessWatch : public std::enable_shared_from_this<ProcessWatch> {
   static constexpr Nanos kPatience = std::chrono::milliseconds(200);
 
   std::optional<ProcessFacts> inspect();
+  void follow_memory(const Usage& usage);
   std::optional<ProcDir> live_thread() const;
 
   const std::shared_ptr<ProcessAccess> process_;
@@ -64,6 +68,8 @@ class ProcessWatch : public std::enable_shared_from_this<ProcessWatch> {
   MutexFinder mutexes_;
   ForkFinder forks_;
   Nanos next_limits_{};
+  std::optional<Usage> high_;
+  std::atomic<int> highs_ = 0;
   Hazard hazard_{kPatience};
 
   Hazard environment_hazard_{kPatience};
