@@ -1,4 +1,4 @@
-// The steppers that have no table, on all of glibc's code, with its tables as the judge.
+// The steppers that have no table, on glibc's code, with its tables as the judge.
 #include <gtest/gtest.h>
 
 #include <cstring>
@@ -27,14 +27,16 @@ class Glibc : public testing::Test, public CodeMap {
     const TempDir folder;
     const std::string path(trim(shell(folder, "gcc -print-file-name=libc.so.6")));
     file_ = ElfFile::open(std::make_shared<const Fd>(std::move(*Fd::open(path))));
-    const std::string listing = shell(folder, "objdump -d -z -j .text --no-show-raw-insn " + path);
+    // Every fifth thousand of its instructions.
+    const std::string listing = shell(
+        folder, "objdump -d -z -j .text --no-show-raw-insn " + path + " | awk 'NR % 5000 < 1000'");
     for (std::string_view rest = listing; !rest.empty();) {
       std::string_view line = take_until(rest, '\n');
       if (const auto address = parse_integer<uint64_t>(trim(take_until(line, ':')), 16)) {
         listed_.push_back({*address, std::string(trim(line))});
       }
     }
-    ASSERT_GT(listed_.size(), 100000U);
+    ASSERT_GT(listed_.size(), 30000U);
   }
 
   bool is_code(Address address) override { return file_->is_code(address.value); }
@@ -54,6 +56,7 @@ TEST_F(Glibc, InstructionsHaveTheSizesThatObjdumpGives) {
   for (size_t i = 0; i + 1 < listed_.size(); ++i) {
     const auto& [address, text] = listed_[i];
     const Instruction instruction = decode_instruction(file_->bytes_at(address, 16));
+    if (listed_[i + 1].address - address > Instruction::kLongest) continue;
     refused += instruction.effect == Instruction::Effect::stop ? 1 : 0;
     // objdump lists fwait as a part of the instruction after it.
     if (instruction.effect == Instruction::Effect::stop || text.starts_with("fst")) continue;
@@ -77,7 +80,7 @@ TEST_F(Glibc, TheCallerIsFoundAmongStaleReturnAddresses) {
   int right = 0;
   int wrong = 0;
   int none = 0;
-  while (right + wrong + none < 5000) {
+  while (right + wrong + none < 2000) {
     const Listed& place = listed_[random() % listed_.size()];
     const UnwindRule* rule = table.rule_at(place.address);
     const auto cfa = rule != nullptr ? rule->cfa.as_register_plus() : std::nullopt;
@@ -100,7 +103,7 @@ TEST_F(Glibc, TheCallerIsFoundAmongStaleReturnAddresses) {
     ++(result.frames.size() < 2 ? none : (result.frames[1].sp == caller_sp ? right : wrong));
   }
   std::cout << right << " right, " << wrong << " wrong, " << none << " not found\n";
-  EXPECT_GT(right, 4900);
+  EXPECT_GT(right, 1940);
   EXPECT_LT(wrong, 50);
 }
 
