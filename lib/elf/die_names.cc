@@ -74,15 +74,16 @@ std::string DieNames::scopes_of(Dwarf_Die declaration, int depth) {
   std::vector<Dwarf_Die> ancestors = ancestors_of(declaration);
   std::string scopes;
   bool in_class = false;
-  for (auto scope = ancestors.rbegin(); scope != ancestors.rend(); ++scope) {
-    const int tag = dwarf_tag(&*scope);
+  for (; !ancestors.empty(); ancestors.pop_back()) {
+    Dwarf_Die& scope = ancestors.back();
+    const int tag = dwarf_tag(&scope);
     // As in the symbol table: a local class is named by its function, a nested procedure is not.
     if (tag == DW_TAG_subprogram) {
-      const std::string function = in_class ? find_name(*scope, depth + 1) : "";
-      return function.empty() ? scopes : function + "::" + scopes;
+      const std::string function = in_class ? find_name(scope, depth + 1) : "";
+      return function.empty() ? scopes : scopes.insert(0, function + "::");
     }
     if (tag != DW_TAG_namespace && tag != DW_TAG_module && !is_class(tag)) continue;
-    std::string name(inherited_text(*scope, DW_AT_name));
+    std::string name(inherited_text(scope, DW_AT_name));
     if (name.empty() && tag == DW_TAG_namespace) name = "(anonymous namespace)";
     if (name.empty()) name = call_operator && !in_class ? "{lambda}" : "{unnamed type}";
     scopes.insert(0, name + "::");

@@ -2,9 +2,7 @@
 
 #include <elf.h>
 
-#include <algorithm>
-#include <cstring>
-#include <ranges>
+#include <bit>
 
 #include "elf/byte_reader.h"
 
@@ -141,13 +139,14 @@ std::optional<GoTable::Function> GoTable::function_at(uint64_t address) const {
   constexpr uint32_t kInlineSeries = 2;  // PCDATA_InlTreeIndex
   constexpr uint32_t kInlineTree = 3;    // FUNCDATA_InlTree
   // Pairs of a function's start and its record's place, and then the end of the last function.
-  const auto start_of = [&](uint32_t i) { return text_ + ByteReader(functions_, 8ULL * i).u32(); };
-  const auto numbers = std::views::iota(uint32_t{0}, static_cast<uint32_t>(count_) + 1);
-  const auto after = std::ranges::upper_bound(numbers, address, {}, start_of);
-  if (after == numbers.begin() || after == numbers.end()) return std::nullopt;
-  const uint32_t number = *after - 1;
+  const auto start_of = [&](uint64_t i) { return text_ + ByteReader(functions_, 8 * i).u32(); };
+  if (address < start_of(0) || address >= start_of(count_)) return std::nullopt;
+  uint64_t number = 0;
+  for (uint64_t step = std::bit_floor(count_); step > 0; step /= 2) {
+    if (number + step < count_ && start_of(number + step) <= address) number += step;
+  }
 
-  ByteReader record(functions_, ByteReader(functions_, 8ULL * number + 4).u32());
+  ByteReader record(functions_, ByteReader(functions_, 8 * number + 4).u32());
   Function function{.offset = address - start_of(number)};
   record.take(4);  // its start again
   function.name = record.u32();

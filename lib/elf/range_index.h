@@ -22,7 +22,8 @@ class RangeIndex {
     std::ranges::stable_sort(entries_, [](const Entry& a, const Entry& b) {
       return std::pair(a.range.start, b.range.end) < std::pair(b.range.start, a.range.end);
     });
-    entries_.erase(std::ranges::unique(entries_, {}, &Entry::range).begin(), entries_.end());
+    const auto same = [](const Entry& a, const Entry& b) { return a.range == b.range; };
+    entries_.erase(std::unique(entries_.begin(), entries_.end(), same), entries_.end());
     uint64_t reach = 0;
     for (Entry& entry : entries_) entry.reach = reach = std::max(reach, entry.range.end);
   }

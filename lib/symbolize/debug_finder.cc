@@ -31,7 +31,8 @@ void DebugFinder::add_in_roots(Places& places, const std::string& path) const {
 
 void DebugFinder::add_in_directories(Places& places, const std::string& path) const {
   for (const std::string& directory : search_.directories) {
-    places.push_back({nullptr, directory + (path.starts_with('/') ? "" : "/") + path});
+    places.push_back(
+        {nullptr, fmt::format("{}{}{}", directory, path.starts_with('/') ? "" : "/", path)});
   }
 }
 

@@ -15,7 +15,8 @@ KernelSymbols::KernelSymbols(std::string kallsyms) : text_(std::move(kallsyms)) 
   }
   // Of the names for one address, the kernel itself prints the first.
   std::ranges::stable_sort(entries_, {}, &Entry::address);
-  entries_.erase(std::ranges::unique(entries_, {}, &Entry::address).begin(), entries_.end());
+  const auto same = [](const Entry& a, const Entry& b) { return a.address == b.address; };
+  entries_.erase(std::unique(entries_.begin(), entries_.end(), same), entries_.end());
 }
 
 std::string_view KernelSymbols::function_at(uint64_t address) const {

@@ -175,9 +175,10 @@ TEST_F(Libc, OfSeveralAliasesThePublicOneWins) {
 
 TEST_F(Libc, AgreesWithLlvmSymbolizerOnThousandsOfAddresses) {
   REQUIRE_PROGRAM("llvm-symbolizer");
+  const std::string script = HOTSTACK_SOURCE_DIR "/scripts/compare-symbols";
+  const std::string namer = HOTSTACK_BUILD_DIR "/tests/name_addresses/name_addresses";
   const Outcome outcome =
-      run({HOTSTACK_SOURCE_DIR "/scripts/compare-symbols", library_, "--debug-file", debug_file_,
-           "--count=5000", "--namer", HOTSTACK_BUILD_DIR "/tests/name_addresses/name_addresses"});
+      run({script, library_, "--debug-file", debug_file_, "--count=5000", "--namer", namer});
   EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
   EXPECT_THAT(outcome.out, HasSubstr("the same"));
 }
