@@ -116,6 +116,7 @@ class Doctor : public Command {
   }
 
   int run() override {
+    require_own_proc();
     const OwnAccess own = read_own_access();
     bool well = true;
     if (selection_.empty() && !selection_.children) {
@@ -131,7 +132,12 @@ class Doctor : public Command {
     const std::vector<Target> targets = select(failures);
     for (const Target& target : targets) {
       if (&target != &targets.front()) print("\n");
-      well = examine(own, target, search_) && well;
+      try {
+        well = examine(own, target, search_) && well;
+      } catch (const NothingToProfile&) {
+        print("It has exited.\n");
+        well = well && targets.size() > 1;
+      }
     }
     if (well) print_obstacles("\nWhat weakens a profile here:", find_missing_extras(own));
     for (const std::string& failure : failures) complain(failure);

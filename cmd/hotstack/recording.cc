@@ -128,6 +128,7 @@ int Recording::run() {
   std::vector<std::string> warnings;
   std::vector<Target> targets;
   const bool has_command = !options.command.empty();
+  if (has_command) require_own_proc();
   if (!has_command) targets = select_targets(selection, warnings);
   options.children = has_command || selection.children;
   options.command_writes_to_stderr = outputs.profile_on_stdout();

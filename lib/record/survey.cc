@@ -9,6 +9,7 @@
 #include "record/address_space.h"
 #include "target/helper.h"
 #include "target/probe.h"
+#include "target/user_namespace.h"
 
 namespace hotstack {
 namespace {
@@ -38,11 +39,12 @@ void send_module(const LoadedModule* module, const DebugSearch& search) {
                          coverage.lines, coverage.unwind_tables, !source.file));
 }
 
-int send_survey(pid_t pid, pid_t thread, const DebugSearch& search, size_t skipped) {
-  auto dir = ProcDir::open(pid);
-  if (!dir) return 1;
+int send_survey(pid_t pid, const DebugSearch& search, size_t skipped) {
+  Target target = open_target(pid);
+  enter_user_namespace_of({&target, 1});
+  const pid_t thread = live_thread(target);
 
-  const auto process = std::make_shared<ProcessAccess>(pid, std::move(*dir));
+  const auto process = std::make_shared<ProcessAccess>(pid, std::move(target.dir));
   ModuleCache cache;
   AddressSpace space(process, cache);
   if (space.refresh(thread).code != 0) return 1;
@@ -101,12 +103,10 @@ Survey survey_modules(const Target& target, const DebugSearch& search) {
   constexpr int kMostHelpers = 3;
   Survey survey;
   size_t done = 0;
-  const pid_t thread = live_thread(target);
   // A module that hangs or crashes costs one helper, and the next goes on behind it.
   for (int helpers = 0; helpers < kMostHelpers; ++helpers) {
-    const HelperOutput output =
-        run_helper([&] { return send_survey(target.pid, thread, search, done); },
-                   std::chrono::seconds(5), std::chrono::seconds(60));
+    const HelperOutput output = run_helper([&] { return send_survey(target.pid, search, done); },
+                                           std::chrono::seconds(5), std::chrono::seconds(60));
     const size_t begun = receive_survey(output.bytes, survey);
     if (output.finished && output.status == 0) return survey;
     if (begun == 0) break;

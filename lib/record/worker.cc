@@ -15,6 +15,7 @@
 #include "os/scheduling.h"
 #include "os/seccomp.h"
 #include "record/command.h"
+#include "target/user_namespace.h"
 
 namespace hotstack {
 namespace {
@@ -189,6 +190,7 @@ void run_worker(pid_t front, Fd socket, std::vector<Target> targets, const Recor
   Outbox outbox;
   try {
     block_signals();
+    enter_user_namespace_of(targets);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     filtered_calls();  // it forks, which is best done before there are threads
     pid_t command = 0;

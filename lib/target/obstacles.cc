@@ -163,6 +163,12 @@ class Inquiry {
   // /proc/PID/syscall is for its owner alone, and CAP_SYS_PTRACE does not lift file modes.
   void check_file_modes() {
     const Credentials& us = own_.credentials;
+    if (place_ == UserNamespace::owned && target_.credentials &&
+        target_.credentials->uids[1] != us.uids[1]) {
+      add("it runs under a subordinate id, and hotstack enters a user namespace only if every "
+          "target is in it",
+          {command_ + "  # by itself", privileged()});
+    }
     if (!target_.credentials || !us.has(CAP_SYS_PTRACE) || place_ == UserNamespace::owned ||
         place_ == UserNamespace::outside || us.has(CAP_DAC_OVERRIDE) ||
         us.has(CAP_DAC_READ_SEARCH)) {

@@ -6,6 +6,7 @@
 #include "os/parse.h"
 #include "os/seccomp.h"
 #include "target/helper.h"
+#include "target/user_namespace.h"
 
 namespace hotstack {
 namespace {
@@ -36,18 +37,22 @@ pid_t live_thread(const Target& target) {
 
 std::optional<Access> probe_access(const Target& target) {
   const pid_t thread = live_thread(target);
+  constexpr int kRefused = 77;
   // Opening `mem` takes the same check as attaching, and reads nothing.
   const auto open_files = [&] {
+    const Target reopened = open_target(target.pid);
+    enter_user_namespace_of({&reopened, 1});
     for (const char* name : {"maps", "mem"}) {
       const auto file = Fd::open(fmt::format("/proc/{}/task/{}/{}", target.pid, thread, name));
-      if (!file && file.error().refused()) return 1;
+      if (!file && file.error().refused()) return kRefused;
     }
     return 0;
   };
   constexpr auto kPatience = std::chrono::seconds(3);
   const HelperOutput output = run_helper(open_files, kPatience, kPatience);
   if (!output.finished) return std::nullopt;
-  return output.status == 0 ? Access::granted : Access::refused;
+  if (output.status != 0 && output.status != kRefused) throw NothingToProfile(output.bytes);
+  return output.status == kRefused ? Access::refused : Access::granted;
 }
 
 std::vector<Obstacle> find_missing_extras(const OwnAccess& own) {

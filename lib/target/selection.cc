@@ -149,6 +149,7 @@ class Selector {
 std::vector<Target> select_targets(const Selection& selection, std::vector<std::string>& warnings) {
   if (selection.empty())
     throw UsageError("name a process: give its pid, or --name, --container, --cgroup or --hottest");
+  require_own_proc();
   return Selector(selection).run(warnings);
 }
 

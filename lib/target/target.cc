@@ -15,9 +15,7 @@ namespace {
   if (!error.gone() && !error.refused()) {
     throw Error(fmt::format("cannot open /proc/{}: {}", id, error.text()));
   }
-  if (!read_file("/proc/self/status")) {
-    throw Error("/proc is not mounted for this pid namespace; run: mount -t proc proc /proc");
-  }
+
   // Signal 0 sends nothing, and finds a process that /proc hides.
   if (id > 0 && (kill(id, 0) == 0 || errno == EPERM)) throw Error(explain_hidden(id));
   throw NothingToProfile(fmt::format("no such process: {}", id));
@@ -32,6 +30,14 @@ std::pair<ProcDir, ProcStatus> open_with_status(pid_t id) {
 }
 
 }  // namespace
+
+void require_own_proc() {
+  const auto status = parse_status(read_file("/proc/self/status").value_or(""));
+  if (status && status->process == getpid() && status->inner_id() == 0) return;
+  throw Error(
+      "/proc is missing, or is that of another pid namespace; run: unshare --mount-proc hotstack "
+      "...");
+}
 
 Target open_target(pid_t id) {
   auto [dir, status] = open_with_status(id);

@@ -21,6 +21,10 @@ class NothingToProfile : public Error {
   using Error::Error;
 };
 
+// Throws unless /proc shows our own pid namespace. In another's, an id read there would stand for
+// a different process when given to ptrace.
+void require_own_proc();
+
 // The process that `id` names. A thread's id gives its process, limited to that thread. Throws if
 // there is nothing to profile: no such process, a kernel thread, a zombie, hotstack itself, or a
 // process that /proc hides. It never blocks.

@@ -132,5 +132,31 @@ TEST(FromHost, OrdinaryUserProfilesTheirRootlessContainerAndIsToldWhyNotRoots) {
   EXPECT_THAT(refused.err, HasSubstr("fix: sudo " + site / "hotstack " + roots.id()));
 }
 
+// As under rootless podman, with an image that sets USER. The test stands in for newuidmap.
+TEST(FromHost, OrdinaryUserProfilesTheirProcessThatRunsUnderASubordinateId) {
+  REQUIRE_ROOT();
+  const Site site;
+  const std::string program = site.build_job("app");
+  site.shell("chown -R 201000:201000 app && chmod 700 app");
+  Child job(
+      as_user(User::ordinary,
+              {"unshare", "--user", "sh", "-c",
+               "echo unmapped; read _; exec setpriv --reuid=1000 --regid=1000 --clear-groups $0",
+               program}));
+  job.await("unmapped");
+  for (const char* map : {"/uid_map", "/gid_map"}) {
+    ASSERT_EQ(write_all(Fd::open("/proc/" + job.id() + map, O_WRONLY)->get(),
+                        "0 65534 1\n1 200001 65535\n")
+                  .code,
+              0);
+  }
+  job.send("\n");
+  job.await();
+  EXPECT_THAT(site.stacks({job.id()}, User::ordinary),
+              AllOf(HasSubstr(kJobStack), HasSubstr("await_input")));
+  const Outcome doctor = site.hotstack({"doctor", job.id()}, User::ordinary);
+  EXPECT_THAT(doctor.out, AllOf(HasSubstr("Access is granted."), Not(HasSubstr("libjob.so"))));
+}
+
 }  // namespace
 }  // namespace hotstack::test

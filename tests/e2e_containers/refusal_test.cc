@@ -90,6 +90,18 @@ TEST(Refusal, RootOfAUserNamespaceIsToldThatItsCapabilitiesEndThere) {
   EXPECT_THAT(outcome.err, HasSubstr("outside hotstack's user namespace"));
 }
 
+TEST(Refusal, ProcOfAnotherPidNamespaceIsNotTrusted) {
+  REQUIRE_ROOT();
+  const Site site;
+  for (const Arguments& arguments :
+       std::vector<Arguments>{{"doctor"}, {"doctor", "--name", "x"}, {"--", "/bin/true"}}) {
+    const Outcome outcome =
+        run(Arguments{"unshare", "--pid", "--fork"} + site.hotstack_command(arguments));
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_THAT(outcome.err, HasSubstr("unshare --mount-proc"));
+  }
+}
+
 TEST(Doctor, ListsTheModulesThatLackSymbolsOrUnwindTablesAndLeavesTheTargetAsleep) {
   const Site site;
   site.build_job("bare", "job", "gcc -fno-asynchronous-unwind-tables");
