@@ -10,6 +10,12 @@ StackEnd lack_for(Errno error) {
   return error.code == EWOULDBLOCK ? StackEnd::blocked : StackEnd::unreadable;
 }
 
+char read_state(const ThreadFiles& thread) {
+  if (const auto stat = thread.stat()) return stat->state;
+  // Unlike `stat`, `status` can be read while an exec is stuck.
+  return thread.status().value_or(ProcStatus{.state = 'X'}).state;
+}
+
 void read_kernel_side(const ThreadFiles& thread, Snapshot& snapshot) {
   // `stack` needs CAP_SYS_ADMIN, whoever the target is.
   static std::atomic<bool> stacks_refused = false;
@@ -48,8 +54,9 @@ void copy_memory(const ThreadFiles& thread, const CopyPlan& plan, Snapshot& snap
   snapshot.memory = std::move(memory);
 }
 
-Result<Sleeper> read_sleeper(const ThreadFiles& thread, const CopyPlan& plan) {
-  const auto before = thread.schedstat();
+Result<Sleeper> read_sleeper(const ThreadFiles& thread, const CopyPlan& plan,
+                             std::optional<Glimpse> glimpse) {
+  const auto before = glimpse ? glimpse->schedstat : thread.schedstat();
   if (!before) return before.error();
   // `schedstat` alone would not show a thread that has been on the CPU all along; this does.
   const auto call = thread.syscall();
@@ -69,15 +76,7 @@ Result<Sleeper> read_sleeper(const ThreadFiles& thread, const CopyPlan& plan) {
     copy_memory(thread, plan, snapshot);
   }
 
-  // Unlike `stat`, `status` can be read while an exec is stuck.
-  const auto stat = thread.stat();
-  if (!stat && stat.error().gone()) return stat.error();
-  const char letter =
-      stat ? stat->state
-           : parse_status(
-                 thread.process().dir().read(task_path(thread.tid(), "status")).value_or(""))
-                 .value_or(ProcStatus{.state = 'X'})
-                 .state;
+  const char letter = glimpse ? glimpse->state : read_state(thread);
   if (letter == 'Z' || letter == 'X') return Errno{ESRCH};
   snapshot.state = state_of(letter);
   if (snapshot.state == ThreadState::running) return Errno{EINTR};

@@ -12,10 +12,17 @@ struct Sleeper {
   Schedstat schedstat;
 };
 
+// A thread's `schedstat`, and the letter of the state that it had just afterwards.
+struct Glimpse {
+  Schedstat schedstat;
+  char state;
+};
+
 // Reads a thread without stopping it, since a stop makes some calls fail with EINTR. This works in
 // states S, D and T, and under another tracer. If only the user's side cannot be read, the snapshot
 // has no registers and says why. The error is EINTR if the thread ran meanwhile.
-Result<Sleeper> read_sleeper(const ThreadFiles& thread, const CopyPlan& plan);
+Result<Sleeper> read_sleeper(const ThreadFiles& thread, const CopyPlan& plan,
+                             std::optional<Glimpse> glimpse = std::nullopt);
 
 // Copies what `plan` asks for, around the snapshot's stack pointer.
 void copy_memory(const ThreadFiles& thread, const CopyPlan& plan, Snapshot& snapshot);

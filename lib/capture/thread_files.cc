@@ -55,6 +55,10 @@ Result<Schedstat> ThreadFiles::schedstat() const {
 
 Result<ProcStat> ThreadFiles::stat() const { return parsed(read(stat_, "stat"), parse_stat); }
 
+std::optional<ProcStatus> ThreadFiles::status() const {
+  return parse_status(process_->dir().read(task_path(tid_, "status")).value_or(""));
+}
+
 Result<ProcSyscall> ThreadFiles::syscall() const {
   return parsed(read(syscall_, "syscall"), parse_syscall);
 }

@@ -26,6 +26,8 @@ class ThreadFiles {
   Result<Schedstat> schedstat() const;
   Result<ProcStat> stat() const;
   Result<ProcSyscall> syscall() const;
+  // It never blocks. Nothing if the thread is gone.
+  std::optional<ProcStatus> status() const;
   Result<std::string> read(const char* name) const { return read(nullptr, name); }
 
  private:

@@ -18,10 +18,6 @@ constexpr Nanos kLargestCharge = std::chrono::milliseconds(3);
 constexpr int kMostStops = 12;
 constexpr int kMostReads = 64;
 
-std::optional<ProcStatus> thread_status(const ThreadFiles& files) {
-  return parse_status(files.process().dir().read(task_path(files.tid(), "status")).value_or(""));
-}
-
 }  // namespace
 
 SampledThread::SampledThread(ProcessSampling& process, pid_t tid)
@@ -46,7 +42,10 @@ bool SampledThread::visit() {
       }
       return false;
     }
-    if (schedstat) load_.note(schedstat->cpu_time, now);
+    if (schedstat) {
+      load_.note(schedstat->cpu_time, now);
+      just_read_ = *schedstat;
+    }
     perf_.drain(load_.cpu_time());
     // A thread that is found asleep at first counts as having slept for long.
     if (index_) {
@@ -82,6 +81,7 @@ void SampledThread::pursue() {
 }
 
 bool SampledThread::step() {
+  const std::optional<Schedstat> just_read = std::exchange(just_read_, std::nullopt);
   Sampling& all = process_.all;
   if (stop_ && stop_->done) {
     const std::shared_ptr<Stop> stop = std::move(stop_);
@@ -101,14 +101,15 @@ bool SampledThread::step() {
     return false;
   }
   if (stat) load_.note(*stat);
-  if (stat || !index_)
-    announce(stat ? stat->name : thread_status(files_).value_or(ProcStatus{}).name);
+  if (stat || !index_) announce(stat ? stat->name : files_.status().value_or(ProcStatus{}).name);
 
   const bool may_stop = stat && !stat->io_worker() && !all.options.no_stop && now >= no_stop_until_;
   bool running = stat && stat->state == 'R';
   // For a busy thread, the station alone decides: two looks would each bias the result.
   if (!running && (stop_ || !may_stop || !load_.busy())) {
-    const bool again = try_asleep(running);
+    std::optional<Glimpse> glimpse;
+    if (just_read && stat) glimpse = {*just_read, stat->state};
+    const bool again = try_asleep(glimpse, running);
     if (!owed_ || again || (!running && stop_)) return again;
   }
   if (!stat) return try_again(StackEnd::blocked);
@@ -128,10 +129,10 @@ bool SampledThread::step() {
 }
 
 // Leaves the sample owed, and `running` false, if /proc cannot show this thread.
-bool SampledThread::try_asleep(bool& running) {
+bool SampledThread::try_asleep(std::optional<Glimpse> glimpse, bool& running) {
   process_.space.prepare(plan_);
   process_.watch->add_wanted_ranges(plan_.also);
-  const auto sleeper = read_sleeper(files_, plan_);
+  const auto sleeper = read_sleeper(files_, plan_, glimpse);
   if (sleeper) {
     // The state may be that of our own stop, which is about to be answered.
     if (stop_ && sleeper->snapshot.state == ThreadState::traced) return false;
@@ -205,7 +206,7 @@ bool SampledThread::try_perf(StackEnd otherwise) {
 // ptrace says EPERM for a thread that is exiting, for one that has a tracer, and for lack of
 // rights.
 bool SampledThread::meet_refusal() {
-  const std::optional<ProcStatus> status = thread_status(files_);
+  const std::optional<ProcStatus> status = files_.status();
   if (!status || status->dead() || ++attempts_ < 3) return true;
   no_stop_until_ = Clock::now() + kRefusalTime;
   why_no_stop_ = status->tracer != 0 ? StackEnd::not_stopped : StackEnd::refused;
@@ -266,8 +267,7 @@ void SampledThread::announce(const std::string& name) {
   if (index_ && name == name_) return;
   name_ = name;
   if (!index_) {
-    if (process_.in_pid_namespace)
-      inner_tid_ = thread_status(files_).value_or(ProcStatus{}).inner_id();
+    if (process_.in_pid_namespace) inner_tid_ = files_.status().value_or(ProcStatus{}).inner_id();
     index_ = process_.all.threads_announced++;
   }
   process_.all.outbox.send(message::ThreadSeen{*index_, process_.index, tid(), inner_tid_, name_});

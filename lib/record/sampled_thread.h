@@ -44,7 +44,7 @@ class SampledThread {
   // Each of these returns whether to go on at once.
   bool step();
   bool take_answer(Stop& stop);
-  bool try_asleep(bool& running);
+  bool try_asleep(std::optional<Glimpse> glimpse, bool& running);
   bool begin_stop(const ProcStat& stat);
   bool await_late_stop();
   bool try_perf(StackEnd otherwise);
@@ -69,6 +69,7 @@ class SampledThread {
   bool unseen_ = false;  // /proc does not show it asleep
   std::optional<uint64_t> visited_;
   std::optional<Schedstat> asleep_;  // the latest sample holds while this is unchanged
+  std::optional<Schedstat> just_read_;
   Instant last_ran_;
   uint64_t samples_ = 0;
 

@@ -61,6 +61,13 @@ void close_inherited(const Fd& socket, const std::vector<Target>& targets) {
   }
 }
 
+// Once there are threads, each doubling of the table of descriptors waits many milliseconds for
+// RCU.
+void grow_descriptor_table(const Fd& any) {
+  const size_t size = std::min<size_t>(raise_open_file_limit(), 32768);
+  const Fd last(fcntl(any.get(), F_DUPFD_CLOEXEC, size - 1));
+}
+
 // The worker's main thread. It touches nothing of a target's, so it is always there to keep the
 // deadlines, to replace stuck threads and to pass messages on.
 class Supervisor {
@@ -206,6 +213,7 @@ void run_worker(pid_t front, Fd socket, std::vector<Target> targets, const Recor
     setpgid(0, 0);
     prctl(PR_SET_NAME, "hotstack-worker");
     close_inherited(socket, targets);
+    grow_descriptor_table(socket);
     // Copies of stacks must not cost a stop fresh pages from the kernel.
     mallopt(M_MMAP_THRESHOLD, 16 << 20);
     mallopt(M_TRIM_THRESHOLD, 32 << 20);
