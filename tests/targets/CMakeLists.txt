@@ -16,3 +16,6 @@ hotstack_target(plugin_host plugin_host.c LINKS ${CMAKE_DL_LIBS})
 foreach(letter a b)
   hotstack_target(plugin_${letter}.so plugin.c FLAGS -shared -fPIC -DWORK=work_${letter})
 endforeach()
+
+hotstack_target(becomes becomes.c FLAGS -fno-pie -no-pie -DWORK=first_program)
+hotstack_target(becomes_other becomes.c FLAGS -fno-pie -no-pie -DWORK=other_program)

@@ -27,6 +27,7 @@ FRAME void* sleeping_survivor(void* unused) {
 }
 
 FRAME void after_last_exec(void) {
+  pthread_setname_np(pthread_self(), "busy");
   dprintf(STDOUT_FILENO, "done\n");
   spin_for_ever();
 }

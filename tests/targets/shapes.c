@@ -56,7 +56,7 @@ FRAME __attribute__((noreturn)) void fatal(void) {
 FRAME void dying(void) { fatal(); }
 
 FRAME void with_alloca(void) {
-  litter(2000);
+  litter(3000);
   volatile char* scratch = alloca(scratch_size);
   scratch[0] = 0;
   stay();

@@ -82,6 +82,7 @@ static void take_away(char* page) {
 }
 
 FRAME void stay(char* page, long number) {
+  if (number == 0) pthread_setname_np(pthread_self(), "busy");
   take_away(page);
   sem_post(&stalled);
   while (number == 0) ++progress;

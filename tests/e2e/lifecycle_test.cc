@@ -1,0 +1,115 @@
+#include <gmock/gmock.h>
+
+#include "e2e/watching.h"
+#include "support/require.h"
+
+namespace hotstack::test {
+namespace {
+
+using testing::HasSubstr;
+
+TEST(Lifecycles, ThreadsThatComeAndGoAreSampled) {
+  const RunningTarget target("lifecycle", {"churn"});
+  const Outcome outcome = run_hotstack({target.id(), "-n", "500", "-r", "500", "-f", "folded"});
+  EXPECT_EQ(outcome.err, "");
+  const Folded profile(outcome.out);
+  EXPECT_GT(profile.count("short_lived"), 0U) << profile;
+  EXPECT_LT(profile.share("[truncated]"), 0.01) << profile;
+}
+
+TEST(Lifecycles, ExecFromAnyThreadIsFollowed) {
+  RunningTarget target("lifecycle", {"exec", "100"});
+  Profiler profiler({target.id(), "-r", "2000"});
+  profiler.await_open("/targets/lifecycle", 1);
+  target.send("\n");
+  target.await("done");
+  profiler.await_stops(target, 20);
+  const Folded profile = profiler.interrupt();
+  EXPECT_GT(profile.count("exec_again"), 0U) << profile;
+  EXPECT_GT(profile.count("main;exec_chain;after_last_exec"), 0U) << profile;
+}
+
+TEST(Lifecycles, ExecOfAnotherProgramAtTheSameAddressesGetsItsOwnNames) {
+  const Folded profile = folded_profile(
+      {"-r", "500", "--", target_path("becomes"), target_path("becomes_other"), "/bin/true"});
+  EXPECT_GT(profile.count("main;first_program"), 0U) << profile;
+  EXPECT_GT(profile.count("main;other_program"), 0U) << profile;
+}
+
+TEST(Lifecycles, AProcessOutlivesItsMainThread) {
+  const RunningTarget target("lifecycle", {"main_exits"});
+  target.await_state("Z");
+  await_sleepers(target, 1);
+  const Folded profile = folded_profile({target.id(), "-n", "5"});
+  EXPECT_EQ(profile.count("sleeping_survivor;pause"), 5U) << profile;
+  EXPECT_EQ(profile.total(), 10U) << profile;
+  EXPECT_EQ(profile.count("[truncated]"), 0U) << profile;
+}
+
+TEST(Lifecycles, AnIoUringWorkerHasNoUserStack) {
+  const RunningTarget target("lifecycle", {"io_uring"});
+  REQUIRE(target.greeting().empty(), "needs io_uring");
+  const Folded profile = folded_profile({target.id(), "-n", "50"});
+  EXPECT_EQ(profile.count("[kernel]"), 50U) << profile;
+  EXPECT_EQ(profile.count("main"), 50U) << profile;
+}
+
+TEST(Lifecycles, ANewcomerWithTheSamePidIsNeverSampled) {
+  REQUIRE_ROOT();
+  // hotstack and its worker are held still while the pid changes hands.
+  const std::string script = R"(
+    await() { until eval "$1"; do sleep 0.01; done; }
+    "$1" plain sleep >/dev/null & old=$!
+    "$1" recursion sleep >/dev/null & other=$!
+    await "grep -q '^7 ' /proc/$old/syscall"
+    "$0" $old $other -d 0 -f folded & front=$!
+    await 'worker=$(tr -d " " </proc/$front/task/$front/children); ls -l /proc/$worker/fd 2>&1 | grep -q libc'
+    sleep 0.1
+    kill -STOP $front $worker
+    kill $old; wait $old
+    echo $((old - 1)) >/proc/sys/kernel/ns_last_pid
+    "$1" alloca spin >/dev/null & new=$!
+    [ $new = $old ] || exit 9
+    kill -CONT $front $worker
+    sleep 0.5
+    grep ^voluntary /proc/$new/status >&2
+    kill $front; wait $front)";
+  const Outcome outcome = run({"unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", script,
+                               kHotstack, target_path("shapes")});
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  const Folded profile(outcome.out);
+  EXPECT_GT(profile.count("main;plain"), 0U) << profile;
+  EXPECT_EQ(profile.count("with_alloca"), 0U) << profile;
+  EXPECT_THAT(outcome.err, testing::ContainsRegex("voluntary_ctxt_switches:\t[0-9]\n"));
+}
+
+bool is_traced(const Child& target, pid_t tid) {
+  const std::string path = "/proc/" + target.id() + "/task/" + std::to_string(tid) + "/status";
+  return read_file(path).value_or("").find("TracerPid:\t0\n") == std::string::npos;
+}
+
+TEST(AnotherTracer, StraceLeavesSleepersReadableAndRunningThreadsFallBackToPerfEvents) {
+  REQUIRE_PROGRAM("strace");
+  const RunningTarget target("load", {"1", "2"});
+  const Child strace({"strace", "-f", "-o", "/dev/null", "-p", target.id()});
+  for (const pid_t tid : threads_of(target)) {
+    ASSERT_TRUE(eventually([&] { return is_traced(target, tid) && state_letter(tid) != 't'; }));
+  }
+  const Outcome outcome = run_hotstack({target.id(), "-n", "20", "-f", "folded"});
+  EXPECT_THAT(outcome.err, HasSubstr("strace (pid " + strace.id() + ")"));
+  EXPECT_EQ(Folded(outcome.out).count("sleeper"), 40U) << outcome.out;
+  EXPECT_EQ(Folded(outcome.out).count("busy"), 20U) << outcome.out;
+}
+
+TEST(AnotherTracer, ThreadsThatGdbHoldsAreSampled) {
+  REQUIRE_PROGRAM("gdb");
+  const RunningTarget target("load", {"1", "2"});
+  const Child gdb({"gdb", "-nx", "-q", "-readnever", "-p", target.id()});
+  for (const pid_t tid : threads_of(target)) target.await_state("t", tid);
+  const Folded profile = folded_profile({target.id(), "-n", "5"});
+  EXPECT_EQ(profile.count("sleeper"), 10U) << profile;
+  EXPECT_EQ(profile.count("busy"), 5U) << profile;
+}
+
+}  // namespace
+}  // namespace hotstack::test

@@ -1,0 +1,183 @@
+#include <gmock/gmock.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "e2e/forbid.h"
+#include "e2e/watching.h"
+#include "os/cgroup.h"
+#include "support/require.h"
+#include "support/temp_dir.h"
+
+namespace hotstack::test {
+namespace {
+
+using testing::ContainsRegex;
+using testing::HasSubstr;
+
+TEST(NeverHangs, AThreadInDStateShowsWhereItIsAndTheOthersAreKept) {
+  RunningTarget target("vfork_parent");
+  target.await_state("D");
+  const Folded profile = folded_profile({target.id(), "-n", "10"});
+  EXPECT_EQ(profile.count("main;spawn;vfork"), 10U) << profile;
+  EXPECT_EQ(profile.count("neighbour"), 10U) << profile;
+  EXPECT_THAT(run_hotstack({"dump", target.id()}).out,
+              ContainsRegex("uninterruptible .*in vfork, wchan [a-z_]+"));
+  target.send("\n");
+  EXPECT_EQ(target.await("woke"), "");
+}
+
+TEST(NeverHangs, KernelFramesComeOnlyWhenAskedFor) {
+  REQUIRE_ROOT();
+  const RunningTarget target("vfork_parent");
+  target.await_state("D");
+  const auto folded = [&](const Arguments& more) {
+    return run_hotstack(Arguments{"dump", target.id(), "-f", "folded"} + more).out;
+  };
+  EXPECT_THAT(folded({"--kernel"}), ContainsRegex("spawn;vfork;.*do_syscall_64_\\[k\\]"));
+  EXPECT_THAT(folded({}), Not(HasSubstr("_[k]")));
+}
+
+// A cgroup of our own, with the target in it.
+class Freezer {
+ public:
+  Freezer(const std::string& parent, bool version_1, const Child& target)
+      : folder_(parent + "/hotstack-test-" + target.id()), version_1_(version_1), target_(target) {
+    mkdir(folder_.c_str(), 0755);
+    set(folder_ + "/cgroup.procs", target.id());
+  }
+  ~Freezer() {
+    request(false);
+    set(folder_ + "/../cgroup.procs", target_.id());
+    rmdir(folder_.c_str());
+  }
+
+  bool freeze() const {
+    request(true);
+    return eventually([&] {
+      const std::string state =
+          read_file(folder_ + (version_1_ ? "/freezer.state" : "/cgroup.events")).value_or("");
+      return state.find(version_1_ ? "FROZEN" : "frozen 1") != std::string::npos;
+    });
+  }
+  void request(bool frozen) const {
+    if (version_1_) set(folder_ + "/freezer.state", frozen ? "FROZEN" : "THAWED");
+    if (!version_1_) set(folder_ + "/cgroup.freeze", frozen ? "1" : "0");
+  }
+
+ private:
+  static void set(const std::string& path, const std::string& value) {
+    if (const auto file = Fd::open(path, O_WRONLY)) write_all(file->get(), value);
+  }
+
+  std::string folder_;
+  bool version_1_;
+  const Child& target_;
+};
+
+class FrozenCgroup : public testing::TestWithParam<std::string> {};
+
+TEST_P(FrozenCgroup, IsCalledFrozenAndRunsOnWhenThawed) {
+  REQUIRE_ROOT();
+  const bool version_1 = GetParam() == "v1";
+  const auto parent = cgroup_folder(parse_cgroups(read_file("/proc/self/cgroup").value_or("")),
+                                    version_1 ? "freezer" : "");
+  REQUIRE(parent, "needs the freezer of cgroup " + GetParam());
+  const RunningTarget target("load", {"1", "2"});
+  const Freezer freezer(*parent, version_1, target);
+
+  Profiler profiler({target.id(), "-r", "5000"});
+  for (int round = 0; round < 10; ++round) {
+    freezer.request(false);
+    profiler.await_stops(target, 5);
+    ASSERT_TRUE(freezer.freeze());
+  }
+  EXPECT_GT(profiler.interrupt().count("busy"), 0U);
+
+  EXPECT_EQ(folded_profile({target.id(), "-n", "3"}).count("busy"), 3U);
+  EXPECT_EQ(folded_profile({target.id(), "-n", "3", "--cpu"}).total(), 0U);
+  EXPECT_THAT(run_hotstack({"dump", target.id()}).out,
+              ContainsRegex("2 threads +sleeper.* frozen"));
+  freezer.request(false);
+  EXPECT_TRUE(is_let_go(target));
+  target.await_state("R", threads_of(target).back());
+}
+
+INSTANTIATE_TEST_SUITE_P(NeverHangs, FrozenCgroup, testing::Values("v1", "v2"),
+                         [](const auto& test) { return test.param; });
+
+class StalledPage : public testing::TestWithParam<std::string> {};
+
+TEST_P(StalledPage, CutsItsOwnStackAndNoOther) {
+  REQUIRE_ROOT();
+  const bool fuse = GetParam() == "fuse";
+  REQUIRE(!fuse || access("/dev/fuse", W_OK) == 0, "needs FUSE");
+  const TempDir folder;
+  // The page is first met by the sampler's thread, and by a station while it holds the thread.
+  for (const bool only_spinner : {false, true}) {
+    RunningTarget target("stalled_stack",
+                         fuse ? Arguments{"fuse", folder.path()} : Arguments{"userfaultfd"});
+    await_sleepers(target, 12);
+    pid_t chosen = target.pid();
+    for (const pid_t tid : threads_of(target)) {
+      if (only_spinner &&
+          read_file("/proc/" + std::to_string(tid) + "/comm").value_or("") == "busy\n") {
+        chosen = tid;
+      }
+    }
+    const Outcome outcome = run_hotstack({std::to_string(chosen), "-n", "50", "-f", "folded"});
+    EXPECT_EQ(outcome.status, 0);
+    EXPECT_THAT(outcome.err, HasSubstr("did not return"));
+    const Folded profile(outcome.out);
+    EXPECT_EQ(profile.count("[truncated];far_below;stay"), only_spinner ? 50U : 600U) << profile;
+    EXPECT_EQ(profile.count("healthy"), only_spinner ? 0U : 50U) << profile;
+    target.send("\n");
+    EXPECT_EQ(target.await("alive"), "");
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(NeverHangs, StalledPage, testing::Values("userfaultfd", "fuse"),
+                         [](const auto& test) { return test.param; });
+
+TEST(NeverHangs, AThreadThatSpinsInTheKernelGetsItsStacksFromPerfEvents) {
+  REQUIRE_ROOT();
+  const RunningTarget target("kernel_spin");
+  const Folded profile = folded_profile({target.id(), "-n", "100", "--kernel"});
+  EXPECT_EQ(profile.count("neighbour"), 100U) << profile;
+  EXPECT_GE(profile.count("main;populate;madvise"), 95U) << profile;
+  EXPECT_GE(profile.count("do_syscall_64_[k]"), 90U) << profile;
+  EXPECT_TRUE(is_let_go(target));
+}
+
+TEST(NeverHangs, WithoutPerfEventsItIsCountedAsKernelTime) {
+  const RunningTarget target("kernel_spin");
+  const Outcome outcome =
+      Child({kHotstack, target.id(), "-n", "100", "-f", "folded"}, forbid(SYS_perf_event_open))
+          .finish();
+  const Folded profile(outcome.out);
+  EXPECT_EQ(profile.count("neighbour"), 100U) << profile;
+  EXPECT_GE(profile.count("[kernel]"), 50U) << profile;
+  EXPECT_THAT(outcome.err, HasSubstr("perf events are not allowed"));
+}
+
+TEST(Sandboxes, WithoutProcessVmReadvMemoryComesFromProc) {
+  const RunningTarget target("shapes", {"recursion", "spin"});
+  const Outcome outcome =
+      Child({kHotstack, target.id(), "-n", "5", "-f", "folded"}, forbid(SYS_process_vm_readv))
+          .finish();
+  EXPECT_EQ(Folded(outcome.out).count("main;recurse"), 5U) << outcome.err;
+}
+
+TEST(Sandboxes, WithoutSchedstatSleepersAreStoppedAndTheUserIsTold) {
+  REQUIRE_ROOT();
+  const RunningTarget target("shapes", {"plain", "sleep"});
+  target.await_state("S");
+  const Outcome outcome = run({"unshare", "--mount", "sh", "-ec",
+                               "mount --bind /dev/null /proc/$1/task/$1/schedstat; "
+                               "exec $0 $1 -n 5 -f folded",
+                               kHotstack, target.id()});
+  EXPECT_EQ(Folded(outcome.out).count("inner;stay;poll"), 5U) << outcome.out << outcome.err;
+  EXPECT_THAT(outcome.err, HasSubstr("stopped too"));
+}
+
+}  // namespace
+}  // namespace hotstack::test

@@ -1,0 +1,81 @@
+#include <gmock/gmock.h>
+#include <sys/syscall.h>
+
+#include "e2e/forbid.h"
+#include "e2e/watching.h"
+#include "support/require.h"
+
+namespace hotstack::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::Gt;
+using testing::HasSubstr;
+
+bool perf_events_allowed() {
+  return geteuid() == 0 || std::stoi(*read_file("/proc/sys/kernel/perf_event_paranoid")) <= 2;
+}
+
+TEST(NoStop, NeverCallsPtraceAndLeavesLargeReadsWhole) {
+  REQUIRE(perf_events_allowed(), "needs perf events");
+  RunningTarget target("big_reads");
+  const Outcome outcome =
+      Child({kHotstack, target.id(), "--no-stop", "-n", "300", "-r", "300", "-f", "folded"},
+            forbid(SYS_ptrace, SECCOMP_RET_KILL_PROCESS))
+          .finish();
+  EXPECT_EQ(outcome.err, "");
+  EXPECT_GT(Folded(outcome.out).count("reader;compute"), 0U) << outcome.out;
+  EXPECT_EQ(Folded(outcome.out).count("main"), 300U) << outcome.out;
+  EXPECT_THAT(ask_counts(target), ElementsAre(Gt(0), 0, 0));
+}
+
+TEST(NoStop, GoesThroughTheSameUnwinder) {
+  REQUIRE(perf_events_allowed(), "needs perf events");
+  for (const auto& [shape, frames] : {std::pair{"plain", "main;plain;inner;stay"},
+                                      {"signal", "main;signalled;faulty"},
+                                      {"alloca", "main;with_alloca;stay"},
+                                      {"recursion", "main;recurse"},
+                                      {"vdso", "main;vdso"}}) {
+    const RunningTarget target("shapes", {shape, "spin"});
+    EXPECT_EQ(folded_profile({target.id(), "--no-stop", "-n", "10"}).count(frames), 10U) << shape;
+    EXPECT_EQ(folded_profile({"dump", target.id(), "--no-stop"}).count(frames), 1U) << shape;
+  }
+}
+
+TEST(NoStop, AStackBeyondThePerfCopyIsCutAndSaysWhy) {
+  REQUIRE(perf_events_allowed(), "needs perf events");
+  const RunningTarget target("shapes", {"huge", "spin"});
+  EXPECT_EQ(folded_profile({"dump", target.id(), "--no-stop"}).count("[truncated];huge;stay"), 1U);
+  EXPECT_THAT(run_hotstack({"dump", target.id(), "--no-stop"}).out, HasSubstr("was not stopped"));
+}
+
+TEST(NoStop, ShowsAKnownSplit) {
+  REQUIRE(perf_events_allowed(), "needs perf events");
+  const RunningTarget target("split");
+  const Folded profile = folded_profile({target.id(), "--no-stop", "-n", "6000", "-r", "3000"});
+  EXPECT_NEAR(profile.share("sixty"), 0.6, 0.1) << profile;
+  EXPECT_NEAR(profile.share("ten"), 0.1, 0.07) << profile;
+}
+
+TEST(NoStop, WithoutPerfEventsRunningThreadsAreCountedWithTheReason) {
+  const RunningTarget target("load", {"1", "1"});
+  await_sleepers(target, 2);
+  const Outcome outcome = Child({kHotstack, target.id(), "--no-stop", "-n", "5", "-f", "folded"},
+                                forbid(SYS_perf_event_open))
+                              .finish();
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.err, HasSubstr("counted without a stack: perf events are not allowed"));
+  EXPECT_EQ(Folded(outcome.out).count("[truncated];[no stack]"), 5U) << outcome.out;
+  EXPECT_EQ(Folded(outcome.out).count("sleeper"), 5U) << outcome.out;
+}
+
+TEST(NoStop, WithNoStackAtAllTheStatusIsOne) {
+  const RunningTarget target("split");
+  const Outcome outcome =
+      Child({kHotstack, "dump", target.id(), "--no-stop"}, forbid(SYS_perf_event_open)).finish();
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, HasSubstr("perf events are not allowed"));
+}
+
+}  // namespace
+}  // namespace hotstack::test
