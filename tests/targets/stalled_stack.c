@@ -6,10 +6,12 @@
 #include <linux/userfaultfd.h>
 #include <sched.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -64,6 +66,7 @@ static void open_stalled_file(const char* folder) {
     die("mount");
   }
   if (fork() == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
     serve_fuse(&device);
     _exit(0);
   }
