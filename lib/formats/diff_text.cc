@@ -72,7 +72,7 @@ class DiffPrinter {
     if (!view_.reverse) {
       std::ranges::reverse(labels);
     } else if (view_.by_thread) {
-      std::ranges::rotate(labels, labels.begin() + 1);
+      std::rotate(labels.begin(), labels.begin() + 1, labels.end());
     }
     return labels;
   }

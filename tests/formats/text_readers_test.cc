@@ -251,7 +251,14 @@ TEST(AnyFile, WithoutStacksIsRefusedWithWhatItIs) {
   EXPECT_EQ(refusal_of(" \n"), "cannot read in: it is empty");
   EXPECT_THAT(refusal_of("Dear all,\nsee you at 5\n"), HasSubstr("holds no stacks"));
   EXPECT_THAT(refusal_of(std::string("\177ELF\2\1\1\0", 8)), HasSubstr("a program or a core file"));
+  EXPECT_THAT(refusal_of("note\n{\"format\":\"hotstack\"}"), HasSubstr("profile begins at line 2"));
   EXPECT_THAT(refusal_of("<!DOCTYPE html>"), HasSubstr("cannot be read back"));
+}
+
+TEST(AnyFile, EndlessLinesAreRefused) {
+  Input input("in", [] { return std::string(1 << 20, '\n'); });
+  EXPECT_THAT([&] { read_profile(input); },
+              testing::ThrowsMessage<Error>(HasSubstr("more than 20000000 lines")));
 }
 
 TEST(AnyFile, EndlessLineIsRefused) {

@@ -74,7 +74,10 @@ class BacktraceBuilder {
       case TextRecord::Kind::none:
         break;
     }
-    check_table_size(input_, profile_, record.line);
+    check_table_size(input_, profile_, record.line,
+                     frames_.size() * sizeof(TextFrame) +
+                         (dump_.size() + lone_frames_.size()) * sizeof(Sample) +
+                         samples_ * sizeof(Run));
   }
 
   std::optional<Profile> finish() {
@@ -229,6 +232,7 @@ class BacktraceBuilder {
     if (!sample.name.empty()) thread.name = sample.name;
     if (tid == pid && !sample.name.empty()) profile_.processes[thread.process].name = sample.name;
     const StackEnd end = sample.cut ? StackEnd::unknown : StackEnd::root;
+    ++samples_;
     thread.append({.count = 1,
                    .stack = profile_.stacks.intern(StackTable::Stack{sample.leaf, end}),
                    .call = profile_.calls.intern({}),
@@ -241,6 +245,7 @@ class BacktraceBuilder {
   std::map<pid_t, uint32_t> processes_;
   std::map<pid_t, size_t> threads_;
   std::vector<std::pair<pid_t, Sample>> lone_frames_;
+  size_t samples_ = 0;
 
   // The dump that is being read, and its stack that is.
   pid_t pid_ = 0;

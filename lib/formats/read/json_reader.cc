@@ -153,7 +153,7 @@ class Document : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Document
     if (key == "format") ours_ = value.text == "hotstack";
     if (key == "samples") samples_ = parse_integer<uint64_t>(value.text);
     if (key != "version" || value.kind != Scalar::number) return;
-    version_ = parse_integer<uint64_t>(value.text).value_or(0);
+    version_ = parse_integer<uint64_t>(value.text.substr(0, value.text.find('.'))).value_or(0);
     if (version_ <= kJsonVersion) return;
     input_.fail(fmt::format(
         "{}: the profile has format version {}, and this hotstack reads up to version {}; use a "

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "formats/read/backtrace_reader.h"
 #include "formats/read/consistency.h"
 #include "formats/read/folded_reader.h"
@@ -29,6 +31,10 @@ Profile read_profile(Input& input) {
   if (content.empty()) input.fail("it is empty");
   if (content.starts_with("<?xml") || content.starts_with("<!DOCTYPE")) {
     input.fail("a page or a picture cannot be read back; save the profile too, with -o FILE.json");
+  }
+  if (const size_t at = text.find(R"({"format":"hotstack")"); at != std::string::npos) {
+    input.fail(fmt::format("a saved profile begins at line {}, after other text; remove that text",
+                           std::count(text.begin(), text.begin() + at, '\n') + 1));
   }
   std::optional<Profile> profile = read_backtraces(input, text);
   if (!profile) profile = read_folded(input, text);

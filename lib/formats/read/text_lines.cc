@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "formats/read/input_limits.h"
 #include "os/parse.h"
 
@@ -18,32 +21,53 @@ std::string_view binary_hint(std::string_view head) {
   return "give a saved profile (.json), folded stacks, or gdb, eu-stack or pstack text";
 }
 
+// \r, \r\n and, from text that went through a terminal twice, \r\r\n all become \n.
+void unify_line_ends(std::string& piece, bool& after_return) {
+  if (!after_return && piece.find('\r') == std::string::npos) return;
+  size_t size = 0;
+  for (const char c : piece) {
+    const bool repeats_end = after_return && (c == '\n' || c == '\r');
+    after_return = c == '\r';
+    if (!repeats_end) piece[size++] = after_return ? '\n' : c;
+  }
+  piece.resize(size);
+}
+
 }  // namespace
 
 std::string read_text(Input& input) {
-  std::string text;
+  // Pieces are joined only at the end: a string that doubles would take twice the limit to reach
+  // it.
+  std::vector<std::string> pieces;
   size_t line = 1;
-  size_t line_start = 0;
-  size_t returns = 0;  // just before this byte
+  size_t line_bytes = 0;
+  size_t size = 0;
+  bool after_return = false;
   for (std::string piece = input.next(); !piece.empty(); piece = input.next()) {
-    for (const char c : piece) {
-      if (c == '\0') {
-        input.fail(fmt::format("line {} holds binary data: {}", line, binary_hint(text)));
-      }
-      // Text that went through a terminal twice ends its lines in \r\r\n.
-      const bool repeats_end = returns > 0 && (c == '\n' || c == '\r');
-      returns = c == '\r' ? returns + 1 : 0;
-      if (repeats_end) continue;
-      text += c == '\r' ? '\n' : c;
-      if (text.back() != '\n') continue;
-      ++line;
-      line_start = text.size();
+    unify_line_ends(piece, after_return);
+    const std::string_view plain = std::string_view(piece).substr(0, piece.find('\0'));
+    line += std::ranges::count(plain, '\n');
+    if (plain.size() < piece.size()) {
+      input.fail(fmt::format("line {} holds binary data: {}", line,
+                             binary_hint(pieces.empty() ? piece : pieces[0])));
     }
-    if (text.size() - line_start > kMostTokenBytes) {
+    const size_t last_end = piece.rfind('\n');
+    line_bytes =
+        last_end == std::string::npos ? line_bytes + piece.size() : piece.size() - last_end;
+    if (line_bytes > kMostTokenBytes) {
       input.fail(
           fmt::format("line {} is longer than {} MiB, the limit", line, kMostTokenBytes >> 20));
     }
+    if (line > kMostTextLines) {
+      input.fail(fmt::format("it has more than {} lines, the limit; split it", kMostTextLines));
+    }
+    size += piece.size();
+    piece.shrink_to_fit();
+    pieces.push_back(std::move(piece));
   }
+  std::string text;
+  text.reserve(size);
+  for (std::string& piece : pieces) text += std::exchange(piece, {});
   return text;
 }
 
@@ -65,9 +89,9 @@ void LineWarnings::add(size_t line, std::string_view problem) {
   profile_.warnings.back() = fmt::format("{}: {} more such", input_.name(), count_ - kMostShown);
 }
 
-void check_table_size(const Input& input, const Profile& profile, size_t line) {
+void check_table_size(const Input& input, const Profile& profile, size_t line, size_t pending) {
   constexpr size_t kIndexEntry = 48;
-  const size_t bytes = profile.frames.size() * (sizeof(Frame) + kIndexEntry) +
+  const size_t bytes = pending + profile.frames.size() * (sizeof(Frame) + kIndexEntry) +
                        (profile.stacks.nodes().size() + profile.stacks.size()) * kIndexEntry +
                        profile.threads.size() * (sizeof(Thread) + sizeof(Process));
   if (bytes <= kMostTableBytes) return;

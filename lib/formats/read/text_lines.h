@@ -42,7 +42,8 @@ class LineWarnings {
   size_t count_ = 0;
 };
 
-// Throws if what a reader has built from text outgrows kMostTableBytes.
-void check_table_size(const Input& input, const Profile& profile, size_t line);
+// Throws if what a reader has built from text, with the `pending` bytes that it has yet to put in,
+// outgrows kMostTableBytes.
+void check_table_size(const Input& input, const Profile& profile, size_t line, size_t pending = 0);
 
 }  // namespace hotstack
