@@ -67,8 +67,11 @@ class ReportCommand : public Command {
       throw UsageError(
           fmt::format("--diff has no {} form; use text, folded, svg or html", format->name));
     }
-    const Profile before = read_merged(base_paths_);
+    Profile before = read_merged(base_paths_);
     const Profile after = read_merged(paths_);
+    std::erase_if(before.warnings, [&](const std::string& warning) {
+      return std::ranges::count(after.warnings, warning) > 0;
+    });
     print_warnings(before, view_);
     print_warnings(after, view_);
     const Comparison comparison = compare(before, after, view_);

@@ -59,7 +59,7 @@ void write_html_diff(const Comparison& comparison, const View& view, const Scree
   write_html_head(comparison_title(comparison), out);
   write_diff_graph(comparison, view, out);
   std::ostringstream text;
-  write_text_diff(comparison, view, {}, text);
+  write_text_diff(comparison, view, {.columns = 160}, text);
   out << "<pre>";
   for (std::string_view rest = text.view(); !rest.empty();) {
     out << markup_text(take_until(rest, '\n')) << '\n';

@@ -35,25 +35,46 @@ void write_evidence_stack(const Profile& profile, const View& view, const Findin
   out << "</ol></div>";
 }
 
+void write_page_finding(const Profile& profile, const View& view, const Finding& finding,
+                        std::ostream& out) {
+  out << fmt::format("<details class=\"finding\"><summary>{}</summary><p>",
+                     markup_text(finding.text));
+  for (const Finding::Fact& fact : finding.facts) {
+    const std::string value =
+        std::visit([](const auto& v) { return fmt::format("{}", v); }, fact.value);
+    out << fmt::format("<span><small>{}</small> {}</span> ", markup_text(fact.name),
+                       markup_text(value));
+  }
+  out << "</p><div class=\"stacks\">";
+  for (const Finding::Stack& stack : finding.stacks)
+    write_evidence_stack(profile, view, stack, out);
+  out << "</div></details>\n";
+}
+
+// Those after the first few are folded away, so that the graph stays on the first screen.
+template <class Item, class Write>
+void write_first_and_rest(const std::vector<Item>& items, std::string_view what, std::ostream& out,
+                          const Write& write) {
+  constexpr size_t kFirst = 3;
+  const bool folds = items.size() > kFirst + 1;
+  for (size_t i = 0; i < items.size(); ++i) {
+    if (folds && i == kFirst) {
+      out << fmt::format("<details class=\"rest\"><summary>{} more {}</summary>\n",
+                         items.size() - i, what);
+    }
+    write(items[i]);
+  }
+  if (folds) out << "</details>\n";
+}
+
 // The findings are markup, so that they show where scripts do not run.
 void write_page_findings(const Profile& profile, const View& view, std::ostream& out) {
-  for (const Finding& finding : analyze(profile)) {
-    out << fmt::format("<details class=\"finding\"><summary>{}</summary><p>",
-                       markup_text(finding.text));
-    for (const Finding::Fact& fact : finding.facts) {
-      const std::string value =
-          std::visit([](const auto& v) { return fmt::format("{}", v); }, fact.value);
-      out << fmt::format("<span><small>{}</small> {}</span> ", markup_text(fact.name),
-                         markup_text(value));
-    }
-    out << "</p><div class=\"stacks\">";
-    for (const Finding::Stack& stack : finding.stacks)
-      write_evidence_stack(profile, view, stack, out);
-    out << "</div></details>\n";
-  }
-  for (const std::string& warning : profile.warnings) {
+  write_first_and_rest(analyze(profile), "findings", out, [&](const Finding& finding) {
+    write_page_finding(profile, view, finding, out);
+  });
+  write_first_and_rest(profile.warnings, "warnings", out, [&](const std::string& warning) {
     out << fmt::format("<p class=\"warning\">{}</p>\n", markup_text(warning));
-  }
+  });
 }
 
 int64_t whole_micros(Nanos time) {

@@ -71,6 +71,13 @@ TEST(Svg, SaysHowManyFramesItLeavesOut) {
   EXPECT_THAT(svg, HasSubstr("<title>f20008 ("));
 }
 
+TEST(Html, FoldsAwayAllButTheFirstWarnings) {
+  Profile profile = MadeProfile().add("f", 1).profile;
+  profile.warnings = {"a", "b", "c", "d", "e"};
+  EXPECT_THAT(written_as("html", profile),
+              HasSubstr(">c</p>\n<details class=\"rest\"><summary>2 more warnings"));
+}
+
 TEST(Difference, ComparesSharesAndNotCounts) {
   const Profile once = MadeProfile().add("main;a", 10).add("main;b", 30).profile;
   const Profile twice = MadeProfile().add("main;b", 60).add("main;a", 20).profile;
