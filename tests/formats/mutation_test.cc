@@ -37,7 +37,7 @@ TEST(Readers, AcceptOrRefuseEveryMutationOfTheSamples) {
     const std::string sample = *read_file(file.path());
     std::mt19937 random(1);
     int accepted = 0;
-    for (int i = 0; i < 150; ++i) {
+    for (int i = 0; i < 500; ++i) {
       const std::string bytes = mutation_of(sample, random);
       ASSERT_NO_THROW(accepted += exercise_readers(bytes)) << bytes;
     }

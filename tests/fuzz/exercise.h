@@ -11,8 +11,8 @@
 
 namespace hotstack::test {
 
-// Does with `bytes` all that `hotstack report` could. Returns whether they were accepted; throws
-// std::logic_error if what was accepted does not survive being saved.
+// Reads `bytes`, and writes them in one of the ways that `hotstack report` can. Returns whether
+// they were accepted; throws std::logic_error if what was accepted does not survive being saved.
 inline bool exercise_readers(const std::string& bytes) {
   Profile profile;
   try {
@@ -21,19 +21,22 @@ inline bool exercise_readers(const std::string& bytes) {
   } catch (const Error&) {
     return false;
   }
-  const bool odd = bytes.size() % 2 == 1;
-  const View view{.kernel = odd, .by_thread = odd, .lines = odd, .reverse = bytes.size() % 3 == 0};
-  Profile merged = profile;
-  merge_into(merged, profile);
-  const Comparison comparison = compare(profile, merged, view);
-  for (const Format& format : all_formats()) {
-    std::ostringstream out;
-    format.write(profile, view, {.columns = 80}, out);
-    if (format.name == "json") {
-      Input saved = Input::of_bytes("saved", out.str());
-      if (!(read_profile(saved) == profile)) throw std::logic_error("saving lost something");
-    }
-    if (format.write_diff != nullptr) format.write_diff(comparison, view, {.columns = 80}, out);
+  // One path for each input keeps the fuzzer fast, and the hash keeps a failure repeatable.
+  const size_t choice = std::hash<std::string>()(bytes);
+  const auto bit = [&](int place) { return (choice >> place) % 2 == 1; };
+  const View view{.kernel = bit(10), .by_thread = bit(11), .lines = bit(12), .reverse = bit(13)};
+  const Format& format = all_formats()[choice % all_formats().size()];
+  std::ostringstream out;
+  format.write(profile, view, {.columns = 80}, out);
+  if (format.name == "json") {
+    Input saved = Input::of_bytes("saved", out.str());
+    if (!(read_profile(saved) == profile)) throw std::logic_error("saving lost something");
+  }
+  if (format.write_diff != nullptr && bit(14)) {
+    Profile merged = profile;
+    merge_into(merged, profile);
+    format.write(merged, view, {}, out);
+    format.write_diff(compare(profile, merged, view), view, {.columns = 80}, out);
   }
   return true;
 }
