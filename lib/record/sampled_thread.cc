@@ -279,7 +279,8 @@ void SampledThread::give_up() {
 
 void SampledThread::end() {
   if (std::exchange(ended_, true)) return;
-  const uint64_t tick = std::exchange(owed_, std::nullopt).value_or(process_.all.tick);
+  const uint64_t next = process_.all.tick + (process_.all.in_tick ? 0 : 1);
+  const uint64_t tick = std::exchange(owed_, std::nullopt).value_or(next);
   if (index_) process_.all.outbox.send(message::ThreadEnded{*index_, tick});
 }
 

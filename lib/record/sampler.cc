@@ -46,7 +46,7 @@ void Sampler::stop() {
 
 void Sampler::run() {
   wake_promptly();
-  while (!ended_ && (in_tick_ || begin_tick())) {
+  while (!ended_ && (all_.in_tick || begin_tick())) {
     // The list grows while we go through it, by the children that are found.
     for (; next_process_ < processes_.size(); ++next_process_) {
       processes_[next_process_]->visit();
@@ -89,7 +89,7 @@ bool Sampler::begin_tick() {
 
   all_.tick = next_tick_++;
   all_.hurry = false;
-  in_tick_ = true;
+  all_.in_tick = true;
   next_process_ = 0;
   if (options.children) find_stray_children();
   return true;
@@ -122,7 +122,7 @@ bool Sampler::pursue() {
 }
 
 void Sampler::finish_tick() {
-  in_tick_ = false;
+  all_.in_tick = false;
   // The id of a process that has ended may come back as a child's.
   std::erase_if(processes_, [&](const std::unique_ptr<SampledProcess>& process) {
     if (process->exited()) known_.erase(process->pid());

@@ -47,7 +47,6 @@ class Sampler {
   std::set<pid_t> known_;
 
   uint64_t next_tick_;
-  bool in_tick_ = false;
   size_t next_process_ = 0;
   Nanos cpu_time_{};  // ours, at the last tick
   Instant next_search_{};

@@ -165,7 +165,8 @@ def growth(report: Report) -> None:
         wider, profile = recorded(process.pid, "-d", 3)
     report.figure("rate held on 10,001 threads", profile["stats"]["ticks"] / 3, "Hz")
     for name, result in (("10× the threads", wider), ("10× the duration", longer)):
-        report.figure(f"CPU time for {name}", result.cpu_seconds / base.cpu_seconds, "×", at_most=10)
+        report.figure(f"CPU time for {name}", result.cpu_seconds / base.cpu_seconds, "×",
+                      at_most=10)
         report.figure(f"memory for {name}", result.megabytes / base.megabytes, "×", at_most=10)
 
 
