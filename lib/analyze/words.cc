@@ -93,6 +93,7 @@ std::string thread_names(const ThreadList& threads) {
     if (number) family.numbers.push_back(*number);
   }
   std::vector<std::pair<size_t, std::string>> ranked;
+  ranked.reserve(families.size());
   for (const auto& [around, family] : families) {
     ranked.emplace_back(family.size,
                         family.varied
