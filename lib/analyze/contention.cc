@@ -91,9 +91,14 @@ StackVotes holder_stacks(const Suspect& suspect, uint64_t mutex, std::set<pid_t>
 bool is_idle_pool(const Suspect& suspect, const LockQueue& queue, const StackVotes::Vote* holder) {
   if (holder != nullptr) {
     const Wait& wait = suspect.waits.of(*holder->thread, *holder->run);
-    const bool on_pipe = wait.object != nullptr && wait.object->kind != ObjectKind::file &&
-                         wait.object->kind != ObjectKind::socket &&
-                         wait.what.starts_with("to read");
+    // A brief read is often over before its descriptor is looked at, so any thread's counts.
+    const KernelCall& call = suspect.profile.calls[holder->run->call];
+    const auto is_data = [&](const WaitObject& object) {
+      return object.syscall == call.syscall && object.argument == call.arguments[0] &&
+             (object.kind == ObjectKind::file || object.kind == ObjectKind::socket);
+    };
+    const bool on_pipe = wait.what.starts_with("to read") && !wait.what.ends_with("socket") &&
+                         std::ranges::none_of(suspect.process.facts.objects, is_data);
     return on_pipe || wait.kind == WaitKind::connection || wait.kind == WaitKind::condition ||
            wait.kind == WaitKind::signal ||
            (wait.kind == WaitKind::events && wait.object == nullptr);
