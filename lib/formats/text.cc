@@ -251,7 +251,7 @@ class TextReport {
       const std::string lead(indent, ' ');
       if (indent > 60 || (most_stacks_ != SIZE_MAX && (i == 4 || share < 0.02))) {
         const std::string rest = counted(branches.size() - i, i == 0 ? "caller" : "more caller");
-        return page_.line({{lead + "… " + rest, Ink::faint}});
+        return page_.line({{fmt::format("{}… {}", lead, rest), Ink::faint}});
       }
       page_.line({{lead}, {fmt::format("{:.1f}% from", 100 * share), Ink::hot}});
       print_callers(branches[i], to, indent + 2, total);

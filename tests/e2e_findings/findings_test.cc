@@ -270,7 +270,7 @@ TEST(Waits, EachThreadSaysWhatItWaitsFor) {
     const std::string report = report_of(how);
     EXPECT_EQ(findings_in(report), "");
     for (const auto& [thread, words] : expected) {
-      EXPECT_THAT(report, ContainsRegex(thread + " .[0-9]+.  " + words));
+      EXPECT_THAT(report, ContainsRegex(std::string(thread).append(" .[0-9]+.  ").append(words)));
     }
   }
 }
