@@ -9,6 +9,14 @@ namespace {
 // As long as "job", so that the decoy differs from it in names alone, and has its build-id.
 constexpr const char* kDecoy = "xyz";
 
+// The host has the decoy at the very paths where containers have the job.
+struct DecoySite : Site {
+  DecoySite() {
+    build_image();
+    build_job("app", kDecoy);
+  }
+};
+
 // Root with the right to trace but not to use map_files, which leaves only paths to go by.
 Outcome without_map_files(const Site& site, const Arguments& arguments) {
   return run(Arguments{"setpriv", "--bounding-set=-sys_admin,-checkpoint_restore"} +
@@ -26,9 +34,7 @@ void expect_no_decoy(const Site& site, const RuncContainer& job) {
 
 TEST(FromHost, MappedFilesGiveTheNamesThoughTheHostHasOthersAtTheSamePaths) {
   REQUIRE_RUNC();
-  const Site site;
-  site.build_image();
-  site.build_job("app", kDecoy);
+  const DecoySite site;
   const RuncContainer job(site);
   EXPECT_THAT(site.stacks({job.id()}),
               AllOf(HasSubstr(kJobStack), HasSubstr("await_input"), Not(HasSubstr("[truncated]"))));
@@ -58,9 +64,7 @@ TEST(FromHost, MuslInItsOwnUserNamespaceHasFullNames) {
 
 TEST(FromHost, FilesUpgradedOrDeletedSinceTheStartNeverGiveAWrongName) {
   REQUIRE_RUNC();
-  const Site site;
-  site.build_image();
-  site.build_job("app", kDecoy);
+  const DecoySite site;
   const RuncContainer job(site);
   const std::string inside = job.file(site / "app");
   site.shell(fmt::format("rm {0}/* && cp app/* {0}", inside));
@@ -75,14 +79,13 @@ TEST(FromHost, FilesUpgradedOrDeletedSinceTheStartNeverGiveAWrongName) {
 
 TEST(FromHost, APipeOrALinkInAModulesPlaceNeitherBlocksNorMisleads) {
   REQUIRE_RUNC();
-  const Site site;
-  site.build_image();
-  site.build_job("elsewhere", kDecoy);
+  const DecoySite site;
   const RuncContainer job(site);
   const std::string library = job.file(site / "app/libjob.so");
   site.shell(fmt::format("rm {0} && mkfifo {0}", library));
   expect_no_decoy(site, job);
-  site.shell(fmt::format("rm {0} && ln -s {1} {0}", library, site / "elsewhere/libjob.so"));
+  site.shell(
+      fmt::format("cp app/libjob.so {1} && rm {0} && ln -s {1} {0}", library, site / "decoy.so"));
   expect_no_decoy(site, job);
 }
 
@@ -121,9 +124,7 @@ TEST(FromHost, ReportsShowBothIdsOfProcessesAndThreads) {
 
 TEST(FromHost, OrdinaryUserProfilesTheirRootlessContainerAndIsToldWhyNotRoots) {
   REQUIRE_RUNC();
-  const Site site;
-  site.build_image();
-  site.build_job("app", kDecoy);
+  const DecoySite site;
   const RuncContainer roots(site, {.name = site.unique("roots"), .mode = "idle"});
   const RuncContainer own(site, {.started_by = User::ordinary});
   EXPECT_THAT(site.stacks({own.id()}, User::ordinary), HasSubstr(kJobStack));

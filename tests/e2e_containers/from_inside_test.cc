@@ -7,16 +7,18 @@ namespace {
 
 const Arguments kInsideProfile = {"/shared/hotstack", "-n", "10", "-f", "folded", "1"};
 
-void share_static_binary(const Site& site) {
-  site.shell(fmt::format("install -D '{}' shared/hotstack", kStaticBinary));
-}
+// Its containers have the static binary in /shared.
+struct InsideSite : Site {
+  explicit InsideSite(Libc libc = Libc::glibc) {
+    build_image(libc);
+    shell(fmt::format("install -D '{}' shared/hotstack", kStaticBinary));
+  }
+};
 
 TEST(FromInside, StaticBinaryNeedsNothingOfAMuslImage) {
   REQUIRE_RUNC();
   REQUIRE_PROGRAM("musl-gcc");
-  const Site site;
-  site.build_image(Libc::musl);
-  share_static_binary(site);
+  const InsideSite site(Libc::musl);
   const RuncContainer job(site, {.uid = 1000});
   const Outcome outcome = run(job.exec(kInsideProfile, {"--cap", "CAP_SYS_PTRACE"}));
   EXPECT_EQ(outcome.status, 0) << outcome.err;
@@ -28,9 +30,7 @@ TEST(FromInside, StaticBinaryNeedsNothingOfAMuslImage) {
 
 TEST(FromInside, EveryCauseIsNamedAtOnce) {
   REQUIRE_RUNC();
-  const Site site;
-  site.build_image();
-  share_static_binary(site);
+  const InsideSite site;
   const RuncContainer job(
       site,
       {.mode = "undumpable",
@@ -55,9 +55,7 @@ class UnderSeccomp : public testing::TestWithParam<const char*> {};
 
 TEST_P(UnderSeccomp, SleepingThreadsAreStillShownAndTheFilterIsNamed) {
   REQUIRE_RUNC();
-  const Site site;
-  site.build_image();
-  share_static_binary(site);
+  const InsideSite site;
   const RuncContainer job(
       site,
       {.capabilities = R"("CAP_SYS_PTRACE")",
