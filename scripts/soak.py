@@ -119,7 +119,7 @@ class Soak:
             self.target.counts.clear()
 
     def round(self, signals: int) -> None:
-        options = self.random.choice([[], [], ["--children"], ["--children"], ["--no-stop"]])
+        options = self.random.choice(["", "", "--children", "--children", "--no-stop"]).split()
         rate = self.random.choice(["99", "1000", "10000", "10000"])
         with subprocess.Popen([self.hotstack, str(self.target.process.pid), "-d", "0", "-r", rate,
                                *options], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
