@@ -114,7 +114,8 @@ void Outputs::open() {
                         .asked_for = false});
   }
   // Files first: a reader of standard output may keep hotstack waiting.
-  std::ranges::stable_partition(outputs_, [](const Output& output) { return !output.on_stdout; });
+  std::stable_partition(outputs_.begin(), outputs_.end(),
+                        [](const Output& output) { return !output.on_stdout; });
 }
 
 bool Outputs::uses_stdout() const { return std::ranges::any_of(outputs_, &Output::on_stdout); }

@@ -51,7 +51,7 @@ void TopTable::fill(std::vector<Row> rows, const std::string& filter) {
 }
 
 void TopTable::next_order() {
-  std::ranges::rotate(orders_, orders_.begin() + 1);
+  std::rotate(orders_.begin(), orders_.begin() + 1, orders_.end());
   followed_.clear();
   sort();
 }

@@ -96,7 +96,8 @@ void Station::read() {
 }
 
 bool Station::send_reader(std::function<void()> work, Nanos patience) {
-  const auto errand = errand_ = std::make_shared<Errand>(std::move(work));
+  const auto errand = errand_ = std::make_shared<Errand>();
+  errand->work = std::move(work);
   reading_ = true;
   wake_reader_.post();
   return errand->done.wait_until(Clock::now() + patience);

@@ -43,9 +43,8 @@ struct JsonSink {
   }
 
   // RapidJSON 1.1's ASCII encoding looks for this before it has declared its own.
-  friend void PutUnsafe(JsonSink& sink, char c) {
-    sink.Put(c);
-  }  // NOLINT(readability-identifier-naming)
+  // NOLINTNEXTLINE(readability-identifier-naming)
+  friend void PutUnsafe(JsonSink& sink, char c) { sink.Put(c); }
 
   std::ostream& out;
   std::string buffer;

@@ -235,6 +235,7 @@ class Columns : public Rows<T> {
       column = std::make_unique<Column<Rows<T>, Member>>(*this, member, first_);
       first_ = false;
     });
+    // NOLINTNEXTLINE(bugprone-parent-virtual-call): an unknown column is skipped, not made a row
     return column ? std::move(column) : Container::open(key, is_object);
   }
 
