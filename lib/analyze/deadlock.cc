@@ -94,7 +94,9 @@ Finding deadlock_finding(const Blocked& root, size_t stuck) {
   while (root.owner != nullptr && members.back()->owner != &root) {
     members.push_back(members.back()->owner);
   }
-  Finding finding{.kind = FindingKind::deadlock, .pid = root.suspect->process.pid};
+  Finding finding{.kind = FindingKind::deadlock,
+                  .pid = root.suspect->process.pid,
+                  .process = root.suspect->index()};
   std::string mutexes;
   for (const Blocked* member : members) {
     finding.tids.push_back(member->thread->tid);

@@ -13,7 +13,7 @@ const Thread* Suspect::thread(pid_t tid) const {
 }
 
 Finding Suspect::finding(FindingKind kind, const ThreadList& about) const {
-  Finding made{.kind = kind, .pid = process.pid};
+  Finding made{.kind = kind, .pid = process.pid, .process = index()};
   for (const Thread* member : about) made.tids.push_back(member->tid);
   return made;
 }

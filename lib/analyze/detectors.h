@@ -19,6 +19,7 @@ struct Suspect {
   Nanos end{};         // of its last
 
   Nanos span() const { return end - begin; }
+  uint32_t index() const { return &process - profile.processes.data(); }
   bool is_snapshot() const { return profile.stats.rate == 0; }
   const Thread* thread(pid_t tid) const;
   // A finding about `about`, or with none about the whole process.

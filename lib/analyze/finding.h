@@ -52,6 +52,7 @@ struct Finding {
   std::string text;  // a sentence or two; it quotes the target, so it may hold any bytes
   std::vector<Fact> facts;
   std::vector<Stack> stacks;
+  uint32_t process = 0;  // index of the one in which it was found; pids repeat across hosts
 
   bool operator==(const Finding&) const = default;
 };

@@ -15,9 +15,10 @@ class RootDir {
 
   // Opens a regular file for reading. Anything else is EINVAL, and is never opened.
   Result<Fd> open_regular(const std::string& path) const;
+  // An O_PATH descriptor for whatever is there.
+  Result<Fd> locate(const std::string& path) const;
 
  private:
-  Result<Fd> locate(const std::string& path) const;
   Result<Fd> walk(const std::string& path) const;
 
   Fd directory_;

@@ -126,6 +126,31 @@ template <> inline constexpr std::tuple kFields<PendingFork>{
     Field{"until_ns", &PendingFork::until},
     Field{"wait", &PendingFork::wait}};
 
+template <> inline constexpr std::tuple kFields<Rlimits>{
+    Field{"open_files", &Rlimits::open_files},
+    Field{"processes", &Rlimits::processes},
+    Field{"stack_bytes", &Rlimits::stack},
+    Field{"data_bytes", &Rlimits::data},
+    Field{"address_space_bytes", &Rlimits::address_space},
+    Field{"locked_memory_bytes", &Rlimits::locked_memory},
+    Field{"file_size_bytes", &Rlimits::file_size},
+    Field{"cpu_time_seconds", &Rlimits::cpu_time}};
+
+template <> inline constexpr std::tuple kFields<Setup>{
+    Field{"kernel", &Setup::kernel},
+    Field{"system", &Setup::system},
+    Field{"cpu", &Setup::cpu},
+    Field{"cpus", &Setup::cpus},
+    Field{"allowed_cpus", &Setup::allowed_cpus},
+    Field{"memory_bytes", &Setup::memory},
+    Field{"available_memory_bytes", &Setup::available_memory},
+    Field{"temp_size_bytes", &Setup::temp_size},
+    Field{"temp_free_bytes", &Setup::temp_free},
+    Field{"user", &Setup::user},
+    Field{"start_ticks", &Setup::start_ticks},
+    Field{"rlimits", &Setup::rlimits},
+    Field{"modules", &Setup::modules}};
+
 template <> inline constexpr std::tuple kFields<ProcessFacts>{
     Field{"environment", &ProcessFacts::environment},
     Field{"usage", &ProcessFacts::usage},
@@ -133,7 +158,8 @@ template <> inline constexpr std::tuple kFields<ProcessFacts>{
     Field{"objects", &ProcessFacts::objects},
     Field{"mutex_waits", &ProcessFacts::mutex_waits},
     Field{"mutex_holds", &ProcessFacts::mutex_holds},
-    Field{"forks", &ProcessFacts::forks}};
+    Field{"forks", &ProcessFacts::forks},
+    Field{"setup", &ProcessFacts::setup}};
 
 template <> inline constexpr std::tuple kFields<Process>{
     Field{"pid", &Process::pid},

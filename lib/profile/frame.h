@@ -10,7 +10,7 @@ namespace hotstack {
 enum class ModuleId : uint32_t { none = UINT32_MAX };
 enum class FrameId : uint32_t {};
 
-// A file of code that some stack passes through.
+// A file of code that some process has loaded.
 struct Module {
   std::string path;      // as the target sees it
   std::string build_id;  // in hexadecimal; empty if it has none

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "os/clock.h"
+#include "profile/setup.h"
 
 namespace hotstack {
 
@@ -110,6 +111,7 @@ struct ProcessFacts {
   std::vector<MutexWait> mutex_waits;
   std::vector<MutexHold> mutex_holds;  // in time order
   std::vector<PendingFork> forks;
+  Setup setup;  // read apart from the rest; `update` leaves it
 
   bool operator==(const ProcessFacts&) const = default;
 

@@ -44,6 +44,9 @@ void FactGatherer::run() {
       if (!facts) continue;
       outbox_.send(message::FactsSeen{next.index, std::move(*facts)});
       if (last_rounds_ == 1 && watch->unsettled()) unsettled_.push_back(next);
+      if (auto seen = watch->look_at_setup(setups_)) {
+        outbox_.send(message::SetupSeen{next.index, seen->setup, std::move(seen->modules)});
+      }
     }
     rest_ = std::clamp((own_cpu_time() - cpu_before) * 50, kShortestRest, kLongestRest);
   }

@@ -57,6 +57,7 @@ class FactGatherer {
   std::deque<Watched> unsettled_;
   int last_rounds_ = 0;
   Nanos rest_ = std::chrono::milliseconds(30);
+  SetupReader setups_;
   WatchedThread thread_;
 };
 

@@ -33,6 +33,13 @@ struct FactsSeen {
   ProcessFacts facts;
 };
 
+// Sent again now and then. The front numbers the modules.
+struct SetupSeen {
+  uint32_t process = 0;
+  Setup setup;
+  std::vector<Module> modules;
+};
+
 // Sent again when it changes.
 struct ThreadSeen {
   uint32_t index = 0;
@@ -131,6 +138,7 @@ using Message =
                  message::ModuleSeen, message::PlaceSeen, message::PlaceNamed, message::Sample,
                  message::Stopped, message::Warning, message::Failure, message::CommandStarted,
                  message::CommandEnded, message::Heartbeat, message::SamplingEnded,
-                 message::Progress, message::Finished, message::FactsSeen, message::Faulted>;
+                 message::Progress, message::Finished, message::FactsSeen, message::SetupSeen,
+                 message::Faulted>;
 
 }  // namespace hotstack

@@ -64,6 +64,16 @@ void ProfileBuilder::add(const message::FactsSeen& seen) {
   raw_.processes[processes_.at(seen.process)].facts.update(seen.facts);
 }
 
+void ProfileBuilder::add(const message::SetupSeen& seen) {
+  Setup& setup = raw_.processes[processes_.at(seen.process)].facts.setup;
+  std::vector<ModuleId> modules;
+  for (const Module& module : seen.modules) modules.push_back(raw_.modules.intern(module));
+  // A process that is just ending shows none.
+  if (modules.empty()) modules = std::move(setup.modules);
+  setup = seen.setup;
+  setup.modules = std::move(modules);
+}
+
 void ProfileBuilder::add(const message::ThreadSeen& seen) {
   const uint32_t process = processes_.at(seen.process);
   if (seen.index == threads_.size()) {

@@ -20,6 +20,7 @@ class ProfileBuilder {
   void add(const message::Tick& tick);
   void add(const message::ProcessSeen& seen);
   void add(const message::FactsSeen& seen);
+  void add(const message::SetupSeen& seen);
   void add(const message::ThreadSeen& seen);
   void add(const message::ThreadEnded& ended);
   void add(const message::ModuleSeen& seen);

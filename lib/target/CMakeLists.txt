@@ -1,1 +1,1 @@
-hotstack_library(target USES os profile)
+hotstack_library(target USES elf os profile)

@@ -41,15 +41,30 @@ std::optional<ProcessFacts> ProcessWatch::look() {
   // `environ` waits for the lock on the address space, which a stuck page fault can hold for good.
   std::vector<Variable> environment;
   if (!std::exchange(environment_read_, true)) {
-    environment = guarded(shared_from_this(), environment_hazard_, [](const ProcessWatch& self) {
-      const auto thread = self.live_thread();
-      return allowed_variables(thread ? thread->read("environ").value_or("") : "");
-    });
+    const auto text =
+        guarded(shared_from_this(), environment_hazard_, [](const ProcessWatch& self) {
+          const auto thread = self.live_thread();
+          return thread ? thread->read("environ").value_or("") : "";
+        });
+    environment = allowed_variables(text);
+    temp_folder_ = temp_folder_in(text);
   }
   auto facts =
       guarded(shared_from_this(), hazard_, [](ProcessWatch& self) { return self.inspect(); });
   if (facts) facts->environment = std::move(environment);
   return facts;
+}
+
+// A young process is still loading its libraries, or about to exec, so it is looked at sooner.
+std::optional<SeenSetup> ProcessWatch::look_at_setup(SetupReader& reader) {
+  if (Clock::now() < next_setup_) return std::nullopt;
+  setup_rest_ = std::min<Nanos>(setup_rest_ * 2, std::chrono::seconds(10));
+  next_setup_ = Clock::now() + setup_rest_;
+  if (auto seen = reader.read(*process_, process_->pid(), temp_folder_)) return seen;
+  for (const pid_t tid : process_->dir().list_ids("task").value_or({})) {
+    if (tid != process_->pid()) return reader.read(*process_, tid, temp_folder_);
+  }
+  return std::nullopt;
 }
 
 std::optional<ProcessFacts> ProcessWatch::inspect() {

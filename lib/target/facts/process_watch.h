@@ -14,6 +14,7 @@
 #include "target/facts/mutexes.h"
 #include "target/facts/objects.h"
 #include "target/facts/resources.h"
+#include "target/facts/setup_reader.h"
 
 namespace hotstack {
 
@@ -39,6 +40,8 @@ class ProcessWatch : public std::enable_shared_from_this<ProcessWatch> {
   // For one other thread, a WatchedThread: what `ProcessFacts::update` takes. Nothing if the
   // process is gone, or an earlier look is stuck in it.
   std::optional<ProcessFacts> look();
+  // After a look, from the same thread. Nothing, most of the time: a setup seldom changes.
+  std::optional<SeenSetup> look_at_setup(SetupReader& reader);
   // Whether another look would tell more, even with nothing more from the sampler.
   bool unsettled() const { return !hazard_.stuck() && mutexes_.unsettled(); }
 
@@ -74,6 +77,9 @@ class ProcessWatch : public std::enable_shared_from_this<ProcessWatch> {
 
   Hazard environment_hazard_{kPatience};
   bool environment_read_ = false;
+  std::string temp_folder_ = "/tmp";
+  Instant next_setup_{};
+  Nanos setup_rest_ = std::chrono::milliseconds(100);
 };
 
 }  // namespace hotstack

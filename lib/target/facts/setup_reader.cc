@@ -1,0 +1,158 @@
+#include "target/facts/setup_reader.h"
+
+#include <sys/statfs.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <set>
+
+#include "elf/loaded_headers.h"
+#include "os/parse.h"
+#include "os/root_dir.h"
+
+namespace hotstack {
+namespace {
+
+constexpr size_t kLongestDescription = 128;
+
+// The rest of the first line that begins with `key`.
+std::string_view line_after(std::string_view text, std::string_view key) {
+  while (!text.empty()) {
+    const std::string_view line = take_until(text, '\n');
+    if (line.starts_with(key)) return trim(line.substr(key.size()));
+  }
+  return {};
+}
+
+std::optional<int64_t> figure_after(std::string_view text, std::string_view key) {
+  std::string_view line = line_after(text, key);
+  return parse_integer<int64_t>(take_word(line));
+}
+
+Rlimits parse_rlimits(std::string_view text) {
+  const auto soft = [&](std::string_view key) {
+    return figure_after(text, key).value_or(Rlimits::kUnlimited);
+  };
+  return {.open_files = soft("Max open files"),
+          .processes = soft("Max processes"),
+          .stack = soft("Max stack size"),
+          .data = soft("Max data size"),
+          .address_space = soft("Max address space"),
+          .locked_memory = soft("Max locked memory"),
+          .file_size = soft("Max file size"),
+          .cpu_time = soft("Max cpu time")};
+}
+
+uint32_t count_cpus(std::string_view mask) {
+  uint32_t count = 0;
+  while (!mask.empty()) {
+    count += std::popcount(parse_integer<uint32_t>(take_until(mask, ','), 16).value_or(0));
+  }
+  return count;
+}
+
+// Only the first processor is asked for: the kernel may interrupt each one for its frequency.
+std::string read_cpu_model() {
+  const auto file = Fd::open("/proc/cpuinfo");
+  std::string text(512, '\0');
+  text.resize(file ? std::max<ssize_t>(::read(file->get(), text.data(), text.size()), 0) : 0);
+  std::string_view line = line_after(text, "model name");
+  take_until(line, ':');
+  return std::string(trim(line));
+}
+
+std::string read_distribution(const RootDir& root) {
+  auto file = root.open_regular("/etc/os-release");
+  if (!file) file = root.open_regular("/usr/lib/os-release");
+  const std::string text = file ? read_all(file->get(), 16 << 10).value_or("") : "";
+  std::string name(line_after(text, "PRETTY_NAME=").substr(0, kLongestDescription));
+  std::erase(name, '"');
+  return name;
+}
+
+Setup with_filesystems(Setup setup, Result<Fd> root_folder, const std::string& temp_folder) {
+  if (!root_folder) return setup;
+  const RootDir root(std::move(*root_folder));
+  setup.system = read_distribution(root);
+  const auto folder = root.locate(temp_folder);
+  if (struct statfs space{}; folder && fstatfs(folder->get(), &space) == 0) {
+    setup.temp_size = space.f_blocks * space.f_frsize;
+    setup.temp_free = space.f_bavail * space.f_frsize;
+  }
+  return setup;
+}
+
+// The build-id comes from memory, since the path may name a newer file by now. A part of the list
+// would say that the rest is not loaded, so it is whole or empty.
+std::vector<Module> read_loaded_modules(ProcessAccess& process, pid_t tid) {
+  constexpr size_t kMostModules = 2048;
+  const std::vector<Mapping> mappings = process.read_maps(tid).value_or({});
+  std::set<std::string_view> with_code;
+  for (const Mapping& mapping : mappings) {
+    if (mapping.executable && mapping.inode != 0) with_code.insert(mapping.path);
+  }
+  if (with_code.size() > kMostModules) return {};
+  std::vector<Module> modules;
+  for (const Mapping& mapping : mappings) {
+    if (mapping.offset != 0 || !mapping.readable || with_code.erase(mapping.path) == 0) continue;
+    const Address start = mapping.range.start;
+    const std::string head = process.read_bytes(tid, {start, start + kPageSize});
+    if (head.empty()) return {};
+    if (head.starts_with(ELFMAG)) modules.push_back({mapping.path, build_id_in(head)});
+  }
+  return modules;
+}
+
+}  // namespace
+
+const Setup& SetupReader::host() {
+  if (!host_.known()) {
+    if (utsname system{}; uname(&system) == 0) host_.kernel = system.release;
+    host_.cpu = read_cpu_model();
+    host_.cpus = std::max(sysconf(_SC_NPROCESSORS_ONLN), 0L);
+  } else if (Clock::now() - host_read_ < std::chrono::seconds(1)) {
+    return host_;
+  }
+  host_read_ = Clock::now();
+  const std::string memory = read_file("/proc/meminfo").value_or("");
+  host_.memory = figure_after(memory, "MemTotal:").value_or(0) << 10;
+  host_.available_memory = figure_after(memory, "MemAvailable:").value_or(0) << 10;
+  return host_;
+}
+
+std::optional<SeenSetup> SetupReader::read(ProcessAccess& process, pid_t tid,
+                                           const std::string& temp_folder) {
+  const ProcDir& dir = process.dir();
+  const auto status = dir.read(task_path(tid, "status"));
+  const auto limits = dir.read(task_path(tid, "limits"));
+  const auto stat_file = dir.open_file(task_path(process.pid(), "stat"));
+  if (!status || !limits || limits->empty() || !stat_file) return std::nullopt;
+  if (line_after(*status, "VmSize:").empty()) return std::nullopt;
+  const auto stat = parse_stat(process.read_thread_file(*stat_file).value_or(""));
+  if (!stat) return std::nullopt;
+
+  Setup setup = host();
+  setup.allowed_cpus = count_cpus(line_after(*status, "Cpus_allowed:"));
+  setup.user = figure_after(*status, "Uid:").value_or(0);
+  setup.start_ticks = stat->start_ticks;
+  setup.rlimits = parse_rlimits(*limits);
+  if (!files_->stuck()) {
+    auto root = dir.open_file(task_path(tid, "root"), O_PATH | O_DIRECTORY);
+    setup = guarded(files_, *files_, [&](Hazard&) {
+      return with_filesystems(std::move(setup), std::move(root), temp_folder);
+    });
+  }
+  return SeenSetup{std::move(setup), read_loaded_modules(process, tid)};
+}
+
+std::string temp_folder_in(std::string_view environ_text) {
+  while (!environ_text.empty()) {
+    std::string_view value = take_until(environ_text, '\0');
+    if (take_until(value, '=') == "TMPDIR" && value.starts_with('/')) return std::string(value);
+  }
+  return "/tmp";
+}
+
+}  // namespace hotstack

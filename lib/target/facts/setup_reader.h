@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "os/process_access.h"
+#include "profile/setup.h"
+
+namespace hotstack {
+
+struct SeenSetup {
+  Setup setup;  // without `modules`, which only a profile can number
+  std::vector<Module> modules;
+};
+
+// Reads the setups of processes, and once only what they share. It belongs to one WatchedThread.
+class SetupReader {
+ public:
+  // Nothing if thread `tid` has exited, or an earlier read is stuck in the process.
+  std::optional<SeenSetup> read(ProcessAccess& process, pid_t tid, const std::string& temp_folder);
+
+ private:
+  const Setup& host();
+
+  Setup host_;
+  Instant host_read_{};
+  // One for all processes: they mostly share their filesystems, and each wait would cost as much.
+  std::shared_ptr<Hazard> files_ = std::make_shared<Hazard>(std::chrono::milliseconds(200));
+};
+
+// Where a process with that `environ` keeps its temporary files.
+std::string temp_folder_in(std::string_view environ_text);
+
+}  // namespace hotstack
