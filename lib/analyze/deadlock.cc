@@ -96,7 +96,7 @@ Finding deadlock_finding(const Blocked& root, size_t stuck) {
   }
   Finding finding{.kind = FindingKind::deadlock,
                   .pid = root.suspect->process.pid,
-                  .process = root.suspect->index()};
+                  .processes = {root.suspect->index()}};
   std::string mutexes;
   for (const Blocked* member : members) {
     finding.tids.push_back(member->thread->tid);

@@ -13,7 +13,8 @@ const Thread* Suspect::thread(pid_t tid) const {
 }
 
 Finding Suspect::finding(FindingKind kind, const ThreadList& about) const {
-  Finding made{.kind = kind, .pid = process.pid, .process = index()};
+  Finding made{.kind = kind, .pid = process.pid};
+  made.processes = {static_cast<uint32_t>(&process - profile.processes.data())};
   for (const Thread* member : about) made.tids.push_back(member->tid);
   return made;
 }

@@ -52,7 +52,9 @@ struct Finding {
   std::string text;  // a sentence or two; it quotes the target, so it may hold any bytes
   std::vector<Fact> facts;
   std::vector<Stack> stacks;
-  uint32_t process = 0;  // index of the one in which it was found; pids repeat across hosts
+  // Indexes in Profile::processes, since pids repeat across hosts: that of `pid`, and for an
+  // outlier the rest of its class.
+  std::vector<uint32_t> processes;
 
   bool operator==(const Finding&) const = default;
 };

@@ -110,7 +110,7 @@ void find_stuck_forks(const std::vector<Suspect>& suspects, Findings& findings) 
       if (!awaited || !told.insert({suspect.process.host, fork.child}).second) continue;
       findings.push_back(stuck_fork_finding(
           suspect.profile, fork, waiter, child == nullptr ? nullptr : child->thread(fork.child)));
-      findings.back().process = (parent == nullptr ? suspect : *parent).index();
+      findings.back().processes = {(child == nullptr ? suspect : *child).index()};
     }
   }
 }
