@@ -171,10 +171,9 @@ TEST(Sandboxes, WithoutSchedstatSleepersAreStoppedAndTheUserIsTold) {
   REQUIRE_ROOT();
   const RunningTarget target("shapes", {"plain", "sleep"});
   target.await_state("S");
-  const Outcome outcome = run({"unshare", "--mount", "sh", "-ec",
-                               "mount --bind /dev/null /proc/$1/task/$1/schedstat; "
-                               "exec $0 $1 -n 5 -f folded",
-                               kHotstack, target.id()});
+  const std::string script =
+      "mount --bind /dev/null /proc/$1/task/$1/schedstat; exec $0 $1 -n 5 -f folded";
+  const Outcome outcome = run({"unshare", "--mount", "sh", "-ec", script, kHotstack, target.id()});
   EXPECT_EQ(Folded(outcome.out).count("inner;stay;poll"), 5U) << outcome.out << outcome.err;
   EXPECT_THAT(outcome.err, HasSubstr("stopped too"));
 }

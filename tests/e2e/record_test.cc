@@ -175,8 +175,7 @@ TEST(Command, IsAwaitedAfterTheProfileIsWritten) {
 TEST(Command, GetsCtrlCAndNoBlockedSignal) {
   const TempDir folder;
   Child profiler({kHotstack, "-o", folder / "p.folded", "--", "sh", "-c",
-                  "trap 'exit 9' INT; grep SigBlk /proc/self/status; "
-                  "while :; do :; done"});
+                  "trap 'exit 9' INT; grep SigBlk /proc/self/status; while :; do :; done"});
   EXPECT_EQ(profiler.await("SigBlk:"), "0000000000000000");
   kill(-profiler.pid(), SIGINT);
   EXPECT_EQ(profiler.finish().status, 9);

@@ -13,11 +13,11 @@ std::string program_source(const std::string& name) {
 }
 
 std::string shell(const TempDir& folder, const std::string& commands) {
-  const Outcome outcome =
-      Child({"env", "-C", folder.path(), "PROGRAMS=" HOTSTACK_SOURCE_DIR "/tests/programs",
-             "GOCACHE=" HOTSTACK_BUILD_DIR "/go-cache", "GOFLAGS=-buildvcs=false", "sh", "-ec",
-             commands})
-          .finish(std::chrono::seconds(150));
+  const std::string programs = "PROGRAMS=" HOTSTACK_SOURCE_DIR "/tests/programs";
+  const std::string cache = "GOCACHE=" HOTSTACK_BUILD_DIR "/go-cache";
+  const Outcome outcome = Child({"env", "-C", folder.path(), programs, cache,
+                                 "GOFLAGS=-buildvcs=false", "sh", "-ec", commands})
+                              .finish(std::chrono::seconds(150));
   if (outcome.status != 0) throw std::runtime_error(commands + "\nfailed: " + outcome.err);
   return outcome.out;
 }

@@ -1,5 +1,6 @@
 #include "target/container.h"
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include "target/engines.h"
@@ -23,12 +24,12 @@ TEST(ContainerId, IsFoundInTheCgroupPathsOfEveryEngine) {
            "3:cpu,cpuacct:/default/" + kId,
            "0::/system.slice/nerdctl-" + kId + ".scope",
            "5:pids:/kubepods/besteffort/pod0b9e4c1a-7f52-4d0e-9a53-1c2d3e4f5a6b/" + kId,
-           "0::/kubepods.slice/kubepods-burstable.slice/" + pod + "/cri-containerd-" + kId +
-               ".scope",
-           "0::/system.slice/containerd.service/" + pod + ":cri-containerd:" + kId,
-           "0::/kubepods.slice/" + pod + "/crio-" + kId + ".scope/container",
+           fmt::format("0::/kubepods.slice/kubepods-burstable.slice/{}/cri-containerd-{}.scope",
+                       pod, kId),
+           fmt::format("0::/system.slice/containerd.service/{}:cri-containerd:{}", pod, kId),
+           fmt::format("0::/kubepods.slice/{}/crio-{}.scope/container", pod, kId),
            "8:pids:/libpod_parent/libpod-" + kId,
-           "8:pids:/libpod_parent/" + kOtherId + "/libpod-" + kId,
+           fmt::format("8:pids:/libpod_parent/{}/libpod-{}", kOtherId, kId),
            "0::/user.slice/user-1000.slice/user@1000.service/user.slice/libpod-" + kId +
                ".scope/container",
            "0::/system.slice/web.service/libpod-payload-" + kId,

@@ -88,8 +88,10 @@ FRAME void stay(char* page, long number) {
   if (number == 0) pthread_setname_np(pthread_self(), "busy");
   take_away(page);
   sem_post(&stalled);
-  while (number == 0) ++progress;
-  for (;;) pause();
+  for (;;) {
+    if (number != 0) pause();
+    ++progress;
+  }
 }
 
 FRAME void far_below(char* page, long number) {
