@@ -8,11 +8,6 @@
 
 namespace hotstack::test {
 
-Arguments operator+(Arguments first, const Arguments& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
 Arguments as_user(User user, const Arguments& command) {
   if (user == User::root) return command;
   return Arguments{find_program("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups",

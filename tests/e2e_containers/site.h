@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "support/child.h"
+#include "support/hotstack.h"
 #include "support/require.h"
 #include "support/temp_dir.h"
 
@@ -25,7 +25,6 @@ inline constexpr const char* kJobStack = "main;job_loop;work;job_spin";
 enum class User { root, ordinary };
 enum class Libc { glibc, musl };
 
-Arguments operator+(Arguments first, const Arguments& second);
 // `command`, run by that user. For the ordinary one the caller must be root.
 Arguments as_user(User user, const Arguments& command);
 
