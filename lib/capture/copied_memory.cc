@@ -17,10 +17,11 @@ CopiedMemory::CopiedMemory(std::span<const AddressRange> ranges) {
   }
 }
 
-CopiedMemory::CopiedMemory(Address start, std::string_view bytes)
-    : buffer_(std::make_unique_for_overwrite<char[]>(bytes.size())),
-      transfers_{{{start, start + bytes.size()}, buffer_.get(), bytes.size()}} {
-  bytes.copy(buffer_.get(), bytes.size());
+CopiedMemory::CopiedMemory(Address start, std::string_view bytes) { add(start, bytes); }
+
+void CopiedMemory::add(Address start, std::string_view bytes) {
+  char* buffer = added_.emplace_back(std::make_unique_for_overwrite<char[]>(bytes.size())).get();
+  transfers_.push_back({{start, start + bytes.size()}, buffer, bytes.copy(buffer, bytes.size())});
 }
 
 std::string_view CopiedMemory::bytes_at(Address address, size_t size) const {

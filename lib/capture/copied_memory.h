@@ -22,6 +22,8 @@ class CopiedMemory {
   CopiedMemory(Address start, std::string_view bytes);
 
   std::span<Transfer> transfers() { return transfers_; }
+  // One more range, whose bytes are at hand.
+  void add(Address start, std::string_view bytes);
 
   // What was copied from `address` on: `size` bytes, or fewer at the end of a range.
   std::string_view bytes_at(Address address, size_t size) const;
@@ -31,6 +33,7 @@ class CopiedMemory {
 
  private:
   std::unique_ptr<char[]> buffer_;
+  std::vector<std::unique_ptr<char[]>> added_;
   std::vector<Transfer> transfers_;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -11,6 +12,12 @@ namespace hotstack {
 
 // The readable mappings of a process, in address order.
 using Readable = std::vector<AddressRange>;
+
+struct Snapshot;
+
+// Adds to a snapshot's memory what that points to, while the thread is still held. It runs on any
+// thread, so it owns all that it uses; and the target waits for it, so it reads little.
+using Follower = std::function<void(Snapshot&)>;
 
 // What to copy of a thread, once its stack pointer is known. No fixed size is enough, and a large
 // one would make every stop long, so the plan learns from what unwinding has read.
@@ -25,6 +32,7 @@ class CopyPlan {
   std::shared_ptr<const Readable> readable;
   // Copied besides the stack.
   std::vector<AddressRange> also;
+  std::vector<Follower> followers;
 
  private:
   static constexpr uint64_t kLeastWindow = 16 << 10;

@@ -52,6 +52,7 @@ void copy_memory(const ThreadFiles& thread, const CopyPlan& plan, Snapshot& snap
   CopiedMemory memory(plan.ranges(snapshot.registers.sp()));
   snapshot.lack = lack_for(thread.process().read_memory(thread.tid(), memory.transfers()));
   snapshot.memory = std::move(memory);
+  for (const Follower& follow : plan.followers) follow(snapshot);
 }
 
 Result<Sleeper> read_sleeper(const ThreadFiles& thread, const CopyPlan& plan,

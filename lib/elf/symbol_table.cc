@@ -83,6 +83,22 @@ bool is_internal_c_name(std::string_view name) {
          name.find("_MOD_") == name.npos;
 }
 
+// A variable, or a symbol of `other_type`.
+std::optional<FileRange> find_defined(const ElfFile& file, std::string_view name, int other_type) {
+  std::optional<FileRange> range;
+  for_each_table(file, [&](const Section& table, std::string_view names) {
+    for (ByteReader reader(table.bytes); !reader.empty() && !range;) {
+      const auto symbol = reader.read<Elf64_Sym>();
+      const int type = ELF64_ST_TYPE(symbol.st_info);
+      if ((type == STT_OBJECT || type == other_type) && symbol.st_shndx != SHN_UNDEF &&
+          text_at(names, symbol.st_name) == name) {
+        range = {symbol.st_value, symbol.st_value + symbol.st_size};
+      }
+    }
+  });
+  return range;
+}
+
 }  // namespace
 
 SymbolTable::SymbolTable(const std::vector<const ElfFile*>& files) {
@@ -114,18 +130,13 @@ std::string_view SymbolTable::public_name(std::string_view name) const {
   return found != public_names_.end() ? found->second : name;
 }
 
+std::optional<FileRange> find_symbol(const ElfFile& file, std::string_view name) {
+  return find_defined(file, name, STT_FUNC);
+}
+
 std::optional<uint64_t> find_variable(const ElfFile& file, std::string_view name) {
-  std::optional<uint64_t> address;
-  for_each_table(file, [&](const Section& table, std::string_view names) {
-    for (ByteReader reader(table.bytes); !reader.empty() && !address;) {
-      const auto symbol = reader.read<Elf64_Sym>();
-      if (ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT && symbol.st_shndx != SHN_UNDEF &&
-          text_at(names, symbol.st_name) == name) {
-        address = symbol.st_value;
-      }
-    }
-  });
-  return address;
+  const auto range = find_defined(file, name, STT_OBJECT);
+  return range ? std::optional(range->start) : std::nullopt;
 }
 
 }  // namespace hotstack

@@ -37,6 +37,8 @@ class SymbolTable {
   bool complete_ = false;
 };
 
+// The extent of a variable or function that `file` defines.
+std::optional<FileRange> find_symbol(const ElfFile& file, std::string_view name);
 // The address of a variable that `file` defines.
 std::optional<uint64_t> find_variable(const ElfFile& file, std::string_view name);
 

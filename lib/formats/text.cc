@@ -12,6 +12,7 @@
 #include "formats/printable.h"
 #include "formats/text_findings.h"
 #include "formats/text_groups.h"
+#include "formats/text_notes.h"
 #include "formats/text_summary.h"
 
 namespace hotstack {
@@ -97,6 +98,7 @@ class TextReport {
       page_.line(
           {{"… and " + counted(findings.size() - told, "more finding") + " below", Ink::faint}});
     }
+    print_notes(whole_, page_);
     print_ranked("Running", running_);
     print_ranked("Stacks", untold_);
     print_later_findings(findings, told);

@@ -14,6 +14,12 @@ std::string_view saved_name(FrameKind kind) {
       return "kernel";
     case FrameKind::jit:
       return "jit";
+    case FrameKind::java:
+      return "java";
+    case FrameKind::julia:
+      return "julia";
+    case FrameKind::python:
+      return "python";
   }
   return {};
 }

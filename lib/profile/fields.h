@@ -53,6 +53,10 @@ template <> inline constexpr std::tuple kFields<KernelCall>{
     Field{"arguments", &KernelCall::arguments},
     Field{"wchan", &KernelCall::wchan}};
 
+template <> inline constexpr std::tuple kFields<Note>{
+    Field{"activity", &Note::activity},
+    Field{"detail", &Note::detail}};
+
 template <> inline constexpr std::tuple kFields<Run>{
     Field{"start_ns", &Run::start},
     Field{"period_ns", &Run::period},
@@ -62,7 +66,8 @@ template <> inline constexpr std::tuple kFields<Run>{
     Field{"state", &Run::state},
     Field{"cpu_ns", &Run::cpu_time},
     Field{"system_ns", &Run::system_time},
-    Field{"page_faults", &Run::page_faults}};
+    Field{"page_faults", &Run::page_faults},
+    Field{"note", &Run::note}};
 
 template <> inline constexpr std::tuple kFields<FaultSite>{
     Field{"time_ns", &FaultSite::time},
@@ -196,6 +201,7 @@ template <> inline constexpr std::tuple kFields<Profile>{
     Field{"frames", &Profile::frames},
     Field{"tree", &Profile::stacks},
     Field{"calls", &Profile::calls},
+    Field{"notes", &Profile::notes},
     Field{"threads", &Profile::threads}};
 // clang-format on
 

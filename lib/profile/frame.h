@@ -24,6 +24,10 @@ enum class FrameKind : uint8_t {
   unnamed,  // native code without a symbol: `function` reads module+0xSTART
   kernel,
   jit,  // generated code
+  // As the language's runtime names them:
+  java,  // `function` reads pkg.Class.method
+  julia,
+  python,
 };
 
 // A function, and a line in it where that is known.

@@ -32,7 +32,7 @@ class Renumbering {
 
  private:
   std::tuple<std::vector<ModuleId>, std::vector<FrameId>, std::vector<StackTable::NodeId>,
-             std::vector<StackId>, std::vector<CallId>>
+             std::vector<StackId>, std::vector<CallId>, std::vector<NoteId>>
       ids_;
 };
 
@@ -109,6 +109,7 @@ void merge_into(Profile& profile, Profile other) {
   renumbering.add(other.stacks.*StackTable::kNodes, profile.stacks);
   renumbering.add(other.stacks.*StackTable::kStacks, profile.stacks);
   renumbering.add(other.calls, profile.calls);
+  renumbering.add(other.notes, profile.notes);
   renumbering.apply(other.processes);
   renumbering.apply(other.threads);
 

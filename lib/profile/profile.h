@@ -35,6 +35,7 @@ struct Profile {
   Interned<Frame, FrameId> frames;
   StackTable stacks;
   Interned<KernelCall, CallId> calls;
+  Interned<Note, NoteId> notes;
   std::vector<Process> processes;
   std::vector<Thread> threads;
   Stats stats;

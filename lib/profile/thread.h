@@ -45,6 +45,17 @@ struct KernelCall {
   }
 };
 
+enum class NoteId : uint32_t { none = UINT32_MAX };
+
+// What a language runtime tells of a thread besides its stack.
+struct Note {
+  std::string activity;  // opens a paragraph of the report: "Holding the GIL"
+  std::string detail;    // stands on a line of its own below it; may be empty
+
+  bool operator==(const Note&) const = default;
+  size_t hash() const { return hash_of(activity, detail); }
+};
+
 // Successive samples of one thread that found the same thing.
 struct Run {
   Nanos start{};   // of the first sample, since the start of the profile
@@ -57,6 +68,7 @@ struct Run {
   Nanos cpu_time{};
   Nanos system_time{};  // the part in the kernel, which accounts it in steps of 10 ms
   uint32_t page_faults = 0;
+  NoteId note = NoteId::none;
 
   bool operator==(const Run&) const = default;
   Nanos end() const { return start + period * count; }

@@ -23,6 +23,7 @@ struct Region {
   uint64_t seen_after = 0;  // that many snapshots of the process
   uint32_t swaps = 0;       // how often different files have followed each other here
   bool hit = false;         // by some stack
+  bool examined = false;    // for language runtimes
 
   Address start() const { return mapping.range.start; }
 };
@@ -47,6 +48,7 @@ class AddressSpace {
   // Set if the program is for another kind of processor.
   const std::optional<std::string>& foreign() const { return foreign_; }
 
+  const std::vector<std::shared_ptr<Region>>& regions() const { return regions_; }
   Region* region_at(Address address) const;
   // Regions that are gone, in which a snapshot taken a moment ago may still be.
   const std::vector<std::shared_ptr<Region>>& retired() const { return retired_; }

@@ -18,7 +18,7 @@ struct FileNamer::NamedModule {
   std::shared_ptr<Hazard> hazard;
   DebugSearch search;
   std::optional<ModuleNamer> namer;
-  std::vector<std::pair<uint32_t, uint64_t>> to_name_again;  // places and their addresses
+  std::vector<FilePlace> to_name_again;
   std::string download_problem;
 
   bool usable() const { return namer && !hazard->stuck(); }
@@ -32,21 +32,22 @@ void FileNamer::name(const FilePlace& place) {
         place.module, place.build_id, filesystem.add_file(), {options_.debug_directories}});
   }
   if (module->hazard->stuck() || filesystem.stalled()) return;
-  name_in(module, place.place, place.address);
+  name_in(module, place);
   if (options_.debuginfod && !place.build_id.empty() && module->namer->lacks_debug_file()) {
-    module->to_name_again.emplace_back(place.place, place.address);
+    module->to_name_again.push_back(place);
   } else {
     pass_on_warnings(*module);
   }
 }
 
-void FileNamer::name_in(const std::shared_ptr<NamedModule>& module, uint32_t place,
-                        uint64_t address) {
+void FileNamer::name_in(const std::shared_ptr<NamedModule>& module, const FilePlace& place) {
+  const uint64_t address = place.address;
   std::vector<Frame> frames = guarded(module, *module->hazard, [address](NamedModule& named) {
     if (!named.namer) named.namer.emplace(*named.source, named.search);
     return named.namer->name(address);
   });
-  outbox_.send(message::PlaceNamed{place, std::move(frames)});
+  if (place.rename != nullptr) place.rename(frames);
+  outbox_.send(message::PlaceNamed{place.place, std::move(frames)});
 }
 
 void FileNamer::pass_on_warnings(NamedModule& module) {
@@ -75,7 +76,7 @@ void FileNamer::name_again_with_downloads(const std::shared_ptr<NamedModule>& mo
     return download.path.empty() ? std::nullopt : std::optional(download.path);
   };
   module->namer.reset();
-  for (const auto& [place, address] : places) name_in(module, place, address);
+  for (const FilePlace& place : places) name_in(module, place);
   pass_on_warnings(*module);
 }
 

@@ -19,12 +19,16 @@ inline const char* describe_trip(const Hazard& hazard) {
   return hazard.crashed() ? "it is damaged" : "reading it did not return";
 }
 
+// Changes what a file says of a place; see MixedFrame.
+using Renamer = void (*)(std::vector<Frame>&);
+
 struct FilePlace {
   uint32_t place = 0;
   std::shared_ptr<const ModuleSource> module;
   uint64_t device = 0;
   uint64_t address = 0;
   std::string build_id;
+  Renamer rename = nullptr;
 };
 
 // Names the places in modules. It belongs to the namer's thread.
@@ -39,7 +43,7 @@ class FileNamer {
  private:
   struct NamedModule;
 
-  void name_in(const std::shared_ptr<NamedModule>& module, uint32_t place, uint64_t address);
+  void name_in(const std::shared_ptr<NamedModule>& module, const FilePlace& place);
   void name_again_with_downloads(const std::shared_ptr<NamedModule>& module);
   void pass_on_warnings(NamedModule& module);
   void report_missing_symbols();

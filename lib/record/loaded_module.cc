@@ -1,5 +1,7 @@
 #include "record/loaded_module.h"
 
+#include "elf/symbol_table.h"
+
 namespace hotstack {
 
 LoadedModule::LoadedModule(std::string path, uint64_t device,
@@ -64,6 +66,12 @@ std::optional<FileRange> LoadedModule::function_at(uint64_t address) {
 std::string LoadedModule::bytes_at(uint64_t address, size_t size) {
   return read([=](Parts& parts) { return std::string(parts.file->bytes_at(address, size)); })
       .value_or("");
+}
+
+std::optional<FileRange> LoadedModule::symbol(const std::string& name) {
+  if (const auto known = symbols_.find(name); known != symbols_.end()) return known->second;
+  const auto range = read([name](Parts& parts) { return find_symbol(*parts.file, name); });
+  return range ? symbols_[name] = *range : std::nullopt;
 }
 
 }  // namespace hotstack

@@ -47,6 +47,7 @@ class LoadedModule {
   std::optional<GoTable::FrameShape> go_frame_at(uint64_t address);
   std::optional<FileRange> function_at(uint64_t address);
   std::string bytes_at(uint64_t address, size_t size);
+  std::optional<FileRange> symbol(const std::string& name);
 
  private:
   // All that a guarded call may touch.
@@ -70,6 +71,7 @@ class LoadedModule {
   std::string fingerprint_;
   size_t names_hash_ = 0;
   std::unordered_map<uint64_t, const UnwindRule*> rules_;
+  std::unordered_map<std::string, std::optional<FileRange>> symbols_;
 };
 
 }  // namespace hotstack

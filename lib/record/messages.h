@@ -87,6 +87,7 @@ struct Sample {
   Nanos cpu_time{};
   Nanos system_time{};
   uint32_t page_faults = 0;
+  Note note;
 };
 
 // The stack of one page fault, which stands for `sample.page_faults` of them.

@@ -69,6 +69,16 @@ void Namer::answer(const GeneratedPlace& place) {
   for (const auto& named : guarded(process, process->hazard, name)) outbox_.send(named);
 }
 
+void Namer::answer(const RuntimePlace& place) {
+  if (place.hazard->stuck()) {
+    return outbox_.send(message::Warning{
+        fmt::format("a language runtime's code lacks names: {}", describe_trip(*place.hazard))});
+  }
+  std::vector<Frame> frames =
+      guarded(place.hazard, *place.hazard, [&](Hazard&) { return place.naming(); });
+  if (!frames.empty()) outbox_.send(message::PlaceNamed{place.place, std::move(frames)});
+}
+
 void Namer::retry_generated(GeneratedNamer::Try which) {
   using Try = GeneratedNamer::Try;
   std::erase_if(generated_, [&](const auto& entry) {

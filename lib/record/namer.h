@@ -25,7 +25,12 @@ class Namer {
     uint32_t place = 0;
     uint64_t address = 0;
   };
-  using Request = std::variant<FilePlace, GeneratedPlace, KernelPlace>;
+  struct RuntimePlace {
+    uint32_t place = 0;
+    std::function<std::vector<Frame>()> naming;
+    std::shared_ptr<Hazard> hazard;  // one for each process
+  };
+  using Request = std::variant<FilePlace, GeneratedPlace, KernelPlace, RuntimePlace>;
 
   Namer(Outbox& outbox, const RecordOptions& options)
       : outbox_(outbox), files_(outbox, options), thread_([this] { run(); }) {}
@@ -44,6 +49,7 @@ class Namer {
   void answer(const FilePlace& place) { files_.name(place); }
   void answer(const GeneratedPlace& place);
   void answer(const KernelPlace& place);
+  void answer(const RuntimePlace& place);
   void retry_generated(GeneratedNamer::Try which);
 
   Outbox& outbox_;

@@ -42,8 +42,7 @@ std::optional<message::Sample> PerfSampling::sample(Nanos cpu_time) {
   drain(cpu_time);
   if (const std::unique_ptr<Snapshot> snapshot = std::move(unwalked_)) {
     CopyPlan unused;
-    StackWalk walk = walk_stack(*snapshot, tid_, process_.all.options.max_depth, process_.space,
-                                process_.all.places, unused);
+    StackWalk walk = walk_stack(*snapshot, tid_, process_, unused);
     if (walk.lacked_memory && stack_size_ < PerfStream::kLargestStack) {
       stack_size_ = PerfStream::kLargestStack;
       close();

@@ -11,7 +11,7 @@ uint32_t Places::add(ModuleId module, Frame stand_in) {
   return count_++;
 }
 
-uint32_t Places::in_module(const LoadedModule& module, uint64_t address) {
+uint32_t Places::in_module(const LoadedModule& module, uint64_t address, Renamer rename) {
   const std::string& path = module.source()->path;
   const auto [known, new_module] = modules_.try_emplace(&module);
   if (new_module) {
@@ -28,8 +28,8 @@ uint32_t Places::in_module(const LoadedModule& module, uint64_t address) {
   if (!fresh) return place->second;
   place->second = add(known->second.id, unnamed_frame(path, address));
   if (module.has_file() && !module.stalled()) {
-    namer_.ask(
-        FilePlace{place->second, module.source(), module.device(), address, module.build_id()});
+    namer_.ask(FilePlace{place->second, module.source(), module.device(), address,
+                         module.build_id(), rename});
   } else if (known->second.places.size() == 1) {
     outbox_.send(message::Warning{fmt::format(
         "stacks end at {}, without names: {}", path,
@@ -59,6 +59,27 @@ uint32_t Places::in_kernel(uint64_t address) {
     namer_.ask(Namer::KernelPlace{place->second, address});
   }
   return place->second;
+}
+
+size_t Places::HashOfFrames::operator()(const std::vector<Frame>& frames) const {
+  size_t hash = 0;
+  for (const Frame& frame : frames) hash = hash_of(hash, frame.hash());
+  return hash;
+}
+
+uint32_t Places::in_runtime(std::vector<Frame> frames) {
+  const auto [place, fresh] = runtime_frames_.try_emplace(std::move(frames));
+  if (fresh) {
+    place->second = add(ModuleId::none, place->first.at(0));
+    if (place->first.size() > 1) outbox_.send(message::PlaceNamed{place->second, place->first});
+  }
+  return place->second;
+}
+
+uint32_t Places::named_by(Frame stand_in, Namer::RuntimePlace request) {
+  const uint32_t place = request.place = add(ModuleId::none, std::move(stand_in));
+  namer_.ask(std::move(request));
+  return place;
 }
 
 }  // namespace hotstack

@@ -16,16 +16,23 @@ class Places {
  public:
   Places(Outbox& outbox, Namer& namer) : outbox_(outbox), namer_(namer) {}
 
-  uint32_t in_module(const LoadedModule& module, uint64_t address);
+  uint32_t in_module(const LoadedModule& module, uint64_t address, Renamer rename = nullptr);
   // `bytes` are the code around `address`.
   uint32_t in_generated_code(GeneratedCode& code, Address address, const std::string& bytes);
   uint32_t in_kernel(const std::string& function);
   uint32_t in_kernel(uint64_t address);
+  // Innermost first.
+  uint32_t in_runtime(std::vector<Frame> frames);
+  uint32_t named_by(Frame stand_in, Namer::RuntimePlace request);
 
  private:
   struct OfModule {
     ModuleId id;
     std::unordered_map<uint64_t, uint32_t> places;
+  };
+
+  struct HashOfFrames {
+    size_t operator()(const std::vector<Frame>& frames) const;
   };
 
   uint32_t add(ModuleId module, Frame stand_in);
@@ -36,6 +43,7 @@ class Places {
   std::unordered_map<const LoadedModule*, OfModule> modules_;
   std::unordered_map<std::string, uint32_t> kernel_functions_;
   std::unordered_map<uint64_t, uint32_t> kernel_addresses_;
+  std::unordered_map<std::vector<Frame>, uint32_t, HashOfFrames> runtime_frames_;
 };
 
 }  // namespace hotstack

@@ -127,13 +127,15 @@ void ProfileBuilder::add(const message::Sample& sample) {
   if (ended_) return;
   const uint32_t thread = threads_.at(sample.thread);
   close(thread, sample.tick);
-  open_[thread] = {{.stack = stack_of(sample),
-                    .call = raw_.calls.intern(sample.call),
-                    .state = sample.state,
-                    .cpu_time = sample.cpu_time,
-                    .system_time = sample.system_time,
-                    .page_faults = sample.page_faults},
-                   sample.tick};
+  open_[thread] = {
+      {.stack = stack_of(sample),
+       .call = raw_.calls.intern(sample.call),
+       .state = sample.state,
+       .cpu_time = sample.cpu_time,
+       .system_time = sample.system_time,
+       .page_faults = sample.page_faults,
+       .note = sample.note.activity.empty() ? NoteId::none : raw_.notes.intern(sample.note)},
+      sample.tick};
 }
 
 void ProfileBuilder::add(const message::Stopped& stopped) {
@@ -189,7 +191,7 @@ void ProfileBuilder::append(Thread& thread, OpenRun open, uint64_t end_tick) con
     run.count = until - open.tick;
     run.period = (end_of(until - 1) - run.start) / run.count;
     thread.append(run);
-    open = {{.stack = run.stack, .call = run.call, .state = run.state}, until};
+    open = {{.stack = run.stack, .call = run.call, .state = run.state, .note = run.note}, until};
   }
 }
 

@@ -128,10 +128,15 @@ bool SampledThread::step() {
   return begin_stop(*stat);
 }
 
-// Leaves the sample owed, and `running` false, if /proc cannot show this thread.
-bool SampledThread::try_asleep(std::optional<Glimpse> glimpse, bool& running) {
+void SampledThread::prepare_plan() {
   process_.space.prepare(plan_);
   process_.watch->add_wanted_ranges(plan_.also);
+  process_.runtimes.prepare(tid(), plan_);
+}
+
+// Leaves the sample owed, and `running` false, if /proc cannot show this thread.
+bool SampledThread::try_asleep(std::optional<Glimpse> glimpse, bool& running) {
+  prepare_plan();
   const auto sleeper = read_sleeper(files_, plan_, glimpse);
   if (sleeper) {
     // The state may be that of our own stop, which is about to be answered.
@@ -150,8 +155,7 @@ bool SampledThread::try_asleep(std::optional<Glimpse> glimpse, bool& running) {
 }
 
 bool SampledThread::begin_stop(const ProcStat& stat) {
-  process_.space.prepare(plan_);
-  process_.watch->add_wanted_ranges(plan_.also);
+  prepare_plan();
   // On the CPU of a real-time thread, the station might never get its turn.
   std::shared_ptr<Stop> stop(new Stop{files_, plan_, stat.realtime ? -1 : stat.cpu,
                                       process_.all.stop_at,
@@ -230,8 +234,7 @@ bool SampledThread::try_again(StackEnd otherwise) {
 
 bool SampledThread::conclude(const Snapshot& snapshot, std::optional<Schedstat> asleep) {
   if (snapshot.lack == StackEnd::refused) process_.refused = true;
-  StackWalk walk = walk_stack(snapshot, tid(), process_.all.options.max_depth, process_.space,
-                              process_.all.places, plan_);
+  StackWalk walk = walk_stack(snapshot, tid(), process_, plan_);
   const int most = snapshot.source == Snapshot::Source::asleep ? kMostReads : kMostStops;
   if (walk.lacked_memory && ++attempts_ < most) return true;
   if (walk.doubted_code && ++attempts_ < kMostStops) return true;
@@ -241,6 +244,10 @@ bool SampledThread::conclude(const Snapshot& snapshot, std::optional<Schedstat> 
   process_.watch->saw_memory(tid(), inner_tid_, snapshot.taken, [&](AddressRange range) {
     return snapshot.memory.bytes_at(range.start, range.size());
   });
+  if (!walk.thread_name.empty() && walk.thread_name != runtime_name_) {
+    runtime_name_ = walk.thread_name;
+    send_identity();
+  }
   report(std::move(walk.sample));
   return false;
 }
@@ -266,11 +273,17 @@ void SampledThread::report(message::Sample sample) {
 void SampledThread::announce(const std::string& name) {
   if (index_ && name == name_) return;
   name_ = name;
+  runtime_name_.clear();
   if (!index_) {
     if (process_.in_pid_namespace) inner_tid_ = files_.status().value_or(ProcStatus{}).inner_id();
     index_ = process_.all.threads_announced++;
   }
-  process_.all.outbox.send(message::ThreadSeen{*index_, process_.index, tid(), inner_tid_, name_});
+  send_identity();
+}
+
+void SampledThread::send_identity() {
+  process_.all.outbox.send(message::ThreadSeen{*index_, process_.index, tid(), inner_tid_,
+                                               runtime_name_.empty() ? name_ : runtime_name_});
 }
 
 void SampledThread::give_up() {
@@ -279,6 +292,7 @@ void SampledThread::give_up() {
 
 void SampledThread::end() {
   if (std::exchange(ended_, true)) return;
+  process_.runtimes.forget(tid());
   const uint64_t next = process_.all.tick + (process_.all.in_tick ? 0 : 1);
   const uint64_t tick = std::exchange(owed_, std::nullopt).value_or(next);
   if (index_) process_.all.outbox.send(message::ThreadEnded{*index_, tick});

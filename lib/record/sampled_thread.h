@@ -52,8 +52,10 @@ class SampledThread {
   bool try_again(StackEnd otherwise);
   bool meet_refusal();
 
+  void prepare_plan();
   void report(message::Sample sample);
   void announce(const std::string& name);
+  void send_identity();
 
   ProcessSampling& process_;
   ThreadFiles files_;
@@ -63,6 +65,7 @@ class SampledThread {
   FaultSampling faults_;
   std::optional<uint32_t> index_;  // in messages
   std::string name_;
+  std::string runtime_name_;  // shown instead, if there is one
   pid_t inner_tid_ = 0;
   bool ended_ = false;
   bool quiet_ = false;

@@ -11,6 +11,7 @@
 #include "record/options.h"
 #include "record/outbox.h"
 #include "record/places.h"
+#include "record/process_runtimes.h"
 #include "record/ticker.h"
 
 namespace hotstack {
@@ -51,6 +52,7 @@ struct ProcessSampling {
   bool in_pid_namespace = false;
   bool frozen = false;
   bool refused = false;  // some access was
+  ProcessRuntimes runtimes{all, access, space};
 };
 
 }  // namespace hotstack

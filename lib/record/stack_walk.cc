@@ -16,45 +16,81 @@ void add_kernel_frames(const Snapshot& snapshot, Places& places, message::Sample
   }
 }
 
+void add_user_frames(const MixedStack& mixed, SnapshotCode& code, ProcessSampling& process,
+                     message::Sample& sample) {
+  Places& places = process.all.places;
+  GeneratedCode* generated = nullptr;
+  const auto in_generated_code = [&](Address address) {
+    constexpr size_t kAround = 12;
+    if (generated == nullptr) {
+      generated = &process.space.generated_code(mixed.tid, mixed.snapshot.taken);
+    }
+    const Address from = std::max(address - kAround, address.page());
+    return places.in_generated_code(*generated, address, code.bytes_at(from, 2 * kAround));
+  };
+  const size_t most = sample.stack.size() + process.all.options.max_depth;
+  for (const MixedFrame& frame : mixed.frames) {
+    const bool guessed = frame.raw.found == Found::scan;
+    for (const PlaceId place : frame.places) {
+      sample.stack.push_back({static_cast<uint32_t>(place), guessed});
+    }
+    if (frame.hidden) continue;
+    const auto at = code.locate(frame.raw.code.inside());
+    if (!at) break;
+    const LoadedModule* module = at->module;
+    sample.stack.push_back({module != nullptr ? places.in_module(*module, at->address, frame.rename)
+                                              : in_generated_code({at->address}),
+                            guessed});
+    if (module != nullptr && &frame == &mixed.frames.back() &&
+        mixed.end == StackEnd::no_unwind_info && module->stalled()) {
+      sample.end = StackEnd::blocked;
+    }
+  }
+  if (sample.stack.size() > most) {
+    sample.stack.resize(most);
+    sample.end = StackEnd::max_depth;
+  }
+}
+
 }  // namespace
 
-StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, size_t max_depth, AddressSpace& space,
-                     Places& places, CopyPlan& plan) {
-  std::optional<SnapshotCode> code(std::in_place, space, snapshot, tid);
-  Unwound unwound = unwind(snapshot, *code, max_depth);
+StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, ProcessSampling& process,
+                     CopyPlan& plan) {
+  AddressSpace& space = process.space;
+  ProcessRuntimes& runtimes = process.runtimes;
+  std::optional<SnapshotCode> code;
+  bool new_runtime = false;  // which had no say in what the snapshot holds
+  const auto unwind_afresh = [&] {
+    new_runtime = runtimes.update(tid) || new_runtime;
+    code.emplace(space, snapshot, tid);
+    FirstStepper first;
+    if (!runtimes.empty()) first = [&](auto&... step) { return runtimes.step(snapshot, step...); };
+    return unwind(snapshot, *code, process.all.options.max_depth, first);
+  };
+  Unwound unwound = unwind_afresh();
   // Memory can be lacking because a mapping has grown, or because a stack is new.
   const bool perf = snapshot.source == Snapshot::Source::perf;
   const bool puzzled =
       code->stale() || unwound.end == StackEnd::unknown_code || (unwound.missing && !perf);
   if (puzzled && space.refreshed() < snapshot.taken && space.refresh(tid).code == 0) {
-    code.emplace(space, snapshot, tid);
-    unwound = unwind(snapshot, *code, max_depth);
+    unwound = unwind_afresh();
   }
 
-  StackWalk walk{.sample = {.end = unwound.end, .state = snapshot.state, .call = snapshot.call},
+  MixedStack mixed{.tid = tid, .snapshot = snapshot, .end = unwound.end};
+  mixed.frames.reserve(unwound.frames.size());
+  for (const RawFrame& frame : unwound.frames) mixed.frames.push_back({frame});
+  runtimes.describe(mixed);
+
+  StackWalk walk{.sample = {.end = mixed.end,
+                            .state = snapshot.state,
+                            .call = snapshot.call,
+                            .note = std::move(mixed.note)},
+                 .thread_name = std::move(mixed.thread_name),
                  .lacked_memory = unwound.missing.has_value(),
-                 .doubted_code = code->unwitnessed() ||
+                 .doubted_code = code->unwitnessed() || new_runtime || mixed.try_again ||
                                  (code->stale() && unwound.end == StackEnd::unknown_code)};
-  add_kernel_frames(snapshot, places, walk.sample);
-  GeneratedCode* generated = nullptr;
-  const auto in_generated_code = [&](Address address) {
-    constexpr size_t kAround = 12;
-    if (generated == nullptr) generated = &space.generated_code(tid, snapshot.taken);
-    const Address from = std::max(address - kAround, address.page());
-    return places.in_generated_code(*generated, address, code->bytes_at(from, 2 * kAround));
-  };
-  for (const RawFrame& frame : unwound.frames) {
-    const auto at = code->locate(frame.code.inside());
-    if (!at) break;
-    const LoadedModule* module = at->module;
-    walk.sample.stack.push_back({module != nullptr ? places.in_module(*module, at->address)
-                                                   : in_generated_code({at->address}),
-                                 frame.found == Found::scan});
-    if (module != nullptr && &frame == &unwound.frames.back() &&
-        unwound.end == StackEnd::no_unwind_info && module->stalled()) {
-      walk.sample.end = StackEnd::blocked;
-    }
-  }
+  add_kernel_frames(snapshot, process.all.places, walk.sample);
+  add_user_frames(mixed, *code, process, walk.sample);
   if (snapshot.has_registers() && !perf) {
     plan.learn(snapshot.registers.sp(), unwound.read, unwound.missing);
   }

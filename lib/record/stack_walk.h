@@ -1,24 +1,23 @@
 #pragma once
 
-#include <vector>
+#include <string>
 
 #include "capture/copy_plan.h"
 #include "capture/snapshot.h"
-#include "record/address_space.h"
 #include "record/messages.h"
-#include "record/places.h"
+#include "record/sampling.h"
 
 namespace hotstack {
 
 struct StackWalk {
-  message::Sample sample;  // its stack, end, state and call
+  message::Sample sample;   // its stack, end, state, call and note
+  std::string thread_name;  // if a runtime knows it
   // Another snapshot, by the plan as it is now, would do better.
   bool lacked_memory = false;
   bool doubted_code = false;
 };
 
 // Turns a snapshot into places, and teaches `plan` what the next one should hold.
-StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, size_t max_depth, AddressSpace& space,
-                     Places& places, CopyPlan& plan);
+StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, ProcessSampling& process, CopyPlan& plan);
 
 }  // namespace hotstack

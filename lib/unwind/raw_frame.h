@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "capture/registers.h"
 #include "os/address.h"
 
 namespace hotstack {
@@ -41,6 +42,7 @@ struct RawFrame {
   CodeAddress code;
   Address sp;
   Found found = Found::registers;
+  Registers registers;  // those that are known in this frame
 };
 
 }  // namespace hotstack

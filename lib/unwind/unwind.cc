@@ -38,7 +38,8 @@ bool is_planted(CodeAddress address, CodeMap& code) {
   return function && function->start == address.value();
 }
 
-Step step(const Cursor& frame, CodeMap& code, StackReader& stack) {
+Step step(const Cursor& frame, CodeMap& code, StackReader& stack, const FirstStepper& first) {
+  if (auto result = first ? first(frame, code, stack) : std::nullopt) return *result;
   for (const Stepper stepper : kSteppers) {
     if (auto result = stepper(frame, code, stack)) return *result;
   }
@@ -46,19 +47,19 @@ Step step(const Cursor& frame, CodeMap& code, StackReader& stack) {
 }
 
 StackEnd follow(Cursor frame, CodeMap& code, StackReader& stack, size_t max_depth,
-                std::vector<RawFrame>& frames) {
+                const FirstStepper& first, std::vector<RawFrame>& frames) {
   for (int stack_changes = 0;;) {
     if (!code.is_code(frame.code.inside())) return StackEnd::unknown_code;
     if (frames.size() >= max_depth) return StackEnd::max_depth;
     const bool planted = frame.found != Found::registers && is_planted(frame.code, code);
     frames.push_back({planted ? CodeAddress::at(frame.code.value()) : frame.code,
-                      frame.registers.sp(), frame.found});
+                      frame.registers.sp(), frame.found, frame.registers});
     if (planted && code.rule_at(frame.code.inside()) == nullptr &&
         !is_signal_return(frame.code.value(), code)) {
       return StackEnd::root;
     }
 
-    const Step next = step(frame, code, stack);
+    const Step next = step(frame, code, stack, first);
     if (const auto* end = std::get_if<StackEnd>(&next)) return *end;
     const auto& caller = std::get<Cursor>(next);
     if (caller.code.value() == Address{}) return StackEnd::root;
@@ -72,11 +73,12 @@ StackEnd follow(Cursor frame, CodeMap& code, StackReader& stack, size_t max_dept
 
 }  // namespace
 
-Unwound unwind(const Snapshot& snapshot, CodeMap& code, size_t max_depth) {
+Unwound unwind(const Snapshot& snapshot, CodeMap& code, size_t max_depth,
+               const FirstStepper& first) {
   if (!snapshot.has_registers()) return {.end = snapshot.lack};
   Unwound result;
   StackReader stack(snapshot.memory);
-  result.end = follow(innermost(snapshot, code), code, stack, max_depth, result.frames);
+  result.end = follow(innermost(snapshot, code), code, stack, max_depth, first, result.frames);
   if (result.end == StackEnd::no_unwind_info && result.frames.size() == 1 && is_newborn(snapshot)) {
     result.end = StackEnd::root;
   }

@@ -14,4 +14,12 @@ std::string find_program(const std::string& name) {
   return "";
 }
 
+std::string runtime_program(const std::string& environment, const std::string& name) {
+  const char* folder = std::getenv("HOTSTACK_RUNTIMES");
+  const std::string path =
+      std::string(folder != nullptr ? folder : HOTSTACK_SOURCE_DIR "/.runtimes") + "/" +
+      environment + "/bin/" + name;
+  return access(path.c_str(), X_OK) == 0 ? path : "";
+}
+
 }  // namespace hotstack::test

@@ -17,6 +17,9 @@ inline bool under_ci() {
 // The full path of a program on PATH, or "".
 std::string find_program(const std::string& name);
 
+// The full path of a program in an environment that scripts/install-runtimes made, or "".
+std::string runtime_program(const std::string& environment, const std::string& name);
+
 }  // namespace hotstack::test
 
 // Skips the test where the machine cannot run it. Under CI=true that is a failure.
@@ -27,6 +30,9 @@ std::string find_program(const std::string& name);
     GTEST_SKIP() << (reason);                                               \
   } while (false)
 
+#define REQUIRE_RUNTIME(environment, name)                               \
+  REQUIRE(!::hotstack::test::runtime_program(environment, name).empty(), \
+          std::string("needs ") + (environment) + ": run scripts/install-runtimes")
 #define REQUIRE_ROOT() REQUIRE(geteuid() == 0, "needs root")
 #define REQUIRE_PROGRAM(name) \
   REQUIRE(!::hotstack::test::find_program(name).empty(), std::string("needs ") + (name))

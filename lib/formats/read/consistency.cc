@@ -23,6 +23,7 @@ TableSize table_of(const Profile& p, ModuleId /*id*/) {
 TableSize table_of(const Profile& p, FrameId /*id*/) { return {"frames", p.frames.size()}; }
 TableSize table_of(const Profile& p, StackId /*id*/) { return {"tree.stacks", p.stacks.size()}; }
 TableSize table_of(const Profile& p, CallId /*id*/) { return {"calls", p.calls.size()}; }
+TableSize table_of(const Profile& p, NoteId /*id*/) { return {"notes", p.notes.size(), true}; }
 TableSize table_of(const Profile& p, NodeId /*id*/) {
   return {"tree.nodes", p.stacks.nodes().size(), true};
 }

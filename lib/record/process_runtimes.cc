@@ -1,0 +1,131 @@
+#include "record/process_runtimes.h"
+
+#include <algorithm>
+
+#include "record/sampling.h"
+
+namespace hotstack {
+
+class ProcessRuntimes::RegionModule final : public MappedModule {
+ public:
+  RegionModule(ProcessRuntimes& host, std::shared_ptr<Region> region)
+      : host_(host), region_(std::move(region)) {}
+
+  const std::string& path() const override { return region_->mapping.path; }
+  AddressRange code() const override { return region_->mapping.range; }
+  bool is_program() const override { return path() == host_.space_.executable(); }
+
+  std::optional<AddressRange> symbol(const std::string& name) override {
+    const auto added = bias();
+    const auto range = added ? loaded()->symbol(name) : std::nullopt;
+    if (!range) return std::nullopt;
+    return AddressRange{{range->start + *added}, {range->end + *added}};
+  }
+  std::optional<uint64_t> bias() override {
+    const LoadedModule* module = loaded();
+    if (module == nullptr || !module->has_file() || !region_->header) return std::nullopt;
+    return region_->header->value - module->address_of(0);
+  }
+  std::shared_ptr<const ModuleSource> source() override {
+    const LoadedModule* module = loaded();
+    return module != nullptr && module->has_file() ? module->source() : nullptr;
+  }
+
+ private:
+  LoadedModule* loaded() { return host_.space_.module_of(*region_, host_.tid_); }
+
+  ProcessRuntimes& host_;
+  const std::shared_ptr<Region> region_;
+};
+
+bool ProcessRuntimes::update(pid_t tid) {
+  tid_ = tid;
+  if (updated_ == space_.refreshed()) return false;
+  std::erase_if(runtimes_, [&](const Detected& detected) {
+    return space_.region_at(detected.home->start()) != detected.home.get();
+  });
+  bool found = false;
+  for (const std::shared_ptr<Region>& region : space_.regions()) found = examine(region) || found;
+  updated_ = space_.refreshed();
+  return found;
+}
+
+bool ProcessRuntimes::examine(const std::shared_ptr<Region>& region) {
+  if (region->examined || region->mapping.inode == 0) return false;
+  bool found = false;
+  RegionModule module(*this, region);
+  for (const RuntimeDetector detector : runtime_detectors()) {
+    // A file can have several executable mappings.
+    const auto same = [&](const Detected& known) {
+      return known.detector == detector && known.home->header == region->header;
+    };
+    if (std::ranges::any_of(runtimes_, same)) continue;
+    if (auto runtime = detector(*this, module)) {
+      runtimes_.push_back({region, detector, std::move(runtime)});
+      found = true;
+    }
+  }
+  region->examined = true;
+  return found;
+}
+
+void ProcessRuntimes::prepare(pid_t tid, CopyPlan& plan) {
+  update(tid);
+  plan.followers.clear();
+  for (const Detected& detected : runtimes_) detected.runtime->prepare(tid, plan);
+}
+
+std::optional<Step> ProcessRuntimes::step(const Snapshot& snapshot, const Cursor& frame,
+                                          CodeMap& code, StackReader& stack) {
+  for (const Detected& detected : runtimes_) {
+    if (auto step = detected.runtime->step(tid_, snapshot, frame, code, stack)) return step;
+  }
+  return std::nullopt;
+}
+
+void ProcessRuntimes::describe(MixedStack& stack) {
+  for (const Detected& detected : runtimes_) detected.runtime->describe(stack);
+}
+
+void ProcessRuntimes::forget(pid_t tid) {
+  inner_tids_.erase(tid);
+  for (const Detected& detected : runtimes_) detected.runtime->forget(tid);
+}
+
+std::vector<std::shared_ptr<MappedModule>> ProcessRuntimes::modules() {
+  std::vector<std::shared_ptr<MappedModule>> modules;
+  for (const std::shared_ptr<Region>& region : space_.regions()) {
+    if (region->mapping.inode != 0)
+      modules.push_back(std::make_shared<RegionModule>(*this, region));
+  }
+  return modules;
+}
+
+std::shared_ptr<MappedModule> ProcessRuntimes::module_at(Address code) {
+  const auto& regions = space_.regions();
+  const auto next = std::ranges::upper_bound(
+      regions, code, {}, [](const auto& region) { return region->mapping.range.end; });
+  if (next == regions.end() || (*next)->start() > code || space_.module_of(**next, tid_) == nullptr)
+    return nullptr;
+  return std::make_shared<RegionModule>(*this, *next);
+}
+
+pid_t ProcessRuntimes::inner_tid(pid_t tid) {
+  if (const auto known = inner_tids_.find(tid); known != inner_tids_.end()) return known->second;
+  const auto status = parse_status(access_->dir().read(task_path(tid, "status")).value_or(""));
+  if (!status) return tid;
+  return inner_tids_[tid] = status->inner_id() != 0 ? status->inner_id() : tid;
+}
+
+PlaceId ProcessRuntimes::place(std::vector<Frame> frames) {
+  return PlaceId{all_.places.in_runtime(std::move(frames))};
+}
+
+PlaceId ProcessRuntimes::place_later(Frame stand_in, Naming naming) {
+  if (!naming_hazard_) naming_hazard_ = std::make_shared<Hazard>(kNamingPatience);
+  return PlaceId{all_.places.named_by(std::move(stand_in), {0, std::move(naming), naming_hazard_})};
+}
+
+void ProcessRuntimes::warn(const std::string& text) { all_.warn(text); }
+
+}  // namespace hotstack

@@ -1,0 +1,1 @@
+hotstack_library(runtimes USES capture elf os profile symbolize unwind)

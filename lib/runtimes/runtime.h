@@ -1,0 +1,120 @@
+// The one interface between the recorder and a language runtime. Each runtime has a folder here and
+// a line in registry.cc. Calls come from the sampler's thread, which every read of the target may
+// end (see TargetMemory); another thread then makes the same call again.
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "capture/copy_plan.h"
+#include "capture/snapshot.h"
+#include "profile/frame.h"
+#include "runtimes/target_memory.h"
+#include "symbolize/module_source.h"
+#include "unwind/step.h"
+
+namespace hotstack {
+
+// One or more frames that are named together, once, however many samples pass through them.
+enum class PlaceId : uint32_t {};
+
+// A file of code in the process. Only `path`, `code` and `is_program` answer without opening it.
+class MappedModule {
+ public:
+  virtual ~MappedModule() = default;
+
+  virtual const std::string& path() const = 0;  // as the target sees it
+  virtual AddressRange code() const = 0;
+  virtual bool is_program() const = 0;
+  // Where the variable or function is in the process; local symbols count. Answers are cached.
+  virtual std::optional<AddressRange> symbol(const std::string& name) = 0;
+  // What is added to the file's addresses.
+  virtual std::optional<uint64_t> bias() = 0;
+  // For a Naming that reads the file. Null if it is no ELF file.
+  virtual std::shared_ptr<const ModuleSource> source() = 0;
+};
+
+// Work that is too costly for the sampler's thread. It runs on the namer's, in the order in which
+// it was asked for, and owns all that it uses. It returns frames, innermost first, or none.
+using Naming = std::function<std::vector<Frame>()>;
+
+// What the recorder does for the runtimes of one process. It outlives them.
+class RuntimeHost {
+ public:
+  virtual pid_t pid() const = 0;
+  virtual TargetMemory memory() const = 0;
+  // As of the latest reading of `maps`; one for each executable mapping of a file.
+  virtual std::vector<std::shared_ptr<MappedModule>> modules() = 0;
+  // Null for generated code.
+  virtual std::shared_ptr<MappedModule> module_at(Address code) = 0;
+  // The id by which the process itself knows the thread: another one in a container.
+  virtual pid_t inner_tid(pid_t tid) = 0;
+
+  // Innermost first, and at least one. Equal frames get the same place.
+  virtual PlaceId place(std::vector<Frame> frames) = 0;
+  // A new place, which reads as `stand_in` unless `naming` returns frames.
+  virtual PlaceId place_later(Frame stand_in, Naming naming) = 0;
+  // The same text is shown once.
+  virtual void warn(const std::string& text) = 0;
+
+ protected:
+  ~RuntimeHost() = default;
+};
+
+// A frame of the machine's stack, and what runtimes make of it.
+struct MixedFrame {
+  RawFrame raw;
+  std::vector<PlaceId> places;  // innermost first; they stand between `raw` and its callee
+  bool hidden = false;          // `places`, if any, stand in its stead
+  // For code in a file: changes what the file's symbols and DWARF say, on the namer's thread.
+  void (*rename)(std::vector<Frame>& innermost_first) = nullptr;
+};
+
+// One sample, on its way through the runtimes of its process.
+struct MixedStack {
+  pid_t tid = 0;
+  const Snapshot& snapshot;
+  std::vector<MixedFrame> frames;  // innermost first
+  StackEnd end = StackEnd::root;
+  Note note;                // for the report; none while its activity is empty
+  std::string thread_name;  // if the runtime knows a better one than the kernel's
+  // Another snapshot would do better. It is taken a few times, where one can be.
+  bool try_again = false;
+};
+
+// One runtime in one process. It lasts while the module in which it was found stays mapped; an exec
+// of the same program at the same address goes unnoticed. All that it reads is untrusted and may be
+// changing: where a check fails, it leaves the native frames as they are.
+class Runtime {
+ public:
+  virtual ~Runtime() = default;
+
+  // Before each snapshot: adds to `plan.also` and `plan.followers` what must be copied before the
+  // thread runs on. Perf events copy neither.
+  virtual void prepare(pid_t /*tid*/, CopyPlan& /*plan*/) {}
+  // Asked for each frame before any unwind table. Nothing, for code that is not the runtime's.
+  virtual std::optional<Step> step(pid_t /*tid*/, const Snapshot& /*snapshot*/,
+                                   const Cursor& /*frame*/, CodeMap& /*code*/,
+                                   StackReader& /*stack*/) {
+    return std::nullopt;
+  }
+  // Once for each snapshot, after unwinding, which may have run twice.
+  virtual void describe(MixedStack& stack) = 0;
+  // The thread has ended, and its id may come back.
+  virtual void forget(pid_t /*tid*/) {}
+};
+
+// Asked once for each module of each process, also those loaded later, so it should go by the path
+// before it asks for a symbol. The module may not have been relocated or initialized yet. Null if
+// it is not the runtime's, or is of a version that it cannot read, which deserves a warning.
+using RuntimeDetector = std::unique_ptr<Runtime> (*)(RuntimeHost& host, MappedModule& module);
+
+std::span<const RuntimeDetector> runtime_detectors();
+
+}  // namespace hotstack

@@ -1,0 +1,29 @@
+#include "runtimes/target_memory.h"
+
+namespace hotstack {
+
+std::string TargetMemory::bytes(Address address, size_t size) const {
+  if (size == 0 || size > kLargestRead || address + size < address) return "";
+  std::string bytes(size, '\0');
+  Transfer transfer{{address, address + size}, bytes.data()};
+  gather({&transfer, 1});
+  bytes.resize(transfer.copied);
+  return bytes;
+}
+
+std::optional<std::string> TargetMemory::text(Address address, size_t most) const {
+  std::string text = bytes(address, most);
+  const size_t end = text.find('\0');
+  if (end == text.npos) return std::nullopt;
+  text.resize(end);
+  return text;
+}
+
+void TargetMemory::gather(std::span<Transfer> transfers) const {
+  // The thread may have ended since its sample.
+  if (process_->read_memory(tid_, transfers).gone() && tid_ != process_->pid()) {
+    process_->read_memory(process_->pid(), transfers);
+  }
+}
+
+}  // namespace hotstack

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstring>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include "os/process_access.h"
+
+namespace hotstack {
+
+// The value at `offset` in bytes that were copied; nothing if they end before it does.
+template <class T>
+std::optional<T> value_in(std::string_view bytes, size_t offset = 0) {
+  static_assert(std::is_trivially_copyable_v<T>);
+  if (offset > bytes.size() || bytes.size() - offset < sizeof(T)) return std::nullopt;
+  T value;
+  std::memcpy(&value, bytes.data() + offset, sizeof value);
+  return value;
+}
+
+// A process's memory as it is now. Any thread may use a copy of this, at any time. Each read is
+// guarded (see WatchedThread): it may end the calling thread by an exception, so the caller's
+// lasting state must be in order, and no lock held, whenever it reads.
+class TargetMemory {
+ public:
+  // No length that a target states makes a read larger.
+  static constexpr size_t kLargestRead = 256 << 20;
+
+  TargetMemory(std::shared_ptr<ProcessAccess> process, pid_t tid)
+      : process_(std::move(process)), tid_(tid) {}
+
+  // `size` bytes, or those before the first page that cannot be read.
+  std::string bytes(Address address, size_t size) const;
+  // A string that ends in NUL within `most` bytes.
+  std::optional<std::string> text(Address address, size_t most = 1024) const;
+  template <class T>
+  std::optional<T> read(Address address) const {
+    return value_in<T>(bytes(address, sizeof(T)));
+  }
+  // Null if it cannot be read.
+  Address pointer(Address address) const { return read<Address>(address).value_or(Address{}); }
+  // Many ranges in one system call, into buffers that are local to the calling thread.
+  void gather(std::span<Transfer> transfers) const;
+
+ private:
+  std::shared_ptr<ProcessAccess> process_;
+  pid_t tid_;
+};
+
+}  // namespace hotstack

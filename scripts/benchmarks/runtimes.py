@@ -1,0 +1,74 @@
+"""What the cases of every language runtime measure. Each runtime has a module runtime_NAME."""
+
+import os
+import signal
+import statistics
+from pathlib import Path
+from typing import Any
+
+from harness import ROOT, Report, target
+from sampling import recorded
+
+PROGRAMS = ROOT / "tests/programs"
+
+
+def runtime_program(environment: str, name: str) -> Path:
+    """A program in an environment that scripts/install-runtimes made."""
+    path = Path(os.environ.get("HOTSTACK_RUNTIMES", ROOT / ".runtimes"), environment, "bin", name)
+    if not path.exists():
+        raise RuntimeError(f"there is no {path}; run scripts/install-runtimes")
+    return path
+
+
+def stacks_of(profile: Any) -> list[tuple[int, str, list[Any]]]:
+    """For each run of a saved profile: its samples, its end, and its frames, innermost first."""
+    nodes, stacks = profile["tree"]["nodes"], profile["tree"]["stacks"]
+    found = []
+    for thread in profile["threads"]:
+        for count, stack in zip(thread["runs"]["count"], thread["runs"]["stack"]):
+            frames = []
+            node = stacks["leaf"][stack]
+            while node is not None:
+                frames.append(profile["frames"][nodes["frame"][node]])
+                node = nodes["caller"][node]
+            found.append((count, stacks["end"][stack], frames))
+    return found
+
+
+def completeness(report: Report, what: str, pid: int, seconds: float = 5) -> Any:
+    """Reports the share of samples that reach their thread's root, and returns the profile.
+
+    Only running threads count: a runtime's many sleepers would hide every failure."""
+    profile = recorded(pid, "-d", seconds, "-r", 499)[1]
+    states = [state for thread in profile["threads"] for state in thread["runs"]["state"]]
+    running = [run for run, state in zip(stacks_of(profile), states) if state == "running"]
+    total = sum(count for count, _, _ in running)
+    complete = sum(count for count, end, _ in running if end == "root")
+    report.figure(f"{what}: complete, of {total} running samples", 100 * complete / total, "%",
+                  at_least=99)
+    return profile
+
+
+def median_stop(pid: int) -> float:
+    """Microseconds for which hotstack holds a thread, at the default rate."""
+    return float(recorded(pid, "-d", 1)[1]["stats"]["median_stop_ns"]) / 1e3
+
+
+def stop_beside_native(report: Report, what: str, pid: int) -> float:
+    """Reports and returns the length of a stop of a process that has one busy thread.
+
+    It takes turns with a native process, so that a change in the machine's mood hits both."""
+    stops, native_stops = [], []
+    for _ in range(int(os.environ.get("BENCH_ROUNDS", 5))):
+        stops.append(median_stop(pid))
+        os.kill(pid, signal.SIGSTOP)
+        try:
+            with target("load", 1, 0) as native:
+                native_stops.append(median_stop(native.pid))
+        finally:
+            os.kill(pid, signal.SIGCONT)
+    stop, native_stop = statistics.median(stops), statistics.median(native_stops)
+    report.figure(f"{what}: a stop", stop, "µs")
+    report.figure(f"{what}: a stop / a native thread's {native_stop:.1f} µs", stop / native_stop,
+                  "×", at_most=2)
+    return stop

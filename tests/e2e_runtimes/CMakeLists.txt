@@ -1,0 +1,1 @@
+hotstack_tests(e2e_runtimes e2e LINKS hotstack_formats)
