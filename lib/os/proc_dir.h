@@ -15,6 +15,8 @@ namespace hotstack {
 class ProcDir {
  public:
   static Result<ProcDir> open(pid_t id);
+  // For a process that is not there to be asked: every read fails.
+  static ProcDir none() { return ProcDir(Fd()); }
   // The folder `path` below this one, such as "task" or "task/12".
   Result<ProcDir> below(const std::string& path) const;
 

@@ -1,11 +1,13 @@
 #include "os/process_access.h"
 
+#include <fmt/core.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 
+#include "os/root_dir.h"
 #include "os/seccomp.h"
 
 namespace hotstack {
@@ -112,6 +114,19 @@ std::string ProcessAccess::read_bytes(pid_t tid, AddressRange range) {
   read_memory(tid, {&transfer, 1});
   bytes.resize(transfer.copied);
   return bytes;
+}
+
+Result<Fd> ProcessAccess::open_root(pid_t tid) const {
+  return dir_.open_file(task_path(tid, "root"), O_PATH | O_DIRECTORY);
+}
+
+Result<Fd> ProcessAccess::open_mapped(pid_t tid, const Mapping& mapping) const {
+  // `task` has no map_files, but a thread has a hidden folder of its own that does.
+  const std::string link = fmt::format("../{}/map_files/{:x}-{:x}", tid, mapping.range.start.value,
+                                       mapping.range.end.value);
+  auto file = reopen_regular(dir_.open_file(link, O_PATH));
+  if (!dir_.read_link(link).value_or("").starts_with(mapping.path)) return Errno{ENOENT};
+  return file;
 }
 
 void ProcessAccess::avoid_paging() { avoid_paging_until_ = Clock::now() + 3 * kPatience; }

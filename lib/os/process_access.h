@@ -23,9 +23,11 @@ struct Transfer {
 // The reads of one process that can block. Each is guarded (see WatchedThread), and answers
 // EWOULDBLOCK at once while an earlier one is stuck on the same thing. Any thread may use it.
 // Calls take the id of a live thread, since a main thread that has exited shows no memory.
+// A core file takes the place of a process by overriding them.
 class ProcessAccess : public std::enable_shared_from_this<ProcessAccess> {
  public:
   ProcessAccess(pid_t pid, ProcDir dir) : pid_(pid), dir_(std::move(dir)) {}
+  virtual ~ProcessAccess() = default;
 
   pid_t pid() const { return pid_; }
   const ProcDir& dir() const { return dir_; }
@@ -33,13 +35,18 @@ class ProcessAccess : public std::enable_shared_from_this<ProcessAccess> {
   // Reads `stat`, `syscall`, `stack` or `wchan`, which wait for an exec to finish.
   Result<std::string> read_thread_file(const Fd& file);
   // The path of the program, without " (deleted)".
-  Result<std::string> read_executable(pid_t tid);
-  Result<std::vector<Mapping>> read_maps(pid_t tid);
+  virtual Result<std::string> read_executable(pid_t tid);
+  virtual Result<std::vector<Mapping>> read_maps(pid_t tid);
   // The code is 0 if the process let us read, even if no byte was there.
   // The buffers must be local to the calling thread: a stuck read fills them whenever it ends.
-  Errno read_memory(pid_t tid, std::span<Transfer> transfers);
+  virtual Errno read_memory(pid_t tid, std::span<Transfer> transfers);
   // The bytes at the start of `range`; none if they cannot be read.
   std::string read_bytes(pid_t tid, AddressRange range);
+
+  // These two are not guarded, and may block on a filesystem.
+  virtual Result<Fd> open_root(pid_t tid) const;
+  // The file through the mapping itself, which takes CAP_CHECKPOINT_RESTORE.
+  virtual Result<Fd> open_mapped(pid_t tid, const Mapping& mapping) const;
 
   // A read is taking long. For a while, pages that are not in memory count as unreadable.
   void avoid_paging();

@@ -67,7 +67,7 @@ LoadedModule::Opened open_module(const MappedFile& mapped) {
   const Mapping& code = mapped.code;
   const ProcDir& dir = mapped.process->dir();
   LoadedModule::Opened opened{.source = {code.path}};
-  if (auto root = dir.open_file(task_path(mapped.tid, "root"), O_PATH | O_DIRECTORY)) {
+  if (auto root = mapped.process->open_root(mapped.tid)) {
     opened.source.root = std::make_shared<RootDir>(std::move(*root));
   }
   const auto via_mapping = [&] {
@@ -119,14 +119,7 @@ LoadedModule::Opened with_other_tables(LoadedModule::Opened opened,
 }  // namespace
 
 Result<Fd> open_mapping(const MappedFile& mapped) {
-  const Mapping& code = mapped.code;
-  const ProcDir& dir = mapped.process->dir();
-  // `task` has no map_files, but a thread has a hidden folder of its own that does.
-  const std::string link = fmt::format("../{}/map_files/{:x}-{:x}", mapped.tid,
-                                       code.range.start.value, code.range.end.value);
-  auto file = reopen_regular(dir.open_file(link, O_PATH));
-  if (!dir.read_link(link).value_or("").starts_with(code.path)) return Errno{ENOENT};
-  return file;
+  return mapped.process->open_mapped(mapped.tid, mapped.code);
 }
 
 std::unique_ptr<ElfFile> open_mapped_elf(MappedFile mapped) {

@@ -2,6 +2,8 @@
 
 #include <sys/socket.h>
 
+#include <utility>
+
 #include "record/wire.h"
 
 namespace hotstack {
@@ -9,6 +11,11 @@ namespace hotstack {
 void Outbox::send(const Message& message) {
   const std::lock_guard lock(mutex_);
   append_message(message, queued_);
+}
+
+std::string Outbox::take() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(queued_, {});
 }
 
 size_t Outbox::flush(const Fd& socket) {

@@ -15,6 +15,8 @@ class Outbox {
   void send(const Message& message);
   // Writes what the socket takes without blocking, and returns how many bytes are left.
   size_t flush(const Fd& socket);
+  // Instead of `flush`, where the reader is in the same process.
+  std::string take();
 
  private:
   std::mutex mutex_;

@@ -139,7 +139,7 @@ std::optional<SeenSetup> SetupReader::read(ProcessAccess& process, pid_t tid,
   setup.start_ticks = stat->start_ticks;
   setup.rlimits = parse_rlimits(*limits);
   if (!files_->stuck()) {
-    auto root = dir.open_file(task_path(tid, "root"), O_PATH | O_DIRECTORY);
+    auto root = process.open_root(tid);
     setup = guarded(files_, *files_, [&](Hazard&) {
       return with_filesystems(std::move(setup), std::move(root), temp_folder);
     });
