@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "command.h"
+#include "formats/read/folders.h"
 #include "formats/read/read_profile.h"
 #include "output_options.h"
 #include "profile/merge.h"
@@ -13,7 +14,7 @@ namespace {
 
 Profile read_merged(const std::vector<std::string>& paths) {
   std::optional<Profile> merged;
-  for (const std::string& path : paths) {
+  for (const std::string& path : expand_folders(paths)) {
     Input input = Input::open(path);
     Profile profile = read_profile(input);
     if (merged) {
@@ -32,9 +33,9 @@ Profile read_merged(const std::vector<std::string>& paths) {
 class ReportCommand : public Command {
  public:
   void declare(const Options& options) override {
-    options.operands("FILE",
-                     "Saved profiles, folded stacks, or gdb, eu-stack or pstack text; - is stdin",
-                     [this](const std::string& path) { paths_.push_back(path); });
+    options.operands(
+        "FILE", "Saved profiles, incidents, folded stacks, or gdb or eu-stack text; - is stdin",
+        [this](const std::string& path) { paths_.push_back(path); });
     options.values("--diff", "BASE", "Show what grew and shrank since BASE; may be repeated",
                    [this](const std::string& path) { base_paths_.push_back(path); });
     add_view_options(options, view_);

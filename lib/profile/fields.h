@@ -90,7 +90,10 @@ template <> inline constexpr std::tuple kFields<Usage>{
     Field{"time_ns", &Usage::time},
     Field{"memory_bytes", &Usage::memory},
     Field{"periods", &Usage::periods},
-    Field{"throttled_periods", &Usage::throttled_periods}};
+    Field{"throttled_periods", &Usage::throttled_periods},
+    Field{"resident_bytes", &Usage::resident},
+    Field{"io_bytes", &Usage::io},
+    Field{"cpu_ns", &Usage::cpu_time}};
 
 template <> inline constexpr std::tuple kFields<Limit>{
     Field{"resource", &Limit::resource},
@@ -166,6 +169,19 @@ template <> inline constexpr std::tuple kFields<ProcessFacts>{
     Field{"forks", &ProcessFacts::forks},
     Field{"setup", &ProcessFacts::setup}};
 
+template <> inline constexpr std::tuple kFields<CaughtSignal>{
+    Field{"tid", &CaughtSignal::tid},
+    Field{"code", &CaughtSignal::code},
+    Field{"address", &CaughtSignal::address},
+    Field{"sender", &CaughtSignal::sender},
+    Field{"sampled", &CaughtSignal::sampled}};
+
+template <> inline constexpr std::tuple kFields<ProcessOutcome>{
+    Field{"status", &ProcessOutcome::status},
+    Field{"signal", &ProcessOutcome::signal},
+    Field{"trigger", &ProcessOutcome::trigger},
+    Field{"caught", &ProcessOutcome::caught}};
+
 template <> inline constexpr std::tuple kFields<Process>{
     Field{"pid", &Process::pid},
     Field{"inner_pid", &Process::inner_pid},
@@ -175,6 +191,7 @@ template <> inline constexpr std::tuple kFields<Process>{
     Field{"container", &Process::container},
     Field{"host", &Process::host},
     Field{"exited", &Process::exited},
+    Field{"outcome", &Process::outcome},
     Field{"facts", &Process::facts}};
 
 // A member added here, or to Profile, also needs a line in merge.cc.

@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "profile/outcome.h"
 #include "profile/process_facts.h"
 
 namespace hotstack {
@@ -17,6 +18,7 @@ struct Process {
   std::string container;  // its id or name; empty outside one
   std::string host;
   bool exited = false;  // during the profile
+  ProcessOutcome outcome;
   ProcessFacts facts;
 
   bool operator==(const Process&) const = default;

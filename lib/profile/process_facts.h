@@ -20,6 +20,9 @@ struct Usage {
   // Totals of the cgroup that sets the CPU quota; 0 without one.
   uint64_t periods = 0;
   uint64_t throttled_periods = 0;
+  uint64_t resident = 0;  // bytes, mapped files included
+  uint64_t io = 0;        // the sum of its counters of bytes read and written
+  Nanos cpu_time{};       // of all its threads, those that have ended too
 
   bool operator==(const Usage&) const = default;
 };

@@ -9,6 +9,7 @@
 
 #include <utility>
 
+#include "formats/read/folders.h"
 #include "formats/read/input_limits.h"
 #include "os/fd.h"
 
@@ -129,7 +130,11 @@ Input Input::open(const std::string& path) {
   if (!opened) fail_reading(path, opened.error().text());
   struct stat info {};
   fstat(opened->get(), &info);
-  if (S_ISDIR(info.st_mode)) fail_reading(path, "it is a folder; name the files in it");
+  if (S_ISDIR(info.st_mode)) {
+    const std::string saved = fmt::format("{}/{}", path, kIncidentProfile);
+    if (stat(saved.c_str(), &info) == 0 && S_ISREG(info.st_mode)) return open(saved);
+    fail_reading(path, "it is a folder, and holds no incident of `watch`; name the files in it");
+  }
   if (std::cmp_greater(info.st_size, kMostInputBytes)) fail_reading(path, too_large());
   const auto file = std::make_shared<Fd>(std::move(*opened));
   return {path, [file, path] { return read_piece(file->get(), path); }};

@@ -16,7 +16,7 @@ class Input {
 
   Input(std::string name, Source source);
   ~Input();
-  // `-` is standard input.
+  // `-` is standard input, and an incident's folder stands for its saved profile.
   static Input open(const std::string& path);
   static Input of_bytes(std::string name, std::string bytes);
 

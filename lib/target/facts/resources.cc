@@ -144,9 +144,19 @@ void ResourceMeter::read(const ProcDir& thread, Nanos now, bool with_limits, Pro
     for (Limit& limit : facts.limits) limit.time = now;
   }
   const std::string cpu = cpu_stat_.empty() ? "" : read_file(cpu_stat_).value_or("");
+  const std::string io = thread.read("io").value_or("");
+  uint64_t moved = 0;
+  for (const char* key : {"rchar:", "wchar:", "read_bytes:", "write_bytes:"}) {
+    moved += number_after(io, key).value_or(0);
+  }
+  clockid_t clock = 0;
+  const bool has_clock =
+      clock_getcpuclockid(number_after(status, "Tgid:").value_or(0), &clock) == 0;
   facts.usage.push_back({now, (*anonymous + number_after(status, "VmSwap:").value_or(0)) << 10,
                          number_after(cpu, "nr_periods ").value_or(0),
-                         number_after(cpu, "nr_throttled ").value_or(0)});
+                         number_after(cpu, "nr_throttled ").value_or(0),
+                         number_after(status, "VmRSS:").value_or(0) << 10, moved,
+                         has_clock ? read_clock(clock).value_or(Nanos{}) : Nanos{}});
 }
 
 std::vector<Variable> allowed_variables(std::string_view environ_text) {

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <string>
+
+namespace hotstack {
+
+// A signal that `watch` saw before it took effect.
+struct CaughtSignal {
+  pid_t tid = 0;         // the thread that got it; 0 if none was caught
+  int code = 0;          // si_code
+  uint64_t address = 0;  // of a fault
+  pid_t sender = 0;      // as the process numbers it; 0 for the kernel
+  bool sampled = false;  // the thread's last sample was taken while the signal was held back
+
+  bool operator==(const CaughtSignal&) const = default;
+};
+
+// How a process fared. It is known for the command of `-- CMD`, and for more under `watch`.
+struct ProcessOutcome {
+  int status = -1;      // as a shell gives it; -1 if it had not ended, or its end was not seen
+  int signal = 0;       // that killed it, or was about to
+  std::string trigger;  // of `watch`, if one fired for it: `stall`; never for a dump by hand
+  CaughtSignal caught;
+
+  bool operator==(const ProcessOutcome&) const = default;
+
+  bool bad() const { return status > 0 || signal != 0 || !trigger.empty(); }
+  bool good() const { return status == 0 && !bad(); }
+};
+
+}  // namespace hotstack
