@@ -158,6 +158,7 @@ int Recording::run() {
   }
   bool written = true;
   try {
+    if (!selection.ranks.empty()) keep_ranks(profile, selection.ranks);
     outputs.write(profile, view);
   } catch (const Error& error) {
     complain(error.what());

@@ -7,12 +7,13 @@
 #include "formats/read/read_profile.h"
 #include "output_options.h"
 #include "profile/merge.h"
+#include "target_options.h"
 #include "view_options.h"
 
 namespace hotstack {
 namespace {
 
-Profile read_merged(const std::vector<std::string>& paths) {
+Profile read_merged(const std::vector<std::string>& paths, const RankSet& ranks) {
   std::optional<Profile> merged;
   for (const std::string& path : expand_folders(paths)) {
     Input input = Input::open(path);
@@ -27,6 +28,7 @@ Profile read_merged(const std::vector<std::string>& paths) {
     throw Error(fmt::format("there is nothing to report: {} holds no sample",
                             paths.size() == 1 ? paths[0] : "each file"));
   }
+  if (!ranks.empty()) keep_ranks(*merged, ranks);
   return std::move(*merged);
 }
 
@@ -38,6 +40,7 @@ class ReportCommand : public Command {
         [this](const std::string& path) { paths_.push_back(path); });
     options.values("--diff", "BASE", "Show what grew and shrank since BASE; may be repeated",
                    [this](const std::string& path) { base_paths_.push_back(path); });
+    add_ranks_option(options, ranks_);
     add_view_options(options, view_);
     outputs_.declare(options);
     options.footer(
@@ -54,7 +57,7 @@ class ReportCommand : public Command {
     }
     outputs_.open();
     if (base_paths_.empty()) {
-      outputs_.write(read_merged(paths_), view_);
+      outputs_.write(read_merged(paths_, ranks_), view_);
     } else {
       write_difference();
     }
@@ -68,8 +71,8 @@ class ReportCommand : public Command {
       throw UsageError(
           fmt::format("--diff has no {} form; use text, folded, svg or html", format->name));
     }
-    Profile before = read_merged(base_paths_);
-    const Profile after = read_merged(paths_);
+    Profile before = read_merged(base_paths_, ranks_);
+    const Profile after = read_merged(paths_, ranks_);
     std::erase_if(before.warnings, [&](const std::string& warning) {
       return std::ranges::count(after.warnings, warning) > 0;
     });
@@ -83,6 +86,7 @@ class ReportCommand : public Command {
 
   std::vector<std::string> base_paths_;
   std::vector<std::string> paths_;
+  RankSet ranks_;
   View view_;
   Outputs outputs_;
 };

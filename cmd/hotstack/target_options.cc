@@ -52,6 +52,12 @@ void add_target_options(const Options& options, Selection& selection) {
   group.flag("--children", "Also all descendants, those born later included", selection.children);
   group.flag("--hottest", "Only the process using most CPU, of those selected or of all",
              selection.hottest);
+  add_ranks_option(group, selection.ranks);
+}
+
+void add_ranks_option(const Options& options, RankSet& ranks) {
+  options.values("--ranks", "LIST", "Of a parallel job, only these ranks, as 0-7,12",
+                 [&ranks](const std::string& list) { ranks.add(list); });
 }
 
 }  // namespace hotstack

@@ -7,5 +7,6 @@ namespace hotstack {
 
 // Declares the operands and options that fill in `selection`, which must outlive the parsing.
 void add_target_options(const Options& options, Selection& selection);
+void add_ranks_option(const Options& options, RankSet& ranks);
 
 }  // namespace hotstack

@@ -31,6 +31,11 @@ void add_view_options(const Options& options, View& view) {
   group.flag("--lines", "Group by source line", view.lines);
   group.flag("--no-inline", "Leave out inlined frames", [&view] { view.inlined = false; });
   group.flag("--kernel", "Add kernel frames", view.kernel);
+  group.values("--prune", "PREFIX", "End classes and merged trees at the first such function",
+               [&view](const std::string& prefix) {
+                 if (prefix.empty()) throw UsageError("the prefix is empty");
+                 view.prune.push_back(prefix);
+               });
   group.value("--top", "N", "Show this many stacks in the text; 0 shows all",
               [&view](const std::string& number) {
                 view.top = parse_integer<size_t>(number);

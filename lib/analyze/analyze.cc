@@ -25,14 +25,15 @@ std::vector<Suspect> suspects_of(const Profile& profile, Waits& waits) {
 // What stops a process for good comes before what slows it, and a cause before its symptoms.
 auto gravity(const Finding& finding) {
   using enum FindingKind;
-  static constexpr FindingKind kOrder[] = {crash,   deadlock, stuck_fork, frozen, uninterruptible,
-                                           stopped, spin,     contention, limit,  memory_growth};
+  static constexpr FindingKind kOrder[] = {crash,      outlier,         deadlock,     stuck_fork,
+                                           frozen,     uninterruptible, stopped,      spin,
+                                           contention, limit,           memory_growth};
   return std::ranges::find(kOrder, finding.kind) - std::begin(kOrder);
 }
 
 }  // namespace
 
-std::vector<Finding> analyze(const Profile& profile) {
+std::vector<Finding> analyze(const Profile& profile, const View& view) {
   Waits waits(profile);
   const std::vector<Suspect> suspects = suspects_of(profile, waits);
   Findings findings;
@@ -45,6 +46,7 @@ std::vector<Finding> analyze(const Profile& profile) {
   find_deadlocks(suspects, findings);
   find_stuck_forks(suspects, findings);
   find_limits(suspects, findings);
+  find_outliers(suspects, view, findings);
   std::ranges::stable_sort(findings, {}, gravity);
   return findings;
 }

@@ -6,6 +6,7 @@
 #include "analyze/finding.h"
 #include "analyze/waits.h"
 #include "analyze/words.h"
+#include "profile/view.h"
 
 namespace hotstack {
 
@@ -38,6 +39,8 @@ void find_memory_growth(const Suspect& suspect, Findings& findings);
 void find_deadlocks(const std::vector<Suspect>& suspects, Findings& findings);
 void find_stuck_forks(const std::vector<Suspect>& suspects, Findings& findings);
 void find_limits(const std::vector<Suspect>& suspects, Findings& findings);
+// It comes last, and takes out the findings that an outlier explains.
+void find_outliers(const std::vector<Suspect>& suspects, const View& view, Findings& findings);
 
 inline double in_seconds(Nanos span) { return std::chrono::duration<double>(span).count(); }
 

@@ -9,6 +9,7 @@
 #include "formats/speedscope.h"
 #include "formats/svg.h"
 #include "formats/text.h"
+#include "formats/tree.h"
 
 namespace hotstack {
 
@@ -21,6 +22,8 @@ std::span<const Format> all_formats() {
       {"json", {".json", ".json.gz"}, write_json},
       {"pprof", {".pb.gz", ".pprof"}, write_pprof, nullptr, true},
       {"speedscope", {".speedscope.json"}, write_speedscope},
+      {"tree", {}, write_tree},
+      {"dot", {".dot"}, write_dot},
       {"pmp", {}, write_pmp},
   };
   return formats;

@@ -2,10 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "analyze/analyze.h"
 #include "formats/flame.h"
 #include "formats/json_writer.h"
 #include "formats/titles.h"
+#include "formats/tree.h"
 #include "formats/web/assets.h"
 #include "os/parse.h"
 #include "profile/fold.h"
@@ -69,12 +72,15 @@ void write_first_and_rest(const std::vector<Item>& items, std::string_view what,
 
 // The findings are markup, so that they show where scripts do not run.
 void write_page_findings(const Profile& profile, const View& view, std::ostream& out) {
-  write_first_and_rest(analyze(profile), "findings", out, [&](const Finding& finding) {
+  const std::vector<Finding> findings = analyze(profile, view);
+  write_first_and_rest(findings, "findings", out, [&](const Finding& finding) {
     write_page_finding(profile, view, finding, out);
   });
   write_first_and_rest(profile.warnings, "warnings", out, [&](const std::string& warning) {
     out << fmt::format("<p class=\"warning\">{}</p>\n", markup_text(warning));
   });
+  write_page_tree(profile, view,
+                  std::ranges::count(findings, FindingKind::outlier, &Finding::kind) > 0, out);
 }
 
 int64_t whole_micros(Nanos time) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "analyze/analyze.h"
+#include "analyze/classes.h"
 #include "formats/json_writer.h"
 #include "profile/fields.h"
 
@@ -88,9 +89,19 @@ void save_finding(JsonWriter& json, const Profile& profile, const Finding& findi
   });
 }
 
+void save_class(JsonWriter& json, const Profile& profile, const ProcessClass& one) {
+  const Process& process = profile.processes[one.representative];
+  json.key(one.ids[0].kind == IdKind::rank ? "ranks" : "pids").string(id_list(one.ids));
+  json.key("count").natural(one.ids.size());
+  json.key("place").string(one.place);
+  json.key("pid").integer(process.pid);
+  json.key("host").string(process.host);
+  save(json.key("processes"), one.processes);
+}
+
 }  // namespace
 
-void write_json(const Profile& profile, const View& /*view*/, const Screen& /*screen*/,
+void write_json(const Profile& profile, const View& view, const Screen& /*screen*/,
                 std::ostream& out) {
   JsonWriter json(out, JsonWriter::Strings::bytes);
   json.object([&] {
@@ -98,10 +109,17 @@ void write_json(const Profile& profile, const View& /*view*/, const Screen& /*sc
     json.key("version").integer(kJsonVersion);
     json.key("samples").natural(profile.samples());
     json.new_line();
-    json.key("findings").array(analyze(profile), [&](const Finding& finding) {
+    json.key("findings").array(analyze(profile, view), [&](const Finding& finding) {
       json.new_line();
       json.object([&] { save_finding(json, profile, finding); });
     });
+    if (profile.processes.size() > 1) {
+      json.new_line();
+      json.key("classes").array(classify(profile, view), [&](const ProcessClass& one) {
+        json.new_line();
+        json.object([&] { save_class(json, profile, one); });
+      });
+    }
     save_members(json, profile);
   });
   out << '\n';

@@ -225,7 +225,7 @@ class PprofWriter {
 
 void write_pprof(const Profile& profile, const View& view, const Screen& /*screen*/,
                  std::ostream& out) {
-  const std::vector<Finding> findings = analyze(profile);
+  const std::vector<Finding> findings = analyze(profile, view);
   const Profile shown = apply_view(profile, view);
   PprofWriter writer(shown, view, out);
   writer.write_heading(findings);

@@ -29,7 +29,7 @@ void write_svg(const Profile& profile, const View& view, const Screen& /*screen*
                    .notes = {profile_subtitle(profile)},
                    .hanging = view.reverse};
   constexpr size_t kMostAlarms = 4;
-  const std::vector<Finding> findings = analyze(profile);
+  const std::vector<Finding> findings = analyze(profile, view);
   for (size_t i = 0; i < std::min(findings.size(), kMostAlarms); ++i) {
     graph.alarms.push_back(findings[i].text);
   }

@@ -14,11 +14,13 @@
 #include "formats/text_groups.h"
 #include "formats/text_notes.h"
 #include "formats/text_summary.h"
+#include "formats/tree.h"
 
 namespace hotstack {
 namespace {
 
 constexpr size_t kDefaultStacks = 10;
+constexpr size_t kDefaultClasses = 8;
 constexpr size_t kRowsOnTerminal = 20;
 // Findings that begin after this line go below the running stacks, which keeps the hot stack on a
 // screen of 24 lines.
@@ -86,7 +88,7 @@ class TextReport {
   }
 
   void print() {
-    const std::vector<Finding> findings = analyze(whole_);
+    const std::vector<Finding> findings = analyze(whole_, view_);
     print_subject(whole_, page_);
     page_.gap();
     size_t told = 0;
@@ -99,6 +101,7 @@ class TextReport {
           {{"… and " + counted(findings.size() - told, "more finding") + " below", Ink::faint}});
     }
     print_notes(whole_, page_);
+    print_job(findings);
     print_ranked("Running", running_);
     print_ranked("Stacks", untold_);
     print_later_findings(findings, told);
@@ -118,6 +121,17 @@ class TextReport {
                        untold && view_.state != StateFilter::all
                            ? ": the input does not tell running from waiting"
                            : "");
+  }
+
+  // Where processes are to be compared, as those of a build or a pipeline are not.
+  void print_job(const std::vector<Finding>& findings) {
+    if (whole_.processes.size() < 2) return;
+    const std::vector<ProcessClass> classes = classify(whole_, view_);
+    if (classes.empty()) return;
+    if (classes[0].ids[0].kind == IdKind::rank || (snapshot_ && classes[0].ids.size() > 2) ||
+        std::ranges::count(findings, FindingKind::outlier, &Finding::kind) > 0) {
+      print_classes(whole_, classes, view_.top ? most_stacks_ : kDefaultClasses, page_);
+    }
   }
 
   void print_later_findings(std::span<const Finding> findings, size_t told) {

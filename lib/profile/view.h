@@ -25,7 +25,8 @@ struct View {
   bool by_thread = false;
   bool lines = false;
   bool reverse = false;
-  std::optional<size_t> top;  // how many stacks the text shows; 0 is all
+  std::vector<std::string> prune;  // prefixes of the functions at which classes and trees end
+  std::optional<size_t> top;       // how many stacks the text shows; 0 is all
 };
 
 // The runs and frames of `profile` that `view` keeps. Threads stay, without runs if none is kept.

@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -7,9 +6,9 @@
 
 #include "os/parse.h"
 #include "target/access.h"
+#include "target/ask_each.h"
 #include "target/census.h"
 #include "target/describe.h"
-#include "target/helper.h"
 
 namespace hotstack {
 namespace {
@@ -38,28 +37,6 @@ Answer whole_name_is(const ProcDir& dir, std::string_view name) {
   return Answer::unknown;
 }
 
-// `exe` and `cmdline` wait for locks that a stuck process may hold, so a helper reads them. One
-// that does not answer costs a short wait, and a new helper goes on with the next.
-std::string ask_each(const Residents& residents, Question question, std::string_view name) {
-  std::string answers;
-  const Instant deadline = Clock::now() + std::chrono::seconds(5);
-  while (answers.size() < residents.size() && Clock::now() < deadline) {
-    const auto ask_the_rest = [&] {
-      for (size_t i = answers.size(); i < residents.size(); ++i) {
-        const auto dir = ProcDir::open(residents[i].pid);
-        write_all(STDOUT_FILENO,
-                  std::string(1, static_cast<char>(dir ? question(*dir, name) : Answer::no)));
-      }
-      return 0;
-    };
-    answers +=
-        run_helper(ask_the_rest, std::chrono::milliseconds(500), deadline - Clock::now()).bytes;
-    answers += static_cast<char>(Answer::unknown);
-  }
-  answers.resize(residents.size(), static_cast<char>(Answer::unknown));
-  return answers;
-}
-
 [[noreturn]] void fail_to_find_name(const Residents& among, const std::string& name,
                                     const std::string& where) {
   std::set<std::string> close;
@@ -85,10 +62,15 @@ Residents find_by_name(const Residents& among, const std::string& name, const st
     return resident.status.name == std::string_view(name).substr(0, kKernelNameSize);
   });
   const auto keep = [&](const Residents& asked, Question question, auto accept) {
-    const std::string answers = ask_each(asked, question, name);
+    std::vector<pid_t> pids;
+    for (const Resident& resident : asked) pids.push_back(resident.pid);
+    const auto answers = ask_each(pids, [&](const ProcDir& dir) {
+      return std::string(1, static_cast<char>(question(dir, name)));
+    });
     Residents kept;
     for (size_t i = 0; i < asked.size(); ++i) {
-      if (accept(static_cast<Answer>(answers[i]))) kept.push_back(asked[i]);
+      const std::string answer = answers[i].value_or("?");
+      if (!answer.empty() && accept(static_cast<Answer>(answer[0]))) kept.push_back(asked[i]);
     }
     return kept;
   };

@@ -5,11 +5,28 @@
 #include <algorithm>
 #include <map>
 
+#include "os/parse.h"
+#include "target/ask_each.h"
 #include "target/by_container.h"
 #include "target/census.h"
+#include "target/facts/resources.h"
 
 namespace hotstack {
 namespace {
+
+std::vector<std::optional<Rank>> read_ranks(const std::vector<pid_t>& pids) {
+  const auto answers = ask_each(pids, [](const ProcDir& dir) {
+    const auto claim = claimed_rank(allowed_variables(dir.read("environ").value_or("")));
+    return claim ? fmt::format("{} {:d}", claim->rank, claim->from_mpi) : "";
+  });
+  std::vector<std::optional<RankClaim>> claims(pids.size());
+  for (size_t i = 0; i < pids.size(); ++i) {
+    if (!answers[i]) continue;
+    std::string_view words = *answers[i];
+    if (const auto rank = parse_integer<Rank>(take_word(words))) claims[i] = {*rank, words == " 1"};
+  }
+  return settle_ranks(claims);
+}
 
 // Gathers targets, and the reasons why some could not be had.
 class Selector {
@@ -31,6 +48,7 @@ class Selector {
       });
     }
     add_names(scope);
+    if (!selection_.ranks.empty()) keep_wanted_ranks(warnings);
     if (selection_.hottest) keep_hottest(warnings);
     if (targets_.empty()) fail();
     warnings.insert(warnings.end(), failures_.begin(), failures_.end());
@@ -122,16 +140,36 @@ class Selector {
     }
   }
 
-  void keep_hottest(std::vector<std::string>& warnings) {
+  // The targets in their order, and then their descendants if those count. With none, everybody.
+  std::vector<pid_t> candidates() {
     std::vector<pid_t> pids;
     for (const Target& target : targets_) pids.push_back(target.pid);
-    if (pids.empty() && !failures_.empty()) return;
-    if (pids.empty()) {
-      for (const Resident& resident : census()) pids.push_back(resident.pid);
-      if (pids.empty()) throw Error("--hottest: no process but hotstack is visible");
-    } else if (selection_.children) {
-      pids = with_descendants(census(), std::move(pids));
+    if (!pids.empty()) return selection_.children ? with_descendants(census(), pids) : pids;
+    for (const Resident& resident : census()) pids.push_back(resident.pid);
+    return pids;
+  }
+
+  // Of a process with another rank, nothing but the environment is ever read.
+  void keep_wanted_ranks(std::vector<std::string>& warnings) {
+    if (targets_.empty() && !failures_.empty()) return;
+    const std::vector<pid_t> pids = candidates();
+    const std::vector<std::optional<Rank>> ranks = read_ranks(pids);
+    std::vector<Target> before = std::exchange(targets_, {});
+    places_.clear();
+    for (size_t i = 0; i < pids.size(); ++i) {
+      if (!selection_.ranks.contains(ranks[i])) continue;
+      i < before.size() ? add(std::move(before[i])) : add_found(pids[i]);
     }
+    if (targets_.empty()) throw NothingToProfile(explain_no_rank(ranks, selection_.ranks));
+    if (const RankSet missing = selection_.ranks.without(ranks); !missing.empty()) {
+      warnings.push_back(missing_ranks_warning(missing));
+    }
+  }
+
+  void keep_hottest(std::vector<std::string>& warnings) {
+    if (targets_.empty() && !failures_.empty()) return;
+    const std::vector<pid_t> pids = candidates();
+    if (pids.empty()) throw Error("--hottest: no process but hotstack is visible");
     const pid_t hottest = find_hottest(pids, warnings);
     std::erase_if(targets_, [&](const Target& target) { return target.pid != hottest; });
     if (targets_.empty()) targets_.push_back(open_target(hottest));

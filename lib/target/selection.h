@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "profile/ranks.h"
 #include "target/target.h"
 
 namespace hotstack {
@@ -17,6 +18,7 @@ struct Selection {
   std::vector<std::string> cgroups;
   bool children = false;  // the recorder follows them, since they can be born later
   bool hottest = false;
+  RankSet ranks;  // of the processes above, only these; empty for all
 
   bool empty() const {
     return pids.empty() && names.empty() && containers.empty() && cgroups.empty() && !hottest;

@@ -1,0 +1,137 @@
+#include "profile/ranks.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "os/error.h"
+#include "os/parse.h"
+
+namespace hotstack {
+
+std::optional<RankClaim> claimed_rank(std::span<const Variable> environment) {
+  constexpr std::array<std::string_view, 4> kNames = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK",
+                                                      "PMI_RANK", "SLURM_PROCID"};
+  for (const std::string_view name : kNames) {
+    const auto variable = std::ranges::find(environment, name, &Variable::name);
+    if (variable == environment.end()) continue;
+    const auto rank = parse_integer<Rank>(variable->value);
+    if (rank >= 0) return RankClaim{*rank, name != kNames.back()};
+  }
+  return std::nullopt;
+}
+
+std::vector<std::optional<Rank>> settle_ranks(std::span<const std::optional<RankClaim>> claims) {
+  const bool mpi = std::ranges::any_of(claims, [](auto claim) { return claim && claim->from_mpi; });
+  std::vector<std::optional<Rank>> ranks;
+  ranks.reserve(claims.size());
+  for (const auto& claim : claims) {
+    ranks.push_back(claim && claim->from_mpi == mpi ? std::optional(claim->rank) : std::nullopt);
+  }
+  return ranks;
+}
+
+std::vector<std::optional<Rank>> ranks_of(const Profile& profile) {
+  std::vector<std::optional<RankClaim>> claims;
+  claims.reserve(profile.processes.size());
+  for (const Process& process : profile.processes) {
+    claims.push_back(claimed_rank(process.facts.environment));
+  }
+  return settle_ranks(claims);
+}
+
+void RankSet::add(std::string_view list) {
+  std::string_view rest = trim(list);
+  if (rest.starts_with('[') && rest.ends_with(']')) rest = rest.substr(1, rest.size() - 2);
+  auto ranges = ranges_;
+  do {
+    const std::string_view range = take_until(rest, ',');
+    const size_t dash = range.find('-');
+    const auto first = parse_integer<Rank>(trim(range.substr(0, dash)));
+    const auto last = parse_integer<Rank>(trim(range.substr(dash + 1)));
+    if (!first || !last || *first > *last) {
+      throw UsageError(fmt::format("'{}' is not a list of ranks, as 0-7,12", list));
+    }
+    ranges.emplace_back(*first, *last);
+  } while (!rest.empty());
+  std::ranges::sort(ranges);
+  ranges_.clear();
+  for (const auto& [first, last] : ranges) {
+    if (ranges_.empty() || first - 1 > ranges_.back().second) ranges_.emplace_back(first, last);
+    ranges_.back().second = std::max(ranges_.back().second, last);
+  }
+}
+
+bool RankSet::contains(std::optional<Rank> rank) const {
+  if (!rank) return false;
+  const auto range = std::ranges::lower_bound(ranges_, *rank, {}, &std::pair<Rank, Rank>::second);
+  return range != ranges_.end() && range->first <= *rank;
+}
+
+RankSet RankSet::without(std::span<const std::optional<Rank>> ranks) const {
+  std::vector<Rank> present;
+  for (const auto& rank : ranks) {
+    if (contains(rank)) present.push_back(*rank);
+  }
+  std::ranges::sort(present);
+  RankSet missing;
+  auto next = present.begin();
+  for (const auto& [first, last] : ranges_) {
+    int64_t from = first;
+    for (; next != present.end() && *next <= last; from = int64_t{*next++} + 1) {
+      if (*next > from) missing.ranges_.emplace_back(from, *next - 1);
+    }
+    if (from <= last) missing.ranges_.emplace_back(from, last);
+  }
+  return missing;
+}
+
+std::string RankSet::text() const {
+  std::string text;
+  for (const auto& [first, last] : ranges_) {
+    text += fmt::format("{}{}", text.empty() ? "" : ",", first);
+    if (last > first) text += fmt::format("-{}", last);
+  }
+  return text;
+}
+
+void keep_ranks(Profile& profile, const RankSet& wanted) {
+  const std::vector<std::optional<Rank>> ranks = ranks_of(profile);
+  if (std::ranges::none_of(ranks, [&](auto rank) { return wanted.contains(rank); })) {
+    throw Error(explain_no_rank(ranks, wanted));
+  }
+  std::vector<Process> kept;
+  std::vector<uint32_t> places(ranks.size());
+  for (size_t i = 0; i < ranks.size(); ++i) {
+    places[i] = kept.size();
+    if (wanted.contains(ranks[i])) kept.push_back(std::move(profile.processes[i]));
+  }
+  profile.processes = std::move(kept);
+  std::erase_if(profile.threads,
+                [&](const Thread& t) { return !wanted.contains(ranks[t.process]); });
+  for (Thread& thread : profile.threads) thread.process = places[thread.process];
+  if (const RankSet missing = wanted.without(ranks); !missing.empty()) {
+    profile.warnings.push_back(missing_ranks_warning(missing));
+  }
+}
+
+std::string missing_ranks_warning(const RankSet& missing) {
+  return "--ranks: no selected process has rank " + missing.text();
+}
+
+std::string explain_no_rank(std::span<const std::optional<Rank>> ranks, const RankSet& wanted) {
+  std::string present;
+  for (const auto& rank : ranks) {
+    if (rank) present += fmt::format("{},", *rank);
+  }
+  if (present.empty()) {
+    return "--ranks: no selected process has a rank in an environment that hotstack may read; "
+           "select the job's processes, or its launcher with --children";
+  }
+  RankSet found;
+  found.add(present);
+  return fmt::format("{}; there are ranks {}", missing_ranks_warning(wanted), found.text());
+}
+
+}  // namespace hotstack

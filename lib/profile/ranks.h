@@ -1,0 +1,53 @@
+// The ranks of a parallel job, which its launcher puts into each process's environment.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "profile/profile.h"
+
+namespace hotstack {
+
+using Rank = int32_t;
+
+// What one environment says. A process inherits that from its parent like any variable.
+struct RankClaim {
+  Rank rank = 0;
+  bool from_mpi = false;  // else from the scheduler, which also numbers batch scripts and daemons
+};
+std::optional<RankClaim> claimed_rank(std::span<const Variable> environment);
+
+// The rank of each of a job's processes. Beside MPI's ranks, the scheduler's numbers do not count.
+std::vector<std::optional<Rank>> settle_ranks(std::span<const std::optional<RankClaim>> claims);
+// For each of `profile.processes`.
+std::vector<std::optional<Rank>> ranks_of(const Profile& profile);
+
+// The ranks that a user asked for.
+class RankSet {
+ public:
+  // Adds `0-7,12`, with or without the brackets of a tree's label. Throws UsageError.
+  void add(std::string_view list);
+
+  bool empty() const { return ranges_.empty(); }
+  bool contains(std::optional<Rank> rank) const;
+  // Its ranks that are not among `ranks`.
+  RankSet without(std::span<const std::optional<Rank>> ranks) const;
+  std::string text() const;
+
+ private:
+  std::vector<std::pair<Rank, Rank>> ranges_;  // first and last; rising, and apart
+};
+
+// Removes all other processes, and warns of the ranks that are missing. Throws if none is left.
+void keep_ranks(Profile& profile, const RankSet& wanted);
+
+std::string missing_ranks_warning(const RankSet& missing);
+// Why `ranks` has none of `wanted`, and what it has.
+std::string explain_no_rank(std::span<const std::optional<Rank>> ranks, const RankSet& wanted);
+
+}  // namespace hotstack
