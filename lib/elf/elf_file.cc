@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "elf/byte_reader.h"
+#include "elf/segment_sections.h"
 
 namespace hotstack {
 namespace {
@@ -39,10 +40,11 @@ std::unique_ptr<ElfFile> ElfFile::open(std::shared_ptr<const Fd> file) {
   return result->read_headers() ? std::move(result) : nullptr;
 }
 
-std::unique_ptr<ElfFile> ElfFile::from_image(std::string image) {
+std::unique_ptr<ElfFile> ElfFile::from_image(std::string image, uint64_t copied_from) {
   start_libelf();
   std::unique_ptr<ElfFile> result(new ElfFile);
   result->image_ = std::move(image);
+  result->copied_from_ = copied_from;
   result->elf_ = elf_memory(result->image_.data(), result->image_.size());
   return result->read_headers() ? std::move(result) : nullptr;
 }
@@ -77,6 +79,15 @@ bool ElfFile::read_headers() {
   read_sections();
   // libelf takes a file that was cut short for one without sections.
   damaged_ = damaged_ || (header.e_shoff != 0 && sections_.empty());
+  if (std::ranges::none_of(sections_, &Section::executable)) {
+    auto stand_ins = sections_from_segments(*this);
+    stand_in_sections_ = !stand_ins.empty();
+    if (stand_in_sections_) sections_ = std::move(stand_ins);
+  }
+  for (const Section& section : sections_) {
+    if (section.executable()) code_.push_back(section.range);
+  }
+  std::ranges::sort(code_, {}, [](FileRange range) { return std::pair(range.start, range.end); });
   return true;
 }
 
@@ -99,10 +110,8 @@ void ElfFile::read_sections() {
       section.bytes = slice(contents_, header.sh_offset, header.sh_size);
       damaged_ = damaged_ || section.bytes.size() != header.sh_size;
     }
-    if (section.executable()) code_.push_back(section.range);
     sections_.push_back(section);
   }
-  std::ranges::sort(code_, {}, [](FileRange range) { return std::pair(range.start, range.end); });
 }
 
 const Section* ElfFile::section(std::string_view name) const {
@@ -120,6 +129,11 @@ std::optional<uint64_t> ElfFile::address_of(uint64_t offset) const {
     if (offset - segment.offset < segment.size) return segment.address + (offset - segment.offset);
   }
   return std::nullopt;
+}
+
+uint64_t ElfFile::linked_address(uint64_t pointer) const {
+  if (copied_from_ == 0 || pointer < copied_from_ || segments_.empty()) return pointer;
+  return pointer - copied_from_ + (segments_[0].address - segments_[0].offset);
 }
 
 std::string_view ElfFile::bytes_at(uint64_t address, size_t size) const {

@@ -43,7 +43,8 @@ class ElfFile {
 
   // Null if the bytes are not such a file.
   static std::unique_ptr<ElfFile> open(std::shared_ptr<const Fd> file);
-  static std::unique_ptr<ElfFile> from_image(std::string image);
+  // `copied_from` is where the image began in a process, if it is from one.
+  static std::unique_ptr<ElfFile> from_image(std::string image, uint64_t copied_from = 0);
   ElfFile(const ElfFile&) = delete;
   ~ElfFile();
 
@@ -59,9 +60,13 @@ class ElfFile {
   // What is loaded at `address`: `size` bytes, or fewer at the end of a segment.
   std::string_view bytes_at(uint64_t address, size_t size) const;
   std::string_view contents() const { return contents_; }
+  // What a pointer in the file points to. In a copy from a process, the loader may have moved it.
+  uint64_t linked_address(uint64_t pointer) const;
 
   // By their numbers. A file need not have any.
   const std::vector<Section>& sections() const { return sections_; }
+  // It has no section headers, so `sections` are made from its segments, and numbered anew.
+  bool has_stand_in_sections() const { return stand_in_sections_; }
   // Null unless the file stores a section of that name.
   const Section* section(std::string_view name) const;
   // Whether a section of code holds `address`. The debug information of code that the linker
@@ -96,6 +101,8 @@ class ElfFile {
   std::string build_id_;
   std::string fingerprint_;
   uint64_t entry_ = 0;
+  uint64_t copied_from_ = 0;
+  bool stand_in_sections_ = false;
   bool relocatable_ = false;
   bool damaged_ = false;
 };

@@ -10,6 +10,7 @@ namespace hotstack {
 namespace {
 
 // The magic number, two zeros, the least size of an instruction and the size of a pointer.
+constexpr std::string_view kGo116Start("\xfa\xff\xff\xff\0\0\x01\x08", 8);
 constexpr std::string_view kGo118Start("\xf0\xff\xff\xff\0\0\x01\x08", 8);
 constexpr std::string_view kGo120Start("\xf1\xff\xff\xff\0\0\x01\x08", 8);
 
@@ -25,12 +26,13 @@ class GoModuleData {
     const auto try_at = [&](uint64_t address) {
       if (pointer_at(address + 8) == names) address_ = address;
     };
-    for (const char* name : {".go.module", ".noptrdata"}) {
-      const Section* data = file.section(name);
-      if (data == nullptr) continue;
-      for (ByteReader reader(data->bytes); !reader.empty() && address_ == 0;) {
-        const uint64_t address = data->range.end - reader.rest().size();
-        if (reader.u64() == table) try_at(address);
+    for (const Section& data : file.sections()) {
+      const bool candidate = data.name == ".go.module" || data.name == ".noptrdata" ||
+                             (file.has_stand_in_sections() && data.name == ".data");
+      if (!candidate) continue;
+      for (ByteReader reader(data.bytes); !reader.empty() && address_ == 0;) {
+        const uint64_t address = data.range.end - reader.rest().size();
+        if (file.linked_address(reader.u64()) == table) try_at(address);
       }
     }
     if (address_ != 0) return;
@@ -59,7 +61,7 @@ class GoModuleData {
   // In a position-independent file, some linkers put a pointer's value in its relocation only.
   uint64_t pointer_at(uint64_t address) const {
     const uint64_t stored = ByteReader(file_.bytes_at(address, 8)).u64();
-    if (stored != 0) return stored;
+    if (stored != 0) return file_.linked_address(stored);
     const auto entry =
         find_relocation([&](const Elf64_Rela& candidate) { return candidate.r_offset == address; });
     return entry ? entry->r_addend : 0;
@@ -79,6 +81,12 @@ GoTable::FrameShape::Role role_of(std::string_view function, uint8_t flags) {
   // The first is flagged because Go itself cannot go through the kernel's signal frame; the second
   // changes stacks in the new thread only, below its outermost frame.
   if (function == "runtime.sigtramp" || function == "runtime.clone") return ordinary;
+  // Go 1.16 has no flags.
+  if (function == "runtime.goexit" || function == "runtime.rt0_go") return outermost;
+  if (function == "runtime.systemstack" || function == "runtime.asmcgocall" ||
+      function == "runtime.nanotime1" || function == "runtime.walltime1") {
+    return switches_stack;
+  }
   if ((flags & kTopFrame) != 0) return outermost;
   return (flags & kWritesStackPointer) != 0 ? switches_stack : ordinary;
 }
@@ -94,61 +102,85 @@ struct GoTable::Function {
   uint32_t line_series = 0;
   uint32_t inline_series = 0;
   uint32_t first_file = 0;
-  uint32_t inline_tree = UINT32_MAX;
+  uint64_t inline_tree = 0;  // its address, if that is known
   uint8_t flags = 0;
 };
 
 bool GoTable::is_go(const ElfFile& file) {
+  if (file.has_stand_in_sections()) {
+    return std::ranges::any_of(file.sections(), [](const Section& section) {
+      return section.name == ".data" &&
+             section.bytes.find("\xff Go buildinf:") != std::string_view::npos;
+    });
+  }
   return file.section(".go.buildinfo") != nullptr || file.section(".gopclntab") != nullptr;
 }
 
 std::optional<GoTable> GoTable::find(const ElfFile& file) {
   if (!is_go(file)) return std::nullopt;
   GoTable table(file);
+  const auto search = [&](const Section& section) {
+    for (size_t at = -section.range.start % 8; at < section.bytes.size(); at += 8) {
+      if (table.read_header(section.bytes.substr(at), section.range.start + at)) return true;
+    }
+    return false;
+  };
+  if (file.has_stand_in_sections() && std::ranges::any_of(file.sections(), search)) return table;
   // A C linker merges the table of a position-independent program into .data.rel.ro.
   for (const char* name : {".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro"}) {
     const Section* section = file.section(name);
-    if (section == nullptr) continue;
-    for (size_t at = 0; at < section->bytes.size(); at += 8) {
-      if (table.read_header(section->bytes.substr(at), section->range.start + at)) return table;
-    }
+    if (section != nullptr && search(*section)) return table;
   }
   return std::nullopt;
 }
 
 bool GoTable::read_header(std::string_view table, uint64_t address) {
-  since_1_20_ = table.starts_with(kGo120Start);
-  if (!since_1_20_ && !table.starts_with(kGo118Start)) return false;
+  if (table.starts_with(kGo120Start)) {
+    layout_ = Layout::go120;
+  } else if (table.starts_with(kGo118Start)) {
+    layout_ = Layout::go118;
+  } else if (table.starts_with(kGo116Start)) {
+    layout_ = Layout::go116;
+  } else {
+    return false;
+  }
   ByteReader header(table, 8);
   count_ = header.u64();
   header.u64();  // the number of files
-  text_ = header.u64();
+  text_ = layout_ == Layout::go116 ? 0 : file_->linked_address(header.u64());
   for (std::string_view* part : {&names_, &unit_files_, &files_, &series_, &functions_}) {
     *part = slice(table, header.u64());
     if (part->empty()) return false;
   }
   if (count_ == 0 || count_ >= functions_.size() / 8) return false;
+  if (layout_ == Layout::go116) return file_->is_code(start_of(0));
   const GoModuleData module(*file_, address, address + (names_.data() - table.data()));
   if (text_ == 0) text_ = module.field(GoModuleData::kText);
-  function_data_ =
-      module.field(since_1_20_ ? GoModuleData::kFunctionData120 : GoModuleData::kFunctionData118);
+  function_data_ = module.field(layout_ == Layout::go120 ? GoModuleData::kFunctionData120
+                                                         : GoModuleData::kFunctionData118);
   return file_->is_code(text_);
+}
+
+// The list has pairs of a function's start and its record's place, and then the end of the last
+// function. Go 1.18 turned its pointers, and those of the records, into offsets of half the size.
+uint64_t GoTable::start_of(uint64_t number) const {
+  return layout_ == Layout::go116 ? file_->linked_address(ByteReader(functions_, 16 * number).u64())
+                                  : text_ + ByteReader(functions_, 8 * number).u32();
 }
 
 std::optional<GoTable::Function> GoTable::function_at(uint64_t address) const {
   constexpr uint32_t kInlineSeries = 2;  // PCDATA_InlTreeIndex
   constexpr uint32_t kInlineTree = 3;    // FUNCDATA_InlTree
-  // Pairs of a function's start and its record's place, and then the end of the last function.
-  const auto start_of = [&](uint64_t i) { return text_ + ByteReader(functions_, 8 * i).u32(); };
+  const uint64_t width = layout_ == Layout::go116 ? 8 : 4;
   if (address < start_of(0) || address >= start_of(count_)) return std::nullopt;
   uint64_t number = 0;
   for (uint64_t step = std::bit_floor(count_); step > 0; step /= 2) {
     if (number + step < count_ && start_of(number + step) <= address) number += step;
   }
 
-  ByteReader record(functions_, ByteReader(functions_, 8 * number + 4).u32());
+  ByteReader record(functions_, ByteReader(functions_, (2 * number + 1) * width).u32());
   Function function{.offset = address - start_of(number)};
-  record.take(4);  // its start again
+  record.take(width);  // its start again
   function.name = record.u32();
   record.take(8);  // the size of its arguments, and where it returns after a deferred call
   function.size_series = record.u32();
@@ -156,13 +188,19 @@ std::optional<GoTable::Function> GoTable::function_at(uint64_t address) const {
   function.line_series = record.u32();
   const uint64_t series_count = record.u32();
   function.first_file = record.u32();
-  record.take(since_1_20_ ? 5 : 1);  // its first line, and its role in the runtime
+  record.take(layout_ == Layout::go120 ? 5 : 1);  // its first line, and its role in the runtime
   function.flags = record.u8();
   record.take(1);
   const uint8_t data_count = record.u8();
   function.inline_series = ByteReader(record.take(4 * series_count), 4 * kInlineSeries).u32();
-  if (data_count > kInlineTree) {
-    function.inline_tree = ByteReader(record.rest(), 4 * kInlineTree).u32();
+  if (data_count > kInlineTree && layout_ == Layout::go116) {
+    // 44 bytes and the series come before these pointers, which are aligned.
+    const uint64_t padding = series_count % 2 == 0 ? 4 : 0;
+    function.inline_tree =
+        file_->linked_address(ByteReader(record.rest(), padding + 8 * kInlineTree).u64());
+  } else if (data_count > kInlineTree && function_data_ != 0) {
+    const uint32_t tree = ByteReader(record.rest(), 4 * kInlineTree).u32();
+    if (tree != UINT32_MAX) function.inline_tree = function_data_ + tree;
   }
   return record.ok() ? std::optional(function) : std::nullopt;
 }
@@ -195,15 +233,16 @@ std::vector<SourceFrame> GoTable::frames_at(uint64_t address) const {
     }
     const auto call = value_at(function->inline_series, offset);
     std::string_view entry;
-    if (call && function_data_ != 0 && function->inline_tree != UINT32_MAX) {
-      const uint64_t size = since_1_20_ ? 16 : 20;
-      entry = file_->bytes_at(function_data_ + function->inline_tree + *call * size, size);
+    if (call && function->inline_tree != 0) {
+      const uint64_t size = layout_ == Layout::go120 ? 16 : 20;
+      entry = file_->bytes_at(function->inline_tree + *call * size, size);
     }
     // An `inlinedCall` has the callee's name, and then an instruction whose place is the call's.
-    ByteReader inlined(entry, since_1_20_ ? 4 : 12);
+    ByteReader inlined(entry, layout_ == Layout::go120 ? 4 : 12);
     const uint32_t name = inlined.u32();
     offset = inlined.u32();
     const bool last = !inlined.ok() || frames.size() == kDeepestInlining;
+    if (call && last) frame = {};  // the line is that of a callee whose name cannot be had
     frame.function = text_at(names_, last ? function->name : name);
     if (last) return frames;
   }

@@ -10,7 +10,7 @@
 
 namespace hotstack {
 
-// The table by which Go's runtime walks its own stacks, .gopclntab, as written since Go 1.18.
+// The table by which Go's runtime walks its own stacks, .gopclntab, as written since Go 1.16.
 // Stripping leaves it in place. The file must outlive it.
 class GoTable {
  public:
@@ -36,14 +36,16 @@ class GoTable {
 
  private:
   struct Function;
+  enum class Layout : uint8_t { go116, go118, go120 };
 
   explicit GoTable(const ElfFile& file) : file_(&file) {}
   bool read_header(std::string_view table, uint64_t address);
+  uint64_t start_of(uint64_t number) const;
   std::optional<Function> function_at(uint64_t address) const;
   std::optional<uint32_t> value_at(uint32_t series, uint64_t offset) const;
 
   const ElfFile* file_;
-  bool since_1_20_ = false;
+  Layout layout_ = Layout::go120;
   uint64_t count_ = 0;
   uint64_t text_ = 0;
   uint64_t function_data_ = 0;  // where the trees of inlined calls count from; 0 if unknown

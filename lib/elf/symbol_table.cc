@@ -32,6 +32,16 @@ void for_each_table(const ElfFile& file, Visit&& visit) {
   }
 }
 
+std::optional<FileRange> section_of(const ElfFile& file, const Elf64_Sym& symbol) {
+  if (symbol.st_shndx == SHN_UNDEF) return std::nullopt;
+  if (file.has_stand_in_sections()) {
+    if (!file.is_code(symbol.st_value)) return std::nullopt;
+    return FileRange{symbol.st_value, symbol.st_value + symbol.st_size};
+  }
+  if (symbol.st_shndx >= file.sections().size()) return std::nullopt;
+  return file.sections()[symbol.st_shndx].range;
+}
+
 // Those of size 0 have an empty range.
 std::vector<Alias> read_functions(const ElfFile& file) {
   constexpr uint16_t kHiddenVersion = 0x8000;
@@ -47,16 +57,16 @@ std::vector<Alias> read_functions(const ElfFile& file) {
       // Of bare labels, only the entry point is known to begin a function.
       const bool sized_or_entry = symbol.st_size > 0 || symbol.st_value == file.entry();
       if (!function && (type != STT_NOTYPE || !sized_or_entry)) continue;
-      if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx >= file.sections().size()) continue;
-      const Section& home = file.sections()[symbol.st_shndx];
+      const std::optional<FileRange> home = section_of(file, symbol);
+      if (!home) continue;
       const std::string_view name = text_at(names, symbol.st_name);
       const size_t at = name.find('@');
       if (name.empty() || at == 0) continue;
-      const uint64_t start = symbol.st_value + (file.relocatable() ? home.range.start : 0);
+      const uint64_t start = symbol.st_value + (file.relocatable() ? home->start : 0);
       functions.push_back({{{start, start + symbol.st_size}, name.substr(0, at)},
                            static_cast<uint8_t>(ELF64_ST_BIND(symbol.st_info)),
                            hidden || (at != name.npos && name.substr(at, 2) != "@@"),
-                           home.range.end});
+                           home->end});
     }
   });
   return functions;

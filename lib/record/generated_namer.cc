@@ -56,7 +56,8 @@ void GeneratedNamer::add_files() {
   const auto map = clues_->perf_map ? PerfMapHome::Opened{clues_->perf_map} : clues_->home.open();
   if (!map.refusal.empty()) refusal_ = map.refusal;
   if (map.file) {
-    sources_.emplace(Rank::perf_map, std::make_unique<PerfMap>(clues_->home.path(), map.file));
+    sources_.emplace(Rank::perf_map,
+                     std::make_unique<PerfMap>(clues_->home.path(), map.file, memory()));
   }
 }
 

@@ -6,7 +6,8 @@ namespace hotstack {
 
 LoadedModule::LoadedModule(std::string path, uint64_t device,
                            std::shared_ptr<FileHazards> filesystem)
-    : source_(std::make_shared<ModuleSource>(ModuleSource{std::move(path)})),
+    : path_(path),
+      source_(std::make_shared<ModuleSource>(ModuleSource{std::move(path)})),
       device_(device),
       filesystem_(std::move(filesystem)),
       parts_(std::make_shared<Parts>()) {
@@ -23,6 +24,12 @@ void LoadedModule::load(const std::function<Opened()>& open) {
   parts_->find_debug_file = std::move(opened.find_debug_file);
   parts_->go = opened.go;
   file_ = parts_->file.get();
+}
+
+void LoadedModule::share_file_of(const LoadedModule& twin) {
+  std::string own_path = std::move(path_);
+  *this = twin;
+  path_ = std::move(own_path);
 }
 
 template <class Call>

@@ -31,7 +31,11 @@ class LoadedModule {
   LoadedModule(std::string path, uint64_t device, std::shared_ptr<FileHazards> filesystem);
   // Runs `open`, which may block or crash, and which must own all that it uses.
   void load(const std::function<Opened()>& open);
+  // From now on it reads the file of `twin`, which is a copy of its own.
+  void share_file_of(const LoadedModule& twin);
 
+  // As the target sees it. That of the source may be a twin's.
+  const std::string& path() const { return path_; }
   const std::shared_ptr<const ModuleSource>& source() const { return source_; }
   uint64_t device() const { return device_; }
   const std::string& fingerprint() const { return fingerprint_; }
@@ -63,6 +67,7 @@ class LoadedModule {
   template <class Call>
   auto read(Call call) -> std::optional<decltype(call(std::declval<Parts&>()))>;
 
+  std::string path_;
   std::shared_ptr<const ModuleSource> source_;
   uint64_t device_;
   std::shared_ptr<FileHazards> filesystem_;

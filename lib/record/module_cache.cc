@@ -94,6 +94,7 @@ LoadedModule::Opened open_module(const MappedFile& mapped) {
       code.inode != 0 && (via_mapping() || via_root() || via_program() || via_our_root());
   if (!found && mapped.header.starts_with(kElfMagic)) {
     opened.source.image = copy_image(mapped);
+    opened.source.image_address = mapped.parts.empty() ? 0 : mapped.parts[0].range.start.value;
     opened.file = opened.source.open();
   }
   opened.fingerprint = opened.file ? opened.file->fingerprint() : mapped.header;
@@ -138,8 +139,13 @@ void ModuleCache::share_by_build(std::shared_ptr<LoadedModule>& module) {
       fmt::format("{}/{}/{}/{}", base_name(module->source()->path), module->build_id(),
                   module->names_hash(), module->fingerprint());
   std::shared_ptr<LoadedModule>& first = by_build_[build];
-  if (first && !first->stalled()) module = first;
-  first = module;
+  if (!first || first->stalled()) {
+    first = module;
+  } else if (first->path() == module->path()) {
+    module = first;
+  } else {
+    module->share_file_of(*first);
+  }
 }
 
 LoadedModule* ModuleCache::load(const MappedFile& mapped) {

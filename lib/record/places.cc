@@ -12,7 +12,7 @@ uint32_t Places::add(ModuleId module, Frame stand_in) {
 }
 
 uint32_t Places::in_module(const LoadedModule& module, uint64_t address, Renamer rename) {
-  const std::string& path = module.source()->path;
+  const std::string& path = module.path();
   const auto [known, new_module] = modules_.try_emplace(&module);
   if (new_module) {
     known->second.id = ModuleId(modules_.size() - 1);

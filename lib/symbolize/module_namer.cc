@@ -22,6 +22,14 @@ std::vector<Frame> to_frames(std::vector<SourceFrame> places) {
   return frames;
 }
 
+// Outside a module, gfortran's symbol for `relax` is `relax_`, and that for any program `MAIN__`.
+bool is_fortran_label(std::string_view symbol, std::string_view source_name) {
+  if (source_name.empty()) return false;
+  symbol = without_clone_suffix(symbol);
+  return symbol == "MAIN__" ||
+         (symbol.ends_with('_') && symbol.substr(0, symbol.size() - 1) == source_name);
+}
+
 }  // namespace
 
 ModuleNamer::ModuleNamer(const ModuleSource& source, const DebugSearch& search)
@@ -78,7 +86,10 @@ std::vector<Frame> ModuleNamer::name_native(uint64_t address) {
   if (dwarf_) frames = to_frames(dwarf_->frames_at(address));
   if (frames.empty()) frames.emplace_back();
   // Of a function's several names, only the symbol table knows which is public.
-  if (const Symbol* symbol = symbols_->find(address)) frames.back().function = symbol->name;
+  const Symbol* symbol = symbols_->find(address);
+  if (symbol != nullptr && !is_fortran_label(symbol->name, frames.back().function)) {
+    frames.back().function = symbol->name;
+  }
   for (Frame& frame : frames) frame.function = readable(frame.function);
   std::erase_if(frames, [](const Frame& frame) { return frame.inlined && frame.function.empty(); });
   if (Frame& outer = frames.back(); outer.function.empty()) {

@@ -16,9 +16,10 @@ struct ModuleSource {
   std::shared_ptr<const Fd> file;
   std::string image;                    // copied from the target's memory, as the vdso is
   std::shared_ptr<const RootDir> root;  // the target's; may be null
+  uint64_t image_address = 0;           // where `image` began in the target
 
   std::unique_ptr<ElfFile> open() const {
-    return file ? ElfFile::open(file) : ElfFile::from_image(image);
+    return file ? ElfFile::open(file) : ElfFile::from_image(image, image_address);
   }
 };
 

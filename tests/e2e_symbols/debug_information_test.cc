@@ -38,15 +38,20 @@ TEST_F(StrippedTarget, ADebugDirThatIsNotThereIsAUsageError) {
   EXPECT_THAT(outcome.err, HasSubstr(folder_ / "absent"));
 }
 
-TEST_F(StrippedTarget, CopiesOfOneBuildAreOneModule) {
+TEST_F(StrippedTarget, CopiesOfOneBuildAreReadOnceAndKeepTheirPaths) {
   build("mkdir other; cp app other/");
   Child twin({folder_ / "other/app"});
   twin.await();
-  const std::string saved = record({"-f", "json", twin.id()}).out;
+  const Outcome outcome = record({"-o", folder_ / "saved.json", "-f", "json", twin.id()});
+  const std::string saved = folder_.read("saved.json");
   const std::string id =
       shell(folder_, "readelf -n app | sed -n 's/.*Build ID: //p' | tr -d '\\n'");
-  EXPECT_NE(saved.find(id), std::string::npos);
-  EXPECT_EQ(saved.find(id), saved.rfind(id));
+  // Once as the module of each.
+  EXPECT_LT(saved.find(id), saved.rfind(id));
+  // The warning lists the files that were read.
+  EXPECT_NE(outcome.err.find(folder_ / "app") == std::string::npos,
+            outcome.err.find(folder_ / "other/app") == std::string::npos)
+      << outcome.err;
 }
 
 TEST_F(StrippedTarget, IsNamedByARealDebuginfod) {

@@ -19,7 +19,12 @@ __attribute__((noinline)) static void outer(unsigned step) {
 }
 
 // Linked with --gc-sections, this leaves its lines behind at addresses from 0 to beyond outer's.
+// That much code is slow to compile, so it is there only on request.
+#ifdef LONG
 #define TEN(code) code code code code code code code code code code
+#else
+#define TEN(code) code
+#endif
 void dropped(void) { TEN(TEN(TEN(sink += 3;))) }
 
 int main(int argc, char** argv) {

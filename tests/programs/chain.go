@@ -1,6 +1,6 @@
 package main
 
-import "fmt"
+import "syscall"
 
 var sink uint
 
@@ -23,7 +23,7 @@ func outer(step uint) {
 
 //go:noinline
 func caller(step uint) {
-	fmt.Println("ready")
+	syscall.Write(1, []byte("ready\n"))
 	outer(step) // in caller
 }
 

@@ -1,4 +1,9 @@
+#include <link.h>
+
+#include <span>
+
 #include "support/child.h"
+#include "symbolize/jit/growing_file.h"
 #include "symbolize/naming.h"
 
 namespace hotstack::test {
@@ -46,7 +51,7 @@ INSTANTIATE_TEST_SUITE_P(
         Build{"ClangLinesOnly", "clang", "-gline-tables-only"}, Build{"Zlib", "gcc", "-g -gz=zlib"},
         Build{"ZlibOldStyle", "gcc", "-g", "objcopy --compress-debug-sections=zlib-gnu app"},
         Build{"Zstd", "gcc", "-g", "objcopy --compress-debug-sections=zstd app"},
-        Build{"DroppedCode", "gcc", "-g -ffunction-sections -Wl,--gc-sections"},
+        Build{"DroppedCode", "gcc", "-g -DLONG -ffunction-sections -Wl,--gc-sections"},
         Build{"GccSplit4", "gcc", "-gdwarf-4 -gsplit-dwarf"},
         Build{"GccSplit5", "gcc", "-gdwarf-5 -gsplit-dwarf"},
         Build{"ClangSplit4", "clang", "-gdwarf-4 -gsplit-dwarf"},
@@ -84,19 +89,42 @@ TEST(FortranProgram, ProceduresHaveTheirModule) {
                                    place_in("chain.f90", "leaf"), place_in("chain.f90", "outer"))));
 }
 
+TEST(FortranProgram, TheProgramAndExternalProceduresHaveTheNamesOfTheSource) {
+  REQUIRE_PROGRAM("gfortran");
+  const TempDir folder;
+  folder.write("a.f90", "program heat\ncall relax\nend\nsubroutine relax\nend\n");
+  shell(folder, "gfortran -g a.f90 -o app");
+  EXPECT_THAT(name_outer(folder, "MAIN__").places, Contains("heat a.f90:2"));
+  EXPECT_THAT(name_outer(folder, "relax_").places, Contains("relax a.f90:4"));
+}
+
 TEST(GoProgram, KeepsNamesLinesAndInlinedCallsWhenStripped) {
   REQUIRE_PROGRAM("go");
   const TempDir folder;
   for (const std::string flags :
        {"", "-buildmode=pie", "-buildmode=pie -ldflags=-linkmode=external"}) {
     shell(folder, "go build " + flags + " -o full $PROGRAMS/chain.go; strip full -o app");
-    const Naming naming =
-        name_all(source_at(folder / "app"), range_of(folder, "full", "main.outer"));
-    EXPECT_THAT(naming.places,
-                Contains(chain_of("chain.go", "main.leaf", "main.middle", "main.outer")))
-        << flags;
-    EXPECT_FALSE(naming.lacked_symbols);
+    shell(folder, "cp app bare;" + drop_section_headers("bare"));
+    const FileRange outer = range_of(folder, "full", "main.outer");
+    for (const char* file : {"app", "bare"}) {
+      const Naming naming = name_all(source_at(folder / file), outer);
+      EXPECT_THAT(naming.places,
+                  Contains(chain_of("chain.go", "main.leaf", "main.middle", "main.outer")))
+          << file << flags;
+      EXPECT_FALSE(naming.lacked_symbols);
+    }
   }
+}
+
+TEST(GoProgram, TheOlderTableOfGo116IsRead) {
+  const TempDir folder;
+  shell(folder, "gcc -nostdlib -static $PROGRAMS/go116.s -o full; strip full -o app");
+  const ModuleSource source = source_at(folder / "app");
+  const FileRange outer = range_of(folder, "full", "_start");
+  EXPECT_THAT(name_all(source, outer).places,
+              ElementsAre("main.leaf a.go:3 < main.outer a.go:9", "main.outer a.go:9"));
+  const auto file = source.open();
+  EXPECT_EQ(GoTable::find(*file).value().shape_at(outer.start).value().size, 24U);
 }
 
 TEST(GoProgram, ItsDwarfAgreesWithItsOwnTable) {
@@ -112,7 +140,7 @@ TEST(GoProgram, ItsDwarfAgreesWithItsOwnTable) {
     for (const auto& frame : frames) text += fmt::format("{}:{} ", frame.function, frame.line);
     return text;
   };
-  const FileRange range = range_of(folder, "app", "fmt.(*pp).printValue");
+  const FileRange range = range_of(folder, "app", "runtime.findRunnable");
   for (uint64_t at = range.start; at < range.end; ++at) {
     ASSERT_EQ(brief(table->frames_at(at)), brief(dwarf.frames_at(at))) << at;
   }
@@ -147,6 +175,47 @@ TEST(StrippedProgram, ItsPlacesGroupWithoutUnwindTablesToo) {
     EXPECT_THAT(name_all(source_at(folder / "app"), range).places,
                 ElementsAre(fmt::format("app+{:#x}", range.start)));
   }
+}
+
+TEST(StrippedProgram, WithoutSectionHeadersItsExportsKeepTheirNames) {
+  const TempDir folder;
+  for (const std::string hash : {"gnu", "sysv"}) {
+    shell(folder, "gcc -O2 -shared -fPIC -Wl,--hash-style=" + hash +
+                      " $PROGRAMS/chain.c -o full; cp full app;" + drop_section_headers("app"));
+    const auto names_in = [&](const std::string& function) {
+      return name_all(source_at(folder / "app"), range_of(folder, "full", function)).places;
+    };
+    EXPECT_THAT(names_in("main"), ElementsAre("main"));
+    EXPECT_THAT(names_in("dropped"), ElementsAre("dropped"));
+    EXPECT_THAT(names_in("outer"), ElementsAre(testing::StartsWith("app+0x")));
+  }
+}
+
+// glibc's loader turns the addresses in the dynamic segment into those of the process.
+TEST(CopyFromMemory, ItsExportsKeepTheirNames) {
+  struct Copy {
+    std::string image;
+    uint64_t start = 0;
+  } copy;
+  const auto copy_libc = [](dl_phdr_info* module, size_t, void* opaque) {
+    if (base_name(module->dlpi_name) != "libc.so.6") return 0;
+    auto& [image, start] = *static_cast<Copy*>(opaque);
+    start = module->dlpi_addr;
+    const Fd memory = std::move(*Fd::open("/proc/self/mem"));
+    for (const auto& segment : std::span(module->dlpi_phdr, module->dlpi_phnum)) {
+      if (segment.p_type != PT_LOAD) continue;
+      image.resize(segment.p_offset);
+      image += read_at(memory, start + segment.p_vaddr, segment.p_filesz);
+    }
+    return 1;
+  };
+  ASSERT_EQ(dl_iterate_phdr(copy_libc, &copy), 1);
+  const ModuleSource source{.image = copy.image, .image_address = copy.start};
+  const auto file = source.open();
+  const SymbolTable symbols(*file);
+  const Symbol* symbol = symbols.find(reinterpret_cast<uint64_t>(&getppid) - copy.start);
+  ASSERT_NE(symbol, nullptr);
+  EXPECT_EQ(symbol->name, "getppid");
 }
 
 class Libc : public testing::Test {

@@ -66,6 +66,35 @@ TEST(PerfMap, BadLinesCostOnlyThemselves) {
   EXPECT_THAT(map.problem(), HasSubstr("line 2 is not `START SIZE name`"));
 }
 
+TEST(PerfMap, ALineOfHotSpotsThatIsOutOfDateNamesNothing) {
+  constexpr uint64_t kCache = 0x100000;
+  std::string cache(0x4000, '\0');
+  const auto put_header = [&](uint64_t at, uint64_t start, uint64_t end) {
+    const uint64_t words[] = {kCache + start, kCache + end};
+    std::memcpy(&cache[at], words, sizeof words);
+  };
+  const TempDir folder;
+  const std::string path =
+      folder.write("map", "100100 100 Interpreter\n101100 2000 void app.Old.run()\n");
+  PerfMap map(path, shared_file(path), [&](Address at, size_t size) {
+    return std::string(slice(cache, at.value - kCache, size));
+  });
+  map.update();
+  const auto name = [&] { return describe(map.name({kCache + 0x2800}, {})); };
+  EXPECT_EQ(name(), "app.Old.run") << "headers that cannot be read prove nothing";
+  put_header(0x20, 0x100, 0x200);
+  put_header(0xf20, 0x1100, 0x3100);
+  EXPECT_EQ(name(), "app.Old.run");
+  EXPECT_EQ(map.problem(), "");
+
+  put_header(0x2020, 0x2100, 0x2900);
+  EXPECT_EQ(name(), "") << "a newer header lies within it";
+  put_header(0x2020, 0, 0);
+  put_header(0xf20, 0x1100, 0x2900);
+  EXPECT_EQ(name(), "") << "its header is another's";
+  EXPECT_THAT(map.problem(), HasSubstr("run jcmd PID Compiler.perfmap again"));
+}
+
 TEST(JitName, TheTiersOfOneFunctionGroup) {
   for (const char* name : {"JS:*get size /my app/a.js:3:9", "JS:~get size /my app/a.js:3:9",
                            "LazyCompile:*get size /my app/a.js:3"}) {

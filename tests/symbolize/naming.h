@@ -30,6 +30,14 @@ inline ModuleSource source_at(const std::string& path) {
   return {.path = path, .file = shared_file(path)};
 }
 
+// A command that does to `file` what sstrip does: e_shoff, e_shnum and e_shstrndx become 0.
+inline std::string drop_section_headers(const std::string& file) {
+  return fmt::format(
+      "dd if=/dev/zero of={0} bs=1 seek=40 count=8 conv=notrunc;"
+      "dd if=/dev/zero of={0} bs=1 seek=60 count=4 conv=notrunc",
+      file);
+}
+
 // `leaf a.c:3 < caller a.c:9`
 inline std::string describe(const std::vector<Frame>& frames) {
   std::string text;

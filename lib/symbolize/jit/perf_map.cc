@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "os/parse.h"
+#include "symbolize/jit/code_blob.h"
 #include "symbolize/jit/growing_file.h"
 #include "symbolize/jit/jit_name.h"
 
@@ -18,12 +19,12 @@ constexpr uint64_t kMostMapBytes = 256 << 20;
 
 }  // namespace
 
-PerfMap::PerfMap(std::string path, std::shared_ptr<const Fd> file)
-    : path_(std::move(path)), file_(std::move(file)) {}
+PerfMap::PerfMap(std::string path, std::shared_ptr<const Fd> file, MemoryReader memory)
+    : path_(std::move(path)), file_(std::move(file)), memory_(std::move(memory)) {}
 
 void PerfMap::update() {
   if (read_at(*file_, offset_ - last_line_.size(), last_line_.size()) != last_line_) {
-    *this = PerfMap(path_, file_);
+    *this = PerfMap(path_, file_, memory_);
   }
   const uint64_t size = size_of(*file_);
   if (!given_up_ && size > offset_ + kMostMapBytes) {
@@ -60,6 +61,7 @@ void PerfMap::add_line(std::string_view line) {
     report(fmt::format("{}: line {} is not `START SIZE name`; lines like it were left out", path_,
                        lines_));
   } else if (!trim(line).empty()) {
+    if (trim(line) == "Interpreter") interpreter_ = range;
     history_.add(*range, offset_, std::string(trim(line)));
   }
 }
@@ -71,8 +73,21 @@ std::optional<AddressRange> PerfMap::take_range(std::string_view& line) {
   return AddressRange{{*start}, {*start + *size}};
 }
 
+// The interpreter's header shows whether such headers can be read: not with every JVM, and not
+// once the process has ended.
+bool PerfMap::outdated(AddressRange code, Address address) const {
+  return memory_ && !blob_header_confirms(code, address, memory_) &&
+         blob_header_confirms(*interpreter_, interpreter_->start, memory_);
+}
+
 std::vector<Frame> PerfMap::name(Address address, const JitMoment& moment) {
   const auto* entry = history_.find(address, moment.perf_map_size);
+  // HotSpot lists its code once, when asked to, and goes on compiling.
+  if (interpreter_ && (entry == nullptr || outdated(entry->range, address))) {
+    report(path_ +
+           " is out of date, so newer code lacks names; run jcmd PID Compiler.perfmap again");
+    return {};
+  }
   if (entry == nullptr) return {};
   return {jit_frame(entry->code)};
 }

@@ -16,7 +16,8 @@ namespace hotstack {
 // append to it; HotSpot writes it anew.
 class PerfMap : public JitSource {
  public:
-  PerfMap(std::string path, std::shared_ptr<const Fd> file);
+  // With `memory`, HotSpot's lines are checked against the code that is there now.
+  PerfMap(std::string path, std::shared_ptr<const Fd> file, MemoryReader memory = {});
 
   // Removes the two numbers from the start of a line.
   static std::optional<AddressRange> take_range(std::string_view& line);
@@ -26,11 +27,14 @@ class PerfMap : public JitSource {
 
  private:
   void add_line(std::string_view line);
+  bool outdated(AddressRange code, Address address) const;
 
   std::string path_;
   std::shared_ptr<const Fd> file_;
-  CodeHistory<std::string> history_;  // since the line's offset
-  uint64_t offset_ = 0;               // of the first line not yet read
+  MemoryReader memory_;
+  std::optional<AddressRange> interpreter_;  // HotSpot's, which never moves
+  CodeHistory<std::string> history_;         // since the line's offset
+  uint64_t offset_ = 0;                      // of the first line not yet read
   uint64_t lines_ = 0;
   std::string last_line_;
   bool given_up_ = false;

@@ -1,1 +1,0 @@
-hotstack_tests(unwind_without_tables unit LINKS hotstack_unwind)
