@@ -92,6 +92,17 @@ void Options::values(const std::string& names, const std::string& placeholder,
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
 }
 
+void Options::list(const std::string& names, const std::string& placeholder,
+                   const std::string& help, Setter add) const {
+  // CLI11 takes a count near its own greatest to mean one at a time.
+  constexpr int kMostArguments = 1 << 24;
+  add_argument(*app_, names, help, std::move(add))
+      ->type_name(placeholder + "...")
+      ->group(group_)
+      ->expected(1, kMostArguments)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+}
+
 void Options::operands(const std::string& placeholder, const std::string& help, Setter add) const {
   // CLI11 splits an operand such as [a,b] if the option allows extra arguments. One that expects
   // very many takes them all as they are.

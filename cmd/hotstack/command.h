@@ -35,6 +35,9 @@ class Options {
   // May be repeated; `add` is called for each.
   void values(const std::string& names, const std::string& placeholder, const std::string& help,
               Setter add) const;
+  // As values(), but it takes all the arguments up to the next option, as a shell's * gives them.
+  void list(const std::string& names, const std::string& placeholder, const std::string& help,
+            Setter add) const;
   // The arguments that belong to no option; `add` is called for each.
   void operands(const std::string& placeholder, const std::string& help, Setter add) const;
   // Text to end the command's help, such as examples.

@@ -1,0 +1,136 @@
+#include "analyze/rules/explain.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
+#include "command.h"
+#include "formats/explanation.h"
+#include "formats/read/folders.h"
+#include "formats/read/read_profile.h"
+#include "output_options.h"
+#include "profile/merge.h"
+
+namespace hotstack {
+namespace {
+
+using rules::Given;
+
+// The profiles to compare, each once however often it is named.
+class Evidence {
+ public:
+  // A file keeps the first label that it is given.
+  void add(const std::vector<std::string>& paths, Given given, bool by_option) {
+    for (const std::string& path : expand_folders(paths)) {
+      std::error_code error;
+      const std::string real = path == "-" ? "" : std::filesystem::canonical(path, error).string();
+      const auto [known, fresh] = labels_.try_emplace(real.empty() ? path : real, given);
+      if (fresh) files_.emplace_back(path, given);
+      if (by_option && known->second != given) {
+        throw UsageError(fmt::format("{} is given as both --bad and --good", path));
+      }
+    }
+  }
+
+  rules::Explanation explain() const {
+    std::optional<Profile> merged;
+    std::vector<Given> given;
+    for (const auto& [path, label] : files_) {
+      Input input = Input::open(path);
+      Profile profile = read_profile(input);
+      const auto has_host = [](const Process& process) { return !process.host.empty(); };
+      if (!profile.processes.empty() && std::ranges::none_of(profile.processes, has_host)) {
+        input.fail(
+            "it holds stacks alone, and no attributes to compare; save profiles with "
+            "hotstack dump -o FILE.json");
+      }
+      // Profiles without a time would be joined by pid, and each process here is a row.
+      profile.stats.started = std::max(profile.stats.started, Nanos(1));
+      given.insert(given.end(), profile.processes.size(), label);
+      if (merged) {
+        merge_into(*merged, std::move(profile));
+      } else {
+        merged = std::move(profile);
+      }
+    }
+    if (given.empty()) throw Error("there is nothing to explain: the profiles hold no process");
+    return rules::explain(*merged, given);
+  }
+
+ private:
+  std::vector<std::pair<std::string, Given>> files_;
+  std::map<std::string, Given> labels_;
+};
+
+class ExplainCommand : public Command {
+ public:
+  void declare(const Options& options) override {
+    const auto into = [](std::vector<std::string>& paths) {
+      return [&paths](const std::string& path) { paths.push_back(path); };
+    };
+    options.operands("FILE",
+                     "Saved profiles or incidents; outcomes and findings tell the bad processes",
+                     into(paths_));
+    options.list("--bad", "FILE", "Their processes are bad; without --good, the rest are good",
+                 into(bad_));
+    options.list("--good", "FILE", "Their processes are good; without --bad, the rest are bad",
+                 into(good_));
+    const Options output = options.group("Output");
+    output.choice("-f,--format", {"text", "json"}, "The format (default: text)",
+                  [this](const std::string& name) { format_ = name; });
+    output.value("-o,--output", "FILE", "Write to FILE; .json picks that format",
+                 [this](const std::string& path) {
+                   if (path.empty()) throw UsageError("the name of the file is empty");
+                   output_ = path;
+                 });
+    options.footer(
+        "Examples:\n"
+        "  hotstack explain job.json.gz\n"
+        "  hotstack explain incidents/\n"
+        "  hotstack explain --bad hung/*.json --good fine/*.json");
+  }
+
+  int run() override {
+    if (paths_.empty() && (bad_.empty() || good_.empty())) {
+      throw UsageError(bad_.empty() && good_.empty()
+                           ? "explain needs saved profiles to compare; see hotstack explain --help"
+                           : "explain needs both sides: give --bad and --good, or name the other "
+                             "files before the option");
+    }
+    const Given rest = bad_.empty() == good_.empty() ? Given::nothing
+                       : bad_.empty()                ? Given::bad
+                                                     : Given::good;
+    Evidence evidence;
+    evidence.add(bad_, Given::bad, true);
+    evidence.add(good_, Given::good, true);
+    evidence.add(paths_, rest, false);
+
+    const bool on_stdout = output_ == "-";
+    const OutputFile file = on_stdout ? OutputFile::standard_output() : OutputFile(output_);
+    const rules::Explanation explanation = evidence.explain();
+    file.write([&](std::ostream& out) {
+      if (format_.empty() ? output_.ends_with(".json") : format_ == "json") {
+        write_explanation_json(explanation, out);
+      } else {
+        write_explanation_text(explanation, on_stdout ? screen_of(STDOUT_FILENO) : Screen{}, out);
+      }
+    });
+    return 0;
+  }
+
+ private:
+  std::vector<std::string> paths_;
+  std::vector<std::string> bad_;
+  std::vector<std::string> good_;
+  std::string format_;
+  std::string output_ = "-";
+};
+
+const bool kExplainAdded =
+    add_command<ExplainCommand>("explain", "Learn rules that tell the bad processes from the good");
+
+}  // namespace
+}  // namespace hotstack

@@ -1,0 +1,141 @@
+#include "analyze/rules/labels.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "analyze/analyze.h"
+#include "profile/ranks.h"
+
+namespace hotstack::rules {
+namespace {
+
+std::string fact_text(const Finding& finding, std::string_view name) {
+  const auto fact = std::ranges::find(finding.facts, name, &Finding::Fact::name);
+  const auto* text = fact == finding.facts.end() ? nullptr : std::get_if<std::string>(&fact->value);
+  return text == nullptr ? "" : *text;
+}
+
+std::string finding_label(const Finding& finding) {
+  const auto in = [&](std::string what, std::string_view fact) {
+    const std::string place = fact_text(finding, fact);
+    return place.empty() ? std::move(what) : fmt::format("{} in {}", what, place);
+  };
+  switch (finding.kind) {
+    case FindingKind::spin:
+      return in("spinning", "function");
+    case FindingKind::uninterruptible:
+      return in("stuck", "syscall");
+    case FindingKind::outlier:
+      return in("outlier", "function");
+    case FindingKind::limit:
+      return fmt::format("near its {} limit", fact_text(finding, "resource"));
+    default:
+      return std::string(describe(finding.kind));
+  }
+}
+
+std::string ending_label(const ProcessOutcome& outcome) {
+  constexpr int kSignalBase = 128;
+  const bool by_signal = outcome.status > kSignalBase && outcome.status < kSignalBase + 32;
+  const int signal =
+      outcome.signal == 0 && by_signal ? outcome.status - kSignalBase : outcome.signal;
+  if (const char* name = signal == 0 ? nullptr : sigabbrev_np(signal))
+    return fmt::format("killed by SIG{}", name);
+  if (signal != 0) return fmt::format("killed by signal {}", signal);
+  return outcome.status > 0 ? fmt::format("exit status {}", outcome.status) : "";
+}
+
+// A death says more than a finding, and a finding more than the trigger that led to it.
+std::vector<std::string> find_troubles(const Profile& profile) {
+  std::vector<std::string> troubles;
+  troubles.reserve(profile.processes.size());
+  for (const Process& process : profile.processes) {
+    troubles.push_back(ending_label(process.outcome));
+  }
+  std::vector<Finding> findings = analyze(profile);
+  // Being the odd one out says less than what is wrong with it.
+  std::stable_partition(findings.begin(), findings.end(),
+                        [](const Finding& one) { return one.kind != FindingKind::outlier; });
+  for (const Finding& finding : findings) {
+    for (const uint32_t index : finding.processes) {
+      if (troubles[index].empty() && !profile.processes[index].outcome.good()) {
+        troubles[index] = finding_label(finding);
+      }
+    }
+  }
+  for (size_t i = 0; i < troubles.size(); ++i) {
+    const std::string& trigger = profile.processes[i].outcome.trigger;
+    if (troubles[i].empty() && !trigger.empty()) troubles[i] = trigger + " trigger";
+  }
+  return troubles;
+}
+
+// Those that look good only because nothing is known of them.
+std::vector<bool> find_bystanders(const Profile& profile,
+                                  const std::vector<std::string>& troubles) {
+  const std::vector<std::optional<Rank>> ranks = ranks_of(profile);
+  const size_t unranked = std::ranges::count(ranks, std::optional<Rank>());
+  std::set<std::pair<std::string_view, pid_t>> failed;
+  std::vector<bool> bystanders;
+  for (size_t i = 0; i < troubles.size(); ++i) {
+    const Process& process = profile.processes[i];
+    const bool unknown = troubles[i].empty() && !process.outcome.good();
+    const bool of_failed =
+        unknown && process.exited && failed.contains({process.host, process.parent});
+    if (of_failed || process.outcome.status > 0) {
+      failed.emplace(process.host, process.pid);
+    } else {
+      failed.erase({process.host, process.pid});
+    }
+    bystanders.push_back(of_failed || (unknown && !ranks[i] && unranked * 2 < ranks.size()));
+  }
+  return bystanders;
+}
+
+}  // namespace
+
+Labels label_processes(const Profile& profile, std::span<const Given> given) {
+  const bool all_given = std::ranges::count(given, Given::nothing) == 0;
+  std::vector<std::string> troubles(given.size());
+  std::vector<bool> bystanders(given.size());
+  if (!all_given) {
+    troubles = find_troubles(profile);
+    bystanders = find_bystanders(profile, troubles);
+  }
+  const bool any_given = std::ranges::count(given, Given::bad) > 0;
+
+  Labels labels;
+  // Several incidents can hold one process, and a copy among the held-out rows would test nothing.
+  std::map<std::tuple<uint64_t, pid_t, std::string_view>, size_t> rows;
+  for (uint32_t i = 0; i < given.size(); ++i) {
+    if (given[i] == Given::nothing && bystanders[i]) {
+      ++labels.bystanders;
+      continue;
+    }
+    std::string& trouble = troubles[i];
+    if (given[i] == Given::bad || (any_given && !trouble.empty())) trouble = "bad";
+    if (given[i] == Given::good) trouble.clear();
+    const Process& process = profile.processes[i];
+    const uint64_t start = process.facts.setup.start_ticks;
+    size_t row = labels.processes.size();
+    if (start != 0) row = rows.try_emplace({start, process.pid, process.host}, row).first->second;
+    if (row == labels.processes.size()) {
+      labels.processes.push_back(i);
+      labels.troubles.push_back(std::move(trouble));
+      continue;
+    }
+    ++labels.repeats;
+    if (labels.troubles[row].empty() && !trouble.empty()) {
+      labels.processes[row] = i;
+      labels.troubles[row] = std::move(trouble);
+    }
+  }
+  return labels;
+}
+
+}  // namespace hotstack::rules
