@@ -1,4 +1,5 @@
 #include "command.h"
+#include "corefile/read_core.h"
 #include "recording.h"
 #include "sampling_options.h"
 #include "target_options.h"
@@ -11,21 +12,56 @@ class Dump : public Command {
  public:
   void declare(const Options& options) override {
     add_target_options(options, recording_.selection);
+    declare_core(options.group("Core files"));
     add_capture_options(options, recording_.options);
     add_view_options(options, recording_.view);
     recording_.outputs.declare(options);
   }
 
   int run() override {
+    if (!core_.path.empty()) return dump_core();
+    if (!core_.executable.empty() || !core_.root.empty()) {
+      throw UsageError(
+          "--exe and --root go with --core; a live process's files are found as they are");
+    }
     if (recording_.selection.empty()) {
-      throw UsageError("name what to dump: a pid; see hotstack dump --help");
+      throw UsageError("name what to dump: a pid, or --core FILE; see hotstack dump --help");
     }
     recording_.options.rate = 0;
     return recording_.run();
   }
 
  private:
+  void declare_core(const Options& options) {
+    const auto into = [](std::string& place) {
+      return [&place](const std::string& path) {
+        if (path.empty()) throw UsageError("the path is empty");
+        place = path;
+      };
+    };
+    options.value("--core", "FILE", "Read this core file, from the kernel or gcore",
+                  into(core_.path));
+    options.value("--exe", "FILE", "The program of the core, if it is not at its old path",
+                  into(core_.executable));
+    options.value("--root", "DIR",
+                  "Look for the core's files under DIR, such as a container's image",
+                  into(core_.root));
+  }
+
+  int dump_core() {
+    if (!recording_.selection.empty()) {
+      throw UsageError("--core takes the place of a target; give its program with --exe FILE");
+    }
+    recording_.outputs.open();
+    const Profile profile = read_core(core_, recording_.options);
+    // Even without a stack, the signal and the threads are worth showing.
+    recording_.outputs.write(profile, recording_.view);
+    if (!profile.has_stacks()) throw Error("no stack at all could be had from " + core_.path);
+    return 0;
+  }
+
   Recording recording_;
+  CoreOptions core_;
 };
 
 const bool kDumpAdded =

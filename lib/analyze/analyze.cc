@@ -43,6 +43,7 @@ std::vector<Finding> analyze(const Profile& profile, const View& view) {
     find_held_threads(suspect, findings);
     find_memory_growth(suspect, findings);
   }
+  find_crashes(suspects, findings);
   find_deadlocks(suspects, findings);
   find_stuck_forks(suspects, findings);
   find_limits(suspects, findings);

@@ -36,6 +36,7 @@ void find_held_threads(const Suspect& suspect, Findings& findings);
 void find_memory_growth(const Suspect& suspect, Findings& findings);
 
 // These can span processes.
+void find_crashes(const std::vector<Suspect>& suspects, Findings& findings);
 void find_deadlocks(const std::vector<Suspect>& suspects, Findings& findings);
 void find_stuck_forks(const std::vector<Suspect>& suspects, Findings& findings);
 void find_limits(const std::vector<Suspect>& suspects, Findings& findings);

@@ -120,7 +120,8 @@ std::string thread_words(const Profile& profile, const ThreadList& threads) {
   const std::string inner = inner_ids.empty() ? "" : id_ranges(inner_ids) + " in the container";
   std::string text;
   if (threads.size() == 1) {
-    text = fmt::format("thread {} \"{}\"", ids[0], threads[0]->name);
+    text = fmt::format("thread {}", ids[0]);
+    if (!threads[0]->name.empty()) text += fmt::format(" \"{}\"", threads[0]->name);
     if (!inner.empty()) text += " (" + inner + ")";
   } else {
     text = fmt::format("{} threads \"{}\" ({}{})", threads.size(), thread_names(threads),

@@ -102,6 +102,7 @@ class TextReport {
     }
     print_notes(whole_, page_);
     print_job(findings);
+    print_crashes(findings);
     print_ranked("Running", running_);
     print_ranked("Stacks", untold_);
     print_later_findings(findings, told);
@@ -140,6 +141,18 @@ class TextReport {
     for (const Finding& finding : findings.first(most).subspan(told)) print_finding(finding, page_);
     print_rest(findings.size() - most, "more finding", "");
     for (const Finding& finding : findings.first(most)) {
+      if (finding.kind == FindingKind::crash) continue;
+      print_evidence(whole_, view_, labeller_, finding, page_, printer_);
+    }
+  }
+
+  // The stack of a crash comes before all others, unless it is the next to be printed anyway.
+  void print_crashes(std::span<const Finding> findings) {
+    const bool one_runs = snapshot_ && running_.size() == 1 && running_[0]->threads.size() == 1;
+    size_t told = 0;
+    for (const Finding& finding : findings) {
+      if (finding.kind != FindingKind::crash || ++told > most_stacks_) continue;
+      if (one_runs && finding.tids == std::vector{(*running_[0]->threads.begin())->tid}) continue;
       print_evidence(whole_, view_, labeller_, finding, page_, printer_);
     }
   }

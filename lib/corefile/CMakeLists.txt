@@ -1,0 +1,1 @@
+hotstack_library(corefile USES capture elf os profile record runtimes)

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <sys/procfs.h>
+#include <sys/types.h>
+
+#include "capture/registers.h"
+#include "profile/thread.h"
+
+namespace hotstack {
+
+struct CoreThread {
+  pid_t tid = 0;
+  Registers registers;
+  ThreadState state = ThreadState::running;
+  KernelCall call;
+};
+
+CoreThread core_thread_of(const elf_prstatus& status);
+
+// The registers at the call that led to these, given that nothing has run since and that the word
+// at the stack pointer is `return_address`.
+Registers before_call(Registers registers, Address return_address);
+
+}  // namespace hotstack
