@@ -14,6 +14,7 @@ class Dump : public Command {
     add_target_options(options, recording_.selection);
     declare_core(options.group("Core files"));
     add_capture_options(options, recording_.options);
+    recording_.via.declare(options);
     add_view_options(options, recording_.view);
     recording_.outputs.declare(options);
   }
@@ -52,6 +53,7 @@ class Dump : public Command {
     if (!recording_.selection.empty()) {
       throw UsageError("--core takes the place of a target; give its program with --exe FILE");
     }
+    if (recording_.via.asks()) throw UsageError("--core reads a file here, and takes no --via");
     recording_.outputs.open();
     const Profile profile = read_core(core_, recording_.options);
     // Even without a stack, the signal and the threads are worth showing.

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <map>
 #include <optional>
 
 #include "formats/gzip.h"
@@ -62,8 +63,29 @@ Screen screen_of(int fd) {
           .colour = environment_value("NO_COLOR").empty() && environment_value("TERM") != "dumb"};
 }
 
+void complain_of_many(const std::string& lead, std::span<const std::string> texts) {
+  // Thousands of processes may each have the same trouble, told with another pid.
+  constexpr size_t kMostAlike = 3;
+  std::map<std::string, std::vector<const std::string*>> alike;
+  for (const std::string& text : texts) {
+    std::string shape = text;
+    std::erase_if(shape, [](char c) { return c >= '0' && c <= '9'; });
+    // Those about hosts have no other trace in the report.
+    if (text.starts_with("no answer")) shape = text;
+    std::vector<const std::string*>& seen = alike[shape];
+    seen.push_back(&text);
+    if (seen.size() <= kMostAlike) complain(lead + text);
+  }
+  for (const auto& [shape, seen] : alike) {
+    if (seen.size() <= kMostAlike) continue;
+    const std::string& last = *seen.back();
+    complain(fmt::format("{}{} more of that kind, up to: {}", lead, seen.size() - kMostAlike,
+                         last.substr(0, last.find('\n'))));
+  }
+}
+
 void print_warnings(const Profile& profile, const View& view) {
-  for (const std::string& warning : profile.warnings) complain("warning: " + warning);
+  complain_of_many("warning: ", profile.warnings);
   warn_of_empty_view(profile, view);
 }
 

@@ -13,6 +13,7 @@ class Record : public Command {
     add_target_options(options, recording_.selection);
     add_tick_options(options, recording_.options, duration_, "5; no limit with -n or -- CMD");
     add_capture_options(options, recording_.options);
+    recording_.via.declare(options);
     add_view_options(options, recording_.view);
     recording_.outputs.declare(options);
     options.footer(

@@ -10,6 +10,7 @@
 #include <csignal>
 
 #include "formats/printable.h"
+#include "profile/merge.h"
 #include "progress.h"
 
 namespace hotstack {
@@ -32,6 +33,11 @@ class EndRequests {
     poll(watched.data(), watched.size(), 100);
     recorder.pump();
     return watched[0].revents != 0 ? take() : 0;
+  }
+
+  int pump(Gatherer& gatherer) const {
+    gatherer.pump(fd_.get());
+    return take();
   }
 
   // From now on they end the process again, as while it waits for a reader of its output.
@@ -66,16 +72,16 @@ std::string progress_text(const Recorder& recorder, const RecordOptions& options
                      threads == 1 ? "" : "s", done);
 }
 
-// Returns whether SIGTERM came.
-bool sample(Recorder& recorder, const RecordOptions& options, const EndRequests& requests) {
+// Returns SIGTERM if that came, else SIGINT if that did, else 0.
+int sample(Recorder& recorder, const RecordOptions& options, const EndRequests& requests) {
   // Tools such as timeout send one signal twice, to the process and to its group.
   constexpr Nanos kEcho = std::chrono::milliseconds(500);
   Progress progress;
-  bool terminated = false;
+  int gravest = 0;
   std::optional<Instant> first_request;
   while (!recorder.finished()) {
     if (const int signal = requests.pump(recorder); signal != 0) {
-      terminated = terminated || signal == SIGTERM;
+      if (gravest != SIGTERM) gravest = signal;
       if (!first_request) first_request = Clock::now();
       recorder.stop();
       if (Clock::now() - *first_request > kEcho) recorder.abandon();
@@ -85,7 +91,7 @@ bool sample(Recorder& recorder, const RecordOptions& options, const EndRequests&
       progress.show(progress_text(recorder, options));
     }
   }
-  return terminated;
+  return gravest;
 }
 
 int await_command(Recorder& recorder, const EndRequests& requests, bool terminated) {
@@ -94,6 +100,64 @@ int await_command(Recorder& recorder, const EndRequests& requests, bool terminat
   if (const auto status = recorder.command_status()) return *status;
   complain(fmt::format("the command goes on, as pid {}", recorder.command()));
   return 128 + SIGTERM;
+}
+
+[[noreturn]] void fail_with(std::vector<std::string> reasons, const std::string& last) {
+  std::erase(reasons, last);
+  complain_of_many("", reasons);
+  throw Error(last);
+}
+
+std::string interrupted_warning(const std::vector<pid_t>& left_over) {
+  return fmt::format("the interrupt left {} of the processes out", left_over.size());
+}
+
+// Dumps the processes for which there were no descriptors, as many at a time as there are.
+void dump_in_turns(std::vector<pid_t> pids, const RecordOptions& options,
+                   const EndRequests& requests, Profile& profile) {
+  while (!pids.empty()) {
+    try {
+      std::vector<std::string> warnings;
+      const Selection rest{.pids = std::exchange(pids, {})};
+      Recorder recorder(select_targets(rest, warnings, &pids), options);
+      const int signal = sample(recorder, options, requests);
+      merge_into(profile, profile_of(recorder, warnings));
+      if (signal != 0) break;
+    } catch (const Error& error) {
+      profile.warnings.emplace_back(error.what());
+    }
+  }
+  if (!pids.empty()) profile.warnings.push_back(interrupted_warning(pids));
+}
+
+Profile ask_hosts(const Recording& recording) {
+  const RecordOptions& options = recording.options;
+  const double seconds_of_ticks =
+      options.rate > 0 ? static_cast<double>(options.ticks) / options.rate : 0;
+  const Nanos time = options.duration > Nanos{}
+                         ? options.duration
+                         : Nanos(static_cast<int64_t>(std::min(seconds_of_ticks, 1e9) * 1e9));
+  if (!options.command.empty()) {
+    throw UsageError("--via cannot start a command; select a job that runs, as with --name");
+  }
+  if (options.rate > 0 && time == Nanos{}) {
+    throw UsageError("--via needs an end, since Ctrl-C does not reach the hosts; give -d or -n");
+  }
+  Gatherer gatherer(recording.via.plan(time));
+  const EndRequests requests;
+  for (Progress progress; !gatherer.finished();) {
+    if (requests.pump(gatherer) != 0) gatherer.interrupt();
+    progress.show(fmt::format("Waiting for the hosts: {} answered; Ctrl-C does without the rest",
+                              gatherer.answered()));
+  }
+  requests.release();
+  Profile profile = std::move(gatherer).finish();
+  if (!profile.has_stacks()) {
+    fail_with(profile.warnings,
+              profile.warnings.empty() ? "no host yielded a stack" : profile.warnings.back());
+  }
+  if (!recording.selection.ranks.empty()) keep_ranks(profile, recording.selection.ranks);
+  return profile;
 }
 
 }  // namespace
@@ -115,46 +179,57 @@ void require_stacks(const Recorder& recorder, const Profile& profile) {
                       "it with: hotstack -- CMD"
                     : "no thread yielded a stack; `hotstack doctor` may tell why");
   }
-  const std::string& last =
-      recorder.failures().empty() ? reasons.back() : recorder.failures().back();
-  for (const std::string& reason : reasons) {
-    if (reason != last) complain(reason);
-  }
-  throw Error(last);
+  fail_with(reasons, recorder.failures().empty() ? reasons.back() : recorder.failures().back());
 }
 
 int Recording::run() {
-  outputs.open();
+  if (!Via::answers()) outputs.open();
+  if (via.asks()) {
+    outputs.write(ask_hosts(*this), view);
+    return 0;
+  }
   std::vector<std::string> warnings;
   std::vector<Target> targets;
   const bool has_command = !options.command.empty();
   if (has_command) require_own_proc();
-  if (!has_command) targets = select_targets(selection, warnings);
-  options.children = has_command || selection.children;
+  std::vector<pid_t> left_over;
+  if (!has_command) {
+    targets = select_targets(selection, warnings, options.rate == 0 ? &left_over : nullptr);
+  }
+  options.children = has_command || (selection.children && left_over.empty());
   options.command_writes_to_stderr = outputs.profile_on_stdout();
 
   const EndRequests requests;
-  Recorder recorder(std::move(targets), options);
-  const bool terminated = sample(recorder, options, requests);
-  Profile profile = profile_of(recorder, warnings);
-  if (recorder.command() == 0) {
-    requests.release();
-    // Counts without stacks still say which threads are busy, but they are no result.
-    if (profile.has_stacks() || !recorder.failures().empty() || profile.samples() == 0) {
-      require_stacks(recorder, profile);
-      outputs.write(profile, view);
+  std::optional<Recorder> recorder(std::in_place, std::move(targets), options);
+  const int signal = sample(*recorder, options, requests);
+  Profile profile = profile_of(*recorder, warnings);
+  if (recorder->command() == 0) {
+    if (left_over.empty()) {
+      requests.release();
+      // Counts without stacks still say which threads are busy, but they are no result.
+      if (!recorder->failures().empty() || profile.samples() == 0)
+        require_stacks(*recorder, profile);
+    } else {
+      recorder.reset();
+      if (signal == 0) dump_in_turns(left_over, options, requests, profile);
+      if (signal != 0) profile.warnings.push_back(interrupted_warning(left_over));
+      requests.release();
+    }
+    if (Via::answers()) {
+      Via::send(std::move(profile));
       return 0;
     }
     outputs.write(profile, view);
-    throw Error("no stack at all could be had");
+    if (!profile.has_stacks()) throw Error("no stack at all could be had");
+    return 0;
   }
 
   if (profile.samples() == 0 && profile.warnings.empty()) {
     profile.warnings.emplace_back("the command ended before the first sample");
   }
   for (Process& process : profile.processes) {
-    if (process.pid != recorder.command()) continue;
-    process.outcome.status = recorder.command_status().value_or(-1);
+    if (process.pid != recorder->command()) continue;
+    process.outcome.status = recorder->command_status().value_or(-1);
   }
   bool written = true;
   try {
@@ -164,7 +239,7 @@ int Recording::run() {
     complain(error.what());
     written = false;
   }
-  const int status = await_command(recorder, requests, terminated);
+  const int status = await_command(*recorder, requests, signal == SIGTERM);
   return status == 0 && !written ? 1 : status;
 }
 

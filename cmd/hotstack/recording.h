@@ -7,6 +7,7 @@
 #include "profile/view.h"
 #include "record/recorder.h"
 #include "target/selection.h"
+#include "via.h"
 
 namespace hotstack {
 
@@ -16,6 +17,7 @@ struct Recording {
   RecordOptions options;
   View view;
   Outputs outputs;
+  Via via;
 
   // Returns the exit status.
   int run();

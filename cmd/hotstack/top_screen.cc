@@ -71,7 +71,7 @@ TopScreen::TopScreen(View view) : view_(std::move(view)), on_threads_(view_.by_t
 
 void TopScreen::show(Profile profile) {
   profile_ = std::move(profile);
-  findings_ = analyze(profile_);
+  findings_ = analyze(profile_, view_);
   refill();
 }
 

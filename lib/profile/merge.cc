@@ -63,6 +63,15 @@ void merge_warnings(Profile& profile, Profile& other) {
                     "record at one rate",
                     std::min(rate, other_rate), std::max(rate, other_rate)));
   }
+  // Thousands of profiles with a warning or two each must not each build a set of all.
+  constexpr size_t kFew = 16;
+  if (other.warnings.size() <= kFew) {
+    for (std::string& warning : other.warnings) {
+      if (std::ranges::count(profile.warnings, warning) == 0)
+        profile.warnings.push_back(std::move(warning));
+    }
+    return;
+  }
   std::unordered_set<std::string> known(profile.warnings.begin(), profile.warnings.end());
   for (std::string& warning : other.warnings) {
     if (known.insert(warning).second) profile.warnings.push_back(std::move(warning));

@@ -10,6 +10,8 @@ namespace {
 constexpr Nanos kShortestRest = std::chrono::milliseconds(100);
 constexpr Nanos kLongestRest = std::chrono::seconds(5);
 constexpr Nanos kLastLookTime = std::chrono::milliseconds(600);
+// A dump has only the last look, and a process that it does not reach would lack its rank.
+constexpr Nanos kTimeForEach = std::chrono::milliseconds(10);
 // Between the two looks that show a wait for a mutex to last.
 constexpr Nanos kSettlingTime = std::chrono::milliseconds(20);
 
@@ -26,7 +28,8 @@ std::shared_ptr<ProcessWatch> FactGatherer::watch(uint32_t index,
 }
 
 void FactGatherer::finish() {
-  deadline_ = Clock::now() + kLastLookTime;
+  const std::lock_guard lock(mutex_);
+  deadline_ = Clock::now() + kLastLookTime + kTimeForEach * watched_.size();
   finishing_ = true;
   wake_.post();
 }

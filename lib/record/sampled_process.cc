@@ -182,6 +182,7 @@ void SampledProcess::report_changes() {
   const bool renamed = main != threads_.end() && !main->second->name().empty() &&
                        main->second->name() != described_.name;
   if (renamed || shared_.space.executable() != described_.executable) {
+    if (shared_.space.executable() != described_.executable) shared_.watch->saw_exec();
     if (renamed) described_.name = main->second->name();
     described_.executable = shared_.space.executable();
     all.outbox.send(message::ProcessSeen{shared_.index, described_});

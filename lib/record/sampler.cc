@@ -136,6 +136,12 @@ void Sampler::adopt(pid_t pid) {
   const auto status = dir ? dir->status() : dir.error();
   if (!status || (status->dead() && status->threads <= 1)) return;
   if (status->parent != getpid() && !known_.contains(status->parent)) return;
+  // Descriptors are given out lowest first, and the last are needed for modules and brief reads.
+  static const size_t most_files = raise_open_file_limit();
+  if (static_cast<size_t>(dir->fd()) >= most_files / 8 * 7) {
+    return all_.warn("some children are not sampled, within the limit of " +
+                     std::to_string(most_files) + " open files; raise that (ulimit -Hn)");
+  }
   known_.insert(pid);
   processes_.push_back(std::make_unique<SampledProcess>(all_, Target{pid, std::move(*dir)}));
 }

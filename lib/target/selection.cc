@@ -33,7 +33,7 @@ class Selector {
  public:
   explicit Selector(const Selection& selection) : selection_(selection) {}
 
-  std::vector<Target> run(std::vector<std::string>& warnings) && {
+  std::vector<Target> run(std::vector<std::string>& warnings, std::vector<pid_t>* left_over) && {
     Residents scope;
     for (const std::string& container : selection_.containers)
       attempt([&] { add_container(container, scope); });
@@ -51,6 +51,15 @@ class Selector {
     if (!selection_.ranks.empty()) keep_wanted_ranks(warnings);
     if (selection_.hottest) keep_hottest(warnings);
     if (targets_.empty()) fail();
+    if (left_over != nullptr) {
+      if (selection_.children) add_descendants_without_room();
+      *left_over = left_over_;
+    } else if (!left_over_.empty()) {
+      warnings.push_back(fmt::format(
+          "only {} of {} processes are sampled, within the limit of {} open files; raise that "
+          "(ulimit -Hn), or use hotstack dump, which takes them in turns",
+          targets_.size(), targets_.size() + left_over_.size(), raise_open_file_limit()));
+    }
     warnings.insert(warnings.end(), failures_.begin(), failures_.end());
     return std::move(targets_);
   }
@@ -77,12 +86,28 @@ class Selector {
         fmt::format("none of the targets can be profiled:\n  {}", fmt::join(failures_, "\n  ")));
   }
 
+  // The other half of the descriptors is for threads and modules.
+  bool has_room(size_t processes) {
+    if (processes <= 8) return true;
+    if (room_ == 0) room_ = raise_open_file_limit() / 2;
+    return processes + 8 <= room_;
+  }
+
+  void add_descendants_without_room() {
+    const std::vector<pid_t> pids = candidates();
+    if (has_room(pids.size())) return;
+    for (size_t i = targets_.size() + left_over_.size(); i < pids.size(); ++i) add_found(pids[i]);
+  }
+
   void add(Target target) {
     const auto [place, is_new] = places_.emplace(target.pid, targets_.size());
-    if (is_new) {
-      targets_.push_back(std::move(target));
-      // Each holds a descriptor.
-      if (targets_.size() == 64) raise_open_file_limit();
+    if (is_new && has_room(targets_.size() + 1)) return targets_.push_back(std::move(target));
+    if (is_new || place->second == targets_.size()) {
+      if (!target.only_threads.empty()) {
+        left_over_.push_back(target.only_threads.front());
+      } else if (is_new) {
+        left_over_.push_back(target.pid);
+      }
       return;
     }
     std::vector<pid_t>& threads = targets_[place->second].only_threads;
@@ -144,6 +169,7 @@ class Selector {
   std::vector<pid_t> candidates() {
     std::vector<pid_t> pids;
     for (const Target& target : targets_) pids.push_back(target.pid);
+    pids.insert(pids.end(), left_over_.begin(), left_over_.end());
     if (!pids.empty()) return selection_.children ? with_descendants(census(), pids) : pids;
     for (const Resident& resident : census()) pids.push_back(resident.pid);
     return pids;
@@ -156,11 +182,12 @@ class Selector {
     const std::vector<std::optional<Rank>> ranks = read_ranks(pids);
     std::vector<Target> before = std::exchange(targets_, {});
     places_.clear();
+    left_over_.clear();
     for (size_t i = 0; i < pids.size(); ++i) {
       if (!selection_.ranks.contains(ranks[i])) continue;
       i < before.size() ? add(std::move(before[i])) : add_found(pids[i]);
     }
-    if (targets_.empty()) throw NothingToProfile(explain_no_rank(ranks, selection_.ranks));
+    if (targets_.empty()) throw NoSuchRank(explain_no_rank(ranks, selection_.ranks));
     if (const RankSet missing = selection_.ranks.without(ranks); !missing.empty()) {
       warnings.push_back(missing_ranks_warning(missing));
     }
@@ -171,6 +198,7 @@ class Selector {
     const std::vector<pid_t> pids = candidates();
     if (pids.empty()) throw Error("--hottest: no process but hotstack is visible");
     const pid_t hottest = find_hottest(pids, warnings);
+    left_over_.clear();
     std::erase_if(targets_, [&](const Target& target) { return target.pid != hottest; });
     if (targets_.empty()) targets_.push_back(open_target(hottest));
   }
@@ -178,17 +206,20 @@ class Selector {
   const Selection& selection_;
   std::optional<Residents> census_;
   std::vector<Target> targets_;
-  std::map<pid_t, size_t> places_;  // in `targets_`
+  std::map<pid_t, size_t> places_;  // in `targets_`; its end for those left over
+  std::vector<pid_t> left_over_;
+  size_t room_ = 0;
   std::vector<std::string> failures_;
 };
 
 }  // namespace
 
-std::vector<Target> select_targets(const Selection& selection, std::vector<std::string>& warnings) {
+std::vector<Target> select_targets(const Selection& selection, std::vector<std::string>& warnings,
+                                   std::vector<pid_t>* left_over) {
   if (selection.empty())
     throw UsageError("name a process: give its pid, or --name, --container, --cgroup or --hottest");
   require_own_proc();
-  return Selector(selection).run(warnings);
+  return Selector(selection).run(warnings, left_over);
 }
 
 }  // namespace hotstack

@@ -25,8 +25,18 @@ struct Selection {
   }
 };
 
+// None of the selected processes has a rank that --ranks asks for.
+class NoSuchRank : public Error {
+ public:
+  using Error::Error;
+};
+
 // The selected processes, each once. Throws if there is none; among several, a bad one is a
 // warning. It never waits for a target without a deadline, and leaves no thread behind.
-std::vector<Target> select_targets(const Selection& selection, std::vector<std::string>& warnings);
+// Each needs a descriptor. The ids of those beyond the limit on open files go to `left_over`, to be
+// selected later, and the descendants of --children are then listed too. Without it they are a
+// warning.
+std::vector<Target> select_targets(const Selection& selection, std::vector<std::string>& warnings,
+                                   std::vector<pid_t>* left_over = nullptr);
 
 }  // namespace hotstack

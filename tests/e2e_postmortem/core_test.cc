@@ -203,6 +203,7 @@ TEST_F(Core, DamageEndsInAResultOrAMessage) {
   }
   EXPECT_THAT(dump(folder_.path()).err, HasSubstr("no regular file"));
   EXPECT_EQ(dump(folder_ / "bad", {"1"}).status, 2);
+  EXPECT_EQ(dump(folder_ / "bad", {"--via", "env"}).status, 2);
 }
 
 }  // namespace

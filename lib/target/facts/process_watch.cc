@@ -40,7 +40,7 @@ std::optional<ProcessFacts> ProcessWatch::look() {
   if (hazard_.stuck()) return std::nullopt;
   // `environ` waits for the lock on the address space, which a stuck page fault can hold for good.
   std::vector<Variable> environment;
-  if (!std::exchange(environment_read_, true)) {
+  if (!environment_read_.exchange(true)) {
     const auto text =
         guarded(shared_from_this(), environment_hazard_, [](const ProcessWatch& self) {
           const auto thread = self.live_thread();

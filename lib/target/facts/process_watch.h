@@ -34,6 +34,8 @@ class ProcessWatch : public std::enable_shared_from_this<ProcessWatch> {
   void add_wanted_ranges(std::vector<AddressRange>& ranges) const;
   void saw_memory(pid_t tid, pid_t inner_tid, Instant taken,
                   const std::function<std::string_view(AddressRange)>& copied);
+  // A launcher gives a child its rank only with the new program.
+  void saw_exec() { environment_read_ = false; }
   // Whether it has set new highs at several looks, the latest not long ago.
   bool memory_is_rising() const { return highs_ >= 2; }
 
@@ -76,7 +78,7 @@ class ProcessWatch : public std::enable_shared_from_this<ProcessWatch> {
   Hazard hazard_{kPatience};
 
   Hazard environment_hazard_{kPatience};
-  bool environment_read_ = false;
+  std::atomic<bool> environment_read_ = false;
   std::string temp_folder_ = "/tmp";
   Instant next_setup_{};
   Nanos setup_rest_ = std::chrono::milliseconds(100);

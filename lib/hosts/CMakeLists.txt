@@ -1,0 +1,1 @@
+hotstack_library(hosts USES analyze formats os profile)

@@ -1,0 +1,62 @@
+"""Whole jobs: a dump of many real processes, and the merging of many generated profiles."""
+
+import json
+import os
+import tempfile
+from pathlib import Path
+
+from harness import HOTSTACK, Report, case, run, target
+
+PROCESSES = 1000
+RANKS = 16_000
+
+
+def children_of(pid: int) -> list[str]:
+    return Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+
+
+@case
+def job_dump(report: Report) -> None:
+    """A dump of 1,000 real processes, beside a loop of eu-stack."""
+    with target("crowd", PROCESSES, "ranks") as crowd:
+        pids = children_of(crowd.pid)
+        dump = [HOTSTACK, "dump", "-f", "tree", *pids]
+        whole = min((run(*dump) for _ in range(3)), key=lambda one: one.seconds)
+        subset = min((run(*dump, "--ranks", "0-9") for _ in range(3)), key=lambda one: one.seconds)
+        loop = run("env", "-u", "DEBUGINFOD_URLS", "sh", "-c",
+                   'for pid; do eu-stack -p "$pid"; done', "sh", *pids)
+    if "999:[0-6,8-999] await_work" not in whole.out or loop.out.count("await_work") != 999:
+        raise RuntimeError("a dump lacks some of the stacks")
+    report.figure("hotstack dump", whole.seconds * 1000, "ms")
+    report.figure("hotstack dump --ranks 0-9", subset.seconds * 1000, "ms")
+    report.figure("eu-stack for each", loop.seconds * 1000, "ms")
+    report.figure("times faster", loop.seconds / whole.seconds, "x", at_least=10)
+
+
+def write_ranks(folder: Path, usual: str, odd: str) -> None:
+    """Copies of two real dumps, each given a rank, a pid and one of 250 hosts."""
+    for rank in range(RANKS):
+        profile = json.loads(odd if rank == 7 else usual)
+        process = profile["processes"][0]
+        process["host"] = f"node{rank // 64}"
+        process["pid"] = profile["threads"][0]["tid"] = 5000 + rank % 64
+        process["facts"]["environment"] = [{"name": "PMI_RANK", "value": str(rank)}]
+        (folder / f"{rank}.json").write_text(json.dumps(profile))
+
+
+@case
+def job_merge(report: Report) -> None:
+    """Merging 16,000 generated profiles, one a rank, copied from real dumps of one thread."""
+    with target("crowd", 8, "ranks") as crowd:
+        pids = children_of(crowd.pid)
+        usual, odd = (run(HOTSTACK, "dump", pids[rank], "-f", "json").out for rank in (0, 7))
+    with tempfile.TemporaryDirectory() as folder:
+        write_ranks(Path(folder), usual, odd)
+        files = [f"{folder}/{name}" for name in os.listdir(folder)]
+        for name, proof in (("tree", "15999:[0-6,8-15999]"), ("text", "Outlier: rank 7 "),
+                            ("html", "Outlier: rank 7 ")):
+            merged = run(HOTSTACK, "report", "-f", name, *files)
+            if proof not in merged.out:
+                raise RuntimeError(f"-f {name} does not show the odd rank")
+            report.figure(f"report -f {name}", merged.seconds, "s", at_most=5)
+            report.figure(f"report -f {name}, peak memory", merged.megabytes, "MB", at_most=1000)

@@ -1,0 +1,97 @@
+// Many real processes on one host.
+#include <gmock/gmock.h>
+
+#include <algorithm>
+
+#include "os/parse.h"
+#include "support/compiled.h"
+#include "support/hotstack.h"
+#include "support/require.h"
+
+namespace hotstack::test {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+class Crowd : public RunningTarget {
+ public:
+  explicit Crowd(const Arguments& arguments) : RunningTarget("crowd", arguments) {
+    const std::string list =
+        read_file("/proc/" + id() + "/task/" + id() + "/children").value_or("");
+    for (std::string_view words = trim(list); !words.empty();) {
+      workers.emplace_back(take_word(words));
+      const pid_t worker = std::stoi(workers.back());
+      EXPECT_TRUE(eventually([&] { return state_letter(worker) == 'S'; }));
+    }
+  }
+
+  Arguments workers;
+};
+
+Outcome with_open_files(int limit, const Arguments& arguments) {
+  return run(Arguments{"prlimit", "--nofile=" + std::to_string(limit), kHotstack} + arguments);
+}
+
+TEST(Crowd, EveryRankIsInTheTreeWhateverTheLimitOnOpenFiles) {
+  const Crowd crowd({"1000", "ranks"});
+  const auto whole = AllOf(HasSubstr("1000:[0-999] /\n"), HasSubstr("999:[0-6,8-999] await_work\n"),
+                           HasSubstr("1:[7] read_config\n"), HasSubstr("1 process without a rank"));
+  const Arguments dump = {"dump", crowd.id(), "--children", "-f", "tree"};
+  EXPECT_THAT(run_hotstack(dump).out, whole);
+  EXPECT_THAT(with_open_files(256, dump).out, whole);
+
+  const Outcome some = with_open_files(256, Arguments{"-n", "1", "-f", "tree"} + crowd.workers);
+  EXPECT_THAT(some.err, HasSubstr("only 120 of 1000 processes are sampled"));
+  EXPECT_THAT(some.out, HasSubstr("120:[0-119] /\n"));
+  const Outcome followed = with_open_files(256, {"-n", "1", "--children", crowd.id()});
+  EXPECT_THAT(followed.err, HasSubstr("some children are not sampled"));
+  EXPECT_THAT(followed.out, HasSubstr("All stacks complete"));
+
+  const Outcome subset = with_open_files(256, dump + Arguments{"--ranks", "6-7,998-1001"});
+  EXPECT_THAT(subset.out,
+              AllOf(HasSubstr("4:[6-7,998-999] /\n"), Not(HasSubstr("without a rank"))));
+  EXPECT_THAT(subset.err, HasSubstr("no selected process has rank 1000-1001"));
+  const Outcome none = run_hotstack(dump + Arguments{"--ranks", "5000"});
+  EXPECT_EQ(none.status, 1);
+  EXPECT_THAT(none.err, HasSubstr("there are ranks 0-999"));
+  EXPECT_EQ(run_hotstack(dump + Arguments{"--ranks", "7-3"}).status, 2);
+}
+
+TEST(Crowd, APoolsOddWorkerIsNamedAndItsMasterIsNot) {
+  const Crowd crowd({"12"});
+  const TempDir folder;
+  const Outcome outcome =
+      run_hotstack({"-n", "6", crowd.id(), "--children", "-o", folder / "a.json", "-o",
+                    folder / "a.html", "-o", folder / "a.dot"});
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_EQ(shell(folder, "jq -r '.findings[] | [.kind, .pid, .function] | join(\" \")' a.json"),
+            "outlier " + crowd.workers[7] + " read_config\n");
+  EXPECT_EQ(shell(folder, "jq -c '[.classes[].count]' a.json"), "[11,1,1]\n");
+  EXPECT_THAT(folder.read("a.html"),
+              AllOf(HasSubstr("<details id=\"merged\" open>"),
+                    HasSubstr(">1:[" + crowd.workers[7] + "]</b> read_config")));
+  REQUIRE_PROGRAM("dot");
+  EXPECT_THAT(shell(folder, "dot -Tplain a.dot"), HasSubstr("\"1:[" + crowd.workers[7] + "]\""));
+}
+
+TEST(Crowd, ThoseThatRefuseOrAreGoneDoNotFailTheRest) {
+  REQUIRE_ROOT();
+  const Crowd foreign({"20"});
+  // Root without capabilities may read only processes that have none either.
+  const Arguments powerless = {"setpriv", "--bounding-set=-all", "--inh-caps=-all"};
+  Child own(powerless + Arguments{target_path("crowd"), "1"});
+  own.await();
+  Child gone({"true"});
+  gone.finish();
+  const Outcome outcome = run(powerless + Arguments{kHotstack, "dump", "-f", "tree", gone.id()} +
+                              foreign.workers + Arguments{own.id()});
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.out, HasSubstr("1:[" + own.id() + "] main\n"));
+  EXPECT_THAT(outcome.err, AllOf(HasSubstr("no such process: " + gone.id()),
+                                 HasSubstr("is refused"), HasSubstr("17 more of that kind")));
+}
+
+}  // namespace
+}  // namespace hotstack::test
