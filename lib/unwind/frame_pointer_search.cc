@@ -1,6 +1,7 @@
 #include "unwind/frame_pointer_search.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "unwind/return_slot.h"
 #include "unwind/x86_64.h"
@@ -77,12 +78,30 @@ uint64_t size_of_pushes(const UnwindRule& rule) {
   return std::min(0 - static_cast<uint64_t>(lowest) - 2 * kWord, kRegisterCount * kWord);
 }
 
+// libffi's ffi_call_unix64 moves its return address and the saved frame pointer above the arguments
+// that it passes, and points its own frame pointer `gap` bytes below them.
+std::optional<LocatedFramePointer> search_above_arguments(Search search, Address sp, uint64_t gap) {
+  constexpr uint64_t kReach = 4096;
+  for (uint64_t arguments = 0; arguments <= kReach; arguments += kWord) {
+    const std::optional<Fit> fit = search.fit_at(sp + arguments + gap);
+    if (!fit) break;
+    if (fit != Fit::direct) continue;
+    return LocatedFramePointer{sp + arguments, arguments == 0 ? Found::instructions : Found::scan};
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<LocatedFramePointer> search_frame_pointer(const Cursor& frame, const UnwindRule& rule,
                                                         CodeMap& code, StackReader& stack) {
   const auto function = code.function_at(frame.code.inside());
   if (!function) return std::nullopt;
+  Search search(*function, code, stack);
+  if (const auto base = rule.cfa.as_register_plus();
+      base && std::cmp_greater(base->second, 2 * kWord)) {
+    return search_above_arguments(search, frame.registers.sp(), base->second - 2 * kWord);
+  }
   const auto aligned = [](Address address) {
     return Address{(address.value + kStackAlignment - 1) & ~(kStackAlignment - 1)};
   };
@@ -92,7 +111,6 @@ std::optional<LocatedFramePointer> search_frame_pointer(const Cursor& frame, con
   const uint64_t locals = size_of_locals(bytes);
   const Address expected = aligned(lowest + std::min(locals, kLargestFrame));
 
-  Search search(*function, code, stack);
   const std::optional<Fit> fit = search.fit_at(expected);
   if (stack.missing) return std::nullopt;
   if (fit >= Fit::possible) return LocatedFramePointer{expected, Found::instructions};
