@@ -35,7 +35,7 @@ void FaultSampling::follow(const message::Sample& sample) {
   const std::optional<Snapshot> snapshot = untold_faults_ > 0 ? stream_->take() : std::nullopt;
   if (!snapshot) return;
   CopyPlan unused;
-  StackWalk walk = walk_stack(*snapshot, tid_, process_, unused);
+  StackWalk walk = walk_stack(*snapshot, tid_, process_, unused, Occasion::page_fault);
   walk.sample.thread = sample.thread;
   walk.sample.page_faults = std::exchange(untold_faults_, 0);
   process_.all.outbox.send(message::Faulted{std::move(walk.sample)});

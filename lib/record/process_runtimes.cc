@@ -92,11 +92,13 @@ void ProcessRuntimes::forget(pid_t tid) {
   for (const Detected& detected : runtimes_) detected.runtime->forget(tid);
 }
 
+size_t ProcessRuntimes::max_depth() const { return all_.options.max_depth; }
+
 std::vector<std::shared_ptr<MappedModule>> ProcessRuntimes::modules() {
   std::vector<std::shared_ptr<MappedModule>> modules;
   for (const std::shared_ptr<Region>& region : space_.regions()) {
-    if (region->mapping.inode != 0)
-      modules.push_back(std::make_shared<RegionModule>(*this, region));
+    if (region->mapping.inode == 0) continue;
+    modules.push_back(std::make_shared<RegionModule>(*this, region));
   }
   return modules;
 }

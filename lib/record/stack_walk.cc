@@ -54,8 +54,8 @@ void add_user_frames(const MixedStack& mixed, SnapshotCode& code, ProcessSamplin
 
 }  // namespace
 
-StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, ProcessSampling& process,
-                     CopyPlan& plan) {
+StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, ProcessSampling& process, CopyPlan& plan,
+                     Occasion occasion) {
   AddressSpace& space = process.space;
   ProcessRuntimes& runtimes = process.runtimes;
   std::optional<SnapshotCode> code;
@@ -76,7 +76,8 @@ StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, ProcessSampling& proce
     unwound = unwind_afresh();
   }
 
-  MixedStack mixed{.tid = tid, .snapshot = snapshot, .end = unwound.end};
+  MixedStack mixed{
+      .tid = tid, .snapshot = snapshot, .of_event = occasion != Occasion::tick, .end = unwound.end};
   mixed.frames.reserve(unwound.frames.size());
   for (const RawFrame& frame : unwound.frames) mixed.frames.push_back({frame});
   runtimes.describe(mixed);

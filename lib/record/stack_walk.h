@@ -17,7 +17,10 @@ struct StackWalk {
   bool doubted_code = false;
 };
 
+enum class Occasion { tick, page_fault };
+
 // Turns a snapshot into places, and teaches `plan` what the next one should hold.
-StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, ProcessSampling& process, CopyPlan& plan);
+StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, ProcessSampling& process, CopyPlan& plan,
+                     Occasion occasion = Occasion::tick);
 
 }  // namespace hotstack

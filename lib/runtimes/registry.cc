@@ -1,3 +1,4 @@
+#include "runtimes/python/python.h"
 #include "runtimes/runtime.h"
 
 namespace hotstack {
@@ -5,6 +6,7 @@ namespace hotstack {
 std::span<const RuntimeDetector> runtime_detectors() {
   static const std::vector<RuntimeDetector> detectors = {
       // One line a runtime.
+      python::detect,
   };
   return detectors;
 }

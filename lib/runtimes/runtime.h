@@ -49,6 +49,8 @@ class RuntimeHost {
  public:
   virtual pid_t pid() const = 0;
   virtual TargetMemory memory() const = 0;
+  // Frames beyond that many are not shown.
+  virtual size_t max_depth() const = 0;
   // As of the latest reading of `maps`; one for each executable mapping of a file.
   virtual std::vector<std::shared_ptr<MappedModule>> modules() = 0;
   // Null for generated code.
@@ -80,6 +82,8 @@ struct MixedFrame {
 struct MixedStack {
   pid_t tid = 0;
   const Snapshot& snapshot;
+  // It tells where an event happened, so the stack of a later moment cannot stand for it.
+  bool of_event = false;
   std::vector<MixedFrame> frames;  // innermost first
   StackEnd end = StackEnd::root;
   Note note;                // for the report; none while its activity is empty

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtimes/python/layout.h"
+#include "runtimes/python/reading.h"
+
+namespace hotstack::python {
+
+// What a code object says of its source. None of it changes while the object lives.
+struct Code {
+  std::string name;  // qualified, in UTF-8
+  std::string file;
+  std::string line_table;
+  int32_t first_line = 0;
+  uint64_t length = 0;  // in instructions of two bytes
+
+  bool operator==(const Code&) const = default;
+  // 0 for an instruction that belongs to no line.
+  uint32_t line_of(uint64_t instruction) const;
+};
+
+// One answer for each address: nothing, if no live code object is there. Few system calls serve
+// them all.
+std::vector<std::optional<Code>> read_codes(const Layout& layout, Reading& reading,
+                                            std::span<const Address> addresses);
+
+}  // namespace hotstack::python

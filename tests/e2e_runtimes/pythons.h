@@ -1,0 +1,66 @@
+// The builds of CPython that the tests run.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "e2e_runtimes/recorded.h"
+
+namespace hotstack::test {
+
+struct PythonBuild {
+  std::string version;  // "3.12"
+  bool debian = false;  // or else conda-forge's
+  bool shared = false;  // its libpython, in a program of ours
+
+  // "" if it is not installed.
+  std::string program() const;
+  std::string prefix() const;
+  std::string library() const;
+  // For a test's name.
+  std::string name() const;
+};
+
+inline void PrintTo(const PythonBuild& build, std::ostream* out) { *out << build.name(); }
+
+inline const PythonBuild kDebianPython{.version = "3.11", .debian = true};
+
+// One of each version that hotstack reads, linked into `python`.
+std::vector<PythonBuild> python_versions();
+// Those of every source, also as shared libraries.
+std::vector<PythonBuild> python_builds();
+
+// Compiles calls_back.c into `folder`, and returns its path.
+std::string compile_python_library(const TempDir& folder);
+
+// A script of tests/programs, once it has said "ready". Its last argument is calls_back.c's
+// library.
+class RunningPython {
+ public:
+  RunningPython(const PythonBuild& build, const std::string& script,
+                const Arguments& arguments = {});
+
+  Child& child() { return *child_; }
+  std::string id() const { return child_->id(); }
+  // Its lines before "ready".
+  const std::string& said() const { return said_; }
+
+ private:
+  TempDir folder_;
+  std::unique_ptr<Child> child_;
+  std::string said_;
+};
+
+// Its warnings, but for that of files without symbols.
+std::vector<std::string> warnings_beyond_symbols(const Recorded& recorded);
+
+// Outermost first, as "function (file:line);...".
+std::string python_calls(const SeenStack& stack);
+
+}  // namespace hotstack::test
+
+#define REQUIRE_PYTHON(build)                                                      \
+  REQUIRE(!(build).program().empty(), "needs " + (build).name() +                  \
+                                          ": run scripts/install-runtimes, and " + \
+                                          "install scripts/packages/test-python.txt")
