@@ -36,7 +36,8 @@ def during(process: Process, command: list[object], seconds: float) -> tuple[flo
     return lost / nanoseconds, rounds / nanoseconds * 1e9
 
 
-def lost_per_sample(process: Process, commands: dict[str, list[object]]) -> dict[str, float]:
+def lost_per_sample(process: Process, commands: dict[str, list[object]],
+                    rate: int = RATE) -> dict[str, float]:
     """Microseconds beyond what the thread loses anyway. The commands take turns, so that a change
     in the machine's mood hits them all; each runs for 1.7 s."""
     everyone: dict[str, list[object]] = {"": ["sleep", 1.7], **commands}
@@ -45,7 +46,10 @@ def lost_per_sample(process: Process, commands: dict[str, list[object]]) -> dict
         for name, command in everyone.items():
             shares[name].append(during(process, command, 1)[0])
     idle = statistics.median(shares[""])
-    return {name: (statistics.median(shares[name]) - idle) / RATE * 1e6 for name in commands}
+    lost = {name: (statistics.median(shares[name]) - idle) / rate * 1e6 for name in commands}
+    if min(lost.values()) <= 0:
+        raise RuntimeError(f"the machine's noise is larger than what is measured: {lost}")
+    return lost
 
 
 def recorded(*arguments: object) -> tuple[Run, Any]:
@@ -78,12 +82,13 @@ def stop_cost_with_sleepers(report: Report) -> None:
 
 @case
 def no_stop_cost(report: Report) -> None:
-    """the same with --no-stop, beside perf record --call-graph dwarf"""
+    """the same with --no-stop, beside perf record --call-graph dwarf, at 999 Hz"""
+    rate = 999  # at 99 Hz, the loss is smaller than the noise
     with target("load", 1, 0) as process, tempfile.TemporaryDirectory() as folder:
         lost = lost_per_sample(process, {
-            "perf": ["perf", "record", "-e", "cpu-clock", "-F", RATE, "--call-graph", "dwarf", "-N",
+            "perf": ["perf", "record", "-e", "cpu-clock", "-F", rate, "--call-graph", "dwarf", "-N",
                      "-B", "-o", f"{folder}/data", "-p", process.pid, "--", "sleep", 1.7],
-            "hotstack": [HOTSTACK, process.pid, "-d", 1.7, "--no-stop"]})
+            "hotstack": [HOTSTACK, process.pid, "-d", 1.7, "-r", rate, "--no-stop"]}, rate)
     report.figure("perf record", lost["perf"], "µs")
     report.figure("hotstack --no-stop", lost["hotstack"], "µs")
     report.figure("hotstack --no-stop / perf", lost["hotstack"] / lost["perf"], "×", at_most=1.5)
