@@ -94,14 +94,17 @@ bool is_idle_pool(const Suspect& suspect, const LockQueue& queue, const StackVot
     // A brief read is often over before its descriptor is looked at, so any thread's counts.
     const KernelCall& call = suspect.profile.calls[holder->run->call];
     const auto is_data = [&](const WaitObject& object) {
-      return object.syscall == call.syscall && object.argument == call.arguments[0] &&
-             (object.kind == ObjectKind::file || object.kind == ObjectKind::socket);
+      const bool has_peer =
+          object.kind == ObjectKind::socket && object.name.find(" to ") != std::string::npos;
+      return (&object == wait.object ||
+              (object.syscall == call.syscall && object.argument == call.arguments[0])) &&
+             (object.kind == ObjectKind::file || has_peer);
     };
-    const bool on_pipe = wait.what.starts_with("to read") && !wait.what.ends_with("socket") &&
-                         std::ranges::none_of(suspect.process.facts.objects, is_data);
-    return on_pipe || wait.kind == WaitKind::connection || wait.kind == WaitKind::condition ||
-           wait.kind == WaitKind::signal ||
-           (wait.kind == WaitKind::events && wait.object == nullptr);
+    if (wait.kind == WaitKind::events || wait.what.starts_with("to read")) {
+      return std::ranges::none_of(suspect.process.facts.objects, is_data);
+    }
+    return wait.kind == WaitKind::connection || wait.kind == WaitKind::condition ||
+           wait.kind == WaitKind::signal;
   }
   Nanos running{};
   for (const Thread* thread : queue.waiters) {

@@ -120,7 +120,10 @@ Finding deadlock_finding(const Blocked& root, size_t stuck) {
   } else {
     finding.text = cycle_words(members);
   }
-  finding.text = "Deadlock: " + finding.text + ".";
+  finding.text = members.size() > 1 || root.suspect->span() >= std::chrono::milliseconds(900)
+                     ? "Deadlock: " + finding.text + "."
+                     : "Possible deadlock: " + finding.text +
+                           ". Another thread could still unlock it; a longer profile tells.";
   const size_t behind = stuck - members.size();
   if (behind > 0) {
     finding.text += fmt::format(" {} stuck behind {}.",

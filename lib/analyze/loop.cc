@@ -89,6 +89,7 @@ void measure_growth(const Profile& profile, std::span<const Run> runs, const See
     if (end == StackEnd::max_depth) cut_at = std::min(cut_at, depth);
     if (loop.first_depth == 0) loop.first_depth = depth;
     loop.last_depth = depth;
+    loop.last_is_cut = end == StackEnd::max_depth;
     for (size_t part = part_at(run.start); part <= part_at(run.end() - run.period); ++part) {
       least[part] = std::min(least[part], depth);
       most[part] = std::max(most[part], depth);

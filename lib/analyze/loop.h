@@ -20,6 +20,7 @@ struct Loop {
   LoopShape shape = LoopShape::steady;
   size_t first_depth = 0;
   size_t last_depth = 0;
+  bool last_is_cut = false;
   StackId commonest{};
   // How long the thread took to reach the loop, if it was seen starting up.
   Nanos lead_in{};

@@ -100,6 +100,25 @@ void add_fault_stacks(const Suspect& suspect, Finding& finding) {
   finding.facts.push_back({"fault_stacks", exact ? "exact" : "nearby"});
 }
 
+std::string limit_words(const Process& process, int64_t bytes_per_second) {
+  const auto room = [](const Limit& limit) {
+    return limit.most - std::min(limit.used, limit.most);
+  };
+  const Limit* nearest = nullptr;
+  for (const Limit& limit : process.facts.limits) {
+    if (limit.resource != Resource::memory) continue;
+    if (nearest == nullptr || room(limit) < room(*nearest)) nearest = &limit;
+  }
+  if (nearest == nullptr || bytes_per_second <= 0) return "";
+  const double seconds =
+      static_cast<double>(room(*nearest)) / static_cast<double>(bytes_per_second);
+  if (seconds > 1e6) return "";
+  return fmt::format(" At that rate, the {} that {} allows {} {} away.", size_words(nearest->most),
+                     nearest->cgroup.empty() ? "ulimit -d" : nearest->cgroup,
+                     process.exited ? "were last" : "are",
+                     duration_words(Nanos(static_cast<int64_t>(seconds * 1e9))));
+}
+
 }  // namespace
 
 void find_memory_growth(const Suspect& suspect, Findings& findings) {
@@ -116,6 +135,7 @@ void find_memory_growth(const Suspect& suspect, Findings& findings) {
   finding.facts = {{"from_bytes", static_cast<int64_t>(usage[0].memory)},
                    {"to_bytes", static_cast<int64_t>(usage.back().memory)},
                    {"bytes_per_second", rate}};
+  finding.text += limit_words(suspect.process, rate);
   add_fault_stacks(suspect, finding);
   findings.push_back(std::move(finding));
 }

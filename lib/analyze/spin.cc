@@ -97,8 +97,8 @@ std::string loop_words(const Profile& profile, const Loop& loop, bool many) {
   text += fmt::format(" never left {}. {} stack ", frame_words(profile.frames[*loop.frame]),
                       many ? "The" : "Its");
   if (loop.shape == LoopShape::growing) {
-    return text +
-           fmt::format("keeps growing, from {} to {} frames", loop.first_depth, loop.last_depth);
+    return text + fmt::format("keeps growing, from {} to {}{} frames", loop.first_depth,
+                              loop.last_is_cut ? "over " : "", loop.last_depth);
   }
   return text + (loop.shape == LoopShape::steady ? "stays put" : "keeps changing below that frame");
 }

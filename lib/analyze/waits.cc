@@ -4,6 +4,7 @@
 #include <linux/futex.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <optional>
 #include <span>
 #include <utility>
@@ -18,6 +19,9 @@ struct WaitRule {
   WaitKind kind;
   std::string_view what;
 };
+
+// The word of a plain musl mutex that has waiters.
+constexpr uint32_t kMuslContended = FUTEX_WAITERS | EBUSY;
 
 constexpr std::string_view kOnLock = "on a lock";
 constexpr std::string_view kOnTimer = "on a timer";
@@ -123,6 +127,8 @@ Wait futex_wait(const KernelCall& call, const WaitRule* by_frames, const MutexWa
   if (mutex != nullptr) {
     wait.which += mutex->owner_gone ? ", whose owner is gone"
                                     : fmt::format(", held by thread {}", mutex->owner);
+  } else if (static_cast<uint32_t>(call.arguments[2]) == kMuslContended) {
+    wait.which += ", whose owner musl does not record";
   }
   return wait;
 }

@@ -83,6 +83,7 @@ TEST(Deadlock, OnOneself) {
   const Scene scene("relock");
   EXPECT_THAT(findings_of({scene.id()}),
               ContainsRegex("in take_accounts .* which it holds itself"));
+  EXPECT_THAT(report_of({"dump", scene.id()}), HasSubstr("Possible deadlock: "));
 }
 
 TEST(Deadlock, OnADeadOwner) {
@@ -121,7 +122,8 @@ TEST(Contention, IsNotAnIdlePoolOrALockThatIsSeldomBusy) {
   const Scene idle("idle_pool");
   const Scene followers("leader_follower_pool");
   const Scene light("light_locking");
-  EXPECT_EQ(findings_of({idle.id(), followers.id(), light.id()}), "");
+  const Scene listening("listening_pool");
+  EXPECT_EQ(findings_of({idle.id(), followers.id(), light.id(), listening.id()}), "");
 }
 
 TEST(StuckFork, AfterVforkIsSeenFromEitherSideAndHoldsTheParentInDState) {
@@ -199,6 +201,26 @@ TEST(Limit, OnThreadsIsToldOnlyWhenNear) {
   cgroup.set("pids.max", "20", "pids.max", "20");
   EXPECT_THAT(report_of({"dump", scene.id()}),
               ContainsRegex("At a limit: .* has 20 threads, of the 20 that /"));
+}
+
+TEST(Limit, OnThreadsCountsNoneOfHotstacksOwn) {
+  const OwnCgroup cgroup("pids");
+  REQUIRE(cgroup.set("pids.max", "200", "pids.max", "200"), "needs the pids controller");
+  const Scene scene("idle_pool", "177", cgroup.joiner());
+  const Arguments inside = {kHotstackPath, "-n", "30", scene.id()};
+  EXPECT_EQ(findings_in(Child(inside, cgroup.joiner()).finish().out), "");
+  cgroup.set("pids.max", "181", "pids.max", "181");
+  EXPECT_THAT(Child(inside, cgroup.joiner()).finish().err,
+              HasSubstr("raise the limit on processes"));
+}
+
+TEST(Limit, OnMemoryIsNamedBesideALeak) {
+  const OwnCgroup cgroup("memory");
+  REQUIRE(cgroup.set("memory.limit_in_bytes", "1G", "memory.max", "1G"),
+          "needs the memory controller");
+  const Scene scene("leak", "", cgroup.joiner());
+  EXPECT_THAT(report_of({"-d", "2.5", scene.id()}),
+              ContainsRegex("At that rate, the 1.0+ GiB that /.* away"));
 }
 
 TEST(Limit, OnMemoryCountsNoFileCache) {

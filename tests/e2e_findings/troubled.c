@@ -198,6 +198,21 @@ static void leader_follower_pool(void) {
   while (write(channel[1], "j", 1) == 1) usleep(50000);
 }
 
+static void poll_for_clients(void) {
+  for (struct pollfd listener = {channel[0], POLLIN, 0};; usleep(100)) {
+    pthread_mutex_lock(&accounts);
+    poll(&listener, 1, 50);
+    pthread_mutex_unlock(&accounts);
+  }
+}
+
+static void listening_pool(void) {
+  const struct sockaddr_in address = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {0}};
+  channel[0] = socket(AF_INET, SOCK_STREAM, 0);
+  if (bind(channel[0], (const struct sockaddr*)&address, sizeof address) != 0) return;
+  if (listen(channel[0], 1) == 0) start_many(8, poll_for_clients);
+}
+
 static void child_setup(void) {
   ready(getpid());
   rest();
@@ -353,6 +368,7 @@ int main(int argc, char** argv) {
       SCENE(light_locking),
       SCENE(idle_pool),
       SCENE(leader_follower_pool),
+      SCENE(listening_pool),
       SCENE(stuck_vfork),
       SCENE(quick_vforks),
       SCENE(spawn_program),

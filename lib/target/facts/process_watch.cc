@@ -69,7 +69,8 @@ std::optional<SeenSetup> ProcessWatch::look_at_setup(SetupReader& reader) {
 
 std::optional<ProcessFacts> ProcessWatch::inspect() {
   const Nanos now = Clock::now() - start_;
-  const bool with_limits = now >= next_limits_;
+  // A leak can reach its limit, and be killed, between two of the usual readings.
+  const bool with_limits = now >= next_limits_ || highs_ > 0;
   ProcessFacts facts;
   meter_.read(process_->dir(), now, with_limits, facts);
   if (facts.usage.empty()) {

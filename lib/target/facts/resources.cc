@@ -107,6 +107,26 @@ void add_own_limits(const ProcDir& thread, std::string_view status, std::vector<
   }
 }
 
+// Run inside a container, hotstack's two processes count against its limits too.
+void take_out_own_use(std::vector<Limit>& limits) {
+  if (limits.empty()) return;
+  static const std::vector<Limit> shared =
+      read_cgroup_limits(parse_cgroups(read_file("/proc/self/cgroup").value_or(""))).limits;
+  for (Limit& limit : limits) {
+    const auto same = [&](const Limit& own) {
+      return own.resource == limit.resource && own.cgroup == limit.cgroup;
+    };
+    if (limit.resource == Resource::cpu || std::ranges::none_of(shared, same)) continue;
+    for (const pid_t pid : {getpid(), getppid()}) {
+      const std::string status = read_file("/proc/" + std::to_string(pid) + "/status").value_or("");
+      const uint64_t own = limit.resource == Resource::threads
+                               ? number_after(status, "Threads:").value_or(0)
+                               : number_after(status, "RssAnon:").value_or(0) << 10;
+      limit.used -= std::min(limit.used, own);
+    }
+  }
+}
+
 }  // namespace
 
 CgroupLimits read_cgroup_limits(const std::vector<CgroupMembership>& memberships,
@@ -140,6 +160,7 @@ void ResourceMeter::read(const ProcDir& thread, Nanos now, bool with_limits, Pro
     CgroupLimits cgroups = read_cgroup_limits(parse_cgroups(thread.read("cgroup").value_or("")));
     cpu_stat_ = std::move(cgroups.cpu_stat);
     facts.limits = std::move(cgroups.limits);
+    take_out_own_use(facts.limits);
     add_own_limits(thread, status, facts.limits);
     for (Limit& limit : facts.limits) limit.time = now;
   }
