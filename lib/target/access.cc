@@ -43,6 +43,19 @@ std::string own_program() {
   return on_every_path || !exists(path.c_str()) ? "hotstack" : shell_word(path);
 }
 
+std::string own_arguments() {
+  const std::string text = read_file("/proc/self/cmdline").value_or("");
+  std::string_view words = text;
+  take_until(words, '\0');
+  std::string arguments;
+  while (!words.empty()) {
+    const std::string_view word = take_until(words, '\0');
+    if (word == "--" || (arguments.empty() && word == "doctor")) return "";
+    arguments += (arguments.empty() ? "" : " ") + shell_word(word);
+  }
+  return arguments;
+}
+
 bool descends_from_us(pid_t parent) {
   for (int steps = 0; steps < 1024 && parent > 0; ++steps) {
     if (parent == getpid()) return true;
@@ -116,13 +129,15 @@ OwnAccess read_own_access() {
   const std::string mounts = read_file("/proc/self/mountinfo").value_or("");
   OwnAccess own{
       .program = own_program(),
+      .arguments = own_arguments(),
       .credentials = parse_credentials(status).value_or(Credentials{}),
       .uid_map = read_file("/proc/self/uid_map").value_or(""),
       .ptrace_scope =
           parse_integer<int>(setting(read_file("/proc/sys/kernel/yama/ptrace_scope"))).value_or(0),
       .hidepid = parse_hidepid(mounts),
       .in_container = runs_in_container(),
-      .container = own_container_id(mounts)};
+      .container = own_container_id(mounts),
+      .engine = exists("/run/.containerenv") ? "podman" : "docker"};
   if (filtered_calls().ptrace) own.filtered_calls.emplace_back("ptrace");
   if (filtered_calls().process_vm_readv) own.filtered_calls.emplace_back("process_vm_readv");
 

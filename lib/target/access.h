@@ -28,6 +28,7 @@ std::optional<Credentials> parse_credentials(std::string_view status);
 // hotstack's side.
 struct OwnAccess {
   std::string program = "hotstack";  // as a shell, sudo or an engine will find it
+  std::string arguments;  // quoted for a shell; empty if they would not profile the target again
   Credentials credentials;
   std::string uid_map;
   int ptrace_scope = 0;                     // Yama's; 0 without it
@@ -38,6 +39,7 @@ struct OwnAccess {
   std::string hidepid;                      // the option of /proc; empty if it hides nothing
   bool in_container = false;
   std::string container;  // its id, where that can be told
+  std::string engine = "docker";
 };
 OwnAccess read_own_access();
 

@@ -44,7 +44,7 @@ class Inquiry {
         capable_(place_ == UserNamespace::owned ||
                  (place_ != UserNamespace::outside && own.credentials.has(CAP_SYS_PTRACE))),
         pid_(target.pid == 0 ? "PID" : std::to_string(target.pid)),
-        command_(own.program + " " + pid_),
+        command_(own.program + " " + (own.arguments.empty() ? pid_ : own.arguments)),
         container_(own.container.empty() ? "CONTAINER"
                                          : shell_word(short_container_id(own.container))) {}
 
@@ -83,6 +83,10 @@ class Inquiry {
     found_.push_back({std::move(cause), std::move(fixes)});
   }
 
+  std::string exec_words() const {
+    return own_.engine + (own_.arguments.starts_with("top ") ? " exec -it" : " exec");
+  }
+
   std::string from_host() const {
     return fmt::format("sudo hotstack --container {} {}  # on the host", container_, pid_);
   }
@@ -95,9 +99,8 @@ class Inquiry {
     if (!own_.in_container)
       return {"sudo systemd-run --pty " + command_ + "  # outside this service's limits"};
     std::vector<std::string> fixes = {
-        fmt::format("docker exec --privileged --user 0 {} {}  # or podman exec", container_,
-                    command_),
-        "docker run --cap-add SYS_PTRACE ...  # when it next starts",
+        fmt::format("{} --privileged --user 0 {} {}", exec_words(), container_, command_),
+        own_.engine + " run --cap-add SYS_PTRACE ...  # when it next starts",
         "kubectl debug -it POD --target CONTAINER --image IMAGE --profile general -- hotstack " +
             pid_,
         from_host()};
@@ -136,7 +139,7 @@ class Inquiry {
     std::string become = privileged();
     if (being_it_is_enough) {
       become = own_.in_container
-                   ? fmt::format("docker exec --user {}:{} {} {}", them.uids[0], them.gids[0],
+                   ? fmt::format("{} --user {}:{} {} {}", exec_words(), them.uids[0], them.gids[0],
                                  container_, command_)
                    : fmt::format("sudo -u '#{}' -g '#{}' {}", them.uids[0], them.gids[0], command_);
     }
@@ -167,7 +170,7 @@ class Inquiry {
         target_.credentials->uids[1] != us.uids[1]) {
       add("it runs under a subordinate id, and hotstack enters a user namespace only if every "
           "target is in it",
-          {command_ + "  # by itself", privileged()});
+          {own_.program + " " + pid_ + "  # by itself", privileged()});
     }
     if (!target_.credentials || !us.has(CAP_SYS_PTRACE) || place_ == UserNamespace::owned ||
         place_ == UserNamespace::outside || us.has(CAP_DAC_OVERRIDE) ||
@@ -211,9 +214,9 @@ class Inquiry {
     std::string cause = fmt::format("a seccomp filter on hotstack forbids {}",
                                     fmt::join(own_.filtered_calls, " and "));
     if (own_.in_container) {
-      add(std::move(cause), {from_host(),
-                             "docker run --cap-add SYS_PTRACE --security-opt seccomp=unconfined "
-                             "...  # when it next starts"});
+      add(std::move(cause),
+          {from_host(), own_.engine + " run --cap-add SYS_PTRACE --security-opt seccomp=unconfined "
+                                      "...  # when it next starts"});
     } else {
       add(std::move(cause),
           {"sudo systemd-run --pty " + command_ + "  # outside the filter",
@@ -246,9 +249,10 @@ class Inquiry {
       if (own_.apparmor == target_.security_label && !found_.empty())
         cause += "; try the fixes above first";
       if (own_.in_container) {
-        add(std::move(cause), {from_host(),
-                               "docker run --cap-add SYS_PTRACE --security-opt apparmor=unconfined "
-                               "...  # when it next starts"});
+        add(std::move(cause),
+            {from_host(), own_.engine +
+                              " run --cap-add SYS_PTRACE --security-opt apparmor=unconfined "
+                              "...  # when it next starts"});
       } else {
         add(std::move(cause), {"sudo systemd-run --pty " + command_ + "  # outside the profile"});
       }

@@ -35,9 +35,10 @@ TEST(Podman, StaticBinaryIsRefusedWithTheFixAndThenWorksPrivileged) {
       run(podman.command({"exec", "--user", "0", "web", "/hotstack", "-n", "10", "1"}));
   EXPECT_EQ(refused.status, 1);
   const std::string id = web.id.substr(0, 12);
-  EXPECT_THAT(refused.err, AllOf(HasSubstr("another user: uid 1000"),
-                                 HasSubstr("--cap-add SYS_PTRACE"), HasSubstr("kubectl debug"),
-                                 HasSubstr("exec --privileged --user 0 " + id + " /hotstack 1")));
+  EXPECT_THAT(refused.err,
+              AllOf(HasSubstr("another user: uid 1000"), HasSubstr("--cap-add SYS_PTRACE"),
+                    HasSubstr("kubectl debug"),
+                    HasSubstr("podman exec --privileged --user 0 " + id + " /hotstack -n 10 1")));
   EXPECT_THAT(podman.call({"exec", "--privileged", "--user", "0", id, "/hotstack", "-n", "10", "-f",
                            "folded", "1"}),
               HasSubstr(kJobStack));

@@ -24,7 +24,8 @@ TEST(Refusal, AnotherUsersProcessFailsWithTheCommandThatWorks) {
     const Outcome outcome = site.hotstack({command, job.id()}, User::ordinary);
     EXPECT_EQ(outcome.status, 1);
     EXPECT_EQ(outcome.out, "");
-    EXPECT_EQ(fix_for(outcome.err, "another user: uid 0"), "sudo " + site / "hotstack " + job.id());
+    EXPECT_EQ(fix_for(outcome.err, "another user: uid 0"),
+              "sudo " + site / "hotstack " + command + " " + job.id());
     EXPECT_THAT(outcome.err, AllOf(HasSubstr("CAP_SYS_PTRACE"), Not(HasSubstr("dumpable")),
                                    Not(HasSubstr("traced by"))));
   }
@@ -46,6 +47,18 @@ TEST(Refusal, OwnProcessThatIsNotDumpableIsCalledThatAndTheOthersAreStillProfile
                                  Not(HasSubstr("another user"))));
   const Outcome text = site.hotstack({"-n", "3", closed.id(), open.id()}, User::ordinary);
   EXPECT_THAT(text.out + text.err, AllOf(HasSubstr("not dumpable"), Not(HasSubstr("\\x0a"))));
+}
+
+TEST(Refusal, PerfEventsNeedNoPrivilegeForOnesOwnProcess) {
+  REQUIRE_ROOT();
+  REQUIRE(std::stoi(*read_file("/proc/sys/kernel/perf_event_paranoid")) <= 2, "needs perf events");
+  const Site site;
+  Child job(as_user(User::ordinary, {site.build_job("app"), "spin"}));
+  job.await();
+  const Outcome outcome =
+      site.hotstack({"--no-stop", "--cpu", "-n", "20", "-f", "folded", job.id()}, User::ordinary);
+  EXPECT_EQ(outcome.err, "");
+  EXPECT_THAT(outcome.out, AllOf(HasSubstr(";"), Not(HasSubstr("[no stack]"))));
 }
 
 TEST(Refusal, AnotherTracerIsNamedAndSleepingThreadsAreStillShown) {
