@@ -91,7 +91,7 @@ Result<std::unique_ptr<PerfStream>> PerfStream::open_counter(pid_t tid, uint64_t
   std::unique_ptr<PerfStream> stream(new PerfStream);
   stream->event_ = open_event();
   if (!stream->event_ && Errno{}.refused()) {
-    attributes.exclude_kernel = 1;
+    attributes.exclude_kernel = attributes.exclude_callchain_kernel = 1;
     stream->event_ = open_event();
   }
   if (!stream->event_) return Errno{};

@@ -80,7 +80,9 @@ Result<Sleeper> read_sleeper(const ThreadFiles& thread, const CopyPlan& plan,
   const char letter = glimpse ? glimpse->state : read_state(thread);
   if (letter == 'Z' || letter == 'X') return Errno{ESRCH};
   snapshot.state = state_of(letter);
-  if (snapshot.state == ThreadState::running) return Errno{EINTR};
+  if (snapshot.state == ThreadState::running) {
+    return !call && call.error().refused() ? call.error() : Errno{EINTR};
+  }
   read_kernel_side(thread, snapshot);
 
   const auto after = thread.schedstat();

@@ -84,7 +84,9 @@ std::optional<ProcStat> parse_stat(std::string_view text) {
                   .system_time = from_clock_ticks(number(15)),
                   .start_ticks = number(22),
                   .cpu = parse_integer<uint16_t>(fields[39]).value_or(0),
-                  .realtime = number(40) > 0};
+                  .realtime = number(40) > 0,
+                  .threads = number(20),
+                  .handled_signals = number(32) | number(33) | number(34)};
 }
 
 std::optional<std::string_view> find_field(std::string_view text, std::string_view key) {

@@ -27,6 +27,9 @@ struct ProcStat {
   uint64_t start_ticks = 0;  // with the pid, it tells a process from a later one
   int cpu = 0;               // where it last ran
   bool realtime = false;
+  uint64_t threads = 0;  // of its process
+  uint64_t handled_signals =
+      0;  // bit N-1 for each of the first 31 that is blocked, ignored or caught
 
   bool dead() const { return state == 'Z' || state == 'X'; }
   bool io_worker() const { return (flags & 0x10) != 0; }            // PF_IO_WORKER

@@ -35,8 +35,12 @@ cpu_set_t cpus_of_process() {
 
 void wake_promptly() {
   // From Linux 6.12, a thread that asks for a short slice preempts those with longer ones.
-  const SchedulingAttributes short_slice{.nice = getpriority(PRIO_PROCESS, 0), .runtime = 100'000};
+  const int nice = getpriority(PRIO_PROCESS, 0);
+  const SchedulingAttributes short_slice{.nice = nice, .runtime = 100'000};
   syscall(SYS_sched_setattr, 0, &short_slice, 0);
+  // Among dozens of busy threads, an equal share is too little to finish a tick. This needs
+  // CAP_SYS_NICE, and a user who lowered our priority is obeyed.
+  if (nice == 0) setpriority(PRIO_PROCESS, 0, -15);
   prctl(PR_SET_TIMERSLACK, 1000);
 }
 

@@ -6,7 +6,8 @@
 
 namespace hotstack {
 
-// When the thread wakes on a busy CPU it runs at once, but gets no more than its fair share.
+// When the thread wakes on a busy CPU it runs at once, and where that is allowed it outweighs
+// dozens of others. Only for threads whose work is bounded by a budget.
 void wake_promptly();
 // The same, and no ordinary thread takes the CPU from it. Only for work of microseconds.
 void run_ahead_of_others();

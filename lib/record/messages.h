@@ -126,6 +126,9 @@ struct Heartbeat {};
 // Only names follow.
 struct SamplingEnded {
   Nanos time{};
+  // Ticks that were due after the last one count as spared up to this many, and then as missed.
+  uint64_t spared = 0;
+  bool had_all_ticks = false;  // so that none was due
 };
 
 struct Finished {};

@@ -48,6 +48,9 @@ std::optional<message::Sample> PerfSampling::sample(Nanos cpu_time) {
       close();
       if (open(cpu_time).code == 0) return std::nullopt;
     }
+    if (walk.lacked_memory) {
+      process_.all.warn("perf events copy at most 63 KB of a stack, so deeper ones are cut");
+    }
     newest_ = std::move(walk.sample);
   }
   // The timer goes on in the kernel, but samples from there may be withheld.

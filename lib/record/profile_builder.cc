@@ -148,7 +148,14 @@ void ProfileBuilder::add(const message::Warning& warning) {
 }
 
 void ProfileBuilder::add(const message::SamplingEnded& ended) {
-  if (!std::exchange(ended_, true)) raw_.stats.duration = ended.time;
+  if (std::exchange(ended_, true)) return;
+  Stats& stats = raw_.stats;
+  if (stats.rate > 0 && !ended.had_all_ticks && ended.time > stats.duration) {
+    const uint64_t due = (ended.time - stats.duration) / period_;
+    stats.spared_ticks += std::min(due, ended.spared);
+    stats.missed_ticks += due - std::min(due, ended.spared);
+  }
+  stats.duration = ended.time;
 }
 
 void ProfileBuilder::change_worker() {

@@ -66,7 +66,14 @@ void SampledProcess::visit() {
   list_threads();
   if (ended_) return;
   if (!scanning_) scanning_ = quiet_threads_may_have_run();
-  for (SampledThread* thread : active_) visit(*thread);
+  // A tick can take seconds on a crowded machine, and the answers must not wait for its end.
+  Instant next_harvest = Clock::now() + kLongestUnseen * 2;
+  for (SampledThread* thread : active_) {
+    visit(*thread);
+    if (!thread->owed() || Clock::now() < next_harvest) continue;
+    for (SampledThread* earlier : active_) earlier->pursue();
+    next_harvest = Clock::now() + kLongestUnseen * 2;
+  }
   if (scanning_) {
     const Instant began = Clock::now();
     for (const auto& [tid, thread] : threads_) visit(*thread);

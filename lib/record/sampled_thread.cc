@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <csignal>
+
 #include "record/stack_walk.h"
 
 namespace hotstack {
@@ -10,6 +12,7 @@ namespace {
 constexpr Nanos kQuietAfter = std::chrono::seconds(1);
 constexpr Nanos kLookInterval = std::chrono::milliseconds(20);
 constexpr Nanos kLongestDebt = std::chrono::seconds(1);
+constexpr Nanos kParentTime = std::chrono::seconds(5);
 constexpr Nanos kRefusalTime = std::chrono::seconds(1);
 // An interrupted thread that uses this much CPU and does not stop is looping in the kernel.
 constexpr Nanos kKernelLoop = std::chrono::milliseconds(5);
@@ -103,8 +106,14 @@ bool SampledThread::step() {
   if (stat) load_.note(*stat);
   if (stat || !index_) announce(stat ? stat->name : files_.status().value_or(ProcStatus{}).name);
 
-  const bool may_stop = stat && !stat->io_worker() && !all.options.no_stop && now >= no_stop_until_;
+  const bool may_stop = stat && !stat->io_worker() && !all.options.no_stop &&
+                        now >= no_stop_until_ && !spared_for_children(*stat, now);
   bool running = stat && stat->state == 'R';
+  // On a crowded machine the first answer may never come, and a busy process would look idle.
+  if (running && samples_ == 0) {
+    all.outbox.send(
+        message::Sample{.thread = *index_, .tick = *owed_, .end = StackEnd::not_stopped});
+  }
   // For a busy thread, the station alone decides: two looks would each bias the result.
   if (!running && (stop_ || !may_stop || !load_.busy())) {
     std::optional<Glimpse> glimpse;
@@ -126,6 +135,21 @@ bool SampledThread::step() {
   }
   if (running) perf_.close();
   return begin_stop(*stat);
+}
+
+// The kernel discards a SIGCHLD that nobody handles, unless the parent thread is traced. Then it
+// wakes another thread with it, whose call fails with EINTR. Language runtimes repeat such calls.
+bool SampledThread::spared_for_children(const ProcStat& stat, Instant now) {
+  if (stat.threads < 2 || (stat.handled_signals >> (SIGCHLD - 1) & 1) != 0 ||
+      process_.all.options.rate == 0 || !process_.runtimes.empty() || stop_ ||
+      (stat.state != 'R' && !load_.busy())) {
+    return false;
+  }
+  if (now >= parent_until_) {
+    if (files_.read("children").value_or("").empty()) return false;
+    parent_until_ = now + kParentTime;
+  }
+  return perf_.open(cpu_time()).code == 0;
 }
 
 void SampledThread::prepare_plan() {

@@ -52,6 +52,7 @@ class SampledThread {
   bool try_again(StackEnd otherwise);
   bool meet_refusal();
 
+  bool spared_for_children(const ProcStat& stat, Instant now);
   void prepare_plan();
   void report(message::Sample sample);
   void announce(const std::string& name);
@@ -85,6 +86,7 @@ class SampledThread {
   Instant next_look_;          // at a thread that has not stopped yet
   std::optional<Nanos> cpu_when_interrupted_;
   Instant no_stop_until_{};
+  Instant parent_until_{};  // it counts as having children
   StackEnd why_no_stop_ = StackEnd::not_stopped;
 };
 

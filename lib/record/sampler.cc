@@ -60,7 +60,8 @@ void Sampler::run() {
     std::this_thread::sleep_for(delay);
   }
   for (const auto& process : processes_) process->give_up();
-  all_.outbox.send(message::SamplingEnded{*ended_ - start_});
+  all_.outbox.send(message::SamplingEnded{*ended_ - start_, all_.ticker.spared(),
+                                          next_tick_ == all_.options.ticks});
   // A worker that waits for its command must leave no perf event on it.
   if (!all_.options.command.empty()) processes_.clear();
 }

@@ -21,6 +21,8 @@ class Ticker {
   Ticker(Instant start, Nanos period, Nanos first);
 
   Instant due() const { return due_; }
+  // The ticks that are left out before that one.
+  uint64_t spared() const { return spared_; }
   // Call it once `due` has come. It settles when the next is due.
   message::Tick advance(Instant now);
 

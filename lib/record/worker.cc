@@ -10,6 +10,7 @@
 #include <array>
 #include <csignal>
 #include <set>
+#include <system_error>
 #include <thread>
 
 #include "os/scheduling.h"
@@ -222,11 +223,15 @@ void run_worker(pid_t front, Fd socket, std::vector<Target> targets, const Recor
     // Never destroyed: its threads run until the process exits.
     (new Supervisor(front, std::move(kept), std::move(targets), options, outset, command, outbox))
         ->run();
+  } catch (const std::system_error& error) {
+    outbox.send(message::Failure{
+        "cannot start the capture worker's threads: " + error.code().message() +
+        "; raise the limit on processes, or run hotstack outside the target's cgroup"});
   } catch (const std::exception& error) {
     outbox.send(message::Failure{error.what()});
-    outbox.send(message::Finished{});
-    outbox.flush(socket);
   }
+  outbox.send(message::Finished{});
+  outbox.flush(socket);
   _exit(1);
 }
 

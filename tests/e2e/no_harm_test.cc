@@ -42,6 +42,14 @@ TEST(Unseen, AnEventLoopSeesNoEintrAndItsTimersRunOut) {
   }
 }
 
+TEST(Unseen, AnUnhandledSigchldWakesNoOtherThread) {
+  REQUIRE_ROOT();
+  RunningTarget target("forker");
+  const Folded profile = folded_profile({target.id(), "-r", "2000", "-d", "1.5"});
+  EXPECT_GT(profile.count("main;start_children"), 0U) << profile;
+  EXPECT_THAT(ask_counts(target), ElementsAre(Gt(0), 0));
+}
+
 TEST(Unseen, SleepingThreadsAreNeverWoken) {
   const RunningTarget target("load", {"0", "3"});
   await_sleepers(target, 4);

@@ -46,7 +46,9 @@ TEST(NoStop, AStackBeyondThePerfCopyIsCutAndSaysWhy) {
   REQUIRE(perf_events_allowed(), "needs perf events");
   const RunningTarget target("shapes", {"huge", "spin"});
   EXPECT_EQ(folded_profile({"dump", target.id(), "--no-stop"}).count("[truncated];huge;stay"), 1U);
-  EXPECT_THAT(run_hotstack({"dump", target.id(), "--no-stop"}).out, HasSubstr("was not stopped"));
+  const Outcome outcome = run_hotstack({"dump", target.id(), "--no-stop"});
+  EXPECT_THAT(outcome.out, HasSubstr("was not stopped"));
+  EXPECT_THAT(outcome.err, HasSubstr("63 KB"));
 }
 
 TEST(NoStop, ShowsAKnownSplit) {

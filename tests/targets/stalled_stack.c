@@ -79,7 +79,7 @@ static void take_away(char* page) {
     if (mmap(page, kPage, PROT_READ, MAP_PRIVATE | MAP_FIXED, stalled_file, 0) != page) die("mmap");
     return;
   }
-  struct uffdio_register range = {{(uintptr_t)page, kPage}, UFFDIO_REGISTER_MODE_MISSING};
+  struct uffdio_register range = {{(uintptr_t)page, kPage}, UFFDIO_REGISTER_MODE_MISSING, 0};
   madvise(page, kPage, MADV_DONTNEED);
   if (ioctl(fault_handler, UFFDIO_REGISTER, &range) != 0) die("UFFDIO_REGISTER");
 }
@@ -95,7 +95,7 @@ FRAME void stay(char* page, long number) {
 }
 
 FRAME void far_below(char* page, long number) {
-  volatile char room[2 * kPage];
+  __attribute__((unused)) volatile char room[2 * kPage];
   room[0] = 0;
   stay(page, number);
 }
@@ -106,7 +106,7 @@ FRAME void lost_frame(long number) {
 }
 
 FRAME void* stalled_thread(void* number) {
-  volatile char room[2 * kPage];
+  __attribute__((unused)) volatile char room[2 * kPage];
   room[0] = 0;
   lost_frame((long)number);
   return NULL;
