@@ -179,6 +179,12 @@ int CommandLine::run(std::vector<std::string> arguments) {
   std::ranges::reverse(arguments);  // as CLI11 takes them
   try {
     app_->parse(arguments);
+  } catch (const UsageError&) {
+    // The value of an unknown option is taken for an operand, and found wrong first.
+    const std::vector<std::string> unknown = app_->remaining(true);
+    if (unknown.empty()) throw;
+    throw UsageError(
+        fmt::format("{1} has no option {0}; see hotstack {1} --help", unknown[0], name));
   } catch (const CLI::CallForHelp&) {
     print(app_->help());
     return 0;

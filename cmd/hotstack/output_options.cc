@@ -111,6 +111,11 @@ const Format& Outputs::format_for(const std::string& path) const {
                                path, known_extensions()));
 }
 
+void Outputs::close() {
+  outputs_.clear();
+  if (const auto nowhere = Fd::open("/dev/null", O_WRONLY)) dup2(nowhere->get(), STDOUT_FILENO);
+}
+
 void Outputs::open() {
   if (format_ != nullptr && paths_.size() > 1) {
     throw UsageError("-f cannot go with several -o: each file's extension picks its format");

@@ -40,6 +40,8 @@ class Outputs {
   // written, each failure is reported, and the last is thrown.
   void write(const Profile& profile, const View& view) const;
   void write(const Render& render) const;
+  // Shows the reader of a pipe its end, though hotstack goes on.
+  void close();
 
  private:
   struct Output {

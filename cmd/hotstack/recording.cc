@@ -239,6 +239,7 @@ int Recording::run() {
     complain(error.what());
     written = false;
   }
+  outputs.close();
   const int status = await_command(*recorder, requests, signal == SIGTERM);
   return status == 0 && !written ? 1 : status;
 }

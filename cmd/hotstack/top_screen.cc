@@ -2,6 +2,7 @@
 
 #include <fmt/chrono.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <ctime>
@@ -169,6 +170,8 @@ void TopScreen::save() {
     const Format* format = format_of_file(file_name_);
     if (format == nullptr)
       throw Error("cannot tell the format: end the name in .json, .html or .txt");
+    if (access(file_name_.c_str(), F_OK) == 0)
+      throw Error(file_name_ + " exists; choose another name");
     OutputFile(file_name_).write([&](std::ostream& out) {
       format->write(profile_, view_, {}, out);
     });
@@ -202,7 +205,9 @@ std::string TopScreen::page_text(const Screen& screen) const {
   }
   View view = view_;
   view.top = view_.top.value_or(0);
-  (on_threads_ ? view.threads : view.include) = {exactly(opened_.key)};
+  // Through a reference: GCC 12 miscompiles the assignment of a braced list to a conditional.
+  auto& patterns = on_threads_ ? view.threads : view.include;
+  patterns = {exactly(opened_.key)};
   std::ostringstream out;
   out << one_line(screen, {{on_threads_ ? "Stacks of thread " : "Stacks through "},
                            {opened_.key, Ink::strong}})

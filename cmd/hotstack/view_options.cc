@@ -20,7 +20,7 @@ void add_view_options(const Options& options, View& view) {
                });
   group.flag("--cpu", "Short for --state running", [&view] {
     if (view.state == StateFilter::waiting) {
-      throw UsageError("--cpu means --state running; leave out it or --state waiting");
+      throw UsageError("--cpu means --state running; give either it or --state waiting");
     }
     view.state = StateFilter::running;
   });

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "analyze/analyze.h"
 #include "formats/flame.h"
@@ -43,10 +44,14 @@ void write_page_finding(const Profile& profile, const View& view, const Finding&
   out << fmt::format("<details class=\"finding\"><summary>{}</summary><p>",
                      markup_text(finding.text));
   for (const Finding::Fact& fact : finding.facts) {
+    const double* number = std::get_if<double>(&fact.value);
     const std::string value =
-        std::visit([](const auto& v) { return fmt::format("{}", v); }, fact.value);
-    out << fmt::format("<span><small>{}</small> {}</span> ", markup_text(fact.name),
-                       markup_text(value));
+        number != nullptr
+            ? fmt::format("{:g}", std::round(*number * 100) / 100)
+            : std::visit([](const auto& v) { return fmt::format("{}", v); }, fact.value);
+    std::string name(fact.name);
+    std::ranges::replace(name, '_', ' ');
+    out << fmt::format("<span><small>{}</small> {}</span> ", markup_text(name), markup_text(value));
   }
   out << "</p><div class=\"stacks\">";
   for (const Finding::Stack& stack : finding.stacks)

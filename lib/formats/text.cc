@@ -118,6 +118,12 @@ class TextReport {
     const bool untold = std::ranges::any_of(whole_.threads, [](const Thread& thread) {
       return !thread.runs.empty() && thread.runs[0].state == ThreadState::unknown;
     });
+    const bool none_ran = std::ranges::none_of(whole_.threads, [](const Thread& thread) {
+      return std::ranges::count(thread.runs, ThreadState::running, &Run::state) > 0;
+    });
+    if (view_.state == StateFilter::running && none_ran && !untold) {
+      return "No thread was seen running. Without --cpu, the report shows what they wait for.";
+    }
     return fmt::format("The filters keep none of the {}{}.", counted(whole_.samples(), "sample"),
                        untold && view_.state != StateFilter::all
                            ? ": the input does not tell running from waiting"

@@ -29,7 +29,8 @@ std::string pid_words(const std::vector<const Process*>& processes, bool with_ho
     exited += process->exited ? 1 : 0;
   }
   const Process& first = *processes[0];
-  std::string text = pids.empty() ? "" : (pids.size() == 1 ? "pid " : "pids ") + id_ranges(pids);
+  const bool one = std::ranges::adjacent_find(pids, std::not_equal_to()) == pids.end();
+  std::string text = pids.empty() ? "" : (one ? "pid " : "pids ") + id_ranges(pids);
   if (!inner_pids.empty() || !first.container.empty()) {
     text += fmt::format(" ({}in {})", inner_pids.empty() ? "" : id_ranges(inner_pids) + " ",
                         first.container.empty()
@@ -110,7 +111,13 @@ bool is_snapshot(const Profile& profile) {
 void print_subject(const Profile& profile, TextPage& page) {
   std::map<std::tuple<std::string, std::string, std::string>, std::vector<const Process*>> alike;
   std::set<std::string> hosts;
+  std::set<uint32_t> sampled;
+  for (const Thread& thread : profile.threads) sampled.insert(thread.process);
+  size_t shown = 0;
   for (const Process& process : profile.processes) {
+    // A child can end before any of its threads is seen.
+    if (!sampled.empty() && !sampled.contains(&process - profile.processes.data())) continue;
+    ++shown;
     alike[{process.host, process.container, process.name}].push_back(&process);
     hosts.insert(process.host);
   }
@@ -127,7 +134,7 @@ void print_subject(const Profile& profile, TextPage& page) {
     add(kinds[0][0]->name, Ink::strong);
     add(pid_words(kinds[0], false));
   } else {
-    add(counted(profile.processes.size(), "process"), Ink::strong);
+    add(counted(shown, "process"), Ink::strong);
   }
   const auto threads = std::ranges::count_if(profile.threads, [](auto& t) { return t.tid != 0; });
   if (threads > 0) add(counted(threads, "thread"));
@@ -141,7 +148,7 @@ void print_subject(const Profile& profile, TextPage& page) {
       return page.line({{fmt::format("  … and {} other programs", kinds.size() - i), Ink::faint}});
     }
     line = {{"  "}};
-    add(kinds[i][0]->name);
+    add(kinds[i][0]->name.empty() && kinds[i][0]->pid == 0 ? "(unnamed)" : kinds[i][0]->name);
     add(pid_words(kinds[i], hosts.size() > 1));
     page.paragraph(line, 4);
   }

@@ -123,7 +123,11 @@ OutputFile::OutputFile(const std::string& path) : name_(path == "-" ? "standard 
   std::error_code error;
   destination_ = std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
   if (error) fail(Errno{error.value()});
-  if (const Draft trial(destination_); !trial.file()) fail(trial.file().error());
+  const Draft trial(destination_);
+  if (trial.file()) return;
+  const std::string folder = std::filesystem::path(destination_).parent_path();
+  if (exists) name_ += " through a new file in " + folder;
+  fail(trial.file().error());
 }
 
 OutputFile OutputFile::standard_output() { return OutputFile("-"); }

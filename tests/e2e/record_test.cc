@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "e2e/watching.h"
+#include "support/require.h"
 #include "support/temp_dir.h"
 
 namespace hotstack::test {
@@ -100,6 +101,17 @@ TEST(Record, DurationIsWallClockTimeWhateverTheRate) {
   EXPECT_THAT(outcome.out, ContainsRegex("missed|lowered"));
 }
 
+TEST(Record, ACrowdedMachineLosesNeitherTheBusyThreadsNorTheCountOfTicks) {
+  REQUIRE_PROGRAM("jq");
+  const RunningTarget target("load", {"48", "0"});
+  const std::string saved = run_hotstack({target.id(), "-d", "0.5", "-f", "json"}).out;
+  EXPECT_EQ(run({"jq", R"((.stats | .ticks + .missed_ticks + .spared_ticks >= 48) and
+                          any(.threads[].runs.state[]; . == "running"))"},
+                saved)
+                .out,
+            "true\n");
+}
+
 TEST(Record, SignalsEndTheSamplingAndTheResultIsWhole) {
   const RunningTarget target("load", {"1", "1"});
   for (const int signal : {SIGINT, SIGTERM}) {
@@ -170,6 +182,15 @@ TEST(Command, IsAwaitedAfterTheProfileIsWritten) {
   ASSERT_TRUE(eventually([&] { return access((folder / "p.folded").c_str(), F_OK) == 0; }));
   profiler.send("\n");
   EXPECT_EQ(profiler.finish().status, 3);
+}
+
+TEST(Command, DoesNotKeepTheProfilesPipeOpen) {
+  Child profiler({"sh", "-c",
+                  R"("$0" -n 2 -f folded -- sh -c 'read x' | { cat >/dev/null; echo ready; })",
+                  kHotstack});
+  EXPECT_NO_THROW(profiler.await());
+  profiler.send("\n");
+  EXPECT_EQ(profiler.finish().status, 0);
 }
 
 TEST(Command, GetsCtrlCAndNoBlockedSignal) {

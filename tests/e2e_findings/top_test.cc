@@ -107,6 +107,8 @@ TEST_F(Top, PauseHoldsTheScreenPastTheTargetsEndAndSaveWritesIt) {
   press({"w", "C-u", "held.folded", "Enter"});
   ASSERT_TRUE(shows(HasSubstr("Saved held.folded")));
   EXPECT_THAT(folder.read("held.folded"), HasSubstr(";main;spin_in_place "));
+  press({"w", "C-u", "held.folded", "Enter"});
+  EXPECT_TRUE(shows(HasSubstr("Not saved: held.folded exists")));
   press({"p"});
   EXPECT_TRUE(shows(ContainsRegex("exited.*Running: .*spin_in_place")));
   expect_terminal_restored();

@@ -90,6 +90,7 @@ TEST_F(Report, WrongUsageIsOneLineAndStatus2) {
       {"report", "needs a file"},
       {"report - -", "only once"},
       {"report in.folded --nope", "--nope"},
+      {"top 1 -o a.json", "top has no option -o"},
       {"report in.folded --top", "--top needs a value"},
       {"report in.folded --top -1", "--top"},
       {"report in.folded -f png", "'png' is not one of text, folded"},

@@ -31,7 +31,10 @@ std::optional<TextFrame> read_plain_frame(const TextRecord& record) {
     const std::string_view part = trim(record.parts[i]);
     const bool build_id = part.starts_with('[') && part.find("]@0x") != std::string_view::npos;
     if (build_id || parse_source_line(part, source)) continue;
-    if (!record.more_frames && !trim(text).ends_with(" -") && !part.starts_with("- /") &&
+    // After a stack's last frame, only a line that goes on with a module can be told from prose.
+    const bool has_module = part.starts_with("- /") || part.ends_with(" -") ||
+                            part.find(" - /") != std::string_view::npos;
+    if (!record.more_frames && !trim(text).ends_with(" -") && !has_module &&
         parse_plain_frame(text)) {
       break;
     }

@@ -169,6 +169,8 @@ void scan_records(std::string_view text, size_t width,
       continue;
     }
     const std::string_view rest = without_prefix(line, prefix);
+    // Wrapping can leave the indent of a long line on a line of its own.
+    if (open && rest == "    ") continue;
     open = open && !is_filler(trim(rest)) && record.parts.size() < kMostParts;
     if (!open) continue;
     if (last_length == width && !ends_a_word(record.parts.back())) {
