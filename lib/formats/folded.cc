@@ -18,9 +18,13 @@ std::string folded_name(std::string_view label) {
   // flamegraph.pl takes a line that ends in two numbers for a difference of two profiles.
   const size_t last = name.find_last_not_of("0123456789.");
   if (last != std::string::npos && name[last] == ' ') name[last] = '_';
-  // Some readers skip a line that begins with # as a comment.
-  if (name[0] == '#') name.insert(0, "_");
   return name;
+}
+
+// Some readers skip a line that begins with # as a comment.
+void write_folded_frame(const std::string& name, const char*& separator, std::ostream& out) {
+  if (*separator == '\0' && name[0] == '#') out << '_';
+  out << std::exchange(separator, ";") << name;
 }
 
 }  // namespace
@@ -35,7 +39,7 @@ void write_folded(const Profile& profile, const View& view, const Screen& /*scre
     for (const LabelId label : stack.labels) {
       std::string& name = names[label];
       if (name.empty()) name = folded_name(labeller.text(label));
-      out << std::exchange(separator, ";") << name;
+      write_folded_frame(name, separator, out);
     }
     out << ' ' << stack.count << '\n';
   }
@@ -49,7 +53,7 @@ void write_folded_diff(const Comparison& comparison, const View& /*view*/, const
   for (const Comparison::Stack& stack : comparison.stacks) {
     const char* separator = "";
     for (const LabelId label : stack.labels)
-      out << std::exchange(separator, ";") << names[index_of(label)];
+      write_folded_frame(names[index_of(label)], separator, out);
     out << ' ' << stack.counts[0] << ' ' << stack.counts[1] << '\n';
   }
 }
