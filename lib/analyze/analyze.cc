@@ -25,9 +25,9 @@ std::vector<Suspect> suspects_of(const Profile& profile, Waits& waits) {
 // What stops a process for good comes before what slows it, and a cause before its symptoms.
 auto gravity(const Finding& finding) {
   using enum FindingKind;
-  static constexpr FindingKind kOrder[] = {crash,      outlier,         deadlock,     stuck_fork,
-                                           frozen,     uninterruptible, stopped,      spin,
-                                           contention, limit,           memory_growth};
+  static constexpr FindingKind kOrder[] = {crash,  outlier,         deadlock, stuck_fork,
+                                           frozen, uninterruptible, stopped,  compiling,
+                                           spin,   contention,      limit,    memory_growth};
   return std::ranges::find(kOrder, finding.kind) - std::begin(kOrder);
 }
 
@@ -39,6 +39,7 @@ std::vector<Finding> analyze(const Profile& profile, const View& view) {
   Findings findings;
   for (const Suspect& suspect : suspects) {
     find_spins(suspect, findings);
+    find_compiling(suspect, findings);
     find_contention(suspect, findings);
     find_held_threads(suspect, findings);
     find_memory_growth(suspect, findings);

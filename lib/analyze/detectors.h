@@ -30,6 +30,7 @@ struct Suspect {
 using Findings = std::vector<Finding>;
 
 void find_spins(const Suspect& suspect, Findings& findings);
+void find_compiling(const Suspect& suspect, Findings& findings);
 void find_contention(const Suspect& suspect, Findings& findings);
 // Uninterruptible, stopped and frozen threads.
 void find_held_threads(const Suspect& suspect, Findings& findings);

@@ -24,6 +24,8 @@ std::string_view describe(FindingKind kind) {
       return "memory-growth";
     case FindingKind::outlier:
       return "outlier";
+    case FindingKind::compiling:
+      return "compiling";
     case FindingKind::crash:
       break;
   }

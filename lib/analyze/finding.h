@@ -24,6 +24,7 @@ enum class FindingKind : uint8_t {
   memory_growth,
   outlier,
   crash,
+  compiling,
 };
 
 // The kind as scripts see it: `stuck-fork`.

@@ -55,6 +55,13 @@ std::optional<OwnedBytes> decompress(const Section& section) {
   return std::nullopt;
 }
 
+std::optional<OwnedBytes> decompress_zlib(std::string_view packed, uint64_t size) {
+  if (size > most_unpacked(packed)) return std::nullopt;
+  OwnedBytes plain{std::unique_ptr<char[]>(new (std::nothrow) char[size]), size};
+  if (!plain.data || !inflate_into(packed, plain)) return std::nullopt;
+  return plain;
+}
+
 std::optional<std::string> decompress_xz(std::string_view packed) {
   constexpr uint64_t kMostDictionary = 256 << 20;
   constexpr size_t kStep = 256 << 10;

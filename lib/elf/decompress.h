@@ -20,6 +20,8 @@ struct OwnedBytes {
 bool is_compressed(const Section& section);
 // The contents of a section compressed with zlib or zstd; nothing if it is damaged.
 std::optional<OwnedBytes> decompress(const Section& section);
+// A zlib stream that unpacks to exactly `size` bytes.
+std::optional<OwnedBytes> decompress_zlib(std::string_view packed, uint64_t size);
 std::optional<std::string> decompress_xz(std::string_view packed);
 
 }  // namespace hotstack

@@ -40,6 +40,9 @@ class GeneratedCode {
   const std::shared_ptr<const JitClues>& clues() const { return clues_; }
   const JitMoment& moment() const { return moment_; }
 
+  // The process's runtime has said why its code lacks names, which beats general advice.
+  bool explained = false;
+
  private:
   struct Known {
     std::string code;

@@ -93,6 +93,7 @@ std::vector<Frame> GeneratedNamer::look_up(const Asked& asked) {
 
 GeneratedNamer::Answers GeneratedNamer::name(const GeneratedPlace& place) {
   clues_ = place.clues;
+  explained_ = explained_ || place.explained;
   if (updated_ < place.moment.time) update();
   const Asked asked{place.place, place.address, place.moment};
   std::vector<Frame> frames = look_up(asked);
@@ -126,9 +127,10 @@ std::vector<std::string> GeneratedNamer::warnings() const {
   }
   if (named_any_ || !warnings.empty()) return warnings;
   if (!refusal_.empty()) return {refusal_ + ", so generated code lacks names"};
+  if (explained_) return {};
   return {
       "generated code lacks names; have its runtime write a perf map or a jitdump (node "
-      "--perf-basic-prof; for Java, jcmd PID Compiler.perfmap)"};
+      "--perf-basic-prof)"};
 }
 
 }  // namespace hotstack

@@ -17,6 +17,7 @@ struct GeneratedPlace {
   Address address;
   JitMoment moment;
   std::shared_ptr<const JitClues> clues;
+  bool explained = false;  // see GeneratedCode
 };
 
 // Names one process's generated code, from every source that the process offers. Each call may wait
@@ -59,6 +60,7 @@ class GeneratedNamer {
   std::vector<Asked> unnamed_;
   std::vector<Asked> provisional_;
   bool named_any_ = false;
+  bool explained_ = false;
 };
 
 }  // namespace hotstack

@@ -42,7 +42,9 @@ uint32_t Places::in_generated_code(GeneratedCode& code, Address address, const s
   std::optional<uint32_t>& place = code.place_at(address, bytes);
   if (place) return *place;
   place = add(ModuleId::none, {.function = "[generated code]", .kind = FrameKind::jit});
-  if (code.clues()) namer_.ask(GeneratedPlace{*place, address, code.moment(), code.clues()});
+  if (code.clues()) {
+    namer_.ask(GeneratedPlace{*place, address, code.moment(), code.clues(), code.explained});
+  }
   return *place;
 }
 

@@ -128,6 +128,9 @@ PlaceId ProcessRuntimes::place_later(Frame stand_in, Naming naming) {
   return PlaceId{all_.places.named_by(std::move(stand_in), {0, std::move(naming), naming_hazard_})};
 }
 
-void ProcessRuntimes::warn(const std::string& text) { all_.warn(text); }
+void ProcessRuntimes::warn(const std::string& text) {
+  warned_ = true;
+  all_.warn(text);
+}
 
 }  // namespace hotstack

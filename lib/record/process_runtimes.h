@@ -21,6 +21,7 @@ class ProcessRuntimes final : public RuntimeHost {
   // Catches up with the address space, and reads through `tid` from now on. True if a runtime is
   // new.
   bool update(pid_t tid);
+  bool warned() const { return warned_; }
   bool empty() const { return runtimes_.empty(); }
 
   // See Runtime.
@@ -54,6 +55,7 @@ class ProcessRuntimes final : public RuntimeHost {
   const std::shared_ptr<ProcessAccess> access_;
   AddressSpace& space_;
   pid_t tid_ = 0;
+  bool warned_ = false;
   Instant updated_{};
   std::vector<Detected> runtimes_;
   std::map<pid_t, pid_t> inner_tids_;

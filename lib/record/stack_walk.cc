@@ -24,6 +24,7 @@ void add_user_frames(const MixedStack& mixed, SnapshotCode& code, ProcessSamplin
     constexpr size_t kAround = 12;
     if (generated == nullptr) {
       generated = &process.space.generated_code(mixed.tid, mixed.snapshot.taken);
+      generated->explained = process.runtimes.warned();
     }
     const Address from = std::max(address - kAround, address.page());
     return places.in_generated_code(*generated, address, code.bytes_at(from, 2 * kAround));

@@ -1,3 +1,4 @@
+#include "runtimes/julia/julia.h"
 #include "runtimes/python/python.h"
 #include "runtimes/runtime.h"
 
@@ -6,6 +7,7 @@ namespace hotstack {
 std::span<const RuntimeDetector> runtime_detectors() {
   static const std::vector<RuntimeDetector> detectors = {
       // One line a runtime.
+      detect_julia,
       python::detect,
   };
   return detectors;
