@@ -1,3 +1,4 @@
+#include "runtimes/hotspot/hotspot.h"
 #include "runtimes/julia/julia.h"
 #include "runtimes/python/python.h"
 #include "runtimes/runtime.h"
@@ -7,6 +8,7 @@ namespace hotstack {
 std::span<const RuntimeDetector> runtime_detectors() {
   static const std::vector<RuntimeDetector> detectors = {
       // One line a runtime.
+      detect_hotspot,
       detect_julia,
       python::detect,
   };

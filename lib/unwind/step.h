@@ -39,4 +39,7 @@ std::optional<Step> step_by_instructions(const Cursor& frame, CodeMap& code, Sta
 // By searching the stack for the address after a call that can have led to this frame.
 std::optional<Step> step_by_scan(const Cursor& frame, CodeMap& code, StackReader& stack);
 
+// By the first of these that answers, in the order of their certainty.
+Step step_natively(const Cursor& frame, CodeMap& code, StackReader& stack);
+
 }  // namespace hotstack

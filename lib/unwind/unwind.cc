@@ -40,10 +40,7 @@ bool is_planted(CodeAddress address, CodeMap& code) {
 
 Step step(const Cursor& frame, CodeMap& code, StackReader& stack, const FirstStepper& first) {
   if (auto result = first ? first(frame, code, stack) : std::nullopt) return *result;
-  for (const Stepper stepper : kSteppers) {
-    if (auto result = stepper(frame, code, stack)) return *result;
-  }
-  return StackEnd::no_unwind_info;
+  return step_natively(frame, code, stack);
 }
 
 StackEnd follow(Cursor frame, CodeMap& code, StackReader& stack, size_t max_depth,
@@ -72,6 +69,13 @@ StackEnd follow(Cursor frame, CodeMap& code, StackReader& stack, size_t max_dept
 }
 
 }  // namespace
+
+Step step_natively(const Cursor& frame, CodeMap& code, StackReader& stack) {
+  for (const Stepper stepper : kSteppers) {
+    if (auto result = stepper(frame, code, stack)) return *result;
+  }
+  return StackEnd::no_unwind_info;
+}
 
 Unwound unwind(const Snapshot& snapshot, CodeMap& code, size_t max_depth,
                const FirstStepper& first) {

@@ -1,1 +1,12 @@
 hotstack_tests(e2e_runtimes e2e LINKS hotstack_formats)
+
+# Compiled here, since javac would take longer than the tests.
+find_package(Java 17 QUIET COMPONENTS Development)
+if(Java_FOUND)
+  file(GLOB java_sources CONFIGURE_DEPENDS ../programs/*.java)
+  set(classes "${PROJECT_BINARY_DIR}/targets/java")
+  add_custom_command(OUTPUT "${classes}/Parked.class" DEPENDS ${java_sources} VERBATIM
+    COMMAND "${Java_JAVAC_EXECUTABLE}" --release 17 -d "${classes}" ${java_sources})
+  add_custom_target(java_classes DEPENDS "${classes}/Parked.class")
+  add_dependencies(targets java_classes)
+endif()

@@ -32,19 +32,6 @@ TEST_F(Runtime, NodeIsNamedFromItsJitdumpEvenBeforeThatIsFlushed) {
   EXPECT_TRUE(eventually([&] { return record({"--lines"}).out.find(line) != std::string::npos; }));
 }
 
-TEST_F(Runtime, AJvmIsNamedFromItsPerfMapWithoutFramePointers) {
-  REQUIRE_PROGRAM("javac");
-  build("javac -d . $PROGRAMS/Spin.java");
-  start("java -Xbatch -XX:CompileCommand=quiet '-XX:CompileCommand=dontinline,Spin::*' Spin");
-  EXPECT_THAT(record().err, HasSubstr("jcmd PID Compiler.perfmap"));
-  Outcome outcome;
-  EXPECT_TRUE(eventually([&] {
-    run({"jcmd", target_->id(), "Compiler.perfmap"});
-    return Folded((outcome = record({"--cpu"})).out).count("Spin.outer;Spin.middle;Spin.leaf") > 0;
-  })) << outcome.out;
-  EXPECT_GT(Folded(outcome.out).count("JavaMain"), 0) << outcome.out;
-}
-
 TEST_F(Runtime, LlvmIsNamedThroughTheGdbInterfaceWithInlinedCalls) {
   REQUIRE_PROGRAM("lli");
   build("clang -O2 -g -emit-llvm -c $PROGRAMS/chain.c");

@@ -1,0 +1,90 @@
+#include "runtimes/hotspot/encodings.h"
+
+#include <algorithm>
+
+namespace hotstack::hotspot {
+
+uint32_t read_unsigned5(ByteReader& reader, int version) {
+  constexpr uint32_t kFirstHighByte = 192;
+  const uint32_t excluded = version >= 21 ? 1 : 0;  // there, no byte is zero
+  uint32_t sum = 0;
+  for (unsigned shift = 0; shift <= 24; shift += 6) {
+    const uint32_t byte = reader.u8();
+    if (byte < excluded) reader.fail();
+    sum += (byte - excluded) << shift;
+    if (byte < kFirstHighByte) break;
+  }
+  return reader.ok() ? sum : 0;
+}
+
+uint32_t line_in_table(std::string_view table, uint32_t bci, int version) {
+  ByteReader reader(table);
+  const auto read_signed = [&] {
+    const uint32_t zigzag = read_unsigned5(reader, version);
+    return (zigzag >> 1) ^ (0 - (zigzag & 1));
+  };
+  uint32_t start = 0;
+  uint32_t line = 0;
+  uint32_t best_start = 0;
+  uint32_t best_line = 0;
+  // Entries are differences, in no order: five bits and three, or 0xff and two numbers.
+  for (uint8_t byte = reader.u8(); byte != 0; byte = reader.u8()) {
+    start += byte == 0xff ? read_signed() : byte >> 3;
+    line += byte == 0xff ? read_signed() : byte & 7;
+    if (!reader.ok()) return 0;
+    if (start == bci) return line;
+    if (start < bci && start >= best_start) {
+      best_start = start;
+      best_line = line;
+    }
+  }
+  return best_line;
+}
+
+std::string from_utf16(std::u16string_view text) {
+  const auto is_half = [](char32_t unit, char32_t first) { return (unit & 0xfc00) == first; };
+  std::string utf8;
+  for (size_t i = 0; i < text.size(); ++i) {
+    char32_t point = text[i];
+    if (is_half(point, 0xd800) && i + 1 < text.size() && is_half(text[i + 1], 0xdc00)) {
+      point = 0x10000 + ((point & 0x3ff) << 10) + (text[++i] & 0x3ff);
+    } else if (is_half(point, 0xd800) || is_half(point, 0xdc00)) {
+      point = 0xfffd;
+    }
+    const int more = point < 0x80 ? 0 : (point < 0x800 ? 1 : (point < 0x10000 ? 2 : 3));
+    utf8 += static_cast<char>((more > 0 ? 0xff80 >> more : 0) | point >> (6 * more));
+    for (int left = more - 1; left >= 0; --left) {
+      utf8 += static_cast<char>(0x80 | (point >> (6 * left) & 0x3f));
+    }
+  }
+  return utf8;
+}
+
+std::optional<std::string> from_symbol(std::string_view bytes) {
+  std::u16string units;
+  for (ByteReader reader(bytes); !reader.empty();) {
+    const uint8_t first = reader.u8();
+    if (first >> 6 == 2 || first >= 0xf0) return std::nullopt;
+    const int more = first < 0x80 ? 0 : (first < 0xe0 ? 1 : 2);
+    char16_t unit = more > 0 ? first & (0x3f >> more) : first;
+    for (int i = 0; i < more; ++i) {
+      const uint8_t next = reader.u8();
+      if (next >> 6 != 2) return std::nullopt;
+      unit = unit << 6 | (next & 0x3f);
+    }
+    if (unit < ' ') return std::nullopt;
+    units += unit;
+  }
+  return from_utf16(units);
+}
+
+std::string class_name(std::string name) {
+  const size_t suffix = name.rfind("+0x");
+  if (suffix != name.npos && name.find_first_not_of("0123456789abcdef", suffix + 3) == name.npos) {
+    name.resize(suffix);
+  }
+  std::ranges::replace(name, '/', '.');
+  return name;
+}
+
+}  // namespace hotstack::hotspot

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+
+#include "runtimes/hotspot/evidence.h"
+#include "runtimes/hotspot/layout.h"
+#include "runtimes/runtime.h"
+
+namespace hotstack::hotspot {
+
+// Something that was read from the JVM and is kept, to be checked once for each snapshot.
+struct Remembered {
+  Evidence evidence;
+  uint64_t checked_for = 0;
+};
+
+// What the readers of one JVM share.
+struct Vm {
+  RuntimeHost& host;
+  const Layout layout;
+
+  uint64_t snapshot = 1;  // counts them
+  // For this snapshot, code or a method was read for the first time, and so only after it was
+  // taken.
+  bool learned = false;
+  // For this snapshot, something was found to be gone or replaced.
+  bool changed = false;
+
+  TargetMemory memory() const { return host.memory(); }
+
+  bool still_true(Remembered& fact) {
+    if (fact.checked_for != snapshot && !fact.evidence.holds(memory())) {
+      changed = true;
+      return false;
+    }
+    fact.checked_for = snapshot;
+    return true;
+  }
+  // Whether what was just read was all there at one time.
+  bool accept(Remembered& fact) {
+    if (!fact.evidence.holds(memory())) return false;
+    fact.checked_for = snapshot;
+    learned = true;
+    return true;
+  }
+};
+
+}  // namespace hotstack::hotspot
