@@ -227,10 +227,6 @@ int Recording::run() {
   if (profile.samples() == 0 && profile.warnings.empty()) {
     profile.warnings.emplace_back("the command ended before the first sample");
   }
-  for (Process& process : profile.processes) {
-    if (process.pid != recorder->command()) continue;
-    process.outcome.status = recorder->command_status().value_or(-1);
-  }
   bool written = true;
   try {
     if (!selection.ranks.empty()) keep_ranks(profile, selection.ranks);

@@ -2,10 +2,9 @@
 #include <unistd.h>
 
 #include <array>
-#include <deque>
 
 #include "command.h"
-#include "profile/window.h"
+#include "record/recent_window.h"
 #include "recording.h"
 #include "sampling_options.h"
 #include "target_options.h"
@@ -18,35 +17,9 @@ namespace {
 
 constexpr Nanos kRefresh = std::chrono::seconds(1);
 
-// The latest part of a recording. What lies before it is forgotten.
-class Window {
- public:
-  Window(Recorder& recorder, Nanos length, std::vector<std::string> warnings)
-      : recorder_(recorder), length_(length), warnings_(std::move(warnings)) {}
-
-  void slide() {
-    if (length_ == Nanos(0)) return;
-    const Stats& now = recorder_.stats();
-    if (now.duration - marks_.back().duration >= kRefresh / 10) marks_.push_back(now);
-    if (marks_.size() < 3 || now.duration - marks_[1].duration < length_) return;
-    marks_.pop_front();
-    if (marks_[0].duration - dropped_ < kRefresh) return;
-    dropped_ = marks_[0].duration;
-    recorder_.drop_before(dropped_);
-  }
-
-  Profile profile() const { return profile_since(profile_of(recorder_, warnings_), marks_[0]); }
-
- private:
-  Recorder& recorder_;
-  Nanos length_;
-  std::vector<std::string> warnings_;
-  std::deque<Stats> marks_{1};  // the first is where the window begins
-  Nanos dropped_{};
-};
-
 // Returns whether the user quit, rather than the recording coming to its end.
-bool watch_live(Recorder& recorder, Window& window, const View& view) {
+bool watch_live(Recorder& recorder, RecentWindow& window, const std::vector<std::string>& warnings,
+                const View& view) {
   Terminal terminal;
   TopScreen screen(view);
   Instant next_refresh = Clock::now() + kRefresh / 3;
@@ -57,7 +30,7 @@ bool watch_live(Recorder& recorder, Window& window, const View& view) {
     }
     if (screen.quit() || terminal.closed()) return true;
     if (const Instant now = Clock::now(); now >= next_refresh && !screen.paused()) {
-      screen.show(window.profile());
+      screen.show(window.cut(profile_of(recorder, warnings)));
       // A very large profile is shown less often, so that the keys still answer.
       next_refresh = now + std::max(kRefresh, (Clock::now() - now) * 5);
       redraw = true;
@@ -95,10 +68,10 @@ class Top : public Command {
     record_.children = selection_.children;
 
     Recorder recorder(std::move(targets), record_);
-    Window window(recorder, window_, std::move(warnings));
-    if (watch_live(recorder, window, view_)) return 0;
+    RecentWindow window(recorder, window_);
+    if (watch_live(recorder, window, warnings, view_)) return 0;
     // The screen is gone, so what it showed last is left as a report.
-    const Profile profile = window.profile();
+    const Profile profile = window.cut(profile_of(recorder, warnings));
     require_stacks(recorder, profile);
     Outputs outputs;
     outputs.open();

@@ -31,6 +31,13 @@ void read_kernel_side(const ThreadFiles& thread, Snapshot& snapshot) {
   if (wchan == "do_freezer_trap" || wchan == "__refrigerator") snapshot.state = ThreadState::frozen;
 }
 
+bool kernel_counts_timeslices() {
+  static const bool counts = parse_schedstat(read_file("/proc/self/schedstat").value_or(""))
+                                 .value_or(Schedstat{})
+                                 .timeslices > 0;
+  return counts;
+}
+
 }  // namespace
 
 ThreadState state_of(char letter) {
@@ -63,8 +70,8 @@ Result<Sleeper> read_sleeper(const ThreadFiles& thread, const CopyPlan& plan,
   const auto call = thread.syscall();
   if (call && call->running) return Errno{EINTR};
   if (!call && (call.error().gone() || call.error().code == ENOTSUP)) return call.error();
-  // Some kernels keep no such counts, and show zeros.
-  if (before->timeslices == 0) return Errno{ENOTSUP};
+  // A thread that has not yet run shows zeros. So do all, on a kernel that keeps no such counts.
+  if (before->timeslices == 0) return Errno{kernel_counts_timeslices() ? EINTR : ENOTSUP};
 
   Snapshot snapshot{.source = Snapshot::Source::asleep, .taken = Clock::now()};
   if (!call) {

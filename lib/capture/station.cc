@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "capture/sentry.h"
 #include "capture/sleeper.h"
 #include "capture/tracee.h"
 #include "os/scheduling.h"
@@ -132,7 +133,16 @@ bool Station::make(const std::shared_ptr<Stop>& stop) {
     return true;
   }
 
+  if (stop->sentry != nullptr) {
+    StandingTracee standing(*stop->sentry, stop->thread.tid());
+    if (standing) return stop_and_copy(standing, stop, woke);
+  }
   Tracee tracee;
+  return stop_and_copy(tracee, stop, woke);
+}
+
+template <class Attachment>
+bool Station::stop_and_copy(Attachment& tracee, const std::shared_ptr<Stop>& stop, Instant woke) {
   if (const Errno error = tracee.interrupt(stop->thread.tid()); error.code != 0) {
     stop->snapshot = error;
     return tracee.release();

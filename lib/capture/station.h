@@ -37,6 +37,8 @@ class Station {
   bool await_work();
   void read();
   bool make(const std::shared_ptr<Stop>& stop);
+  template <class Attachment>
+  bool stop_and_copy(Attachment& tracee, const std::shared_ptr<Stop>& stop, Instant woke);
   bool read_if_asleep(const std::shared_ptr<Stop>& stop);
   bool send_reader(std::function<void()> work, Nanos patience);
 

@@ -9,6 +9,8 @@
 
 namespace hotstack {
 
+class Sentry;
+
 // A request for the snapshot of a thread that may be running. A Station fills in the answer and
 // then sets `done`. That can take for ever: a thread stops only when it leaves the kernel.
 struct Stop {
@@ -20,6 +22,7 @@ struct Stop {
   Instant at{};  // not before
   // Its state, for a kernel on which sleepers must be stopped too.
   ThreadState state = ThreadState::running;
+  Sentry* sentry = nullptr;  // if there is one, it alone can stop the thread
 
   std::atomic<bool> interrupted = false;  // from now on, the thread runs no user code
   Result<Snapshot> snapshot = Errno{0};

@@ -11,6 +11,7 @@ bool Stopper::begin(const std::shared_ptr<Stop>& stop) {
   static const size_t most_stations = 96 + 2 * usable_cpus();
   const std::lock_guard lock(mutex_);
   if (closed_) return false;
+  stop->sentry = sentry_;
   // Moving a station to another CPU costs more than a stop.
   const auto there = [&](const Station* s) { return s->idle() && s->cpu() == stop->cpu; };
   auto free = std::ranges::find_if(

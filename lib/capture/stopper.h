@@ -12,6 +12,10 @@ namespace hotstack {
 // slow to stop delays no other.
 class Stopper {
  public:
+  explicit Stopper(Sentry* sentry = nullptr) : sentry_(sentry) {}
+
+  // Null without a standing attachment.
+  Sentry* sentry() const { return sentry_; }
   // False if no station is free. Only one thread may call this.
   bool begin(const std::shared_ptr<Stop>& stop);
   // When the next stops will be wanted.
@@ -24,6 +28,7 @@ class Stopper {
   void check();
 
  private:
+  Sentry* const sentry_;
   std::atomic<Instant> next_beat_{};
   mutable std::mutex mutex_;
   std::vector<Station*> stations_;  // never destroyed: their threads cannot be made to return

@@ -63,6 +63,16 @@ int syscall_of(const user_regs_struct& stopped) {
   return stopped.cs == kUserCodeSegment && number >= 0 ? static_cast<int>(number) : -1;
 }
 
+bool was_woken_in_call(const user_regs_struct& stopped) {
+  // The kernel's own codes for "call again".
+  const auto result = static_cast<int64_t>(stopped.rax);
+  return syscall_of(stopped) >= 0 && (result == -EINTR || (result <= -512 && result >= -516));
+}
+
+std::array<uint64_t, 6> arguments_of(const user_regs_struct& stopped) {
+  return {stopped.rdi, stopped.rsi, stopped.rdx, stopped.r10, stopped.r8, stopped.r9};
+}
+
 std::string syscall_name(int number) {
   static const std::unordered_map<int, const char*> names = {
 #include "syscall_names.inc"

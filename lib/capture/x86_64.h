@@ -3,6 +3,7 @@
 
 #include <sys/user.h>
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -36,6 +37,10 @@ Registers registers_of(std::span<const uint64_t, kPerfRegisterCount> sampled);
 
 // The system call that a stopped thread is leaving, or -1.
 int syscall_of(const user_regs_struct& stopped);
+// Whether it had been waiting in that call until the stop.
+bool was_woken_in_call(const user_regs_struct& stopped);
+// The arguments of that call.
+std::array<uint64_t, 6> arguments_of(const user_regs_struct& stopped);
 // Empty for -1.
 std::string syscall_name(int number);
 // The system call that enters the kernel at `function`, or "".

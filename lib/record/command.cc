@@ -10,7 +10,7 @@
 
 namespace hotstack {
 
-pid_t start_command(const RecordOptions& options) {
+pid_t start_command(const RecordOptions& options, const std::function<void(pid_t)>& before_exec) {
   std::vector<char*> arguments;
   for (const std::string& word : options.command)
     arguments.push_back(const_cast<char*>(word.data()));
@@ -18,8 +18,12 @@ pid_t start_command(const RecordOptions& options) {
 
   // The pipe closes at exec, and carries the error if there is none.
   Pipe report = Pipe::create();
+  Pipe gate = Pipe::create();
   const pid_t pid = fork();
   if (pid == 0) {
+    gate.write.reset();
+    char nothing = 0;
+    TEMP_FAILURE_RETRY(read(gate.read.get(), &nothing, 1));
     if (options.command_writes_to_stderr) dup2(STDERR_FILENO, STDOUT_FILENO);
     sigset_t none;
     sigemptyset(&none);
@@ -31,6 +35,8 @@ pid_t start_command(const RecordOptions& options) {
   }
   Errno error{pid < 0 ? errno : 0};
   report.write.reset();
+  if (pid > 0) before_exec(pid);
+  gate.write.reset();
   if (pid > 0 && TEMP_FAILURE_RETRY(read(report.read.get(), &error, sizeof error)) > 0) {
     waitpid(pid, nullptr, 0);
   }
@@ -39,8 +45,8 @@ pid_t start_command(const RecordOptions& options) {
                           error.code == ENOENT ? "; check the name and PATH" : ""));
 }
 
-std::optional<int> reap_children(pid_t command) {
-  std::optional<int> status;
+std::optional<Ending> reap_children(pid_t command) {
+  std::optional<Ending> status;
   for (;;) {
     // Look first: a child that one of our threads has stopped is reported here too, and taking
     // that report would rob the station of it.
@@ -49,7 +55,7 @@ std::optional<int> reap_children(pid_t command) {
         event.si_pid == 0 || event.si_code == CLD_TRAPPED) {
       return status;
     }
-    if (event.si_pid == command) status = event.si_status + (event.si_code == CLD_EXITED ? 0 : 128);
+    if (event.si_pid == command) status = Ending::of(event);
     waitid(P_PID, event.si_pid, &event, WEXITED | WNOHANG);
   }
 }

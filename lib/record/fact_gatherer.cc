@@ -27,6 +27,11 @@ std::shared_ptr<ProcessWatch> FactGatherer::watch(uint32_t index,
   return watch;
 }
 
+void FactGatherer::look(uint32_t number) {
+  look_wanted_ = number;
+  wake_.post();
+}
+
 void FactGatherer::finish() {
   const std::lock_guard lock(mutex_);
   deadline_ = Clock::now() + kLastLookTime + kTimeForEach * watched_.size();
@@ -52,6 +57,10 @@ void FactGatherer::run() {
       }
     }
     rest_ = std::clamp((own_cpu_time() - cpu_before) * 50, kShortestRest, kLongestRest);
+    // A short job must still be seen.
+    if (easy_ && Clock::now() - start_ > kShortestRest * 10)
+      rest_ = std::min(rest_ * 5, kLongestRest * 2);
+    looked_ = looking_;
   }
   finished_ = true;
   done_();
@@ -66,6 +75,7 @@ void FactGatherer::begin_round() {
   }
   if (!finishing_) wake_.wait_until(Clock::now() + rest_);
   if (finishing_) last_rounds_ = 1;
+  looking_ = look_wanted_;
   const std::lock_guard lock(mutex_);
   std::erase_if(watched_, [](const Watched& watched) { return watched.watch.expired(); });
   round_ = watched_;

@@ -26,6 +26,11 @@ class FactGatherer {
   std::shared_ptr<ProcessWatch> watch(uint32_t index, std::shared_ptr<ProcessAccess> process);
 
   // These are for one supervising thread.
+  // Looks twice a second at most, and for a fifth of the CPU time.
+  void go_easy() { easy_ = true; }
+  // Asks for a look now. `looked` is the number of the latest that is over.
+  void look(uint32_t number);
+  uint32_t looked() const { return looked_; }
   // Asks for a last look.
   void finish();
   // Whether that is over, or has taken too long to wait for.
@@ -49,6 +54,9 @@ class FactGatherer {
   std::deque<Watched> watched_;
   std::atomic<bool> finishing_ = false;
   std::atomic<bool> finished_ = false;
+  std::atomic<bool> easy_ = false;
+  std::atomic<uint32_t> look_wanted_ = 0;
+  std::atomic<uint32_t> looked_ = 0;
   Instant deadline_ = Instant::max();
   Semaphore wake_;
 
@@ -56,6 +64,7 @@ class FactGatherer {
   std::deque<Watched> round_;
   std::deque<Watched> unsettled_;
   int last_rounds_ = 0;
+  uint32_t looking_ = 0;
   Nanos rest_ = std::chrono::milliseconds(30);
   SetupReader setups_;
   WatchedThread thread_;

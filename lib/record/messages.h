@@ -9,7 +9,9 @@
 #include <variant>
 #include <vector>
 
+#include "capture/caught.h"
 #include "os/clock.h"
+#include "os/ending.h"
 #include "profile/profile.h"
 
 namespace hotstack::message {
@@ -112,8 +114,9 @@ struct CommandStarted {
   pid_t pid = 0;
 };
 
-struct CommandEnded {
-  int status = 0;  // as a shell gives it
+// The Request with this number has been carried out.
+struct Answered {
+  uint32_t request = 0;
 };
 
 // What the naming is waiting for; empty when that is over.
@@ -137,11 +140,26 @@ struct Finished {};
 
 namespace hotstack {
 
+// What the front asks of the worker.
+struct Request {
+  enum class Kind : uint32_t {
+    look,        // at every thread now; answered when the facts and names have come too
+    release,     // the signals that were caught, up to `caught` of them since the start
+    stand_down,  // stop sampling and detach; answered when that is done
+    park,        // the same, and leave the job stopped
+    resume,
+  };
+
+  Kind kind = Kind::look;
+  uint32_t number = 0;
+  uint32_t caught = 0;
+};
+
 using Message =
     std::variant<message::Tick, message::ProcessSeen, message::ThreadSeen, message::ThreadEnded,
                  message::ModuleSeen, message::PlaceSeen, message::PlaceNamed, message::Sample,
                  message::Stopped, message::Warning, message::Failure, message::CommandStarted,
-                 message::CommandEnded, message::Heartbeat, message::SamplingEnded,
+                 message::Answered, Caught, Ending, message::Heartbeat, message::SamplingEnded,
                  message::Progress, message::Finished, message::FactsSeen, message::SetupSeen,
                  message::Faulted>;
 

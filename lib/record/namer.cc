@@ -79,6 +79,12 @@ void Namer::answer(const RuntimePlace& place) {
   if (!frames.empty()) outbox_.send(message::PlaceNamed{place.place, std::move(frames)});
 }
 
+void Namer::answer(const message::Answered& answered) {
+  retry_generated(GeneratedNamer::Try::again);
+  files_.finish();
+  outbox_.send(answered);
+}
+
 void Namer::retry_generated(GeneratedNamer::Try which) {
   using Try = GeneratedNamer::Try;
   std::erase_if(generated_, [&](const auto& entry) {

@@ -30,7 +30,9 @@ class Namer {
     std::function<std::vector<Frame>()> naming;
     std::shared_ptr<Hazard> hazard;  // one for each process
   };
-  using Request = std::variant<FilePlace, GeneratedPlace, KernelPlace, RuntimePlace>;
+  // An answer to the front goes out when all that was asked before it has been named.
+  using Request =
+      std::variant<FilePlace, GeneratedPlace, KernelPlace, RuntimePlace, message::Answered>;
 
   Namer(Outbox& outbox, const RecordOptions& options)
       : outbox_(outbox), files_(outbox, options), thread_([this] { run(); }) {}
@@ -50,6 +52,7 @@ class Namer {
   void answer(const GeneratedPlace& place);
   void answer(const KernelPlace& place);
   void answer(const RuntimePlace& place);
+  void answer(const message::Answered& answered);
   void retry_generated(GeneratedNamer::Try which);
 
   Outbox& outbox_;

@@ -23,6 +23,12 @@ struct RecordOptions {
   std::vector<std::string> command;  // to start, and to sample with its children until it ends
   bool command_writes_to_stderr = false;
 
+  // For a watch of days: the recording costs next to nothing, and no signal to the worker ends it.
+  bool unattended = false;
+  // These need a standing attachment.
+  bool catch_crashes = false;
+  bool catch_term = false;
+
   Nanos period() const { return Nanos(rate > 0 ? static_cast<int64_t>(1e9 / rate) : 0); }
 };
 

@@ -51,20 +51,33 @@ void ProfileBuilder::add(const message::Tick& tick) {
 }
 
 void ProfileBuilder::add(const message::ProcessSeen& seen) {
-  if (seen.index == processes_.size()) {
-    processes_.push_back(inherit_or_add(inherited_processes_, seen.process.pid, raw_.processes));
+  if (!processes_.contains(seen.index)) {
+    processes_[seen.index] = inherit_or_add(inherited_processes_, seen.process.pid, raw_.processes);
   }
   Process& process = raw_.processes[processes_.at(seen.index)];
   ProcessFacts facts = std::move(process.facts);
+  ProcessOutcome outcome = std::move(process.outcome);
   process = seen.process;
   process.facts = std::move(facts);
+  process.outcome = std::move(outcome);
+}
+
+void ProfileBuilder::add(const Ending& ending) {
+  const auto process =
+      std::ranges::find(raw_.processes.rbegin(), raw_.processes.rend(), ending.pid, &Process::pid);
+  if (process == raw_.processes.rend() || process->outcome.status >= 0) return;
+  process->outcome.status = ending.status;
+  process->outcome.signal = ending.signal;
 }
 
 void ProfileBuilder::add(const message::FactsSeen& seen) {
+  // A look that was stuck can end after its process has been dropped.
+  if (!processes_.contains(seen.process)) return;
   raw_.processes[processes_.at(seen.process)].facts.update(seen.facts);
 }
 
 void ProfileBuilder::add(const message::SetupSeen& seen) {
+  if (!processes_.contains(seen.process)) return;
   Setup& setup = raw_.processes[processes_.at(seen.process)].facts.setup;
   std::vector<ModuleId> modules;
   for (const Module& module : seen.modules) modules.push_back(raw_.modules.intern(module));
@@ -76,8 +89,8 @@ void ProfileBuilder::add(const message::SetupSeen& seen) {
 
 void ProfileBuilder::add(const message::ThreadSeen& seen) {
   const uint32_t process = processes_.at(seen.process);
-  if (seen.index == threads_.size()) {
-    threads_.push_back(inherit_or_add(inherited_threads_, {process, seen.tid}, raw_.threads));
+  if (!threads_.contains(seen.index)) {
+    threads_[seen.index] = inherit_or_add(inherited_threads_, {process, seen.tid}, raw_.threads);
     open_.resize(raw_.threads.size());
   }
   Thread& thread = raw_.threads[threads_.at(seen.index)];
@@ -91,6 +104,7 @@ void ProfileBuilder::add(const message::ThreadSeen& seen) {
 
 void ProfileBuilder::add(const message::ThreadEnded& ended) {
   if (!ended_) close(threads_.at(ended.thread), ended.tick);
+  ended_threads_.insert(ended.thread);
 }
 
 void ProfileBuilder::add(const message::ModuleSeen& seen) {
@@ -159,15 +173,16 @@ void ProfileBuilder::add(const message::SamplingEnded& ended) {
 }
 
 void ProfileBuilder::change_worker() {
-  for (const uint32_t index : std::exchange(processes_, {})) {
+  for (const auto& [number, index] : std::exchange(processes_, {})) {
     const Process& process = raw_.processes[index];
     if (!process.exited) inherited_processes_[process.pid] = index;
   }
-  for (const uint32_t index : std::exchange(threads_, {})) {
+  for (const auto& [number, index] : std::exchange(threads_, {})) {
     const Thread& thread = raw_.threads[index];
     if (open_[index]) inherited_threads_[{thread.process, thread.tid}] = index;
     close(index, tick_times_.size());
   }
+  ended_threads_.clear();
   modules_.clear();
   first_place_ = places_.size();
 }

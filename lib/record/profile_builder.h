@@ -1,7 +1,10 @@
 #pragma once
 
+#include <algorithm>
+#include <deque>
 #include <map>
 #include <optional>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -29,6 +32,7 @@ class ProfileBuilder {
   void add(const message::Sample& sample);
   void add(const message::Faulted& faulted);
   void add(const message::Stopped& stopped);
+  void add(const Ending& ending);
   void add(const message::Warning& warning);
   void add(const message::SamplingEnded& ended);
   // What follows comes from a new worker, which numbers everything afresh.
@@ -36,8 +40,8 @@ class ProfileBuilder {
 
   // All that has come so far.
   Profile profile() const;
-  // Forgets the runs that ended before `time`.
-  void drop_before(Nanos time) { raw_.drop_before(time); }
+  // Forgets the runs that ended before `time`, and sooner or later all that only they needed.
+  void drop_before(Nanos time);
   const Stats& stats() const { return raw_.stats; }
   size_t thread_count() const { return raw_.threads.size(); }
 
@@ -52,6 +56,19 @@ class ProfileBuilder {
     uint64_t tick;
   };
 
+  // The times of the ticks, by number. One that was dropped reads as the first that is left.
+  struct TickTimes {
+    std::deque<Nanos> kept;
+    uint64_t first = 0;
+
+    void push_back(Nanos time) { kept.push_back(time); }
+    uint64_t size() const { return first + kept.size(); }
+    Nanos operator[](uint64_t tick) const { return kept[std::max(tick, first) - first]; }
+  };
+
+  void drop_the_ended();
+  void drop_unused_stacks();
+  size_t table_rows() const;
   StackId stack_of(const message::Sample& sample);
   void close(uint32_t thread, uint64_t tick);
   void append(Thread& thread, OpenRun open, uint64_t end_tick) const;
@@ -63,14 +80,16 @@ class ProfileBuilder {
   const Nanos period_;
   std::vector<Place> places_;
   std::vector<std::optional<OpenRun>> open_;  // by thread
-  std::vector<Nanos> tick_times_;
+  TickTimes tick_times_;
+  size_t rows_when_compacted_ = 0;
   std::vector<uint64_t> pauses_;           // the ticks that follow a long time without one
   std::map<Nanos, uint64_t> stop_counts_;  // by length, in whole microseconds
   bool ended_ = false;
 
   // From the present worker's numbers to ours.
-  std::vector<uint32_t> processes_;
-  std::vector<uint32_t> threads_;
+  std::map<uint32_t, uint32_t> processes_;
+  std::map<uint32_t, uint32_t> threads_;
+  std::set<uint32_t> ended_threads_;  // of `threads_`
   std::vector<ModuleId> modules_;
   uint32_t first_place_ = 0;
   // What the worker before it was sampling, by pid and by (process, tid).

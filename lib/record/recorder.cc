@@ -59,6 +59,8 @@ void Recorder::start_worker() {
                {start_, stats().duration, stats().ticks});
   }
   received_.clear();
+  caught_.clear();
+  caught_taken_ = 0;
   silence_ = {};
 }
 
@@ -68,10 +70,30 @@ void Recorder::pump() {
   } else if (socket_ && !finished_ && worker_is_silent()) {
     lose_worker("fell silent");
   }
-  if (command_ != 0 && !command_status_ && (workers_lost_ > 0 || !socket_)) {
-    command_status_ = reap_children(command_);
-    if (command_status_) stop();
+  if (command_ != 0 && !command_ending_ && (workers_lost_ > 0 || !socket_)) {
+    if (const auto ending = reap_children(command_)) take(*ending);
   }
+}
+
+void Recorder::note(const Ending& ending) {
+  if (ending.pid == command_) {
+    if (command_ending_) return;
+    command_ending_ = ending;
+    // A worker that did not start the command does not know that this is the end.
+    if (workers_lost_ > 0) stop();
+  }
+  if (options_.catch_crashes && is_crash_signal(ending.signal)) crashed_.push_back(ending);
+}
+
+uint32_t Recorder::ask(Request::Kind kind) {
+  const Request request{kind, ++requests_, caught_taken_};
+  send(socket_.get(), &request, sizeof request, MSG_DONTWAIT | MSG_NOSIGNAL);
+  return request.number;
+}
+
+std::vector<Caught> Recorder::take_caught() {
+  caught_taken_ += caught_.size();
+  return std::exchange(caught_, {});
 }
 
 // False when the worker has closed its end.
@@ -98,8 +120,10 @@ void Recorder::take(const Message& message) {
         if constexpr (requires { builder_.add(content); }) builder_.add(content);
         if constexpr (std::is_same_v<Content, message::Failure>) failures_.push_back(content.text);
         if constexpr (std::is_same_v<Content, message::CommandStarted>) command_ = content.pid;
-        if constexpr (std::is_same_v<Content, message::CommandEnded>) {
-          command_status_ = content.status;
+        if constexpr (std::is_same_v<Content, Ending>) note(content);
+        if constexpr (std::is_same_v<Content, Caught>) caught_.push_back(content);
+        if constexpr (std::is_same_v<Content, message::Answered>) {
+          answered_ = std::max(answered_, content.request);
         }
         if constexpr (std::is_same_v<Content, message::Progress>) progress_ = content.text;
         if constexpr (std::is_same_v<Content, message::SamplingEnded>) sampling_ = false;

@@ -43,15 +43,30 @@ class Recorder {
   Nanos elapsed() const { return Clock::now() - start_; }
   // Why some processes yield no stacks, or fewer.
   const std::vector<std::string>& failures() const { return failures_; }
+  std::vector<std::string> take_failures() { return std::exchange(failures_, {}); }
 
   // Of the options' command: 0 if it has not started, and its status once it has ended.
   pid_t command() const { return command_; }
-  std::optional<int> command_status() const { return command_status_; }
+  std::optional<int> command_status() const {
+    return command_ending_ ? std::optional(command_ending_->status) : std::nullopt;
+  }
+  const std::optional<Ending>& command_ending() const { return command_ending_; }
+  pid_t worker() const { return worker_; }
+
+  // Returns the request's number. A worker that is lost answers nothing.
+  uint32_t ask(Request::Kind kind);
+  bool answered(uint32_t request) const { return answered_ >= request; }
+  // What the standing attachment has seen since the last call. A release is for all that were
+  // taken.
+  bool has_caught() const { return !caught_.empty(); }
+  std::vector<Caught> take_caught();
+  std::vector<Ending> take_crashed() { return std::exchange(crashed_, {}); }
 
  private:
   void start_worker();
   bool receive();
   void take(const Message& message);
+  void note(const Ending& ending);
   bool worker_is_silent();
   void lose_worker(const std::string& how);
 
@@ -65,7 +80,12 @@ class Recorder {
   bool stopping_ = false;
   bool finished_ = false;
   pid_t command_ = 0;
-  std::optional<int> command_status_;
+  std::optional<Ending> command_ending_;
+  uint32_t requests_ = 0;
+  uint32_t answered_ = 0;
+  std::vector<Caught> caught_;
+  uint32_t caught_taken_ = 0;  // from the present worker
+  std::vector<Ending> crashed_;
 
   pid_t worker_ = 0;
   int workers_lost_ = 0;

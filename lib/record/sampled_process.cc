@@ -65,7 +65,7 @@ void SampledProcess::visit() {
   check_freezer();
   list_threads();
   if (ended_) return;
-  if (!scanning_) scanning_ = quiet_threads_may_have_run();
+  if (!scanning_) scanning_ = quiet_threads_may_have_run() || shared_.all.thorough;
   // A tick can take seconds on a crowded machine, and the answers must not wait for its end.
   Instant next_harvest = Clock::now() + kLongestUnseen * 2;
   for (SampledThread* thread : active_) {
@@ -98,7 +98,7 @@ void SampledProcess::list_threads() {
   const Instant began = Clock::now();
   if (!list_again_ && dir.thread_count().value_or(0) == listed_) return;
   list_again_ = true;
-  if (began < next_listing_ && threads_.size() > kFewThreads) return;
+  if (began < next_listing_ && threads_.size() > kFewThreads && !shared_.all.thorough) return;
 
   const std::vector<pid_t> tids = dir.list_ids("task").value_or({});
   listed_ = tids.size();

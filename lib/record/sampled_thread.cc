@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "capture/sentry.h"
 #include "record/stack_walk.h"
 
 namespace hotstack {
@@ -35,6 +36,9 @@ bool SampledThread::visit() {
     if (!schedstat && schedstat.error().gone()) {
       end();
       return true;
+    }
+    if (Sentry* sentry = process_.all.stopper.sentry(); sentry != nullptr) {
+      if (std::exchange(sentry_epoch_, sentry->epoch()) != sentry->epoch()) sentry->attach(tid());
     }
     if (schedstat && asleep_ == *schedstat) {
       if (!quiet_ && now - last_ran_ >= kQuietAfter) {
@@ -105,6 +109,12 @@ bool SampledThread::step() {
   }
   if (stat) load_.note(*stat);
   if (stat || !index_) announce(stat ? stat->name : files_.status().value_or(ProcStatus{}).name);
+
+  if (const Sentry* sentry = all.stopper.sentry(); sentry != nullptr && sentry->halt_of(tid())) {
+    prepare_plan();
+    const auto snapshot = sentry->snapshot_if_halted(files_, plan_);
+    if (snapshot) return conclude(*snapshot, std::nullopt);
+  }
 
   const bool may_stop = stat && !stat->io_worker() && !all.options.no_stop &&
                         now >= no_stop_until_ && !spared_for_children(*stat, now);
@@ -265,6 +275,9 @@ bool SampledThread::conclude(const Snapshot& snapshot, std::optional<Schedstat> 
   if (asleep) load_.note(asleep->cpu_time, Clock::now());
   // What blocked the read may pass while the thread sleeps on.
   if (snapshot.has_registers() || snapshot.lack != StackEnd::blocked) asleep_ = asleep;
+  // The sentry may be about to hold the thread, and will then have all its registers.
+  if (snapshot.state == ThreadState::traced && process_.all.stopper.sentry() != nullptr)
+    asleep_.reset();
   process_.watch->saw_memory(tid(), inner_tid_, snapshot.taken, [&](AddressRange range) {
     return snapshot.memory.bytes_at(range.start, range.size());
   });

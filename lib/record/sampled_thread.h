@@ -76,6 +76,7 @@ class SampledThread {
   std::optional<Schedstat> just_read_;
   Instant last_ran_;
   uint64_t samples_ = 0;
+  uint32_t sentry_epoch_ = 0;
 
   std::optional<uint64_t> owed_;  // since this tick
   Instant owed_since_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "capture/sentry.h"
 #include "os/scheduling.h"
 
 namespace hotstack {
@@ -19,6 +20,7 @@ constexpr Nanos kLeisure = std::chrono::milliseconds(21);
 constexpr Nanos kExitCheck = std::chrono::milliseconds(100);
 // How long after the last tick its samples may take to come.
 constexpr Nanos kLastWait = std::chrono::milliseconds(700);
+constexpr double kUnattendedBudget = 0.005;
 
 }  // namespace
 
@@ -31,7 +33,8 @@ Sampler::Sampler(const RecordOptions& options, const Outset& outset, std::vector
            stopper,
            facts,
            Places(outbox, namer),
-           Ticker(start_, options.period(), outset.time)},
+           Ticker(start_, options.period(), outset.time,
+                  options.unattended ? kUnattendedBudget : Ticker::kBudget)},
       next_tick_(outset.tick) {
   for (Target& target : targets) {
     known_.insert(target.pid);
@@ -42,6 +45,18 @@ Sampler::Sampler(const RecordOptions& options, const Outset& outset, std::vector
 void Sampler::stop() {
   stopping_ = true;
   wake_.post();
+}
+
+void Sampler::look(uint32_t number) {
+  look_wanted_ = number;
+  wake_.post();
+}
+
+void Sampler::await_owed(Instant deadline) {
+  for (Nanos delay = kFirstLook; pursue() && Clock::now() < deadline;
+       delay = std::min(delay * 2, kLatestLook)) {
+    std::this_thread::sleep_for(delay);
+  }
 }
 
 void Sampler::run() {
@@ -55,10 +70,7 @@ void Sampler::run() {
     finish_tick();
   }
   if (!ended_) ended_ = Clock::now();
-  for (Nanos delay = kFirstLook; pursue() && Clock::now() < *ended_ + kLastWait;
-       delay = std::min(delay * 2, kLatestLook)) {
-    std::this_thread::sleep_for(delay);
-  }
+  await_owed(*ended_ + kLastWait);
   for (const auto& process : processes_) process->give_up();
   all_.outbox.send(message::SamplingEnded{*ended_ - start_, all_.ticker.spared(),
                                           next_tick_ == all_.options.ticks});
@@ -72,9 +84,12 @@ bool Sampler::begin_tick() {
   if (most > 0 && next_tick_ >= most) return false;
   // There is always a first tick, however early the end comes.
   if (next_tick_ > 0 && !wait_until(all_.ticker.due())) return false;
-  while (paused_ && next_tick_ > 0) {
+  while (paused_ && next_tick_ > 0 && look_wanted_ == looked_) {
     if (!wait_until(Clock::now() + kExitCheck)) return false;
   }
+  looking_ = look_wanted_;
+  all_.thorough = looking_ != looked_;
+  if (all_.thorough) all_.ticker.hasten(Clock::now());
   const Nanos lead = std::min(kLead, options.period() / 2);
   all_.stop_at = all_.ticker.due() + lead;
   all_.outbox.send(all_.ticker.advance(next_tick_ > 0 ? Clock::now() : start_));
@@ -83,7 +98,7 @@ bool Sampler::begin_tick() {
   // Where the targets could use every CPU, our own work is at their expense too.
   const Nanos cpu_time = read_clock(CLOCK_THREAD_CPUTIME_ID).value_or(Nanos{});
   static const size_t cpus = usable_cpus();
-  if (std::exchange(all_.running_threads, 0) >= cpus && next_tick_ > 1) {
+  if (std::exchange(all_.running_threads, 0) >= cpus && next_tick_ > 1 && !all_.thorough) {
     all_.ticker.charge_all(std::max(cpu_time - cpu_time_, Nanos{}) / cpus);
   }
   cpu_time_ = cpu_time;
@@ -92,6 +107,10 @@ bool Sampler::begin_tick() {
   all_.hurry = false;
   all_.in_tick = true;
   next_process_ = 0;
+  if (const Sentry* sentry = all_.stopper.sentry()) {
+    for (const pid_t pid : sentry->held_processes()) adopt(pid, true);
+  }
+  if (all_.thorough) next_search_ = {};
   if (options.children) find_stray_children();
   return true;
 }
@@ -103,10 +122,10 @@ bool Sampler::wait_until(Instant time) {
   for (Nanos delay = kFirstLook;; delay = std::min(delay * 2, kLatestLook)) {
     const Instant now = Clock::now();
     if (stopping_ || now >= end_ || all_ended()) return false;
-    if (now >= time) return true;
+    if (now >= time || look_wanted_ != looked_) return true;
     // As a rule the answers can wait for the next tick, which saves a wake-up.
-    const Instant look =
-        owed ? std::max(now, all_.stop_at) + (all_.hurry ? delay : kLeisure) : now + kExitCheck;
+    const Instant look = owed ? std::max(now, all_.stop_at) + (all_.hurry ? delay : kLeisure)
+                              : now + kExitCheck * (all_.options.unattended ? 5 : 1);
     wake_.wait_until(std::min({time, look, end_}));
     if (owed) {
       owed = pursue();
@@ -129,14 +148,18 @@ void Sampler::finish_tick() {
     if (process->exited()) known_.erase(process->pid());
     return process->ended();
   });
+  if (!all_.thorough) return;
+  await_owed(Clock::now() + kLastWait);
+  for (const auto& process : processes_) process->give_up();
+  looked_ = looking_;
 }
 
-void Sampler::adopt(pid_t pid) {
+void Sampler::adopt(pid_t pid, bool of_the_job) {
   if (known_.contains(pid) || pid == getpid() || pid == getppid()) return;
   auto dir = ProcDir::open(pid);
   const auto status = dir ? dir->status() : dir.error();
   if (!status || (status->dead() && status->threads <= 1)) return;
-  if (status->parent != getpid() && !known_.contains(status->parent)) return;
+  if (!of_the_job && status->parent != getpid() && !known_.contains(status->parent)) return;
   // Descriptors are given out lowest first, and the last are needed for modules and brief reads.
   static const size_t most_files = raise_open_file_limit();
   if (static_cast<size_t>(dir->fd()) >= most_files / 8 * 7) {

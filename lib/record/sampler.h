@@ -31,13 +31,18 @@ class Sampler {
   // From any thread.
   void stop();
   void pause(bool paused) { paused_ = paused; }
+  // Asks for a thorough tick now, even in a pause. `looked` is the number of the latest that is
+  // done.
+  void look(uint32_t number);
+  uint32_t looked() const { return looked_; }
 
  private:
   bool begin_tick();
   bool wait_until(Instant time);
   bool pursue();
   void finish_tick();
-  void adopt(pid_t pid);
+  void await_owed(Instant deadline);
+  void adopt(pid_t pid, bool of_the_job = false);
   void find_stray_children();
 
   const Instant start_;
@@ -54,6 +59,9 @@ class Sampler {
 
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> paused_ = false;
+  std::atomic<uint32_t> look_wanted_ = 0;
+  uint32_t looking_ = 0;
+  std::atomic<uint32_t> looked_ = 0;
   Semaphore wake_;
 };
 

@@ -26,10 +26,11 @@ struct Sampling {
   Ticker ticker;
   ModuleCache modules{options.debug_directories};
 
-  uint64_t tick = 0;     // the number of the latest
-  bool in_tick = false;  // its threads are still being visited
-  Instant stop_at{};     // when its stops are made
-  bool hurry = false;    // a sample that is owed may need a second try
+  uint64_t tick = 0;      // the number of the latest
+  bool in_tick = false;   // its threads are still being visited
+  Instant stop_at{};      // when its stops are made
+  bool hurry = false;     // a sample that is owed may need a second try
+  bool thorough = false;  // the tick passes over no thread, however quiet
   uint32_t processes_announced = 0;
   uint32_t threads_announced = 0;
   uint32_t running_threads = 0;  // found at the latest tick

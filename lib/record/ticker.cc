@@ -11,12 +11,20 @@ constexpr Nanos kSavings = std::chrono::milliseconds(400);
 
 }  // namespace
 
-Ticker::Ticker(Instant start, Nanos period, Nanos first)
+Ticker::Ticker(Instant start, Nanos period, Nanos first, double budget)
     : start_(start),
       period_(std::max(period, Nanos(1))),
+      budget_(budget),
       slot_(first / period_),
       due_(start + slot_ * period_),
       random_(start.time_since_epoch().count()) {}
+
+void Ticker::hasten(Instant now) {
+  const uint64_t unused = slot_ - spared_;
+  slot_ = std::clamp<uint64_t>((now - start_) / period_, unused, slot_);
+  spared_ = slot_ - unused;
+  due_ = std::min(due_, now);
+}
 
 message::Tick Ticker::advance(Instant now) {
   // The tick may be a little late for its slot, but not by a whole period.
@@ -28,7 +36,7 @@ message::Tick Ticker::advance(Instant now) {
   for (auto& [cpu, cost] : costs_) worst = std::max(worst, std::exchange(cost, {}));
   const Nanos cost = worst + std::exchange(shared_cost_, {});
   paid_until_ = std::max(paid_until_, now - std::max(kSavings, period_)) +
-                std::chrono::duration_cast<Nanos>(cost / kBudget);
+                std::chrono::duration_cast<Nanos>(cost / budget_);
   spared_ = std::max<int64_t>((paid_until_ - start_) / period_ - static_cast<int64_t>(slot_), 0);
   slot_ += spared_;
   due_ = start_ + slot_ * period_ +

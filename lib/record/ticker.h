@@ -18,13 +18,15 @@ class Ticker {
   static constexpr double kBudget = 0.05;
 
   // `first` is the time, since `start`, from which there have been no ticks yet.
-  Ticker(Instant start, Nanos period, Nanos first);
+  Ticker(Instant start, Nanos period, Nanos first, double budget = kBudget);
 
   Instant due() const { return due_; }
   // The ticks that are left out before that one.
   uint64_t spared() const { return spared_; }
   // Call it once `due` has come. It settles when the next is due.
   message::Tick advance(Instant now);
+  // Makes the next tick due at once.
+  void hasten(Instant now);
 
   // Time that was taken from the targets: on one CPU, or on each.
   void charge(int cpu, Nanos cost) { costs_[cpu] += cost; }
@@ -33,6 +35,7 @@ class Ticker {
  private:
   const Instant start_;
   const Nanos period_;
+  const double budget_;
   uint64_t slot_;
   Instant due_;
   std::minstd_rand random_;

@@ -16,12 +16,15 @@
 #include "os/scheduling.h"
 #include "os/seccomp.h"
 #include "record/command.h"
+#include "record/request_desk.h"
 #include "target/user_namespace.h"
 
 namespace hotstack {
 namespace {
 
 constexpr int kRoundMilliseconds = 40;
+constexpr int kUnattendedRoundMilliseconds = 150;
+constexpr int kBusyRoundMilliseconds = 3;
 // After the end, how long the sampler may take, and how long stops that are under way may.
 constexpr Nanos kSamplerGrace = std::chrono::milliseconds(1200);
 constexpr Nanos kStopGrace = std::chrono::milliseconds(200);
@@ -74,12 +77,14 @@ void grow_descriptor_table(const Fd& any) {
 class Supervisor {
  public:
   Supervisor(pid_t front, Fd socket, std::vector<Target> targets, const RecordOptions& options,
-             const Outset& outset, pid_t command, Outbox& outbox)
+             const Outset& outset, pid_t command, Outbox& outbox, Sentry* sentry)
       : front_(front),
         socket_(std::move(socket)),
         start_(outset.start),
         command_(command),
+        unattended_(options.unattended),
         outbox_(outbox),
+        stopper_(sentry),
         namer_(outbox, options),
         facts_(outbox, start_, [this] { eventfd_write(wake_.get(), 1); }),
         sampler_(options, outset, std::move(targets), outbox, stopper_, namer_, facts_),
@@ -88,6 +93,7 @@ class Supervisor {
           announce(sampled_);
         }) {
     if (options.duration > Nanos{}) end_ = start_ + options.duration;
+    if (unattended_) facts_.go_easy();
   }
 
   [[noreturn]] void run() {
@@ -102,7 +108,7 @@ class Supervisor {
       const size_t unsent = outbox_.flush(socket_);
       if (getppid() != front_ || (finished_ && command_ == 0 && unsent == 0)) leave();
       // Ctrl-Z on the front halts the sampling too, though between two ticks.
-      sampler_.pause(unsent > kMostUnsent || front_is_stopped());
+      sampler_.pause(unsent > kMostUnsent || desk_.stood_down() || front_is_stopped());
       wait(unsent > 0);
     }
   }
@@ -119,14 +125,19 @@ class Supervisor {
   }
 
   void advance() {
-    if (const auto status = reap_children(command_)) {
-      outbox_.send(message::CommandEnded{*status});
+    // The sentry may be the one to reap the command, and has its event ready before it does.
+    const auto ending = reap_children(command_);
+    const bool command_ended = desk_.pass_on_events(command_) || ending;
+    if (ending) outbox_.send(*ending);
+    if (command_ended) {
       command_ = 0;
       end_sampling();
     }
+    desk_.advance();
     if (!naming_ && (sampled_ || Clock::now() - kSamplerGrace > end_)) {
       naming_ = true;
       stopper_.close();
+      if (Sentry* sentry = stopper_.sentry()) sentry->stand_down(false);
       if (!sampled_) {
         outbox_.send(message::Warning{"the last tick was cut short, to end on time"});
         outbox_.send(message::SamplingEnded{end_ - start_});
@@ -148,12 +159,14 @@ class Supervisor {
     const auto events = static_cast<short>((told_to_stop_ ? 0 : POLLIN) | (to_write ? POLLOUT : 0));
     std::array<pollfd, 3> watched = {
         {{socket_.get(), events, 0}, {signals_.get(), POLLIN, 0}, {wake_.get(), POLLIN, 0}}};
-    poll(watched.data(), watched.size(), kRoundMilliseconds * (finished_ ? 10 : 1));
+    int round = unattended_ ? kUnattendedRoundMilliseconds : kRoundMilliseconds;
+    if (desk_.busy()) round = kBusyRoundMilliseconds;
+    poll(watched.data(), watched.size(), finished_ ? kRoundMilliseconds * 10 : round);
     if ((watched[0].revents & (POLLHUP | POLLERR)) != 0) leave();
-    if ((watched[0].revents & POLLIN) != 0) told_to_stop_ = true;
+    if ((watched[0].revents & POLLIN) != 0 && !desk_.receive(socket_)) told_to_stop_ = true;
     for (signalfd_siginfo signal{};
          watched[1].revents != 0 && read(signals_.get(), &signal, sizeof signal) > 0;) {
-      if (signal.ssi_signo != SIGCHLD) told_to_stop_ = true;
+      if (signal.ssi_signo != SIGCHLD && !unattended_) told_to_stop_ = true;
     }
     if (eventfd_t count = 0; watched[2].revents != 0) eventfd_read(wake_.get(), &count);
     if (told_to_stop_) end_sampling();
@@ -166,6 +179,7 @@ class Supervisor {
     while (!stopper_.settled() && Clock::now() < deadline) {
       std::this_thread::sleep_for(std::chrono::microseconds(200));
     }
+    if (Sentry* sentry = stopper_.sentry()) sentry->unpark();
     _exit(0);
   }
 
@@ -177,6 +191,7 @@ class Supervisor {
   const Instant start_;
   Instant end_ = Instant::max();
   pid_t command_;
+  const bool unattended_;
   bool told_to_stop_ = false;
   bool naming_ = false;
   bool finished_ = false;
@@ -188,6 +203,7 @@ class Supervisor {
   Namer namer_;
   FactGatherer facts_;
   Sampler sampler_;
+  RequestDesk desk_{outbox_, stopper_, sampler_, facts_, namer_};
   WatchedThread sampler_thread_;
 };
 
@@ -202,10 +218,16 @@ void run_worker(pid_t front, Fd socket, std::vector<Target> targets, const Recor
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     filtered_calls();  // it forks, which is best done before there are threads
     pid_t command = 0;
+    Sentry* sentry = nullptr;
+    const auto post_sentry = [&](pid_t first) {
+      if (sentry != nullptr || !(options.catch_crashes || options.catch_term)) return;
+      sentry = new Sentry({options.catch_crashes, options.catch_term, front});
+      if (first != 0) sentry->attach_and_wait(first);
+    };
     if (!options.command.empty()) {
       // Under Yama only an ancestor may trace, so the command and its orphans must be ours.
       prctl(PR_SET_CHILD_SUBREAPER, 1);
-      command = start_command(options);
+      command = start_command(options, post_sentry);
       outbox.send(message::CommandStarted{command});
       outbox.flush(socket);
       if (auto dir = ProcDir::open(command)) targets.push_back({command, std::move(*dir)});
@@ -213,15 +235,21 @@ void run_worker(pid_t front, Fd socket, std::vector<Target> targets, const Recor
     // What the terminal or a shell sends to the front's group must not reach us.
     setpgid(0, 0);
     prctl(PR_SET_NAME, "hotstack-worker");
-    close_inherited(socket, targets);
+    {
+      const auto lock =
+          sentry != nullptr ? sentry->keep_from_files() : std::unique_lock<std::mutex>();
+      close_inherited(socket, targets);
+    }
     grow_descriptor_table(socket);
+    post_sentry(0);
     // Copies of stacks must not cost a stop fresh pages from the kernel.
     mallopt(M_MMAP_THRESHOLD, 16 << 20);
     mallopt(M_TRIM_THRESHOLD, 32 << 20);
     WatchedThread::contain_crashes();
     Fd kept = socket.duplicate().value_or({});
     // Never destroyed: its threads run until the process exits.
-    (new Supervisor(front, std::move(kept), std::move(targets), options, outset, command, outbox))
+    (new Supervisor(front, std::move(kept), std::move(targets), options, outset, command, outbox,
+                    sentry))
         ->run();
   } catch (const std::system_error& error) {
     outbox.send(message::Failure{

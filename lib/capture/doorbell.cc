@@ -1,0 +1,51 @@
+#include "capture/doorbell.h"
+
+#include <unistd.h>
+
+#include <csetjmp>
+#include <csignal>
+
+namespace hotstack {
+namespace {
+
+constexpr int kBellSignal = SIGURG;
+
+thread_local sigjmp_buf way_out;
+thread_local volatile sig_atomic_t in_call = 0;
+
+void leave_call(int /*signal*/) {
+  if (in_call == 0) return;
+  in_call = 0;
+  siglongjmp(way_out, 1);
+}
+
+}  // namespace
+
+void Doorbell::answer_here() {
+  struct sigaction action {};
+  action.sa_handler = leave_call;
+  // With SA_NODEFER the jump has no mask to restore, which saves a system call for each wait.
+  action.sa_flags = SA_NODEFER | SA_RESTART;
+  sigaction(kBellSignal, &action, nullptr);
+  sigset_t bell;
+  sigemptyset(&bell);
+  sigaddset(&bell, kBellSignal);
+  pthread_sigmask(SIG_UNBLOCK, &bell, nullptr);
+  thread_ = gettid();
+}
+
+std::optional<long> Doorbell::call(long number, const std::array<long, 5>& arguments) {
+  if (sigsetjmp(way_out, 0) != 0) return std::nullopt;
+  in_call = 1;
+  if (rung_) leave_call(kBellSignal);
+  const long result =
+      syscall(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4]);
+  in_call = 0;
+  return result;
+}
+
+void Doorbell::ring() {
+  if (!rung_.exchange(true) && thread_ != 0) tgkill(getpid(), thread_, kBellSignal);
+}
+
+}  // namespace hotstack
