@@ -11,9 +11,7 @@
 #include "os/parse.h"
 
 namespace hotstack {
-namespace {
 
-// Removes the decimal number at the start of `text`. Signs and exponents are not taken.
 std::optional<double> take_decimal(std::string_view& text) {
   const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789."));
   double value = 0;
@@ -37,8 +35,6 @@ double parse_rate(const std::string& text) {
   throw UsageError(
       fmt::format("'{}' is not a rate: give ticks a second, from 0.01 to 10000", text));
 }
-
-}  // namespace
 
 Nanos parse_duration(const std::string& text) {
   constexpr std::array<std::pair<std::string_view, double>, 7> kUnits = {

@@ -89,6 +89,8 @@ std::string tick_words(const Stats& stats) {
 
 std::string stop_words(const Profile& profile) {
   const Stats& stats = profile.stats;
+  const auto was_held = [](const Process& process) { return process.outcome.caught.tid != 0; };
+  if (stats.stops == 0 && std::ranges::any_of(profile.processes, was_held)) return "";
   if (stats.stops == 0) return stats.started == Nanos(0) ? "" : "No thread was stopped.";
   const std::string longest = duration_words(stats.longest_stop);
   if (stats.stops == 1) return "The only stop took " + longest + ".";

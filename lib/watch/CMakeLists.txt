@@ -1,0 +1,1 @@
+hotstack_library(watch USES analyze capture formats os profile record target)

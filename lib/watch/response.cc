@@ -1,0 +1,279 @@
+// What a Watcher does when a trigger has fired.
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "analyze/words.h"
+#include "os/parse.h"
+#include "watch/cores.h"
+#include "watch/incident_folder.h"
+#include "watch/watcher.h"
+
+namespace hotstack {
+namespace {
+
+constexpr Nanos kLongestWrite = std::chrono::seconds(30);
+constexpr Nanos kLongestTermWrite = std::chrono::milliseconds(4800);
+constexpr Nanos kLongestStandDown = std::chrono::seconds(2);
+constexpr Nanos kLongestCore = std::chrono::minutes(10);
+constexpr Nanos kLongestHook = std::chrono::seconds(60);
+
+bool has_trigger(const Incident& incident, std::string_view trigger) {
+  return std::ranges::count(incident.firings, trigger, &Firing::trigger) > 0;
+}
+
+// The latest with that id. One that came and went between two ticks is added.
+Process& process_with(Profile& profile, pid_t pid) {
+  std::vector<Process>& all = profile.processes;
+  const auto found = std::ranges::find(all.rbegin(), all.rend(), pid, &Process::pid);
+  if (found != all.rend()) return *found;
+  all.push_back({.pid = pid, .exited = true});
+  return all.back();
+}
+
+// The folder's path, or an empty line and the reason; then the summary.
+std::string write_incident(const Incident& incident, const std::string& parent) {
+  std::vector<std::string> lines = incident_summary(incident);
+  std::string path;
+  try {
+    path = write_folder(parent, incident_name(incident), incident_files(incident));
+    lines.push_back("the incident is in " + path);
+  } catch (const Error& error) {
+    lines.emplace_back(error.what());
+  }
+  for (std::string& line : lines) line.resize(std::min<size_t>(line.size(), 1000));
+  lines.insert(lines.begin(), path);
+  return fmt::format("{}", fmt::join(lines, std::string_view("\0", 1)));
+}
+
+// Processes, held by their folders in /proc so that a later one with the same id is left alone.
+class ProcessSet {
+ public:
+  void add(pid_t pid) {
+    if (auto dir = ProcDir::open(pid)) dirs_.emplace(pid, std::move(*dir));
+  }
+  void add_live(const Profile& profile) {
+    for (const Process& process : profile.processes) {
+      if (!process.exited) add(process.pid);
+    }
+  }
+  bool empty() {
+    std::erase_if(dirs_, [](const auto& entry) {
+      const auto status = entry.second.status();
+      return !status || (status->dead() && status->threads <= 1);
+    });
+    return dirs_.empty();
+  }
+  bool traced() const {
+    return std::ranges::any_of(
+        dirs_, [](const auto& entry) { return entry.second.status().value_or({}).tracer != 0; });
+  }
+  void signal(int number) {
+    if (empty()) return;
+    for (const auto& [pid, dir] : dirs_) kill(pid, number);
+  }
+
+ private:
+  std::map<pid_t, ProcDir> dirs_;
+};
+
+}  // namespace
+
+Incident Watcher::make_incident(std::vector<Firing> firings, bool looked) {
+  Incident incident{std::move(firings), window_.cut(recorder_.profile()),
+                    fmt::format("{}", fmt::join(options_.record.command, " ")), job()};
+  Profile& profile = incident.profile;
+  profile.warnings.insert(profile.warnings.begin(), warnings_.begin(), warnings_.end());
+  if (!looked && recorder_.sampling()) {
+    profile.warnings.emplace_back("there was no time to wait for the last samples and their names");
+  }
+  if (const auto& ending = recorder_.command_ending()) {
+    Process& command = process_with(profile, ending->pid);
+    if (command.name.empty()) command.name = base_name(options_.record.command[0]);
+    command.outcome.status = ending->status;
+    command.outcome.signal = ending->signal;
+  }
+  for (const Caught& crash : crashes_) {
+    ProcessOutcome& outcome = process_with(profile, crash.pid).outcome;
+    outcome.signal = crash.signal;
+    outcome.caught = crash.details;
+    outcome.caught.sampled = looked && crash.details.tid != 0;
+  }
+  for (Firing& firing : incident.firings) {
+    if (firing.trigger == "manual" || firing.trigger == "exit") continue;
+    const std::set<pid_t> pids(firing.pids.begin(), firing.pids.end());
+    for (Process& process : profile.processes) {
+      const bool concerned = pids.empty() ? !process.exited : pids.contains(process.pid);
+      if (concerned && process.outcome.trigger.empty()) process.outcome.trigger = firing.trigger;
+    }
+    if (firing.trigger == "crash" && pids.size() > 1) {
+      firing.text += fmt::format(", and {} crashed", counted(pids.size() - 1, "other process"));
+    }
+  }
+  return incident;
+}
+
+void Watcher::respond(const Incident& incident) {
+  std::vector<std::string> lines;
+  const std::string folder = save(incident, lines);
+  ++incidents_;
+
+  // After SIGTERM there is no time for more, and the job is being ended anyway.
+  const bool warned = has_trigger(incident, "term");
+  const bool caught =
+      std::ranges::any_of(crashes_, [](const Caught& c) { return c.details.tid != 0; });
+  const bool wants_cores =
+      (options_.cores > 0 || !options_.core_ranks.empty()) && !folder.empty() && !warned;
+  const bool holds = caught && options_.hold > Nanos{} && !warned;
+  if (wants_cores || holds) stand_down(caught ? Request::Kind::park : Request::Kind::stand_down);
+  let_signals_go();
+  for (const std::string& line : lines) say_(line);
+
+  if (wants_cores) {
+    const Profile moment = last_moment(incident.profile);
+    const auto chosen = choose_for_cores(moment, options_.cores, options_.core_ranks);
+    if (chosen.empty()) say_("no core file: none of the processes that were asked for is there");
+    take_cores(chosen, folder);
+  }
+  if (wants_cores && !holds) recorder_.ask(Request::Kind::resume);
+  if (!options_.hook.empty() && !folder.empty()) run_hook(incident, folder);
+  if (holds) {
+    hold(incident);
+    recorder_.ask(Request::Kind::resume);
+  }
+
+  const bool by_hand = incident.firings.size() == 1 && has_trigger(incident, "manual");
+  blamed_ = blamed_ || !by_hand;
+  if (options_.kill && !by_hand && !warned) {
+    kill_job();
+  } else if (incidents_ == options_.most_incidents) {
+    complete_ = true;
+    term_.reset();
+    say_(fmt::format("the watch ends after {}, and leaves the job alone",
+                     counted(incidents_, "incident")));
+  }
+}
+
+// Returns the folder's path, or nothing. The last of `lines` then says why.
+std::string Watcher::save(const Incident& incident, std::vector<std::string>& lines) {
+  std::string report;
+  try {
+    const auto writer = chores_.insert(
+        chores_.end(), Chore::of([&] { return write_incident(incident, options_.folder); }));
+    await(
+        [&] { return writer->ended() || (warned_ && Clock::now() > *warned_ + kLongestTermWrite); },
+        kLongestWrite);
+    if (writer->ended() && writer->status() == 0) {
+      report = writer->output();
+    } else {
+      report = fmt::format(
+          "{0}{1}{0}the incident under {2} {3}", '\0', incident.firings[0].text, options_.folder,
+          writer->ended() ? "could not be written: " + writer->output() : "is still being written");
+    }
+  } catch (const Error&) {
+    // A job that has used up its processes is just what a watch is for.
+    report = write_incident(incident, options_.folder);
+  }
+  std::string_view rest = report;
+  std::string path(take_until(rest, '\0'));
+  while (!rest.empty()) lines.emplace_back(take_until(rest, '\0'));
+  failed_ = failed_ || path.empty();
+  return path;
+}
+
+void Watcher::stand_down(Request::Kind how) {
+  const uint32_t request = recorder_.ask(how);
+  await([&] { return recorder_.answered(request) || recorder_.finished(); }, kLongestStandDown);
+}
+
+void Watcher::take_cores(const std::vector<const Process*>& processes, const std::string& folder) {
+  const uint64_t before = interruptions_;
+  for (const Process* process : processes) {
+    std::string problem;
+    try {
+      const Chore& chore = chores_.emplace_back(Chore::of([&] {
+        write_core(folder, *process);
+        return "";
+      }));
+      const auto is_over = [&] { return chores_.back().ended(); };
+      await([&] { return is_over() || interruptions_ != before; }, kLongestCore);
+      if (!is_over())
+        return say_(
+            fmt::format("gdb is still writing the core file of {}", process_words(*process)));
+      if (chore.status() != 0) problem = chore.output().empty() ? "gdb failed" : chore.output();
+    } catch (const Error& error) {
+      problem = error.what();
+    }
+    if (problem.empty()) {
+      say_(fmt::format("the core file of {} is {}/core.{}", process_words(*process), folder,
+                       process->pid));
+      continue;
+    }
+    if (process->outcome.caught.tid != 0) problem += "; " + allow_kernel_core(process->pid);
+    say_(fmt::format("gdb wrote no core file of {}: {}", process_words(*process), problem));
+  }
+}
+
+void Watcher::run_hook(const Incident& incident, const std::string& folder) {
+  const Firing& firing = incident.firings[0];
+  const pid_t pid = firing.pids.empty() ? job() : firing.pids[0];
+  try {
+    Chore& hook = chores_.emplace_back(Chore::run({"/bin/sh", "-c", options_.hook},
+                                                  {{"HOTSTACK_INCIDENT", folder},
+                                                   {"HOTSTACK_TRIGGER", firing.trigger},
+                                                   {"HOTSTACK_PID", std::to_string(pid)}},
+                                                  false));
+    await([&, before =
+                  interruptions_] { return hook.ended() || urgent() || interruptions_ != before; },
+          kLongestHook);
+    if (hook.status() != 0)
+      say_(fmt::format("warning: --exec ended with status {}", hook.status()));
+  } catch (const Error& error) {
+    warn(error.what());
+  }
+}
+
+void Watcher::hold(const Incident& incident) {
+  constexpr size_t kMostNamed = 4;
+  ProcessSet crashed;
+  std::vector<std::string> commands;
+  for (const Process& process : incident.profile.processes) {
+    if (process.outcome.caught.tid == 0) continue;
+    crashed.add(process.pid);
+    if (commands.size() < kMostNamed) commands.push_back(fmt::format("  gdb -p {}", process.pid));
+  }
+  say_(fmt::format("the job is held for {}, or until: kill -USR1 {}\n  To debug it:\n{}",
+                   duration_words(options_.hold), getpid(), fmt::join(commands, "\n")));
+  const Instant end = Clock::now() + options_.hold;
+  const uint64_t before = interruptions_;
+  const auto is_over = [&] {
+    return std::exchange(dump_wanted_, false) || interruptions_ != before || leaving_ || term_ ||
+           crashed.empty() || (Clock::now() >= end && !crashed.traced());
+  };
+  while (!await(is_over, std::chrono::hours(1))) {
+  }
+}
+
+void Watcher::kill_job() {
+  complete_ = true;
+  term_.reset();
+  ProcessSet job_processes;
+  const auto add_all = [&] {
+    if (recorder_.command() != 0 && !recorder_.command_status())
+      job_processes.add(recorder_.command());
+    look();
+    job_processes.add_live(recorder_.profile());
+  };
+  add_all();
+  stand_down(Request::Kind::stand_down);
+  if (job_processes.empty()) return;
+  say_("ending the job, as --kill asks");
+  job_processes.signal(SIGTERM);
+  job_processes.signal(SIGCONT);
+  if (await([&] { return job_processes.empty(); }, options_.kill_after)) return;
+  if (recorder_.sampling()) add_all();
+  job_processes.signal(SIGKILL);
+}
+
+}  // namespace hotstack
