@@ -59,7 +59,7 @@ void ProfileBuilder::add(const message::ProcessSeen& seen) {
   ProcessOutcome outcome = std::move(process.outcome);
   process = seen.process;
   process.facts = std::move(facts);
-  process.outcome = std::move(outcome);
+  if (outcome != ProcessOutcome{}) process.outcome = std::move(outcome);
 }
 
 void ProfileBuilder::add(const Ending& ending) {

@@ -4,6 +4,8 @@
 #include <csignal>
 
 #include "e2e/watching.h"
+#include "os/parse.h"
+#include "os/proc_text.h"
 #include "support/require.h"
 #include "support/temp_dir.h"
 
@@ -195,9 +197,16 @@ TEST(Command, DoesNotKeepTheProfilesPipeOpen) {
 
 TEST(Command, GetsCtrlCAndNoBlockedSignal) {
   const TempDir folder;
-  Child profiler({kHotstack, "-o", folder / "p.folded", "--", "sh", "-c",
-                  "trap 'exit 9' INT; grep SigBlk /proc/self/status; while :; do :; done"});
+  Child profiler(
+      {kHotstack, "-o", folder / "p.folded", "--", "sh", "-c",
+       "trap 'exit 9' INT; grep SigBlk /proc/self/status; echo pid $$; while :; do :; done"});
   EXPECT_EQ(profiler.await("SigBlk:"), "0000000000000000");
+  // Its loop gives way only for a sample.
+  const std::string status = "/proc/" + profiler.await("pid") + "/status";
+  const auto stops = [&] {
+    return std::stoi(std::string(*find_field(*read_file(status), "voluntary_ctxt_switches")));
+  };
+  ASSERT_TRUE(eventually([&, before = stops()] { return stops() > before + 20; }));
   kill(-profiler.pid(), SIGINT);
   EXPECT_EQ(profiler.finish().status, 9);
   EXPECT_GT(Folded(folder.read("p.folded")).total(), 0U);
