@@ -291,6 +291,9 @@ bool Sentry::hold_back(pid_t tid, Traced& thread, int signal) {
   thread.signal = signal;
   thread.recurs = !was_sent && is_fault(signal, info.si_code);
   thread.held_for = pid;
+  const uint64_t pc = registers_of(thread.halt->registers).pc().value;
+  thread.halt->astray =
+      thread.recurs && signal == SIGSEGV && reinterpret_cast<uintptr_t>(info.si_addr) == pc;
   if (const auto hold = holds_.find(pid); hold != holds_.end() && (hold->second.crash || !crash)) {
     return true;
   }
@@ -299,7 +302,6 @@ bool Sentry::hold_back(pid_t tid, Traced& thread, int signal) {
   CaughtSignal details{.tid = tid, .code = info.si_code};
   if (is_fault(signal, info.si_code)) details.address = reinterpret_cast<uintptr_t>(info.si_addr);
   if (info.si_code <= 0) details.sender = info.si_pid;
-  const uint64_t pc = registers_of(thread.halt->registers).pc().value;
   events_.emplace_back(Caught{pid, signal, details, pc});
   if (crash) hold_other_threads(pid, tid);
   kill(getpid(), SIGCHLD);

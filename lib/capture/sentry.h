@@ -42,6 +42,7 @@ class Sentry {
     user_regs_struct registers{};
     ThreadState state = ThreadState::running;  // before we halted it
     uint64_t serial = 0;
+    bool astray = false;  // it faulted on its own program counter
   };
   // A brief halt, for a sample.
   struct Visit {

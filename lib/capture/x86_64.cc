@@ -58,6 +58,12 @@ Registers registers_of(std::span<const uint64_t, kPerfRegisterCount> sampled) {
   return registers;
 }
 
+Registers before_call(Registers registers, Address return_address) {
+  registers.set(kProgramCounter, return_address.value - 1);
+  registers.set(kStackPointer, registers.sp().value + sizeof(uint64_t));
+  return registers;
+}
+
 int syscall_of(const user_regs_struct& stopped) {
   const auto number = static_cast<int64_t>(stopped.orig_rax);
   return stopped.cs == kUserCodeSegment && number >= 0 ? static_cast<int>(number) : -1;

@@ -10,6 +10,7 @@
 #include <span>
 #include <string>
 
+#include "os/address.h"
 #include "os/proc_text.h"
 
 namespace hotstack {
@@ -34,6 +35,10 @@ Registers registers_of(const ProcSyscall& asleep);
 inline constexpr uint64_t kPerfRegisterMask = 0xff01ff;
 inline constexpr size_t kPerfRegisterCount = 17;
 Registers registers_of(std::span<const uint64_t, kPerfRegisterCount> sampled);
+
+// The registers at the call that led to these, given that nothing has run since and that the word
+// at the stack pointer is `return_address`.
+Registers before_call(Registers registers, Address return_address);
 
 // The system call that a stopped thread is leaving, or -1.
 int syscall_of(const user_regs_struct& stopped);

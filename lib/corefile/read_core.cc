@@ -69,10 +69,7 @@ class CoreWalker {
     }
     const Address caller = TargetMemory(access_, thread.tid).pointer(thread.registers.sp());
     if (!access_->is_code(caller)) return thread.registers;
-    all_.warn(
-        fmt::format("thread {} jumped to {:#x}, where there is no code; its stack is shown "
-                    "from the latest call on",
-                    thread.tid, pc.value));
+    all_.warn(stray_jump_words(thread.tid, pc));
     return before_call(thread.registers, caller);
   }
 

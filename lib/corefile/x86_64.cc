@@ -20,10 +20,4 @@ CoreThread core_thread_of(const elf_prstatus& status) {
   return thread;
 }
 
-Registers before_call(Registers registers, Address return_address) {
-  registers.set(kProgramCounter, return_address.value - 1);
-  registers.set(kStackPointer, registers.sp().value + sizeof(uint64_t));
-  return registers;
-}
-
 }  // namespace hotstack

@@ -17,8 +17,4 @@ struct CoreThread {
 
 CoreThread core_thread_of(const elf_prstatus& status);
 
-// The registers at the call that led to these, given that nothing has run since and that the word
-// at the stack pointer is `return_address`.
-Registers before_call(Registers registers, Address return_address);
-
 }  // namespace hotstack

@@ -110,11 +110,7 @@ bool SampledThread::step() {
   if (stat) load_.note(*stat);
   if (stat || !index_) announce(stat ? stat->name : files_.status().value_or(ProcStatus{}).name);
 
-  if (const Sentry* sentry = all.stopper.sentry(); sentry != nullptr && sentry->halt_of(tid())) {
-    prepare_plan();
-    const auto snapshot = sentry->snapshot_if_halted(files_, plan_);
-    if (snapshot) return conclude(*snapshot, std::nullopt);
-  }
+  if (const auto snapshot = read_if_halted()) return conclude(*snapshot, std::nullopt);
 
   const bool may_stop = stat && !stat->io_worker() && !all.options.no_stop &&
                         now >= no_stop_until_ && !spared_for_children(*stat, now);
@@ -160,6 +156,22 @@ bool SampledThread::spared_for_children(const ProcStat& stat, Instant now) {
     parent_until_ = now + kParentTime;
   }
   return perf_.open(cpu_time()).code == 0;
+}
+
+std::optional<Snapshot> SampledThread::read_if_halted() {
+  const Sentry* sentry = process_.all.stopper.sentry();
+  const auto halt = sentry != nullptr ? sentry->halt_of(tid()) : std::nullopt;
+  if (!halt) return std::nullopt;
+  prepare_plan();
+  std::optional<Snapshot> snapshot = sentry->snapshot_if_halted(files_, plan_);
+  if (!snapshot || !halt->astray) return snapshot;
+  // After a call through a bad pointer, the caller is all that there is to show.
+  const Address caller{snapshot->memory.word_at(snapshot->registers.sp()).value_or(0)};
+  if (process_.space.region_at(caller) == nullptr) process_.space.refresh(tid());
+  if (process_.space.region_at(caller) == nullptr) return snapshot;
+  process_.all.warn(stray_jump_words(tid(), snapshot->registers.pc()));
+  snapshot->registers = before_call(snapshot->registers, caller);
+  return snapshot;
 }
 
 void SampledThread::prepare_plan() {

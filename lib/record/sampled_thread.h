@@ -54,6 +54,8 @@ class SampledThread {
 
   bool spared_for_children(const ProcStat& stat, Instant now);
   void prepare_plan();
+  // If the standing attachment keeps it still.
+  std::optional<Snapshot> read_if_halted();
   void report(message::Sample sample);
   void announce(const std::string& name);
   void send_identity();

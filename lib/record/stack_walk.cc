@@ -1,5 +1,7 @@
 #include "record/stack_walk.h"
 
+#include <fmt/core.h>
+
 #include "record/snapshot_code.h"
 #include "unwind/unwind.h"
 
@@ -97,6 +99,13 @@ StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, ProcessSampling& proce
     plan.learn(snapshot.registers.sp(), unwound.read, unwound.missing);
   }
   return walk;
+}
+
+std::string stray_jump_words(pid_t tid, Address pc) {
+  return fmt::format(
+      "thread {} jumped to {:#x}, where there is no code; its stack is shown from the latest call "
+      "on",
+      tid, pc.value);
 }
 
 }  // namespace hotstack

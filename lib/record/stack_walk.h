@@ -23,4 +23,7 @@ enum class Occasion { tick, page_fault };
 StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, ProcessSampling& process, CopyPlan& plan,
                      Occasion occasion = Occasion::tick);
 
+// The warning for a stack that is walked from `before_call`.
+std::string stray_jump_words(pid_t tid, Address pc);
+
 }  // namespace hotstack

@@ -76,8 +76,10 @@ int Watcher::run() {
   if (crashes_passed_over_ > 1) {
     say_(fmt::format("{} crashes left no incident, because of --cool-down", crashes_passed_over_));
   }
-  if (!has_command && recorder_.thread_count() == 0 && incidents_ == 0 && !warnings_.empty())
+  if (!has_command && recorder_.thread_count() == 0 && incidents_ == 0 && !warnings_.empty()) {
+    say_("no process could be watched");
     return 1;
+  }
   if (options_.save_always && !complete_) save_outcome();
   await(
       [&, before = interruptions_] {

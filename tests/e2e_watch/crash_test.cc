@@ -33,6 +33,7 @@ INSTANTIATE_TEST_SUITE_P(
                     Death{"xcpu", SIGXCPU, "ulimit -t"}, Death{"xfsz", SIGXFSZ, "ulimit -f"},
                     Death{"in_thread", SIGSEGV, "\"faulty\" got .* faulty_thread "},
                     Death{"overflow", SIGSEGV, "overflow .* overflow .* more frames"},
+                    Death{"stray", SIGSEGV, "address 0x1234 .* stray .* obey "},
                     Death{"reraise", SIGSEGV, "address 0x1234 .* reraise "}),
     [](const auto& test) { return test.param.how; });
 

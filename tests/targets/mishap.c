@@ -3,6 +3,7 @@
 //   segv bus ill fpe abort trap sys xcpu xfsz  dies of that signal
 //   in_thread, overflow, reraise, seccomp      dies in another thread, of recursion, from its own
 //                                              handler, or by a filter
+//   stray          calls through a bad pointer
 //   child          has a child process die of SIGSEGV, and prints its signal
 //   survive        takes a thousand faults in a handler, and ignores a SIGABRT
 //   spin, grow     goes on for ever in `spin`; takes 200 MB
@@ -40,6 +41,8 @@ FRAME void segv(void) { store_through(nowhere); }
 FRAME void bus(void) {
   store_through(mmap(NULL, 4096, PROT_WRITE, MAP_SHARED, memfd_create("empty", 0), 0));
 }
+
+FRAME void stray(void) { ((void (*)(void))nowhere)(); }
 
 FRAME void ill(void) { __builtin_trap(); }
 
@@ -188,6 +191,7 @@ FRAME void obey(const char* line) {
     void (*action)(void);
   } kActions[] = {{"segv", segv},
                   {"bus", bus},
+                  {"stray", stray},
                   {"ill", ill},
                   {"fpe", fpe},
                   {"abort", give_up},
