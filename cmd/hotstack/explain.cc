@@ -10,7 +10,7 @@
 #include "command.h"
 #include "formats/explanation.h"
 #include "formats/read/folders.h"
-#include "formats/read/read_profile.h"
+#include "formats/read/read_many.h"
 #include "output_options.h"
 #include "profile/merge.h"
 
@@ -28,7 +28,10 @@ class Evidence {
       std::error_code error;
       const std::string real = path == "-" ? "" : std::filesystem::canonical(path, error).string();
       const auto [known, fresh] = labels_.try_emplace(real.empty() ? path : real, given);
-      if (fresh) files_.emplace_back(path, given);
+      if (fresh) {
+        paths_.push_back(path);
+        given_.push_back(given);
+      }
       if (by_option && known->second != given) {
         throw UsageError(fmt::format("{} is given as both --bad and --good", path));
       }
@@ -38,30 +41,30 @@ class Evidence {
   rules::Explanation explain() const {
     std::optional<Profile> merged;
     std::vector<Given> given;
-    for (const auto& [path, label] : files_) {
-      Input input = Input::open(path);
-      Profile profile = read_profile(input);
+    read_profiles(paths_, [&](size_t index, Profile profile) {
       const auto has_host = [](const Process& process) { return !process.host.empty(); };
       if (!profile.processes.empty() && std::ranges::none_of(profile.processes, has_host)) {
-        input.fail(
-            "it holds stacks alone, and no attributes to compare; save profiles with "
-            "hotstack dump -o FILE.json");
+        throw Error(
+            fmt::format("{} holds stacks alone, and no attributes to compare; save profiles of "
+                        "live processes with hotstack dump -o FILE.json",
+                        paths_[index] == "-" ? "standard input" : paths_[index]));
       }
       // Profiles without a time would be joined by pid, and each process here is a row.
       profile.stats.started = std::max(profile.stats.started, Nanos(1));
-      given.insert(given.end(), profile.processes.size(), label);
+      given.insert(given.end(), profile.processes.size(), given_[index]);
       if (merged) {
         merge_into(*merged, std::move(profile));
       } else {
         merged = std::move(profile);
       }
-    }
+    });
     if (given.empty()) throw Error("there is nothing to explain: the profiles hold no process");
     return rules::explain(*merged, given);
   }
 
  private:
-  std::vector<std::pair<std::string, Given>> files_;
+  std::vector<std::string> paths_;
+  std::vector<Given> given_;  // for each of them
   std::map<std::string, Given> labels_;
 };
 

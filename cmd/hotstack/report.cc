@@ -4,7 +4,7 @@
 
 #include "command.h"
 #include "formats/read/folders.h"
-#include "formats/read/read_profile.h"
+#include "formats/read/read_many.h"
 #include "output_options.h"
 #include "profile/merge.h"
 #include "target_options.h"
@@ -15,15 +15,13 @@ namespace {
 
 Profile read_merged(const std::vector<std::string>& paths, const RankSet& ranks) {
   std::optional<Profile> merged;
-  for (const std::string& path : expand_folders(paths)) {
-    Input input = Input::open(path);
-    Profile profile = read_profile(input);
+  read_profiles(expand_folders(paths), [&](size_t /*index*/, Profile profile) {
     if (merged) {
       merge_into(*merged, std::move(profile));
     } else {
       merged = std::move(profile);
     }
-  }
+  });
   if (merged->samples() == 0) {
     throw Error(fmt::format("there is nothing to report: {} holds no sample",
                             paths.size() == 1 ? paths[0] : "each file"));

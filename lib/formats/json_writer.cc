@@ -111,6 +111,7 @@ std::string escape_bytes(std::string_view bytes) {
 }
 
 std::string unescape_bytes(std::string_view text) {
+  if (text.find('\\') == std::string_view::npos) return std::string(text);
   std::string bytes;
   bytes.reserve(text.size());
   while (!text.empty()) {

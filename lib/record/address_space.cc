@@ -108,6 +108,8 @@ void AddressSpace::adopt(const std::vector<Mapping>& mappings) {
     if (!region.parts.empty() && region.parts[0].offset == 0 && region.parts[0].readable) {
       region.header = region.parts[0].range.start;
     }
+    // The processes of a job run the same code, and each would else be read a second time.
+    region.hit = snapshots_ == 0 && modules_.knows(mapping);
     added.push_back(regions.emplace_back(std::make_shared<Region>(std::move(region))).get());
   }
   retire_below({UINT64_MAX});

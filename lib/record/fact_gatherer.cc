@@ -32,9 +32,19 @@ void FactGatherer::look(uint32_t number) {
   wake_.post();
 }
 
+void FactGatherer::hand_over(const std::shared_ptr<ProcessWatch>& watch) {
+  constexpr size_t kWorthWaking = 16;
+  const std::lock_guard lock(mutex_);
+  if (watched_.empty() || watched_.back().watch.lock() != watch) return;
+  handed_over_.push_back({watched_.back().index, watch, true});
+  watched_.pop_back();
+  ++all_handed_over_;
+  if (handed_over_.size() == kWorthWaking) wake_.post();
+}
+
 void FactGatherer::finish() {
   const std::lock_guard lock(mutex_);
-  deadline_ = Clock::now() + kLastLookTime + kTimeForEach * watched_.size();
+  deadline_ = Clock::now() + kLastLookTime + kTimeForEach * (watched_.size() + all_handed_over_);
   finishing_ = true;
   wake_.post();
 }
@@ -51,7 +61,8 @@ void FactGatherer::run() {
       auto facts = watch ? watch->look() : std::nullopt;
       if (!facts) continue;
       outbox_.send(message::FactsSeen{next.index, std::move(*facts)});
-      if (last_rounds_ == 1 && watch->unsettled()) unsettled_.push_back(next);
+      if ((last_rounds_ == 1 || next.last) && last_rounds_ < 2 && watch->unsettled())
+        unsettled_.push_back(next);
       if (auto seen = watch->look_at_setup(setups_)) {
         outbox_.send(message::SetupSeen{next.index, seen->setup, std::move(seen->modules)});
       }
@@ -78,7 +89,9 @@ void FactGatherer::begin_round() {
   looking_ = look_wanted_;
   const std::lock_guard lock(mutex_);
   std::erase_if(watched_, [](const Watched& watched) { return watched.watch.expired(); });
-  round_ = watched_;
+  round_ = std::exchange(handed_over_, {});
+  if (round_.empty() || last_rounds_ == 1)
+    round_.insert(round_.end(), watched_.begin(), watched_.end());
 }
 
 }  // namespace hotstack

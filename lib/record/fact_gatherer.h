@@ -24,6 +24,9 @@ class FactGatherer {
 
   // From any thread, once the front knows of process `index`. It is watched while the result lives.
   std::shared_ptr<ProcessWatch> watch(uint32_t index, std::shared_ptr<ProcessAccess> process);
+  // From the sampler of a dump, when it is done with the process that it named last. That can have
+  // its last look while the others are sampled.
+  void hand_over(const std::shared_ptr<ProcessWatch>& watch);
 
   // These are for one supervising thread.
   // Looks twice a second at most, and for a fifth of the CPU time.
@@ -42,6 +45,7 @@ class FactGatherer {
   struct Watched {
     uint32_t index = 0;
     std::weak_ptr<ProcessWatch> watch;
+    bool last = false;  // it gets no look after this one, unless it is unsettled
   };
 
   void run();
@@ -52,6 +56,8 @@ class FactGatherer {
   const std::function<void()> done_;
   std::mutex mutex_;
   std::deque<Watched> watched_;
+  std::deque<Watched> handed_over_;
+  size_t all_handed_over_ = 0;
   std::atomic<bool> finishing_ = false;
   std::atomic<bool> finished_ = false;
   std::atomic<bool> easy_ = false;

@@ -34,6 +34,10 @@ class ModuleCache {
 
   // Null if what is mapped is no ELF file. A module lives as long as the cache.
   LoadedModule* load(const MappedFile& mapped);
+  // Whether some process has needed the file that `code` maps.
+  bool knows(const Mapping& code) const {
+    return modules_.contains({code.device, code.inode, code.path});
+  }
 
  private:
   using Key = std::tuple<uint64_t, uint64_t, std::string>;  // device, inode, path

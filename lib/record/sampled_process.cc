@@ -82,6 +82,9 @@ void SampledProcess::visit() {
   }
   sort_threads();
   report_changes();
+  if (shared_.all.options.rate == 0 && std::ranges::none_of(active_, &SampledThread::owed)) {
+    shared_.all.facts.hand_over(shared_.watch);
+  }
 }
 
 void SampledProcess::visit(SampledThread& thread) {
@@ -96,11 +99,14 @@ void SampledProcess::visit(SampledThread& thread) {
 void SampledProcess::list_threads() {
   const ProcDir& dir = shared_.access->dir();
   const Instant began = Clock::now();
-  if (!list_again_ && dir.thread_count().value_or(0) == listed_) return;
+  const size_t count = dir.thread_count().value_or(0);
+  if (!list_again_ && count == listed_) return;
   list_again_ = true;
   if (began < next_listing_ && threads_.size() > kFewThreads && !shared_.all.thorough) return;
 
-  const std::vector<pid_t> tids = dir.list_ids("task").value_or({});
+  // The main thread counts for as long as any other lives.
+  const std::vector<pid_t> tids =
+      count == 1 ? std::vector{pid()} : dir.list_ids("task").value_or({});
   listed_ = tids.size();
   list_again_ = false;
   next_listing_ = next_turn(began, 25);

@@ -97,10 +97,14 @@ std::string container_in_mounts(std::string_view mountinfo, std::string_view fil
   return "";
 }
 
-std::vector<std::string> containers_of(const ProcDir& dir) {
+namespace {
+
+// `known` spares reading the status.
+std::vector<std::string> find_containers(const ProcDir& dir, const ProcStatus* known) {
   std::vector<std::string> ids = containers_in_cgroups(dir.read("cgroup").value_or(""));
   if (!ids.empty() && ids.back() != own_container()) return ids;
-  if (auto status = dir.status(); status && status->inner_id() != 0) {
+  if (auto status = known != nullptr ? Result<ProcStatus>(*known) : dir.status();
+      status && status->inner_id() != 0) {
     const auto [inside, outside] = cgroups_at_namespace_edge(dir, std::move(*status));
     std::string name = bare_container_name(inside, outside);
     // Rootless podman makes no cgroup where none is delegated to the user.
@@ -111,8 +115,12 @@ std::vector<std::string> containers_of(const ProcDir& dir) {
   return ids;
 }
 
-std::string container_of(const ProcDir& dir) {
-  const std::vector<std::string> ids = containers_of(dir);
+}  // namespace
+
+std::vector<std::string> containers_of(const ProcDir& dir) { return find_containers(dir, nullptr); }
+
+std::string container_of(const ProcDir& dir, const ProcStatus& status) {
+  const std::vector<std::string> ids = find_containers(dir, &status);
   return ids.empty() ? "" : ids.back();
 }
 

@@ -22,8 +22,8 @@ std::string container_in_mounts(std::string_view mountinfo, std::string_view fil
 
 // The containers that the process is in, outermost first.
 std::vector<std::string> containers_of(const ProcDir& dir);
-// The innermost of them, or "".
-std::string container_of(const ProcDir& dir);
+// The innermost of them, or "", for a process whose status is at hand.
+std::string container_of(const ProcDir& dir, const ProcStatus& status);
 const std::string& own_container();
 
 // Whether it is the 64 hexadecimal digits that engines use.

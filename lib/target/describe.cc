@@ -19,7 +19,7 @@ Process describe_process(pid_t pid, const ProcDir& dir) {
   process.parent = status->parent;
   process.name = status->name;
   // Like the inner pid, a container is news only if hotstack is outside it.
-  const std::string container = container_of(dir);
+  const std::string container = container_of(dir, *status);
   if (container != own_container()) process.container = short_container_id(container);
   return process;
 }

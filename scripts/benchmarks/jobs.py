@@ -4,6 +4,7 @@ import json
 import os
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from harness import HOTSTACK, Report, case, run, target
 
@@ -33,10 +34,24 @@ def job_dump(report: Report) -> None:
     report.figure("times faster", loop.seconds / whole.seconds, "x", at_least=10)
 
 
+def padded(saved: str) -> Any:
+    """With the libraries and frames that bring a real Open MPI rank's profile to 20 KB."""
+    profile = json.loads(saved)
+    for number in range(70):
+        profile["processes"][0]["facts"]["setup"]["modules"].append(len(profile["modules"]))
+        profile["frames"].append({"function": f"mca_part{number}_progress", "line": 100 + number,
+                                  "file": f"/build/mca/part{number}/progress.c",
+                                  "module": len(profile["modules"])})
+        profile["modules"].append({"path": f"/usr/lib/openmpi/mca_part{number}.so",
+                                   "build_id": f"{number:040x}"})
+    return profile
+
+
 def write_ranks(folder: Path, usual: str, odd: str) -> None:
     """Copies of two real dumps, each given a rank, a pid and one of 250 hosts."""
+    profiles = padded(usual), padded(odd)
     for rank in range(RANKS):
-        profile = json.loads(odd if rank == 7 else usual)
+        profile = profiles[rank == 7]
         process = profile["processes"][0]
         process["host"] = f"node{rank // 64}"
         process["pid"] = profile["threads"][0]["tid"] = 5000 + rank % 64
@@ -46,7 +61,7 @@ def write_ranks(folder: Path, usual: str, odd: str) -> None:
 
 @case
 def job_merge(report: Report) -> None:
-    """Merging 16,000 generated profiles, one a rank, copied from real dumps of one thread."""
+    """Merging 16,000 generated profiles, one a rank, real dumps padded to the size of MPI's."""
     with target("crowd", 8, "ranks") as crowd:
         pids = children_of(crowd.pid)
         usual, odd = (run(HOTSTACK, "dump", pids[rank], "-f", "json").out for rank in (0, 7))

@@ -59,6 +59,26 @@ TEST(Crowd, EveryRankIsInTheTreeWhateverTheLimitOnOpenFiles) {
   EXPECT_EQ(run_hotstack(dump + Arguments{"--ranks", "7-3"}).status, 2);
 }
 
+TEST(Crowd, ManySavedProfilesMergeAndTheFirstBadOneIsNamed) {
+  const Crowd crowd({"8", "ranks"});
+  const TempDir folder;
+  const std::string saved = run_hotstack({"dump", crowd.workers[3], "-f", "json"}).out;
+  const std::string rank = R"("value":"3")";
+  Arguments report = {"report", "-f", "tree"};
+  for (int i = 0; i < 200; ++i) {
+    const std::string number = std::to_string(i);
+    report.push_back(folder.write(
+        number + ".json",
+        std::string(saved).replace(saved.find(rank), rank.size(), R"("value":")" + number + '"')));
+  }
+  EXPECT_THAT(run_hotstack(report).out, HasSubstr(" 200:[0-199]  in await_work "));
+  folder.write("95.json", saved.substr(0, 99));
+  folder.write("96.json", "");
+  const Outcome outcome = run_hotstack(report);
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, HasSubstr("/95.json: it is cut off"));
+}
+
 TEST(Crowd, APoolsOddWorkerIsNamedAndItsMasterIsNot) {
   const Crowd crowd({"12"});
   const TempDir folder;

@@ -98,8 +98,9 @@ void ForkFinder::consider(pid_t parent, pid_t tid, Nanos since) {
 }
 
 void ForkFinder::consider_own_parent(const ProcessAccess& process, Nanos now) {
+  if (!has_not_execed(process.dir())) return;
   const auto status = process.dir().status();
-  if (!status || !has_not_execed(process.dir())) return;
+  if (!status) return;
   const auto parent = ProcDir::open(status->parent);
   if (!parent) return;
   for (const pid_t tid : parent->list_ids("task").value_or({})) {

@@ -43,8 +43,9 @@ std::optional<ProcessFacts> ProcessWatch::look() {
   if (!environment_read_.exchange(true)) {
     const auto text =
         guarded(shared_from_this(), environment_hazard_, [](const ProcessWatch& self) {
-          const auto thread = self.live_thread();
-          return thread ? thread->read("environ").value_or("") : "";
+          std::string own = self.process_->dir().read("environ").value_or("");
+          const auto thread = own.empty() ? self.live_thread() : std::nullopt;
+          return thread ? thread->read("environ").value_or("") : own;
         });
     environment = allowed_variables(text);
     temp_folder_ = temp_folder_in(text);

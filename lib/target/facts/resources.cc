@@ -152,12 +152,32 @@ CgroupLimits read_cgroup_limits(const std::vector<CgroupMembership>& memberships
   return found;
 }
 
+namespace {
+
+// The processes of a job share their cgroups, and are looked at one after another.
+CgroupLimits recent_cgroup_limits(std::string memberships) {
+  struct Reading {
+    std::string memberships;
+    Instant taken;
+    CgroupLimits limits;
+  };
+  thread_local Reading last;
+  const Instant now = Clock::now();
+  if (memberships != last.memberships || now - last.taken > std::chrono::milliseconds(100)) {
+    CgroupLimits limits = read_cgroup_limits(parse_cgroups(memberships));
+    last = {std::move(memberships), now, std::move(limits)};
+  }
+  return last.limits;
+}
+
+}  // namespace
+
 void ResourceMeter::read(const ProcDir& thread, Nanos now, bool with_limits, ProcessFacts& facts) {
   const std::string status = thread.read("status").value_or("");
   const auto anonymous = number_after(status, "RssAnon:");
   if (!anonymous) return;
   if (with_limits) {
-    CgroupLimits cgroups = read_cgroup_limits(parse_cgroups(thread.read("cgroup").value_or("")));
+    CgroupLimits cgroups = recent_cgroup_limits(thread.read("cgroup").value_or(""));
     cpu_stat_ = std::move(cgroups.cpu_stat);
     facts.limits = std::move(cgroups.limits);
     take_out_own_use(facts.limits);

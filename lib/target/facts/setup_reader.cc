@@ -1,5 +1,6 @@
 #include "target/facts/setup_reader.h"
 
+#include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -7,6 +8,7 @@
 #include <algorithm>
 #include <bit>
 #include <set>
+#include <tuple>
 
 #include "elf/loaded_headers.h"
 #include "os/parse.h"
@@ -72,15 +74,31 @@ std::string read_distribution(const RootDir& root) {
   return name;
 }
 
+// The processes of a job share their root, and are looked at one after another.
 Setup with_filesystems(Setup setup, Result<Fd> root_folder, const std::string& temp_folder) {
   if (!root_folder) return setup;
-  const RootDir root(std::move(*root_folder));
-  setup.system = read_distribution(root);
-  const auto folder = root.locate(temp_folder);
-  if (struct statfs space{}; folder && fstatfs(folder->get(), &space) == 0) {
-    setup.temp_size = space.f_blocks * space.f_frsize;
-    setup.temp_free = space.f_bavail * space.f_frsize;
+  struct Reading {
+    std::tuple<uint64_t, uint64_t, std::string> place;  // mount, inode, temporary folder
+    Instant taken;
+    std::string system;
+    struct statfs space {};
+  };
+  thread_local Reading last;
+  struct statx info {};
+  statx(root_folder->get(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID,
+        &info);
+  const std::tuple<uint64_t, uint64_t, std::string> place(info.stx_mnt_id, info.stx_ino,
+                                                          temp_folder);
+  const Instant now = Clock::now();
+  if ((info.stx_mask & STATX_MNT_ID) == 0 || place != last.place ||
+      now - last.taken > std::chrono::milliseconds(100)) {
+    const RootDir root(std::move(*root_folder));
+    last = {place, now, read_distribution(root)};
+    if (const auto folder = root.locate(temp_folder)) fstatfs(folder->get(), &last.space);
   }
+  setup.system = last.system;
+  setup.temp_size = last.space.f_blocks * last.space.f_frsize;
+  setup.temp_free = last.space.f_bavail * last.space.f_frsize;
   return setup;
 }
 
