@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "analyze/analyze.h"
+#include "analyze/job_findings.h"
 #include "formats/printable.h"
 #include "formats/text.h"
 #include "formats/text_findings.h"
@@ -72,7 +73,7 @@ TopScreen::TopScreen(View view) : view_(std::move(view)), on_threads_(view_.by_t
 
 void TopScreen::show(Profile profile) {
   profile_ = std::move(profile);
-  findings_ = analyze(profile_, view_);
+  findings_ = fold_alike(profile_, analyze(profile_, view_));
   refill();
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analyze/detectors.h"
+#include "analyze/job_findings.h"
 
 namespace hotstack {
 namespace {
@@ -49,6 +50,7 @@ std::vector<Finding> analyze(const Profile& profile, const View& view) {
   find_stuck_forks(suspects, findings);
   find_limits(suspects, findings);
   find_outliers(suspects, view, findings);
+  locate_findings(profile, findings);
   std::ranges::stable_sort(findings, {}, gravity);
   return findings;
 }

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <set>
+#include <algorithm>
 #include <tuple>
 
 #include "profile/ranks.h"
@@ -17,15 +17,20 @@ bool MemberId::operator<(const MemberId& other) const {
   return std::tie(kind, host, number) < std::tie(other.kind, other.host, other.number);
 }
 
+bool on_one_host(const Profile& profile) {
+  return std::ranges::all_of(profile.processes, [&](const Process& process) {
+    return process.host == profile.processes[0].host;
+  });
+}
+
 std::vector<MemberId> process_ids(const Profile& profile) {
   const std::vector<std::optional<Rank>> ranks = ranks_of(profile);
-  std::set<std::string_view> hosts;
-  for (const Process& process : profile.processes) hosts.insert(process.host);
+  const bool one_host = on_one_host(profile);
   std::vector<MemberId> ids;
   ids.reserve(ranks.size());
   for (const Process& process : profile.processes) {
     const std::optional<Rank> rank = ranks[ids.size()];
-    const std::string_view host = hosts.size() > 1 ? process.host : std::string_view();
+    const std::string_view host = one_host ? std::string_view() : process.host;
     ids.push_back(rank ? MemberId{IdKind::rank, {}, *rank}
                        : MemberId{IdKind::pid, host, process.pid});
   }

@@ -25,6 +25,8 @@ struct MemberId {
   bool operator<(const MemberId& other) const;
 };
 
+bool on_one_host(const Profile& profile);
+
 // For each of `profile.processes`: its rank if it has one, else its pid.
 std::vector<MemberId> process_ids(const Profile& profile);
 

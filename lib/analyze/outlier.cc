@@ -128,9 +128,7 @@ class OutlierFinder {
   std::string who_words(const ProcessClass& odd) const {
     const Process& process = profile_.processes[odd.representative];
     const bool ranked = odd.ids[0].kind == IdKind::rank;
-    const bool one_host = std::ranges::all_of(
-        profile_.processes, [&](const Process& other) { return other.host == process.host; });
-    const std::string on = one_host ? "" : " on " + process.host;
+    const std::string on = on_one_host(profile_) ? "" : " on " + process.host;
     if (odd.ids.size() > 1) {
       return fmt::format("{} {} (such as pid {}{}) are", ranked ? "ranks" : "processes",
                          id_list(odd.ids, 4), process.pid, on);

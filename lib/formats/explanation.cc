@@ -56,6 +56,10 @@ class ExplanationPage {
       page_.paragraph({{"Nothing to explain: no process failed or has a finding. Name the bad ones "
                         "with --bad FILE..."}},
                       0);
+    } else if (!any_rule && explanation_.rows.good == 0) {
+      page_.paragraph(
+          {{"No process is good. Add the profiles of a run that went well, with --good FILE..."}},
+          0);
     } else if (any_rule) {
       page_.paragraph({{"A rule is a correlation, not a cause. Test it by changing what it names.",
                         Ink::faint}},

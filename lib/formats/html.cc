@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "analyze/analyze.h"
+#include "analyze/job_findings.h"
 #include "formats/flame.h"
 #include "formats/json_writer.h"
 #include "formats/titles.h"
@@ -77,7 +78,7 @@ void write_first_and_rest(const std::vector<Item>& items, std::string_view what,
 
 // The findings are markup, so that they show where scripts do not run.
 void write_page_findings(const Profile& profile, const View& view, std::ostream& out) {
-  const std::vector<Finding> findings = analyze(profile, view);
+  const std::vector<Finding> findings = fold_alike(profile, analyze(profile, view));
   write_first_and_rest(findings, "findings", out, [&](const Finding& finding) {
     write_page_finding(profile, view, finding, out);
   });

@@ -9,6 +9,7 @@
 
 #include "analyze/analyze.h"
 #include "analyze/function_table.h"
+#include "analyze/job_findings.h"
 #include "formats/printable.h"
 #include "formats/text_findings.h"
 #include "formats/text_groups.h"
@@ -58,12 +59,17 @@ TextSpan state_words(const StackGroup& group) {
   return {text, Ink::alarm};
 }
 
+bool stack_leads(const Finding& finding) {
+  return finding.kind == FindingKind::crash || finding.kind == FindingKind::outlier;
+}
+
 class TextReport {
  public:
   TextReport(const Profile& profile, const View& view, const Screen& screen, std::ostream& out)
       : whole_(profile),
         view_(view),
         shown_(apply_view(profile, view)),
+        ids_(process_ids(profile)),
         labeller_(shown_, view),
         groups_(group_stacks(profile, shown_, view, labeller_)),
         snapshot_(is_snapshot(profile)),
@@ -88,7 +94,7 @@ class TextReport {
   }
 
   void print() {
-    const std::vector<Finding> findings = analyze(whole_, view_);
+    const std::vector<Finding> findings = fold_alike(whole_, analyze(whole_, view_));
     print_subject(whole_, page_);
     page_.gap();
     size_t told = 0;
@@ -102,7 +108,7 @@ class TextReport {
     }
     print_notes(whole_, page_);
     print_job(findings);
-    print_crashes(findings);
+    print_leading_stacks(findings);
     print_ranked("Running", running_);
     print_ranked("Stacks", untold_);
     print_later_findings(findings, told);
@@ -147,17 +153,16 @@ class TextReport {
     for (const Finding& finding : findings.first(most).subspan(told)) print_finding(finding, page_);
     print_rest(findings.size() - most, "more finding", "");
     for (const Finding& finding : findings.first(most)) {
-      if (finding.kind == FindingKind::crash) continue;
-      print_evidence(whole_, view_, labeller_, finding, page_, printer_);
+      if (!stack_leads(finding)) print_evidence(whole_, view_, labeller_, finding, page_, printer_);
     }
   }
 
-  // The stack of a crash comes before all others, unless it is the next to be printed anyway.
-  void print_crashes(std::span<const Finding> findings) {
+  // These come before all others, unless one is the next to be printed anyway.
+  void print_leading_stacks(std::span<const Finding> findings) {
     const bool one_runs = snapshot_ && running_.size() == 1 && running_[0]->threads.size() == 1;
     size_t told = 0;
     for (const Finding& finding : findings) {
-      if (finding.kind != FindingKind::crash || ++told > most_stacks_) continue;
+      if (!stack_leads(finding) || ++told > most_stacks_) continue;
       if (one_runs && finding.tids == std::vector{(*running_[0]->threads.begin())->tid}) continue;
       print_evidence(whole_, view_, labeller_, finding, page_, printer_);
     }
@@ -189,7 +194,7 @@ class TextReport {
       page_.paragraph({{fmt::format("{:5.1f}%  ", 100 * share), Ink::strong},
                        {share_bar(share, bar), Ink::hot},
                        {fmt::format("  {:{}}  ", group->samples, digits)},
-                       {heading_of_threads(shown_, group->threads) + "  "},
+                       {heading_of_threads(shown_, ids_, group->threads) + "  "},
                        state_words(*group)},
                       OutlinePrinter::kIndent + 2);
       print_paths(*group, total);
@@ -236,7 +241,7 @@ class TextReport {
       const TextSpan state = state_words(*group);
       TextLine heading = {
           {fmt::format(" {}  ", counted(group->threads.size(), "thread")), Ink::strong},
-          {heading_of_threads(shown_, group->threads) + "  "},
+          {heading_of_threads(shown_, ids_, group->threads) + "  "},
           state};
       if (share < 99.5) {
         heading.push_back({fmt::format("{}{:.{}f}% of the time", state.text.empty() ? "" : ", ",
@@ -296,6 +301,7 @@ class TextReport {
   const Profile& whole_;
   const View& view_;
   const Profile shown_;
+  const std::vector<MemberId> ids_;
   const Labeller labeller_;
   const std::vector<StackGroup> groups_;
   GroupList running_;

@@ -28,10 +28,14 @@ void print_evidence(const Profile& whole, const View& view, const Labeller& labe
   page.gap();
   page.line({{finding_title(finding) + " the stacks", Ink::strong}});
   printer.forget();
+  const std::vector<MemberId> ids = process_ids(whole);
+  const std::string& host = whole.processes[finding.processes[0]].host;
   for (const Finding::Stack& stack : finding.stacks) {
-    const auto thread = std::ranges::find(whole.threads, stack.tid, &Thread::tid);
+    const auto thread = std::ranges::find_if(whole.threads, [&](const Thread& one) {
+      return one.tid == stack.tid && whole.processes[one.process].host == host;
+    });
     const std::string who =
-        thread == whole.threads.end() ? "" : heading_of_threads(whole, {&*thread});
+        thread == whole.threads.end() ? "" : heading_of_threads(whole, ids, {&*thread});
     page.paragraph({{"  " + stack.role + "  ", Ink::strong}, {who}}, 4);
     std::vector<FrameId> frames = whole.stacks.frames(stack.stack);
     std::erase_if(frames, [&](FrameId id) {

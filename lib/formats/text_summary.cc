@@ -43,6 +43,31 @@ std::string pid_words(const std::vector<const Process*>& processes, bool with_ho
   return text;
 }
 
+// `128 processes on 2 hosts: a and b`.
+std::string spread_words(const std::vector<const Process*>& processes) {
+  std::set<std::string> distinct;
+  for (const Process* process : processes) distinct.insert(process->host);
+  const std::vector<std::string> hosts(distinct.begin(), distinct.end());
+  return fmt::format("{} on {}: {}", counted(processes.size(), "process"),
+                     counted(hosts.size(), "host"), list_words(hosts, 3));
+}
+
+// `ranks 0-3` or `pids a:7,b:7`. Empty for the plain pids of one host.
+std::string job_member_words(const std::set<MemberId>& members) {
+  if (members.begin()->kind != IdKind::rank && members.rbegin()->host.empty()) return "";
+  std::string text;
+  for (const IdKind kind : {IdKind::rank, IdKind::pid}) {
+    std::vector<MemberId> some;
+    std::ranges::copy_if(members, std::back_inserter(some),
+                         [&](const MemberId& id) { return id.kind == kind; });
+    if (some.empty()) continue;
+    text +=
+        fmt::format("{}{}{} {}", text.empty() ? "" : "; ", kind == IdKind::rank ? "rank" : "pid",
+                    some.size() > 1 ? "s" : "", id_list(some, 3));
+  }
+  return text;
+}
+
 std::string extent_words(const Profile& profile) {
   const Stats& stats = profile.stats;
   if (stats.rate > 0)
@@ -115,14 +140,20 @@ void print_subject(const Profile& profile, TextPage& page) {
   std::set<std::string> hosts;
   std::set<uint32_t> sampled;
   for (const Thread& thread : profile.threads) sampled.insert(thread.process);
+  for (const Process& process : profile.processes) hosts.insert(process.host);
+  const bool many_hosts = hosts.size() > 3;
   size_t shown = 0;
   for (const Process& process : profile.processes) {
     // A child can end before any of its threads is seen.
     if (!sampled.empty() && !sampled.contains(&process - profile.processes.data())) continue;
     ++shown;
-    alike[{process.host, process.container, process.name}].push_back(&process);
-    hosts.insert(process.host);
+    alike[{many_hosts ? "" : process.host, many_hosts ? "" : process.container, process.name}]
+        .push_back(&process);
   }
+  const auto whereabouts = [&](const std::vector<const Process*>& processes) {
+    return many_hosts && processes.size() > 1 ? spread_words(processes)
+                                              : pid_words(processes, hosts.size() > 1);
+  };
   std::vector<std::vector<const Process*>> kinds;
   kinds.reserve(alike.size());
   for (auto& entry : alike) kinds.push_back(std::move(entry.second));
@@ -134,7 +165,7 @@ void print_subject(const Profile& profile, TextPage& page) {
   };
   if (kinds.size() == 1) {
     add(kinds[0][0]->name, Ink::strong);
-    add(pid_words(kinds[0], false));
+    add(whereabouts(kinds[0]));
   } else {
     add(counted(shown, "process"), Ink::strong);
   }
@@ -151,7 +182,7 @@ void print_subject(const Profile& profile, TextPage& page) {
     }
     line = {{"  "}};
     add(kinds[i][0]->name.empty() && kinds[i][0]->pid == 0 ? "(unnamed)" : kinds[i][0]->name);
-    add(pid_words(kinds[i], hosts.size() > 1));
+    add(whereabouts(kinds[i]));
     page.paragraph(line, 4);
   }
 }
@@ -162,7 +193,8 @@ void print_cost(const Profile& profile, TextPage& page) {
   if (!text.empty()) page.paragraph({{text, Ink::faint}}, 0);
 }
 
-std::string heading_of_threads(const Profile& profile, const ThreadList& threads) {
+std::string heading_of_threads(const Profile& profile, std::span<const MemberId> members,
+                               const ThreadList& threads) {
   std::vector<pid_t> ids;
   std::vector<pid_t> inner_ids;
   std::vector<pid_t> pids;
@@ -174,9 +206,15 @@ std::string heading_of_threads(const Profile& profile, const ThreadList& threads
   }
   std::string names = thread_names(threads);
   if (ids.empty()) return names;
+  std::set<MemberId> owners;
+  for (const Thread* thread : threads) owners.insert(members[thread->process]);
+  const std::string job = profile.processes.size() > 1 ? job_member_words(owners) : "";
+  if (!job.empty() && owners.size() > 1) return names.empty() ? job : names + " (" + job + ")";
   std::string text = id_ranges(ids, 3);
   if (!inner_ids.empty()) text += "; " + id_ranges(inner_ids, 3) + " in the container";
-  if (profile.processes.size() > 1 && pids != ids && pids[0] != 0) {
+  if (!job.empty()) {
+    text += "; " + job;
+  } else if (profile.processes.size() > 1 && pids != ids && pids[0] != 0) {
     text += "; pid " + id_ranges(pids, 3);
   }
   if (names.empty()) return (ids.size() == 1 ? "thread " : "threads ") + text;

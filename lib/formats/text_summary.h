@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analyze/members.h"
 #include "formats/text_page.h"
 
 namespace hotstack {
@@ -13,7 +14,9 @@ void print_subject(const Profile& profile, TextPage& page);
 // The line that closes it: how complete the profile is, and what it cost the target.
 void print_cost(const Profile& profile, TextPage& page);
 
-// `threads` as a heading names them: `worker-{0..3} (12-15; 2-5 in the container)`.
-std::string heading_of_threads(const Profile& profile, const std::vector<const Thread*>& threads);
+// `threads` as a heading names them: `worker-{0..3} (12-15; 2-5 in the container)`, or across
+// a job `solver (ranks 0-7)`. `members` are the ids of the profile's processes.
+std::string heading_of_threads(const Profile& profile, std::span<const MemberId> members,
+                               const std::vector<const Thread*>& threads);
 
 }  // namespace hotstack

@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "analyze/analyze.h"
+#include "analyze/job_findings.h"
 #include "analyze/words.h"
 #include "formats/gzip.h"
 #include "formats/html.h"
@@ -46,7 +47,7 @@ void write_report(const Incident& incident, const Profile& moment, std::ostream&
                           own_host_name())}});
   if (!incident.job.empty()) page.line({{"Command: " + incident.job}});
   page.gap();
-  for (const Finding& finding : analyze(profile)) print_finding(finding, page);
+  for (const Finding& finding : fold_alike(profile, analyze(profile))) print_finding(finding, page);
   for (const std::string& warning : profile.warnings) page.line({{"Warning: " + warning}});
 
   page.gap();
@@ -131,7 +132,7 @@ std::vector<std::string> incident_summary(const Incident& incident) {
   lines.reserve(incident.firings.size());
   for (const Firing& firing : incident.firings)
     lines.push_back(firing.trigger + ": " + firing.text);
-  std::vector<Finding> findings = analyze(profile);
+  std::vector<Finding> findings = fold_alike(profile, analyze(profile));
   findings.resize(std::min(findings.size(), kMostFindings));
   for (const Finding& finding : findings) {
     lines.push_back("  " + finding.text);

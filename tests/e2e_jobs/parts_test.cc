@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "analyze/analyze.h"
+#include "formats/text.h"
 #include "formats/tree.h"
 #include "hosts/envelope.h"
 #include "hosts/host_list.h"
@@ -18,6 +19,7 @@
 namespace hotstack::test {
 namespace {
 
+using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
@@ -87,6 +89,31 @@ TEST(Classes, EndAtTheInterfaceAndSplitByLineOnRequest) {
   EXPECT_THAT(labels({.prune = {"nccl"}}), ElementsAre("5:[0-4]", "2:[5-6]"));
   EXPECT_THAT(labels({.lines = true, .prune = {"nccl"}}),
               ElementsAre("4:[0-3]", "2:[5-6]", "1:[4]"));
+}
+
+TEST(JobReport, NamesRanksAndHostsAndTellsASharedTroubleOnce) {
+  MadeJob job;
+  for (int rank = 0; rank < 40; ++rank) {
+    const bool stuck = rank % 8 == 5;
+    job.profile.processes.push_back(
+        {.pid = 100, .name = "app", .host = "n" + std::to_string(rank)});
+    job.profile.processes.back().facts.environment = {{"PMI_RANK", std::to_string(rank)}};
+    job.thread(100, "app")
+        .add(stuck ? "main;save" : "main;MPI_Barrier", 200,
+             stuck ? ThreadState::uninterruptible : ThreadState::sleeping);
+  }
+  std::ostringstream out;
+  write_text(job.profile, {}, {}, out);
+  const std::string text = out.str();
+  EXPECT_THAT(text,
+              AllOf(HasSubstr("40 processes on 40 hosts"),
+                    HasSubstr("This is rank 5 on n5. 5 ranks (5,13,21,29,37) are alike in this."),
+                    HasSubstr("outlier  app (100; rank 5)"),
+                    HasSubstr("35 threads  app (ranks 0-4,6-12,14-20,…)")));
+  EXPECT_EQ(text.find("Uninterruptible:"), text.rfind("Uninterruptible:"));
+  // Scripts get one for each process.
+  EXPECT_EQ(std::ranges::count(analyze(job.profile), FindingKind::uninterruptible, &Finding::kind),
+            5);
 }
 
 TEST(Ranks, ABatchScriptsNumberDoesNotCountBesideMpi) {

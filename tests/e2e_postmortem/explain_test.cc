@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 #include <sys/utsname.h>
 
+#include <csignal>
 #include <deque>
 
 #include "support/compiled.h"
@@ -76,6 +77,25 @@ TEST_F(Explain, FindsTwoConditionsUnderWhichRealProcessesHang) {
   EXPECT_THAT(
       run_hotstack(Arguments{"explain"} + files + Arguments{"--good", files[0], files[2]}).out,
       HasSubstr("bad ⇐ stack limit ≥ 7.6 MiB (20 of 20; 0 of 20 others)"));
+}
+
+TEST_F(Explain, TakesTheFoldersOfOneWatchForEachRank) {
+  const std::string incidents = folder_ / "incidents";
+  for (int rank = 0; rank < 20; ++rank) {
+    children_
+        .emplace_back(Arguments{"env", "PMI_RANK=" + std::to_string(rank),
+                                rank % 2 == 0 ? "OMP_NUM_THREADS=8" : "OMP_NUM_THREADS=2",
+                                kHotstack, "watch", "--save-always", "--dir", incidents, "--",
+                                "prlimit", "--nofile=64", target_path("picky"), "exit"})
+        .await();
+  }
+  for (Child& watch : children_) watch.signal(SIGUSR1);
+  ASSERT_TRUE(eventually([&] { return shell(folder_, "ls incidents 2>&1 | wc -l") == "20\n"; }));
+  EXPECT_THAT(run_hotstack({"report", incidents, "-f", "tree"}).out, HasSubstr("20:[0-19] rest\n"));
+  for (Child& watch : children_) watch.send("\n");
+  for (Child& watch : children_) watch.finish();
+  EXPECT_THAT(run_hotstack({"explain", incidents}).out,
+              HasSubstr("exit status 3 ⇐ $OMP_NUM_THREADS = 8 (10 of 10; 0 of 10 others)"));
 }
 
 TEST_F(Explain, NamesTheLibraryThatRanEvenIfItsFileIsReplaced) {

@@ -78,7 +78,7 @@ class Explainer {
       pooled.insert(pooled.end(), rows.begin(), rows.end());
       ++kinds;
     }
-    if (kinds > 1 || troubles.size() > kMostLabels) {
+    if ((kinds > 1 || troubles.size() > kMostLabels) && pooled.size() < labels_.processes.size()) {
       accounts.push_back(
           account(kinds == troubles.size() ? "any trouble" : "other trouble", pooled));
     }

@@ -15,7 +15,7 @@ constexpr size_t kFolds = 5;
 std::vector<Rows> deal(const Search& search, Rows rows, size_t count) {
   std::mt19937 random(rows.size());
   std::ranges::shuffle(rows, random);
-  std::ranges::stable_partition(rows, [&](uint32_t row) { return search.is_bad(row); });
+  std::stable_partition(rows.begin(), rows.end(), [&](uint32_t row) { return search.is_bad(row); });
   std::vector<Rows> hands(count);
   for (size_t i = 0; i < rows.size(); ++i) hands[i % count].push_back(rows[i]);
   for (Rows& hand : hands) std::ranges::sort(hand);
