@@ -231,6 +231,24 @@ TEST_P(HotSpot, NoNameOutlivesItsClassWhileCodeIsDeoptimizedAndFreed) {
   sample(jvm, 200, check, [&] { return generations.size() > 10; });
 }
 
+// A perf event's sample is read late, and cannot be taken again.
+TEST(HotSpotWithoutAStop, CodeThatTookAnothersPlaceDoesNotLendItsName) {
+  REQUIRE_JDK(25);
+  REQUIRE_ROOT();
+  const Jvm jvm(25, java_arguments({}, {"-XX:ReservedCodeCacheSize=4m", "Churn"}));
+  int named = 0;
+  EXPECT_TRUE(eventually([&] {
+    for (const SeenStack& stack :
+         Recorded({jvm.id(), "--no-stop", "-n", "100", "-r", "50"}).stacks) {
+      if (!stack.thread.ends_with(" classes come and go")) continue;
+      const std::string own = path_in(stack, "Churn$" + stack.thread.substr(0, 4));
+      EXPECT_EQ(path_in(stack, "Churn$Pink") + path_in(stack, "Churn$Blue"), own) << stack.thread;
+      named += own.empty() ? 0 : 1;
+    }
+    return named >= 10;
+  }));
+}
+
 TEST(HotSpotThreads, AVirtualThreadStandsOnItsCarrier) {
   REQUIRE_JDK(25);
   const Jvm jvm(25, java_arguments({"dontinline,Calls*::*"}, {"Calls", "virtual"}));

@@ -39,10 +39,11 @@ class FrameNamer {
   void follow_native_frame(bool native) { called_out_ = native; }
   bool failed() const { return failed_; }
 
- private:
   PlaceId stub(std::string name) {
     return jvm_.vm.host.place({{.function = std::move(name), .kind = FrameKind::jit}});
   }
+
+ private:
   PlaceId checked(std::optional<PlaceId> place, const char* otherwise) {
     failed_ = failed_ || !place;
     return place ? *place : stub(otherwise);
@@ -115,13 +116,22 @@ class FrameNamer {
 
 bool name_frames(Jvm& jvm, const Anchors& anchors, MixedStack& stack) {
   FrameNamer namer(jvm, anchors, stack.snapshot.memory);
+  std::vector<MixedFrame*> read_late;
   for (MixedFrame& frame : stack.frames) {
     const bool generated = jvm.code.contains(frame.raw.code.value());
     if (generated) {
+      jvm.vm.learned = false;
       frame.places.push_back(namer.name(frame.raw));
       frame.hidden = true;
+      if (jvm.vm.learned && frame.raw.code.value() != jvm.code.call_stub_return()) {
+        read_late.push_back(&frame);
+      }
     }
     namer.follow_native_frame(!generated);
+  }
+  if (!read_late.empty() && jvm.reclamation.may_have_begun_since(stack.snapshot)) {
+    jvm.vm.changed = true;
+    for (MixedFrame* frame : read_late) frame->places.back() = namer.stub("[generated code]");
   }
   return !namer.failed();
 }

@@ -19,8 +19,7 @@ class HotSpot final : public Runtime {
     if (!open()) return;
     if (const auto anchor = anchor_of(tid))
       plan.also.push_back({*anchor, *anchor + Anchors::kSize});
-    if (const auto count = collection_count())
-      plan.also.push_back({*count, *count + sizeof(uint32_t)});
+    jvm_->reclamation.prepare(plan);
   }
 
   std::optional<Step> step(pid_t tid, const Snapshot& snapshot, const Cursor& frame, CodeMap& code,
@@ -36,8 +35,9 @@ class HotSpot final : public Runtime {
   void describe(MixedStack& stack) override {
     if (!jvm_) return;
     turn_to(stack.tid, stack.snapshot);
+    if (stack.snapshot.source == Snapshot::Source::perf) jvm_->reclamation.look();
     const bool named = name_frames(*jvm_, anchors_, stack);
-    if (!named || jvm_->vm.changed || may_have_been_replaced(stack.snapshot)) {
+    if (!named || jvm_->vm.changed) {
       // What fails every time must not cost the thread a dozen stops for each sample.
       constexpr int kMostRetries = 3;
       if (++retries_[stack.tid] <= kMostRetries) {
@@ -67,8 +67,11 @@ class HotSpot final : public Runtime {
     if (!libjvm) return false;
     const auto layout = read_layout(host_.memory(), *libjvm);
     if (const auto* known = std::get_if<Layout>(&layout)) {
-      const auto stubs = libjvm->symbol("_ZN12StubCodeDesc5_listE");
-      jvm_ = std::make_unique<Jvm>(host_, *known, stubs ? stubs->start : Address{});
+      const auto local = [&](const char* name) {
+        return libjvm->symbol(name).value_or(AddressRange{}).start;
+      };
+      jvm_ = std::make_unique<Jvm>(host_, *known, local("_ZN12StubCodeDesc5_listE"),
+                                   local("_ZN14NMethodSweeper11_traversalsE"));
       return true;
     }
     next_try_ = Clock::now() + std::chrono::milliseconds(250);
@@ -86,6 +89,7 @@ class HotSpot final : public Runtime {
     if (current_ == std::pair(tid, snapshot.taken)) return;
     Vm& vm = jvm_->vm;
     ++vm.snapshot;
+    vm.taken = snapshot.taken;
     vm.learned = vm.changed = false;
     anchors_.clear();
     if (const auto anchor = anchor_of(tid)) anchors_.add(*jvm_, *anchor, snapshot.memory);
@@ -97,29 +101,12 @@ class HotSpot final : public Runtime {
     return thread ? std::optional(*thread + jvm_->vm.layout.thread.anchor) : std::nullopt;
   }
 
-  std::optional<Address> collection_count() {
-    const auto& layout = jvm_->vm.layout.heap;
-    if (heap_ == Address{}) heap_ = host_.memory().pointer(layout.instance);
-    return heap_ != Address{} ? std::optional(heap_ + layout.collections) : std::nullopt;
-  }
-
-  // What was known before a snapshot and is unchanged after it was true at it. What is read only
-  // afterwards may have taken the place of something that was on the stack, but a class is unloaded
-  // only by a collection that began after it left the stack.
-  bool may_have_been_replaced(const Snapshot& snapshot) {
-    const auto count = jvm_->vm.learned ? collection_count() : std::nullopt;
-    if (!count) return false;
-    const auto then = value_in<uint32_t>(snapshot.memory.bytes_at(*count, sizeof(uint32_t)));
-    return then && then != host_.memory().read<uint32_t>(*count);
-  }
-
   RuntimeHost& host_;
   const Address home_;  // in libjvm's code
   std::unique_ptr<Jvm> jvm_;
   bool met_generated_code_ = false;
   bool given_up_ = false;
   Instant next_try_;
-  Address heap_;
   std::pair<pid_t, Instant> current_;  // the snapshot that the anchors are of
   Anchors anchors_;
   std::unordered_map<pid_t, int> retries_;

@@ -6,14 +6,15 @@
 #include "runtimes/hotspot/code_cache.h"
 #include "runtimes/hotspot/interpreter.h"
 #include "runtimes/hotspot/methods.h"
+#include "runtimes/hotspot/reclamation.h"
 #include "runtimes/hotspot/threads.h"
 
 namespace hotstack::hotspot {
 
 // All that is known of one JVM. It belongs to the sampler's thread.
 struct Jvm {
-  Jvm(RuntimeHost& host, const Layout& layout, Address stub_list)
-      : vm{host, layout}, code(vm, stub_list) {}
+  Jvm(RuntimeHost& host, const Layout& layout, Address stub_list, Address sweeps)
+      : vm{host, layout}, code(vm, stub_list), reclamation(vm, sweeps) {}
   Jvm(const Jvm&) = delete;
 
   // The method of the whole interpreted frame at `fp`; null if there is no such frame.
@@ -25,6 +26,7 @@ struct Jvm {
 
   Vm vm;
   CodeCache code;
+  Reclamation reclamation;
   Interpreter interpreter{vm};
   Methods methods{vm};
   Threads threads{vm};

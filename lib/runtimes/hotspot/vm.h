@@ -12,6 +12,7 @@ namespace hotstack::hotspot {
 struct Remembered {
   Evidence evidence;
   uint64_t checked_for = 0;
+  Instant since;  // when it was first read
 };
 
 // What the readers of one JVM share.
@@ -20,8 +21,8 @@ struct Vm {
   const Layout layout;
 
   uint64_t snapshot = 1;  // counts them
-  // For this snapshot, code or a method was read for the first time, and so only after it was
-  // taken.
+  Instant taken;
+  // Code or a method was used that was first read after this snapshot was taken.
   bool learned = false;
   // For this snapshot, something was found to be gone or replaced.
   bool changed = false;
@@ -34,12 +35,14 @@ struct Vm {
       return false;
     }
     fact.checked_for = snapshot;
+    learned = learned || fact.since > taken;
     return true;
   }
   // Whether what was just read was all there at one time.
   bool accept(Remembered& fact) {
     if (!fact.evidence.holds(memory())) return false;
     fact.checked_for = snapshot;
+    fact.since = Clock::now();
     learned = true;
     return true;
   }
