@@ -1,2 +1,4 @@
 hotstack_target(mishap ../targets/mishap.c FLAGS -g)
 hotstack_tests(e2e_watch e2e LINKS hotstack_formats)
+target_compile_definitions(e2e_watch_test PRIVATE
+  "FAULTS_SOURCE=\"${CMAKE_CURRENT_SOURCE_DIR}/Faults.java\"")

@@ -1,6 +1,5 @@
 #include "e2e_watch/watched.h"
 #include "os/ending.h"
-#include "support/compiled.h"
 
 namespace hotstack::test {
 namespace {
@@ -78,8 +77,7 @@ TEST(Crash, ASignalThatIsHandledOrIgnoredIsNone) {
 
 TEST(Crash, OfAJvmIsOnlyTheFaultThatItDiesOf) {
   REQUIRE_PROGRAM("java");
-  Watched watch({"--on-crash", "--", "java", "-Xmx64m", "-XX:TieredStopAtLevel=1",
-                 program_source("Faults.java")},
+  Watched watch({"--on-crash", "--", "java", "-Xmx64m", "-XX:TieredStopAtLevel=1", FAULTS_SOURCE},
                 {"prlimit", "--core=0"});
   watch->await("survived");
   EXPECT_THAT(watch.incidents(), IsEmpty());
