@@ -28,7 +28,12 @@ constexpr size_t kRowsOnTerminal = 20;
 constexpr size_t kLastFindingLine = 10;
 
 using GroupList = std::vector<const StackGroup*>;
-using PathList = std::vector<const StackGroup::Path*>;
+
+struct OutlinedPath {
+  Outline outline;
+  uint64_t samples = 0;
+};
+using PathList = std::vector<const OutlinedPath*>;
 
 double share_of(uint64_t part, uint64_t whole) {
   return static_cast<double>(part) / static_cast<double>(std::max<uint64_t>(whole, 1));
@@ -255,9 +260,14 @@ class TextReport {
   }
 
   void print_paths(const StackGroup& group, uint64_t total) {
-    if (group.paths.size() == 1) return printer_.print(group.paths[0].outline);
+    std::vector<OutlinedPath> outlined;
+    outlined.reserve(group.paths.size());
+    for (const StackGroup::Path& path : group.paths) {
+      outlined.push_back({outline_of(whole_, shown_, labeller_, path), path.samples});
+    }
+    if (outlined.size() == 1) return printer_.print(outlined[0].outline);
     PathList paths;
-    for (const StackGroup::Path& path : group.paths) paths.push_back(&path);
+    for (const OutlinedPath& path : outlined) paths.push_back(&path);
     print_callers(paths, 0, OutlinePrinter::kIndent, total);
     printer_.forget();
   }
@@ -266,7 +276,7 @@ class TextReport {
   void print_callers(const PathList& paths, size_t from, size_t indent, uint64_t total) {
     const std::vector<OutlineRow>& first = paths[0]->outline.rows;
     const auto agree = [&](size_t row) {
-      return std::ranges::all_of(paths, [&](const StackGroup::Path* path) {
+      return std::ranges::all_of(paths, [&](const OutlinedPath* path) {
         return row < path->outline.rows.size() && path->outline.rows[row].label == first[row].label;
       });
     };
@@ -274,7 +284,7 @@ class TextReport {
     while (agree(to)) ++to;
     Outline common{{first.begin() + from, first.begin() + to}};
     std::map<LabelId, PathList> by_caller;
-    for (const StackGroup::Path* path : paths) {
+    for (const OutlinedPath* path : paths) {
       const std::vector<OutlineRow>& rows = path->outline.rows;
       common.cover({{rows.begin() + from, rows.begin() + to}});
       if (to < rows.size()) by_caller[rows[to].label].push_back(path);

@@ -1,7 +1,7 @@
 #include "formats/text_groups.h"
 
 #include <algorithm>
-#include <set>
+#include <map>
 #include <tuple>
 
 #include "analyze/waits.h"
@@ -25,7 +25,7 @@ struct SampleKind {
 
 struct SampleTally {
   uint64_t samples = 0;
-  std::set<const Thread*> threads;
+  ThreadList threads;
   WaitCounts waits;
 };
 
@@ -51,23 +51,25 @@ std::map<SampleKind, SampleTally> tally_samples(const Profile& whole, const Prof
       }
       SampleTally& tally = tallies[kind];
       tally.samples += run.count;
-      tally.threads.insert(&thread);
-      tally.waits[&waits.of(whole.threads[i], *original++)] += run.count;
+      if (tally.threads.empty() || tally.threads.back() != &thread)
+        tally.threads.push_back(&thread);
+      const Wait& wait = waits.of(whole.threads[i], *original++);
+      if (!wait.what.empty()) tally.waits[&wait] += run.count;
     }
   }
   return tallies;
 }
 
-std::vector<FrameId> frames_to_show(const Profile& whole, const Profile& shown, const View& view,
-                                    const SampleKind& kind) {
+Outline outline_from(const Profile& whole, const Profile& shown, const Labeller& labeller,
+                     const StackGroup::Path::Source& source) {
   std::vector<FrameId> frames;
-  if (shows_kernel_anyway(kind.state) && !view.kernel) {
-    frames = whole.stacks.frames(kind.unviewed);
+  if (source.kernel_from) {
+    frames = whole.stacks.frames(*source.kernel_from);
     std::erase_if(frames, [&](FrameId id) { return whole.frames[id].kind != FrameKind::kernel; });
   }
-  const std::vector<FrameId> rest = shown.stacks.frames(kind.stack);
+  const std::vector<FrameId> rest = shown.stacks.frames(source.stack);
   frames.insert(frames.end(), rest.begin(), rest.end());
-  return frames;
+  return outline_of(shown, labeller, frames, shown.stacks.end(source.stack));
 }
 
 // The commonest wait of a group, with the commonest few things that it is on.
@@ -115,34 +117,38 @@ std::vector<StackGroup> group_stacks(const Profile& whole, const Profile& shown,
                                      const Labeller& labeller) {
   Waits waits(whole);
   std::map<std::pair<std::vector<uint32_t>, SampleKind>, GrowingGroup> growing;
-  for (auto& [kind, tally] : tally_samples(whole, shown, view, waits)) {
-    Outline outline = outline_of(shown, labeller, frames_to_show(whole, shown, view, kind),
-                                 shown.stacks.end(kind.stack));
-    std::vector<uint32_t> key = outline.key();
-    const bool by_leaf = view.reverse && !outline.rows.empty();
+  // Each table is emptied as the next one fills.
+  for (auto tallies = tally_samples(whole, shown, view, waits); !tallies.empty();
+       tallies.erase(tallies.begin())) {
+    const auto& [kind, tally] = *tallies.begin();
+    StackGroup::Path::Source source{kind.stack};
+    if (shows_kernel_anyway(kind.state) && !view.kernel) source.kernel_from = kind.unviewed;
+    const std::vector<uint32_t> key = outline_from(whole, shown, labeller, source).key();
+    const bool by_leaf = view.reverse && key.size() > 1;
     GrowingGroup& group = growing[{by_leaf ? std::vector<uint32_t>{UINT32_MAX, key[1]} : key,
                                    {{}, {}, kind.state, kind.thread, kind.syscall, kind.wchan}}];
     group.tally.samples += tally.samples;
-    group.tally.threads.merge(tally.threads);
+    group.tally.threads.insert(group.tally.threads.end(), tally.threads.begin(),
+                               tally.threads.end());
     for (const auto& [wait, samples] : tally.waits) group.tally.waits[wait] += samples;
-    StackGroup::Path& path = group.paths[std::move(key)];
-    if (path.samples == 0) {
-      path.outline = std::move(outline);
-    } else {
-      path.outline.cover(outline);
-    }
+    StackGroup::Path& path = group.paths[by_leaf ? key : std::vector<uint32_t>()];
+    path.sources.push_back(source);
     path.samples += tally.samples;
   }
 
   std::vector<StackGroup> groups;
-  for (auto& [key, grown] : growing) {
-    StackGroup& group = groups.emplace_back(
-        StackGroup{.state = key.second.state,
-                   .samples = grown.tally.samples,
-                   .threads = {grown.tally.threads.begin(), grown.tally.threads.end()},
-                   .wait = wait_words(grown.tally.waits),
-                   .syscall = std::string(key.second.syscall),
-                   .wchan = std::string(key.second.wchan)});
+  groups.reserve(growing.size());
+  for (; !growing.empty(); growing.erase(growing.begin())) {
+    auto& [key, grown] = *growing.begin();
+    ThreadList& threads = grown.tally.threads;
+    std::ranges::sort(threads);
+    threads.erase(std::unique(threads.begin(), threads.end()), threads.end());
+    StackGroup& group = groups.emplace_back(StackGroup{.state = key.second.state,
+                                                       .samples = grown.tally.samples,
+                                                       .threads = std::move(threads),
+                                                       .wait = wait_words(grown.tally.waits),
+                                                       .syscall = std::string(key.second.syscall),
+                                                       .wchan = std::string(key.second.wchan)});
     for (auto& entry : grown.paths) group.paths.push_back(std::move(entry.second));
   }
   std::ranges::stable_sort(groups, [](const StackGroup& a, const StackGroup& b) {
@@ -150,6 +156,15 @@ std::vector<StackGroup> group_stacks(const Profile& whole, const Profile& shown,
            std::tuple(is_held(b.state), b.samples, a.threads[0]);
   });
   return groups;
+}
+
+Outline outline_of(const Profile& whole, const Profile& shown, const Labeller& labeller,
+                   const StackGroup::Path& path) {
+  Outline outline = outline_from(whole, shown, labeller, path.sources[0]);
+  for (size_t i = 1; i < path.sources.size(); ++i) {
+    outline.cover(outline_from(whole, shown, labeller, path.sources[i]));
+  }
+  return outline;
 }
 
 }  // namespace hotstack

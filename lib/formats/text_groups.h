@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,8 +12,13 @@ namespace hotstack {
 
 // The samples that the text report shows under one heading.
 struct StackGroup {
+  // Outlines are large and few are printed, so a path keeps only what its outline is made from.
   struct Path {
-    Outline outline;
+    struct Source {
+      StackId stack{};
+      std::optional<StackId> kernel_from;  // a stack of the whole profile
+    };
+    std::vector<Source> sources;
     uint64_t samples = 0;
   };
 
@@ -34,5 +39,8 @@ bool is_held(ThreadState state);
 // Uninterruptible and frozen threads get their kernel frames back from `whole`.
 std::vector<StackGroup> group_stacks(const Profile& whole, const Profile& shown, const View& view,
                                      const Labeller& labeller);
+
+Outline outline_of(const Profile& whole, const Profile& shown, const Labeller& labeller,
+                   const StackGroup::Path& path);
 
 }  // namespace hotstack
