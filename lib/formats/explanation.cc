@@ -78,7 +78,7 @@ class ExplanationPage {
       if (count > 0) page_.paragraph({{fmt::format("{}: {}.", what, count), Ink::faint}}, 2);
     };
     remark(explanation_.repeats, "Repeats of a process, counted once");
-    remark(explanation_.bystanders, "Launchers and children of unknown outcome, left out");
+    remark(explanation_.bystanders, "Launchers, helpers and children of unknown outcome, left out");
     remark(explanation_.without_setup,
            "With few attributes recorded, such as very brief processes");
   }

@@ -113,6 +113,19 @@ TEST(Incident, OfOneWatchPerRankDoNotCollideAndAreReadTogether) {
               AllOf(HasSubstr("3:[0-1,3] spin\n"), HasSubstr("1:[2] work\n")));
 }
 
+TEST(Incident, OfRunsWithHelpersAreOneRowEachForExplain) {
+  const TempDir folder;
+  run({"sh", "-c", R"(
+      for run in $(seq 12); do (
+        test $((run % 2)) = 0 && ulimit -n 200
+        $0 watch --dir $1/$run --save-always -- sh -c 'sleep 0.4; sleep 0.4; test $(ulimit -n) != 200'
+      ) & done; wait)",
+       kHotstack, folder.path()});
+  EXPECT_THAT(run_hotstack({"explain", folder.path()}).out,
+              AllOf(HasSubstr("6 bad, 6 good"),
+                    HasSubstr("exit status 1 ⇐ open-files limit ≤ 200 (6 of 6")));
+}
+
 TEST(Incident, SaveAlwaysRecordsEachOutcomeOnce) {
   for (const auto& [how, status] :
        {std::pair{"exit 0", 0}, {"exit 3", 3}, {"segv", 128 + SIGSEGV}}) {

@@ -9,10 +9,13 @@
 #include <tuple>
 
 #include "analyze/analyze.h"
+#include "analyze/classes.h"
 #include "profile/ranks.h"
 
 namespace hotstack::rules {
 namespace {
+
+constexpr std::string_view kByTrigger = " trigger";
 
 std::string fact_text(const Finding& finding, std::string_view name) {
   const auto fact = std::ranges::find(finding.facts, name, &Finding::Fact::name);
@@ -68,11 +71,57 @@ std::vector<std::string> find_troubles(const Profile& profile) {
       }
     }
   }
+  // A trigger for a whole job fires for those who wait for the outlier too.
+  const bool has_outlier = std::ranges::count(findings, FindingKind::outlier, &Finding::kind) > 0;
   for (size_t i = 0; i < troubles.size(); ++i) {
     const std::string& trigger = profile.processes[i].outcome.trigger;
-    if (troubles[i].empty() && !trigger.empty()) troubles[i] = trigger + " trigger";
+    const bool job_wide =
+        trigger == "stall" || trigger == "timeout" || trigger == "term" || trigger == "check";
+    if (!troubles[i].empty() || trigger.empty() || (job_wide && has_outlier)) continue;
+    troubles[i] = trigger + std::string(kByTrigger);
   }
   return troubles;
+}
+
+// For each process, the first of its job or rank: its furthest ancestor that has the same rank.
+std::vector<uint32_t> find_heads(const Profile& profile) {
+  const std::vector<std::optional<Rank>> ranks = ranks_of(profile);
+  std::map<std::pair<std::string_view, pid_t>, uint32_t> latest;
+  std::vector<uint32_t> heads;
+  for (const Process& process : profile.processes) {
+    const auto own = static_cast<uint32_t>(heads.size());
+    const auto parent = latest.find({process.host, process.parent});
+    const bool follows = parent != latest.end() && ranks[parent->second] == ranks[own];
+    heads.push_back(follows ? heads[parent->second] : own);
+    latest[{process.host, process.pid}] = own;
+  }
+  return heads;
+}
+
+// Where runs of a job are compared, a run is one row: its helpers pass their trouble on to its
+// first process. Three or more live processes of one program are workers, and remain rows.
+std::vector<bool> fold_helpers(const Profile& profile, std::vector<std::string>& troubles) {
+  const std::vector<uint32_t> heads = find_heads(profile);
+  std::set<uint32_t> runs;
+  std::map<std::pair<uint32_t, std::string_view>, size_t> live;
+  for (size_t i = 0; i < heads.size(); ++i) {
+    const Process& process = profile.processes[i];
+    if (process.outcome.good() || process.outcome.bad() || !process.outcome.trigger.empty())
+      runs.insert(heads[i]);
+    if (!process.exited) ++live[{heads[i], program_of(process)}];
+  }
+  std::vector<bool> helpers(heads.size());
+  for (size_t i = 0; i < heads.size() && runs.size() > 1; ++i) {
+    const Process& process = profile.processes[i];
+    helpers[i] = heads[i] != i && runs.contains(heads[i]) &&
+                 (process.exited || live[{heads[i], program_of(process)}] < 3);
+    std::string& of_run = troubles[heads[i]];
+    if (helpers[i] && !troubles[i].empty() && !profile.processes[heads[i]].outcome.good() &&
+        (of_run.empty() || of_run.ends_with(kByTrigger))) {
+      of_run = troubles[i];
+    }
+  }
+  return helpers;
 }
 
 // Those that look good only because nothing is known of them.
@@ -103,17 +152,16 @@ Labels label_processes(const Profile& profile, std::span<const Given> given) {
   const bool all_given = std::ranges::count(given, Given::nothing) == 0;
   std::vector<std::string> troubles(given.size());
   std::vector<bool> bystanders(given.size());
-  if (!all_given) {
-    troubles = find_troubles(profile);
-    bystanders = find_bystanders(profile, troubles);
-  }
+  if (!all_given) troubles = find_troubles(profile);
+  const std::vector<bool> helpers = fold_helpers(profile, troubles);
+  if (!all_given) bystanders = find_bystanders(profile, troubles);
   const bool any_given = std::ranges::count(given, Given::bad) > 0;
 
   Labels labels;
   // Several incidents can hold one process, and a copy among the held-out rows would test nothing.
   std::map<std::tuple<uint64_t, pid_t, std::string_view>, size_t> rows;
   for (uint32_t i = 0; i < given.size(); ++i) {
-    if (given[i] == Given::nothing && bystanders[i]) {
+    if (helpers[i] || (given[i] == Given::nothing && bystanders[i])) {
       ++labels.bystanders;
       continue;
     }

@@ -17,7 +17,7 @@ struct Labels {
   std::vector<uint32_t> processes;    // indexes in the profile
   std::vector<std::string> troubles;  // `exit status 3`, `stuck in close`; empty for a good one
   size_t repeats = 0;                 // processes that an earlier profile held too
-  size_t bystanders = 0;              // launchers, and the ended children of a failed command
+  size_t bystanders = 0;  // launchers, helpers, and the ended children of a failed command
 };
 
 // `given` has an entry for each process. Where that says nothing, the label comes from the outcome
