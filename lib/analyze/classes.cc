@@ -24,15 +24,17 @@ std::vector<ProcessClass> classify(const Whereabouts& whereabouts) {
                    [&](uint32_t a, uint32_t b) { return ids[a] < ids[b]; });
 
   std::vector<ProcessClass> classes;
-  std::map<std::tuple<IdKind, bool, std::string_view, std::set<PathId>>, size_t> known;
+  std::map<std::tuple<IdKind, bool, int, std::string_view, std::set<PathId>>, size_t> known;
   for (const uint32_t index : order) {
     const auto stays = whereabouts.of(index);
     if (stays.empty()) continue;
     const Process& process = profile.processes[index];
     std::set<PathId> places;
     for (const Whereabouts::Stay& stay : stays) places.insert(stay.path);
-    const auto [entry, is_new] = known.try_emplace(
-        {ids[index].kind, process.exited, program_of(process), std::move(places)}, classes.size());
+    const auto [entry, is_new] =
+        known.try_emplace({ids[index].kind, process.exited, process.outcome.signal,
+                           program_of(process), std::move(places)},
+                          classes.size());
     if (is_new) {
       classes.push_back({.representative = index,
                          .exited = process.exited,

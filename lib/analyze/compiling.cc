@@ -35,13 +35,20 @@ bool is_julias_own(const Frame& frame) {
                                      : frame.file.empty() || frame.file.ends_with(".jl");
 }
 
+// Inference recurses through this for each callee, so it shows in a stack that is cut too.
+bool is_inference(const Frame& frame) {
+  return frame.kind == FrameKind::julia && frame.function == "typeinf_edge";
+}
+
 void add_compiler_work(const Profile& profile, StackId stack, uint64_t samples,
                        CompilerWork& work) {
   std::optional<AwaitedCall> call;
+  bool infers = false;
   for (const FrameId id : profile.stacks.frames(stack)) {
     const Frame& frame = profile.frames[id];
     if (frame.kind != FrameKind::julia) continue;
     if (!call) {
+      infers = infers || is_inference(frame);
       if (frame.function == kInferenceMark) work.inference += samples;
       if (frame.function == kLlvmMark) work.llvm += samples;
       if (marked_method(frame)) call = AwaitedCall{id};
@@ -51,6 +58,10 @@ void add_compiler_work(const Profile& profile, StackId stack, uint64_t samples,
     if (is_julias_own(frame)) continue;
     if (call->caller != id) call->own_caller = id;
     break;
+  }
+  if (!call && infers && profile.stacks.end(stack) == StackEnd::max_depth) {
+    work.samples += samples;
+    work.inference += samples;
   }
   if (!call) return;
   work.samples += samples;
@@ -107,7 +118,8 @@ void add_costliest_call(const Profile& profile, const CompilerWork& work, Findin
 void find_compiling(const Suspect& suspect, Findings& findings) {
   const Profile& profile = suspect.profile;
   bool marked = false;
-  for (const Frame& frame : profile.frames) marked = marked || marked_method(frame);
+  for (const Frame& frame : profile.frames)
+    marked = marked || marked_method(frame) || is_inference(frame);
   if (!marked) return;
 
   for (const Thread* thread : suspect.threads) {
@@ -124,7 +136,11 @@ void find_compiling(const Suspect& suspect, Findings& findings) {
     finding.facts = {{"percent", percent},
                      {"inference_percent", share_of(work.inference, work.samples)},
                      {"llvm_percent", share_of(work.llvm, work.samples)}};
-    add_costliest_call(profile, work, finding);
+    if (work.calls.empty()) {
+      finding.text += ". Its stack is cut; a larger --max-depth shows the method and its caller";
+    } else {
+      add_costliest_call(profile, work, finding);
+    }
     finding.text += '.';
     findings.push_back(std::move(finding));
   }

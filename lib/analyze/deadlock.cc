@@ -108,7 +108,14 @@ Finding deadlock_finding(const Blocked& root, size_t stuck) {
   const std::string opening =
       fmt::format("{} waits{} for mutex {:#x}", root.words(), root.place(), root.wait->mutex);
   std::string cause = "cycle";
-  if (root.wait->owner_gone) {
+  const auto lends_its_id = [&](const PendingFork& fork) {
+    return fork.wait == ForkWait::vfork && fork.child == finding.pid &&
+           fork.parent_tid == root.wait->owner;
+  };
+  if (std::ranges::any_of(root.suspect->process.facts.forks, lends_its_id)) {
+    cause = "self";
+    finding.text = opening + ", which it holds itself, or its parent did at the vfork";
+  } else if (root.wait->owner_gone) {
     cause = "dead-owner";
     finding.text = fmt::format(
         "{}, whose owner, thread {}, is gone: it ended while it held the mutex, or held it in the "

@@ -161,6 +161,12 @@ Loop find_loop(const Profile& profile, std::span<const Run> runs, bool calls_ker
   if (loop.shape != LoopShape::growing && goes_deeper) loop.shape = LoopShape::changing;
   if (calls_kernel && std::ranges::any_of(common, is_own)) {
     for (; !is_own(common.back()); common.pop_back()) loop.callee = common.back();
+    // One sample in the loop's own code is enough to take the call out of the common frames.
+    const SeenStack& usual = stacks.at(loop.commonest);
+    if (!loop.callee && usual.complete && usual.frames.size() > common.size() &&
+        !is_own(usual.frames[common.size()])) {
+      loop.callee = usual.frames[common.size()];
+    }
   }
   loop.frame = at_commonest_line(profile, stacks, common.back());
   return loop;

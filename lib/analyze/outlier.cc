@@ -65,7 +65,11 @@ class OutlierFinder {
     }
     const size_t before = findings.size();
     for (const ProcessClass* one : odd) compare(*one, *usual, total, findings);
-    if (findings.size() > before) excuse_polling(peers, findings);
+    const auto crashed = [&](const ProcessClass* one) {
+      return profile_.processes[one->representative].outcome.signal != 0;
+    };
+    if (findings.size() > before || std::ranges::any_of(peers, crashed))
+      excuse_polling(peers, findings);
   }
 
   // The parent of a pool of workers has another job than they.

@@ -44,8 +44,8 @@ class HotSpot final : public Runtime {
         stack.try_again = true;
       } else if (!named) {
         host_.warn(
-            fmt::format("some Java methods of process {} failed hotstack's checks, and are "
-                        "shown without their names",
+            fmt::format("some Java methods of process {} failed hotstack's checks; a sample "
+                        "that could not be taken again shows them without their names",
                         host_.pid()));
       }
     }

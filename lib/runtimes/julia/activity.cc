@@ -75,6 +75,10 @@ void note_activity(MixedStack& stack, const Landmarks& landmarks, Heap& heap, Ru
     const Role role = landmark->role;
     if (stack.note.activity.empty()) {
       if (role == Role::collector) stack.note = {"Collecting Julia's garbage"};
+      // 1.10 has that wait inlined, as the only loop of the collector's outermost function.
+      if (role == Role::gathering || (role == Role::collector && i == 0)) {
+        stack.note = {"Waiting for Julia's other threads to reach a safepoint"};
+      }
       if (role == Role::safepoint) stack.note = {"Waiting for Julia's garbage collector"};
     }
     if (!phase && role == Role::inference) phase = role;

@@ -19,6 +19,7 @@ constexpr KnownFunction kKnownFunctions[] = {
     {kInternalLibrary, "jl_compile_method_internal", Role::compiler},
     {kInternalLibrary, "jl_type_infer", Role::inference},
     {kInternalLibrary, "ijl_gc_collect", Role::collector},
+    {kInternalLibrary, "jl_gc_wait_for_the_world", Role::gathering},
     {kInternalLibrary, "jl_safepoint_wait_gc", Role::safepoint},
     {kInternalLibrary, "jl_set_gc_and_wait", Role::safepoint},
     {kCodegenLibrary, "jl_create_native_impl", Role::precompiler},

@@ -21,6 +21,7 @@ enum class Role : uint8_t {
   inference,    // likewise
   precompiler,  // makes a package's image or a system image
   collector,
+  gathering,  // where the collector waits for the other threads
   safepoint,  // where the other threads wait for the collector
   llvm,       // anywhere in LLVM or in Julia's code generator
   image,      // the system image or a package's: Julia code that was compiled ahead of time

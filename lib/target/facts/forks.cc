@@ -12,7 +12,8 @@ namespace {
 
 bool has_not_execed(const ProcDir& process) {
   const auto stat = parse_stat(process.read("stat").value_or(""));
-  return stat && !stat->dead() && stat->forked_without_exec();
+  // The JVM starts programs through this helper, and waits for the exec that comes after it.
+  return stat && !stat->dead() && (stat->forked_without_exec() || stat->name == "jspawnhelper");
 }
 
 std::optional<Schedstat> schedstat_of(const ProcDir& process, pid_t tid) {
