@@ -1,5 +1,9 @@
+#include <filesystem>
+
 #include "command.h"
 #include "corefile/read_core.h"
+#include "formats/read/folders.h"
+#include "formats/read/read_many.h"
 #include "recording.h"
 #include "sampling_options.h"
 #include "target_options.h"
@@ -7,6 +11,26 @@
 
 namespace hotstack {
 namespace {
+
+// gdb takes the core of a crash before the signal is delivered, so only the incident knows of it.
+void add_crash_of_incident(const std::string& core, Process& process) {
+  const std::filesystem::path beside =
+      std::filesystem::path(core).replace_filename(kIncidentProfile);
+  if (std::error_code error; process.outcome.signal != 0 || !is_regular_file(beside, error)) return;
+  try {
+    read_profiles(std::vector{beside.string()}, [&](size_t, const Profile& incident) {
+      for (const Process& known : incident.processes) {
+        // By the file's name: once the main thread has exited, gdb writes another's id as the pid.
+        if (!core.ends_with("core." + std::to_string(known.pid)) || known.outcome.caught.tid == 0)
+          continue;
+        process.pid = known.pid;
+        process.outcome = known.outcome;
+      }
+    });
+  } catch (const Error& error) {
+    complain(std::string("warning: ") + error.what());
+  }
+}
 
 class Dump : public Command {
  public:
@@ -55,7 +79,8 @@ class Dump : public Command {
     }
     if (recording_.via.asks()) throw UsageError("--core reads a file here, and takes no --via");
     recording_.outputs.open();
-    const Profile profile = read_core(core_, recording_.options);
+    Profile profile = read_core(core_, recording_.options);
+    add_crash_of_incident(core_.path, profile.processes.at(0));
     // Even without a stack, the signal and the threads are worth showing.
     recording_.outputs.write(profile, recording_.view);
     if (!profile.has_stacks()) throw Error("no stack at all could be had from " + core_.path);

@@ -113,6 +113,8 @@ void CoreAccess::find(CodeFile& file, const std::vector<std::string>& folders) c
   file.warning = fmt::format("{} {}; ", tried, file.match.remark);
   if (file.match.file) {
     file.warning += "its names are right only if it is the very file that ran";
+  } else if (file.wanted.head.empty() && !is_program) {
+    file.warning += "if it is the very file that ran, vouch for it with --root /";
   } else {
     file.warning +=
         fmt::format("to name its frames, give the file that ran with {}",

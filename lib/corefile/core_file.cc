@@ -105,7 +105,7 @@ void CoreFile::damaged(std::string what) {
 void CoreFile::open() {
   auto file = reopen_regular(Fd::open(path_ == "-" ? "/dev/stdin" : path_, O_PATH));
   if (!file && file.error().code == EINVAL)
-    fail("it is no regular file, and a core is not read in order; save it to one");
+    fail("it is no regular file; name the core file itself, or save the stream to a file");
   struct stat info {};
   if (!file || fstat(file->get(), &info) != 0) fail(file ? Errno{}.text() : file.error().text());
   file_ = std::move(*file);

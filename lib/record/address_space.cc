@@ -58,11 +58,11 @@ std::shared_ptr<const Readable> readable_of(const std::vector<Mapping>& mappings
 
 }  // namespace
 
-Errno AddressSpace::refresh(pid_t tid) {
+Errno AddressSpace::refresh(pid_t tid, std::vector<Mapping>* read) {
   const Instant began = Clock::now();
   if (paid_until_ > began) return Errno{EAGAIN};
   const Nanos cpu_before = read_clock(CLOCK_THREAD_CPUTIME_ID).value_or(Nanos{});
-  const auto mappings = process_->read_maps(tid);
+  auto mappings = process_->read_maps(tid);
   if (!mappings) return mappings.error();
   if (mappings->empty()) return Errno{ESRCH};
   adopt(*mappings);
@@ -71,6 +71,7 @@ Errno AddressSpace::refresh(pid_t tid) {
   const Nanos cost = read_clock(CLOCK_THREAD_CPUTIME_ID).value_or(Nanos{}) - cpu_before;
   paid_until_ = std::max(paid_until_, began - kReadSavings) + cost * kRestPerRead;
   check_program(tid, *mappings);
+  if (read != nullptr) *read = std::move(*mappings);
   return Errno{0};
 }
 

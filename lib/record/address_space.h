@@ -38,7 +38,7 @@ class AddressSpace {
       : process_(std::move(process)), modules_(modules) {}
 
   // Reads `maps` again. EAGAIN if that has taken too much time lately.
-  Errno refresh(pid_t tid);
+  Errno refresh(pid_t tid, std::vector<Mapping>* read = nullptr);
   Instant refreshed() const { return refreshed_; }
   // Tells `plan` what it needs to know for one more snapshot.
   void prepare(CopyPlan& plan);

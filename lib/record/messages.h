@@ -147,12 +147,13 @@ struct Request {
     release,     // the signals that were caught, up to `caught` of them since the start
     stand_down,  // stop sampling and detach; answered when that is done
     park,        // the same, and leave the job stopped
-    resume,
+    resume,      // but for the process `apart`, which a debugger is to have
   };
 
   Kind kind = Kind::look;
   uint32_t number = 0;
   uint32_t caught = 0;
+  pid_t apart = 0;
 };
 
 using Message =

@@ -49,7 +49,9 @@ std::optional<message::Sample> PerfSampling::sample(Nanos cpu_time) {
       if (open(cpu_time).code == 0) return std::nullopt;
     }
     if (walk.lacked_memory) {
-      process_.all.warn("perf events copy at most 63 KB of a stack, so deeper ones are cut");
+      process_.all.warn(
+          "some stacks are cut, since perf events copy at most 63 KB, and stop at a page that is "
+          "not in memory");
     }
     newest_ = std::move(walk.sample);
   }

@@ -85,8 +85,8 @@ void Recorder::note(const Ending& ending) {
   if (options_.catch_crashes && is_crash_signal(ending.signal)) crashed_.push_back(ending);
 }
 
-uint32_t Recorder::ask(Request::Kind kind) {
-  const Request request{kind, ++requests_, caught_taken_};
+uint32_t Recorder::ask(Request::Kind kind, pid_t apart) {
+  const Request request{kind, ++requests_, caught_taken_, apart};
   send(socket_.get(), &request, sizeof request, MSG_DONTWAIT | MSG_NOSIGNAL);
   return request.number;
 }

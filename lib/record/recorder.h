@@ -54,7 +54,7 @@ class Recorder {
   pid_t worker() const { return worker_; }
 
   // Returns the request's number. A worker that is lost answers nothing.
-  uint32_t ask(Request::Kind kind);
+  uint32_t ask(Request::Kind kind, pid_t apart = 0);
   bool answered(uint32_t request) const { return answered_ >= request; }
   // What the standing attachment has seen since the last call. A release is for all that were
   // taken.

@@ -52,6 +52,7 @@ void RequestDesk::take(const Request& request) {
     case Request::Kind::resume:
       stood_down_ = false;
       stand_down_ = 0;
+      sampler_.leave_alone(request.apart);
       if (sentry != nullptr) sentry->resume();
       // That is where threads are attached again.
       sampler_.look(request.number);

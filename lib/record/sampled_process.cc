@@ -38,7 +38,8 @@ bool SampledProcess::start() {
   const ProcDir& dir = shared_.access->dir();
   described_ = describe_process(pid(), dir);
   // A main thread that has exited shows no memory, but the others do.
-  Errno error = shared_.space.refresh(pid());
+  std::vector<Mapping> mappings;
+  Errno error = shared_.space.refresh(pid(), &mappings);
   const bool try_others = error.gone() || error.refused();
   for (const pid_t tid : try_others ? dir.list_ids("task").value_or({}) : std::vector<pid_t>{}) {
     if (tid == pid()) continue;
@@ -56,6 +57,7 @@ bool SampledProcess::start() {
   described_.executable = shared_.space.executable();
   shared_.all.outbox.send(message::ProcessSeen{shared_.index, described_});
   shared_.watch = shared_.all.facts.watch(shared_.index, shared_.access);
+  if (shared_.all.options.rate == 0) shared_.watch->saw_mappings(std::move(mappings));
   report_changes();
   return !ended_;
 }

@@ -113,7 +113,8 @@ bool SampledThread::step() {
   if (const auto snapshot = read_if_halted()) return conclude(*snapshot, std::nullopt);
 
   const bool may_stop = stat && !stat->io_worker() && !all.options.no_stop &&
-                        now >= no_stop_until_ && !spared_for_children(*stat, now);
+                        now >= no_stop_until_ &&
+                        !((stat->state == 'R' || load_.busy()) && spared_for_children(*stat, now));
   bool running = stat && stat->state == 'R';
   // On a crowded machine the first answer may never come, and a busy process would look idle.
   if (running && samples_ == 0) {
@@ -134,6 +135,9 @@ bool SampledThread::step() {
     return false;
   }
   if (!may_stop) return try_perf(stat->io_worker() ? StackEnd::kernel_only : why_no_stop_);
+  if (running && stat->state != 'R' && spared_for_children(*stat, now)) {
+    return try_perf(StackEnd::not_stopped);
+  }
   // A stop would show no kernel frames, and could cut a large read or write short.
   if (running && load_.mostly_in_kernel() && all.perf_sees_kernel &&
       perf_.open(cpu_time()).code == 0 && all.perf_sees_kernel) {
@@ -147,8 +151,7 @@ bool SampledThread::step() {
 // wakes another thread with it, whose call fails with EINTR. Language runtimes repeat such calls.
 bool SampledThread::spared_for_children(const ProcStat& stat, Instant now) {
   if (stat.threads < 2 || (stat.handled_signals >> (SIGCHLD - 1) & 1) != 0 ||
-      process_.all.options.rate == 0 || !process_.runtimes.empty() || stop_ ||
-      (stat.state != 'R' && !load_.busy())) {
+      process_.all.options.rate == 0 || !process_.runtimes.empty() || stop_) {
     return false;
   }
   if (now >= parent_until_) {

@@ -64,6 +64,7 @@ void Sampler::run() {
   while (!ended_ && (all_.in_tick || begin_tick())) {
     // The list grows while we go through it, by the children that are found.
     for (; next_process_ < processes_.size(); ++next_process_) {
+      if (processes_[next_process_]->pid() == left_alone_) continue;
       processes_[next_process_]->visit();
       for (const pid_t child : processes_[next_process_]->take_children()) adopt(child);
     }

@@ -31,6 +31,8 @@ class Sampler {
   // From any thread.
   void stop();
   void pause(bool paused) { paused_ = paused; }
+  // That process is not visited until another, or 0, is named.
+  void leave_alone(pid_t pid) { left_alone_ = pid; }
   // Asks for a thorough tick now, even in a pause. `looked` is the number of the latest that is
   // done.
   void look(uint32_t number);
@@ -59,6 +61,7 @@ class Sampler {
 
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> paused_ = false;
+  std::atomic<pid_t> left_alone_ = 0;
   std::atomic<uint32_t> look_wanted_ = 0;
   uint32_t looking_ = 0;
   std::atomic<uint32_t> looked_ = 0;

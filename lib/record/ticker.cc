@@ -34,6 +34,8 @@ message::Tick Ticker::advance(Instant now) {
 
   Nanos worst{};
   for (auto& [cpu, cost] : costs_) worst = std::max(worst, std::exchange(cost, {}));
+  // With no CPU idle, the switches around a stop fall on the targets too, and cost as much again.
+  if (shared_cost_ > Nanos{}) worst *= 2;
   const Nanos cost = worst + std::exchange(shared_cost_, {});
   paid_until_ = std::max(paid_until_, now - std::max(kSavings, period_)) +
                 std::chrono::duration_cast<Nanos>(cost / budget_);

@@ -17,6 +17,8 @@ constexpr Nanos kLongestWrite = std::chrono::seconds(30);
 constexpr Nanos kLongestTermWrite = std::chrono::milliseconds(4800);
 constexpr Nanos kLongestStandDown = std::chrono::seconds(2);
 constexpr Nanos kLongestCore = std::chrono::minutes(10);
+// mpirun kills all ranks as soon as one has exited after its SIGTERM.
+constexpr Nanos kTimeForOtherRanks = std::chrono::seconds(1);
 constexpr Nanos kLongestHook = std::chrono::seconds(60);
 
 bool has_trigger(const Incident& incident, std::string_view trigger) {
@@ -126,7 +128,11 @@ void Watcher::respond(const Incident& incident) {
   const bool wants_cores =
       (options_.cores > 0 || !options_.core_ranks.empty()) && !folder.empty() && !warned;
   const bool holds = caught && options_.hold > Nanos{} && !warned;
-  if (wants_cores || holds) stand_down(caught ? Request::Kind::park : Request::Kind::stand_down);
+  const bool parks = caught && (wants_cores || holds);
+  if (parks) stand_down(Request::Kind::park);
+  if (warned && std::ranges::any_of(ranks_of(incident.profile), &std::optional<Rank>::has_value)) {
+    linger_until_ = Clock::now() + kTimeForOtherRanks;
+  }
   let_signals_go();
   for (const std::string& line : lines) say_(line);
 
@@ -134,7 +140,11 @@ void Watcher::respond(const Incident& incident) {
     const Profile moment = last_moment(incident.profile);
     const auto chosen = choose_for_cores(moment, options_.cores, options_.core_ranks);
     if (chosen.empty()) say_("no core file: none of the processes that were asked for is there");
-    take_cores(chosen, folder);
+    if (const RankSet missing = options_.core_ranks.without(ranks_of(moment));
+        !missing.empty() && !chosen.empty()) {
+      say_("warning: " + missing_ranks_warning(missing));
+    }
+    take_cores(chosen, folder, parks);
   }
   if (wants_cores && !holds) recorder_.ask(Request::Kind::resume);
   if (!options_.hook.empty() && !folder.empty()) run_hook(incident, folder);
@@ -187,9 +197,15 @@ void Watcher::stand_down(Request::Kind how) {
   await([&] { return recorder_.answered(request) || recorder_.finished(); }, kLongestStandDown);
 }
 
-void Watcher::take_cores(const std::vector<const Process*>& processes, const std::string& folder) {
+void Watcher::take_cores(const std::vector<const Process*>& processes, const std::string& folder,
+                         bool parked) {
   const uint64_t before = interruptions_;
   for (const Process* process : processes) {
+    // A tracer lets go of all its threads at once, and then takes the rest of the job back.
+    if (!parked) {
+      stand_down(Request::Kind::stand_down);
+      recorder_.ask(Request::Kind::resume, process->pid);
+    }
     std::string problem;
     try {
       const Chore& chore = chores_.emplace_back(Chore::of([&] {

@@ -86,6 +86,7 @@ int Watcher::run() {
         return std::ranges::all_of(chores_, &Chore::ended) || interruptions_ != before;
       },
       kLastHookWait);
+  await([] { return false; }, std::max(linger_until_, Clock::now()) - Clock::now());
   return recorder_.command_status().value_or(failed_ ? 1 : 0);
 }
 

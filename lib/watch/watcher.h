@@ -46,7 +46,8 @@ class Watcher {
   void respond(const Incident& incident);
   std::string save(const Incident& incident, std::vector<std::string>& lines);
   void stand_down(Request::Kind how);
-  void take_cores(const std::vector<const Process*>& processes, const std::string& folder);
+  void take_cores(const std::vector<const Process*>& processes, const std::string& folder,
+                  bool parked);
   void run_hook(const Incident& incident, const std::string& folder);
   void hold(const Incident& incident);
   void kill_job();
@@ -69,7 +70,8 @@ class Watcher {
 
   std::vector<Caught> crashes_;    // of the incident under way
   std::optional<Instant> warned_;  // when its SIGTERM was seen
-  bool holding_ = false;           // some signal waits for our word
+  Instant linger_until_{};
+  bool holding_ = false;  // some signal waits for our word
   std::deque<pid_t> known_crashes_;
   uint64_t incidents_ = 0;
   uint64_t crashes_passed_over_ = 0;

@@ -1,3 +1,4 @@
+#include <sys/stat.h>
 #include "e2e_watch/watched.h"
 #include "os/ending.h"
 
@@ -161,6 +162,8 @@ TEST(Cores, OfACrashShowGdbTheFault) {
       HasSubstr("store_through"))
       << watch.said();
   EXPECT_EQ(run({"stat", "-c", "%a", core}).out, "600\n");
+  EXPECT_THAT(run_hotstack({"dump", "--core", core}).out,
+              ContainsRegex("Crash: .*SIGSEGV at address 0x1234"));
 }
 
 TEST(Cores, AreOneForEachClassOrForTheRanksNamed) {
@@ -180,6 +183,23 @@ TEST(Cores, AreOneForEachClassOrForTheRanksNamed) {
       EXPECT_TRUE(eventually([&] { return state_letter(pid) == 'R' || state_letter(pid) == 'S'; }));
     }
   }
+}
+
+TEST(Cores, DoNotHideACrashInAnotherProcess) {
+  // This gdb ends when the other process has been stopped by its signal.
+  const TempDir bin;
+  const std::string gdb = bin.write("gdb", R"(#!/bin/sh
+      other=$(cat "$(dirname "$0")/pid")
+      test -e "$0.ran" && exit 1; : >"$0.ran"
+      until grep -q '^TracerPid:.[1-9]' /proc/$other/status; do sleep 0.02; done
+      kill -ABRT $other
+      until grep -q '^State:.t' /proc/$other/status; do sleep 0.02; done)");
+  chmod(gdb.c_str(), 0700);
+  Watched watch({"--on-crash", "--timeout", "0.5", "--core-ranks", "0", "--", "sh", "-c",
+                 "PMI_RANK=1 $0 spin & echo $! >$1; PMI_RANK=0 exec $0", kMishap, bin / "pid"},
+                {"env", "PATH=" + bin.path() + ":/usr/bin:/bin"});
+  watch.await_saying("got SIGABRT");
+  EXPECT_THAT(watch.incidents(), testing::Contains(EndsWith("-crash")));
 }
 
 TEST(Cores, AreLeftToTheKernelWithoutGdb) {

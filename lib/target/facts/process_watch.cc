@@ -19,6 +19,11 @@ void ProcessWatch::saw(pid_t tid, ThreadState state, const KernelCall& call) {
   seen_[tid] = {tid, now - start_, call};
 }
 
+void ProcessWatch::saw_mappings(std::vector<Mapping> mappings) {
+  const std::lock_guard lock(mutex_);
+  mappings_ = std::move(mappings);
+}
+
 void ProcessWatch::add_wanted_ranges(std::vector<AddressRange>& ranges) const {
   for (const auto& [address, until] : wanted_) {
     if (address != 0 && Clock::now() < until) ranges.push_back(mutex_range(address));
@@ -58,10 +63,16 @@ std::optional<ProcessFacts> ProcessWatch::look() {
 
 // A young process is still loading its libraries, or about to exec, so it is looked at sooner.
 std::optional<SeenSetup> ProcessWatch::look_at_setup(SetupReader& reader) {
+  FreshReadings fresh = std::exchange(fresh_, {});
+  {
+    const std::lock_guard lock(mutex_);
+    fresh.mappings = std::exchange(mappings_, {});
+  }
   if (Clock::now() < next_setup_) return std::nullopt;
   setup_rest_ = std::min<Nanos>(setup_rest_ * 2, std::chrono::seconds(10));
   next_setup_ = Clock::now() + setup_rest_;
-  if (auto seen = reader.read(*process_, process_->pid(), temp_folder_)) return seen;
+  if (auto seen = reader.read(*process_, process_->pid(), temp_folder_, std::move(fresh)))
+    return seen;
   for (const pid_t tid : process_->dir().list_ids("task").value_or({})) {
     if (tid != process_->pid()) return reader.read(*process_, tid, temp_folder_);
   }
@@ -73,11 +84,12 @@ std::optional<ProcessFacts> ProcessWatch::inspect() {
   // A leak can reach its limit, and be killed, between two of the usual readings.
   const bool with_limits = now >= next_limits_ || highs_ > 0;
   ProcessFacts facts;
-  meter_.read(process_->dir(), now, with_limits, facts);
+  meter_.read(process_->dir(), now, with_limits, facts, fresh_);
   if (facts.usage.empty()) {
     const auto thread = live_thread();
     if (!thread) return std::nullopt;
-    meter_.read(*thread, now, with_limits, facts);
+    meter_.read(*thread, now, with_limits, facts, fresh_);
+    fresh_ = {};
   }
   for (const Usage& usage : facts.usage) follow_memory(usage);
   if (with_limits) next_limits_ = now + std::chrono::milliseconds(500);

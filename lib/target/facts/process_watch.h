@@ -34,6 +34,8 @@ class ProcessWatch : public std::enable_shared_from_this<ProcessWatch> {
   void add_wanted_ranges(std::vector<AddressRange>& ranges) const;
   void saw_memory(pid_t tid, pid_t inner_tid, Instant taken,
                   const std::function<std::string_view(AddressRange)>& copied);
+  // Spares the next look its own reading of `maps`, so that look must come soon.
+  void saw_mappings(std::vector<Mapping> mappings);
   // A launcher gives a child its rank only with the new program.
   void saw_exec() { environment_read_ = false; }
   // Whether it has set new highs at several looks, the latest not long ago.
@@ -66,9 +68,11 @@ class ProcessWatch : public std::enable_shared_from_this<ProcessWatch> {
   std::mutex mutex_;  // never held while the process is read
   std::map<pid_t, SeenWait> seen_;
   std::vector<MutexHold> holds_;
+  std::vector<Mapping> mappings_;
 
   // Used only inside calls that `hazard_` guards.
   ResourceMeter meter_;
+  FreshReadings fresh_;  // and by the look at the setup, after one has returned
   ObjectFinder objects_;
   MutexFinder mutexes_;
   ForkFinder forks_;

@@ -90,8 +90,8 @@ std::optional<uint64_t> count_open_files(const ProcDir& thread) {
   return listed ? std::optional(listed->size()) : std::nullopt;
 }
 
-void add_own_limits(const ProcDir& thread, std::string_view status, std::vector<Limit>& limits) {
-  const std::string text = thread.read("limits").value_or("");
+void add_own_limits(const ProcDir& thread, std::string_view status, std::string_view text,
+                    std::vector<Limit>& limits) {
   const auto add = [&](Resource resource, std::string_view key, std::optional<uint64_t> used) {
     const auto most = number_after(text, key);
     if (most && used) limits.push_back({.resource = resource, .used = *used, .most = *most});
@@ -172,8 +172,9 @@ CgroupLimits recent_cgroup_limits(std::string memberships) {
 
 }  // namespace
 
-void ResourceMeter::read(const ProcDir& thread, Nanos now, bool with_limits, ProcessFacts& facts) {
-  const std::string status = thread.read("status").value_or("");
+void ResourceMeter::read(const ProcDir& thread, Nanos now, bool with_limits, ProcessFacts& facts,
+                         FreshReadings& fresh) {
+  const std::string& status = fresh.status = thread.read("status").value_or("");
   const auto anonymous = number_after(status, "RssAnon:");
   if (!anonymous) return;
   if (with_limits) {
@@ -181,7 +182,8 @@ void ResourceMeter::read(const ProcDir& thread, Nanos now, bool with_limits, Pro
     cpu_stat_ = std::move(cgroups.cpu_stat);
     facts.limits = std::move(cgroups.limits);
     take_out_own_use(facts.limits);
-    add_own_limits(thread, status, facts.limits);
+    fresh.limits = thread.read("limits").value_or("");
+    add_own_limits(thread, status, fresh.limits, facts.limits);
     for (Limit& limit : facts.limits) limit.time = now;
   }
   const std::string cpu = cpu_stat_.empty() ? "" : read_file(cpu_stat_).value_or("");

@@ -7,6 +7,7 @@
 #include "os/cgroup.h"
 #include "os/proc_dir.h"
 #include "profile/process_facts.h"
+#include "target/facts/setup_reader.h"
 
 namespace hotstack {
 
@@ -23,8 +24,9 @@ CgroupLimits read_cgroup_limits(const std::vector<CgroupMembership>& memberships
 class ResourceMeter {
  public:
   // Adds a reading of usage to `facts`, and with `with_limits` the limits. `thread` is the folder
-  // of any live thread of the process.
-  void read(const ProcDir& thread, Nanos now, bool with_limits, ProcessFacts& facts);
+  // of any live thread of the process. The texts that were read go to `fresh`.
+  void read(const ProcDir& thread, Nanos now, bool with_limits, ProcessFacts& facts,
+            FreshReadings& fresh);
 
  private:
   std::string cpu_stat_;

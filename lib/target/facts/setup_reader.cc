@@ -104,9 +104,10 @@ Setup with_filesystems(Setup setup, Result<Fd> root_folder, const std::string& t
 
 // The build-id comes from memory, since the path may name a newer file by now. A part of the list
 // would say that the rest is not loaded, so it is whole or empty.
-std::vector<Module> read_loaded_modules(ProcessAccess& process, pid_t tid) {
+std::vector<Module> read_loaded_modules(ProcessAccess& process, pid_t tid,
+                                        std::vector<Mapping> mappings) {
   constexpr size_t kMostModules = 2048;
-  const std::vector<Mapping> mappings = process.read_maps(tid).value_or({});
+  if (mappings.empty()) mappings = process.read_maps(tid).value_or({});
   std::set<std::string_view> with_code;
   for (const Mapping& mapping : mappings) {
     if (mapping.executable && mapping.inode != 0) with_code.insert(mapping.path);
@@ -141,10 +142,13 @@ const Setup& SetupReader::host() {
 }
 
 std::optional<SeenSetup> SetupReader::read(ProcessAccess& process, pid_t tid,
-                                           const std::string& temp_folder) {
+                                           const std::string& temp_folder, FreshReadings fresh) {
   const ProcDir& dir = process.dir();
-  const auto status = dir.read(task_path(tid, "status"));
-  const auto limits = dir.read(task_path(tid, "limits"));
+  const auto text_of = [&](std::string& known, const char* name) {
+    return known.empty() ? dir.read(task_path(tid, name)) : Result<std::string>(std::move(known));
+  };
+  const auto status = text_of(fresh.status, "status");
+  const auto limits = text_of(fresh.limits, "limits");
   const auto stat_file = dir.open_file(task_path(process.pid(), "stat"));
   if (!status || !limits || limits->empty() || !stat_file) return std::nullopt;
   if (line_after(*status, "VmSize:").empty()) return std::nullopt;
@@ -162,7 +166,7 @@ std::optional<SeenSetup> SetupReader::read(ProcessAccess& process, pid_t tid,
       return with_filesystems(std::move(setup), std::move(root), temp_folder);
     });
   }
-  return SeenSetup{std::move(setup), read_loaded_modules(process, tid)};
+  return SeenSetup{std::move(setup), read_loaded_modules(process, tid, std::move(fresh.mappings))};
 }
 
 std::string temp_folder_in(std::string_view environ_text) {

@@ -16,11 +16,19 @@ struct SeenSetup {
   std::vector<Module> modules;
 };
 
+// What others have just read of a thread. The empty parts are read anew.
+struct FreshReadings {
+  std::string status;
+  std::string limits;
+  std::vector<Mapping> mappings;
+};
+
 // Reads the setups of processes, and once only what they share. It belongs to one WatchedThread.
 class SetupReader {
  public:
   // Nothing if thread `tid` has exited, or an earlier read is stuck in the process.
-  std::optional<SeenSetup> read(ProcessAccess& process, pid_t tid, const std::string& temp_folder);
+  std::optional<SeenSetup> read(ProcessAccess& process, pid_t tid, const std::string& temp_folder,
+                                FreshReadings fresh = {});
 
  private:
   const Setup& host();
