@@ -130,7 +130,7 @@ TEST(FromHost, OrdinaryUserProfilesTheirRootlessContainerAndIsToldWhyNotRoots) {
   EXPECT_THAT(site.stacks({own.id()}, User::ordinary), HasSubstr(kJobStack));
   const Outcome refused = site.hotstack({"--container", roots.name()}, User::ordinary);
   EXPECT_EQ(refused.status, 1);
-  EXPECT_THAT(refused.err, HasSubstr("fix: sudo " + site / "hotstack " + roots.id()));
+  EXPECT_THAT(refused.err, HasSubstr("fix: sudo " + site / "hotstack --container " + roots.name()));
 }
 
 // As under rootless podman, with an image that sets USER. The test stands in for newuidmap.

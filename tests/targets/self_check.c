@@ -62,7 +62,9 @@ FRAME void* short_lived(void* unused) {
 
 FRAME void* churn(void* unused) {
   for (;; ++progress[kChurn]) {
-    pthread_join(start_thread_at(short_lived, NULL), NULL);
+    // The kernel refuses a new thread while another one is in exec.
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, short_lived, NULL) == 0) pthread_join(thread, NULL);
     const pid_t child = fork();
     if (child == 0) {
       burn(1000000);
