@@ -1,7 +1,6 @@
 """`explain` on many rows, and how often it is right on few."""
 
 import json
-import multiprocessing
 import random
 import tempfile
 from pathlib import Path
@@ -60,10 +59,7 @@ def write_job(folder: Path, hosts: int) -> None:
 def explain_rows(report: Report) -> None:
     """100,000 generated processes in 1000 saved profiles; a two-condition cause, 10% noise."""
     with tempfile.TemporaryDirectory() as name:
-        # In a process of its own: a child's peak memory starts from that of its parent.
-        maker = multiprocessing.Process(target=write_job, args=(Path(name), 1000))
-        maker.start()
-        maker.join()
+        write_job(Path(name), 1000)
         done = run(HOTSTACK, "explain", "-f", "json", *sorted(Path(name).iterdir()))
     result = json.loads(done.out)
     label = result["labels"][0]
@@ -88,8 +84,9 @@ def explain_accuracy(report: Report) -> None:
     """100 generated jobs of each size, with that cause and noise, and with shuffled outcomes."""
     with tempfile.TemporaryDirectory() as name:
         path = Path(name, "job.json")
+        invented = 0
         for size in (100, 300, 1000):
-            exact = invented = 0
+            exact = 0
             for seed in range(100):
                 chance = random.Random(seed)
                 processes = [made_process(chance, rank % 60, rank) for rank in range(size)]
@@ -100,4 +97,5 @@ def explain_accuracy(report: Report) -> None:
                 invented += bool(learned(path, processes))
             report.figure(f"{size} processes: exactly the planted rule", exact, "%",
                           at_least=90 if size == 1000 else None)
-            report.figure(f"{size} processes, shuffled: any rule", invented, "%", at_most=1)
+        # explain tests at 1%, so 300 jobs give it more than 7 rules once in a hundred tries.
+        report.figure("of the 300 shuffled jobs, those with any rule", invented, at_most=7)

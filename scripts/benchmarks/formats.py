@@ -1,7 +1,6 @@
 """Large saved profiles: their size, the cost of rendering them, and how the page answers."""
 
 import json
-import multiprocessing
 import random
 import tempfile
 from pathlib import Path
@@ -64,10 +63,7 @@ def write_profile(path: Path, seconds: int, threads: int) -> None:
 
 
 def saved_profile(folder: Path, seconds: int, threads: int) -> Path:
-    # In a process of its own: a child's peak memory starts from that of its parent.
-    maker = multiprocessing.Process(target=write_profile, args=(folder / "in", seconds, threads))
-    maker.start()
-    maker.join()
+    write_profile(folder / "in", seconds, threads)
     run(HOTSTACK, "report", folder / "in", "-o", folder / "saved.json.gz")
     return folder / "saved.json.gz"
 

@@ -51,10 +51,12 @@ class Run:
 
 def run(*command: object, check: bool = True) -> Run:
     """Runs a program to its end, and measures it."""
-    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err, \
+            tempfile.NamedTemporaryFile() as peak:
+        # A child's peak memory starts from that of its parent, which must therefore be small.
+        words = ["time", "-q", "-f", "%M", "-o", peak.name, *map(str, command)]
         start = time.monotonic()
-        process = subprocess.Popen([str(word) for word in command], stdin=subprocess.DEVNULL,
-                                   stdout=out, stderr=err)
+        process = subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=out, stderr=err)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.monotonic() - start
         process.returncode = os.waitstatus_to_exitcode(status)
@@ -63,7 +65,7 @@ def run(*command: object, check: bool = True) -> Run:
         if check and process.returncode != 0:
             raise RuntimeError(f"{command} failed: {err.read().decode(errors='replace')}")
         return Run(out.read().decode(errors="replace"), seconds, usage.ru_utime + usage.ru_stime,
-                   usage.ru_maxrss / 1024)
+                   int(peak.read()) / 1024)
 
 
 @contextmanager

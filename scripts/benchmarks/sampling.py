@@ -20,20 +20,27 @@ def busy_thread(process: Process) -> int:
     return next(int(task.name) for task in tasks if (task / "comm").read_text() == "busy\n")
 
 
-def during(process: Process, command: list[object], seconds: float) -> tuple[float, float]:
-    """The share of its time that the target loses, and its rounds of work a second, while
-    `command` is in its steady state."""
+def during(process: Process, command: list[object], seconds: float,
+           with_cpu: bool = False) -> tuple[float, float]:
+    """The share of its time that the target loses, and the CPUs that it gets, while `command` is
+    in its steady state."""
+    def counters() -> list[int]:
+        stats = Path(f"/proc/{process.pid}/task").glob("*/schedstat")
+        used = sum(int(stat.read_text().split()[0]) for stat in stats) if with_cpu else 0
+        _, lost, _, now = ask(process, "mark")
+        return [int(lost), used, int(now)]
+
     with subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL,
                           stderr=subprocess.DEVNULL) as sampler:
         time.sleep(0.5)
-        before = [int(word) for word in ask(process, "mark")[1:]]
+        before = counters()
         time.sleep(seconds)
-        after = [int(word) for word in ask(process, "mark")[1:]]
+        after = counters()
         if sampler.poll() is not None:
             raise RuntimeError(f"{command} ended early")
         sampler.wait()
-    lost, rounds, nanoseconds = (b - a for a, b in zip(before, after))
-    return lost / nanoseconds, rounds / nanoseconds * 1e9
+    lost, used, nanoseconds = (b - a for a, b in zip(before, after))
+    return lost / nanoseconds, used / nanoseconds
 
 
 def lost_per_sample(process: Process, commands: dict[str, list[object]],
@@ -185,11 +192,11 @@ def many_busy(report: Report) -> None:
             for rate in (RATE, 1000):
                 losses = []
                 for _ in range(3):
-                    alone = during(process, ["sleep", 3.5], 2.5)[1]
+                    alone = during(process, ["sleep", 3.5], 2.5, True)[1]
                     command: list[object] = [HOTSTACK, process.pid, "-d", 3.5, "-r", rate]
-                    losses.append(1 - during(process, command, 2.5)[1] / alone)
+                    losses.append(1 - during(process, command, 2.5, True)[1] / alone)
                 stats = recorded(process.pid, "-d", 3, "-r", rate)[1]["stats"]
-                report.figure(f"work lost when {rate} Hz is asked for",
+                report.figure(f"CPU time lost when {rate} Hz is asked for",
                               statistics.median(losses) * 100, "%", at_most=10)
                 report.figure("  rate held", stats["ticks"] / 3, "Hz")
                 report.figure("  ticks reported as spared", stats["spared_ticks"] / 3, "a second")
