@@ -26,10 +26,10 @@ FRAME static int work(int number, int started) {
 }
 
 int main(int argc, char** argv) {
-  if (argc == 4) return work(atoi(argv[2]), atoi(argv[3]));
+  if (argc == 4) return work((int)strtol(argv[2], NULL, 10), (int)strtol(argv[3], NULL, 10));
   int started[2];
   pipe(started);
-  for (int number = 0; number < atoi(argv[1]); ++number) {
+  for (int number = 0; number < (int)strtol(argv[1], NULL, 10); ++number) {
     const pid_t child = fork();
     if (child < 0) die("fork");
     if (child > 0) continue;

@@ -122,7 +122,9 @@ FRAME void survive(void) {
 }
 
 FRAME void grow(void) {
-  mmap(NULL, 200 << 20, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+  if (mmap(NULL, 200 << 20, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) ==
+      MAP_FAILED)
+    die("memory");
 }
 
 FRAME void one_step(void) { usleep(17000); }
