@@ -43,6 +43,10 @@ bool SampledThread::visit() {
     if (schedstat && asleep_ == *schedstat) {
       if (!quiet_ && now - last_ran_ >= kQuietAfter) {
         quiet_ = true;
+        // A new thread is often named by its creator, when it may already be asleep.
+        if (std::exchange(new_, false)) {
+          if (const auto stat = files_.stat()) announce(stat->name);
+        }
         files_.let_rest();
         faults_.close();
         perf_.close();
@@ -54,7 +58,9 @@ bool SampledThread::visit() {
       just_read_ = *schedstat;
     }
     perf_.drain(load_.cpu_time());
-    // A thread that is found asleep at first counts as having slept for long.
+    // A thread that is found asleep at the start counts as having slept for long.
+    if (!index_) new_ = tick > 0 || !process_.all.options.command.empty();
+    if (new_) last_ran_ = now;
     if (index_) {
       last_ran_ = now;
       files_.keep_open();

@@ -72,6 +72,7 @@ class SampledThread {
   pid_t inner_tid_ = 0;
   bool ended_ = false;
   bool quiet_ = false;
+  bool new_ = false;     // it began during the profile, and has not been quiet yet
   bool unseen_ = false;  // /proc does not show it asleep
   std::optional<uint64_t> visited_;
   std::optional<Schedstat> asleep_;  // the latest sample holds while this is unchanged
