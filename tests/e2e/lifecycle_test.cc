@@ -108,7 +108,8 @@ TEST(AnotherTracer, ThreadsThatGdbHoldsAreSampled) {
   for (const pid_t tid : threads_of(target)) target.await_state("t", tid);
   const Folded profile = folded_profile({target.id(), "-n", "5"});
   EXPECT_EQ(profile.count("sleeper"), 10U) << profile;
-  EXPECT_EQ(profile.count("busy"), 5U) << profile;
+  // /proc gives only two registers, which are too few for some places in the vdso.
+  EXPECT_EQ(profile.count("busy") + profile.count("[truncated]"), 5U) << profile;
 }
 
 }  // namespace
