@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <spawn.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,6 +11,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "os/host_name.h"
 #include "os/parse.h"
 
 namespace hotstack {
@@ -60,12 +60,10 @@ void read_hello(std::string_view hello, Answer& answer) {
 }  // namespace
 
 std::string own_hello() {
-  utsname system{};
-  uname(&system);
   struct stat pids {};
   stat("/proc/self/ns/pid", &pids);
   const std::string boot = read_file("/proc/sys/kernel/random/boot_id").value_or("");
-  std::string hello = fmt::format("{0} {1} {2}\n{2}", trim(boot), pids.st_ino, &system.nodename[0]);
+  std::string hello = fmt::format("{0} {1} {2}\n{2}", trim(boot), pids.st_ino, own_host_name());
   if (const char* node = std::getenv("SLURMD_NODENAME")) hello += fmt::format("\n{}", node);
   if (const char* connection = std::getenv("SSH_CONNECTION")) {
     std::string_view words = connection;

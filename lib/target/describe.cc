@@ -1,18 +1,17 @@
 #include "target/describe.h"
 
 #include <fmt/format.h>
-#include <sys/utsname.h>
 
 #include <algorithm>
 #include <cctype>
 
+#include "os/host_name.h"
 #include "target/container.h"
 
 namespace hotstack {
 
 Process describe_process(pid_t pid, const ProcDir& dir) {
-  Process process{.pid = pid};
-  if (utsname system{}; uname(&system) == 0) process.host = system.nodename;
+  Process process{.pid = pid, .host = own_host_name()};
   const auto status = dir.status();
   if (!status) return process;
   process.inner_pid = status->inner_id();

@@ -2,7 +2,6 @@
 
 #include <fmt/chrono.h>
 #include <fmt/core.h>
-#include <sys/utsname.h>
 
 #include <algorithm>
 #include <cctype>
@@ -20,6 +19,7 @@
 #include "formats/text_findings.h"
 #include "formats/text_summary.h"
 #include "formats/tree.h"
+#include "os/host_name.h"
 #include "profile/ranks.h"
 
 namespace hotstack {
@@ -29,12 +29,6 @@ std::tm incident_time(const Incident& incident) {
   const Stats& stats = incident.profile.stats;
   return fmt::gmtime(
       std::chrono::duration_cast<std::chrono::seconds>(stats.started + stats.duration).count());
-}
-
-std::string own_host_name() {
-  utsname system{};
-  uname(&system);
-  return system.nodename;
 }
 
 void write_report(const Incident& incident, const Profile& moment, std::ostream& out) {

@@ -3,13 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
 #include <map>
 #include <set>
 #include <tuple>
 
 #include "analyze/analyze.h"
 #include "analyze/classes.h"
+#include "os/ending.h"
 #include "profile/ranks.h"
 
 namespace hotstack::rules {
@@ -47,9 +47,7 @@ std::string ending_label(const ProcessOutcome& outcome) {
   const bool by_signal = outcome.status > kSignalBase && outcome.status < kSignalBase + 32;
   const int signal =
       outcome.signal == 0 && by_signal ? outcome.status - kSignalBase : outcome.signal;
-  if (const char* name = signal == 0 ? nullptr : sigabbrev_np(signal))
-    return fmt::format("killed by SIG{}", name);
-  if (signal != 0) return fmt::format("killed by signal {}", signal);
+  if (signal != 0) return "killed by " + signal_name(signal);
   return outcome.status > 0 ? fmt::format("exit status {}", outcome.status) : "";
 }
 

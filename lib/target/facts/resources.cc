@@ -7,21 +7,11 @@
 #include <functional>
 
 #include "os/parse.h"
+#include "target/facts/keyed_text.h"
 #include "target/facts/seen_wait.h"
 
 namespace hotstack {
 namespace {
-
-// The number that follows `key` at the start of a line, as in `limits`, `status` and `cpu.stat`.
-std::optional<uint64_t> number_after(std::string_view text, std::string_view key) {
-  while (!text.empty()) {
-    std::string_view line = take_until(text, '\n');
-    if (!line.starts_with(key)) continue;
-    line.remove_prefix(key.size());
-    return parse_integer<uint64_t>(take_word(line));
-  }
-  return std::nullopt;
-}
 
 // Nothing for "max" and -1, which mean no limit.
 std::optional<uint64_t> number_in(const std::string& path) {

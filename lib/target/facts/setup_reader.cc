@@ -13,29 +13,16 @@
 #include "elf/loaded_headers.h"
 #include "os/parse.h"
 #include "os/root_dir.h"
+#include "target/facts/keyed_text.h"
 
 namespace hotstack {
 namespace {
 
 constexpr size_t kLongestDescription = 128;
 
-// The rest of the first line that begins with `key`.
-std::string_view line_after(std::string_view text, std::string_view key) {
-  while (!text.empty()) {
-    const std::string_view line = take_until(text, '\n');
-    if (line.starts_with(key)) return trim(line.substr(key.size()));
-  }
-  return {};
-}
-
-std::optional<int64_t> figure_after(std::string_view text, std::string_view key) {
-  std::string_view line = line_after(text, key);
-  return parse_integer<int64_t>(take_word(line));
-}
-
 Rlimits parse_rlimits(std::string_view text) {
   const auto soft = [&](std::string_view key) {
-    return figure_after(text, key).value_or(Rlimits::kUnlimited);
+    return number_after<int64_t>(text, key).value_or(Rlimits::kUnlimited);
   };
   return {.open_files = soft("Max open files"),
           .processes = soft("Max processes"),
@@ -136,8 +123,8 @@ const Setup& SetupReader::host() {
   }
   host_read_ = Clock::now();
   const std::string memory = read_file("/proc/meminfo").value_or("");
-  host_.memory = figure_after(memory, "MemTotal:").value_or(0) << 10;
-  host_.available_memory = figure_after(memory, "MemAvailable:").value_or(0) << 10;
+  host_.memory = number_after<int64_t>(memory, "MemTotal:").value_or(0) << 10;
+  host_.available_memory = number_after<int64_t>(memory, "MemAvailable:").value_or(0) << 10;
   return host_;
 }
 
@@ -157,7 +144,7 @@ std::optional<SeenSetup> SetupReader::read(ProcessAccess& process, pid_t tid,
 
   Setup setup = host();
   setup.allowed_cpus = count_cpus(line_after(*status, "Cpus_allowed:"));
-  setup.user = figure_after(*status, "Uid:").value_or(0);
+  setup.user = number_after<int64_t>(*status, "Uid:").value_or(0);
   setup.start_ticks = stat->start_ticks;
   setup.rlimits = parse_rlimits(*limits);
   if (!files_->stuck()) {
