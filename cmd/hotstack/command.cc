@@ -7,9 +7,8 @@
 #include <algorithm>
 #include <array>
 
-#include "formats/printable.h"
+#include "console.h"
 #include "os/error.h"
-#include "os/output_file.h"
 
 namespace hotstack {
 namespace {
@@ -71,6 +70,10 @@ void Options::value(const std::string& names, const std::string& placeholder,
       ->type_name(placeholder)
       ->group(group_)
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+}
+
+void Options::needs(const std::string& option, const std::string& other) const {
+  app_->get_option(option)->needs(app_->get_option(other));
 }
 
 void Options::choice(const std::string& names, const std::vector<std::string>& choices,
@@ -201,19 +204,6 @@ int CommandLine::run(std::vector<std::string> arguments) {
   }
   if (command == nullptr) throw UsageError("name a command; see hotstack --help");
   return command->run();
-}
-
-void complain(std::string_view message) {
-  std::string text = "hotstack: ";
-  for (size_t end = 0; (end = message.find("\n  ")) != std::string_view::npos;) {
-    text += printable(message.substr(0, end)) + '\n';
-    message.remove_prefix(end + 1);
-  }
-  write_all(STDERR_FILENO, text + printable(message) + '\n');
-}
-
-void print(std::string_view text) {
-  OutputFile::standard_output().write([&](std::ostream& out) { out << text; });
 }
 
 }  // namespace hotstack

@@ -40,10 +40,10 @@ class Options {
             Setter add) const;
   // The arguments that belong to no option; `add` is called for each.
   void operands(const std::string& placeholder, const std::string& help, Setter add) const;
+  // Refuses `option` without `other`. Both have been declared.
+  void needs(const std::string& option, const std::string& other) const;
   // Text to end the command's help, such as examples.
   void footer(const std::string& text) const;
-
-  CLI::App& app() const { return *app_; }
 
  private:
   CLI::App* app_;
@@ -94,11 +94,5 @@ class CommandLine {
   std::vector<std::pair<std::string_view, std::unique_ptr<Command>>> commands_;
   std::unique_ptr<CLI::App> app_;
 };
-
-// Writes `hotstack: message` to standard error, as printable text. It is one line, but for the
-// indented lines of a list.
-void complain(std::string_view message);
-// Writes `text` to standard output as it is. Throws if it does not arrive.
-void print(std::string_view text);
 
 }  // namespace hotstack

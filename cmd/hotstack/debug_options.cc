@@ -4,7 +4,7 @@
 
 #include "os/error.h"
 #include "os/fd.h"
-#include "sampling_options.h"
+#include "values.h"
 
 namespace hotstack {
 
@@ -29,6 +29,7 @@ void add_debug_options(const Options& options, RecordOptions& record) {
   group.value(
       "--debuginfod-timeout", "TIME", "For all downloads together; 0 is no limit (default: 60)",
       [&record](const std::string& text) { record.debuginfod_timeout = parse_duration(text); });
+  group.needs("--debuginfod-timeout", "--debuginfod");
 }
 
 }  // namespace hotstack

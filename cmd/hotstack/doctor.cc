@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "command.h"
+#include "console.h"
 #include "debug_options.h"
 #include "formats/printable.h"
 #include "record/survey.h"
@@ -119,7 +120,7 @@ class Doctor : public Command {
     require_own_proc();
     const OwnAccess own = read_own_access();
     bool well = true;
-    if (selection_.empty() && !selection_.children) {
+    if (selection_.empty() && !selection_.children && selection_.ranks.empty()) {
       const auto obstacles = find_general_obstacles(own);
       if (obstacles.empty())
         print("Nothing here stops hotstack from reading any process that it can see.\n");

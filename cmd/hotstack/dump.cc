@@ -1,12 +1,14 @@
 #include <filesystem>
 
 #include "command.h"
+#include "console.h"
 #include "corefile/read_core.h"
 #include "formats/read/folders.h"
 #include "formats/read/read_many.h"
 #include "recording.h"
 #include "sampling_options.h"
 #include "target_options.h"
+#include "values.h"
 #include "view_options.h"
 
 namespace hotstack {
@@ -59,10 +61,7 @@ class Dump : public Command {
  private:
   void declare_core(const Options& options) {
     const auto into = [](std::string& place) {
-      return [&place](const std::string& path) {
-        if (path.empty()) throw UsageError("the path is empty");
-        place = path;
-      };
+      return [&place](const std::string& path) { place = not_empty(path); };
     };
     options.value("--core", "FILE", "Read this core file, from the kernel or gcore",
                   into(core_.path));
@@ -78,6 +77,10 @@ class Dump : public Command {
       throw UsageError("--core takes the place of a target; give its program with --exe FILE");
     }
     if (recording_.via.asks()) throw UsageError("--core reads a file here, and takes no --via");
+    const Selection& selection = recording_.selection;
+    if (selection.children || !selection.ranks.empty() || recording_.options.no_stop) {
+      throw UsageError("--children, --ranks and --no-stop are for live processes, not for --core");
+    }
     recording_.outputs.open();
     Profile profile = read_core(core_, recording_.options);
     add_crash_of_incident(core_.path, profile.processes.at(0));

@@ -8,11 +8,14 @@
 #include <map>
 
 #include "command.h"
+#include "console.h"
 #include "formats/explanation.h"
+#include "formats/gzip.h"
 #include "formats/read/folders.h"
 #include "formats/read/read_many.h"
-#include "output_options.h"
+#include "os/output_file.h"
 #include "profile/merge.h"
+#include "values.h"
 
 namespace hotstack {
 namespace {
@@ -52,11 +55,7 @@ class Evidence {
       // Profiles without a time would be joined by pid, and each process here is a row.
       profile.stats.started = std::max(profile.stats.started, Nanos(1));
       given.insert(given.end(), profile.processes.size(), given_[index]);
-      if (merged) {
-        merge_into(*merged, std::move(profile));
-      } else {
-        merged = std::move(profile);
-      }
+      merge_into(merged, std::move(profile));
     });
     if (given.empty()) throw Error("there is nothing to explain: the profiles hold no process");
     return rules::explain(*merged, given);
@@ -85,10 +84,7 @@ class ExplainCommand : public Command {
     output.choice("-f,--format", {"text", "json"}, "The format (default: text)",
                   [this](const std::string& name) { format_ = name; });
     output.value("-o,--output", "FILE", "Write to FILE; .json picks that format",
-                 [this](const std::string& path) {
-                   if (path.empty()) throw UsageError("the name of the file is empty");
-                   output_ = path;
-                 });
+                 [this](const std::string& path) { output_ = not_empty(path); });
     options.footer(
         "Examples:\n"
         "  hotstack explain job.json.gz\n"
@@ -114,13 +110,15 @@ class ExplainCommand : public Command {
     const bool on_stdout = output_ == "-";
     const OutputFile file = on_stdout ? OutputFile::standard_output() : OutputFile(output_);
     const rules::Explanation explanation = evidence.explain();
-    file.write([&](std::ostream& out) {
-      if (format_.empty() ? output_.ends_with(".json") : format_ == "json") {
+    const std::string_view name = unpacked_name(output_);
+    const Producer produce = [&](std::ostream& out) {
+      if (format_.empty() ? name.ends_with(".json") : format_ == "json") {
         write_explanation_json(explanation, out);
       } else {
         write_explanation_text(explanation, on_stdout ? screen_of(STDOUT_FILENO) : Screen{}, out);
       }
-    });
+    };
+    file.write(name != output_ ? gzipped(produce) : produce);
     return 0;
   }
 

@@ -5,6 +5,7 @@
 #include <new>
 
 #include "command.h"
+#include "console.h"
 #include "os/error.h"
 
 namespace {

@@ -1,25 +1,19 @@
 #include "output_options.h"
 
 #include <fmt/format.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
-#include <map>
 #include <optional>
 
+#include "console.h"
 #include "formats/gzip.h"
 #include "formats/titles.h"
 #include "os/parse.h"
+#include "values.h"
 
 namespace hotstack {
 namespace {
-
-std::string_view environment_value(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
 
 bool names_stdout(std::string_view path) {
   return path == "-" || path == "/dev/stdout" || path == "/dev/fd/1" || path == "/proc/self/fd/1";
@@ -53,37 +47,6 @@ void warn_of_empty_view(const Profile& profile, const View& view) {
 
 }  // namespace
 
-Screen screen_of(int fd) {
-  if (isatty(fd) == 0) return {};
-  winsize size{};
-  ioctl(fd, TIOCGWINSZ, &size);
-  // A serial line, or a container's terminal just after its start, has no size.
-  const size_t fallback = parse_integer<size_t>(environment_value("COLUMNS")).value_or(80);
-  return {.columns = size.ws_col != 0 ? size.ws_col : fallback,
-          .colour = environment_value("NO_COLOR").empty() && environment_value("TERM") != "dumb"};
-}
-
-void complain_of_many(const std::string& lead, std::span<const std::string> texts) {
-  // Thousands of processes may each have the same trouble, told with another pid.
-  constexpr size_t kMostAlike = 3;
-  std::map<std::string, std::vector<const std::string*>> alike;
-  for (const std::string& text : texts) {
-    std::string shape = text;
-    std::erase_if(shape, [](char c) { return c >= '0' && c <= '9'; });
-    // Those about hosts have no other trace in the report.
-    if (text.starts_with("no answer")) shape = text;
-    std::vector<const std::string*>& seen = alike[shape];
-    seen.push_back(&text);
-    if (seen.size() <= kMostAlike) complain(lead + text);
-  }
-  for (const auto& [shape, seen] : alike) {
-    if (seen.size() <= kMostAlike) continue;
-    const std::string& last = *seen.back();
-    complain(fmt::format("{}{} more of that kind, up to: {}", lead, seen.size() - kMostAlike,
-                         last.substr(0, last.find('\n'))));
-  }
-}
-
 void print_warnings(const Profile& profile, const View& view) {
   complain_of_many("warning: ", profile.warnings);
   warn_of_empty_view(profile, view);
@@ -97,10 +60,7 @@ void Outputs::declare(const Options& options) {
                [this](const std::string& name) { format_ = format_named(name); });
   group.values("-o,--output", "FILE",
                "Write to FILE, in the format of its extension; may be repeated",
-               [this](const std::string& path) {
-                 if (path.empty()) throw UsageError("the name of the file is empty");
-                 paths_.push_back(path);
-               });
+               [this](const std::string& path) { paths_.push_back(not_empty(path)); });
 }
 
 const Format& Outputs::format_for(const std::string& path) const {
@@ -131,8 +91,7 @@ void Outputs::open() {
   }
   for (const std::string& path : paths_) {
     const Format& format = format_for(path);
-    outputs_.push_back(
-        {&format, OutputFile(path), format.gzipped || path.ends_with(".gz"), names_stdout(path)});
+    outputs_.push_back({&format, OutputFile(path), format.is_gzipped_in(path), names_stdout(path)});
   }
   if (!uses_stdout() && isatty(STDOUT_FILENO) != 0) {
     outputs_.push_back({.format = &all_formats().front(),
@@ -169,10 +128,9 @@ void Outputs::write(const Render& render) const {
   std::optional<std::string> failure;
   for (const Output& output : outputs_) {
     const Screen screen = output.on_stdout ? screen_of(STDOUT_FILENO) : Screen{};
-    const auto produce = [&](std::ostream& out) { render(*output.format, screen, out); };
+    const Producer produce = [&](std::ostream& out) { render(*output.format, screen, out); };
     try {
-      output.file.write(
-          [&](std::ostream& out) { output.gzipped ? write_gzipped(out, produce) : produce(out); });
+      output.file.write(output.gzipped ? gzipped(produce) : produce);
     } catch (const std::exception& error) {
       if (failure) complain(*failure);
       failure = error.what();

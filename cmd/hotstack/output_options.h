@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -10,12 +9,6 @@
 #include "os/output_file.h"
 
 namespace hotstack {
-
-// The width and colour of the terminal on `fd`; plain and unlimited if it is none.
-Screen screen_of(int fd);
-
-// Complains of each, but sums up the many that differ only in their numbers.
-void complain_of_many(const std::string& lead, std::span<const std::string> texts);
 
 // Tells standard error what weakens the profile, and if the view leaves nothing of it.
 void print_warnings(const Profile& profile, const View& view);

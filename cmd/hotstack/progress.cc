@@ -3,20 +3,16 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 
+#include "console.h"
 #include "formats/printable.h"
 #include "os/fd.h"
-#include "output_options.h"
 
 namespace hotstack {
 namespace {
 
 bool terminal_is_ours() {
-  const char* kind = std::getenv("TERM");
-  if (isatty(STDERR_FILENO) == 0 || (kind != nullptr && std::string_view(kind) == "dumb")) {
-    return false;
-  }
+  if (isatty(STDERR_FILENO) == 0 || is_dumb_terminal()) return false;
   const pid_t foreground = tcgetpgrp(STDERR_FILENO);
   return foreground < 0 || foreground == getpgrp();
 }

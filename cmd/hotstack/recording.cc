@@ -9,6 +9,8 @@
 #include <array>
 #include <csignal>
 
+#include "analyze/words.h"
+#include "console.h"
 #include "formats/printable.h"
 #include "profile/merge.h"
 #include "progress.h"
@@ -60,16 +62,14 @@ class EndRequests {
 std::string progress_text(const Recorder& recorder, const RecordOptions& options) {
   if (!recorder.progress().empty()) return printable(recorder.progress()) + "; Ctrl-C skips it";
   if (!recorder.sampling()) return "Naming frames; Ctrl-C skips the rest";
-  const auto seconds = [](Nanos time) { return std::chrono::duration<double>(time).count(); };
-  std::string done = fmt::format("{:.1f} s", seconds(recorder.elapsed()));
+  std::string done = fmt::format("{:.1f} s", in_seconds(recorder.elapsed()));
   if (options.duration > Nanos{}) {
-    done += fmt::format(" of {:g}", seconds(options.duration));
+    done += fmt::format(" of {:g}", in_seconds(options.duration));
   } else if (options.ticks > 0) {
     done = fmt::format("tick {} of {}", recorder.stats().ticks, options.ticks);
   }
-  const size_t threads = recorder.thread_count();
-  return fmt::format("Sampling {} thread{}: {}; Ctrl-C ends it and prints the result", threads,
-                     threads == 1 ? "" : "s", done);
+  return fmt::format("Sampling {}: {}; Ctrl-C ends it and prints the result",
+                     counted(recorder.thread_count(), "thread"), done);
 }
 
 // Returns SIGTERM if that came, else SIGINT if that did, else 0.

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "command.h"
+#include "console.h"
 #include "os/error.h"
 
 namespace hotstack {

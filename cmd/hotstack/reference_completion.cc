@@ -19,7 +19,8 @@ Completer completer_for(std::string placeholder) {
     return {"_hotstack_words " + placeholder, "(" + placeholder + ")"};
   }
   if (placeholder.starts_with("PID")) return {"_hotstack_pids", "_pids"};
-  if (placeholder == "FILE") return {"_hotstack_paths -f", "_files"};
+  if (placeholder.starts_with("FILE") || placeholder == "BASE")
+    return {"_hotstack_paths -f", "_files"};
   if (placeholder == "DIR" || placeholder == "PATH") return {"_hotstack_paths -d", "_files -/"};
   if (placeholder == "NAME") return {"_hotstack_names", "_process_names -a"};
   if (placeholder == "ID") return {"_hotstack_containers", "_hotstack_containers"};

@@ -15,13 +15,8 @@ namespace {
 
 Profile read_merged(const std::vector<std::string>& paths, const RankSet& ranks) {
   std::optional<Profile> merged;
-  read_profiles(expand_folders(paths), [&](size_t /*index*/, Profile profile) {
-    if (merged) {
-      merge_into(*merged, std::move(profile));
-    } else {
-      merged = std::move(profile);
-    }
-  });
+  read_profiles(expand_folders(paths),
+                [&](size_t /*index*/, Profile profile) { merge_into(merged, std::move(profile)); });
   if (merged->samples() == 0) {
     throw Error(fmt::format("there is nothing to report: {} holds no sample",
                             paths.size() == 1 ? paths[0] : "each file"));

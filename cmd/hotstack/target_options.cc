@@ -6,6 +6,7 @@
 
 #include "os/error.h"
 #include "os/parse.h"
+#include "values.h"
 
 namespace hotstack {
 namespace {
@@ -36,10 +37,7 @@ void add_pids(std::string list, std::vector<pid_t>& pids) {
 void add_target_options(const Options& options, Selection& selection) {
   const auto pids = [&selection](const std::string& list) { add_pids(list, selection.pids); };
   const auto append_to = [](std::vector<std::string>& values) {
-    return [&values](const std::string& value) {
-      if (value.empty()) throw UsageError("the value is empty");
-      values.push_back(value);
-    };
+    return [&values](const std::string& value) { values.push_back(not_empty(value)); };
   };
   options.operands("PID", "A process; a thread id selects only that thread", pids);
   const Options group = options.group("Targets");

@@ -4,12 +4,14 @@
 #include <array>
 
 #include "command.h"
+#include "console.h"
 #include "record/recent_window.h"
 #include "recording.h"
 #include "sampling_options.h"
 #include "target_options.h"
 #include "top_screen.h"
 #include "top_terminal.h"
+#include "values.h"
 #include "view_options.h"
 
 namespace hotstack {

@@ -10,6 +10,7 @@
 
 #include "analyze/analyze.h"
 #include "analyze/job_findings.h"
+#include "formats/gzip.h"
 #include "formats/printable.h"
 #include "formats/text.h"
 #include "formats/text_findings.h"
@@ -173,9 +174,8 @@ void TopScreen::save() {
       throw Error("cannot tell the format: end the name in .json, .html or .txt");
     if (access(file_name_.c_str(), F_OK) == 0)
       throw Error(file_name_ + " exists; choose another name");
-    OutputFile(file_name_).write([&](std::ostream& out) {
-      format->write(profile_, view_, {}, out);
-    });
+    const Producer produce = [&](std::ostream& out) { format->write(profile_, view_, {}, out); };
+    OutputFile(file_name_).write(format->is_gzipped_in(file_name_) ? gzipped(produce) : produce);
     message_ = "Saved " + file_name_;
   } catch (const Error& error) {
     message_ = std::string("Not saved: ") + error.what();

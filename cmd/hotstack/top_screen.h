@@ -16,7 +16,6 @@ class TopScreen {
   explicit TopScreen(View view);
 
   void show(Profile profile);
-  const Profile& profile() const { return profile_; }
   bool paused() const { return paused_; }
   bool quit() const { return quit_; }
 

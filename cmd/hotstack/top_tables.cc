@@ -5,9 +5,12 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <numeric>
 
-#include "analyze/detectors.h"
 #include "analyze/function_table.h"
+#include "analyze/own_frames.h"
+#include "analyze/waits.h"
+#include "analyze/words.h"
 #include "formats/printable.h"
 #include "formats/text_page.h"
 
@@ -36,6 +39,11 @@ std::string whereabouts(const Profile& whole, const Thread& thread, Waits& waits
 }
 
 }  // namespace
+
+TopTable::TopTable(std::vector<Column> columns)
+    : columns_(std::move(columns)), orders_(columns_.size()) {
+  std::iota(orders_.begin(), orders_.end(), 0);
+}
 
 void TopTable::fill(std::vector<Row> rows, const std::string& filter) {
   rows_ = std::move(rows);
@@ -117,13 +125,12 @@ std::vector<std::string> TopTable::lines(size_t height, size_t width, bool focus
 }
 
 TopTable make_function_table() {
-  return {
-      {{"Self", true}, {"Total", true}, {"Wait self", true}, {"Wait total", true}, {"Function"}},
-      {0, 1, 2, 3, 4}};
+  return TopTable(
+      {{"Self", true}, {"Total", true}, {"Wait self", true}, {"Wait total", true}, {"Function"}});
 }
 
 TopTable make_thread_table() {
-  return {{{"CPU", true}, {"Kernel", true}, {"Id"}, {"Thread"}, {"Now"}}, {0, 1, 2, 3, 4}};
+  return TopTable({{"CPU", true}, {"Kernel", true}, {"Id"}, {"Thread"}, {"Now"}});
 }
 
 std::vector<TopTable::Row> function_rows(const Profile& shown, const View& view) {

@@ -25,9 +25,8 @@ class TopTable {
     std::vector<Cell> cells;
   };
 
-  // The last column takes the room that is left. `orders` are the columns that it can be sorted by.
-  TopTable(std::vector<Column> columns, std::vector<size_t> orders)
-      : columns_(std::move(columns)), orders_(std::move(orders)) {}
+  // The last column takes the room that is left.
+  explicit TopTable(std::vector<Column> columns);
 
   // Keeps the rows in whose text `filter` occurs, in any case.
   void fill(std::vector<Row> rows, const std::string& filter);

@@ -12,6 +12,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "console.h"
 #include "os/error.h"
 #include "os/fd.h"
 
@@ -54,9 +55,7 @@ size_t key_size(std::string_view input) {
 }  // namespace
 
 void Terminal::require() {
-  const char* type = std::getenv("TERM");
-  if (isatty(STDIN_FILENO) == 0 || isatty(STDOUT_FILENO) == 0 ||
-      (type != nullptr && std::string_view(type) == "dumb")) {
+  if (isatty(STDIN_FILENO) == 0 || isatty(STDOUT_FILENO) == 0 || is_dumb_terminal()) {
     throw UsageError(
         "top needs a terminal: give it one (docker exec -it, ssh -t), or use `hotstack record`");
   }

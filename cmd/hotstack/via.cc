@@ -9,8 +9,8 @@
 #include "formats/json.h"
 #include "hosts/host_list.h"
 #include "os/parse.h"
-#include "sampling_options.h"
 #include "target/selection.h"
+#include "values.h"
 
 namespace hotstack {
 namespace {
@@ -69,13 +69,10 @@ void Via::declare(const Options& options) {
                });
   group.value("--hosts", "LIST", "The hosts that must answer; each in turn is the {} of --via",
               [this](const std::string& list) { plan_.hosts = expand_hosts(list); });
-  group.value("--via-program", "PATH", "hotstack on those hosts (default: the same path as here)",
+  group.value("--via-program", "FILE", "hotstack on those hosts (default: the same path as here)",
               [this](const std::string& path) { program_ = path; });
   group.value("--via-timeout", "TIME", "How long hosts may be silent, beyond -d (default: 60)",
-              [this](const std::string& text) {
-                timeout_ = parse_duration(text);
-                if (timeout_ == Nanos(0)) throw UsageError("give a time above 0");
-              });
+              [this](const std::string& text) { timeout_ = parse_positive_duration(text); });
 }
 
 bool Via::asks() const {

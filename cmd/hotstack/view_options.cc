@@ -4,6 +4,7 @@
 
 #include "os/error.h"
 #include "os/parse.h"
+#include "values.h"
 
 namespace hotstack {
 
@@ -32,10 +33,7 @@ void add_view_options(const Options& options, View& view) {
   group.flag("--no-inline", "Leave out inlined frames", [&view] { view.inlined = false; });
   group.flag("--kernel", "Add kernel frames", view.kernel);
   group.values("--prune", "PREFIX", "End classes and merged trees at the first such function",
-               [&view](const std::string& prefix) {
-                 if (prefix.empty()) throw UsageError("the prefix is empty");
-                 view.prune.push_back(prefix);
-               });
+               [&view](const std::string& prefix) { view.prune.push_back(not_empty(prefix)); });
   group.value("--top", "N", "Show this many stacks in the text; 0 shows all",
               [&view](const std::string& number) {
                 view.top = parse_integer<size_t>(number);

@@ -1,36 +1,17 @@
 #include <fmt/core.h>
 
-#include <cctype>
 #include <filesystem>
 
 #include "command.h"
+#include "console.h"
 #include "sampling_options.h"
 #include "target_options.h"
+#include "values.h"
 #include "watch/incident_folder.h"
 #include "watch/watcher.h"
 
 namespace hotstack {
 namespace {
-
-Nanos parse_positive_duration(const std::string& text) {
-  const Nanos duration = parse_duration(text);
-  if (duration == Nanos{}) throw UsageError("the time must be more than 0");
-  return duration;
-}
-
-uint64_t parse_size(const std::string& text) {
-  std::string_view rest = text;
-  std::optional<double> size = take_decimal(rest);
-  if (const size_t unit = rest.empty() ? std::string_view::npos
-                                       : std::string_view("KMGT").find(std::toupper(rest[0]));
-      size && unit != std::string_view::npos) {
-    *size *= static_cast<double>(uint64_t{1} << (10 * unit + 10));
-    rest.remove_prefix(rest.substr(1) == "iB" ? 2 : 1);
-  }
-  if (size && *size < 1e18 && (rest.empty() || rest == "B" || rest == "b"))
-    return static_cast<uint64_t>(*size);
-  throw UsageError(fmt::format("'{}' is not a size: give bytes, or a unit, as 512M or 1.5G", text));
-}
 
 TriggerRules::Cpu parse_cpu_rule(const std::string& text) {
   std::string_view rest = text;
@@ -40,11 +21,6 @@ TriggerRules::Cpu parse_cpu_rule(const std::string& text) {
     return {*percent / 100, parse_positive_duration(std::string(rest.substr(1)))};
   }
   throw UsageError(fmt::format("'{}' is not a share of one CPU and a time, as 95%:60s", text));
-}
-
-const std::string& not_empty(const std::string& text) {
-  if (text.empty()) throw UsageError("the value is empty");
-  return text;
 }
 
 class Watch : public Command {
@@ -126,6 +102,7 @@ class Watch : public Command {
     group.value(
         "--check-interval", "TIME", "How often to run it (default: 5)",
         [this](const std::string& text) { watch_.check_interval = parse_positive_duration(text); });
+    group.needs("--check-interval", "--check");
   }
 
   void declare_incidents(const Options& group) {
@@ -159,6 +136,7 @@ class Watch : public Command {
     group.flag("--kill", "End the job, with SIGTERM and then SIGKILL", watch_.kill);
     group.value("--kill-after", "TIME", "The time between those two (default: 10)",
                 [this](const std::string& text) { watch_.kill_after = parse_duration(text); });
+    group.needs("--kill-after", "--kill");
   }
 
   Selection selection_;

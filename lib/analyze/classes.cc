@@ -52,12 +52,7 @@ std::vector<ProcessClass> classify(const Whereabouts& whereabouts) {
 }
 
 std::string_view program_of(const Process& process) {
-  std::string_view path = process.executable;
-  // One host of a job may have seen the file replaced, and another not.
-  if (constexpr std::string_view kGone = " (deleted)"; path.ends_with(kGone)) {
-    path.remove_suffix(kGone.size());
-  }
-  return path.empty() ? process.name : base_name(path);
+  return process.executable.empty() ? process.name : base_name(process.executable);
 }
 
 }  // namespace hotstack

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "analyze/detectors.h"
+#include "analyze/members.h"
 #include "os/ending.h"
-#include "profile/ranks.h"
 
 namespace hotstack {
 namespace {
@@ -89,25 +90,26 @@ void find_crashes(const std::vector<Suspect>& suspects, Findings& findings) {
         .push_back(&suspect);
   }
   if (alike.empty()) return;
-  const std::vector<std::optional<Rank>> rank_of = ranks_of(suspects[0].profile);
+  const std::vector<MemberId> id_of = process_ids(suspects[0].profile);
   for (const auto& [key, group] : alike) {
     Finding finding = crash_finding(*group[0]);
     finding.processes.clear();
-    std::vector<pid_t> ranks;
-    std::vector<pid_t> pids;
+    std::set<MemberId> ids;
     for (const Suspect* suspect : group) {
       finding.processes.push_back(suspect->index());
-      const std::optional<Rank>& rank = rank_of[suspect->index()];
-      (rank ? ranks : pids).push_back(rank.value_or(suspect->process.pid));
+      ids.insert(id_of[suspect->index()]);
     }
+    std::vector<MemberId> ranks;
+    std::vector<MemberId> pids;
+    for (const MemberId& id : ids) (id.kind == IdKind::rank ? ranks : pids).push_back(id);
     if (!ranks.empty()) {
-      finding.facts.push_back({"ranks", id_ranges(ranks, SIZE_MAX)});
+      finding.facts.push_back({"ranks", id_list(ranks)});
       finding.text +=
-          fmt::format(" {} {} got it.", ranks.size() == 1 ? "Rank" : "Ranks", id_ranges(ranks, 16));
+          fmt::format(" {} {} got it.", ranks.size() == 1 ? "Rank" : "Ranks", id_list(ranks, 16));
     }
     if (!pids.empty() && group.size() > 1) {
       finding.text += fmt::format(" {} {} got it.", pids.size() == 1 ? "Process" : "Processes",
-                                  id_ranges(pids, 8));
+                                  id_list(pids, 8));
     }
     findings.push_back(std::move(finding));
   }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "analyze/finding.h"
+#include "analyze/own_frames.h"
 #include "analyze/waits.h"
 #include "analyze/words.h"
 #include "profile/view.h"
@@ -21,7 +22,10 @@ struct Suspect {
 
   Nanos span() const { return end - begin; }
   uint32_t index() const { return &process - profile.processes.data(); }
-  bool is_snapshot() const { return profile.stats.rate == 0; }
+  // A dump stays one when it is merged with a recording: its samples have no period.
+  bool is_snapshot() const {
+    return profile.stats.rate == 0 || (!threads.empty() && threads[0]->runs[0].period == Nanos{});
+  }
   const Thread* thread(pid_t tid) const;
   // A finding about `about`, or with none about the whole process.
   Finding finding(FindingKind kind, const ThreadList& about) const;
@@ -43,17 +47,5 @@ void find_stuck_forks(const std::vector<Suspect>& suspects, Findings& findings);
 void find_limits(const std::vector<Suspect>& suspects, Findings& findings);
 // It comes last, and takes out the findings that an outlier explains.
 void find_outliers(const std::vector<Suspect>& suspects, const View& view, Findings& findings);
-
-inline double in_seconds(Nanos span) { return std::chrono::duration<double>(span).count(); }
-
-// `part` of `whole` in percent, to one decimal.
-double percent_of(double part, double whole);
-
-// Whether the frame is of the kernel, or of the C or C++ library, or an allocator: not where a
-// user's mistake is.
-bool is_system_frame(const Profile& profile, const Frame& frame);
-
-// ` in update (bank.c:31)`: the innermost frame of the program's own. Empty if there is none.
-std::string own_place(const Profile& profile, StackId stack);
 
 }  // namespace hotstack

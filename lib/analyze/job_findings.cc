@@ -7,8 +7,9 @@
 #include <set>
 
 #include "analyze/classes.h"
-#include "analyze/detectors.h"
 #include "analyze/members.h"
+#include "analyze/own_frames.h"
+#include "analyze/words.h"
 
 namespace hotstack {
 namespace {

@@ -5,7 +5,8 @@
 #include <map>
 #include <set>
 
-#include "analyze/detectors.h"
+#include "analyze/own_frames.h"
+#include "analyze/words.h"
 
 namespace hotstack {
 namespace {
@@ -131,10 +132,7 @@ Loop find_loop(const Profile& profile, std::span<const Run> runs, bool calls_ker
   std::vector<FrameId> common = common_frames(profile, stacks);
 
   // A thread that was seen starting up has been outside every function of its program.
-  const auto is_own = [&](FrameId id) {
-    const Frame& frame = profile.frames[id];
-    return !is_system_frame(profile, frame) && frame.function != "_start";
-  };
+  const auto is_own = [&](FrameId id) { return is_own_frame(profile, profile.frames[id]); };
   if (std::ranges::none_of(common, is_own) || loop.shape == LoopShape::growing) {
     const std::span<const Run> later = middle_of(runs, true, false);
     SeenStacks later_stacks = seen_stacks(profile, later);

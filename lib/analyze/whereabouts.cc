@@ -4,7 +4,8 @@
 #include <functional>
 #include <map>
 
-#include "analyze/detectors.h"
+#include "analyze/own_frames.h"
+#include "analyze/words.h"
 
 namespace hotstack {
 namespace {
@@ -114,7 +115,7 @@ const Frame* Whereabouts::own_frame(const Stay& stay) const {
   if (!path.empty() && paths_[stay.path].interface != Interface::none) path.pop_back();
   for (; !path.empty(); path.pop_back()) {
     const Frame& frame = profile_.frames[path.back()];
-    if (!is_system_frame(profile_, frame) && frame.function != "_start") return &frame;
+    if (is_own_frame(profile_, frame)) return &frame;
   }
   return nullptr;
 }

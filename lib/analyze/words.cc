@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <functional>
 #include <map>
 
@@ -43,8 +44,12 @@ std::string counted(uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : noun.ends_with('s') ? "es" : "s");
 }
 
+double percent_of(double part, double whole) {
+  return whole <= 0 ? 0 : std::round(1000 * part / whole) / 10;
+}
+
 std::string duration_words(Nanos span) {
-  const double seconds = std::chrono::duration<double>(span).count();
+  const double seconds = in_seconds(span);
   if (seconds < 0.0009995) return fmt::format("{:.0f} µs", seconds * 1e6);
   if (seconds < 0.00995) return fmt::format("{:.1f} ms", seconds * 1e3);
   if (seconds < 0.95) return fmt::format("{:.0f} ms", seconds * 1e3);

@@ -17,6 +17,8 @@ using ThreadList = std::vector<const Thread*>;
 
 // `1 thread`, `2 threads`.
 std::string counted(uint64_t count, std::string_view noun);
+// `part` of `whole` in percent, to one decimal.
+double percent_of(double part, double whole);
 // `96 µs`, `5.0 s`, `3 min 20 s`.
 std::string duration_words(Nanos span);
 // `12.5 MiB`.

@@ -4,7 +4,22 @@
 
 #include <array>
 
+#include "os/parse.h"
+#include "os/proc_text.h"
+
 namespace hotstack {
+
+bool OwedSignal::can_reach(pid_t id) {
+  // Only the first user namespace's root will do, and that namespace maps every id.
+  const std::string map = read_file("/proc/self/uid_map").value_or("4294967295");
+  if (geteuid() == 0 && trim(map).ends_with("4294967295")) return true;
+  const std::string status = read_file("/proc/" + std::to_string(id) + "/status").value_or("");
+  std::string_view ids = find_field(status, "Uid").value_or("");
+  const auto real = parse_integer<uid_t>(take_word(ids));
+  take_word(ids);
+  const auto saved = parse_integer<uid_t>(take_word(ids));
+  return real == getuid() || real == geteuid() || saved == getuid() || saved == geteuid();
+}
 
 Result<OwedSignal> OwedSignal::to_process(pid_t pid, int signal) {
   return arm({F_OWNER_PID, pid}, signal);
@@ -16,6 +31,7 @@ Result<OwedSignal> OwedSignal::to_thread(pid_t tid, int signal) {
 
 // The end of a pipe that is closed first makes the other ready, which signals the owner of that.
 Result<OwedSignal> OwedSignal::arm(f_owner_ex owner, int signal) {
+  if (!can_reach(owner.pid)) return Errno{EPERM};
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return Errno{};
   OwedSignal owed;

@@ -10,6 +10,8 @@ namespace hotstack {
 // It is bound to its receiver, and cannot reach a later one with the same id.
 class OwedSignal {
  public:
+  // The kernel goes by user ids alone here, and counts no capability.
+  static bool can_reach(pid_t id);
   static Result<OwedSignal> to_process(pid_t pid, int signal);
   static Result<OwedSignal> to_thread(pid_t tid, int signal);
 

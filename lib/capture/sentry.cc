@@ -34,6 +34,11 @@ std::string status_text(pid_t tid) {
   return read_file("/proc/" + std::to_string(tid) + "/status").value_or("");
 }
 
+std::vector<pid_t> namespace_ids_of(pid_t tid) {
+  const std::vector<pid_t> ids = parse_ids(find_field(status_text(tid), "NSpid").value_or(""));
+  return ids.empty() ? std::vector{tid} : ids;
+}
+
 bool mask_has(std::string_view status, std::string_view key, int signal) {
   const auto mask = parse_integer<uint64_t>(find_field(status, key).value_or(""), 16);
   return (mask.value_or(0) >> (signal - 1) & 1) != 0;
@@ -142,13 +147,29 @@ void Sentry::serve(pid_t tid) {
     return;
   }
   thread.halt.reset();
-  const int signal = std::exchange(thread.signal, 0);
+  pass_on(tid, thread, std::exchange(thread.signal, 0));
+}
+
+// Restarts a stopped thread, which may be forgotten afterwards.
+void Sentry::pass_on(pid_t tid, Traced& thread, int signal) {
   // The kernel lets no fault kill the init of a pid namespace while that is traced.
-  if (is_crash_signal(signal) &&
-      parse_status(status_text(tid)).value_or(ProcStatus{}).inner_id() != 0) {
+  const auto would_be_dropped = [&] {
+    siginfo_t info{};
+    if (!thread.of_init.value_or(true) || ptrace(PTRACE_GETSIGINFO, tid, nullptr, &info) != 0 ||
+        info.si_code <= 0) {
+      return false;
+    }
+    const std::string text = status_text(tid);
+    const std::vector<pid_t> ids = parse_ids(find_field(text, "NStgid").value_or(""));
+    thread.of_init = !ids.empty() && ids.back() == 1;
+    return *thread.of_init && !mask_has(text, "SigCgt", signal);
+  };
+  if (is_crash_signal(signal) && (thread.doomed || would_be_dropped())) {
     ptrace(PTRACE_DETACH, tid, nullptr, uintptr_t(signal));
     return forget(tid);
   }
+  // Any stop uses an interrupt up.
+  if (thread.visit || thread.held_for != 0) ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
   ptrace(PTRACE_CONT, tid, nullptr, uintptr_t(signal));
 }
 
@@ -214,7 +235,8 @@ void Sentry::handle(const siginfo_t& event) {
     waitid(P_PID, tid, &taken, WSTOPPED | WNOHANG | __WALL | __WNOTHREAD);
   }
   if (kind == PTRACE_EVENT_STOP) {
-    if (!halt(tid, thread, signal != SIGTRAP)) return;
+    if (!halt(tid, thread)) return;
+    if (signal != SIGTRAP) thread.halt->state = ThreadState::stopped;
     const auto patch = undo_interruption(thread.halt->registers);
     if (patch && thread.visit && signal == SIGTRAP) {
       ptrace(PTRACE_POKEUSER, tid, patch->offset, patch->value);
@@ -230,14 +252,9 @@ void Sentry::handle(const siginfo_t& event) {
       threads_[other_tid];
     }
   }
-  if (kind == 0 && thread.doomed && is_crash_signal(signal)) {
-    ptrace(PTRACE_DETACH, tid, nullptr, uintptr_t(signal));
-    return forget(tid);
-  }
-  if (kind == 0 && hold_back(tid, thread, signal)) return serve(tid);
-  // Any stop uses an interrupt up.
-  if (thread.visit || thread.held_for != 0) ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
-  ptrace(PTRACE_CONT, tid, nullptr, uintptr_t(kind == 0 ? signal : 0));
+  const bool reported = thread.doomed && is_crash_signal(signal);
+  if (kind == 0 && !reported && hold_back(tid, thread, signal)) return serve(tid);
+  pass_on(tid, thread, kind == 0 ? signal : 0);
 }
 
 void Sentry::note_end(const siginfo_t& event) {
@@ -246,7 +263,7 @@ void Sentry::note_end(const siginfo_t& event) {
   // Only for the id of a process does this find the thread.
   if (tgkill(tid, tid, 0) == 0 || errno != ESRCH) {
     events_.emplace_back(Ending::of(event));
-    lately_ended_.push_back(tid);
+    if (policy_.term) lately_ended_.push_back(namespace_ids_of(tid));
     if (lately_ended_.size() > kRemembered) lately_ended_.pop_front();
     holds_.erase(tid);
   }
@@ -257,9 +274,18 @@ void Sentry::note_end(const siginfo_t& event) {
 }
 
 // A job that ends one of its own processes, as `timeout` does, has had no warning.
-bool Sentry::is_outsider(pid_t sender) const {
-  return sender != policy_.front && !threads_.contains(sender) &&
-         std::ranges::count(lately_ended_, sender) == 0;
+// The sender's id is the one that it has in the receiver's pid namespace, and 0 if it has none
+// there.
+bool Sentry::is_outsider(pid_t sender, const ProcStatus& receiver) const {
+  const size_t level = std::max<size_t>(receiver.namespace_ids.size(), 1) - 1;
+  const auto is_sender = [&](const std::vector<pid_t>& ids) {
+    return level < ids.size() && ids[level] == sender;
+  };
+  if (sender == 0) return true;
+  if (std::ranges::any_of(lately_ended_, is_sender)) return false;
+  if (level == 0) return sender != policy_.front && !threads_.contains(sender);
+  return std::ranges::none_of(
+      threads_, [&](const auto& entry) { return is_sender(namespace_ids_of(entry.first)); });
 }
 
 bool Sentry::hold_back(pid_t tid, Traced& thread, int signal) {
@@ -276,14 +302,14 @@ bool Sentry::hold_back(pid_t tid, Traced& thread, int signal) {
   const bool handled = mask_has(text, "SigCgt", signal);
   const bool was_sent = info.si_code <= 0;
   if (handled && is_fault(signal, info.si_code)) thread.handled_fault = info;
-  if (crash ? handled : !is_outsider(info.si_pid)) return false;
+  if (crash ? handled : !is_outsider(info.si_pid, *status)) return false;
 
   const pid_t pid = status->process;
   const auto process = parse_status(pid == tid ? text : status_text(pid)).value_or(ProcStatus{});
-  const pid_t own_id = process.inner_id() != 0 ? process.inner_id() : pid;
+  const pid_t own_id = process.own_id(pid);
   // The init of a pid namespace gets no signal that was sent to it, unless it has a handler.
   if (own_id == 1 && !handled && was_sent) return false;
-  if (!halt(tid, thread, false)) return false;
+  if (!halt(tid, thread)) return false;
   // A handler often ends by raising the signal again.
   if (was_sent && info.si_pid == own_id && thread.handled_fault.si_signo == signal) {
     info = thread.handled_fault;
@@ -319,12 +345,10 @@ void Sentry::hold_other_threads(pid_t pid, pid_t tid) {
 }
 
 // False if the thread has just been killed.
-bool Sentry::halt(pid_t tid, Traced& thread, bool group_stop) {
+bool Sentry::halt(pid_t tid, Traced& thread) {
   Halt made{.serial = ++halts_};
   if (ptrace(PTRACE_GETREGS, tid, nullptr, &made.registers) != 0) return false;
-  made.state = group_stop                          ? ThreadState::stopped
-               : was_woken_in_call(made.registers) ? ThreadState::sleeping
-                                                   : ThreadState::running;
+  if (was_woken_in_call(made.registers)) made.state = ThreadState::sleeping;
   thread.halt = made;
   thread.stopped = true;
   return true;

@@ -72,9 +72,10 @@ class Sentry {
   // Lets the signal through. That happens by itself when it has waited too long.
   void release(pid_t pid);
 
-  // Detaches from everything. With `park`, the job is left stopped, and crashes wait, until
-  // `resume` or until we die.
-  void stand_down(bool park);
+  // Detaches from everything.
+  void stand_down() { give(Order::leave); }
+  // The same, but the job is left stopped, and crashes wait, until `resume` or until we die.
+  void stand_down_and_park() { give(Order::park); }
   bool standing() const { return standing_; }
   // A parked job goes on only when it is attached again, so that no crash is missed.
   void resume();
@@ -95,7 +96,8 @@ class Sentry {
     bool doomed = false;   // its process has been reported, and was parked in mid-crash
     pid_t held_for = 0;    // a key of `holds_`
     std::shared_ptr<Visit> visit;
-    siginfo_t handled_fault{};  // the latest
+    siginfo_t handled_fault{};    // the latest
+    std::optional<bool> of_init;  // whether its process is the first of a pid namespace
   };
   struct Hold {
     Instant until;
@@ -114,6 +116,7 @@ class Sentry {
   enum class Order { stand, leave, park };
 
   void start();
+  void give(Order order);
   void run();
   bool attach_some();
   void serve(pid_t tid);
@@ -123,9 +126,10 @@ class Sentry {
   void handle(const siginfo_t& event);
   void note_end(const siginfo_t& event);
   bool hold_back(pid_t tid, Traced& thread, int signal);
-  bool is_outsider(pid_t sender) const;
+  bool is_outsider(pid_t sender, const ProcStatus& receiver) const;
+  void pass_on(pid_t tid, Traced& thread, int signal);
   void hold_other_threads(pid_t pid, pid_t tid);
-  bool halt(pid_t tid, Traced& thread, bool group_stop);
+  bool halt(pid_t tid, Traced& thread);
   void forget(pid_t tid, Errno why = Errno{ESRCH});
   void park();
   void pay_owed_signals();
@@ -141,8 +145,8 @@ class Sentry {
   std::map<pid_t, Traced> threads_;
   std::deque<Attachment> to_attach_;
   std::vector<pid_t> to_serve_;
-  std::map<pid_t, Hold> holds_;  // by process
-  std::deque<pid_t> lately_ended_;
+  std::map<pid_t, Hold> holds_;                  // by process
+  std::deque<std::vector<pid_t>> lately_ended_;  // each by its ids, from our pid namespace inward
   std::vector<Event> events_;
   std::map<pid_t, Parked> parked_;
   std::vector<OwedSignal> owed_crashes_;

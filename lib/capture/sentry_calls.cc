@@ -131,9 +131,9 @@ void Sentry::release(pid_t pid) {
   bell_.ring();
 }
 
-void Sentry::stand_down(bool park) {
+void Sentry::give(Order order) {
   const std::lock_guard lock(mutex_);
-  if (order_ == Order::stand) order_ = park ? Order::park : Order::leave;
+  if (order_ == Order::stand) order_ = order;
   bell_.ring();
 }
 

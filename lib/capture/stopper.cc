@@ -39,9 +39,9 @@ void Stopper::close() {
   closed_ = true;
 }
 
-bool Stopper::settled() const {
+size_t Stopper::stops_under_way() const {
   const std::lock_guard lock(mutex_);
-  return std::ranges::none_of(stations_, &Station::attached);
+  return std::ranges::count_if(stations_, &Station::attached);
 }
 
 void Stopper::check() {

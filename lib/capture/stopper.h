@@ -22,8 +22,9 @@ class Stopper {
   void expect(Instant time) { next_beat_ = time; }
   // Refuses all further stops.
   void close();
+  size_t stops_under_way() const;
   // Whether no thread is attached.
-  bool settled() const;
+  bool settled() const { return stops_under_way() == 0; }
   // Replaces stuck readers. One thread calls this regularly.
   void check();
 

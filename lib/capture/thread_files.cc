@@ -29,7 +29,7 @@ void ThreadFiles::keep_open() {
   if (!syscall_) syscall_ = open_to_keep("syscall");
 }
 
-void ThreadFiles::let_rest() { stat_ = syscall_ = nullptr; }
+void ThreadFiles::let_rest() { stat_ = syscall_ = children_ = nullptr; }
 
 Result<ThreadFiles::SharedFd> ThreadFiles::open(const SharedFd& kept, const char* name) const {
   if (kept) return kept;
@@ -55,8 +55,9 @@ Result<Schedstat> ThreadFiles::schedstat() const {
 
 Result<ProcStat> ThreadFiles::stat() const { return parsed(read(stat_, "stat"), parse_stat); }
 
-std::optional<ProcStatus> ThreadFiles::status() const {
-  return parse_status(process_->dir().read(task_path(tid_, "status")).value_or(""));
+bool ThreadFiles::has_children() {
+  if (!children_) children_ = open_to_keep("children");
+  return !read(children_, "children").value_or("").empty();
 }
 
 Result<ProcSyscall> ThreadFiles::syscall() const {

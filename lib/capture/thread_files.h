@@ -26,8 +26,9 @@ class ThreadFiles {
   Result<Schedstat> schedstat() const;
   Result<ProcStat> stat() const;
   Result<ProcSyscall> syscall() const;
-  // It never blocks. Nothing if the thread is gone.
-  std::optional<ProcStatus> status() const;
+  // It never blocks.
+  Result<ProcStatus> status() const { return process_->dir().thread_status(tid_); }
+  bool has_children();
   Result<std::string> read(const char* name) const { return read(nullptr, name); }
 
  private:
@@ -42,6 +43,7 @@ class ThreadFiles {
   SharedFd schedstat_;
   SharedFd stat_;
   SharedFd syscall_;
+  SharedFd children_;
 };
 
 }  // namespace hotstack

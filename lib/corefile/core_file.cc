@@ -200,7 +200,6 @@ void CoreFile::take_signal(std::string_view content) {
 
 void CoreFile::take_files(std::string_view content) {
   constexpr uint64_t kEntrySize = 3 * sizeof(uint64_t);
-  constexpr std::string_view kDeleted = " (deleted)";
   ByteReader reader(content);
   const uint64_t count = reader.u64();
   const uint64_t page_size = reader.u64();
@@ -210,9 +209,9 @@ void CoreFile::take_files(std::string_view content) {
     Mapping& file = files_.emplace_back();
     file.range = {{entries.u64()}, {entries.u64()}};
     file.offset = entries.u64() * page_size;
-    file.path = reader.text();
-    file.deleted = file.path.ends_with(kDeleted);
-    if (file.deleted) file.path.resize(file.path.size() - kDeleted.size());
+    std::string_view path = reader.text();
+    file.deleted = strip_deleted(path);
+    file.path = path;
   }
   // Names that have slipped against their addresses are worse than none.
   if (reader.ok() && reader.rest().find_first_not_of('\0') == std::string_view::npos) return;

@@ -36,7 +36,6 @@ class CoreFile {
   // Throws an Error with the cause and the remedy unless it holds at least one thread.
   explicit CoreFile(std::string path);
 
-  const std::string& path() const { return path_; }
   Nanos written() const { return written_; }  // since 1970
   pid_t pid() const { return pid_; }
   pid_t parent() const { return parent_; }

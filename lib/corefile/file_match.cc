@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <tuple>
@@ -52,11 +51,8 @@ FileMatch match_file(const WantedFile& wanted, Result<Fd> candidate, bool vouche
   if (!candidate) return {.remark = "cannot be opened: " + candidate.error().text()};
   struct stat info {};
   fstat(candidate->get(), &info);
-  // Files of /proc have no size, and reading some of them has effects.
-  std::string head(std::clamp<int64_t>(info.st_size, 0, kPageSize), '\0');
-  if (!head.empty()) {
-    head.resize(std::max<ssize_t>(pread(candidate->get(), head.data(), head.size(), 0), 0));
-  }
+  // Files of /proc have no size, and so are not read.
+  std::string head = read_at(*candidate, 0, std::clamp<int64_t>(info.st_size, 0, kPageSize));
   std::string remark = find_difference(wanted.head, head, info.st_size);
   if (!remark.empty()) return {.remark = remark};
 

@@ -19,7 +19,7 @@ struct WantedFile {
 struct FileMatch {
   Fd file;  // open if it is to be used
   std::string head;
-  // If it is not used, why: `is another build (…)`. If it is, what doubt remains, or nothing.
+  // If it is not used, why: `no longer matches: …`. If it is, what doubt remains, or nothing.
   std::string remark;
 };
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <optional>
 #include <string_view>
+#include <type_traits>
 
 namespace hotstack {
 
@@ -71,6 +73,15 @@ class ByteReader {
   std::string_view rest_;
   bool ok_ = true;
 };
+
+// The value at `offset`; nothing if the bytes end before it does.
+template <class Plain>
+std::optional<Plain> value_in(std::string_view bytes, size_t offset = 0) {
+  static_assert(std::is_trivially_copyable_v<Plain>);
+  ByteReader reader(bytes, offset);
+  const auto value = reader.read<Plain>();
+  return reader.ok() ? std::optional(value) : std::nullopt;
+}
 
 // The NUL-terminated text at `offset`; empty if there is none.
 inline std::string_view text_at(std::string_view bytes, uint64_t offset) {

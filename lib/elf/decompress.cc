@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <libdeflate.h>
 #include <lzma.h>
+#include <sys/mman.h>
 #include <zstd.h>
 
 #include <algorithm>
@@ -18,6 +19,19 @@ constexpr uint32_t kZstdCompression = 2;  // ELFCOMPRESS_ZSTD, which glibc has f
 // A small file must not be able to fill our memory. Debug information shrinks 3 to 20 times.
 uint64_t most_unpacked(std::string_view packed) {
   return std::min(100 * packed.size() + (uint64_t{1} << 20), uint64_t{8} << 30);
+}
+
+std::optional<OwnedBytes> room_for(uint64_t size, std::string_view packed) {
+  constexpr uintptr_t kHugePage = 2 << 20;
+  if (size > most_unpacked(packed)) return std::nullopt;
+  OwnedBytes room{std::unique_ptr<char[]>(new (std::nothrow) char[size]), size};
+  if (!room.data) return std::nullopt;
+  // Faults on small pages take a fifth as long as the unpacking itself.
+  const auto start = reinterpret_cast<uintptr_t>(room.data.get());
+  const uintptr_t first = (start + kHugePage - 1) / kHugePage * kHugePage;
+  const uintptr_t end = (start + size) / kHugePage * kHugePage;
+  if (first < end) madvise(reinterpret_cast<void*>(first), end - first, MADV_HUGEPAGE);
+  return room;
 }
 
 bool inflate_into(std::string_view packed, OwnedBytes& plain) {
@@ -43,22 +57,18 @@ std::optional<OwnedBytes> decompress(const Section& section) {
     header = {.ch_type = ELFCOMPRESS_ZLIB, .ch_size = __builtin_bswap64(reader.u64())};
   }
   const std::string_view packed = reader.rest();
-  if (header.ch_size > most_unpacked(packed)) return std::nullopt;
-  OwnedBytes plain{std::unique_ptr<char[]>(new (std::nothrow) char[header.ch_size]),
-                   header.ch_size};
-  if (!plain.data) return std::nullopt;
-  if (header.ch_type == ELFCOMPRESS_ZLIB && inflate_into(packed, plain)) return plain;
-  if (header.ch_type == kZstdCompression &&
-      ZSTD_decompress(plain.data.get(), plain.size, packed.data(), packed.size()) == plain.size) {
-    return plain;
+  if (header.ch_type == ELFCOMPRESS_ZLIB) return decompress_zlib(packed, header.ch_size);
+  auto plain = header.ch_type == kZstdCompression ? room_for(header.ch_size, packed) : std::nullopt;
+  if (!plain || ZSTD_decompress(plain->data.get(), plain->size, packed.data(), packed.size()) !=
+                    plain->size) {
+    return std::nullopt;
   }
-  return std::nullopt;
+  return plain;
 }
 
 std::optional<OwnedBytes> decompress_zlib(std::string_view packed, uint64_t size) {
-  if (size > most_unpacked(packed)) return std::nullopt;
-  OwnedBytes plain{std::unique_ptr<char[]>(new (std::nothrow) char[size]), size};
-  if (!plain.data || !inflate_into(packed, plain)) return std::nullopt;
+  auto plain = room_for(size, packed);
+  if (!plain || !inflate_into(packed, *plain)) return std::nullopt;
   return plain;
 }
 

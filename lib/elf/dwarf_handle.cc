@@ -51,14 +51,17 @@ DwarfHandle::DwarfHandle(const std::vector<Part>& parts)
   if (!shell_) return;
   size_t number = kFirstPart;
   for (auto [name, bytes] : parts) {
-    Elf_Data* data = elf_getdata(elf_getscn(shell_->handle(), number++), nullptr);
-    if (data == nullptr) return;
+    Elf_Scn* section = elf_getscn(shell_->handle(), number++);
     // Before 0.189, libdw lets the last string run past the end of its section.
     if (name == "str" || name == "str.dwo" || name == "line_str") {
       bytes = bytes.substr(0, bytes.rfind('\0') + 1);
     }
-    data->d_buf = const_cast<char*>(bytes.data());
-    data->d_size = bytes.size();
+    // libdw takes the first of these up to 0.188, and the second from 0.189.
+    for (Elf_Data* data : {elf_getdata(section, nullptr), elf_rawdata(section, nullptr)}) {
+      if (data == nullptr) return;
+      data->d_buf = const_cast<char*>(bytes.data());
+      data->d_size = bytes.size();
+    }
   }
   dwarf_.reset(dwarf_begin_elf(shell_->handle(), DWARF_C_READ, nullptr));
 }

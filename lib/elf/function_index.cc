@@ -9,6 +9,8 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "elf/byte_reader.h"
+
 namespace hotstack {
 namespace {
 
@@ -20,11 +22,10 @@ struct Loaded {
 
 template <class Integer>
 std::optional<uint64_t> take_integer(Loaded& from) {
-  Integer value{};
-  if (from.bytes.size() < sizeof value) return std::nullopt;
-  std::memcpy(&value, from.bytes.data(), sizeof value);
-  from = {from.bytes.substr(sizeof value), from.address + sizeof value};
-  return static_cast<uint64_t>(value);
+  const auto value = value_in<Integer>(from.bytes);
+  if (!value) return std::nullopt;
+  from = {from.bytes.substr(sizeof *value), from.address + sizeof *value};
+  return static_cast<uint64_t>(*value);
 }
 
 // Reads a pointer in one of the DW_EH_PE encodings that linkers write.

@@ -14,7 +14,6 @@ class FunctionIndex {
   explicit FunctionIndex(const ElfFile& file);
 
   std::optional<FileRange> function_at(uint64_t address) const;
-  bool empty() const { return functions_.empty(); }
   // The bytes of code that have an entry.
   uint64_t covered_size() const;
 

@@ -9,14 +9,10 @@
 namespace hotstack {
 namespace {
 
-// A stub is `[endbr64] [bnd] jmp *slot(%rip)`, padded to 8 or 16 bytes.
 std::optional<uint64_t> slot_of_stub(const Section& plt, uint64_t offset) {
-  std::string_view code = slice(plt.bytes, offset, 16);
-  if (code.starts_with("\xf3\x0f\x1e\xfa")) code.remove_prefix(4);
-  if (code.starts_with('\xf2')) code.remove_prefix(1);
-  if (!code.starts_with("\xff\x25")) return std::nullopt;
-  const uint64_t next = plt.range.start + (code.data() - plt.bytes.data()) + 6;
-  return next + ByteReader(code, 2).read<int32_t>();
+  const auto distance = stub_slot_distance(slice(plt.bytes, offset, 16));
+  if (!distance) return std::nullopt;
+  return plt.range.start + offset + *distance;
 }
 
 std::string_view what_fills(const ElfFile& file, const SymbolTable& symbols, uint64_t slot) {
@@ -53,6 +49,15 @@ std::optional<std::string_view> plt_target(const ElfFile& file, const SymbolTabl
   auto slot = slot_of_stub(*plt, offset & ~uint64_t{7});
   if (!slot) slot = slot_of_stub(*plt, offset & ~uint64_t{15});
   return slot ? what_fills(file, symbols, *slot) : "";
+}
+
+std::optional<int64_t> stub_slot_distance(std::string_view code) {
+  constexpr int64_t kJumpSize = 6;
+  std::string_view jump = code;
+  if (jump.starts_with("\xf3\x0f\x1e\xfa")) jump.remove_prefix(4);
+  if (jump.starts_with('\xf2')) jump.remove_prefix(1);
+  if (!jump.starts_with("\xff\x25")) return std::nullopt;
+  return (jump.data() - code.data()) + kJumpSize + ByteReader(jump, 2).read<int32_t>();
 }
 
 }  // namespace hotstack

@@ -14,4 +14,7 @@ namespace hotstack {
 std::optional<std::string_view> plt_target(const ElfFile& file, const SymbolTable& symbols,
                                            uint64_t address);
 
+// If `code` is a stub, `[endbr64] [bnd] jmp *slot(%rip)`: how far its slot lies from its start.
+std::optional<int64_t> stub_slot_distance(std::string_view code);
+
 }  // namespace hotstack

@@ -38,8 +38,6 @@ class RangeIndex {
     return nullptr;
   }
 
-  bool empty() const { return entries_.empty(); }
-
  private:
   struct Entry {
     FileRange range;

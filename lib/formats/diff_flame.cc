@@ -7,6 +7,7 @@
 #include "formats/diff.h"
 #include "formats/flame.h"
 #include "formats/html.h"
+#include "formats/printable.h"
 #include "formats/titles.h"
 #include "os/parse.h"
 

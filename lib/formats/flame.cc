@@ -183,17 +183,4 @@ void FlameGraph::write(std::ostream& out) const {
       << web::kFitJs << web::kFlameJs << "]]></script>\n</svg>\n";
 }
 
-std::string markup_text(std::string_view text) {
-  std::string markup;
-  for (const char c : printable(text)) {
-    const std::string_view entity = c == '&'   ? "&amp;"
-                                    : c == '<' ? "&lt;"
-                                    : c == '>' ? "&gt;"
-                                    : c == '"' ? "&quot;"
-                                               : "";
-    markup += entity.empty() ? std::string_view(&c, 1) : entity;
-  }
-  return markup;
-}
-
 }  // namespace hotstack

@@ -47,7 +47,4 @@ struct FlameGraph {
   void write(std::ostream& out) const;
 };
 
-// `text` as printable text in XML or HTML, in an element or in an attribute.
-std::string markup_text(std::string_view text);
-
 }  // namespace hotstack

@@ -2,6 +2,7 @@
 
 #include "formats/diff.h"
 #include "formats/folded.h"
+#include "formats/gzip.h"
 #include "formats/html.h"
 #include "formats/json.h"
 #include "formats/pmp.h"
@@ -39,7 +40,7 @@ const Format* format_named(std::string_view name) {
 const Format* format_of_file(std::string_view path) {
   const Format* best = nullptr;
   size_t longest = 0;
-  const std::string_view unpacked = path.substr(0, path.size() - (path.ends_with(".gz") ? 3 : 0));
+  const std::string_view unpacked = unpacked_name(path);
   for (const Format& format : all_formats()) {
     for (const std::string_view extension : format.extensions) {
       if (extension.size() > longest &&

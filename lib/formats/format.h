@@ -26,6 +26,8 @@ struct Format {
   // Null for a format that cannot show a difference.
   void (*write_diff)(const Comparison&, const View&, const Screen&, std::ostream&) = nullptr;
   bool gzipped = false;  // whatever the name of the file
+
+  bool is_gzipped_in(std::string_view path) const { return gzipped || path.ends_with(".gz"); }
 };
 
 // The first is the default.

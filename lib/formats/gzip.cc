@@ -51,11 +51,19 @@ class GzipBuffer : public std::streambuf {
 
 }  // namespace
 
-void write_gzipped(std::ostream& out, const std::function<void(std::ostream&)>& produce) {
+void write_gzipped(std::ostream& out, const Producer& produce) {
   GzipBuffer buffer(out);
   std::ostream plain(&buffer);
   produce(plain);
   buffer.finish();
+}
+
+Producer gzipped(Producer plain) {
+  return [plain = std::move(plain)](std::ostream& out) { write_gzipped(out, plain); };
+}
+
+std::string_view unpacked_name(std::string_view path) {
+  return path.substr(0, path.size() - (path.ends_with(".gz") ? 3 : 0));
 }
 
 }  // namespace hotstack

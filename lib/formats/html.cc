@@ -7,8 +7,8 @@
 
 #include "analyze/analyze.h"
 #include "analyze/job_findings.h"
-#include "formats/flame.h"
 #include "formats/json_writer.h"
+#include "formats/printable.h"
 #include "formats/titles.h"
 #include "formats/tree.h"
 #include "formats/web/assets.h"
@@ -28,8 +28,7 @@ void write_evidence_stack(const Profile& profile, const View& view, const Findin
   out << fmt::format("<div><h3>{}, thread {}</h3><ol>", markup_text(stack.role), stack.tid);
   for (const FrameId id : profile.stacks.frames(stack.stack)) {
     const Frame& frame = profile.frames[id];
-    if ((frame.kind == FrameKind::kernel && !view.kernel) || (frame.inlined && !view.inlined))
-      continue;
+    if (!view.shows(frame)) continue;
     out << fmt::format("<li>{} <small>{}{}</small></li>", markup_text(frame_label(frame, {})),
                        markup_text(home_of_frame(profile, frame)),
                        frame.line == 0 ? "" : fmt::format(":{}", frame.line));

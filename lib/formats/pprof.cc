@@ -5,6 +5,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "analyze/analyze.h"
+#include "analyze/job_findings.h"
 #include "formats/printable.h"
 #include "profile/fold.h"
 
@@ -225,7 +226,7 @@ class PprofWriter {
 
 void write_pprof(const Profile& profile, const View& view, const Screen& /*screen*/,
                  std::ostream& out) {
-  const std::vector<Finding> findings = analyze(profile, view);
+  const std::vector<Finding> findings = fold_alike(profile, analyze(profile, view));
   const Profile shown = apply_view(profile, view);
   PprofWriter writer(shown, view, out);
   writer.write_heading(findings);

@@ -97,4 +97,17 @@ std::string_view last_columns(std::string_view text, size_t columns) {
   return text;
 }
 
+std::string markup_text(std::string_view text) {
+  std::string markup;
+  for (const char c : printable(text)) {
+    const std::string_view entity = c == '&'   ? "&amp;"
+                                    : c == '<' ? "&lt;"
+                                    : c == '>' ? "&gt;"
+                                    : c == '"' ? "&quot;"
+                                               : "";
+    markup += entity.empty() ? std::string_view(&c, 1) : entity;
+  }
+  return markup;
+}
+
 }  // namespace hotstack

@@ -10,6 +10,9 @@ namespace hotstack {
 // characters, those that turn the direction of writing, and bytes that are not UTF-8 become \xNN.
 std::string printable(std::string_view text);
 
+// The same for XML or HTML, in an element or in an attribute.
+std::string markup_text(std::string_view text);
+
 // The bytes of the first character of `text`, which is not empty; 0 if it is not valid UTF-8.
 size_t character_size(std::string_view text);
 

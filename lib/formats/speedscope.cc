@@ -33,8 +33,7 @@ void write_thread(JsonWriter& json, const Profile& profile, const Thread& thread
                        return run.period > Nanos(0);
                      });
   const auto weight = [&](const SpeedscopeSample& sample) {
-    return timed ? std::chrono::duration<double>(sample.time).count()
-                 : static_cast<double>(sample.count);
+    return timed ? in_seconds(sample.time) : static_cast<double>(sample.count);
   };
   const std::vector<SpeedscopeSample> samples = speedscope_samples(thread);
   double total = 0;

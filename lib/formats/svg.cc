@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "analyze/analyze.h"
+#include "analyze/job_findings.h"
 #include "formats/flame.h"
 #include "formats/titles.h"
 
@@ -14,7 +15,7 @@ std::string colour_of_frame(std::string_view name, bool waiting) {
   uint32_t hash = 2166136261;
   for (const char c : name) hash = (hash ^ static_cast<uint8_t>(c)) * 16777619;
   const uint32_t shade = (hash >> 8) % 56;
-  if (name == kTruncatedLabel || name == "[no stack]") return "#cccccc";
+  if (name == kTruncatedLabel || name == kNoStackLabel) return "#cccccc";
   if (name.ends_with("_[k]"))
     return fmt::format("rgb({},{},235)", 190 + shade / 2, 165 + shade / 2);
   if (waiting) return fmt::format("rgb({},{},240)", 135 + shade, 180 + shade / 2);
@@ -29,7 +30,7 @@ void write_svg(const Profile& profile, const View& view, const Screen& /*screen*
                    .notes = {profile_subtitle(profile)},
                    .hanging = view.reverse};
   constexpr size_t kMostAlarms = 4;
-  const std::vector<Finding> findings = analyze(profile, view);
+  const std::vector<Finding> findings = fold_alike(profile, analyze(profile, view));
   for (size_t i = 0; i < std::min(findings.size(), kMostAlarms); ++i) {
     graph.alarms.push_back(findings[i].text);
   }

@@ -38,10 +38,7 @@ void print_evidence(const Profile& whole, const View& view, const Labeller& labe
         thread == whole.threads.end() ? "" : heading_of_threads(whole, ids, {&*thread});
     page.paragraph({{"  " + stack.role + "  ", Ink::strong}, {who}}, 4);
     std::vector<FrameId> frames = whole.stacks.frames(stack.stack);
-    std::erase_if(frames, [&](FrameId id) {
-      const Frame& frame = whole.frames[id];
-      return (frame.kind == FrameKind::kernel && !view.kernel) || (frame.inlined && !view.inlined);
-    });
+    std::erase_if(frames, [&](FrameId id) { return !view.shows(whole.frames[id]); });
     printer.print(outline_of(whole, labeller, frames, whole.stacks.end(stack.stack)));
   }
 }

@@ -119,9 +119,8 @@ std::string stop_words(const Profile& profile) {
   if (stats.stops == 0) return stats.started == Nanos(0) ? "" : "No thread was stopped.";
   const std::string longest = duration_words(stats.longest_stop);
   if (stats.stops == 1) return "The only stop took " + longest + ".";
-  // Where /proc does not show sleeping threads they are stopped too, and a warning says so.
   const bool sleepers_too = std::ranges::any_of(profile.warnings, [](const std::string& warning) {
-    return warning.find("stopped too") != std::string::npos;
+    return warning.ends_with(kSleepersStoppedWarning);
   });
   return fmt::format("A stop took {} (median), {} at most{}.", duration_words(stats.median_stop),
                      longest, sleepers_too ? "" : "; sleeping threads were not stopped");

@@ -2,24 +2,21 @@
 
 #include <fmt/core.h>
 
+#include "analyze/words.h"
 #include "profile/view.h"
 
 namespace hotstack {
-namespace {
 
-std::string title_of_process(const Process& process) {
+std::string process_title(const Process& process) {
   if (process.pid == 0) return process.name.empty() ? "stacks read from text" : process.name;
   return fmt::format("{}{}pid {}", process.name, process.name.empty() ? "" : ", ", process.pid);
 }
 
-}  // namespace
-
 std::string profile_title(const Profile& profile) {
   if (profile.processes.empty()) return "no process";
-  const std::string first = title_of_process(profile.processes[0]);
+  const std::string first = process_title(profile.processes[0]);
   const size_t more = profile.processes.size() - 1;
-  return more == 0 ? first
-                   : fmt::format("{} and {} more process{}", first, more, more > 1 ? "es" : "");
+  return more == 0 ? first : first + " and " + counted(more, "more process");
 }
 
 std::string profile_subtitle(const Profile& profile) {
@@ -27,14 +24,13 @@ std::string profile_subtitle(const Profile& profile) {
   const size_t threads = profile.threads.size();
   if (threads > 1) text += fmt::format(" of {} threads", threads);
   if (profile.stats.rate == 0) return text;
-  return fmt::format("{}, {:.1f} s at {:g} Hz", text,
-                     std::chrono::duration<double>(profile.stats.duration).count(),
+  return fmt::format("{}, {:.1f} s at {:g} Hz", text, in_seconds(profile.stats.duration),
                      profile.stats.rate);
 }
 
 std::string thread_title(const Profile& profile, const Thread& thread) {
   if (profile.processes.size() == 1) return thread_label(thread);
-  return fmt::format("{}: {}", title_of_process(profile.processes[thread.process]),
+  return fmt::format("{}: {}", process_title(profile.processes[thread.process]),
                      thread_label(thread));
 }
 

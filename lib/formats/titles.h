@@ -9,9 +9,11 @@
 
 namespace hotstack {
 
-// `server, pid 4121`, or `server and 3 more processes`.
+// `server, pid 4121`
+std::string process_title(const Process& process);
+// That of the first process, and for a job `… and 3 more processes`.
 std::string profile_title(const Profile& profile);
-// `38 threads, 5.0 s at 99 Hz`
+// `18,810 samples of 38 threads, 5.0 s at 99 Hz`
 std::string profile_subtitle(const Profile& profile);
 // The thread's label, after that of its process if there are several.
 std::string thread_title(const Profile& profile, const Thread& thread);

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "analyze/words.h"
+#include "formats/titles.h"
 
 namespace hotstack {
 namespace {
@@ -44,9 +45,8 @@ void print_tree(const MergedTree& tree, TextPage& page) {
 
 std::string representative_words(const Profile& profile, const ProcessClass& one) {
   const Process& process = profile.processes[one.representative];
-  return fmt::format("{}{}pid {}{}{}{}", process.name, process.name.empty() ? "" : ", ",
-                     process.pid, process.host.empty() ? "" : " on ", process.host,
-                     one.exited ? ", exited" : "");
+  return fmt::format("{}{}{}{}", process_title(process), process.host.empty() ? "" : " on ",
+                     process.host, one.exited ? ", exited" : "");
 }
 
 std::string tree_title(std::span<const MergedTree> trees, const MergedTree& tree) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "analyze/words.h"
-#include "formats/flame.h"
+#include "formats/printable.h"
 #include "formats/tree.h"
 
 namespace hotstack {

@@ -191,11 +191,7 @@ Profile Gatherer::finish() && {
         const std::string host = number == 1 ? name : fmt::format("{}#{}", name, number);
         for (Process& process : profile.processes) process.host = host;
       }
-      if (merged) {
-        merge_into(*merged, std::move(profile));
-      } else {
-        merged = std::move(profile);
-      }
+      merge_into(merged, std::move(profile));
     } catch (const Error& error) {
       troubles[error.what()].push_back(name);
     }

@@ -11,6 +11,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "os/ending.h"
 #include "os/host_name.h"
 #include "os/parse.h"
 
@@ -114,7 +115,7 @@ void Launch::pump() {
     for (int portion = 0; portion < 32 && read_some(*stream);) ++portion;
     if (exited) remark(stream->line);
   }
-  if (exited) status_ = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+  if (exited) status_ = shell_status(status);
   if (!exited && Clock::now() > kill_at_) status_ = 128 + SIGKILL;
 }
 

@@ -1,5 +1,7 @@
 #include "os/cgroup.h"
 
+#include <algorithm>
+
 #include "os/fd.h"
 #include "os/mounts.h"
 #include "os/parse.h"
@@ -26,6 +28,24 @@ std::vector<CgroupMembership> parse_cgroups(std::string_view text) {
     if (line.starts_with('/')) memberships.push_back({std::string(controllers), std::string(line)});
   }
   return memberships;
+}
+
+std::string read_cgroup_text(const ProcDir& process) {
+  std::string text = process.read("cgroup").value_or("");
+  // Version 1 shows a thread that has exited at the root of every hierarchy.
+  const bool may_have_exited = std::ranges::all_of(parse_cgroups(text), [](const auto& membership) {
+    return membership.controllers.empty() || membership.path == "/";
+  });
+  if (text.starts_with("0::") || !may_have_exited || process.thread_count().value_or(0) < 2) {
+    return text;
+  }
+  const std::optional<pid_t> tid = process.live_thread();
+  return tid ? process.read(task_path(*tid, "cgroup")).value_or(text) : text;
+}
+
+std::string read_cgroup_text(pid_t pid) {
+  const auto process = ProcDir::open(pid);
+  return process ? read_cgroup_text(*process) : "";
 }
 
 std::vector<CgroupMount> parse_cgroup_mounts(std::string_view mountinfo) {

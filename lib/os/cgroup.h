@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "os/proc_dir.h"
+
 namespace hotstack {
 
 // A line of /proc/PID/cgroup.
@@ -13,6 +15,10 @@ struct CgroupMembership {
   std::string path;
 };
 std::vector<CgroupMembership> parse_cgroups(std::string_view text);
+
+// That file, also of a process whose main thread has exited.
+std::string read_cgroup_text(const ProcDir& process);
+std::string read_cgroup_text(pid_t pid);
 
 // A cgroup filesystem in our mount namespace.
 struct CgroupMount {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sys/types.h>
+#include <sys/wait.h>
 
 #include <csignal>
 #include <cstring>
@@ -20,6 +21,11 @@ struct Ending {
     return {event.si_pid, event.si_status + (exited ? 0 : 128), exited ? 0 : event.si_status};
   }
 };
+
+// What `waitpid` says of a process that has ended, as a shell gives it.
+inline int shell_status(int status) {
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
 
 // Whether a death by `signal` is a crash, rather than somebody's wish.
 inline bool is_crash_signal(int signal) {

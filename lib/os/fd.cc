@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -54,6 +55,20 @@ Result<std::string> read_file(const std::string& path) {
   auto fd = Fd::open(path);
   if (!fd) return fd.error();
   return read_all(fd->get());
+}
+
+std::string read_at(const Fd& file, uint64_t offset, size_t size) {
+  std::string bytes(size, '\0');
+  // Even a read of nothing has effects on some files of /proc.
+  const ssize_t count =
+      size == 0 ? 0 : pread(file.get(), bytes.data(), size, static_cast<off_t>(offset));
+  bytes.resize(count > 0 ? count : 0);
+  return bytes;
+}
+
+uint64_t size_of(const Fd& file) {
+  struct stat info {};
+  return fstat(file.get(), &info) == 0 ? info.st_size : 0;
 }
 
 Errno write_all(int fd, std::string_view bytes) {

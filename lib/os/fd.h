@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -46,6 +47,10 @@ struct Pipe {
 // Reads to the end of the file. More than `limit` bytes is EFBIG.
 Result<std::string> read_all(int fd, size_t limit = size_t{256} << 20);
 Result<std::string> read_file(const std::string& path);
+
+// Fewer bytes where the file ends, and none if it cannot be read.
+std::string read_at(const Fd& file, uint64_t offset, size_t size);
+uint64_t size_of(const Fd& file);
 
 // Writes everything, through signals and non-blocking descriptors. The code is 0 on success.
 Errno write_all(int fd, std::string_view bytes);

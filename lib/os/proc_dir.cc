@@ -58,8 +58,31 @@ Result<std::string> ProcDir::read_link(const std::string& path) const {
   return std::string(buffer.data(), size);
 }
 
-Result<ProcStatus> ProcDir::status() const {
-  const auto text = read("status");
+Result<ProcStatus> ProcDir::status() const { return status_at("status"); }
+
+Result<ProcStatus> ProcDir::thread_status(pid_t tid) const {
+  return status_at(task_path(tid, "status"));
+}
+
+std::optional<pid_t> ProcDir::live_thread() const {
+  if (const auto main = status(); main && main->has_memory) return main->process;
+  for (const pid_t tid : list_ids("task").value_or({})) {
+    if (thread_status(tid).value_or({}).has_memory) return tid;
+  }
+  return std::nullopt;
+}
+
+Result<ProcDir> ProcDir::through_live_thread() const {
+  const std::optional<pid_t> tid = live_thread();
+  if (!tid) return Errno{ESRCH};
+  // Unlike the one under `task`, a thread's hidden folder counts for the whole process, as in `io`.
+  auto folder = open(*tid);
+  if (folder && !open_file(task_path(*tid, ""), O_PATH)) return Errno{ESRCH};
+  return folder;
+}
+
+Result<ProcStatus> ProcDir::status_at(const std::string& path) const {
+  const auto text = read(path);
   if (!text) return text.error();
   if (auto status = parse_status(*text)) return std::move(*status);
   return Errno{ESRCH};
@@ -81,7 +104,7 @@ std::vector<pid_t> list_processes() {
 }
 
 Result<std::string> reread_line(const Fd& file) {
-  std::array<char, 2048> buffer;
+  std::array<char, 8192> buffer;
   const ssize_t size = TEMP_FAILURE_RETRY(pread(file.get(), buffer.data(), buffer.size(), 0));
   if (size < 0) return Errno{};
   return std::string(buffer.data(), size);

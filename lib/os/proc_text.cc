@@ -45,9 +45,7 @@ std::optional<Mapping> parse_mapping(std::string_view line) {
     return std::nullopt;
   }
   line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
-  constexpr std::string_view kDeleted = " (deleted)";
-  const bool deleted = line.ends_with(kDeleted);
-  if (deleted) line.remove_suffix(kDeleted.size());
+  const bool deleted = strip_deleted(line);
 
   std::string path(line);
   for (size_t at = 0; (at = path.find("\\012", at)) != std::string::npos;)
@@ -63,6 +61,13 @@ std::optional<Mapping> parse_mapping(std::string_view line) {
 }
 
 }  // namespace
+
+bool strip_deleted(std::string_view& path) {
+  constexpr std::string_view kDeleted = " (deleted)";
+  if (!path.ends_with(kDeleted)) return false;
+  path.remove_suffix(kDeleted.size());
+  return true;
+}
 
 std::optional<ProcStat> parse_stat(std::string_view text) {
   // The name may hold anything, parentheses too, so the fields start after the last one.

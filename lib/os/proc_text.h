@@ -28,11 +28,12 @@ struct ProcStat {
   int cpu = 0;               // where it last ran
   bool realtime = false;
   uint64_t threads = 0;  // of its process
-  uint64_t handled_signals =
-      0;  // bit N-1 for each of the first 31 that is blocked, ignored or caught
+  // Bit N-1 is set for each of the first 31 signals that is blocked, ignored or caught.
+  uint64_t handled_signals = 0;
 
   bool dead() const { return state == 'Z' || state == 'X'; }
-  bool io_worker() const { return (flags & 0x10) != 0; }            // PF_IO_WORKER
+  // PF_IO_WORKER. Older kernels set the same bit for a thread that runs a virtual CPU.
+  bool io_worker() const { return (flags & 0x10) != 0 && name.starts_with("iou-"); }
   bool forked_without_exec() const { return (flags & 0x40) != 0; }  // PF_FORKNOEXEC
 };
 std::optional<ProcStat> parse_stat(std::string_view text);
@@ -49,6 +50,10 @@ struct ProcStatus {
   bool has_memory = false;  // false for kernel threads and threads that have exited
 
   bool dead() const { return state == 'Z' || state == 'X'; }
+  // For a main thread. It is dead while others run on, and for a moment while another calls exec.
+  bool process_ended() const { return dead() && threads <= 1; }
+  // The id by which the thread knows itself, given the one that it has for us.
+  pid_t own_id(pid_t id) const { return inner_id() != 0 ? inner_id() : id; }
   // The id that the thread has in its own pid namespace, or 0 if that is ours.
   pid_t inner_id() const { return namespace_ids.size() > 1 ? namespace_ids.back() : 0; }
 };
@@ -74,6 +79,9 @@ struct ProcSyscall {
   Address pc;
 };
 std::optional<ProcSyscall> parse_syscall(std::string_view text);
+
+// Takes " (deleted)" off the end of a path, and returns whether it was there.
+bool strip_deleted(std::string_view& path);
 
 struct Mapping {
   AddressRange range;

@@ -64,12 +64,13 @@ Result<std::string> ProcessAccess::read_thread_file(const Fd& file) {
 
 Result<std::string> ProcessAccess::read_executable(pid_t tid) {
   if (exec_lock_.stuck()) return Errno{EWOULDBLOCK};
-  auto path = guarded(shared_from_this(), exec_lock_, [&](const ProcessAccess& self) {
+  const auto link = guarded(shared_from_this(), exec_lock_, [&](const ProcessAccess& self) {
     return self.dir_.read_link(task_path(tid, "exe"));
   });
-  constexpr std::string_view kDeleted = " (deleted)";
-  if (path && path->ends_with(kDeleted)) path->resize(path->size() - kDeleted.size());
-  return path;
+  if (!link) return link.error();
+  std::string_view path = *link;
+  strip_deleted(path);
+  return std::string(path);
 }
 
 Result<std::vector<Mapping>> ProcessAccess::read_maps(pid_t tid) {

@@ -68,9 +68,4 @@ class ProcessAccess : public std::enable_shared_from_this<ProcessAccess> {
   std::atomic<Instant> avoid_paging_until_{};
 };
 
-// The path of a thread's file below its process's folder.
-inline std::string task_path(pid_t tid, std::string_view name) {
-  return "task/" + std::to_string(tid) + "/" + std::string(name);
-}
-
 }  // namespace hotstack

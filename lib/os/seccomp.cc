@@ -32,6 +32,7 @@ bool is_filtered(bool (*reaches_kernel)()) {
 }
 
 bool try_ptrace() {
+  // PTRACE_SEIZE, whose header is for lib/capture alone. No process has this id.
   constexpr long kSeize = 0x4206;
   return syscall(SYS_ptrace, kSeize, kImpossiblePid, 0L, 0L) < 0 && errno == ESRCH;
 }

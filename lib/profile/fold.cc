@@ -6,7 +6,7 @@
 namespace hotstack {
 
 std::string_view label_of_empty_stack(StackEnd end) {
-  return end == StackEnd::kernel_only || end == StackEnd::in_kernel ? "[kernel]" : "[no stack]";
+  return end == StackEnd::kernel_only || end == StackEnd::in_kernel ? "[kernel]" : kNoStackLabel;
 }
 
 Labeller::Labeller(const Profile& profile, const View& view) : profile_(profile) {

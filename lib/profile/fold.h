@@ -20,6 +20,7 @@ struct Label {
 
 // Begins a stack that did not reach its root.
 inline constexpr std::string_view kTruncatedLabel = "[truncated]";
+inline constexpr std::string_view kNoStackLabel = "[no stack]";
 // Stands for a stack without frames.
 std::string_view label_of_empty_stack(StackEnd end);
 

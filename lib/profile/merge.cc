@@ -131,4 +131,9 @@ void merge_into(Profile& profile, Profile other) {
   merge_stats(profile.stats, other.stats);
 }
 
+void merge_into(std::optional<Profile>& merged, Profile other) {
+  if (merged) return merge_into(*merged, std::move(other));
+  merged = std::move(other);
+}
+
 }  // namespace hotstack

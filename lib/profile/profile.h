@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "os/clock.h"
@@ -27,6 +28,12 @@ struct Stats {
 
   bool operator==(const Stats&) const = default;
 };
+
+// Among a profile's warnings, it takes back what the report says of sleeping threads. Saved
+// profiles hold these very words.
+inline constexpr std::string_view kSleepersStoppedWarning =
+    "this kernel's /proc does not show sleeping threads, so they are stopped too, and calls such "
+    "as epoll_wait can fail with EINTR; --no-stop avoids that";
 
 // Everything that was learned about the targets. All output is a pure function of it.
 // Its strings come from the targets: they may hold any bytes.

@@ -1,26 +1,10 @@
 #include "profile/thread.h"
 
+#include "profile/fields.h"
+
 namespace hotstack {
 
-std::string_view describe(ThreadState state) {
-  switch (state) {
-    case ThreadState::running:
-      return "running";
-    case ThreadState::sleeping:
-      return "sleeping";
-    case ThreadState::uninterruptible:
-      return "uninterruptible";
-    case ThreadState::stopped:
-      return "stopped";
-    case ThreadState::traced:
-      return "traced";
-    case ThreadState::frozen:
-      return "frozen";
-    case ThreadState::unknown:
-      break;
-  }
-  return "unknown";
-}
+std::string_view describe(ThreadState state) { return saved_name(state); }
 
 void Thread::append(const Run& run) {
   if (run.count == 0) return;

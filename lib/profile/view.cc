@@ -45,8 +45,7 @@ std::vector<Path> filter_paths(const Profile& profile, const View& view, StackTa
   for (const Frame& frame : profile.frames) {
     const std::string label = frame_label(frame, view);
     verdicts.push_back(
-        {(view.inlined || !frame.inlined) && (view.kernel || frame.kind != FrameKind::kernel),
-         any_found_in(view.include, label), any_found_in(view.exclude, label)});
+        {view.shows(frame), any_found_in(view.include, label), any_found_in(view.exclude, label)});
   }
   std::vector<Path> paths;
   paths.reserve(profile.stacks.nodes().size());

@@ -27,6 +27,10 @@ struct View {
   bool reverse = false;
   std::vector<std::string> prune;  // prefixes of the functions at which classes and trees end
   std::optional<size_t> top;       // how many stacks the text shows; 0 is all
+
+  bool shows(const Frame& frame) const {
+    return (inlined || !frame.inlined) && (kernel || frame.kind != FrameKind::kernel);
+  }
 };
 
 // The runs and frames of `profile` that `view` keeps. Threads stay, without runs if none is kept.

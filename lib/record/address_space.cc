@@ -61,14 +61,14 @@ std::shared_ptr<const Readable> readable_of(const std::vector<Mapping>& mappings
 Errno AddressSpace::refresh(pid_t tid, std::vector<Mapping>* read) {
   const Instant began = Clock::now();
   if (paid_until_ > began) return Errno{EAGAIN};
-  const Nanos cpu_before = read_clock(CLOCK_THREAD_CPUTIME_ID).value_or(Nanos{});
+  const Nanos cpu_before = own_cpu_time();
   auto mappings = process_->read_maps(tid);
   if (!mappings) return mappings.error();
   if (mappings->empty()) return Errno{ESRCH};
   adopt(*mappings);
   readable_ = readable_of(*mappings);
   refreshed_ = began;
-  const Nanos cost = read_clock(CLOCK_THREAD_CPUTIME_ID).value_or(Nanos{}) - cpu_before;
+  const Nanos cost = own_cpu_time() - cpu_before;
   paid_until_ = std::max(paid_until_, began - kReadSavings) + cost * kRestPerRead;
   check_program(tid, *mappings);
   if (read != nullptr) *read = std::move(*mappings);
@@ -157,10 +157,10 @@ void AddressSpace::contest(Region& region) {
   ++region.swaps;
 }
 
-Region* AddressSpace::region_at(Address address) const {
+std::shared_ptr<Region> AddressSpace::region_at(Address address) const {
   const auto next = std::ranges::upper_bound(
       regions_, address, {}, [](const auto& region) { return region->mapping.range.end; });
-  return next != regions_.end() && (*next)->start() <= address ? next->get() : nullptr;
+  return next != regions_.end() && (*next)->start() <= address ? *next : nullptr;
 }
 
 GeneratedCode& AddressSpace::generated_code(pid_t tid, Instant taken) {

@@ -49,7 +49,7 @@ class AddressSpace {
   const std::optional<std::string>& foreign() const { return foreign_; }
 
   const std::vector<std::shared_ptr<Region>>& regions() const { return regions_; }
-  Region* region_at(Address address) const;
+  std::shared_ptr<Region> region_at(Address address) const;
   // Regions that are gone, in which a snapshot taken a moment ago may still be.
   const std::vector<std::shared_ptr<Region>>& retired() const { return retired_; }
   LoadedModule* module_of(Region& region, pid_t tid);

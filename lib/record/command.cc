@@ -7,15 +7,11 @@
 #include <csignal>
 
 #include "os/fd.h"
+#include "os/forked.h"
 
 namespace hotstack {
 
 pid_t start_command(const RecordOptions& options, const std::function<void(pid_t)>& before_exec) {
-  std::vector<char*> arguments;
-  for (const std::string& word : options.command)
-    arguments.push_back(const_cast<char*>(word.data()));
-  arguments.push_back(nullptr);
-
   // The pipe closes at exec, and carries the error if there is none.
   Pipe report = Pipe::create();
   Pipe gate = Pipe::create();
@@ -25,11 +21,7 @@ pid_t start_command(const RecordOptions& options, const std::function<void(pid_t
     char nothing = 0;
     TEMP_FAILURE_RETRY(read(gate.read.get(), &nothing, 1));
     if (options.command_writes_to_stderr) dup2(STDERR_FILENO, STDOUT_FILENO);
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, nullptr);
-    execvp(arguments[0], arguments.data());
-    const Errno error;
+    const Errno error = exec_program(options.command);
     write_all(report.write.get(), {reinterpret_cast<const char*>(&error), sizeof error});
     _exit(127);
   }

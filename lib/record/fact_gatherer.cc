@@ -15,8 +15,6 @@ constexpr Nanos kTimeForEach = std::chrono::milliseconds(10);
 // Between the two looks that show a wait for a mutex to last.
 constexpr Nanos kSettlingTime = std::chrono::milliseconds(20);
 
-Nanos own_cpu_time() { return read_clock(CLOCK_THREAD_CPUTIME_ID).value_or(Nanos{}); }
-
 }  // namespace
 
 std::shared_ptr<ProcessWatch> FactGatherer::watch(uint32_t index,
@@ -58,7 +56,9 @@ void FactGatherer::run() {
       const Watched next = std::move(round_.front());
       round_.pop_front();
       const auto watch = next.watch.lock();
-      auto facts = watch ? watch->look() : std::nullopt;
+      const bool routine = last_rounds_ == 0 && !next.last && looking_ == looked_;
+      const auto kind = routine ? ProcessWatch::Look::routine : ProcessWatch::Look::whole;
+      auto facts = watch ? watch->look(kind) : std::nullopt;
       if (!facts) continue;
       outbox_.send(message::FactsSeen{next.index, std::move(*facts)});
       if ((last_rounds_ == 1 || next.last) && last_rounds_ < 2 && watch->unsettled())

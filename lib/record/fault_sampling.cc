@@ -43,7 +43,7 @@ void FaultSampling::follow(const message::Sample& sample) {
 }
 
 void FaultSampling::open(double stacks_a_second, Instant now) {
-  const double seconds = std::max(std::chrono::duration<double>(now - since_).count(), 0.1);
+  const double seconds = std::max(in_seconds(now - since_), 0.1);
   // Odd, so that it does not keep step with allocations of 2^n pages.
   const auto every =
       static_cast<uint64_t>(static_cast<double>(faults_) / seconds / stacks_a_second) | 1;

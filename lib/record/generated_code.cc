@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "os/fd.h"
 #include "os/parse.h"
-#include "symbolize/jit/growing_file.h"
 #include "symbolize/jit/jit_dump.h"
 #include "symbolize/jit/perf_map.h"
 

@@ -16,19 +16,12 @@ class ProcessRuntimes::RegionModule final : public MappedModule {
   bool is_program() const override { return path() == host_.space_.executable(); }
 
   std::optional<AddressRange> symbol(const std::string& name) override {
-    const auto added = bias();
-    const auto range = added ? loaded()->symbol(name) : std::nullopt;
-    if (!range) return std::nullopt;
-    return AddressRange{{range->start + *added}, {range->end + *added}};
-  }
-  std::optional<uint64_t> bias() override {
-    const LoadedModule* module = loaded();
+    LoadedModule* module = loaded();
     if (module == nullptr || !module->has_file() || !region_->header) return std::nullopt;
-    return region_->header->value - module->address_of(0);
-  }
-  std::shared_ptr<const ModuleSource> source() override {
-    const LoadedModule* module = loaded();
-    return module != nullptr && module->has_file() ? module->source() : nullptr;
+    const auto range = module->symbol(name);
+    if (!range) return std::nullopt;
+    const Address bias = *region_->header - module->address_of(0);
+    return AddressRange{bias + range->start, bias + range->end};
   }
 
  private:
@@ -42,7 +35,7 @@ bool ProcessRuntimes::update(pid_t tid) {
   tid_ = tid;
   if (updated_ == space_.refreshed()) return false;
   std::erase_if(runtimes_, [&](const Detected& detected) {
-    return space_.region_at(detected.home->start()) != detected.home.get();
+    return space_.region_at(detected.home->start()) != detected.home;
   });
   bool found = false;
   for (const std::shared_ptr<Region>& region : space_.regions()) found = examine(region) || found;
@@ -75,7 +68,7 @@ void ProcessRuntimes::prepare(pid_t tid, CopyPlan& plan) {
   for (const Detected& detected : runtimes_) detected.runtime->prepare(tid, plan);
 }
 
-std::optional<Step> ProcessRuntimes::step(const Snapshot& snapshot, const Cursor& frame,
+std::optional<Step> ProcessRuntimes::step(const Snapshot& snapshot, const RawFrame& frame,
                                           CodeMap& code, StackReader& stack) {
   for (const Detected& detected : runtimes_) {
     if (auto step = detected.runtime->step(tid_, snapshot, frame, code, stack)) return step;
@@ -104,19 +97,19 @@ std::vector<std::shared_ptr<MappedModule>> ProcessRuntimes::modules() {
 }
 
 std::shared_ptr<MappedModule> ProcessRuntimes::module_at(Address code) {
-  const auto& regions = space_.regions();
-  const auto next = std::ranges::upper_bound(
-      regions, code, {}, [](const auto& region) { return region->mapping.range.end; });
-  if (next == regions.end() || (*next)->start() > code || space_.module_of(**next, tid_) == nullptr)
-    return nullptr;
-  return std::make_shared<RegionModule>(*this, *next);
+  const std::shared_ptr<Region> region = space_.region_at(code);
+  if (!region || space_.module_of(*region, tid_) == nullptr) return nullptr;
+  return std::make_shared<RegionModule>(*this, region);
 }
 
 pid_t ProcessRuntimes::inner_tid(pid_t tid) {
   if (const auto known = inner_tids_.find(tid); known != inner_tids_.end()) return known->second;
-  const auto status = parse_status(access_->dir().read(task_path(tid, "status")).value_or(""));
-  if (!status) return tid;
-  return inner_tids_[tid] = status->inner_id() != 0 ? status->inner_id() : tid;
+  const auto status = access_->dir().thread_status(tid);
+  return status ? inner_tids_[tid] = status->own_id(tid) : tid;
+}
+
+std::string ProcessRuntimes::kernel_name(pid_t tid) const {
+  return access_->dir().thread_status(tid).value_or({}).name;
 }
 
 PlaceId ProcessRuntimes::place(std::vector<Frame> frames) {

@@ -26,7 +26,7 @@ class ProcessRuntimes final : public RuntimeHost {
 
   // See Runtime.
   void prepare(pid_t tid, CopyPlan& plan);
-  std::optional<Step> step(const Snapshot& snapshot, const Cursor& frame, CodeMap& code,
+  std::optional<Step> step(const Snapshot& snapshot, const RawFrame& frame, CodeMap& code,
                            StackReader& stack);
   void describe(MixedStack& stack);
   void forget(pid_t tid);
@@ -37,6 +37,7 @@ class ProcessRuntimes final : public RuntimeHost {
   std::vector<std::shared_ptr<MappedModule>> modules() override;
   std::shared_ptr<MappedModule> module_at(Address code) override;
   pid_t inner_tid(pid_t tid) override;
+  std::string kernel_name(pid_t tid) const override;
   PlaceId place(std::vector<Frame> frames) override;
   PlaceId place_later(Frame stand_in, Naming naming) override;
   void warn(const std::string& text) override;

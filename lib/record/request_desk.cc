@@ -47,7 +47,8 @@ void RequestDesk::take(const Request& request) {
       stood_down_ = true;
       stand_down_ = request.number;
       sampler_.pause(true);
-      if (sentry != nullptr) sentry->stand_down(request.kind == Request::Kind::park);
+      if (sentry == nullptr) break;
+      request.kind == Request::Kind::park ? sentry->stand_down_and_park() : sentry->stand_down();
       break;
     case Request::Kind::resume:
       stood_down_ = false;

@@ -30,9 +30,7 @@ SampledProcess::SampledProcess(Sampling& all, Target target)
         auto access = std::make_shared<ProcessAccess>(target.pid, std::move(target.dir));
         return ProcessSampling{all, access, AddressSpace(access, all.modules)};
       }()),
-      only_threads_(std::move(target.only_threads)) {
-  if (clockid_t clock = 0; clock_getcpuclockid(pid(), &clock) == 0) cpu_clock_ = clock;
-}
+      only_threads_(std::move(target.only_threads)) {}
 
 bool SampledProcess::start() {
   const ProcDir& dir = shared_.access->dir();
@@ -53,7 +51,7 @@ bool SampledProcess::start() {
   if (ended_) return false;
   shared_.in_pid_namespace = described_.inner_pid != 0;
   shared_.index = shared_.all.processes_announced++;
-  announced_ = started_ = true;
+  started_ = true;
   described_.executable = shared_.space.executable();
   shared_.all.outbox.send(message::ProcessSeen{shared_.index, described_});
   shared_.watch = shared_.all.facts.watch(shared_.index, shared_.access);
@@ -125,7 +123,7 @@ bool SampledProcess::quiet_threads_may_have_run() {
   if (threads_.size() - active_.size() <= kFewThreads) return threads_.size() > active_.size();
   const Instant began = Clock::now();
   if (began < next_clock_check_ || began < next_scan_) return false;
-  if (!cpu_clock_ || !only_threads_.empty()) return true;
+  if (!only_threads_.empty()) return true;
 
   const auto read_active = [&] {
     Nanos sum{};
@@ -135,18 +133,22 @@ bool SampledProcess::quiet_threads_may_have_run() {
   // With many active threads, one or another is always changing the sum.
   if (active_.size() > threads_.size() / 4) return true;
   const Nanos active = read_active();
-  const Nanos total = read_clock(*cpu_clock_).value_or(Nanos{});
-  next_clock_check_ = next_turn(began, 100) - kLongestUnseen / 5;
-  if (total - active - quiet_cpu_time_ == unexplained_) {
+  const std::optional<Nanos> total = process_cpu_time(pid());
+  if (!total) return true;
+  next_clock_check_ = next_turn(began, 400) - kLongestUnseen / 5;
+  // The kernel may bring a running thread's time up to date between the two readings.
+  const Nanos left_for_active = *total - quiet_cpu_time_ - unexplained_;
+  const Nanos active_after = left_for_active == active ? active : read_active();
+  if (left_for_active == active_after) {
     known_quiet_ = began;
     return false;
   }
-  if (read_active() == active) {
-    clock_reading_ = total - active;
+  if (active_after == active) {
+    clock_reading_ = *total - active;
     return true;
   }
   next_clock_check_ = began;
-  return began - known_quiet_ >= kLongestUnseen;
+  return began - known_quiet_ >= kLongestUnseen * 6 / 5;
 }
 
 void SampledProcess::sort_threads() {
@@ -235,12 +237,9 @@ void SampledProcess::check_for_exit() {
   if (ended_) return;
   const ProcDir& dir = shared_.access->dir();
   const auto status = dir.status();
-  // During an exec from another thread, the main thread is dead for a moment and then is not.
-  described_.exited = !status || (status->dead() && status->threads <= 1);
+  described_.exited = !status || status->process_ended();
   const auto lives = [&](pid_t tid) {
-    return !parse_status(dir.read(task_path(tid, "status")).value_or(""))
-                .value_or(ProcStatus{.state = 'X'})
-                .dead();
+    return !dir.thread_status(tid).value_or({.state = 'X'}).dead();
   };
   if (described_.exited || (!only_threads_.empty() && std::ranges::none_of(only_threads_, lives))) {
     end();
@@ -255,7 +254,7 @@ void SampledProcess::fail(const std::string& text) {
 void SampledProcess::end() {
   ended_ = true;
   for (const auto& [tid, thread] : threads_) thread->end();
-  if (announced_) shared_.all.outbox.send(message::ProcessSeen{shared_.index, described_});
+  if (started_) shared_.all.outbox.send(message::ProcessSeen{shared_.index, described_});
 }
 
 }  // namespace hotstack

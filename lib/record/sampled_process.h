@@ -48,7 +48,6 @@ class SampledProcess {
   ProcessSampling shared_;
   const std::vector<pid_t> only_threads_;
   Process described_;
-  bool announced_ = false;
   bool started_ = false;
   bool ended_ = false;
   bool told_of_refusal_ = false;
@@ -62,7 +61,6 @@ class SampledProcess {
   Instant next_listing_{};
   Instant next_freezer_check_{};
 
-  std::optional<clockid_t> cpu_clock_;
   Nanos quiet_cpu_time_{};  // the sum over the quiet threads
   Nanos unexplained_{};     // the process's CPU time that no live thread accounts for
   std::optional<Nanos> clock_reading_;

@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "capture/sentry.h"
+#include "profile/profile.h"
 #include "record/stack_walk.h"
 
 namespace hotstack {
@@ -161,7 +162,7 @@ bool SampledThread::spared_for_children(const ProcStat& stat, Instant now) {
     return false;
   }
   if (now >= parent_until_) {
-    if (files_.read("children").value_or("").empty()) return false;
+    if (!files_.has_children()) return false;
     parent_until_ = now + kParentTime;
   }
   return perf_.open(cpu_time()).code == 0;
@@ -202,9 +203,7 @@ bool SampledThread::try_asleep(std::optional<Glimpse> glimpse, bool& running) {
   unseen_ = sleeper.error().code == ENOTSUP;
   running = !unseen_;
   if (unseen_ && !process_.all.options.no_stop) {
-    process_.all.warn(
-        "this kernel's /proc does not show sleeping threads, so they are stopped too, and calls "
-        "such as epoll_wait can fail with EINTR; --no-stop avoids that");
+    process_.all.warn(std::string(kSleepersStoppedWarning));
   }
   return false;
 }
@@ -265,7 +264,7 @@ bool SampledThread::try_perf(StackEnd otherwise) {
 // ptrace says EPERM for a thread that is exiting, for one that has a tracer, and for lack of
 // rights.
 bool SampledThread::meet_refusal() {
-  const std::optional<ProcStatus> status = files_.status();
+  const auto status = files_.status();
   if (!status || status->dead() || ++attempts_ < 3) return true;
   no_stop_until_ = Clock::now() + kRefusalTime;
   why_no_stop_ = status->tracer != 0 ? StackEnd::not_stopped : StackEnd::refused;

@@ -1,5 +1,6 @@
 #include "record/sampler.h"
 
+#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -16,6 +17,7 @@ constexpr Nanos kFirstLook = std::chrono::microseconds(250);
 constexpr Nanos kLatestLook = std::chrono::milliseconds(8);
 // A tick's stops come this long after its start, which is the time for handing them out.
 constexpr Nanos kLead = std::chrono::microseconds(400);
+constexpr Nanos kLongestVigil = std::chrono::microseconds(300);
 constexpr Nanos kLeisure = std::chrono::milliseconds(21);
 constexpr Nanos kExitCheck = std::chrono::milliseconds(100);
 // How long after the last tick its samples may take to come.
@@ -97,19 +99,19 @@ bool Sampler::begin_tick() {
   all_.stopper.expect(all_.ticker.due() + lead);
 
   // Where the targets could use every CPU, our own work is at their expense too.
-  const Nanos cpu_time = read_clock(CLOCK_THREAD_CPUTIME_ID).value_or(Nanos{});
-  static const size_t cpus = usable_cpus();
-  if (std::exchange(all_.running_threads, 0) >= cpus && next_tick_ > 1 && !all_.thorough) {
-    all_.ticker.charge_all(std::max(cpu_time - cpu_time_, Nanos{}) / cpus);
+  const bool crowded = std::exchange(all_.running_threads, 0) >= cpus_;
+  const auto before = std::exchange(cpu_time_, std::nullopt);
+  if (crowded) cpu_time_ = own_cpu_time();
+  if (crowded && before && !all_.thorough) {
+    all_.ticker.charge_all(std::max(*cpu_time_ - *before, Nanos{}) / cpus_);
   }
-  cpu_time_ = cpu_time;
 
   all_.tick = next_tick_++;
   all_.hurry = false;
   all_.in_tick = true;
   next_process_ = 0;
   if (const Sentry* sentry = all_.stopper.sentry()) {
-    for (const pid_t pid : sentry->held_processes()) adopt(pid, true);
+    for (const pid_t pid : sentry->held_processes()) adopt(pid, Claim::by_sentry);
   }
   if (all_.thorough) next_search_ = {};
   if (options.children) find_stray_children();
@@ -142,8 +144,19 @@ bool Sampler::pursue() {
   return owed;
 }
 
+// A thread that is let go finds a station on its CPU, and so the kernel moves it to an idle one.
+// That costs it a wake-up and its caches, and puts it under our timers. If ours is the only CPU to
+// spare, it is enough to be there at that moment.
+void Sampler::keep_spare_cpu_taken() {
+  if (cpus_ < 2 || all_.stopper.stops_under_way() != cpus_ - 1) return;
+  std::this_thread::sleep_until(all_.stop_at);
+  while (!all_.stopper.settled() && Clock::now() < all_.stop_at + kLongestVigil) sched_yield();
+  pursue();
+}
+
 void Sampler::finish_tick() {
   all_.in_tick = false;
+  keep_spare_cpu_taken();
   // The id of a process that has ended may come back as a child's.
   std::erase_if(processes_, [&](const std::unique_ptr<SampledProcess>& process) {
     if (process->exited()) known_.erase(process->pid());
@@ -155,12 +168,13 @@ void Sampler::finish_tick() {
   looked_ = looking_;
 }
 
-void Sampler::adopt(pid_t pid, bool of_the_job) {
+void Sampler::adopt(pid_t pid, Claim claim) {
   if (known_.contains(pid) || pid == getpid() || pid == getppid()) return;
   auto dir = ProcDir::open(pid);
   const auto status = dir ? dir->status() : dir.error();
-  if (!status || (status->dead() && status->threads <= 1)) return;
-  if (!of_the_job && status->parent != getpid() && !known_.contains(status->parent)) return;
+  if (!status || status->process_ended()) return;
+  const bool descends = status->parent == getpid() || known_.contains(status->parent);
+  if (claim == Claim::by_parentage && !descends) return;
   // Descriptors are given out lowest first, and the last are needed for modules and brief reads.
   static const size_t most_files = raise_open_file_limit();
   if (static_cast<size_t>(dir->fd()) >= most_files / 8 * 7) {

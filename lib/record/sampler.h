@@ -3,9 +3,11 @@
 #include <atomic>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <set>
 #include <vector>
 
+#include "os/scheduling.h"
 #include "os/semaphore.h"
 #include "record/sampled_process.h"
 #include "record/sampling.h"
@@ -43,8 +45,10 @@ class Sampler {
   bool wait_until(Instant time);
   bool pursue();
   void finish_tick();
+  void keep_spare_cpu_taken();
   void await_owed(Instant deadline);
-  void adopt(pid_t pid, bool of_the_job = false);
+  enum class Claim { by_parentage, by_sentry };
+  void adopt(pid_t pid, Claim claim = Claim::by_parentage);
   void find_stray_children();
 
   const Instant start_;
@@ -55,7 +59,8 @@ class Sampler {
 
   uint64_t next_tick_;
   size_t next_process_ = 0;
-  Nanos cpu_time_{};  // ours, at the last tick
+  const size_t cpus_ = usable_cpus();
+  std::optional<Nanos> cpu_time_;  // ours, at the last tick, if that found no CPU to spare
   Instant next_search_{};
   std::optional<Instant> ended_;
 

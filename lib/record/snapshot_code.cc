@@ -5,7 +5,7 @@
 namespace hotstack {
 
 std::optional<SnapshotCode::Location> SnapshotCode::locate(Address address) {
-  Region* region = space_.region_at(address);
+  Region* region = space_.region_at(address).get();
   if (region != nullptr && !held(*region, &SnapshotCode::check_current)) region = nullptr;
   for (auto gone = space_.retired().rbegin(); !region && gone != space_.retired().rend(); ++gone) {
     if ((*gone)->mapping.range.contains(address) && held(**gone, &SnapshotCode::check_retired)) {

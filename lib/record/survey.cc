@@ -42,7 +42,7 @@ void send_module(const LoadedModule* module, const DebugSearch& search) {
 int send_survey(pid_t pid, const DebugSearch& search, size_t skipped) {
   Target target = open_target(pid);
   enter_user_namespace_of({&target, 1});
-  const pid_t thread = live_thread(target);
+  const pid_t thread = target.dir.live_thread().value_or(target.pid);
 
   const auto process = std::make_shared<ProcessAccess>(pid, std::move(target.dir));
   ModuleCache cache;
@@ -56,7 +56,7 @@ int send_survey(pid_t pid, const DebugSearch& search, size_t skipped) {
   }
   std::set<std::pair<uint64_t, std::string>> seen;
   for (const Mapping& mapping : process->read_maps(thread).value_or({})) {
-    Region* region = space.region_at(mapping.range.start);
+    const auto region = space.region_at(mapping.range.start);
     if (region == nullptr || mapping.inode == 0) continue;
     if (!seen.emplace(mapping.inode, mapping.path).second || seen.size() <= skipped) continue;
     send_field(SurveyField::path, mapping.path);

@@ -13,6 +13,7 @@
 #include <system_error>
 #include <thread>
 
+#include "os/forked.h"
 #include "os/scheduling.h"
 #include "os/seccomp.h"
 #include "record/command.h"
@@ -22,7 +23,10 @@
 namespace hotstack {
 namespace {
 
-constexpr int kRoundMilliseconds = 40;
+constexpr int kRoundMilliseconds = 80;
+// At first the front has most to take in, and a short recording should not wait for that.
+constexpr int kEarlyRoundMilliseconds = 20;
+constexpr Nanos kEarly = std::chrono::milliseconds(500);
 constexpr int kUnattendedRoundMilliseconds = 150;
 constexpr int kBusyRoundMilliseconds = 3;
 // After the end, how long the sampler may take, and how long stops that are under way may.
@@ -51,15 +55,10 @@ Fd open_signals() {
   return Fd(signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC));
 }
 
-// A thread of ours may never end, and must not keep a pipe of the user's open.
 void close_inherited(const Fd& socket, const std::vector<Target>& targets) {
   std::set<int> kept = {socket.get()};
   for (const Target& target : targets) kept.insert(target.dir.fd());
-  std::vector<pid_t> open;
-  if (const auto self = ProcDir::open(getpid())) open = self->list_ids("fd").value_or({});
-  for (const int fd : open) {
-    if (!kept.contains(fd)) close(fd);
-  }
+  close_all_but(kept);
   for (int standard = 0; standard < 3; ++standard) {
     if (::open("/dev/null", O_RDWR) < 0) eventfd(0, EFD_NONBLOCK);
   }
@@ -137,7 +136,7 @@ class Supervisor {
     if (!naming_ && (sampled_ || Clock::now() - kSamplerGrace > end_)) {
       naming_ = true;
       stopper_.close();
-      if (Sentry* sentry = stopper_.sentry()) sentry->stand_down(false);
+      if (Sentry* sentry = stopper_.sentry()) sentry->stand_down();
       if (!sampled_) {
         outbox_.send(message::Warning{"the last tick was cut short, to end on time"});
         outbox_.send(message::SamplingEnded{end_ - start_});
@@ -160,8 +159,9 @@ class Supervisor {
     std::array<pollfd, 3> watched = {
         {{socket_.get(), events, 0}, {signals_.get(), POLLIN, 0}, {wake_.get(), POLLIN, 0}}};
     int round = unattended_ ? kUnattendedRoundMilliseconds : kRoundMilliseconds;
+    if (Clock::now() - start_ < kEarly) round = kEarlyRoundMilliseconds;
     if (desk_.busy()) round = kBusyRoundMilliseconds;
-    poll(watched.data(), watched.size(), finished_ ? kRoundMilliseconds * 10 : round);
+    poll(watched.data(), watched.size(), finished_ ? kRoundMilliseconds * 5 : round);
     if ((watched[0].revents & (POLLHUP | POLLERR)) != 0) leave();
     if ((watched[0].revents & POLLIN) != 0 && !desk_.receive(socket_)) told_to_stop_ = true;
     for (signalfd_siginfo signal{};
@@ -232,8 +232,9 @@ void run_worker(pid_t front, Fd socket, std::vector<Target> targets, const Recor
       outbox.flush(socket);
       if (auto dir = ProcDir::open(command)) targets.push_back({command, std::move(*dir)});
     }
-    // What the terminal or a shell sends to the front's group must not reach us.
-    setpgid(0, 0);
+    // What the terminal or a shell sends to the front's group must not reach us. From another group
+    // of the same session, our exit could orphan the command's, and the kernel would hang that up.
+    setsid();
     prctl(PR_SET_NAME, "hotstack-worker");
     {
       const auto lock =

@@ -16,7 +16,6 @@
 #include "capture/snapshot.h"
 #include "profile/frame.h"
 #include "runtimes/target_memory.h"
-#include "symbolize/module_source.h"
 #include "unwind/step.h"
 
 namespace hotstack {
@@ -34,10 +33,6 @@ class MappedModule {
   virtual bool is_program() const = 0;
   // Where the variable or function is in the process; local symbols count. Answers are cached.
   virtual std::optional<AddressRange> symbol(const std::string& name) = 0;
-  // What is added to the file's addresses.
-  virtual std::optional<uint64_t> bias() = 0;
-  // For a Naming that reads the file. Null if it is no ELF file.
-  virtual std::shared_ptr<const ModuleSource> source() = 0;
 };
 
 // Work that is too costly for the sampler's thread. It runs on the namer's, in the order in which
@@ -57,6 +52,8 @@ class RuntimeHost {
   virtual std::shared_ptr<MappedModule> module_at(Address code) = 0;
   // The id by which the process itself knows the thread: another one in a container.
   virtual pid_t inner_tid(pid_t tid) = 0;
+  // At most 15 bytes. Empty in a core file.
+  virtual std::string kernel_name(pid_t tid) const = 0;
 
   // Innermost first, and at least one. Equal frames get the same place.
   virtual PlaceId place(std::vector<Frame> frames) = 0;
@@ -104,7 +101,7 @@ class Runtime {
   virtual void prepare(pid_t /*tid*/, CopyPlan& /*plan*/) {}
   // Asked for each frame before any unwind table. Nothing, for code that is not the runtime's.
   virtual std::optional<Step> step(pid_t /*tid*/, const Snapshot& /*snapshot*/,
-                                   const Cursor& /*frame*/, CodeMap& /*code*/,
+                                   const RawFrame& /*frame*/, CodeMap& /*code*/,
                                    StackReader& /*stack*/) {
     return std::nullopt;
   }

@@ -9,19 +9,10 @@
 #include <string_view>
 #include <type_traits>
 
+#include "elf/byte_reader.h"
 #include "os/process_access.h"
 
 namespace hotstack {
-
-// The value at `offset` in bytes that were copied; nothing if they end before it does.
-template <class T>
-std::optional<T> value_in(std::string_view bytes, size_t offset = 0) {
-  static_assert(std::is_trivially_copyable_v<T>);
-  if (offset > bytes.size() || bytes.size() - offset < sizeof(T)) return std::nullopt;
-  T value;
-  std::memcpy(&value, bytes.data() + offset, sizeof value);
-  return value;
-}
 
 // A process's memory as it is now. Any thread may use a copy of this, at any time. Each read is
 // guarded (see WatchedThread): it may end the calling thread by an exception, so the caller's

@@ -9,19 +9,15 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "os/environment.h"
 #include "os/fd.h"
 #include "os/parse.h"
 
 namespace hotstack {
 namespace {
 
-std::string_view environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 std::string find_client() {
-  for (std::string_view folders = environment("PATH"); !folders.empty();) {
+  for (std::string_view folders = environment_value("PATH"); !folders.empty();) {
     std::string path = std::string(take_until(folders, ':')) + "/debuginfod-find";
     if (access(path.c_str(), X_OK) == 0) return path;
   }
@@ -94,7 +90,7 @@ class ClientRun {
 Download download_debug_file(const std::string& build_id, Instant deadline,
                              const DownloadProgress& progress) {
   const std::string program = find_client();
-  if (trim(environment("DEBUGINFOD_URLS")).empty()) {
+  if (trim(environment_value("DEBUGINFOD_URLS")).empty()) {
     return {.problem = "DEBUGINFOD_URLS is not set; set it to your distribution's server"};
   }
   if (program.empty()) return {.problem = "debuginfod-find is not on PATH; install debuginfod"};

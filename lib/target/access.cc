@@ -68,8 +68,7 @@ bool descends_from_us(pid_t parent) {
 // Tracing is by thread, so any of them may be the one that is held.
 void find_tracer(const ProcDir& dir, TargetAccess& target) {
   for (const pid_t thread : dir.list_ids("task").value_or({})) {
-    const auto status =
-        parse_status(dir.read("task/" + std::to_string(thread) + "/status").value_or(""));
+    const auto status = dir.thread_status(thread);
     if (!status || status->tracer == 0) continue;
     target.tracer = status->tracer;
     if (const auto tracer = ProcDir::open(status->tracer)) {

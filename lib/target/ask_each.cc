@@ -16,7 +16,8 @@ std::vector<std::optional<std::string>> ask_each(
     const auto ask_the_rest = [&] {
       for (const pid_t pid : pids.subspan(answers.size())) {
         const auto dir = ProcDir::open(pid);
-        write_all(STDOUT_FILENO, (dir ? question(*dir) : "") + '\n');
+        const auto live = dir ? dir->through_live_thread() : dir.error();
+        write_all(STDOUT_FILENO, (live ? question(*live) : "") + '\n');
       }
       return 0;
     };

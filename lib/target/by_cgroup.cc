@@ -1,3 +1,5 @@
+#include "target/by_cgroup.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,7 +10,6 @@
 #include "os/cgroup.h"
 #include "os/parse.h"
 #include "target/access.h"
-#include "target/census.h"
 #include "target/describe.h"
 
 namespace hotstack {
@@ -57,8 +58,7 @@ Residents find_in_cgroup(const Residents& among, const std::string& path) {
   const auto folder = as_cgroup_folder(path);
   std::map<std::string, Residents> found;
   for (const Resident& resident : among) {
-    const std::string text = read_file(fmt::format("/proc/{}/cgroup", resident.pid)).value_or("");
-    for (const CgroupMembership& membership : parse_cgroups(text)) {
+    for (const CgroupMembership& membership : parse_cgroups(read_cgroup_text(resident.pid))) {
       const auto cgroup = enclosing_cgroup(membership, path, folder);
       if (!cgroup) continue;
       Residents& members = found[*cgroup];

@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "os/cgroup.h"
 #include "target/access.h"
 #include "target/container.h"
 #include "target/describe.h"
@@ -31,8 +32,7 @@ Residents find_in_bare_cgroup(const Residents& among, const std::string& name) {
   Residents members;
   const std::string ours = read_file("/proc/self/cgroup").value_or("");
   std::ranges::copy_if(among, std::back_inserter(members), [&](const Resident& resident) {
-    return bare_container_name(read_file(fmt::format("/proc/{}/cgroup", resident.pid)).value_or(""),
-                               ours) == name;
+    return bare_container_name(read_cgroup_text(resident.pid), ours) == name;
   });
   return members;
 }
@@ -129,8 +129,7 @@ std::optional<pid_t> find_inner_id(const Residents& members, pid_t inner) {
     const auto dir = ProcDir::open(member.pid);
     if (!dir || member.status.threads <= 1) continue;
     for (const pid_t thread : dir->list_ids("task").value_or({})) {
-      const auto status =
-          parse_status(dir->read(fmt::format("task/{}/status", thread)).value_or(""));
+      const auto status = dir->thread_status(thread);
       if (status && is_it(*status)) return thread;
     }
   }
@@ -140,7 +139,7 @@ std::optional<pid_t> find_inner_id(const Residents& members, pid_t inner) {
 std::string list_members(const Residents& members) {
   std::vector<std::string> labels;
   for (const auto& [pid, status] : members) {
-    labels.push_back(label_process(status.inner_id() != 0 ? status.inner_id() : pid, status.name));
+    labels.push_back(label_process(status.own_id(pid), status.name));
   }
   return list_some(labels);
 }

@@ -1,3 +1,5 @@
+#include "target/by_name.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,7 +9,6 @@
 #include "os/parse.h"
 #include "target/access.h"
 #include "target/ask_each.h"
-#include "target/census.h"
 #include "target/describe.h"
 
 namespace hotstack {
@@ -21,8 +22,7 @@ using Question = Answer (*)(const ProcDir&, std::string_view name);
 Answer program_is_named(const ProcDir& dir, std::string_view name) {
   const std::string link = dir.read_link("exe").value_or("");
   std::string_view path = link;
-  if (constexpr std::string_view kDeleted = " (deleted)"; path.ends_with(kDeleted))
-    path.remove_suffix(kDeleted.size());
+  strip_deleted(path);
   return path == name || base_name(path) == name ? Answer::yes : Answer::no;
 }
 

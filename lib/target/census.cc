@@ -9,16 +9,6 @@
 #include <thread>
 
 namespace hotstack {
-namespace {
-
-// Unlike `stat`, the clock needs no lock of the target's, and counts in nanoseconds.
-std::optional<Nanos> process_cpu_time(pid_t pid) {
-  clockid_t clock{};
-  if (clock_getcpuclockid(pid, &clock) != 0) return std::nullopt;
-  return read_clock(clock);
-}
-
-}  // namespace
 
 Residents take_census() {
   Residents residents;
@@ -74,13 +64,6 @@ pid_t find_hottest(const std::vector<pid_t>& pids, std::vector<std::string>& war
                     before.size(), ever.second));
     return ever.second;
   }
-}
-
-std::string list_some(const std::vector<std::string>& items) {
-  const size_t shown = std::min<size_t>(items.size(), 20);
-  std::string text = fmt::format("{}", fmt::join(items.begin(), items.begin() + shown, ", "));
-  if (shown < items.size()) text += fmt::format(" and {} more", items.size() - shown);
-  return text;
 }
 
 }  // namespace hotstack

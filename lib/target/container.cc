@@ -34,14 +34,14 @@ std::string_view container_in_folder(std::string_view folder) {
 // Inside a pid namespace, the ancestor that was started from outside it and that outsider.
 std::pair<std::string, std::string> cgroups_at_namespace_edge(const ProcDir& dir,
                                                               ProcStatus status) {
-  std::string inside = dir.read("cgroup").value_or("");
+  std::string inside = read_cgroup_text(dir);
   // Pids can be reused while we climb, so the climb has a limit.
   for (int steps = 0; steps < 256; ++steps) {
     const auto parent = ProcDir::open(status.parent);
     if (!parent) break;
     auto above = parent->status();
     if (!above) break;
-    std::string cgroups = parent->read("cgroup").value_or("");
+    std::string cgroups = read_cgroup_text(*parent);
     if (above->inner_id() == 0) return {std::move(inside), std::move(cgroups)};
     inside = std::move(cgroups);
     status = std::move(*above);
@@ -101,7 +101,7 @@ namespace {
 
 // `known` spares reading the status.
 std::vector<std::string> find_containers(const ProcDir& dir, const ProcStatus* known) {
-  std::vector<std::string> ids = containers_in_cgroups(dir.read("cgroup").value_or(""));
+  std::vector<std::string> ids = containers_in_cgroups(read_cgroup_text(dir));
   if (!ids.empty() && ids.back() != own_container()) return ids;
   if (auto status = known != nullptr ? Result<ProcStatus>(*known) : dir.status();
       status && status->inner_id() != 0) {

@@ -48,6 +48,13 @@ std::string shell_word(std::string_view text) {
   return word + "'";
 }
 
+std::string list_some(const std::vector<std::string>& items) {
+  const size_t shown = std::min<size_t>(items.size(), 20);
+  std::string text = fmt::format("{}", fmt::join(items.begin(), items.begin() + shown, ", "));
+  if (shown < items.size()) text += fmt::format(" and {} more", items.size() - shown);
+  return text;
+}
+
 std::string label_process(pid_t pid, std::string_view name) {
   return name.empty() ? std::to_string(pid) : fmt::format("{} ({})", pid, plain_text(name));
 }

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "os/proc_dir.h"
 #include "profile/process.h"
@@ -18,6 +19,9 @@ std::string plain_text(std::string_view text);
 
 // `text` as one word of a shell command.
 std::string shell_word(std::string_view text);
+
+// "a, b, c and 5 more".
+std::string list_some(const std::vector<std::string>& items);
 
 // "4121 (server)", for messages.
 std::string label_process(pid_t pid, std::string_view name);

@@ -9,7 +9,9 @@
 #include <csignal>
 #include <thread>
 
-#include "os/proc_dir.h"
+#include "os/ending.h"
+#include "os/fd.h"
+#include "os/forked.h"
 
 namespace hotstack {
 namespace {
@@ -22,11 +24,7 @@ constexpr size_t kMostHelperOutput = size_t{64} << 20;
   dup2(output, STDERR_FILENO);
   // A minimal image has no /dev/null, so an ended pipe stands in for it.
   if (std::array<int, 2> ends{}; pipe(ends.data()) == 0) dup2(ends[0], STDIN_FILENO);
-  std::vector<int> inherited;
-  if (const auto self = ProcDir::open(getpid())) inherited = self->list_ids("fd").value_or({});
-  for (const int fd : inherited) {
-    if (fd > STDERR_FILENO) close(fd);
-  }
+  close_all_but({STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO});
   try {
     _exit(body());
   } catch (const std::exception& error) {
@@ -53,9 +51,7 @@ bool collect_output(int fd, Nanos patience, Instant deadline, std::string& bytes
 std::optional<int> reap_helper(pid_t child, Nanos patience) {
   for (const Instant end = Clock::now() + patience; Clock::now() < end;) {
     int status = 0;
-    if (waitpid(child, &status, WNOHANG) != 0) {
-      return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-    }
+    if (waitpid(child, &status, WNOHANG) != 0) return shell_status(status);
     std::this_thread::sleep_for(std::chrono::microseconds(200));
   }
   return std::nullopt;

@@ -25,18 +25,8 @@ bool can_open_mapped_files() {
 
 }  // namespace
 
-pid_t live_thread(const Target& target) {
-  if (target.dir.status().value_or({}).has_memory) return target.pid;
-  for (const pid_t thread : target.dir.list_ids("task").value_or({})) {
-    const auto status =
-        parse_status(target.dir.read(fmt::format("task/{}/status", thread)).value_or(""));
-    if (status && status->has_memory) return thread;
-  }
-  return target.pid;
-}
-
 std::optional<Access> probe_access(const Target& target) {
-  const pid_t thread = live_thread(target);
+  const pid_t thread = target.dir.live_thread().value_or(target.pid);
   constexpr int kRefused = 77;
   // Opening `mem` takes the same check as attaching, and reads nothing.
   const auto open_files = [&] {

@@ -9,9 +9,6 @@
 
 namespace hotstack {
 
-// A thread through which the process's memory shows: the main thread, unless that has exited.
-pid_t live_thread(const Target& target);
-
 // Whether the kernel lets hotstack read and trace the target. Nothing if the question itself hangs,
 // as behind an exec that is stuck.
 std::optional<Access> probe_access(const Target& target);

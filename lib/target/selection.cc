@@ -7,9 +7,11 @@
 
 #include "os/parse.h"
 #include "target/ask_each.h"
+#include "target/by_cgroup.h"
 #include "target/by_container.h"
+#include "target/by_name.h"
 #include "target/census.h"
-#include "target/facts/resources.h"
+#include "target/facts/variables.h"
 
 namespace hotstack {
 namespace {

@@ -53,6 +53,13 @@ Target open_target(pid_t id) {
                       "/proc/{}/stack",
                       label_process(id, status.name), id));
     }
+    // A process gives up its memory early in its exit, and can wait for long after that.
+    if (!status.dead()) {
+      throw NothingToProfile(
+          fmt::format("cannot profile {}: it is exiting, and has no user stack left; "
+                      "/proc/{}/stack shows what the kernel waits for",
+                      label_process(id, status.name), id));
+    }
     throw NothingToProfile(
         fmt::format("cannot profile {}: it has exited, and is a zombie until its parent "
                     "(pid {}) waits for it",

@@ -6,8 +6,6 @@
 
 #include <algorithm>
 
-#include "target/probe.h"
-
 namespace hotstack {
 
 void enter_user_namespace_of(std::span<const Target> targets) {
@@ -19,7 +17,8 @@ void enter_user_namespace_of(std::span<const Target> targets) {
   Fd shared;
   ino_t identity = 0;
   for (const Target& target : targets) {
-    auto own = target.dir.open_file("task/" + std::to_string(live_thread(target)) + "/ns/user");
+    const pid_t thread = target.dir.live_thread().value_or(target.pid);
+    auto own = target.dir.open_file(task_path(thread, "ns/user"));
     struct stat info {};
     // One that is gone or closed to us is lost either way.
     if (!own || fstat(own->get(), &info) != 0) continue;

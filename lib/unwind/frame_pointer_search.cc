@@ -9,7 +9,6 @@
 namespace hotstack {
 namespace {
 
-constexpr uint64_t kWord = 8;
 constexpr uint64_t kLargestFrame = 16 << 20;
 constexpr uint64_t kMostArguments = 256;
 constexpr size_t kMostCodeBytes = 16 << 10;
@@ -24,7 +23,7 @@ class Search {
 
   // Nothing, if the stack ends before `frame_pointer`.
   std::optional<Fit> fit_at(Address frame_pointer) {
-    const auto word = stack_.word_at(frame_pointer + kWord);
+    const auto word = stack_.word_at(frame_pointer + kSlotSize);
     if (!word) return std::nullopt;
     // A signal handler returns to code that no call precedes.
     const UnwindRule* caller = code_.rule_at(Address{*word} - 1);
@@ -71,18 +70,18 @@ class Search {
 
 // The bytes that the prologue pushes after the frame pointer.
 uint64_t size_of_pushes(const UnwindRule& rule) {
-  int64_t lowest = -2 * static_cast<int64_t>(kWord);
+  int64_t lowest = -2 * static_cast<int64_t>(kSlotSize);
   for (const UnwindRule::Saved& saved : rule.saved) {
     lowest = std::min(lowest, saved.location.as_cfa_plus().value_or(0));
   }
-  return std::min(0 - static_cast<uint64_t>(lowest) - 2 * kWord, kRegisterCount * kWord);
+  return std::min(0 - static_cast<uint64_t>(lowest) - 2 * kSlotSize, kRegisterCount * kSlotSize);
 }
 
 // libffi's ffi_call_unix64 moves its return address and the saved frame pointer above the arguments
 // that it passes, and points its own frame pointer `gap` bytes below them.
 std::optional<LocatedFramePointer> search_above_arguments(Search search, Address sp, uint64_t gap) {
   constexpr uint64_t kReach = 4096;
-  for (uint64_t arguments = 0; arguments <= kReach; arguments += kWord) {
+  for (uint64_t arguments = 0; arguments <= kReach; arguments += kSlotSize) {
     const std::optional<Fit> fit = search.fit_at(sp + arguments + gap);
     if (!fit) break;
     if (fit != Fit::direct) continue;
@@ -93,14 +92,15 @@ std::optional<LocatedFramePointer> search_above_arguments(Search search, Address
 
 }  // namespace
 
-std::optional<LocatedFramePointer> search_frame_pointer(const Cursor& frame, const UnwindRule& rule,
-                                                        CodeMap& code, StackReader& stack) {
+std::optional<LocatedFramePointer> search_frame_pointer(const RawFrame& frame,
+                                                        const UnwindRule& rule, CodeMap& code,
+                                                        StackReader& stack) {
   const auto function = code.function_at(frame.code.inside());
   if (!function) return std::nullopt;
   Search search(*function, code, stack);
   if (const auto base = rule.cfa.as_register_plus();
-      base && std::cmp_greater(base->second, 2 * kWord)) {
-    return search_above_arguments(search, frame.registers.sp(), base->second - 2 * kWord);
+      base && std::cmp_greater(base->second, 2 * kSlotSize)) {
+    return search_above_arguments(search, frame.registers.sp(), base->second - 2 * kSlotSize);
   }
   const auto aligned = [](Address address) {
     return Address{(address.value + kStackAlignment - 1) & ~(kStackAlignment - 1)};

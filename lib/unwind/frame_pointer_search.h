@@ -14,7 +14,8 @@ struct LocatedFramePointer {
 // /proc does not show a sleeping thread's frame pointer, and the table of a function that keeps
 // one counts from there. This finds it on the stack: where the prologue put it, or else, as after
 // alloca, at the first return address further up whose call can have led to this function.
-std::optional<LocatedFramePointer> search_frame_pointer(const Cursor& frame, const UnwindRule& rule,
-                                                        CodeMap& code, StackReader& stack);
+std::optional<LocatedFramePointer> search_frame_pointer(const RawFrame& frame,
+                                                        const UnwindRule& rule, CodeMap& code,
+                                                        StackReader& stack);
 
 }  // namespace hotstack

@@ -3,7 +3,8 @@
 
 namespace hotstack {
 
-std::optional<Step> step_by_frame_pointer(const Cursor& frame, CodeMap& code, StackReader& stack) {
+std::optional<Step> step_by_frame_pointer(const RawFrame& frame, CodeMap& code,
+                                          StackReader& stack) {
   const auto slot = slot_by_frame_pointer(frame, code, stack);
   if (!slot) return std::nullopt;
   // A function that keeps no frame pointer leaves its caller's in the register, and following that

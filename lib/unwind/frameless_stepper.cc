@@ -3,7 +3,7 @@
 
 namespace hotstack {
 
-std::optional<Step> step_without_frame(const Cursor& frame, CodeMap& code, StackReader& stack) {
+std::optional<Step> step_without_frame(const RawFrame& frame, CodeMap& code, StackReader& stack) {
   // Neither the dynamic loader's _start nor musl's has a table to say that it is the outermost.
   constexpr uint64_t kEntrySize = 128;
   const Address pc = frame.code.inside();
@@ -20,7 +20,7 @@ std::optional<Step> step_without_frame(const Cursor& frame, CodeMap& code, Stack
   const auto word = stack.word_at(sp);
   const auto call = word ? call_before({*word}, code) : std::nullopt;
   if (!call || !call->target || pc - *call->target >= kStubSize) return std::nullopt;
-  Cursor caller{CodeAddress::after_call({*word}), frame.registers, Found::instructions};
+  RawFrame caller{CodeAddress::after_call({*word}), frame.registers, Found::instructions};
   caller.registers.keep(kCalleeSaved);
   caller.registers.set(kStackPointer, sp.value + sizeof *word);
   caller.registers.set(kProgramCounter, word);

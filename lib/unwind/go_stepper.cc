@@ -6,7 +6,7 @@ namespace {
 
 // systemstack, asmcgocall and the calls into the vdso move to the thread's own stack, and leave the
 // frame pointer on the goroutine's.
-Step step_to_goroutine(const Cursor& frame, uint64_t size, CodeMap& code, StackReader& stack) {
+Step step_to_goroutine(const RawFrame& frame, uint64_t size, CodeMap& code, StackReader& stack) {
   constexpr uint64_t kLargestCaller = 4096;
   const Address fp{frame.registers.get(kFramePointer).value_or(0)};
   if (fp == Address{}) return StackEnd::no_unwind_info;
@@ -29,7 +29,7 @@ Step step_to_goroutine(const Cursor& frame, uint64_t size, CodeMap& code, StackR
 
 }  // namespace
 
-std::optional<Step> step_by_go_table(const Cursor& frame, CodeMap& code, StackReader& stack) {
+std::optional<Step> step_by_go_table(const RawFrame& frame, CodeMap& code, StackReader& stack) {
   const auto shape = code.go_frame_at(frame.code.inside());
   if (!shape) return std::nullopt;
   if (auto interrupted = step_out_of_signal(frame, code, stack)) return interrupted;
@@ -41,7 +41,7 @@ std::optional<Step> step_by_go_table(const Cursor& frame, CodeMap& code, StackRe
   if (!stack.word_at(slot)) return StackEnd::unreadable;
   const auto fp =
       shape->size > 0 ? stack.word_at(slot - kSlotSize) : frame.registers.get(kFramePointer);
-  Cursor caller = caller_at(slot, fp, Found::table, stack);
+  RawFrame caller = caller_at(slot, fp, Found::table, stack);
   if (shape->role == injected) caller.code = CodeAddress::at(caller.code.value());
   return caller;
 }

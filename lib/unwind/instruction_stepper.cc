@@ -4,7 +4,7 @@
 
 namespace hotstack {
 
-std::optional<Step> step_by_instructions(const Cursor& frame, CodeMap& code, StackReader& stack) {
+std::optional<Step> step_by_instructions(const RawFrame& frame, CodeMap& code, StackReader& stack) {
   const Address sp = frame.registers.sp();
   const auto original = frame.registers.get(kFramePointer);
   const bool in_call = frame.found != Found::registers && frame.code.is_return();

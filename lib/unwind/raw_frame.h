@@ -40,9 +40,8 @@ enum class Found : uint8_t {
 
 struct RawFrame {
   CodeAddress code;
-  Address sp;
-  Found found = Found::registers;
   Registers registers;  // those that are known in this frame
+  Found found = Found::registers;
 };
 
 }  // namespace hotstack

@@ -16,16 +16,16 @@ bool may_be_return_address(std::optional<uint64_t> word, CodeMap& code) {
   return word && (code.is_generated({*word}) || is_return_address(word, code));
 }
 
-Cursor caller_at(Address slot, std::optional<uint64_t> fp, Found found, StackReader& stack) {
+RawFrame caller_at(Address slot, std::optional<uint64_t> fp, Found found, StackReader& stack) {
   const auto word = stack.word_at(slot);
-  Cursor caller{CodeAddress::after_call({word.value_or(0)}), {}, found};
+  RawFrame caller{CodeAddress::after_call({word.value_or(0)}), {}, found};
   caller.registers.set(kProgramCounter, word);
   caller.registers.set(kStackPointer, slot.value + kSlotSize);
   caller.registers.set(kFramePointer, fp);
   return caller;
 }
 
-std::optional<Address> slot_by_frame_pointer(const Cursor& frame, CodeMap& code,
+std::optional<Address> slot_by_frame_pointer(const RawFrame& frame, CodeMap& code,
                                              StackReader& stack) {
   const Address fp{frame.registers.get(kFramePointer).value_or(0)};
   const Address sp = frame.registers.sp();

@@ -19,11 +19,11 @@ bool is_return_address(std::optional<uint64_t> word, CodeMap& code);
 bool may_be_return_address(std::optional<uint64_t> word, CodeMap& code);
 
 // The frame to which the word in `slot` returns. Of its other registers only `fp` is known.
-Cursor caller_at(Address slot, std::optional<uint64_t> fp, Found found, StackReader& stack);
+RawFrame caller_at(Address slot, std::optional<uint64_t> fp, Found found, StackReader& stack);
 
 // The slot of the return address, if the frame pointer points at a frame of this stack. That may
 // be the frame of some caller, and not this one's.
-std::optional<Address> slot_by_frame_pointer(const Cursor& frame, CodeMap& code,
+std::optional<Address> slot_by_frame_pointer(const RawFrame& frame, CodeMap& code,
                                              StackReader& stack);
 
 }  // namespace hotstack

@@ -13,14 +13,14 @@ constexpr uint64_t kScanReach = 16 << 10;  // above the function's locals
 
 class Scan {
  public:
-  Scan(const Cursor& frame, CodeMap& code, StackReader& stack)
+  Scan(const RawFrame& frame, CodeMap& code, StackReader& stack)
       : frame_(frame), code_(code), stack_(stack) {}
 
   std::optional<Step> run() {
     const auto chained = slot_by_frame_pointer(frame_, code_, stack_);
     const Address locals_end = frame_.registers.sp() + size_of_locals_so_far();
     const Address end = chained ? *chained + kSlotSize : locals_end + kScanReach;
-    std::optional<Cursor> plausible;
+    std::optional<RawFrame> plausible;
     Address slot = std::min(locals_end, chained.value_or(locals_end));
     for (int tried = 0; slot < end && tried < kMostCandidates; slot = slot + kSlotSize) {
       const auto word = stack_.peek(slot);
@@ -123,19 +123,19 @@ class Scan {
     StackReader scratch = stack_;
     const auto next =
         step_by_table(caller_at(slot, std::nullopt, Found::scan, scratch), code_, scratch);
-    const Cursor* caller = next ? std::get_if<Cursor>(&*next) : nullptr;
+    const RawFrame* caller = next ? std::get_if<RawFrame>(&*next) : nullptr;
     return caller == nullptr || !caller->code.is_return() ||
            is_return_address(caller->code.value().value, code_);
   }
 
-  const Cursor& frame_;
+  const RawFrame& frame_;
   CodeMap& code_;
   StackReader& stack_;
 };
 
 }  // namespace
 
-std::optional<Step> step_by_scan(const Cursor& frame, CodeMap& code, StackReader& stack) {
+std::optional<Step> step_by_scan(const RawFrame& frame, CodeMap& code, StackReader& stack) {
   return Scan(frame, code, stack).run();
 }
 

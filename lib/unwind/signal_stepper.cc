@@ -3,9 +3,9 @@
 
 namespace hotstack {
 
-std::optional<Step> step_out_of_signal(const Cursor& frame, CodeMap& code, StackReader& stack) {
+std::optional<Step> step_out_of_signal(const RawFrame& frame, CodeMap& code, StackReader& stack) {
   if (!is_signal_return(frame.code.value(), code)) return std::nullopt;
-  Cursor interrupted{.found = Found::instructions};
+  RawFrame interrupted{.found = Found::instructions};
   Address slot = frame.registers.sp() + kSignalRegistersOffset;
   for (const unsigned number : kSignalRegisters) {
     const auto value = stack.word_at(slot);

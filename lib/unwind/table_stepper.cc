@@ -25,7 +25,7 @@ class CursorAccess final : public FrameAccess {
 
 }  // namespace
 
-std::optional<Step> step_by_table(const Cursor& frame, CodeMap& code, StackReader& stack) {
+std::optional<Step> step_by_table(const RawFrame& frame, CodeMap& code, StackReader& stack) {
   const UnwindRule* rule = code.rule_at(frame.code.inside());
   if (rule == nullptr) return std::nullopt;
   if (rule->outermost) return StackEnd::root;
@@ -43,9 +43,9 @@ std::optional<Step> step_by_table(const Cursor& frame, CodeMap& code, StackReade
   const auto return_address = cfa ? rule->return_address.fetch(access, *cfa) : std::nullopt;
   if (!return_address) return stack.failed ? StackEnd::unreadable : StackEnd::no_unwind_info;
 
-  Cursor caller{rule->signal_frame ? CodeAddress::at({*return_address})
-                                   : CodeAddress::after_call({*return_address}),
-                access.registers, found};
+  RawFrame caller{rule->signal_frame ? CodeAddress::at({*return_address})
+                                     : CodeAddress::after_call({*return_address}),
+                  access.registers, found};
   caller.registers.keep(kCalleeSaved);
   caller.registers.set(kStackPointer, cfa);
   for (const UnwindRule::Saved& saved : rule->saved) {

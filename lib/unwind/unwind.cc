@@ -17,7 +17,7 @@ constexpr auto kSteppers =
 // Stacks grow down, so a caller's frame lies higher, except where the thread changed stacks.
 constexpr int kMostStackChanges = 8;
 
-Cursor innermost(const Snapshot& snapshot, CodeMap& code) {
+RawFrame innermost(const Snapshot& snapshot, CodeMap& code) {
   const Address pc = snapshot.registers.pc();
   const bool in_call = !snapshot.call.syscall.empty() && follows_syscall(pc, code);
   return {in_call ? CodeAddress::after_call(pc) : CodeAddress::at(pc), snapshot.registers};
@@ -38,27 +38,34 @@ bool is_planted(CodeAddress address, CodeMap& code) {
   return function && function->start == address.value();
 }
 
-Step step(const Cursor& frame, CodeMap& code, StackReader& stack, const FirstStepper& first) {
+Step step(const RawFrame& frame, CodeMap& code, StackReader& stack, const FirstStepper& first) {
   if (auto result = first ? first(frame, code, stack) : std::nullopt) return *result;
   return step_natively(frame, code, stack);
 }
 
-StackEnd follow(Cursor frame, CodeMap& code, StackReader& stack, size_t max_depth,
+StackEnd follow(RawFrame frame, CodeMap& code, StackReader& stack, size_t max_depth,
                 const FirstStepper& first, std::vector<RawFrame>& frames) {
   for (int stack_changes = 0;;) {
     if (!code.is_code(frame.code.inside())) return StackEnd::unknown_code;
     if (frames.size() >= max_depth) return StackEnd::max_depth;
     const bool planted = frame.found != Found::registers && is_planted(frame.code, code);
-    frames.push_back({planted ? CodeAddress::at(frame.code.value()) : frame.code,
-                      frame.registers.sp(), frame.found, frame.registers});
+    frames.push_back(frame);
+    if (planted) frames.back().code = CodeAddress::at(frame.code.value());
     if (planted && code.rule_at(frame.code.inside()) == nullptr &&
         !is_signal_return(frame.code.value(), code)) {
       return StackEnd::root;
     }
 
-    const Step next = step(frame, code, stack, first);
+    Step next = step(frame, code, stack, first);
     if (const auto* end = std::get_if<StackEnd>(&next)) return *end;
-    const auto& caller = std::get<Cursor>(next);
+    auto& caller = std::get<RawFrame>(next);
+    // A call through a null pointer faults with its return address on top of the stack.
+    if (!caller.code.is_return() && caller.code.value() < Address{kPageSize}) {
+      const auto word = stack.word_at(caller.registers.sp());
+      if (!is_return_address(word, code)) return StackEnd::unknown_code;
+      caller.registers = before_call(caller.registers, Address{*word});
+      caller.code = CodeAddress::at(caller.registers.pc());
+    }
     if (caller.code.value() == Address{}) return StackEnd::root;
     if (caller.registers.sp() <= frame.registers.sp() &&
         (caller.code == frame.code || ++stack_changes > kMostStackChanges)) {
@@ -70,7 +77,7 @@ StackEnd follow(Cursor frame, CodeMap& code, StackReader& stack, size_t max_dept
 
 }  // namespace
 
-Step step_natively(const Cursor& frame, CodeMap& code, StackReader& stack) {
+Step step_natively(const RawFrame& frame, CodeMap& code, StackReader& stack) {
   for (const Stepper stepper : kSteppers) {
     if (auto result = stepper(frame, code, stack)) return *result;
   }

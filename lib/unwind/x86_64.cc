@@ -1,7 +1,9 @@
 #include "unwind/x86_64.h"
 
 #include <algorithm>
-#include <cstring>
+
+#include "elf/byte_reader.h"
+#include "elf/plt_x86_64.h"
 
 namespace hotstack {
 namespace {
@@ -10,9 +12,7 @@ using std::literals::operator""sv;
 
 template <class Integer>
 Integer integer_at(std::string_view bytes, size_t at) {
-  Integer value{};
-  if (at + sizeof value <= bytes.size()) std::memcpy(&value, bytes.data() + at, sizeof value);
-  return value;
+  return ByteReader(bytes, at).read<Integer>();
 }
 
 uint8_t byte_at(std::string_view bytes, size_t at) { return integer_at<uint8_t>(bytes, at); }
@@ -131,10 +131,6 @@ Jumps jumps_in(std::string_view function, Address start) {
   return jumps;
 }
 
-bool is_jump_stub(std::string_view bytes) {
-  if (bytes.starts_with("\xf3\x0f\x1e\xfa")) bytes.remove_prefix(4);  // endbr64
-  if (bytes.starts_with('\xf2')) bytes.remove_prefix(1);              // bnd
-  return bytes.starts_with("\xff\x25");
-}
+bool is_jump_stub(std::string_view bytes) { return stub_slot_distance(bytes).has_value(); }
 
 }  // namespace hotstack

@@ -22,6 +22,10 @@ inline constexpr uint64_t kSignalRegistersOffset = 40;
 inline constexpr auto kSignalRegisters =
     std::to_array<unsigned>({8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16});
 
+// The DWARF number of each register, by its number in instructions.
+inline constexpr auto kDwarfNumbers =
+    std::to_array<unsigned>({0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15});
+
 struct Call {
   std::optional<Address> target;  // none for a call through a register or memory
 };

@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "os/ending.h"
+#include "os/forked.h"
 
 namespace hotstack {
 
@@ -44,23 +45,17 @@ Chore Chore::of(const std::function<std::string()>& work) {
 }
 
 Chore Chore::run(const std::vector<std::string>& arguments, const std::vector<Variable>& variables,
-                 bool collect, const std::string& folder) {
+                 Output where, const std::string& folder) {
   return Chore([&](int output) {
-    if (collect) dup2(output, STDERR_FILENO);
+    if (where == Output::collected) dup2(output, STDERR_FILENO);
     dup2(STDERR_FILENO, STDOUT_FILENO);
     for (const Variable& variable : variables)
       setenv(variable.name.c_str(), variable.value.c_str(), 1);
     // Outside the terminal's foreground group, a write to it may otherwise stop the child.
     std::signal(SIGTTOU, SIG_IGN);
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, nullptr);
-    std::vector<char*> words;
-    words.reserve(arguments.size() + 1);
-    for (const std::string& word : arguments) words.push_back(const_cast<char*>(word.data()));
-    words.push_back(nullptr);
-    if (folder == "." || chdir(folder.c_str()) == 0) execvp(words[0], words.data());
-    throw Error(fmt::format("cannot run {}: {}", arguments[0], Errno{}.text()));
+    const bool in_folder = folder == "." || chdir(folder.c_str()) == 0;
+    const Errno error = in_folder ? exec_program(arguments) : Errno{};
+    throw Error(fmt::format("cannot run {}: {}", arguments[0], error.text()));
   });
 }
 

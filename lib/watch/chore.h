@@ -19,9 +19,10 @@ class Chore {
  public:
   // What `work` returns becomes the output. Our signals stay blocked in it.
   static Chore of(const std::function<std::string()>& work);
-  // Its standard output and error are collected, or else both go to our standard error.
+  // What becomes of its standard output and error. They are shown on our standard error.
+  enum class Output { collected, shown };
   static Chore run(const std::vector<std::string>& arguments,
-                   const std::vector<Variable>& variables, bool collect,
+                   const std::vector<Variable>& variables, Output where,
                    const std::string& folder = ".");
 
   pid_t pid() const { return pid_; }

@@ -16,19 +16,6 @@
 #include "watch/incident_folder.h"
 
 namespace hotstack {
-namespace {
-
-// gdb cannot attach to a main thread that has exited.
-pid_t live_thread_of(pid_t pid) {
-  const auto dir = ProcDir::open(pid);
-  if (!dir || !dir->status().value_or({}).dead()) return pid;
-  for (const pid_t tid : dir->list_ids("task").value_or({})) {
-    if (tid != pid) return tid;
-  }
-  return pid;
-}
-
-}  // namespace
 
 std::vector<const Process*> choose_for_cores(const Profile& moment, size_t most,
                                              const RankSet& ranks) {
@@ -70,11 +57,15 @@ void write_core(const std::string& folder, const Process& process) {
   }
   umask(077);
   const std::string name = fmt::format("core.{}", process.pid);
+  // gdb cannot attach to a main thread that has exited.
+  const auto dir = ProcDir::open(process.pid);
+  const pid_t thread = dir ? dir->live_thread().value_or(process.pid) : process.pid;
   // This is what the gcore script runs, less all that would load the job's files or use the
   // network.
-  Chore gdb = Chore::run({"gdb", "-nx", "-batch", "--readnever", "-iex", "set auto-load off", "-p",
-                          std::to_string(live_thread_of(process.pid)), "-ex", "gcore ." + name},
-                         {{"DEBUGINFOD_URLS", ""}, {"LC_ALL", "C"}}, true, folder);
+  Chore gdb =
+      Chore::run({"gdb", "-nx", "-batch", "--readnever", "-iex", "set auto-load off", "-p",
+                  std::to_string(thread), "-ex", "gcore ." + name},
+                 {{"DEBUGINFOD_URLS", ""}, {"LC_ALL", "C"}}, Chore::Output::collected, folder);
   while (!gdb.ended()) {
     pollfd output{gdb.fd(), POLLIN, 0};
     poll(&output, 1, 20);

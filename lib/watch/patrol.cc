@@ -52,11 +52,10 @@ std::vector<Firing> Patrol::go_round(pid_t job) {
     warnings_.emplace_back(error.what());
   }
   if (!options_.rules.empty() && Clock::now() >= triggers_due_) {
-    const auto cpu_time = [] { return read_clock(CLOCK_THREAD_CPUTIME_ID).value_or(Nanos{}); };
-    const Nanos before = cpu_time();
+    const Nanos before = own_cpu_time();
     triggered_ = triggers_.check(recorder_.profile());
     // Less often for a large job, but before the history has moved past what was not yet seen.
-    const Nanos rest = std::min((cpu_time() - before) * 300, options_.history / 3);
+    const Nanos rest = std::min((own_cpu_time() - before) * 300, options_.history / 3);
     triggers_due_ = Clock::now() + std::max(triggers_.interval(), rest);
   }
   std::vector<Firing> holding = triggered_;
@@ -93,8 +92,8 @@ void Patrol::tend(Check& check, pid_t job) {
   if (!check.running) {
     if (Clock::now() < check.due) return;
     check.due = Clock::now() + options_.check_interval;
-    check.running =
-        Chore::run({"/bin/sh", "-c", check.command}, {{"HOTSTACK_PID", std::to_string(job)}}, true);
+    check.running = Chore::run({"/bin/sh", "-c", check.command},
+                               {{"HOTSTACK_PID", std::to_string(job)}}, Chore::Output::collected);
     return;
   }
   const Nanos limit = std::max(options_.check_interval, kShortestCheckLimit);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "analyze/words.h"
+#include "capture/owed_signal.h"
 #include "os/parse.h"
 #include "watch/cores.h"
 #include "watch/incident_folder.h"
@@ -63,7 +64,7 @@ class ProcessSet {
   bool empty() {
     std::erase_if(dirs_, [](const auto& entry) {
       const auto status = entry.second.status();
-      return !status || (status->dead() && status->threads <= 1);
+      return !status || status->process_ended();
     });
     return dirs_.empty();
   }
@@ -127,8 +128,9 @@ void Watcher::respond(const Incident& incident) {
       std::ranges::any_of(crashes_, [](const Caught& c) { return c.details.tid != 0; });
   const bool wants_cores =
       (options_.cores > 0 || !options_.core_ranks.empty()) && !folder.empty() && !warned;
-  const bool holds = caught && options_.hold > Nanos{} && !warned;
-  const bool parks = caught && (wants_cores || holds);
+  const bool wants_hold = options_.hold > Nanos{} && !warned;
+  const bool parks = caught && (wants_cores || wants_hold) && can_park(lines);
+  const bool holds = parks && wants_hold;
   if (parks) stand_down(Request::Kind::park);
   if (warned && std::ranges::any_of(ranks_of(incident.profile), &std::optional<Rank>::has_value)) {
     linger_until_ = Clock::now() + kTimeForOtherRanks;
@@ -163,6 +165,19 @@ void Watcher::respond(const Incident& incident) {
     say_(fmt::format("the watch ends after {}, and leaves the job alone",
                      counted(incidents_, "incident")));
   }
+}
+
+// A job is stopped only if the kernel would continue it should hotstack be killed.
+bool Watcher::can_park(std::vector<std::string>& lines) const {
+  for (const Caught& crash : crashes_) {
+    if (crash.details.tid == 0 || OwedSignal::can_reach(crash.pid)) continue;
+    lines.push_back(
+        fmt::format("warning: process {} is another user's, and cannot be kept stopped safely for "
+                    "--hold or --cores; run hotstack as that user, or as the host's root",
+                    crash.pid));
+    return false;
+  }
+  return true;
 }
 
 // Returns the folder's path, or nothing. The last of `lines` then says why.
@@ -239,7 +254,7 @@ void Watcher::run_hook(const Incident& incident, const std::string& folder) {
                                                   {{"HOTSTACK_INCIDENT", folder},
                                                    {"HOTSTACK_TRIGGER", firing.trigger},
                                                    {"HOTSTACK_PID", std::to_string(pid)}},
-                                                  false));
+                                                  Chore::Output::shown));
     await([&, before =
                   interruptions_] { return hook.ended() || urgent() || interruptions_ != before; },
           kLongestHook);

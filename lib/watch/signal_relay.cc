@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "os/forked.h"
 #include "os/parse.h"
 #include "os/proc_dir.h"
 
@@ -43,9 +44,7 @@ void SignalRelay::post_witness() {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   // What is sent to hotstack by name must not reach it.
   prctl(PR_SET_NAME, "signal-witness");
-  std::vector<pid_t> open;
-  if (const auto self = ProcDir::open(getpid())) open = self->list_ids("fd").value_or({});
-  for (const int fd : open) close(fd);
+  close_all_but({});
   while (getppid() == front) pause();
   _exit(0);
 }

@@ -4,7 +4,8 @@
 #include <map>
 
 #include "analyze/call_paths.h"
-#include "analyze/detectors.h"
+#include "analyze/own_frames.h"
+#include "analyze/words.h"
 
 namespace hotstack {
 namespace {

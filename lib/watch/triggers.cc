@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <optional>
 
-#include "analyze/detectors.h"
+#include "analyze/own_frames.h"
+#include "analyze/words.h"
 
 namespace hotstack {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <span>
 
+#include "os/fd.h"
 #include "support/child.h"
-#include "symbolize/jit/growing_file.h"
 #include "symbolize/naming.h"
 
 namespace hotstack::test {

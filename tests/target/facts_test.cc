@@ -13,6 +13,7 @@
 #include "target/facts/mutexes.h"
 #include "target/facts/objects.h"
 #include "target/facts/resources.h"
+#include "target/facts/variables.h"
 
 namespace hotstack::test {
 namespace {

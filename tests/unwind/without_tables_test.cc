@@ -100,7 +100,8 @@ TEST_F(Glibc, TheCallerIsFoundAmongStaleReturnAddresses) {
         CopiedMemory(snapshot.registers.sp(),
                      {reinterpret_cast<const char*>(stack.data()), stack.size() * kSlot});
     const Unwound result = unwind(snapshot, *this, 2);
-    ++(result.frames.size() < 2 ? none : (result.frames[1].sp == caller_sp ? right : wrong));
+    ++(result.frames.size() < 2 ? none
+                                : (result.frames[1].registers.sp() == caller_sp ? right : wrong));
   }
   std::cout << right << " right, " << wrong << " wrong, " << none << " not found\n";
   EXPECT_GT(right, 1940);

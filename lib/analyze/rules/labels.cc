@@ -104,8 +104,7 @@ std::vector<bool> fold_helpers(const Profile& profile, std::vector<std::string>&
   std::map<std::pair<uint32_t, std::string_view>, size_t> live;
   for (size_t i = 0; i < heads.size(); ++i) {
     const Process& process = profile.processes[i];
-    if (process.outcome.good() || process.outcome.bad() || !process.outcome.trigger.empty())
-      runs.insert(heads[i]);
+    if (process.outcome.good() || process.outcome.bad()) runs.insert(heads[i]);
     if (!process.exited) ++live[{heads[i], program_of(process)}];
   }
   std::vector<bool> helpers(heads.size());

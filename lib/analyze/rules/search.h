@@ -39,7 +39,6 @@ class Search {
   // `bad` holds 0 or 1 for each row. Both must outlive this.
   Search(const Table& table, std::span<const uint8_t> bad);
 
-  const Table& table() const { return table_; }
   bool is_bad(uint32_t row) const { return bad_[row] != 0; }
   Tally tally(const Rows& rows) const;
   Rows covered(const Rule& rule, Rows rows) const;

@@ -8,6 +8,7 @@
 #include "formats/read/input_limits.h"
 #include "formats/read/text_lines.h"
 #include "os/parse.h"
+#include "profile/fold.h"
 
 namespace hotstack {
 namespace {
@@ -108,7 +109,7 @@ class FoldedBuilder {
  private:
   StackId intern(std::string_view text, size_t line) {
     StackTable::Stack stack;
-    if (std::string_view rest = text; take_until(rest, ';') == "[truncated]") {
+    if (std::string_view rest = text; take_until(rest, ';') == kTruncatedLabel) {
       stack.end = StackEnd::unknown;
       text = rest;
     }

@@ -2,8 +2,8 @@
 
 namespace hotstack::hotspot {
 
-Cursor frame_at(Address return_address, Address sp, std::optional<uint64_t> fp, Found found) {
-  Cursor frame{CodeAddress::after_call(return_address), {}, found};
+RawFrame frame_at(Address return_address, Address sp, std::optional<uint64_t> fp, Found found) {
+  RawFrame frame{CodeAddress::after_call(return_address), {}, found};
   frame.registers.set(kProgramCounter, return_address.value);
   frame.registers.set(kStackPointer, sp.value);
   frame.registers.set(kFramePointer, fp);
@@ -21,9 +21,9 @@ void Anchors::add(Jvm& jvm, Address address, const CopiedMemory& memory) {
   frames_.push_back(frame_at(pc, sp, fp != 0 ? std::optional(fp) : std::nullopt, Found::table));
 }
 
-const Cursor* Anchors::from(Address sp) const {
-  const Cursor* nearest = nullptr;
-  for (const Cursor& frame : frames_) {
+const RawFrame* Anchors::from(Address sp) const {
+  const RawFrame* nearest = nullptr;
+  for (const RawFrame& frame : frames_) {
     const Address at = frame.registers.sp();
     if (at >= sp && (nearest == nullptr || at < nearest->registers.sp())) nearest = &frame;
   }

@@ -17,13 +17,13 @@ class Anchors {
   // Adds the anchor at `address`, if the snapshot holds it and it is set.
   void add(Jvm& jvm, Address address, const CopiedMemory& memory);
   // The nearest anchored frame at `sp` or above.
-  const Cursor* from(Address sp) const;
+  const RawFrame* from(Address sp) const;
 
  private:
-  std::vector<Cursor> frames_;
+  std::vector<RawFrame> frames_;
 };
 
 // A frame of which only these three registers are known.
-Cursor frame_at(Address return_address, Address sp, std::optional<uint64_t> fp, Found found);
+RawFrame frame_at(Address return_address, Address sp, std::optional<uint64_t> fp, Found found);
 
 }  // namespace hotstack::hotspot

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtimes/utf8.h"
+
 namespace hotstack::hotspot {
 
 uint32_t read_unsigned5(ByteReader& reader, int version) {
@@ -51,11 +53,7 @@ std::string from_utf16(std::u16string_view text) {
     } else if (is_half(point, 0xd800) || is_half(point, 0xdc00)) {
       point = 0xfffd;
     }
-    const int more = point < 0x80 ? 0 : (point < 0x800 ? 1 : (point < 0x10000 ? 2 : 3));
-    utf8 += static_cast<char>((more > 0 ? 0xff80 >> more : 0) | point >> (6 * more));
-    for (int left = more - 1; left >= 0; --left) {
-      utf8 += static_cast<char>(0x80 | (point >> (6 * left) & 0x3f));
-    }
+    append_utf8(utf8, point);
   }
   return utf8;
 }

@@ -26,7 +26,8 @@ class FrameNamer {
     unpacking_ = blob && blob->deoptimizes();
     if (!blob) return checked(std::nullopt, "[freed Java code]");
     if (!frame.code.is_return() &&
-        blob->is_call_stub(frame.code.value(), {memory_.word_at(frame.sp).value_or(0)})) {
+        blob->is_call_stub(frame.code.value(),
+                           {memory_.word_at(frame.registers.sp()).value_or(0)})) {
       return stub("nmethod stubs");
     }
     if (blob->compiled) return checked(compiled(frame, *blob, *blob->compiled), "[compiled Java]");
@@ -53,7 +54,7 @@ class FrameNamer {
     using Stage = Interpreter::Stage::Kind;
     const auto fp = interpreter_frame_pointer(frame.registers, anchors_);
     if (stage == Stage::entering || stage == Stage::linking ||
-        (stage == Stage::entered && fp && *fp - frame.sp < kFixedFrameSize)) {
+        (stage == Stage::entered && fp && *fp - frame.registers.sp() < kFixedFrameSize)) {
       const auto method = jvm_.methods.at({frame.registers.get(kMethodRegister).value_or(0)});
       return method ? jvm_.methods.place_of(*method, 0) : stub("Interpreter");
     }
@@ -74,7 +75,7 @@ class FrameNamer {
   std::optional<PlaceId> compiled(const RawFrame& frame, Blob& blob, Compiled& code) {
     Address pc = frame.code.value();
     if (code.is_deopt_handler(pc)) {
-      const Address original{memory_.word_at(frame.sp + code.original_pc).value_or(0)};
+      const Address original{memory_.word_at(frame.registers.sp() + code.original_pc).value_or(0)};
       if (blob.range.contains(original)) pc = original;
     }
     const auto scope = blob.is_java() ? scope_for(pc, blob, code) : std::nullopt;

@@ -22,8 +22,8 @@ class HotSpot final : public Runtime {
     jvm_->reclamation.prepare(plan);
   }
 
-  std::optional<Step> step(pid_t tid, const Snapshot& snapshot, const Cursor& frame, CodeMap& code,
-                           StackReader& stack) override {
+  std::optional<Step> step(pid_t tid, const Snapshot& snapshot, const RawFrame& frame,
+                           CodeMap& code, StackReader& stack) override {
     if (!jvm_) {
       met_generated_code_ = met_generated_code_ || code.is_generated(frame.code.inside());
       if (!open()) return std::nullopt;

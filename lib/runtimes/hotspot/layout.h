@@ -27,7 +27,8 @@ struct Layout {
   struct {
     uint64_t size, method, compile_id, entry_bci, osr_entry, stubs, original_pc;
     uint64_t verified_entry, deopt_handler, deopt_mh_handler, pcs, pcs_end, scopes, metadata;
-    uint64_t code, immutable_data, relocation_size;  // from 25 on
+    uint64_t code;
+    uint64_t immutable_data, relocation_size;  // from 25 on
   } nmethod{};
   struct {
     uint64_t size, pc, scope;

@@ -77,10 +77,8 @@ std::optional<Address> Threads::find(pid_t tid) {
 std::string Threads::name_of_other(const MixedStack& stack) const {
   constexpr size_t kKernelsLongest = 15;
   constexpr size_t kOutermost = 5;
-  const auto folder = ProcDir::open(stack.tid);
-  const std::string line = folder ? folder->read("comm").value_or("") : "";
-  if (line.size() <= kKernelsLongest) return "";
-  const std::string cut = line.substr(0, kKernelsLongest);
+  const std::string cut = vm_.host.kernel_name(stack.tid);
+  if (cut.size() != kKernelsLongest) return "";
 
   const TargetMemory memory = vm_.memory();
   const auto& layout = vm_.layout.thread;

@@ -27,7 +27,7 @@ std::optional<Address> interpreter_frame_pointer(const Registers& registers,
   // A call into the JVM may push a return address and an alignment word below the anchored frame.
   constexpr uint64_t kSlack = 4 * kWordSize;
   Registers known = registers;
-  const Cursor* anchored = anchors.from(registers.sp());
+  const RawFrame* anchored = anchors.from(registers.sp());
   if (anchored != nullptr && anchored->registers.sp() - registers.sp() <= kSlack &&
       anchored->registers.get(kFramePointer)) {
     known.set(kFramePointer, anchored->registers.get(kFramePointer));
@@ -35,7 +35,7 @@ std::optional<Address> interpreter_frame_pointer(const Registers& registers,
   return stack_address(known, kFramePointer, kLargestJavaFrame);
 }
 
-std::optional<Step> Walker::step(const Cursor& frame) {
+std::optional<Step> Walker::step(const RawFrame& frame) {
   const Address pc = frame.code.value();
   if (!jvm_.code.contains(pc)) return from_native(frame);
 
@@ -73,14 +73,14 @@ std::optional<Step> Walker::step(const Cursor& frame) {
 }
 
 // Where native code has no tables, a guess could end the stack or land on a stale Java frame.
-std::optional<Step> Walker::from_native(const Cursor& frame) {
-  const Cursor* anchored = anchors_.from(frame.registers.sp() + kWordSize);
+std::optional<Step> Walker::from_native(const RawFrame& frame) {
+  const RawFrame* anchored = anchors_.from(frame.registers.sp() + kWordSize);
   if (anchored == nullptr ||
       (frame.registers.get(kFramePointer) && code_.rule_at(frame.code.inside()) != nullptr)) {
     return std::nullopt;
   }
   const Step step = step_natively(frame, code_, stack_);
-  if (const auto* caller = std::get_if<Cursor>(&step)) {
+  if (const auto* caller = std::get_if<RawFrame>(&step)) {
     const bool native = !jvm_.code.contains(caller->code.value());
     const Address sp = caller->registers.sp();
     if (caller->found == Found::table && code_.is_code(caller->code.inside())) return step;
@@ -91,12 +91,12 @@ std::optional<Step> Walker::from_native(const Cursor& frame) {
     return step;
   }
   // Native frames may be missing here.
-  Cursor caller = *anchored;
+  RawFrame caller = *anchored;
   caller.found = Found::scan;
   return caller;
 }
 
-Walker::Caller Walker::from_interpreter(const Cursor& frame, const Interpreter::Stage& stage) {
+Walker::Caller Walker::from_interpreter(const RawFrame& frame, const Interpreter::Stage& stage) {
   if (stage.kind == Kind::leaving) return from_interpreter_exit(frame, stage.exit);
   if (stage.kind == Kind::entering) {
     if (Caller caller = by_entry_convention(frame)) return caller;
@@ -115,7 +115,7 @@ Walker::Caller Walker::from_interpreter(const Cursor& frame, const Interpreter::
   return frame_at({*pc}, {*sender}, memory_.word_at(*fp), Found::frame_pointer);
 }
 
-Walker::Caller Walker::from_interpreter_exit(const Cursor& frame, const InterpreterExit& exit) {
+Walker::Caller Walker::from_interpreter_exit(const RawFrame& frame, const InterpreterExit& exit) {
   const Registers& registers = frame.registers;
   const auto sp = exit.sp_register ? stack_address(registers, *exit.sp_register, kLargestJavaFrame)
                                    : registers.sp() + exit.pushed;
@@ -124,14 +124,14 @@ Walker::Caller Walker::from_interpreter_exit(const Cursor& frame, const Interpre
   for (const auto pc :
        {exit.pc_register ? registers.get(*exit.pc_register) : memory_.word_at(registers.sp()),
         exit.pushed >= 2 * kWordSize ? memory_.word_at(*sp - 2 * kWordSize) : std::nullopt}) {
-    const Cursor caller =
+    const RawFrame caller =
         frame_at({pc.value_or(0)}, *sp, registers.get(kFramePointer), Found::instructions);
     if (is_calling(caller)) return caller;
   }
   return std::nullopt;
 }
 
-Walker::Caller Walker::from_call_stub(const Cursor& frame) {
+Walker::Caller Walker::from_call_stub(const RawFrame& frame) {
   const Caller caller = by_frame_pointer(frame);
   if (!caller) return std::nullopt;
   const Address fp = caller->registers.sp() - 2 * kWordSize;
@@ -141,7 +141,7 @@ Walker::Caller Walker::from_call_stub(const Cursor& frame) {
   return caller;
 }
 
-Walker::Caller Walker::from_interrupted_method(const Cursor& frame, const Blob& blob,
+Walker::Caller Walker::from_interrupted_method(const RawFrame& frame, const Blob& blob,
                                                const Compiled& compiled) {
   const Address pc = frame.code.value();
   // The JVM's own links between method handles have no frames.
@@ -172,7 +172,7 @@ Walker::Caller Walker::from_interrupted_method(const Cursor& frame, const Blob& 
 }
 
 // Also for the wrapper of a native method. Either may have aligned the stack for its call.
-Walker::Caller Walker::from_calling_stub(const Cursor& frame, const Blob& blob) {
+Walker::Caller Walker::from_calling_stub(const RawFrame& frame, const Blob& blob) {
   Caller sized = by_size(frame, blob);
   if (is_calling(sized, 1)) return sized;
   Caller linked = by_frame_pointer(frame);
@@ -194,16 +194,16 @@ Walker::Caller Walker::from_calling_stub(const Cursor& frame, const Blob& blob) 
   return is_generated(sized) ? sized : std::nullopt;
 }
 
-Walker::Caller Walker::from_unknown_frame(const Cursor& frame) {
+Walker::Caller Walker::from_unknown_frame(const RawFrame& frame) {
   const bool interrupted = !frame.code.is_return();
-  const auto keep_sender = [&](Cursor caller) {
+  const auto keep_sender = [&](RawFrame caller) {
     caller.registers.set(kSenderRegister, frame.registers.get(kSenderRegister));
     return caller;
   };
   StackReader trial(memory_);
   if (const auto step = step_by_instructions(frame, code_, trial)) {
-    if (const auto* found = std::get_if<Cursor>(&*step)) {
-      Cursor caller = *found;
+    if (const auto* found = std::get_if<RawFrame>(&*step)) {
+      RawFrame caller = *found;
       caller.found = Found::instructions;
       if (is_calling(caller) || is_native_caller(caller)) return keep_sender(caller);
     }
@@ -217,7 +217,7 @@ Walker::Caller Walker::from_unknown_frame(const Cursor& frame) {
   return by_scan(frame, 0);
 }
 
-Walker::Caller Walker::by_slots(const Cursor& frame, const PartialFrame& slots) const {
+Walker::Caller Walker::by_slots(const RawFrame& frame, const PartialFrame& slots) const {
   const Address sp = frame.registers.sp();
   if (slots.return_slot > kLargestJavaFrame) return std::nullopt;
   const auto pc = memory_.word_at(sp + slots.return_slot);
@@ -227,12 +227,12 @@ Walker::Caller Walker::by_slots(const Cursor& frame, const PartialFrame& slots) 
   return frame_at({*pc}, sp + slots.return_slot + kWordSize, fp, Found::table);
 }
 
-Walker::Caller Walker::by_size(const Cursor& frame, const Blob& blob) const {
+Walker::Caller Walker::by_size(const RawFrame& frame, const Blob& blob) const {
   if (blob.frame_size < 2 * kWordSize) return std::nullopt;
   return by_slots(frame, {blob.frame_size - kWordSize, blob.frame_size - 2 * kWordSize});
 }
 
-Walker::Caller Walker::by_frame_pointer(const Cursor& frame) const {
+Walker::Caller Walker::by_frame_pointer(const RawFrame& frame) const {
   const auto fp = stack_address(frame.registers, kFramePointer, kLargestJavaFrame);
   if (!fp) return std::nullopt;
   const uint64_t distance = *fp - frame.registers.sp();
@@ -241,7 +241,7 @@ Walker::Caller Walker::by_frame_pointer(const Cursor& frame) const {
 
 // Between a call and the callee's frame lie dispatch stubs, adapters and the interpreter's entries.
 // They leave the frame pointer alone, and hold the return address in a register to move arguments.
-Walker::Caller Walker::by_entry_convention(const Cursor& frame) {
+Walker::Caller Walker::by_entry_convention(const RawFrame& frame) {
   const Registers& registers = frame.registers;
   const Address top = registers.sp();
   const auto sender = stack_address(registers, kSenderRegister, kLargestJavaFrame);
@@ -253,13 +253,13 @@ Walker::Caller Walker::by_entry_convention(const Cursor& frame) {
        {Proposal{on_stack, moved ? sender : std::nullopt}, Proposal{on_stack, top + kWordSize},
         Proposal{held, sender}, Proposal{held, top}}) {
     if (!pc || !sp) continue;
-    const Cursor caller = frame_at({*pc}, *sp, registers.get(kFramePointer), Found::instructions);
+    const RawFrame caller = frame_at({*pc}, *sp, registers.get(kFramePointer), Found::instructions);
     if (is_calling(caller)) return caller;
   }
   return std::nullopt;
 }
 
-Walker::Caller Walker::by_scan(const Cursor& frame, uint64_t from) {
+Walker::Caller Walker::by_scan(const RawFrame& frame, uint64_t from) {
   constexpr int kProof = 4;
   for (uint64_t slot = from; slot < from + kLongestScan; slot += kWordSize) {
     for (const auto fp_slot : {std::optional(slot - kWordSize), std::optional<uint64_t>()}) {
@@ -307,7 +307,7 @@ bool Walker::is_calling_java(const Caller& frame, int depth) {
          has_callers(*frame, *blob, depth);
 }
 
-bool Walker::has_callers(const Cursor& frame, const Blob& blob, int depth) {
+bool Walker::has_callers(const RawFrame& frame, const Blob& blob, int depth) {
   if (depth == 0 || !blob.is_java()) return true;
   const Caller next = by_size(frame, blob);
   return !next || is_calling_java(next, depth - 1);

@@ -16,32 +16,32 @@ class Walker {
       : jvm_(jvm), anchors_(anchors), memory_(snapshot.memory), code_(jvm, code), stack_(stack) {}
 
   // Nothing for native code that the other steppers can handle.
-  std::optional<Step> step(const Cursor& frame);
+  std::optional<Step> step(const RawFrame& frame);
 
  private:
-  using Caller = std::optional<Cursor>;
+  using Caller = std::optional<RawFrame>;
 
-  std::optional<Step> from_native(const Cursor& frame);
-  Caller from_interpreter(const Cursor& frame, const Interpreter::Stage& stage);
-  Caller from_interpreter_exit(const Cursor& frame, const InterpreterExit& exit);
-  Caller from_call_stub(const Cursor& frame);
-  Caller from_interrupted_method(const Cursor& frame, const Blob& blob, const Compiled& compiled);
-  Caller from_calling_stub(const Cursor& frame, const Blob& blob);
-  Caller from_unknown_frame(const Cursor& frame);
+  std::optional<Step> from_native(const RawFrame& frame);
+  Caller from_interpreter(const RawFrame& frame, const Interpreter::Stage& stage);
+  Caller from_interpreter_exit(const RawFrame& frame, const InterpreterExit& exit);
+  Caller from_call_stub(const RawFrame& frame);
+  Caller from_interrupted_method(const RawFrame& frame, const Blob& blob, const Compiled& compiled);
+  Caller from_calling_stub(const RawFrame& frame, const Blob& blob);
+  Caller from_unknown_frame(const RawFrame& frame);
 
   // Each of these proposes a caller, which may be none at all.
-  Caller by_slots(const Cursor& frame, const PartialFrame& slots) const;
-  Caller by_size(const Cursor& frame, const Blob& blob) const;
-  Caller by_frame_pointer(const Cursor& frame) const;
+  Caller by_slots(const RawFrame& frame, const PartialFrame& slots) const;
+  Caller by_size(const RawFrame& frame, const Blob& blob) const;
+  Caller by_frame_pointer(const RawFrame& frame) const;
   // These have checked theirs.
-  Caller by_entry_convention(const Cursor& frame);
-  Caller by_scan(const Cursor& frame, uint64_t from);
+  Caller by_entry_convention(const RawFrame& frame);
+  Caller by_scan(const RawFrame& frame, uint64_t from);
 
   // Whether that is a frame of generated code that is in a call, as are `depth` frames above it.
   bool is_calling(const Caller& frame, int depth = 2);
   // The same for the caller of a Java method. Few places can be that, and the JVM lists them.
   bool is_calling_java(const Caller& frame, int depth = 2);
-  bool has_callers(const Cursor& frame, const Blob& blob, int depth);
+  bool has_callers(const RawFrame& frame, const Blob& blob, int depth);
   bool is_generated(const Caller& frame);
   bool is_native_caller(const Caller& frame);
 

@@ -4,6 +4,7 @@
 
 #include "elf/byte_reader.h"
 #include "elf/instruction.h"
+#include "unwind/x86_64.h"
 
 namespace hotstack::hotspot {
 namespace {
@@ -21,10 +22,9 @@ int64_t growth_by(const Instruction& instruction) {
 
 // The register of `pop REGISTER` or `mov rsp, REGISTER`, which their last three bits name.
 unsigned last_register(std::string_view instruction) {
-  constexpr std::array<unsigned, 8> kDwarfNumbers = {0, 2, 1, 3, 7, 6, 4, 5};
   const unsigned low = instruction.back() & 7;
   const bool extended = instruction.size() > 1 && (instruction.front() & 0xf1) == 0x41;
-  return extended ? 8 + low : kDwarfNumbers.at(low);
+  return kDwarfNumbers.at(extended ? 8 + low : low);
 }
 
 bool moves_register_to_sp(std::string_view instruction) {

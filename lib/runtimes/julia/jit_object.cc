@@ -69,7 +69,7 @@ std::unique_ptr<JitObject> JitObject::open(std::string image, AddressRange code,
   return std::unique_ptr<JitObject>(new JitObject(std::move(names), std::move(file), code, slide));
 }
 
-std::optional<Step> JitObject::step(const Cursor& frame, CodeMap& code, StackReader& stack) {
+std::optional<Step> JitObject::step(const RawFrame& frame, CodeMap& code, StackReader& stack) {
   Code with_object(*this, code);
   return step_by_table(frame, with_object, stack);
 }

@@ -21,7 +21,7 @@ class JitObject {
   size_t size() const { return file_->contents().size(); }
 
   // As step_by_table does for the code of files.
-  std::optional<Step> step(const Cursor& frame, CodeMap& code, StackReader& stack);
+  std::optional<Step> step(const RawFrame& frame, CodeMap& code, StackReader& stack);
   PlaceId place_at(Address address, RuntimeHost& host);
 
  private:

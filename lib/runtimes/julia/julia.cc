@@ -17,7 +17,7 @@ class JuliaRuntime final : public Runtime {
   JuliaRuntime(RuntimeHost& host, const Layout& layout, std::string_view version)
       : host_(host), layout_(layout), version_(version), heap_(host.memory()) {}
 
-  std::optional<Step> step(pid_t /*tid*/, const Snapshot& /*snapshot*/, const Cursor& frame,
+  std::optional<Step> step(pid_t /*tid*/, const Snapshot& /*snapshot*/, const RawFrame& frame,
                            CodeMap& code, StackReader& stack) override {
     const Address address = frame.code.inside();
     if (code.is_generated(address)) {
@@ -50,7 +50,7 @@ class JuliaRuntime final : public Runtime {
       } else if (role == Role::image) {
         frame.rename = rename_image_frames;
       } else if (role == Role::interpreter && i + 1 < stack.frames.size()) {
-        const AddressRange extent{frame.raw.sp, stack.frames[i + 1].raw.sp};
+        const AddressRange extent{frame.raw.registers.sp(), stack.frames[i + 1].raw.registers.sp()};
         if (auto running = interpreted_frame(layout_, stack.snapshot, extent, heap_)) {
           frame.places.push_back(host_.place({std::move(*running)}));
         }

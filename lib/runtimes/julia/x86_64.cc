@@ -15,8 +15,6 @@ namespace {
 
 // For `mov %rdi, X`, where X is a register that calls preserve or a slot of the frame.
 std::optional<ArgumentHome> home_by_move(std::string_view instruction) {
-  constexpr std::array<unsigned, 16> kDwarfNumbers = {0, 2, 1,  3,  7,  6,  4,  5,
-                                                      8, 9, 10, 11, 12, 13, 14, 15};
   ByteReader reader(instruction);
   const uint8_t prefix = reader.u8();
   if ((prefix & 0xfe) != 0x48 || reader.u8() != 0x89) return std::nullopt;

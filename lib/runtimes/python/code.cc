@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtimes/utf8.h"
+
 namespace hotstack::python {
 namespace {
 
@@ -13,16 +15,13 @@ constexpr uint64_t kLargestLineTable = 1 << 20;
 constexpr size_t kBytesHeader = 32;
 constexpr size_t kUnicodeState = 32;
 
-void append_utf8(std::string& text, uint32_t point) {
+void append_character(std::string& text, uint32_t point) {
   // Python keeps each byte of a file name that is no UTF-8 as one of these surrogates.
-  if (point < 0x80 || (point >= 0xdc80 && point <= 0xdcff)) {
+  if (point >= 0xdc80 && point <= 0xdcff) {
     text += static_cast<char>(point);
-    return;
+  } else {
+    append_utf8(text, point);
   }
-  if (point > 0x10ffff) point = 0xfffd;
-  const int more = point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-  text += static_cast<char>(0xff80 >> more | point >> 6 * more);
-  for (int i = more - 1; i >= 0; --i) text += static_cast<char>(0x80 | (point >> 6 * i & 0x3f));
 }
 
 std::optional<std::string> read_text(const Layout& layout, Reading& reading, Address object) {
@@ -46,7 +45,7 @@ std::optional<std::string> read_text(const Layout& layout, Reading& reading, Add
   for (size_t i = 0; i < units.size(); i += width) {
     uint32_t point = 0;
     std::memcpy(&point, units.data() + i, width);
-    append_utf8(text, point);
+    append_character(text, point);
   }
   return text;
 }

@@ -21,7 +21,8 @@ void add_places(std::span<const NamedCall> calls, MixedFrame& frame) {
 
 std::optional<size_t> holder_from(const MixedStack& stack, size_t from, Address anchor) {
   for (size_t i = from; i + 1 < stack.frames.size(); ++i) {
-    const AddressRange locals{stack.frames[i].raw.sp, stack.frames[i + 1].raw.sp};
+    const AddressRange locals{stack.frames[i].raw.registers.sp(),
+                              stack.frames[i + 1].raw.registers.sp()};
     if (locals.contains(anchor) && locals.size() <= kLargestEvalFrame) return i;
   }
   return std::nullopt;
@@ -58,7 +59,7 @@ bool interleave(std::span<const NamedCall> calls, EvalLoop loop, RuntimeHost& ho
     if (is_complete(stack.end)) return false;
     const Address anchor = calls.front().anchor;
     if (anchor != Address{} && !stack.frames.empty() &&
-        stack.frames.back().raw.sp - anchor - 1 < kLargestEvalFrame) {
+        stack.frames.back().raw.registers.sp() - anchor - 1 < kLargestEvalFrame) {
       return false;
     }
   }

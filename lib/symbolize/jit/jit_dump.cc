@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "os/fd.h"
 #include "os/parse.h"
-#include "symbolize/jit/growing_file.h"
 #include "symbolize/jit/jit_name.h"
 
 namespace hotstack {
@@ -26,7 +26,7 @@ struct DumpHeader {
 struct RecordHeader {
   uint32_t kind;
   uint32_t size;
-  uint64_t time;  // CLOCK_MONOTONIC, as ours
+  uint64_t time;
 };
 
 enum RecordKind : uint32_t { kCodeLoad = 0, kCodeMove = 1, kCodeLines = 2 };
@@ -60,7 +60,9 @@ bool JitDump::read_header() {
     give_up("is not a jitdump file");
     return false;
   }
-  timed_ = (header.flags & kTimeIsCycles) == 0;
+  // CLOCK_MONOTONIC, which is ours, is only recommended. Without it the newest code counts.
+  const uint64_t now = Nanos(Clock::now().time_since_epoch()).count();
+  timed_ = (header.flags & kTimeIsCycles) == 0 && header.time <= now;
   offset_ = header.size;
   return true;
 }
@@ -80,10 +82,11 @@ void JitDump::read_flushed(uint64_t size) {
     if (sound && offset_ + header.size > size) return;
     const size_t wanted =
         header.kind == kCodeLines ? header.size : std::min(header.size, kMostOfLoad);
-    if (!sound || !read_record(read_at(*file_, offset_, wanted))) {
+    if (!sound || !read_record(read_at(*file_, offset_, wanted), flushed_lines_)) {
       return give_up(fmt::format("is damaged at byte {}", offset_));
     }
     offset_ += header.size;
+    taken_unflushed_.clear();
   }
 }
 
@@ -91,35 +94,38 @@ void JitDump::read_flushed(uint64_t size) {
 void JitDump::read_unflushed(uint64_t size) {
   std::string bytes = read_at(*file_, offset_, size - offset_);
   if (unflushed_) bytes += unflushed_();
-  if (size_of(*file_) != size || bytes == last_unflushed_) return;
-  last_unflushed_ = std::move(bytes);
-  for (std::string_view rest = last_unflushed_; !rest.empty();) {
+  if (size_of(*file_) != size) return;
+  if (!bytes.starts_with(taken_unflushed_)) taken_unflushed_.clear();
+  if (taken_unflushed_.empty()) unflushed_lines_ = flushed_lines_;
+  for (std::string_view rest = slice(bytes, taken_unflushed_.size()); !rest.empty();) {
     const uint32_t record_size = ByteReader(rest).read<RecordHeader>().size;
-    if (!read_record(rest.substr(0, record_size))) return;
-    rest = slice(rest, record_size);
+    const std::string_view record = rest.substr(0, record_size);
+    if (record.size() < record_size || !read_record(record, unflushed_lines_)) return;
+    taken_unflushed_ += record;
+    rest.remove_prefix(record.size());
   }
 }
 
-bool JitDump::read_record(std::string_view bytes) {
+bool JitDump::read_record(std::string_view bytes, LinesAhead& lines_ahead) {
   ByteReader record(bytes);
   const auto header = record.read<RecordHeader>();
   const uint64_t time = timed_ ? header.time : 0;
-  if (header.kind == kCodeLoad) read_load(record, time);
+  if (header.kind == kCodeLoad) read_load(record, time, lines_ahead);
   if (header.kind == kCodeMove) read_move(record, time);
   if (header.kind == kCodeLines) {
     const uint64_t start = ByteReader(record.rest()).u64();
-    lines_ahead_[start] = record.rest();
+    lines_ahead[start] = record.rest();
   }
   return record.ok();
 }
 
-void JitDump::read_load(ByteReader& record, uint64_t time) {
+void JitDump::read_load(ByteReader& record, uint64_t time, LinesAhead& lines_ahead) {
   record.take(16);  // the process, the thread, and the address once more
   const Address start{record.u64()};
   const uint64_t size = record.u64();
   record.u64();  // its serial number
   Code code{std::string(record.text())};
-  if (const auto lines = lines_ahead_.extract(start.value)) {
+  if (const auto lines = lines_ahead.extract(start.value)) {
     code.lines = read_lines(lines.mapped(), jit_frame(code.name).file);
   }
   if (!code.name.empty()) history_.add({start, start + size}, time, std::move(code));
@@ -139,6 +145,7 @@ void JitDump::read_move(ByteReader& record, uint64_t time) {
 std::vector<JitDump::Line> JitDump::read_lines(std::string_view record,
                                                const std::string& own_file) {
   constexpr size_t kMostPadding = 7;
+  constexpr uint64_t kElfHeaderSize = 0x40;
   const auto is_control = [](unsigned char c) { return c < ' '; };
   for (const bool garbled : {false, true}) {
     ByteReader reader(record);
@@ -157,7 +164,13 @@ std::vector<JitDump::Line> JitDump::read_lines(std::string_view record,
     }
     if (!reader.ok() || reader.rest().size() > kMostPadding) continue;
     std::ranges::stable_sort(lines, {}, &Line::offset);
-    if (!lines.empty() && lines[0].offset < line_shift_) line_shift_ = 0;
+    if (lines.empty()) break;
+    // LLVM has a line for a function's first byte, and only V8 puts the file into the name.
+    if (lines[0].offset < kElfHeaderSize) {
+      line_shift_ = 0;
+    } else if (!line_shift_ && (lines[0].offset == kElfHeaderSize || !own_file.empty())) {
+      line_shift_ = kElfHeaderSize;
+    }
     return lines;
   }
   return {};
@@ -168,8 +181,8 @@ std::vector<Frame> JitDump::name(Address address, const JitMoment& moment) {
   if (entry == nullptr) return {};
   Frame frame = jit_frame(entry->code.name);
   const auto& lines = entry->code.lines;
-  const auto after = std::ranges::upper_bound(lines, address - entry->range.start + line_shift_, {},
-                                              &Line::offset);
+  const uint64_t offset = address - entry->range.start + line_shift_.value_or(0);
+  const auto after = std::ranges::upper_bound(lines, offset, {}, &Line::offset);
   if (after != lines.begin()) {
     frame.file = *std::prev(after)->file;
     frame.line = std::prev(after)->number;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -40,11 +41,13 @@ class JitDump : public JitSource {
     std::vector<Line> lines;
   };
 
+  using LinesAhead = std::map<uint64_t, std::string>;  // their records, by the start of their code
+
   bool read_header();
   void read_flushed(uint64_t size);
   void read_unflushed(uint64_t size);
-  bool read_record(std::string_view bytes);
-  void read_load(ByteReader& record, uint64_t time);
+  bool read_record(std::string_view bytes, LinesAhead& lines_ahead);
+  void read_load(ByteReader& record, uint64_t time, LinesAhead& lines_ahead);
   void read_move(ByteReader& record, uint64_t time);
   std::vector<Line> read_lines(std::string_view record, const std::string& own_file);
   void give_up(const std::string& reason);
@@ -53,13 +56,15 @@ class JitDump : public JitSource {
   std::shared_ptr<const Fd> file_;
   CodeHistory<Code> history_;  // since the record's time
   std::function<std::string()> unflushed_;
-  std::string last_unflushed_;
-  std::map<uint64_t, std::string> lines_ahead_;  // their records, by the start of their code
+  std::string taken_unflushed_;  // the whole records that have been read of it
+  LinesAhead flushed_lines_;
+  LinesAhead unflushed_lines_;
   std::set<std::string, std::less<>> files_;
   uint64_t offset_ = 0;  // of the first record not yet read
   bool timed_ = true;
   // V8 and LLVM add the size of an ELF header to each line's address, as `perf inject` once needed.
-  uint64_t line_shift_ = 0x40;
+  // The specification has no such offset, and only the lines themselves tell which writer it is.
+  std::optional<uint64_t> line_shift_;
   bool given_up_ = false;
 };
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "os/fd.h"
 #include "os/parse.h"
 #include "symbolize/jit/code_blob.h"
-#include "symbolize/jit/growing_file.h"
 #include "symbolize/jit/jit_name.h"
 
 namespace hotstack {

@@ -1,10 +1,12 @@
 #include "target/facts/forks.h"
 
 #include <fmt/core.h>
+#include <sched.h>
 #include <sys/syscall.h>
 
 #include <utility>
 
+#include "elf/byte_reader.h"
 #include "os/parse.h"
 
 namespace hotstack {
@@ -27,18 +29,25 @@ pid_t youngest_child(const ProcDir& process, pid_t tid) {
   return children.empty() ? 0 : children.back();
 }
 
-// A thread sleeps in these only while a child that shares its memory has not called exec.
-bool is_vfork(const ProcSyscall& call) {
+// Any clone can sleep, for a lock or for memory, but only with CLONE_VFORK does it wait for the
+// child.
+bool is_vfork(ProcessAccess& parent, pid_t tid, const ProcSyscall& call) {
 #ifdef SYS_vfork
   if (call.number == SYS_vfork) return true;
 #endif
-  return call.number == SYS_clone || call.number == SYS_clone3;
+  uint64_t flags = call.number == SYS_clone ? call.arguments[0] : 0;
+  if (call.number == SYS_clone3) {
+    const Address first{call.arguments[0]};
+    flags = ByteReader(parent.read_bytes(tid, {first, first + sizeof flags})).u64();
+  }
+  return (flags & CLONE_VFORK) != 0;
 }
 
 // How a thread in `call` waits for `child`; nothing if it waits for something else.
-std::optional<ForkWait> way_of_waiting(const ProcDir& parent, pid_t tid, const ProcSyscall& call,
+std::optional<ForkWait> way_of_waiting(ProcessAccess& access, pid_t tid, const ProcSyscall& call,
                                        const ProcDir& child) {
-  if (is_vfork(call)) return ForkWait::vfork;
+  if (is_vfork(access, tid, call)) return ForkWait::vfork;
+  const ProcDir& parent = access.dir();
   if (call.number != SYS_read && call.number != SYS_recvfrom && call.number != SYS_recvmsg) {
     return std::nullopt;
   }
@@ -66,7 +75,8 @@ std::vector<PendingFork> ForkFinder::find(const ProcessAccess& process,
                                           std::span<const SeenWait> fresh, Nanos now) {
   std::erase_if(pending_, [](const auto& entry) {
     const auto& [tid, pending] = entry;
-    return schedstat_of(pending.parent, tid) != pending.schedstat || !has_not_execed(pending.child);
+    return schedstat_of(pending.parent->dir(), tid) != pending.schedstat ||
+           !has_not_execed(pending.child);
   });
   if (!std::exchange(looked_, true)) consider_own_parent(process, now);
   for (const SeenWait& seen : fresh) {
@@ -90,9 +100,10 @@ void ForkFinder::consider(pid_t parent, pid_t tid, Nanos since) {
   const pid_t child = youngest_child(*parent_dir, tid);
   auto child_dir = ProcDir::open(child);
   if (!schedstat || !call || !child_dir || !has_not_execed(*child_dir)) return;
-  if (const auto wait = way_of_waiting(*parent_dir, tid, *call, *child_dir)) {
+  auto access = std::make_shared<ProcessAccess>(parent, std::move(*parent_dir));
+  if (const auto wait = way_of_waiting(*access, tid, *call, *child_dir)) {
     pending_.emplace(tid, Pending{{child, parent, tid, since, since, *wait},
-                                  std::move(*parent_dir),
+                                  std::move(access),
                                   std::move(*child_dir),
                                   *schedstat});
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -23,7 +24,7 @@ class ForkFinder {
  private:
   struct Pending {
     PendingFork fork;
-    ProcDir parent;
+    std::shared_ptr<ProcessAccess> parent;
     ProcDir child;
     Schedstat schedstat;  // of the parent's thread
   };

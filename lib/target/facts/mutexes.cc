@@ -47,10 +47,8 @@ std::optional<pid_t> musl_owner(const MutexWords& mutex) {
 }
 
 bool is_alive(const ProcDir& process, pid_t tid) {
-  const auto text = process.read(task_path(tid, "status"));
-  if (!text) return !text.error().gone();
-  const auto status = parse_status(*text);
-  return status && !status->dead();
+  const auto status = process.thread_status(tid);
+  return status ? !status->dead() : !status.error().gone();
 }
 
 }  // namespace
@@ -59,7 +57,8 @@ bool may_wait_for_mutex(const KernelCall& call) {
   if (call.syscall != "futex") return false;
   const uint64_t operation = call.arguments[1] & FUTEX_CMD_MASK;
   const auto expected = static_cast<uint32_t>(call.arguments[2]);
-  if (operation == FUTEX_LOCK_PI) return true;
+  constexpr uint64_t kTimedLockPi = 13;  // FUTEX_LOCK_PI2, from Linux 5.14
+  if (operation == FUTEX_LOCK_PI || operation == kTimedLockPi) return true;
   if (operation != FUTEX_WAIT && operation != FUTEX_WAIT_BITSET) return false;
   return expected == kContended ||
          ((expected & FUTEX_WAITERS) != 0 && (expected & FUTEX_TID_MASK) <= kHighestTid);
@@ -154,8 +153,7 @@ std::optional<pid_t> MutexFinder::outer_id(const ProcDir& process, pid_t inner) 
     for (const pid_t tid : process.list_ids("task").value_or({})) {
       if (const auto known = inner_ids_.find(tid); known != inner_ids_.end()) {
         ids.insert(*known);
-      } else if (const auto status =
-                     parse_status(process.read(task_path(tid, "status")).value_or(""))) {
+      } else if (const auto status = process.thread_status(tid)) {
         ids[tid] = status->inner_id();
       }
     }

@@ -132,7 +132,7 @@ std::optional<WaitObject> ObjectFinder::of_descriptor(Look& look, pid_t tid, int
     object.kind = ObjectKind::pipe;
   } else if (target->starts_with("socket:[")) {
     object.kind = ObjectKind::socket;
-    object.name = socket_name(look, link, *target);
+    object.name = socket_name(look, tid, link, *target);
   } else if (target->starts_with("anon_inode:")) {
     object.name = target->substr(target->find(':') + 1);
   } else if (target->starts_with('/')) {
@@ -149,7 +149,7 @@ std::optional<WaitObject> ObjectFinder::of_descriptor(Look& look, pid_t tid, int
   return object;
 }
 
-std::string ObjectFinder::socket_name(Look& look, const std::string& link,
+std::string ObjectFinder::socket_name(Look& look, pid_t tid, const std::string& link,
                                       const std::string& target) {
   constexpr size_t kMostKnown = 65536;
   std::string_view digits = std::string_view(target).substr(target.find('[') + 1);
@@ -159,7 +159,7 @@ std::string ObjectFinder::socket_name(Look& look, const std::string& link,
   std::array<char, 32> protocol{};
   const std::string path = fmt::format("/proc/self/fd/{}/{}", look.process.dir().fd(), link);
   getxattr(path.c_str(), "system.sockprotoname", protocol.data(), protocol.size() - 1);
-  std::string name = look.tables.name(look.process.dir(), protocol.data(), inode);
+  std::string name = look.tables.name(look.process.dir(), tid, protocol.data(), inode);
   if (name.empty())
     name = protocol[0] == '\0' ? target : fmt::format("{} {}", protocol.data(), target);
   if (sockets_.size() == kMostKnown) sockets_.clear();

@@ -25,7 +25,8 @@ class ObjectFinder {
   struct Look;
 
   std::optional<WaitObject> of_descriptor(Look& look, pid_t tid, int fd);
-  std::string socket_name(Look& look, const std::string& link, const std::string& target);
+  std::string socket_name(Look& look, pid_t tid, const std::string& link,
+                          const std::string& target);
 
   SocketNames sockets_;
 };

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "target/facts/keyed_text.h"
+#include "target/facts/variables.h"
+
 namespace hotstack {
 
 void ProcessWatch::saw(pid_t tid, ThreadState state, const KernelCall& call) {
@@ -41,22 +44,24 @@ void ProcessWatch::saw_memory(pid_t tid, pid_t inner_tid, Instant taken,
   }
 }
 
-std::optional<ProcessFacts> ProcessWatch::look() {
+std::optional<ProcessFacts> ProcessWatch::look(Look kind) {
   if (hazard_.stuck()) return std::nullopt;
   // `environ` waits for the lock on the address space, which a stuck page fault can hold for good.
   std::vector<Variable> environment;
   if (!environment_read_.exchange(true)) {
     const auto text =
         guarded(shared_from_this(), environment_hazard_, [](const ProcessWatch& self) {
-          std::string own = self.process_->dir().read("environ").value_or("");
-          const auto thread = own.empty() ? self.live_thread() : std::nullopt;
-          return thread ? thread->read("environ").value_or("") : own;
+          const ProcDir& dir = self.process_->dir();
+          std::string own = dir.read("environ").value_or("");
+          if (!own.empty()) return own;
+          const auto live = dir.through_live_thread();
+          return live ? live->read("environ").value_or("") : own;
         });
     environment = allowed_variables(text);
     temp_folder_ = temp_folder_in(text);
   }
-  auto facts =
-      guarded(shared_from_this(), hazard_, [](ProcessWatch& self) { return self.inspect(); });
+  auto facts = guarded(shared_from_this(), hazard_,
+                       [kind](ProcessWatch& self) { return self.inspect(kind); });
   if (facts) facts->environment = std::move(environment);
   return facts;
 }
@@ -73,26 +78,36 @@ std::optional<SeenSetup> ProcessWatch::look_at_setup(SetupReader& reader) {
   next_setup_ = Clock::now() + setup_rest_;
   if (auto seen = reader.read(*process_, process_->pid(), temp_folder_, std::move(fresh)))
     return seen;
-  for (const pid_t tid : process_->dir().list_ids("task").value_or({})) {
-    if (tid != process_->pid()) return reader.read(*process_, tid, temp_folder_);
-  }
-  return std::nullopt;
+  const pid_t tid = process_->dir().live_thread().value_or(process_->pid());
+  if (tid == process_->pid()) return std::nullopt;
+  return reader.read(*process_, tid, temp_folder_);
 }
 
-std::optional<ProcessFacts> ProcessWatch::inspect() {
-  const Nanos now = Clock::now() - start_;
+// False if the process is gone.
+bool ProcessWatch::read_usage(Nanos now, ProcessFacts& facts) {
+  constexpr Nanos kLongestRest = std::chrono::milliseconds(500);
+  // The kernel adds these figures up thread by thread, which takes a thousandth of this for each.
+  constexpr Nanos kRestForThread = std::chrono::microseconds(400);
   // A leak can reach its limit, and be killed, between two of the usual readings.
   const bool with_limits = now >= next_limits_ || highs_ > 0;
-  ProcessFacts facts;
   meter_.read(process_->dir(), now, with_limits, facts, fresh_);
+  const auto threads = number_after<uint32_t>(fresh_.status, "Threads:").value_or(0);
   if (facts.usage.empty()) {
-    const auto thread = live_thread();
-    if (!thread) return std::nullopt;
-    meter_.read(*thread, now, with_limits, facts, fresh_);
+    const auto live = process_->dir().through_live_thread();
+    if (!live) return false;
+    meter_.read(*live, now, with_limits, facts, fresh_);
     fresh_ = {};
   }
   for (const Usage& usage : facts.usage) follow_memory(usage);
-  if (with_limits) next_limits_ = now + std::chrono::milliseconds(500);
+  if (with_limits) next_limits_ = now + kLongestRest;
+  next_usage_ = highs_ > 0 ? now : now + std::min(kRestForThread * threads, kLongestRest);
+  return true;
+}
+
+std::optional<ProcessFacts> ProcessWatch::inspect(Look kind) {
+  const Nanos now = Clock::now() - start_;
+  ProcessFacts facts;
+  if ((kind == Look::whole || now >= next_usage_) && !read_usage(now, facts)) return std::nullopt;
 
   std::vector<SeenWait> fresh;
   {
@@ -117,20 +132,6 @@ void ProcessWatch::follow_memory(const Usage& usage) {
     highs_ = 0;
     high_ = usage;
   }
-}
-
-// A main thread that has exited shows no memory and no descriptors.
-std::optional<ProcDir> ProcessWatch::live_thread() const {
-  const auto if_live = [&](pid_t tid) -> std::optional<ProcDir> {
-    auto thread = process_->dir().below(task_path(tid, ""));
-    if (!thread || !thread->status().value_or({}).has_memory) return std::nullopt;
-    return std::move(*thread);
-  };
-  if (auto main = if_live(process_->pid())) return main;
-  for (const pid_t tid : process_->dir().list_ids("task").value_or({})) {
-    if (auto thread = if_live(tid)) return thread;
-  }
-  return std::nullopt;
 }
 
 }  // namespace hotstack

@@ -41,9 +41,11 @@ class ProcessWatch : public std::enable_shared_from_this<ProcessWatch> {
   // Whether it has set new highs at several looks, the latest not long ago.
   bool memory_is_rising() const { return highs_ >= 2; }
 
+  // A routine look at a process with very many threads may leave out its usage.
+  enum class Look { routine, whole };
   // For one other thread, a WatchedThread: what `ProcessFacts::update` takes. Nothing if the
   // process is gone, or an earlier look is stuck in it.
-  std::optional<ProcessFacts> look();
+  std::optional<ProcessFacts> look(Look kind);
   // After a look, from the same thread. Nothing, most of the time: a setup seldom changes.
   std::optional<SeenSetup> look_at_setup(SetupReader& reader);
   // Whether another look would tell more, even with nothing more from the sampler.
@@ -56,9 +58,9 @@ class ProcessWatch : public std::enable_shared_from_this<ProcessWatch> {
   };
   static constexpr Nanos kPatience = std::chrono::milliseconds(200);
 
-  std::optional<ProcessFacts> inspect();
+  std::optional<ProcessFacts> inspect(Look kind);
+  bool read_usage(Nanos now, ProcessFacts& facts);
   void follow_memory(const Usage& usage);
-  std::optional<ProcDir> live_thread() const;
 
   const std::shared_ptr<ProcessAccess> process_;
   const Instant start_;
@@ -76,6 +78,7 @@ class ProcessWatch : public std::enable_shared_from_this<ProcessWatch> {
   ObjectFinder objects_;
   MutexFinder mutexes_;
   ForkFinder forks_;
+  Nanos next_usage_{};
   Nanos next_limits_{};
   std::optional<Usage> high_;
   std::atomic<int> highs_ = 0;

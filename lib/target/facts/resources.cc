@@ -7,8 +7,8 @@
 #include <functional>
 
 #include "os/parse.h"
+#include "os/recent_answer.h"
 #include "target/facts/keyed_text.h"
-#include "target/facts/seen_wait.h"
 
 namespace hotstack {
 namespace {
@@ -117,6 +117,15 @@ void take_out_own_use(std::vector<Limit>& limits) {
   }
 }
 
+CgroupLimits limits_for_others(const std::string& memberships) {
+  thread_local RecentAnswer<std::string, CgroupLimits> recent(std::chrono::milliseconds(100));
+  return recent.to(memberships, [&] {
+    CgroupLimits found = read_cgroup_limits(parse_cgroups(memberships));
+    take_out_own_use(found.limits);
+    return found;
+  });
+}
+
 }  // namespace
 
 CgroupLimits read_cgroup_limits(const std::vector<CgroupMembership>& memberships,
@@ -142,36 +151,15 @@ CgroupLimits read_cgroup_limits(const std::vector<CgroupMembership>& memberships
   return found;
 }
 
-namespace {
-
-// The processes of a job share their cgroups, and are looked at one after another.
-CgroupLimits recent_cgroup_limits(std::string memberships) {
-  struct Reading {
-    std::string memberships;
-    Instant taken;
-    CgroupLimits limits;
-  };
-  thread_local Reading last;
-  const Instant now = Clock::now();
-  if (memberships != last.memberships || now - last.taken > std::chrono::milliseconds(100)) {
-    CgroupLimits limits = read_cgroup_limits(parse_cgroups(memberships));
-    last = {std::move(memberships), now, std::move(limits)};
-  }
-  return last.limits;
-}
-
-}  // namespace
-
 void ResourceMeter::read(const ProcDir& thread, Nanos now, bool with_limits, ProcessFacts& facts,
                          FreshReadings& fresh) {
   const std::string& status = fresh.status = thread.read("status").value_or("");
   const auto anonymous = number_after(status, "RssAnon:");
   if (!anonymous) return;
   if (with_limits) {
-    CgroupLimits cgroups = recent_cgroup_limits(thread.read("cgroup").value_or(""));
+    CgroupLimits cgroups = limits_for_others(thread.read("cgroup").value_or(""));
     cpu_stat_ = std::move(cgroups.cpu_stat);
     facts.limits = std::move(cgroups.limits);
-    take_out_own_use(facts.limits);
     fresh.limits = thread.read("limits").value_or("");
     add_own_limits(thread, status, fresh.limits, facts.limits);
     for (Limit& limit : facts.limits) limit.time = now;
@@ -182,32 +170,11 @@ void ResourceMeter::read(const ProcDir& thread, Nanos now, bool with_limits, Pro
   for (const char* key : {"rchar:", "wchar:", "read_bytes:", "write_bytes:"}) {
     moved += number_after(io, key).value_or(0);
   }
-  clockid_t clock = 0;
-  const bool has_clock =
-      clock_getcpuclockid(number_after(status, "Tgid:").value_or(0), &clock) == 0;
-  facts.usage.push_back({now, (*anonymous + number_after(status, "VmSwap:").value_or(0)) << 10,
-                         number_after(cpu, "nr_periods ").value_or(0),
-                         number_after(cpu, "nr_throttled ").value_or(0),
-                         number_after(status, "VmRSS:").value_or(0) << 10, moved,
-                         has_clock ? read_clock(clock).value_or(Nanos{}) : Nanos{}});
-}
-
-std::vector<Variable> allowed_variables(std::string_view environ_text) {
-  constexpr std::string_view kAllowed =
-      " PMIX_RANK OMPI_COMM_WORLD_RANK PMI_RANK SLURM_PROCID SLURM_JOB_ID OMP_NUM_THREADS "
-      "OPENBLAS_NUM_THREADS MKL_NUM_THREADS JULIA_NUM_THREADS GOMAXPROCS MALLOC_ARENA_MAX "
-      "CUDA_VISIBLE_DEVICES ";
-  constexpr size_t kLongestValue = 256;
-  std::vector<Variable> variables;
-  while (!environ_text.empty()) {
-    std::string_view value = take_until(environ_text, '\0');
-    std::string name(take_until(value, '='));
-    if (name.find(' ') == std::string::npos && is_among(name, kAllowed) &&
-        std::ranges::count(variables, name, &Variable::name) == 0) {
-      variables.push_back({std::move(name), std::string(value.substr(0, kLongestValue))});
-    }
-  }
-  return variables;
+  const auto cpu_time = process_cpu_time(number_after(status, "Tgid:").value_or(0));
+  facts.usage.push_back(
+      {now, (*anonymous + number_after(status, "VmSwap:").value_or(0)) << 10,
+       number_after(cpu, "nr_periods ").value_or(0), number_after(cpu, "nr_throttled ").value_or(0),
+       number_after(status, "VmRSS:").value_or(0) << 10, moved, cpu_time.value_or(Nanos{})});
 }
 
 }  // namespace hotstack

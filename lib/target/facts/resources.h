@@ -24,15 +24,12 @@ CgroupLimits read_cgroup_limits(const std::vector<CgroupMembership>& memberships
 class ResourceMeter {
  public:
   // Adds a reading of usage to `facts`, and with `with_limits` the limits. `thread` is the folder
-  // of any live thread of the process. The texts that were read go to `fresh`.
+  // of the process, through a live thread. The texts that were read go to `fresh`.
   void read(const ProcDir& thread, Nanos now, bool with_limits, ProcessFacts& facts,
             FreshReadings& fresh);
 
  private:
   std::string cpu_stat_;
 };
-
-// The variables of `environ` that tell how a process runs and can hold no secret.
-std::vector<Variable> allowed_variables(std::string_view environ_text);
 
 }  // namespace hotstack

@@ -12,6 +12,7 @@
 
 #include "elf/loaded_headers.h"
 #include "os/parse.h"
+#include "os/recent_answer.h"
 #include "os/root_dir.h"
 #include "target/facts/keyed_text.h"
 
@@ -61,31 +62,29 @@ std::string read_distribution(const RootDir& root) {
   return name;
 }
 
-// The processes of a job share their root, and are looked at one after another.
 Setup with_filesystems(Setup setup, Result<Fd> root_folder, const std::string& temp_folder) {
   if (!root_folder) return setup;
   struct Reading {
-    std::tuple<uint64_t, uint64_t, std::string> place;  // mount, inode, temporary folder
-    Instant taken;
     std::string system;
     struct statfs space {};
   };
-  thread_local Reading last;
+  const auto read = [&] {
+    const RootDir root(std::move(*root_folder));
+    Reading made{read_distribution(root)};
+    if (const auto folder = root.locate(temp_folder)) fstatfs(folder->get(), &made.space);
+    return made;
+  };
+  using Place = std::tuple<uint64_t, uint64_t, std::string>;  // mount, inode, temporary folder
+  thread_local RecentAnswer<Place, Reading> recent(std::chrono::milliseconds(100));
   struct statx info {};
   statx(root_folder->get(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID,
         &info);
-  const std::tuple<uint64_t, uint64_t, std::string> place(info.stx_mnt_id, info.stx_ino,
-                                                          temp_folder);
-  const Instant now = Clock::now();
-  if ((info.stx_mask & STATX_MNT_ID) == 0 || place != last.place ||
-      now - last.taken > std::chrono::milliseconds(100)) {
-    const RootDir root(std::move(*root_folder));
-    last = {place, now, read_distribution(root)};
-    if (const auto folder = root.locate(temp_folder)) fstatfs(folder->get(), &last.space);
-  }
-  setup.system = last.system;
-  setup.temp_size = last.space.f_blocks * last.space.f_frsize;
-  setup.temp_free = last.space.f_bavail * last.space.f_frsize;
+  const Reading reading = (info.stx_mask & STATX_MNT_ID) == 0
+                              ? read()
+                              : recent.to({info.stx_mnt_id, info.stx_ino, temp_folder}, read);
+  setup.system = reading.system;
+  setup.temp_size = reading.space.f_blocks * reading.space.f_frsize;
+  setup.temp_free = reading.space.f_bavail * reading.space.f_frsize;
   return setup;
 }
 
@@ -154,14 +153,6 @@ std::optional<SeenSetup> SetupReader::read(ProcessAccess& process, pid_t tid,
     });
   }
   return SeenSetup{std::move(setup), read_loaded_modules(process, tid, std::move(fresh.mappings))};
-}
-
-std::string temp_folder_in(std::string_view environ_text) {
-  while (!environ_text.empty()) {
-    std::string_view value = take_until(environ_text, '\0');
-    if (take_until(value, '=') == "TMPDIR" && value.starts_with('/')) return std::string(value);
-  }
-  return "/tmp";
 }
 
 }  // namespace hotstack

@@ -39,7 +39,4 @@ class SetupReader {
   std::shared_ptr<Hazard> files_ = std::make_shared<Hazard>(std::chrono::milliseconds(200));
 };
 
-// Where a process with that `environ` keeps its temporary files.
-std::string temp_folder_in(std::string_view environ_text);
-
 }  // namespace hotstack

@@ -51,7 +51,8 @@ SocketNames parse_socket_table(std::string_view table, std::string_view text) {
   return names;
 }
 
-std::string SocketTables::name(const ProcDir& process, std::string_view protocol, uint64_t inode) {
+std::string SocketTables::name(const ProcDir& process, pid_t tid, std::string_view protocol,
+                               uint64_t inode) {
   std::string table = protocol.starts_with("TCP")    ? "tcp"
                       : protocol.starts_with("UDP")  ? "udp"
                       : protocol.starts_with("UNIX") ? "unix"
@@ -60,7 +61,7 @@ std::string SocketTables::name(const ProcDir& process, std::string_view protocol
   if (protocol.ends_with("v6")) table += '6';
   const auto [entry, added] = tables_.try_emplace(table);
   if (added) {
-    if (const auto file = process.open_file("net/" + table)) {
+    if (const auto file = process.open_file(task_path(tid, "net/" + table))) {
       entry->second = parse_socket_table(table, read_all(file->get(), kLargestTable).value_or(""));
     }
   }

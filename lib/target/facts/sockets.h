@@ -20,7 +20,7 @@ SocketNames parse_socket_table(std::string_view table, std::string_view text);
 class SocketTables {
  public:
   // `protocol` is the kernel's name for it, such as TCPv6. Empty if the socket is not listed.
-  std::string name(const ProcDir& process, std::string_view protocol, uint64_t inode);
+  std::string name(const ProcDir& process, pid_t tid, std::string_view protocol, uint64_t inode);
 
  private:
   std::map<std::string, SocketNames> tables_;
