@@ -14,6 +14,7 @@
 #include "formats/printable.h"
 #include "profile/merge.h"
 #include "progress.h"
+#include "target/census.h"
 
 namespace hotstack {
 namespace {
@@ -106,6 +107,18 @@ int await_command(Recorder& recorder, const EndRequests& requests, bool terminat
   std::erase(reasons, last);
   complain_of_many("", reasons);
   throw Error(last);
+}
+
+// People name a server's master, and its workers have the work.
+void suggest_children(const Profile& profile) {
+  if (isatty(STDERR_FILENO) == 0 || profile.processes.size() != 1 ||
+      keeps_any_sample(profile, {.state = StateFilter::running})) {
+    return;
+  }
+  const size_t below = with_descendants(take_census(), {profile.processes[0].pid}).size() - 1;
+  if (below == 0) return;
+  complain(fmt::format("no thread ran, but it has {} below it; --children samples those too",
+                       counted(below, "process")));
 }
 
 std::string interrupted_warning(const std::vector<pid_t>& left_over) {
@@ -221,6 +234,7 @@ int Recording::run() {
     }
     outputs.write(profile, view);
     if (!profile.has_stacks()) throw Error("no stack at all could be had");
+    if (!selection.children) suggest_children(profile);
     return 0;
   }
 

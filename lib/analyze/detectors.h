@@ -26,6 +26,10 @@ struct Suspect {
   bool is_snapshot() const {
     return profile.stats.rate == 0 || (!threads.empty() && threads[0]->runs[0].period == Nanos{});
   }
+  // It did its part and ended, as a build's compilers do: that was no loop and no leak.
+  bool came_and_went() const {
+    return process.exited && !process.outcome.bad() && span() * 2 < profile.stats.duration;
+  }
   const Thread* thread(pid_t tid) const;
   // A finding about `about`, or with none about the whole process.
   Finding finding(FindingKind kind, const ThreadList& about) const;

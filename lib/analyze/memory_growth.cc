@@ -127,6 +127,9 @@ void find_memory_growth(const Suspect& suspect, Findings& findings) {
   const Nanos span = usage.back().time - usage[0].time;
   const auto rate = static_cast<int64_t>(std::min(
       static_cast<double>(usage.back().memory - usage[0].memory) / in_seconds(span), 1e18));
+  const std::string limit = limit_words(suspect.process, rate);
+  // Under a limit, it may have been ended by that.
+  if (suspect.came_and_went() && limit.empty()) return;
   Finding finding = suspect.finding(FindingKind::memory_growth, {});
   finding.text =
       fmt::format("Memory growth: {} grew steadily from {} to {} in {}, {} a second.",
@@ -135,7 +138,7 @@ void find_memory_growth(const Suspect& suspect, Findings& findings) {
   finding.facts = {{"from_bytes", static_cast<int64_t>(usage[0].memory)},
                    {"to_bytes", static_cast<int64_t>(usage.back().memory)},
                    {"bytes_per_second", rate}};
-  finding.text += limit_words(suspect.process, rate);
+  finding.text += limit;
   add_fault_stacks(suspect, finding);
   findings.push_back(std::move(finding));
 }

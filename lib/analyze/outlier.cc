@@ -16,6 +16,8 @@ using Peers = std::vector<const ProcessClass*>;  // the classes of one program, 
 
 // With more small classes than this, the processes are varied and none is odd.
 constexpr size_t kMostOddClasses = 5;
+// Unlike ranks, the processes of a server often have helpers among them, each with its own job.
+constexpr size_t kMostOddClassesWithoutRanks = 2;
 constexpr double kSeldom = 0.1;
 constexpr size_t kMostCompared = 16;
 
@@ -40,7 +42,8 @@ class OutlierFinder {
   bool in_mpi(const ProcessClass* one) const { return whereabouts_.in_mpi(one->representative); }
 
   void find_among(Peers peers, Findings& findings) const {
-    if (peers[0]->ids[0].kind == IdKind::pid) drop_masters(peers);
+    const bool ranked = peers[0]->ids[0].kind != IdKind::pid;
+    if (!ranked) drop_masters(peers);
     size_t total = 0;
     size_t waiting = 0;
     for (const ProcessClass* one : peers) {
@@ -61,7 +64,8 @@ class OutlierFinder {
       });
       // Whoever waits in MPI while some rank is outside it is taken for a victim.
       const bool wanted = inside ? has_majority && odd.empty() : has_majority || held_up;
-      if (wanted && small.size() <= kMostOddClasses) odd = std::move(small);
+      if (wanted && small.size() <= (ranked ? kMostOddClasses : kMostOddClassesWithoutRanks))
+        odd = std::move(small);
     }
     const size_t before = findings.size();
     for (const ProcessClass* one : odd) compare(*one, *usual, total, findings);
@@ -148,7 +152,10 @@ class OutlierFinder {
     const std::vector<FrameId> frames = whereabouts_.frames(stay);
     const size_t below = paths[stay.path].depth - paths[paths.common(stay.path, other.path)].depth;
     if (below == 0 || below > frames.size()) return text;
-    const Frame& fork = profile_.frames[frames[frames.size() - below]];
+    const auto apart = std::span(frames).last(below);
+    const auto named = std::ranges::find_if(
+        apart, [&](FrameId id) { return profile_.frames[id].kind != FrameKind::unnamed; });
+    const Frame& fork = profile_.frames[named != apart.end() ? *named : apart[0]];
     const bool same_words = text == whereabouts_.words(other);
     if (text.find(fork.function) != std::string::npos) return text;
     if (is_system_frame(profile_, fork))

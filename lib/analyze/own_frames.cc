@@ -44,6 +44,33 @@ bool is_own_frame(const Profile& profile, const Frame& frame) {
   return !is_system_frame(profile, frame) && frame.function != "_start";
 }
 
+bool reaches_program(const Profile& profile, StackId stack) {
+  return std::ranges::any_of(profile.stacks.frames(stack), [&](FrameId id) {
+    const Frame& frame = profile.frames[id];
+    return is_own_frame(profile, frame) && !is_runtime_frame(profile, frame);
+  });
+}
+
+const Frame* telling_caller(const Profile& profile, StackId stack, const Frame& frame) {
+  const auto tells = [&](const Frame& one) {
+    return one.kind != FrameKind::unnamed && !is_runtime_frame(profile, one);
+  };
+  if (tells(frame)) return nullptr;
+  // Of a recursion, only the callers of the outermost call are sure to stay.
+  const Frame* found = nullptr;
+  bool passed = false;
+  for (const FrameId id : profile.stacks.frames(stack)) {
+    const Frame& one = profile.frames[id];
+    if (one.function == frame.function) {
+      passed = true;
+      found = nullptr;
+    } else if (passed && found == nullptr && tells(one) && is_own_frame(profile, one)) {
+      found = &one;
+    }
+  }
+  return found;
+}
+
 std::string own_place(const Profile& profile, StackId stack) {
   const Frame* in_runtime = nullptr;
   for (const FrameId id : profile.stacks.frames(stack)) {

@@ -94,8 +94,11 @@ std::string loop_words(const Profile& profile, const Loop& loop, bool many) {
   if (!loop.frame) return "";
   std::string text = " and";
   if (loop.lead_in > Nanos(0)) text += fmt::format(", after {},", duration_words(loop.lead_in));
-  text += fmt::format(" never left {}. {} stack ", frame_words(profile.frames[*loop.frame]),
-                      many ? "The" : "Its");
+  const Frame& frame = profile.frames[*loop.frame];
+  const Frame* caller = telling_caller(profile, loop.commonest, frame);
+  text +=
+      fmt::format(" never left {}{}. {} stack ", frame_words(frame),
+                  caller == nullptr ? "" : ", under " + frame_words(*caller), many ? "The" : "Its");
   if (loop.shape == LoopShape::growing) {
     return text + fmt::format("keeps growing, from {} to {}{} frames", loop.first_depth,
                               loop.last_is_cut ? "over " : "", loop.last_depth);
@@ -145,6 +148,7 @@ Finding spin_finding(const Suspect& suspect, const std::vector<Spinner>& spinner
 }  // namespace
 
 void find_spins(const Suspect& suspect, Findings& findings) {
+  if (suspect.came_and_went()) return;
   const Profile& profile = suspect.profile;
   // Threads in the same loop are one finding.
   std::map<std::tuple<std::string, LoopShape, bool, bool>, std::vector<Spinner>> alike;

@@ -206,7 +206,13 @@ const Wait& Waits::of(const Thread& thread, const Run& run) {
   const MutexWait* mutex = mutex_of(thread, run);
   const auto [entry, added] =
       known_.try_emplace({thread.process, run.stack, run.call, object, mutex});
-  if (added) entry->second = classify_wait(profile_, thread.process, run, object, mutex);
+  if (!added) return entry->second;
+  entry->second = classify_wait(profile_, thread.process, run, object, mutex);
+  // Such a wait can be interrupted, so it is not in D state and nothing else would tell.
+  if (profile_.calls[run.call].wchan == "request_wait_answer" && object == nullptr) {
+    std::string& which = entry->second.which;
+    which += which.empty() ? "on FUSE" : ", on FUSE";
+  }
   return entry->second;
 }
 

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "capture/sentry.h"
+#include "os/syscall_name.h"
 
 namespace hotstack {
 namespace {

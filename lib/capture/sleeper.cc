@@ -2,6 +2,8 @@
 
 #include <atomic>
 
+#include "os/syscall_name.h"
+
 namespace hotstack {
 namespace {
 

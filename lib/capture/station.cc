@@ -6,6 +6,7 @@
 #include "capture/sleeper.h"
 #include "capture/tracee.h"
 #include "os/scheduling.h"
+#include "os/syscall_name.h"
 
 namespace hotstack {
 namespace {

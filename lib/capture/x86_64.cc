@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <unordered_map>
 
 #include "capture/registers.h"
 
@@ -79,18 +78,10 @@ std::array<uint64_t, 6> arguments_of(const user_regs_struct& stopped) {
   return {stopped.rdi, stopped.rsi, stopped.rdx, stopped.r10, stopped.r8, stopped.r9};
 }
 
-std::string syscall_name(int number) {
-  static const std::unordered_map<int, const char*> names = {
-#include "syscall_names.inc"
-  };
-  if (number < 0) return "";
-  const auto name = names.find(number);
-  return name != names.end() ? name->second : "syscall_" + std::to_string(number);
-}
-
 std::string_view syscall_entered_at(std::string_view function) {
-  // Which of these wrappers is left depends on what the kernel's compiler inlined.
-  for (const std::string_view entry : {"__x64_sys_", "__se_sys_", "__do_sys_"}) {
+  // Which of these wrappers is left depends on what the kernel's compiler inlined. For a call
+  // without arguments they are all one function, which may bear the 32-bit name.
+  for (const std::string_view entry : {"__x64_sys_", "__ia32_sys_", "__se_sys_", "__do_sys_"}) {
     if (function.starts_with(entry)) return function.substr(entry.size());
   }
   return "";

@@ -46,8 +46,6 @@ int syscall_of(const user_regs_struct& stopped);
 bool was_woken_in_call(const user_regs_struct& stopped);
 // The arguments of that call.
 std::array<uint64_t, 6> arguments_of(const user_regs_struct& stopped);
-// Empty for -1.
-std::string syscall_name(int number);
 // The system call that enters the kernel at `function`, or "".
 std::string_view syscall_entered_at(std::string_view function);
 

@@ -3,6 +3,8 @@
 #include <cerrno>
 #include <cstring>
 
+#include "os/syscall_name.h"
+
 namespace hotstack {
 
 CoreThread core_thread_of(const elf_prstatus& status) {

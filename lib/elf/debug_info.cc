@@ -23,6 +23,17 @@ DwarfHandle open_dies(DwarfSections& sections) {
   return DwarfHandle(parts);
 }
 
+// GCC splits a function and inlines the rest back into it, as if called from its own first line.
+bool is_own_part(Dwarf_Die inlined, Dwarf_Die around) {
+  const auto function = die_reference(inlined, DW_AT_abstract_origin);
+  const auto caller = die_reference(around, DW_AT_abstract_origin);
+  if (!function || !caller || function->addr != caller->addr) return false;
+  const auto line = die_number(*function, DW_AT_decl_line);
+  const auto column = die_number(*function, DW_AT_decl_column);
+  return line && column && die_number(inlined, DW_AT_call_line) == line &&
+         die_number(inlined, DW_AT_call_column) == column;
+}
+
 }  // namespace
 
 class DebugInfo::Reader {
@@ -144,6 +155,7 @@ std::vector<SourceFrame> DebugInfo::Reader::frames_at(uint64_t address) {
   for (auto scopes = unit.scopes->scopes_at(address); !scopes.empty(); scopes.pop_back()) {
     frames.back().function = names_.name_of(scopes.back());
     if (scopes.size() == 1) break;
+    if (is_own_part(scopes.back(), scopes[scopes.size() - 2])) continue;
     frames.push_back(place(die_number(scopes.back(), DW_AT_call_file).value_or(UINT64_MAX),
                            die_number(scopes.back(), DW_AT_call_line).value_or(0)));
   }

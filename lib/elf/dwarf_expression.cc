@@ -114,15 +114,6 @@ void execute(const Operation& op, Operands& stack, FrameAccess& frame, Word cfa)
 
 }  // namespace
 
-DwarfExpression DwarfExpression::register_plus(unsigned number, int64_t offset) {
-  return DwarfExpression({{DW_OP_bregx, number, static_cast<uint64_t>(offset)}});
-}
-
-DwarfExpression DwarfExpression::cfa_plus(int64_t offset) {
-  return DwarfExpression(
-      {{DW_OP_call_frame_cfa}, {DW_OP_plus_uconst, static_cast<uint64_t>(offset)}});
-}
-
 std::optional<std::pair<unsigned, int64_t>> DwarfExpression::as_register_plus() const {
   if (operations_.size() != 1 || operations_[0].code != DW_OP_bregx) return std::nullopt;
   return std::pair<unsigned, int64_t>(operations_[0].first, operations_[0].second);

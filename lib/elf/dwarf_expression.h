@@ -31,8 +31,6 @@ class DwarfExpression {
   explicit DwarfExpression(std::vector<Operation> operations)
       : operations_(std::move(operations)) {}
   // The commonest forms: a register plus an offset, and the slot at an offset from the CFA.
-  static DwarfExpression register_plus(unsigned number, int64_t offset);
-  static DwarfExpression cfa_plus(int64_t offset);
   std::optional<std::pair<unsigned, int64_t>> as_register_plus() const;
   std::optional<int64_t> as_cfa_plus() const;
 

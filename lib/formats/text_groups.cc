@@ -4,6 +4,7 @@
 #include <map>
 #include <tuple>
 
+#include "analyze/own_frames.h"
 #include "analyze/waits.h"
 
 namespace hotstack {
@@ -101,6 +102,30 @@ std::string wait_words(const WaitCounts& waits) {
   return whiches.empty() ? words : words + " (" + list_words(ranked(whiches), 2) + ")";
 }
 
+// Of waits that last equally long, those of a runtime's own threads come last.
+void sort_groups(const Profile& whole, const Profile& shown, std::vector<StackGroup>& groups) {
+  using Rank = std::tuple<bool, bool, uint64_t, bool, ptrdiff_t>;
+  std::vector<uint64_t> lived;
+  lived.reserve(whole.threads.size());
+  for (const Thread& thread : whole.threads) lived.push_back(thread.samples());
+  std::vector<std::pair<Rank, StackGroup*>> ranked;
+  ranked.reserve(groups.size());
+  for (StackGroup& group : groups) {
+    const ptrdiff_t first = group.threads[0] - shown.threads.data();
+    const bool lasts = group.samples * 10 >= lived[first];
+    const bool own = group.state != ThreadState::running &&
+                     reaches_program(shown, group.paths[0].sources[0].stack);
+    ranked.emplace_back(
+        Rank{lasts && is_held(group.state), lasts && group.on_lock, group.samples, own, -first},
+        &group);
+  }
+  std::ranges::stable_sort(ranked, std::greater(), &std::pair<Rank, StackGroup*>::first);
+  std::vector<StackGroup> sorted;
+  sorted.reserve(groups.size());
+  for (const auto& [rank, group] : ranked) sorted.push_back(std::move(*group));
+  groups = std::move(sorted);
+}
+
 struct GrowingGroup {
   SampleTally tally;
   std::map<std::vector<uint32_t>, StackGroup::Path> paths;
@@ -149,12 +174,11 @@ std::vector<StackGroup> group_stacks(const Profile& whole, const Profile& shown,
                                                        .wait = wait_words(grown.tally.waits),
                                                        .syscall = std::string(key.second.syscall),
                                                        .wchan = std::string(key.second.wchan)});
+    group.on_lock = std::ranges::any_of(
+        grown.tally.waits, [](const auto& entry) { return entry.first->kind == WaitKind::lock; });
     for (auto& entry : grown.paths) group.paths.push_back(std::move(entry.second));
   }
-  std::ranges::stable_sort(groups, [](const StackGroup& a, const StackGroup& b) {
-    return std::tuple(is_held(a.state), a.samples, b.threads[0]) >
-           std::tuple(is_held(b.state), b.samples, a.threads[0]);
-  });
+  sort_groups(whole, shown, groups);
   return groups;
 }
 

@@ -27,6 +27,7 @@ struct StackGroup {
   ThreadList threads;
   std::vector<Path> paths;  // one, or under `View::reverse` all that end in the same function
   std::string wait;         // in words that follow "waiting"
+  bool on_lock = false;
   // For a thread that the kernel holds: its system call and wchan.
   std::string syscall;
   std::string wchan;
@@ -35,7 +36,8 @@ struct StackGroup {
 // Whether the kernel keeps the thread from running, rather than the thread choosing to wait.
 bool is_held(ThreadState state);
 
-// The groups of `shown`, which is `whole` under `view`: held threads first, then by samples.
+// The groups of `shown`, which is `whole` under `view`: threads that are held or wait for a lock
+// first, unless that is brief, then by samples.
 // Uninterruptible and frozen threads get their kernel frames back from `whole`.
 std::vector<StackGroup> group_stacks(const Profile& whole, const Profile& shown, const View& view,
                                      const Labeller& labeller);

@@ -128,6 +128,36 @@ std::string stop_words(const Profile& profile) {
 
 }  // namespace
 
+// A run's CPU time was used before its sample, so only the sums over whole threads compare. A
+// thread that never sleeps waits for a CPU wherever it happens to be, which shifts nothing.
+void print_crowding(const Profile& profile, TextPage& page) {
+  constexpr uint64_t kLeastSamples = 100;
+  uint64_t samples = 0;
+  Nanos running{};
+  Nanos queued{};
+  for (const Thread& thread : profile.threads) {
+    Nanos runnable{};
+    Nanos asleep{};
+    Nanos cpu_time{};
+    for (const Run& run : thread.runs) {
+      const bool runs = run.state == ThreadState::running;
+      (runs ? runnable : asleep) += run.end() - run.start;
+      samples += runs ? run.count : 0;
+      cpu_time += run.cpu_time;
+    }
+    running += runnable;
+    if (cpu_time > Nanos{} && asleep * 20 > runnable) queued += runnable - cpu_time;
+  }
+  if (samples < kLeastSamples || queued * 10 <= running * 3) return;
+  page.paragraph(
+      {{fmt::format(
+            " About {:.0f}% of these waited for a CPU, which favours the places where threads "
+            "wake, such as poll.",
+            percent_of(in_seconds(queued), in_seconds(running))),
+        Ink::faint}},
+      1);
+}
+
 bool is_snapshot(const Profile& profile) {
   return profile.stats.rate == 0 && std::ranges::all_of(profile.threads, [](const Thread& thread) {
            return thread.samples() <= 1 && thread.tid != 0;

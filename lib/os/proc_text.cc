@@ -94,6 +94,11 @@ std::optional<ProcStat> parse_stat(std::string_view text) {
                   .handled_signals = number(32) | number(33) | number(34)};
 }
 
+Nanos age_of(const ProcStat& stat) {
+  const Nanos now = read_clock(CLOCK_BOOTTIME).value_or(Nanos{});
+  return std::max(now - from_clock_ticks(stat.start_ticks), Nanos{});
+}
+
 std::optional<std::string_view> find_field(std::string_view text, std::string_view key) {
   while (!text.empty()) {
     const std::string_view line = take_until(text, '\n');

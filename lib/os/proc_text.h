@@ -37,6 +37,8 @@ struct ProcStat {
   bool forked_without_exec() const { return (flags & 0x40) != 0; }  // PF_FORKNOEXEC
 };
 std::optional<ProcStat> parse_stat(std::string_view text);
+// The time since the process was forked.
+Nanos age_of(const ProcStat& stat);
 
 // Unlike `stat`, `status` takes no lock that an exec holds, so reading it never blocks.
 struct ProcStatus {

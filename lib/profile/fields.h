@@ -126,13 +126,22 @@ template <> inline constexpr std::tuple kFields<MutexHold>{
     Field{"mutex", &MutexHold::mutex},
     Field{"tid", &MutexHold::tid}};
 
+template <> inline constexpr std::tuple kFields<ForkChild>{
+    Field{"age_ns", &ForkChild::age},
+    Field{"user_time_ns", &ForkChild::user_time},
+    Field{"system_time_ns", &ForkChild::system_time},
+    Field{"syscall", &ForkChild::syscall},
+    Field{"kernel_stack", &ForkChild::kernel_stack},
+    Field{"object", &ForkChild::object}};
+
 template <> inline constexpr std::tuple kFields<PendingFork>{
     Field{"child", &PendingFork::child},
     Field{"parent", &PendingFork::parent},
     Field{"parent_tid", &PendingFork::parent_tid},
     Field{"since_ns", &PendingFork::since},
     Field{"until_ns", &PendingFork::until},
-    Field{"wait", &PendingFork::wait}};
+    Field{"wait", &PendingFork::wait},
+    Field{"seen", &PendingFork::seen}};
 
 template <> inline constexpr std::tuple kFields<Rlimits>{
     Field{"open_files", &Rlimits::open_files},

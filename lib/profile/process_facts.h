@@ -86,6 +86,20 @@ enum class ForkWait : uint8_t {
   other,      // it reads some other pipe or socket
 };
 
+// What such a child was doing, for a profile that has no samples of it.
+struct ForkChild {
+  Nanos age{};  // at the latest look
+  Nanos user_time{};
+  Nanos system_time{};
+  // When it was last seen asleep.
+  std::string syscall;
+  std::vector<std::string> kernel_stack;  // innermost first
+  // `close` has given its descriptor up, so there this is what the parent has under that number.
+  WaitObject object;
+
+  bool operator==(const ForkChild&) const = default;
+};
+
 // A child that had not called exec from `since` to the latest look, while the thread that forked
 // it slept. The process is the parent or the child.
 struct PendingFork {
@@ -95,6 +109,7 @@ struct PendingFork {
   Nanos since{};
   Nanos until{};
   ForkWait wait = ForkWait::vfork;
+  ForkChild seen;
 
   bool operator==(const PendingFork&) const = default;
 };

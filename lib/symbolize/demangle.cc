@@ -42,6 +42,25 @@ std::string without_abi_tags(std::string name) {
   return name;
 }
 
+// libiberty leaves them on a thunk's function, and on one that holds a lambda or a local class.
+std::string without_parameters(std::string name) {
+  // After an operator's name, brackets need not be in pairs.
+  const size_t end = std::min(name.find("operator"), name.size());
+  std::string kept;
+  size_t open = 0;
+  int depth = 0;
+  for (size_t at = 0; at < end; ++at) {
+    const char c = name[at];
+    if ((c == '(' || c == '<' || c == '{') && depth++ == 0) open = kept.size();
+    kept += c;
+    if ((c != ')' && c != '>' && c != '}') || --depth != 0 || c != ')') continue;
+    if (kept.ends_with("(anonymous namespace)")) continue;
+    kept.resize(open);
+    if (name.compare(at + 1, 6, " const") == 0) at += 6;
+  }
+  return depth == 0 ? kept + name.substr(end) : name;
+}
+
 // gfortran writes __module_MOD_procedure, and __module.submodule_MOD_procedure.
 std::optional<std::string> demangle_fortran(std::string_view symbol) {
   const size_t middle = symbol.find("_MOD_");
@@ -83,7 +102,7 @@ std::string demangle(std::string_view symbol) {
   if (run_demangler(rust_demangle_callback, name.c_str(), 0, output)) return std::move(output.text);
   if (name.size() <= kLongestSymbol &&
       run_demangler(cplus_demangle_v3_callback, name.c_str(), DMGL_NO_RECURSE_LIMIT, output)) {
-    return without_abi_tags(std::move(output.text));
+    return without_parameters(without_abi_tags(std::move(output.text)));
   }
   return name;
 }

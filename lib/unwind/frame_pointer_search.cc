@@ -115,6 +115,12 @@ std::optional<LocatedFramePointer> search_frame_pointer(const RawFrame& frame,
   if (stack.missing) return std::nullopt;
   if (fit >= Fit::possible) return LocatedFramePointer{expected, Found::instructions};
   if (fit == Fit::remote) return LocatedFramePointer{expected, Found::scan};
+  // The last 8 bytes of that room may be padding for an argument, and were taken back after the
+  // call.
+  const Address unpadded = expected - kStackAlignment;
+  if (expected != lowest + locals && unpadded > lowest && search.fit_at(unpadded) == Fit::direct) {
+    return LocatedFramePointer{unpadded, Found::scan};
+  }
   // What looked like room for locals may have been made later, for the arguments of a call.
   if (search.fit_at(aligned(lowest)) == Fit::direct) {
     return LocatedFramePointer{aligned(lowest), Found::scan};

@@ -1,5 +1,6 @@
 #include "unwind/unwind.h"
 
+#include <dwarf.h>
 #include <gmock/gmock.h>
 
 #include <map>
@@ -12,6 +13,15 @@
 
 namespace hotstack::test {
 namespace {
+
+DwarfExpression register_plus(unsigned number, int64_t offset) {
+  return DwarfExpression({{DW_OP_bregx, number, static_cast<uint64_t>(offset)}});
+}
+
+DwarfExpression cfa_plus(int64_t offset) {
+  return DwarfExpression(
+      {{DW_OP_call_frame_cfa}, {DW_OP_plus_uconst, static_cast<uint64_t>(offset)}});
+}
 
 using testing::ElementsAre;
 
@@ -30,8 +40,7 @@ Snapshot snapshot_of(uint64_t pc, const std::vector<uint64_t>& words) {
 class MadeCode : public CodeMap {
  public:
   UnwindRule& function(uint64_t start, int64_t frame_size) {
-    return rules_[start] = {DwarfExpression::register_plus(kStackPointer, frame_size),
-                            DwarfExpression::cfa_plus(-8)};
+    return rules_[start] = {register_plus(kStackPointer, frame_size), cfa_plus(-8)};
   }
 
   bool is_code(Address address) override { return rule_at(address) != nullptr; }
@@ -75,7 +84,7 @@ TEST(Unwind, AWordThatWasNotCopiedIsAskedForAndIsNoRoot) {
 
 TEST(Unwind, ARuleThatGoesNowhereIsDamage) {
   MadeCode code;
-  code.function(0x100, 0).return_address = DwarfExpression::cfa_plus(0);
+  code.function(0x100, 0).return_address = cfa_plus(0);
   EXPECT_EQ(unwind(snapshot_of(0x110, {0x120}), code, 1000).end, StackEnd::damaged);
 }
 

@@ -8,6 +8,7 @@
 
 #include "elf/byte_reader.h"
 #include "os/parse.h"
+#include "os/syscall_name.h"
 
 namespace hotstack {
 namespace {
@@ -76,7 +77,7 @@ std::vector<PendingFork> ForkFinder::find(const ProcessAccess& process,
   std::erase_if(pending_, [](const auto& entry) {
     const auto& [tid, pending] = entry;
     return schedstat_of(pending.parent->dir(), tid) != pending.schedstat ||
-           !has_not_execed(pending.child);
+           !has_not_execed(pending.child->dir());
   });
   if (!std::exchange(looked_, true)) consider_own_parent(process, now);
   for (const SeenWait& seen : fresh) {
@@ -87,9 +88,41 @@ std::vector<PendingFork> ForkFinder::find(const ProcessAccess& process,
   std::vector<PendingFork> forks;
   for (auto& [tid, pending] : pending_) {
     pending.fork.until = now;
+    look_at_child(pending, now);
     forks.push_back(pending.fork);
   }
   return forks;
+}
+
+void ForkFinder::look_at_child(Pending& pending, Nanos now) {
+  const ProcDir& dir = pending.child->dir();
+  const pid_t child = pending.fork.child;
+  const auto stat = parse_stat(dir.read("stat").value_or(""));
+  if (!stat) return;
+  ForkChild& seen = pending.fork.seen;
+  seen.age = age_of(*stat);
+  seen.user_time = stat->user_time;
+  seen.system_time = stat->system_time;
+
+  const auto before = schedstat_of(dir, child);
+  const auto call = sleeping_call(dir, child);
+  if (!call) return;
+  const SeenWait wait{child, now, {syscall_name(call->number), call->arguments}};
+  std::vector<std::string> kernel_stack = parse_kernel_stack(dir.read("stack").value_or(""));
+  const std::string wchan = kernel_stack.empty() ? dir.read("wchan").value_or("0") : "0";
+  if (wchan != "0") kernel_stack = {wchan};
+  std::optional<WaitObject> object;
+  if (call->number == SYS_close) {
+    const int fd = static_cast<int>(call->arguments[0]);
+    object = objects_.of_descriptor(*pending.parent, pending.fork.parent_tid, fd);
+    if (object) object->argument = fd;
+  } else if (auto found = objects_.find(*pending.child, {&wait, 1}, now); !found.empty()) {
+    object = std::move(found[0]);
+  }
+  if (schedstat_of(dir, child) != before) return;
+  seen.syscall = wait.call.syscall;
+  seen.kernel_stack = std::move(kernel_stack);
+  seen.object = object.value_or(WaitObject{});
 }
 
 void ForkFinder::consider(pid_t parent, pid_t tid, Nanos since) {
@@ -104,7 +137,7 @@ void ForkFinder::consider(pid_t parent, pid_t tid, Nanos since) {
   if (const auto wait = way_of_waiting(*access, tid, *call, *child_dir)) {
     pending_.emplace(tid, Pending{{child, parent, tid, since, since, *wait},
                                   std::move(access),
-                                  std::move(*child_dir),
+                                  std::make_shared<ProcessAccess>(child, std::move(*child_dir)),
                                   *schedstat});
   }
 }

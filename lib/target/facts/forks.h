@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "profile/process_facts.h"
+#include "target/facts/objects.h"
 #include "target/facts/seen_wait.h"
 
 namespace hotstack {
@@ -25,14 +26,16 @@ class ForkFinder {
   struct Pending {
     PendingFork fork;
     std::shared_ptr<ProcessAccess> parent;
-    ProcDir child;
+    std::shared_ptr<ProcessAccess> child;
     Schedstat schedstat;  // of the parent's thread
   };
 
+  void look_at_child(Pending& pending, Nanos now);
   void consider(pid_t parent, pid_t tid, Nanos since);
   void consider_own_parent(const ProcessAccess& process, Nanos now);
 
   std::map<pid_t, Pending> pending_;  // by the parent's thread
+  ObjectFinder objects_;
   bool looked_ = false;
 };
 

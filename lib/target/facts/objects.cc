@@ -122,6 +122,11 @@ std::vector<WaitObject> ObjectFinder::find(ProcessAccess& process, std::span<con
   return objects;
 }
 
+std::optional<WaitObject> ObjectFinder::of_descriptor(ProcessAccess& process, pid_t tid, int fd) {
+  Look look{process};
+  return of_descriptor(look, tid, fd);
+}
+
 std::optional<WaitObject> ObjectFinder::of_descriptor(Look& look, pid_t tid, int fd) {
   const ProcDir& dir = look.process.dir();
   const std::string link = task_path(tid, fmt::format("fd/{}", fd));

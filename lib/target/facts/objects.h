@@ -21,6 +21,9 @@ class ObjectFinder {
   // The objects of those of `waits` that still go on.
   std::vector<WaitObject> find(ProcessAccess& process, std::span<const SeenWait> waits, Nanos now);
 
+  // What a descriptor of the process stands for now.
+  std::optional<WaitObject> of_descriptor(ProcessAccess& process, pid_t tid, int fd);
+
  private:
   struct Look;
 
