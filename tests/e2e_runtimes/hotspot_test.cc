@@ -55,13 +55,6 @@ struct Jvm : Child {
   }
 };
 
-// A JDK's launcher is stripped, which has a warning of its own.
-Lines warnings_of(const Recorded& recorded) {
-  Lines warnings = recorded.profile.warnings;
-  std::erase_if(warnings, [](const std::string& text) { return text.starts_with("no symbols"); });
-  return warnings;
-}
-
 // The Java frames of each thread that has some, outermost first, as "function file:line".
 std::map<std::string, Lines> java_stacks(const Recorded& dump) {
   std::map<std::string, Lines> threads;
@@ -110,7 +103,7 @@ void sample(const Child& jvm, int least, const std::function<void(const SeenStac
   Lines cut;
   EXPECT_TRUE(eventually([&] {
     const Recorded recorded({jvm.id(), "-n", "400", "-r", "2000"});
-    EXPECT_THAT(warnings_of(recorded), IsEmpty());
+    EXPECT_THAT(recorded.warnings(), IsEmpty());
     for (const SeenStack& stack : recorded.stacks) {
       if (std::ranges::count(stack.frames, FrameKind::java, &Frame::kind) == 0 &&
           std::ranges::count(stack.frames, FrameKind::jit, &Frame::kind) == 0) {
@@ -169,7 +162,7 @@ TEST_P(HotSpot, ParkedThreadsAgreeWithJcmdAlsoWhileTheJvmIsStopped) {
   ASSERT_TRUE(eventually([&] { return state_letter(jvm.pid()) == 'T'; }));
   const Recorded dump({"dump", jvm.id()});
   EXPECT_EQ(state_letter(jvm.pid()), 'T');
-  EXPECT_THAT(warnings_of(dump), IsEmpty());
+  EXPECT_THAT(dump.warnings(), IsEmpty());
   auto found = java_stacks(dump);
   for (const auto& [thread, lines] : expected) {
     // jcmd writes what lies beyond 16 bits in the JVM's own encoding.
@@ -279,7 +272,7 @@ TEST(HotSpotTargets, AJvmIsFollowedFromItsStartToItsEnd) {
   REQUIRE_JDK(17);
   const Recorded recorded(
       Arguments{"-r", "500", "--", jdk_tool(17, "java"), "-Xshare:off", "--list-modules"});
-  EXPECT_THAT(warnings_of(recorded), IsEmpty());
+  EXPECT_THAT(recorded.warnings(), IsEmpty());
   EXPECT_THAT(recorded.stack_with("java.lang.System.initPhase2").path(),
               HasSubstr(";Threads::create_vm;"));
 }
@@ -288,7 +281,7 @@ TEST(HotSpotTargets, AnUnknownVersionHasNativeFramesAndOneWarningWhoseAdviceWork
   REQUIRE_JDK(24);
   const Jvm jvm(24, java_arguments({"dontinline,Spin::*"}, {"Spin"}));
   const Recorded native({jvm.id(), "-n", "10"});
-  EXPECT_THAT(warnings_of(native),
+  EXPECT_THAT(native.warnings(),
               ElementsAre(testing::AllOf(HasSubstr("is version 24"), HasSubstr("perfmap"))));
   EXPECT_THAT(native.stack_with("[generated code]").lines(FrameKind::java), IsEmpty());
   EXPECT_THAT(native.stack_with("VMThread::run").end, StackEnd::root);

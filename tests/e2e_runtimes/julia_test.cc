@@ -97,7 +97,7 @@ TEST_P(Julia, StacksAgreeWithJuliasOwnWhetherItRunsOrIsStopped) {
     EXPECT_EQ(callers_of_stay(stack), own);
     EXPECT_THAT(stack.path(), ContainsRegex("^_start;.*;main;.*;top-level scope;eval_body;"));
   }
-  EXPECT_THAT(running.profile.warnings, IsEmpty());
+  EXPECT_THAT(running.warnings(), IsEmpty());
   EXPECT_EQ(compiling_finding(running), "");
 
   program.signal(SIGSTOP);
@@ -144,7 +144,8 @@ TEST_P(Julia, OneCommandOnTheHostTellsWhatAContainersJobIsInferring) {
               HasSubstr("spent 100% of its time in Julia's compiler, in type inference, for "
                         "solve(::Int64, ::Vector{Float64}) (job.jl:41), called from submit "
                         "(job.jl:49)."));
-  EXPECT_EQ(outcome.err, "");
+  EXPECT_THAT(outcome.err,
+              testing::MatchesRegex("(hotstack: warning: " + kNoSymbols + "[^\n]*\n)?"));
 }
 
 TEST_P(Julia, AJobThatWasStoppedInLlvmTellsItsMethodAndCaller) {
@@ -186,7 +187,7 @@ TEST_P(Julia, CodeThatIsMadeDuringTheProfileGetsItsOwnNames) {
   std::set<std::string> seen;
   ASSERT_TRUE(eventually([&] {
     const Recorded recorded({program.id(), "-n", "50"});
-    EXPECT_THAT(recorded.profile.warnings, IsEmpty());
+    EXPECT_THAT(recorded.warnings(), IsEmpty());
     for (const SeenStack& stack : recorded.stacks) {
       const std::string path = stack.path();
       std::smatch match;
@@ -217,7 +218,7 @@ Recorded altered(const std::string& change) {
 TEST(OtherJulia, AnUnknownVersionGivesNativeFramesAndOneWarning) {
   REQUIRE_RUNTIME("julia-1.12", "julia");
   const Recorded dump = altered("replace libjulia-internal libjulia-internal.so.1.99.0");
-  EXPECT_THAT(dump.profile.warnings, ElementsAre(StartsWith("Julia 1.99.0 shows native frames")));
+  EXPECT_THAT(dump.warnings(), ElementsAre(StartsWith("Julia 1.99.0 shows native frames")));
   EXPECT_THAT(dump.stack_with("pause").lines(FrameKind::julia), IsEmpty());
   EXPECT_THAT(dump.stack_with("pause").path(), HasSubstr(";eval_body;"));
 }
@@ -225,7 +226,7 @@ TEST(OtherJulia, AnUnknownVersionGivesNativeFramesAndOneWarning) {
 TEST(OtherJulia, ALayoutThatFailsItsChecksGivesOneWarningAndNoInventedName) {
   REQUIRE_RUNTIME("julia-1.12", "julia");
   const Recorded dump = altered("replace libjulia-internal libjulia-internal.so.1.10.0");
-  EXPECT_THAT(dump.profile.warnings, ElementsAre(HasSubstr("has an unknown layout")));
+  EXPECT_THAT(dump.warnings(), ElementsAre(HasSubstr("has an unknown layout")));
   for (const Frame& frame : dump.profile.frames) EXPECT_THAT(frame.file, Not(HasSubstr("job.jl")));
 }
 
@@ -234,7 +235,7 @@ TEST(OtherJulia, AStrippedCodeGeneratorCostsOnlyTheNamesOfJitCode) {
   REQUIRE_PROGRAM("strip");
   const Recorded dump =
       altered("replace libjulia-codegen libjulia-codegen.so.0 && strip libjulia-codegen.so.0");
-  EXPECT_THAT(dump.profile.warnings, ElementsAre(HasSubstr("has no symbol table")));
+  EXPECT_THAT(dump.warnings(), ElementsAre(HasSubstr("has no symbol table")));
   EXPECT_THAT(dump.stack_with("pause").path(), HasSubstr(";include_string;"));
 }
 

@@ -70,7 +70,7 @@ TEST_P(BusyPython, CFramesStandBelowThePythonCallThatMadeThem) {
       EXPECT_GT(samples_in(recorded, "c_counts"), 0) << recorded;
       EXPECT_GE(samples_in(recorded, "alternate"), recorded.samples() * 9 / 10) << recorded;
     }
-    EXPECT_THAT(recorded.profile.warnings, Each(Not(testing::HasSubstr("failed a check"))));
+    EXPECT_THAT(recorded.warnings(), Each(Not(testing::HasSubstr("failed a check"))));
   }
 }
 
@@ -151,7 +151,7 @@ TEST(Python, IsFollowedFromItsStartToItsEndWhenLoadedLate) {
                            "import time\ndef rests(): time.sleep(0.5)\nrests()"});
   EXPECT_THAT(recorded.stack_with("rests").path(),
               testing::ContainsRegex(";main;Py_BytesMain;.*;<module>;rests;.*clock_nanosleep"));
-  EXPECT_THAT(warnings_beyond_symbols(recorded), Each(Not(testing::HasSubstr("Python"))));
+  EXPECT_THAT(recorded.warnings(), Each(Not(testing::HasSubstr("Python"))));
 }
 
 }  // namespace hotstack::test

@@ -80,7 +80,7 @@ TEST_P(ParkedPython, HasTheStacksThatPythonAndPySpySeeAlsoWhenStopped) {
   EXPECT_THAT(dump.stack_with("c_sleeps").path(),
               ContainsRegex("^_start;.*;Py_BytesMain;.*;<module>;.*ffi_call.*;c_sleeps"));
   EXPECT_THAT(gil_holders(dump), testing::ElementsAre(pid));
-  EXPECT_THAT(warnings_beyond_symbols(dump), IsEmpty());
+  EXPECT_THAT(dump.warnings(), IsEmpty());
 
   REQUIRE_RUNTIME("py-spy", "py-spy");
   REQUIRE_PROGRAM("jq");
@@ -123,7 +123,7 @@ TEST(Python, ADeepStackKeepsItsInnermostCalls) {
   const SeenStack& stack = dump.stack_with("in_recursion");
   EXPECT_EQ(stack.end, StackEnd::max_depth);
   EXPECT_THAT(stack.path(), ContainsRegex("^(in_recursion;){80,}park;"));
-  EXPECT_THAT(warnings_beyond_symbols(dump), IsEmpty());
+  EXPECT_THAT(dump.warnings(), IsEmpty());
 }
 
 TEST(Python, IsReadFromTheHostInAContainer) {
@@ -139,7 +139,7 @@ TEST(Python, IsReadFromTheHostInAContainer) {
               ContainsRegex("/prefix/lib/python3.13/asyncio/.*;in_coroutine.<locals>.inner "));
   EXPECT_THAT(gil_holders(dump), testing::ElementsAre(std::stoi(python.id())));
   EXPECT_EQ(dump.complete_samples(), 10);
-  EXPECT_THAT(warnings_beyond_symbols(dump), IsEmpty());
+  EXPECT_THAT(dump.warnings(), IsEmpty());
 }
 
 TEST(Python, IsReadFromACoreFile) {
@@ -158,7 +158,7 @@ TEST(Python, AnOlderVersionGivesNativeFramesAndOneWarning) {
   REQUIRE_PYTHON(build);
   RunningPython python(build, "parked.py");
   const Recorded recorded({python.id(), "-n", "5"});
-  EXPECT_THAT(warnings_beyond_symbols(recorded),
+  EXPECT_THAT(recorded.warnings(),
               testing::ElementsAre(ContainsRegex("older than 3.11.*native frames.*3.11 to 3.14")));
   EXPECT_EQ(recorded.complete_samples(), recorded.samples());
   for (const SeenStack& stack : recorded.stacks) {
@@ -171,7 +171,7 @@ TEST(Python, ADamagedCodeObjectGivesNativeFramesAndOneWarning) {
   REQUIRE_PYTHON(kDebianPython);
   RunningPython python(kDebianPython, "busy.py", {"damaged"});
   const Recorded recorded({python.id(), "-n", "5"});
-  EXPECT_THAT(warnings_beyond_symbols(recorded), testing::ElementsAre(HasSubstr("failed a check")));
+  EXPECT_THAT(recorded.warnings(), testing::ElementsAre(HasSubstr("failed a check")));
   EXPECT_EQ(python_calls(recorded.stack_with("_PyEval_EvalFrameDefault")), "");
 }
 

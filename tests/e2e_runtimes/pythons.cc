@@ -58,13 +58,6 @@ RunningPython::RunningPython(const PythonBuild& build, const std::string& script
   for (std::string line; (line = child_->read_line()) != "ready";) said_.append(line).append("\n");
 }
 
-std::vector<std::string> warnings_beyond_symbols(const Recorded& recorded) {
-  std::vector<std::string> warnings = recorded.profile.warnings;
-  std::erase_if(warnings,
-                [](const std::string& text) { return text.starts_with("no symbols for"); });
-  return warnings;
-}
-
 std::string python_calls(const SeenStack& stack) {
   std::string text;
   for (const Frame& frame : stack.frames) {

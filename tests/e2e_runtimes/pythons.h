@@ -52,9 +52,6 @@ class RunningPython {
   std::string said_;
 };
 
-// Its warnings, but for that of files without symbols.
-std::vector<std::string> warnings_beyond_symbols(const Recorded& recorded);
-
 // Outermost first, as "function (file:line);...".
 std::string python_calls(const SeenStack& stack);
 

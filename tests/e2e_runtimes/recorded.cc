@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <map>
 
 #include "formats/read/read_profile.h"
 
@@ -69,12 +70,26 @@ uint64_t Recorded::complete_samples() const {
 }
 
 const SeenStack& Recorded::stack_with(const std::string& function) const {
-  std::string all;
+  std::map<std::string, uint64_t> samples;
+  const SeenStack* commonest = nullptr;
+  uint64_t most = 0;
+  std::string others;
   for (const SeenStack& stack : stacks) {
-    if (std::ranges::count(stack.frames, function, &Frame::function) > 0) return stack;
-    all.append("\n").append(stack.path());
+    if (std::ranges::count(stack.frames, function, &Frame::function) == 0) {
+      others.append("\n").append(stack.path());
+    } else if (const uint64_t sum = samples[stack.path()] += stack.samples; sum > most) {
+      commonest = &stack;
+      most = sum;
+    }
   }
-  throw Error("no stack has " + function + ":" + all.substr(0, 10000));
+  if (commonest == nullptr) throw Error("no stack has " + function + ":" + others.substr(0, 10000));
+  return *commonest;
+}
+
+std::vector<std::string> Recorded::warnings() const {
+  std::vector<std::string> rest = profile.warnings;
+  std::erase_if(rest, [](const std::string& text) { return text.starts_with(kNoSymbols); });
+  return rest;
 }
 
 std::ostream& operator<<(std::ostream& out, const Recorded& recorded) {

@@ -10,6 +10,9 @@
 
 namespace hotstack::test {
 
+// How the warning of files without symbols begins.
+inline const std::string kNoSymbols = "no symbols for ";
+
 // Successive samples of one thread that found the same thing.
 struct SeenStack {
   std::string thread;  // its name
@@ -32,8 +35,11 @@ struct Recorded {
   uint64_t samples() const;
   // Those that reach their thread's root.
   uint64_t complete_samples() const;
-  // The first stack that has this function. Throws if there is none.
+  // The commonest stack that has this function. Throws if there is none.
   const SeenStack& stack_with(const std::string& function) const;
+  // All but that of files without symbols: a runtime has stripped libraries, and any sample may
+  // fall into one.
+  std::vector<std::string> warnings() const;
 
   Profile profile;
   std::vector<SeenStack> stacks;
