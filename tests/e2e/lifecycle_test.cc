@@ -92,7 +92,7 @@ TEST(AnotherTracer, StraceLeavesSleepersReadableAndRunningThreadsFallBackToPerfE
   REQUIRE_PROGRAM("strace");
   const RunningTarget target("load", {"1", "2"});
   const Child strace({"strace", "-f", "-o", "/dev/null", "-p", target.id()});
-  for (const pid_t tid : threads_of(target)) {
+  for (const pid_t tid : threads_of(target.pid())) {
     ASSERT_TRUE(eventually([&] { return is_traced(target, tid) && state_letter(tid) != 't'; }));
   }
   const Outcome outcome = run_hotstack({target.id(), "-n", "20", "-f", "folded"});
@@ -105,7 +105,7 @@ TEST(AnotherTracer, ThreadsThatGdbHoldsAreSampled) {
   REQUIRE_PROGRAM("gdb");
   const RunningTarget target("load", {"1", "2"});
   const Child gdb({"gdb", "-nx", "-q", "-readnever", "-p", target.id()});
-  for (const pid_t tid : threads_of(target)) target.await_state("t", tid);
+  for (const pid_t tid : threads_of(target.pid())) target.await_state("t", tid);
   const Folded profile = folded_profile({target.id(), "-n", "5"});
   EXPECT_EQ(profile.count("sleeper"), 10U) << profile;
   // /proc gives only two registers, which are too few for some places in the vdso.

@@ -99,7 +99,7 @@ TEST_P(FrozenCgroup, IsCalledFrozenAndRunsOnWhenThawed) {
               ContainsRegex("2 threads +sleeper.* frozen"));
   freezer.request(false);
   EXPECT_TRUE(is_let_go(target));
-  target.await_state("R", threads_of(target).back());
+  target.await_state("R", thread_named(target.pid(), "busy"));
 }
 
 INSTANTIATE_TEST_SUITE_P(NeverHangs, FrozenCgroup, testing::Values("v1", "v2"),
@@ -116,14 +116,7 @@ TEST_P(StalledPage, CutsItsOwnStackAndNoOther) {
   for (const bool only_spinner : {false, true}) {
     RunningTarget target("stalled_stack",
                          fuse ? Arguments{"fuse", folder.path()} : Arguments{"userfaultfd"});
-    await_sleepers(target, 12);
-    pid_t chosen = target.pid();
-    for (const pid_t tid : threads_of(target)) {
-      if (only_spinner &&
-          read_file("/proc/" + std::to_string(tid) + "/comm").value_or("") == "busy\n") {
-        chosen = tid;
-      }
-    }
+    const pid_t chosen = only_spinner ? thread_named(target.pid(), "busy") : target.pid();
     const Outcome outcome = run_hotstack({std::to_string(chosen), "-n", "50", "-f", "folded"});
     EXPECT_EQ(outcome.status, 0);
     EXPECT_THAT(outcome.err, HasSubstr("did not return"));

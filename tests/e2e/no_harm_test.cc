@@ -52,7 +52,6 @@ TEST(Unseen, AnUnhandledSigchldWakesNoOtherThread) {
 
 TEST(Unseen, SleepingThreadsAreNeverWoken) {
   const RunningTarget target("load", {"0", "3"});
-  await_sleepers(target, 4);
   const auto switches = [&] {
     return run({"sh", "-c", "cat /proc/$0/task/*/schedstat", target.id()});
   };
@@ -147,8 +146,7 @@ TEST(NeverLeftStopped, AWorkerThatIsKilledOrStoppedIsReplaced) {
 
 TEST(JobControl, StoppedTargetIsSampledAndStaysStopped) {
   const RunningTarget target("shapes", {"plain", "spin"});
-  target.signal(SIGSTOP);
-  target.await_state("T");
+  stop_process(target.pid());
   EXPECT_EQ(folded_profile({target.id(), "-n", "5"}).count("main;plain;inner;stay"), 5U);
   EXPECT_THAT(run_hotstack({"dump", target.id()}).out, HasSubstr("stopped"));
   EXPECT_EQ(state_letter(target.pid()), 'T');
@@ -167,7 +165,7 @@ TEST(JobControl, TheParentSeesEachStopAndContinuation) {
     profiler.await_stops(target, 2);
     target.signal(round % 2 == 0 ? SIGSTOP : SIGTSTP);
     ASSERT_TRUE(reported(WSTOPPED)) << round;
-    for (const pid_t tid : threads_of(target)) target.await_state("T", tid);
+    for (const pid_t tid : threads_of(target.pid())) target.await_state("T", tid);
     target.signal(SIGCONT);
     ASSERT_TRUE(reported(WCONTINUED)) << round;
     ASSERT_TRUE(gets_on(target)) << round;

@@ -61,7 +61,6 @@ TEST(NoStop, ShowsAKnownSplit) {
 
 TEST(NoStop, WithoutPerfEventsRunningThreadsAreCountedWithTheReason) {
   const RunningTarget target("load", {"1", "1"});
-  await_sleepers(target, 2);
   const Outcome outcome = Child({kHotstack, target.id(), "--no-stop", "-n", "5", "-f", "folded"},
                                 forbid(SYS_perf_event_open))
                               .finish();

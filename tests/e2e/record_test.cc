@@ -27,7 +27,6 @@ TEST(Record, EveryTickSamplesEveryThread) {
 
 TEST(Record, FiltersKeepThreadsStatesAndFrames) {
   const RunningTarget target("load", {"1", "3"});
-  await_sleepers(target, 4);
   const auto total = [&](const Arguments& view) {
     return folded_profile(Arguments{"record", "-p", target.id(), "-n", "5"} + view).total();
   };
@@ -44,7 +43,8 @@ TEST(Record, FiltersKeepThreadsStatesAndFrames) {
 
 TEST(Record, AThreadIdSelectsOnlyThatThread) {
   const RunningTarget target("load", {"1", "3"});
-  const Folded profile = folded_profile({std::to_string(threads_of(target).back()), "-n", "5"});
+  const Folded profile =
+      folded_profile({std::to_string(thread_named(target.pid(), "busy")), "-n", "5"});
   EXPECT_EQ(profile.total(), 5U) << profile;
 }
 
@@ -61,7 +61,6 @@ TEST(Record, SeveralProcessesMergeAndOneBadPidIsAWarning) {
 
 TEST(Record, DumpGroupsEqualStacks) {
   const RunningTarget target("load", {"1", "200"});
-  await_sleepers(target, 201);
   const std::string report = run_hotstack({"dump", target.id()}).out;
   EXPECT_THAT(report, ContainsRegex("busy.*200 threads +sleeper.*All stacks complete"));
   EXPECT_LT(std::ranges::count(report, '\n'), 60);
@@ -70,7 +69,6 @@ TEST(Record, DumpGroupsEqualStacks) {
 
 TEST(Record, AThreadThatWakesAmongManySleepersIsSeen) {
   RunningTarget target("load", {"1", "300"});
-  await_sleepers(target, 301);
   Profiler profiler({target.id(), "--cpu"});
   profiler.await_stops(target, 20);
   target.send("wake\n");
@@ -128,7 +126,6 @@ TEST(Record, SignalsEndTheSamplingAndTheResultIsWhole) {
 TEST(Record, TheTargetsExitEndsTheSamplingEvenAtALowRate) {
   for (const std::string rate : {"99", "0.01"}) {
     RunningTarget target("load", {"0", "1"});
-    await_sleepers(target, 2);
     Profiler profiler({target.id(), "-r", rate});
     profiler.await_open("/targets/load", 1);
     profiler.await_rest();

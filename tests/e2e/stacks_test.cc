@@ -17,11 +17,9 @@ std::string repeated(const std::string& text, int times) {
   return all;
 }
 
-// The shape's stacks. One in which `ready` is still being written is as good as any.
 Folded stacks_of(const std::string& program, const std::string& shape, const std::string& mode,
                  const Arguments& more = {}) {
   const RunningTarget target(program, {shape, mode});
-  if (mode == "sleep") target.await_state("S");
   return folded_profile(Arguments{target.id(), "-n", "4", "-r", "500", "--no-inline"} + more);
 }
 
@@ -89,7 +87,7 @@ TEST(Stacks, OneThatCannotBeFinishedSaysSoAndInventsNothing) {
 
 TEST(Stacks, MaxDepthKeepsTheInnermostFramesAndMarksTheCut) {
   const Folded profile = stacks_of("shapes", "recursion", "spin", {"--max-depth", "3"});
-  EXPECT_GE(profile.count("[truncated];recurse;recurse;stay"), 3U) << profile;
+  EXPECT_EQ(profile.count("[truncated];recurse;recurse;stay"), 4U) << profile;
 }
 
 TEST(Stacks, LibrariesThatTakeTurnsAtOneAddressNeverGetEachOthersNames) {

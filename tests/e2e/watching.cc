@@ -19,15 +19,10 @@ void require(bool happened, const std::string& what) {
 
 }  // namespace
 
-std::vector<pid_t> threads_of(const Child& process) {
-  const auto dir = ProcDir::open(process.pid());
-  return dir ? dir->list_ids("task").value_or({}) : std::vector<pid_t>{};
-}
-
 void await_sleepers(const Child& process, size_t count) {
   const auto asleep = [](pid_t tid) { return state_letter(tid) == 'S'; };
   require(eventually([&] {
-            return std::cmp_greater_equal(std::ranges::count_if(threads_of(process), asleep),
+            return std::cmp_greater_equal(std::ranges::count_if(threads_of(process.pid()), asleep),
                                           count);
           }),
           "the threads to sleep");
@@ -45,7 +40,7 @@ std::vector<long> ask_counts(Child& target, const std::string& line) {
 
 bool is_let_go(const Child& process) {
   return eventually([&] {
-    return std::ranges::none_of(threads_of(process), [&](pid_t tid) {
+    return std::ranges::none_of(threads_of(process.pid()), [&](pid_t tid) {
       return parse_status(task_file(process.pid(), tid, "status")).value_or(ProcStatus{}).tracer;
     });
   });
@@ -88,13 +83,10 @@ void Profiler::await_rest() const {
 }
 
 void Profiler::await_stops(const Child& target, uint64_t count) const {
+  const pid_t busy = thread_named(target.pid(), "busy");
   const auto stops = [&] {
-    for (const pid_t tid : threads_of(target)) {
-      const std::string status = task_file(target.pid(), tid, "status");
-      if (find_field(status, "Name") != "busy") continue;
-      return parse_integer<uint64_t>(*find_field(status, "voluntary_ctxt_switches")).value();
-    }
-    throw Error("no thread is named busy");
+    const std::string status = task_file(target.pid(), busy, "status");
+    return parse_integer<uint64_t>(find_field(status, "voluntary_ctxt_switches").value()).value();
   };
   const uint64_t goal = stops() + count;
   require(eventually([&] { return stops() >= goal; }), "stops");

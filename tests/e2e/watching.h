@@ -9,7 +9,6 @@
 
 namespace hotstack::test {
 
-std::vector<pid_t> threads_of(const Child& process);
 // Waits until that many threads are asleep.
 void await_sleepers(const Child& process, size_t count);
 // The numbers that a target prints after "counts" when it gets a line of input.

@@ -174,7 +174,9 @@ Podman::Container Podman::start(const std::string& name, const std::string& mode
   children_.push_back(std::make_unique<Child>(command(arguments + flags + job(mode))));
   children_.back()->await();
   const std::string answer = call({"inspect", "--format", "{{.Id}} {{.State.Pid}}", name});
-  return {answer.substr(0, 64), pid_in(answer.substr(64))};
+  const pid_t pid = pid_in(answer.substr(64));
+  await_settled(pid);  // it is no descendant of podman's
+  return {answer.substr(0, 64), pid};
 }
 
 void Podman::serve_as_docker() {

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "os/parse.h"
-#include "os/proc_dir.h"
 #include "support/compiled.h"
 
 namespace hotstack::test {
@@ -93,7 +92,7 @@ std::vector<pid_t> pids_in_checkup(const std::string& text) {
 }
 
 pid_t reader_thread(pid_t job) {
-  std::vector<pid_t> threads = ProcDir::open(job)->list_ids("task").value_or({});
+  std::vector<pid_t> threads = threads_of(job);
   std::erase(threads, job);
   return threads.at(0);
 }

@@ -4,7 +4,6 @@
 
 #include <csignal>
 
-#include "os/proc_dir.h"
 #include "scene.h"
 #include "support/require.h"
 #include "support/temp_dir.h"
@@ -163,8 +162,7 @@ TEST(Uninterruptible, OnADeadFileServerNamesTheFileAndMount) {
 
 TEST(Stopped, ProcessIsToldWithItsRemedyUntilItGoesOn) {
   const Scene scene("work_and_rest");
-  scene.signal(SIGSTOP);
-  ASSERT_TRUE(eventually([&] { return ProcDir::open(scene.pid())->status()->state == 'T'; }));
+  stop_process(scene.pid());
   EXPECT_THAT(findings_in(report_of({"dump", scene.id()})),
               "Stopped: process " + scene.id() +
                   " \"troubled\" is stopped by a signal. `kill -CONT " + scene.id() +

@@ -120,9 +120,6 @@ TEST_F(OtherTools, GdbAndEuStackGiveTheStacksThatDumpDoes) {
     return own;
   };
   const std::string dump = "$H dump " + target.id();
-  ASSERT_TRUE(eventually([&] {
-    return output_of("cat /proc/" + target.id() + "/task/*/stat").find(") R") == std::string::npos;
-  }));
   const auto expected = sleepers(dump);
   ASSERT_THAT(expected, testing::Contains(ContainsRegex("^3 .*load.c")));
   const std::string gdb = "DEBUGINFOD_URLS= gdb -nx -batch -p " + target.id();

@@ -22,8 +22,6 @@ class Crowd : public RunningTarget {
         read_file("/proc/" + id() + "/task/" + id() + "/children").value_or("");
     for (std::string_view words = trim(list); !words.empty();) {
       workers.emplace_back(take_word(words));
-      const pid_t worker = std::stoi(workers.back());
-      EXPECT_TRUE(eventually([&] { return state_letter(worker) == 'S'; }));
     }
   }
 

@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <random>
 
-#include "os/proc_dir.h"
 #include "support/compiled.h"
 #include "support/hotstack.h"
 #include "support/require.h"
@@ -39,9 +38,6 @@ class Core : public testing::Test {
     auto child = std::make_unique<Child>(
         Arguments{"env", "-C", scene_, "sh", "-ec", setting + "; exec \"$@\"", "sh"} + command);
     child->await();
-    for (const pid_t tid : ProcDir::open(child->pid())->list_ids("task").value_or({})) {
-      EXPECT_TRUE(eventually([&] { return state_letter(tid) == 'S'; }));
-    }
     return child;
   }
 

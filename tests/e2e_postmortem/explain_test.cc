@@ -23,7 +23,6 @@ class Explain : public testing::Test {
   std::string start(const Arguments& wrapper) {
     Child& child = children_.emplace_back(wrapper + Arguments{target_path("picky")});
     child.await();
-    EXPECT_TRUE(eventually([&] { return state_letter(child.pid()) != 'R'; }));
     return child.id();
   }
 

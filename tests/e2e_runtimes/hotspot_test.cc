@@ -1,7 +1,6 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
-#include <csignal>
 #include <filesystem>
 #include <map>
 #include <regex>
@@ -158,8 +157,8 @@ TEST_P(HotSpot, ParkedThreadsAgreeWithJcmdAlsoWhileTheJvmIsStopped) {
   const auto expected = java_stacks(printed.out);
   ASSERT_GT(expected.size(), 10) << printed.out << printed.err;
 
-  jvm.signal(SIGSTOP);
-  ASSERT_TRUE(eventually([&] { return state_letter(jvm.pid()) == 'T'; }));
+  await_settled(jvm.pid());
+  stop_process(jvm.pid());
   const Recorded dump({"dump", jvm.id()});
   EXPECT_EQ(state_letter(jvm.pid()), 'T');
   EXPECT_THAT(dump.warnings(), IsEmpty());

@@ -1,7 +1,6 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
-#include <csignal>
 #include <filesystem>
 #include <functional>
 #include <regex>
@@ -32,6 +31,7 @@ Arguments job(const std::string& mode) {
 Lines own_stack(Child& program) {
   Lines lines;
   for (std::string line; (line = program.read_line()) != "ready";) lines.push_back(line);
+  await_settled(program.pid());
   return lines;
 }
 
@@ -100,8 +100,7 @@ TEST_P(Julia, StacksAgreeWithJuliasOwnWhetherItRunsOrIsStopped) {
   EXPECT_THAT(running.warnings(), IsEmpty());
   EXPECT_EQ(compiling_finding(running), "");
 
-  program.signal(SIGSTOP);
-  ASSERT_TRUE(eventually([&] { return state_letter(program.pid()) == 'T'; }));
+  stop_process(program.pid());
   EXPECT_EQ(callers_of_stay(Recorded({"dump", program.id()}).stack_with("stay")), own);
   const Folded folded = folded_profile({"dump", program.id()});
   EXPECT_EQ(folded.count("#step_2!#1 (job.jl);⊕ (job.jl);leaf (job.jl);stay (job.jl)"), 1)
@@ -152,8 +151,7 @@ TEST_P(Julia, AJobThatWasStoppedInLlvmTellsItsMethodAndCaller) {
   Child program(julia() + job("llvm"));
   program.await();
   recorded_until({"dump", program.id()}, through("llvm::DAGTypeLegalizer::run"));
-  program.signal(SIGSTOP);
-  ASSERT_TRUE(eventually([&] { return state_letter(program.pid()) == 'T'; }));
+  stop_process(program.pid());
 
   EXPECT_THAT(compiling_finding(Recorded({"dump", program.id()})),
               HasSubstr("is in Julia's compiler, in LLVM, for cube(::RefValue{Wide}) (job.jl:45), "

@@ -58,8 +58,7 @@ TEST_P(ParkedPython, HasTheStacksThatPythonAndPySpySeeAlsoWhenStopped) {
   REQUIRE_PYTHON(GetParam());
   RunningPython python(GetParam(), "parked.py");
   const pid_t pid = python.child().pid();
-  python.child().signal(SIGSTOP);
-  ASSERT_TRUE(eventually([&] { return state_letter(pid) == 'T'; }));
+  stop_process(pid);
   const Recorded dump({"dump", python.id()});
   EXPECT_EQ(state_letter(pid), 'T');
   python.child().signal(SIGCONT);

@@ -56,6 +56,7 @@ RunningPython::RunningPython(const PythonBuild& build, const std::string& script
   child_ = std::make_unique<Child>(command + Arguments{program_source(script)} + arguments +
                                    Arguments{compile_python_library(folder_)});
   for (std::string line; (line = child_->read_line()) != "ready";) said_.append(line).append("\n");
+  await_settled(child_->pid());
 }
 
 std::string python_calls(const SeenStack& stack) {

@@ -31,8 +31,7 @@ class BuiltTarget : public testing::Test {
     EXPECT_EQ(outcome.status, 0) << outcome.err;
     return outcome;
   }
-  // The first profile with those frames in a row. A target says "ready" a moment before it is
-  // there.
+  // The first profile with those frames in a row. A JIT compiler may take its time.
   Outcome record_until(const std::string& frames, const Arguments& options = {}) const {
     Outcome outcome;
     const auto seen = [&] { return Folded((outcome = record(options)).out).count(frames) > 0; };

@@ -50,7 +50,7 @@ class ContainedJit : public BuiltTarget {
   }
   void announce(const std::string& name) const {
     target_->send(name + "\n");
-    target_->await();
+    target_->await("ready");
   }
   Outcome record_inside() const { return record({"--children", "--cpu"}); }
 };

@@ -103,6 +103,12 @@ std::string Child::await(std::string_view word) {
   }
 }
 
+std::string Child::await() {
+  std::string rest = await("ready");
+  await_settled(pid_);
+  return rest;
+}
+
 Outcome Child::finish(Nanos deadline) {
   for (const Instant end = Clock::now() + deadline; read_some(end);) {
   }

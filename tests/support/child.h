@@ -11,6 +11,7 @@
 
 #include "os/clock.h"
 #include "os/fd.h"
+#include "support/processes.h"
 
 namespace hotstack::test {
 
@@ -45,7 +46,9 @@ class Child {
   // The next line of its standard output. Throws if none comes.
   std::string read_line();
   // Reads up to the line that begins with `word`, and returns the rest of that line.
-  std::string await(std::string_view word = "ready");
+  std::string await(std::string_view word);
+  // The same for "ready", and then waits until its threads have settled.
+  std::string await();
   // Reads its output to the end, and waits for its exit. Throws if that does not come.
   Outcome finish(Nanos deadline = kDeadline);
 

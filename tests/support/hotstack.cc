@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "os/error.h"
 #include "os/parse.h"
-#include "os/proc_dir.h"
 
 namespace hotstack::test {
 
@@ -14,12 +14,6 @@ Arguments operator+(Arguments first, const Arguments& second) {
 
 RunningTarget::RunningTarget(const std::string& name, const Arguments& arguments)
     : Child(Arguments{target_path(name)} + arguments), greeting_(await()) {}
-
-char state_letter(pid_t id) {
-  const auto dir = ProcDir::open(id);
-  const auto status = dir ? dir->status() : dir.error();
-  return status ? status->state : 'X';
-}
 
 void RunningTarget::await_state(std::string_view states, pid_t tid) const {
   const pid_t id = tid != 0 ? tid : pid();

@@ -18,7 +18,7 @@ inline std::string target_path(const std::string& name) {
   return HOTSTACK_BUILD_DIR "/targets/" + name;
 }
 
-// A program of tests/targets, once it has said "ready".
+// A program of tests/targets, once it has said "ready" and settled.
 class RunningTarget : public Child {
  public:
   explicit RunningTarget(const std::string& name, const Arguments& arguments = {});
@@ -33,9 +33,6 @@ class RunningTarget : public Child {
 };
 
 Arguments operator+(Arguments first, const Arguments& second);
-
-// The state of a process or thread as /proc spells it; X if there is none.
-char state_letter(pid_t id);
 
 Outcome run_hotstack(const Arguments& arguments);
 
