@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "e2e/watching.h"
+#include "support/on_cpu.h"
 #include "support/require.h"
 
 namespace hotstack::test {
@@ -10,9 +11,13 @@ using testing::HasSubstr;
 
 TEST(Lifecycles, ThreadsThatComeAndGoAreSampled) {
   const RunningTarget target("lifecycle", {"churn"});
-  const Outcome outcome = run_hotstack({target.id(), "-n", "500", "-r", "500", "-f", "folded"});
-  EXPECT_EQ(outcome.err, "");
-  const Folded profile(outcome.out);
+  std::string text;
+  sample_on_cpu(target, 500, [&](const Arguments& part) {
+    const Outcome outcome = run_hotstack(part + Arguments{"-r", "500", "-f", "folded"});
+    EXPECT_EQ(outcome.err, "");
+    text += outcome.out;
+  });
+  const Folded profile(text);
   EXPECT_GT(profile.count("short_lived"), 0U) << profile;
   EXPECT_LT(profile.share("[truncated]"), 0.01) << profile;
 }
@@ -95,7 +100,9 @@ TEST(AnotherTracer, StraceLeavesSleepersReadableAndRunningThreadsFallBackToPerfE
   for (const pid_t tid : threads_of(target.pid())) {
     ASSERT_TRUE(eventually([&] { return is_traced(target, tid) && state_letter(tid) != 't'; }));
   }
-  const Outcome outcome = run_hotstack({target.id(), "-n", "20", "-f", "folded"});
+  const Outcome outcome = with_a_cpu(target, [&] {
+    return run_hotstack({target.id(), "-n", "20", "-f", "folded"});
+  });
   EXPECT_THAT(outcome.err, HasSubstr("strace (pid " + strace.id() + ")"));
   EXPECT_EQ(Folded(outcome.out).count("sleeper"), 40U) << outcome.out;
   EXPECT_EQ(Folded(outcome.out).count("busy"), 20U) << outcome.out;

@@ -5,6 +5,7 @@
 #include "e2e/forbid.h"
 #include "e2e/watching.h"
 #include "os/cgroup.h"
+#include "support/on_cpu.h"
 #include "support/require.h"
 #include "support/temp_dir.h"
 
@@ -134,7 +135,9 @@ INSTANTIATE_TEST_SUITE_P(NeverHangs, StalledPage, testing::Values("userfaultfd",
 TEST(NeverHangs, AThreadThatSpinsInTheKernelGetsItsStacksFromPerfEvents) {
   REQUIRE_ROOT();
   const RunningTarget target("kernel_spin");
-  const Folded profile = folded_profile({target.id(), "-n", "100", "--kernel"});
+  const Folded profile = with_a_cpu(target, [&] {
+    return folded_profile({target.id(), "-n", "100", "--kernel"});
+  });
   EXPECT_EQ(profile.count("neighbour"), 100U) << profile;
   EXPECT_GE(profile.count("main;populate;madvise"), 95U) << profile;
   EXPECT_GE(profile.count("do_syscall_64_[k]"), 90U) << profile;

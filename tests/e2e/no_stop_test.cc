@@ -3,6 +3,7 @@
 
 #include "e2e/forbid.h"
 #include "e2e/watching.h"
+#include "support/on_cpu.h"
 #include "support/require.h"
 
 namespace hotstack::test {
@@ -14,6 +15,14 @@ using testing::HasSubstr;
 
 bool perf_events_allowed() {
   return geteuid() == 0 || std::stoi(*read_file("/proc/sys/kernel/perf_event_paranoid")) <= 2;
+}
+
+Outcome unstopped(const Child& target, const Arguments& arguments) {
+  Outcome outcome = with_a_cpu(target, [&] {
+    return run_hotstack(arguments + Arguments{target.id(), "--no-stop"});
+  });
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  return outcome;
 }
 
 TEST(NoStop, NeverCallsPtraceAndLeavesLargeReadsWhole) {
@@ -37,16 +46,18 @@ TEST(NoStop, GoesThroughTheSameUnwinder) {
                                       {"recursion", "main;recurse"},
                                       {"vdso", "main;vdso"}}) {
     const RunningTarget target("shapes", {shape, "spin"});
-    EXPECT_EQ(folded_profile({target.id(), "--no-stop", "-n", "10"}).count(frames), 10U) << shape;
-    EXPECT_EQ(folded_profile({"dump", target.id(), "--no-stop"}).count(frames), 1U) << shape;
+    EXPECT_EQ(Folded(unstopped(target, {"-n", "10", "-f", "folded"}).out).count(frames), 10U)
+        << shape;
+    EXPECT_EQ(Folded(unstopped(target, {"dump", "-f", "folded"}).out).count(frames), 1U) << shape;
   }
 }
 
 TEST(NoStop, AStackBeyondThePerfCopyIsCutAndSaysWhy) {
   REQUIRE(perf_events_allowed(), "needs perf events");
   const RunningTarget target("shapes", {"huge", "spin"});
-  EXPECT_EQ(folded_profile({"dump", target.id(), "--no-stop"}).count("[truncated];huge;stay"), 1U);
-  const Outcome outcome = run_hotstack({"dump", target.id(), "--no-stop"});
+  const Folded profile(unstopped(target, {"dump", "-f", "folded"}).out);
+  EXPECT_EQ(profile.count("[truncated];huge;stay"), 1U) << profile;
+  const Outcome outcome = unstopped(target, {"dump"});
   EXPECT_THAT(outcome.out, HasSubstr("was not stopped"));
   EXPECT_THAT(outcome.err, HasSubstr("63 KB"));
 }
@@ -54,7 +65,7 @@ TEST(NoStop, AStackBeyondThePerfCopyIsCutAndSaysWhy) {
 TEST(NoStop, ShowsAKnownSplit) {
   REQUIRE(perf_events_allowed(), "needs perf events");
   const RunningTarget target("split");
-  const Folded profile = folded_profile({target.id(), "--no-stop", "-n", "6000", "-r", "3000"});
+  const Folded profile = folded_on_cpu(target, 6000, {"--no-stop", "-r", "3000"});
   EXPECT_NEAR(profile.share("sixty"), 0.6, 0.1) << profile;
   EXPECT_NEAR(profile.share("ten"), 0.1, 0.07) << profile;
 }

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "support/hotstack.h"
+#include "support/on_cpu.h"
 #include "support/require.h"
 
 namespace hotstack::test {
@@ -67,10 +68,15 @@ INSTANTIATE_TEST_SUITE_P(
 TEST(Stacks, PassThroughTheVdsoAndTheStubsBeforeIt) {
   for (const std::string program : {"shapes", "shapes_static", "shapes_lld"}) {
     const RunningTarget target(program, {"vdso", "spin"});
-    const Folded profile = folded_profile({target.id(), "-n", "300", "-r", "1000"});
-    EXPECT_EQ(profile.count("main;vdso"), 300U) << program << profile;
+    const Folded profile = folded_on_cpu(target, 300, {"-r", "1000"});
+    EXPECT_GE(profile.total(), 300U) << program;
+    EXPECT_EQ(profile.count("main;vdso"), profile.total()) << program << profile;
     EXPECT_EQ(profile.count("[truncated]"), 0U) << program << profile;
-    EXPECT_THAT(run_hotstack({target.id(), "-n", "50", "-r", "1000"}).out, HasSubstr("[vdso]"));
+    std::string reports;
+    sample_on_cpu(target, 50, [&](const Arguments& part) {
+      reports += run_hotstack(part + Arguments{"-r", "1000"}).out;
+    });
+    EXPECT_THAT(reports, HasSubstr("[vdso]"));
   }
 }
 
@@ -95,7 +101,7 @@ TEST(Stacks, LibrariesThatTakeTurnsAtOneAddressNeverGetEachOthersNames) {
   for (const std::string rounds : {"500000", "5000000", "100000000"}) {
     const RunningTarget host("plugin_host",
                              {target_path("plugin_a.so"), target_path("plugin_b.so"), rounds});
-    const Folded profile = folded_profile({host.id(), "-n", "400", "-r", "500"});
+    const Folded profile = folded_on_cpu(host, 400, {"-r", "500"}, 0.8);
     EXPECT_GT(profile.count("main;use_a;use;enter;work_a"), 40U) << rounds << profile;
     EXPECT_GT(profile.count("main;use_b;use;enter;work_b"), 40U) << rounds << profile;
     EXPECT_EQ(profile.count("use_a;use;enter;work_b"), 0U) << rounds << profile;

@@ -3,6 +3,7 @@
 #include "os/parse.h"
 #include "os/proc_dir.h"
 #include "site.h"
+#include "support/on_cpu.h"
 
 namespace hotstack::test {
 namespace {
@@ -55,8 +56,10 @@ TEST(Refusal, PerfEventsNeedNoPrivilegeForOnesOwnProcess) {
   const Site site;
   Child job(as_user(User::ordinary, {site.build_job("app"), "spin"}));
   job.await();
-  const Outcome outcome =
-      site.hotstack({"--no-stop", "--cpu", "-n", "20", "-f", "folded", job.id()}, User::ordinary);
+  const Outcome outcome = with_a_cpu(job, [&] {
+    return site.hotstack({"--no-stop", "--cpu", "-n", "20", "-f", "folded", job.id()},
+                         User::ordinary);
+  });
   EXPECT_EQ(outcome.err, "");
   EXPECT_THAT(outcome.out, AllOf(HasSubstr(";"), Not(HasSubstr("[no stack]"))));
 }

@@ -19,7 +19,7 @@ using testing::StartsWith;
 
 TEST(Spin, InOnePlaceStaysPut) {
   const Scene scene("spin_in_place");
-  EXPECT_THAT(findings_of({scene.id()}),
+  EXPECT_THAT(findings_of_busy(scene),
               AllOf(StartsWith("Spinning: thread " + scene.id()),
                     ContainsRegex("in user code and never left spin_in_place .troubled.c:[0-9]+.. "
                                   "Its stack stays put")));
@@ -27,19 +27,19 @@ TEST(Spin, InOnePlaceStaysPut) {
 
 TEST(Spin, OverCallsIsPlacedInTheirCaller) {
   const Scene scene("spin_over_calls");
-  EXPECT_THAT(findings_of({scene.id()}),
+  EXPECT_THAT(findings_of_busy(scene),
               ContainsRegex("never left spin_over_calls .* keeps changing"));
 }
 
 TEST(Spin, OnASystemCallIsKernelTime) {
   const Scene scene("spin_in_kernel");
-  EXPECT_THAT(findings_of({scene.id()}),
+  EXPECT_THAT(findings_of_busy(scene),
               ContainsRegex("% of it in the kernel .read., and never left spin_in_kernel"));
 }
 
 TEST(Spin, InEndlessRecursionKeepsGrowing) {
   const Scene scene("spin_deeper");
-  EXPECT_THAT(findings_of({scene.id()}), ContainsRegex("never left descend .* keeps growing"));
+  EXPECT_THAT(findings_of_busy(scene), ContainsRegex("never left descend .* keeps growing"));
 }
 
 TEST(Spin, IsNotWorkBetweenRests) {
@@ -113,7 +113,7 @@ TEST(Contention, ShowsASleepingHoldersStack) {
 
 TEST(Contention, ShowsARunningHoldersStack) {
   const Scene scene("contention", "computing");
-  EXPECT_THAT(findings_of({scene.id()}),
+  EXPECT_THAT(findings_of_busy(scene),
               ContainsRegex("^Contention: .* holder is most often in compute"));
 }
 

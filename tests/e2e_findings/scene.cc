@@ -10,6 +10,7 @@
 #include "os/cgroup.h"
 #include "os/parse.h"
 #include "os/proc_dir.h"
+#include "support/on_cpu.h"
 
 namespace hotstack::test {
 namespace {
@@ -54,6 +55,18 @@ std::string findings_of(const Arguments& targets) {
   Arguments arguments = {"-d", "1.2"};
   arguments.insert(arguments.end(), targets.begin(), targets.end());
   return findings_in(report_of(arguments));
+}
+
+std::string findings_of_busy(const Child& process) {
+  std::string report;
+  double seconds = 0.4;
+  EXPECT_TRUE(eventually([&] {
+    seconds *= 2;
+    const CpuShare share(process);
+    report = report_of({"-d", std::to_string(seconds), process.id()});
+    return share.so_far() * seconds >= 0.3;
+  })) << "the process gets too little of a CPU";
+  return findings_in(report);
 }
 
 OwnCgroup::OwnCgroup(const std::string& controller) {

@@ -30,6 +30,8 @@ bool await_sleepers(const std::string& pid, long number, size_t count);
 std::string report_of(const Arguments& arguments);
 // Its lines between the heading and the stacks, of a profile of 1.2 s.
 std::string findings_of(const Arguments& targets);
+// The same of a profile that is long enough for a busy process to have had 0.3 s of CPU time.
+std::string findings_of_busy(const Child& process);
 std::string findings_in(const std::string& report);
 
 // A cgroup below our own, which is removed with this object.

@@ -26,7 +26,12 @@ class OtherTools : public testing::Test {
 
   void record_split() const {
     const RunningTarget target("split_lines");
-    output_of("$H -n 50 -r 500 -o a.json " + target.id());
+    // A starved target may stand in one function for all of so short a profile.
+    ASSERT_TRUE(eventually([&] {
+      const Folded folded(
+          output_of("$H -n 50 -r 500 -o a.json " + target.id() + "; $H report a.json -f folded"));
+      return folded.count("sixty") > 0 && folded.count("thirty") > 0;
+    }));
   }
 
   TempDir folder;

@@ -49,9 +49,9 @@ class BusyPython : public testing::TestWithParam<PythonBuild> {
  protected:
   void SetUp() override { REQUIRE_PYTHON(GetParam()); }
 
-  static Recorded record(const std::string& way, const Arguments& options) {
+  static Recorded record(const std::string& way, int ticks, const Arguments& options = {}) {
     RunningPython python(GetParam(), "busy.py", {way});
-    return Recorded(Arguments{python.id(), "-r", "499"} + options);
+    return recorded_on_cpu(python.child(), ticks, Arguments{"-r", "499"} + options);
   }
 };
 
@@ -59,7 +59,7 @@ TEST_P(BusyPython, CFramesStandBelowThePythonCallThatMadeThem) {
   RunningPython python(GetParam(), "busy.py", {"alternate"});
   for (const Arguments& way : {Arguments{}, Arguments{"--no-stop"}}) {
     REQUIRE(way.empty() || geteuid() == 0, "needs root, for perf events");
-    const Recorded recorded(Arguments{python.id(), "-r", "499", "-n", "120"} + way);
+    const Recorded recorded = recorded_on_cpu(python.child(), 120, Arguments{"-r", "499"} + way);
     EXPECT_GT(samples_in(recorded, "left"), 0) << recorded;
     EXPECT_GT(samples_in(recorded, "right"), 0) << recorded;
     for (const SeenStack& stack : recorded.stacks) {
@@ -75,7 +75,7 @@ TEST_P(BusyPython, CFramesStandBelowThePythonCallThatMadeThem) {
 }
 
 TEST_P(BusyPython, FreedCodeNeverLendsItsName) {
-  const Recorded recorded = record("churn", {"-n", "300"});
+  const Recorded recorded = record("churn", 300);
   std::set<char> seen;
   for (const SeenStack& stack : recorded.stacks) {
     if (const auto n = check_churned(stack)) seen.insert(*n);
@@ -86,13 +86,13 @@ TEST_P(BusyPython, FreedCodeNeverLendsItsName) {
 
 TEST_P(BusyPython, FreedCodeNeverLendsItsNameWithoutAStop) {
   REQUIRE_ROOT();
-  const Recorded recorded = record("churn", {"-n", "150", "--no-stop"});
+  const Recorded recorded = record("churn", 150, {"--no-stop"});
   for (const SeenStack& stack : recorded.stacks) check_churned(stack);
   EXPECT_GT(samples_in(recorded, "churn"), 0) << recorded;
 }
 
 TEST_P(BusyPython, TheGilHasHoldersAndWaiters) {
-  const Recorded recorded = record("contend", {"-n", "100"});
+  const Recorded recorded = record("contend", 100);
   std::map<std::string, std::set<pid_t>> threads;
   for (const SeenStack& stack : recorded.stacks) {
     threads[stack.note.activity].insert(stack.tid);
@@ -110,20 +110,22 @@ TEST_P(BusyPython, TheGilHasHoldersAndWaiters) {
 }
 
 TEST_P(BusyPython, AThreadThatCOwnsHasItsCalls) {
-  const Recorded recorded = record("foreign", {"-n", "60"});
+  const Recorded recorded = record("foreign", 60);
   EXPECT_THAT(recorded.stack_with("count").path(),
               testing::ContainsRegex(";c_thread;c_calls_back;.*;foreign.<locals>.called;count"));
   EXPECT_GT(samples_in(recorded, "count"), samples_in(recorded, "_PyEval_EvalFrameDefault"));
 }
 
 TEST_P(BusyPython, AnInterpreterStandsBelowTheOneThatRunsIt) {
-  const Recorded recorded = record("nested", {"-n", "10"});
+  const RunningPython python(GetParam(), "busy.py", {"nested"});
+  const Recorded recorded({python.id(), "-r", "499", "-n", "10"});
   EXPECT_THAT(recorded.stack_with("inside").path(),
               testing::ContainsRegex(";<module>;nested;.+;<module>;inside"));
 }
 
 TEST_P(BusyPython, AForkedChildHasItsCalls) {
-  const Recorded recorded = record("forked", {"-n", "10", "--children"});
+  const RunningPython python(GetParam(), "busy.py", {"forked"});
+  const Recorded recorded({python.id(), "-r", "499", "-n", "10", "--children"});
   EXPECT_THAT(recorded.stack_with("count").path(), testing::HasSubstr(";<module>;forked;count"));
 }
 
@@ -134,7 +136,7 @@ TEST(Python, ThreadsThatComeAndGoHaveTheirCalls) {
   const PythonBuild build{"3.12"};
   REQUIRE_PYTHON(build);
   RunningPython python(build, "busy.py", {"brief"});
-  const Recorded recorded({python.id(), "-n", "50"});
+  const Recorded recorded = recorded_on_cpu(python.child(), 50, {});
   std::set<pid_t> threads;
   for (const SeenStack& stack : recorded.stacks) {
     if (stack.path().find("Thread.run;count") != std::string::npos) threads.insert(stack.tid);

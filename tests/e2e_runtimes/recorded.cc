@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <iterator>
 #include <map>
 
 #include "formats/read/read_profile.h"
+#include "support/on_cpu.h"
 
 namespace hotstack::test {
 namespace {
@@ -61,7 +63,11 @@ Recorded::Recorded(const Arguments& arguments) : profile(saved_profile(arguments
   }
 }
 
-uint64_t Recorded::samples() const { return profile.samples(); }
+uint64_t Recorded::samples() const {
+  uint64_t sum = 0;
+  for (const SeenStack& stack : stacks) sum += stack.samples;
+  return sum;
+}
 
 uint64_t Recorded::complete_samples() const {
   uint64_t sum = 0;
@@ -99,6 +105,18 @@ std::ostream& operator<<(std::ostream& out, const Recorded& recorded) {
     folded.stacks[(is_complete(stack.end) ? "" : "[cut];") + stack.path()] += stack.samples;
   }
   return out << folded;
+}
+
+Recorded recorded_on_cpu(const Child& process, int ticks, const Arguments& options) {
+  std::vector<Recorded> parts;
+  sample_on_cpu(process, ticks, [&](const Arguments& part) { parts.emplace_back(part + options); });
+  Recorded sum = std::move(parts.back());
+  parts.pop_back();
+  for (const Recorded& part : parts) {
+    std::ranges::copy(part.stacks, std::back_inserter(sum.stacks));
+    std::ranges::copy(part.profile.warnings, std::back_inserter(sum.profile.warnings));
+  }
+  return sum;
 }
 
 Contained::Contained(const std::string& program, const Arguments& arguments)

@@ -46,6 +46,9 @@ struct Recorded {
 };
 std::ostream& operator<<(std::ostream& out, const Recorded& recorded);
 
+// The stacks and warnings of as many profiles as sample_on_cpu asks for.
+Recorded recorded_on_cpu(const Child& process, int ticks, const Arguments& options);
+
 // A program in pid and mount namespaces of its own, at a path that the host lacks. It needs root.
 class Contained {
  public:

@@ -31,17 +31,30 @@ class BuiltTarget : public testing::Test {
     EXPECT_EQ(outcome.status, 0) << outcome.err;
     return outcome;
   }
-  // The first profile with those frames in a row. A JIT compiler may take its time.
+  // The first profile with those frames in a row. A JIT compiler may take its time, and a starved
+  // thread may stand elsewhere for a whole profile.
   Outcome record_until(const std::string& frames, const Arguments& options = {}) const {
-    Outcome outcome;
-    const auto seen = [&] { return Folded((outcome = record(options)).out).count(frames) > 0; };
-    EXPECT_TRUE(eventually(seen, std::chrono::seconds(20))) << frames << " is not in\n"
-                                                            << outcome.out << outcome.err;
-    return outcome;
+    return first_record(frames, options,
+                        [&](const std::string& out) { return Folded(out).count(frames) > 0; });
+  }
+  // The same for any text.
+  Outcome record_showing(const std::string& text, const Arguments& options) const {
+    return first_record(text, options,
+                        [&](const std::string& out) { return out.find(text) != out.npos; });
   }
 
   TempDir folder_;
   std::unique_ptr<Child> target_;
+
+ private:
+  Outcome first_record(const std::string& wanted, const Arguments& options,
+                       const std::function<bool(const std::string&)>& has_it) const {
+    Outcome outcome;
+    EXPECT_TRUE(eventually([&] { return has_it((outcome = record(options)).out); }))
+        << wanted << " is not in\n"
+        << outcome.out << outcome.err;
+    return outcome;
+  }
 };
 
 }  // namespace hotstack::test

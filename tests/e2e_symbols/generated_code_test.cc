@@ -29,7 +29,7 @@ TEST_F(Runtime, NodeIsNamedFromItsJitdumpEvenBeforeThatIsFlushed) {
   start_node("--perf-prof");
   record_until("outer;leaf");
   const std::string line = "spin.js:" + std::to_string(marked_line("spin.js", "leaf")) + ") ";
-  EXPECT_TRUE(eventually([&] { return record({"--lines"}).out.find(line) != std::string::npos; }));
+  record_showing(line, {"--lines"});
 }
 
 TEST_F(Runtime, LlvmIsNamedThroughTheGdbInterfaceWithInlinedCalls) {

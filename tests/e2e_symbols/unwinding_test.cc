@@ -66,9 +66,8 @@ TEST_F(Go, AStrippedProgramHasWholeStacksWithLines) {
       "runtime.goexit;runtime.main;main.main;main.caller;main.outer;main.middle;main.leaf");
   const Outcome outcome = record_until("runtime.mstart1;runtime.sysmon");
   EXPECT_THAT(outcome.out, Not(HasSubstr("app+0x")));
-  EXPECT_THAT(
-      record({"--lines"}).out,
-      HasSubstr("chain.go:" + std::to_string(marked_line("chain.go", "caller")) + ");main.outer"));
+  record_showing("chain.go:" + std::to_string(marked_line("chain.go", "caller")) + ");main.outer",
+                 {"--lines"});
 }
 
 TEST_F(Go, AStackGoesFromCBackIntoTheGoroutine) {
