@@ -12,6 +12,8 @@ const HOSTILE_SHOWN = HOSTILE.replace("\n", "\\x0a").replace("\x1b", "\\x1b");
 const folder = mkdtempSync(`${tmpdir()}/hotstack-browser-`);
 const browser = await launch();
 const context = await browser.newContext({ viewport: { width: 1240, height: 900 } });
+// Generous, so that a loaded machine passes: only a hang reaches it.
+context.setDefaultTimeout(60_000);
 after(async () => {
   await browser.close();
   rmSync(folder, { recursive: true });

@@ -69,7 +69,7 @@ TEST(Lifecycles, ANewcomerWithTheSamePidIsNeverSampled) {
     await "grep -q '^7 ' /proc/$old/syscall"
     "$0" $old $other -d 0 -f folded & front=$!
     await 'worker=$(tr -d " " </proc/$front/task/$front/children); ls -l /proc/$worker/fd 2>&1 | grep -q libc'
-    sleep 0.1
+    await '! grep -q "^State:.[RD]" /proc/$worker/task/*/status'
     kill -STOP $front $worker
     kill $old; wait $old
     echo $((old - 1)) >/proc/sys/kernel/ns_last_pid
@@ -110,13 +110,12 @@ TEST(AnotherTracer, StraceLeavesSleepersReadableAndRunningThreadsFallBackToPerfE
 
 TEST(AnotherTracer, ThreadsThatGdbHoldsAreSampled) {
   REQUIRE_PROGRAM("gdb");
-  const RunningTarget target("load", {"1", "2"});
+  const RunningTarget target("load", {"1", "2", "clockless"});
   const Child gdb({"gdb", "-nx", "-q", "-readnever", "-p", target.id()});
   for (const pid_t tid : threads_of(target.pid())) target.await_state("t", tid);
   const Folded profile = folded_profile({target.id(), "-n", "5"});
   EXPECT_EQ(profile.count("sleeper"), 10U) << profile;
-  // /proc gives only two registers, which are too few for some places in the vdso.
-  EXPECT_EQ(profile.count("busy") + profile.count("[truncated]"), 5U) << profile;
+  EXPECT_EQ(profile.count("busy"), 5U) << profile;
 }
 
 }  // namespace

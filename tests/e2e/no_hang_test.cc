@@ -83,7 +83,7 @@ TEST_P(FrozenCgroup, IsCalledFrozenAndRunsOnWhenThawed) {
   const auto parent = cgroup_folder(parse_cgroups(read_file("/proc/self/cgroup").value_or("")),
                                     version_1 ? "freezer" : "");
   REQUIRE(parent, "needs the freezer of cgroup " + GetParam());
-  const RunningTarget target("load", {"1", "2"});
+  const RunningTarget target("load", {"1", "2", "clockless"});
   const Freezer freezer(*parent, version_1, target);
 
   Profiler profiler({target.id(), "-r", "5000"});

@@ -81,12 +81,13 @@ TEST(Record, ChildrenIncludesThoseBornLater) {
   RunningTarget target("family");
   EXPECT_EQ(folded_profile({target.id(), "-n", "3"}).count("early_child"), 0U);
 
-  Profiler profiler({target.id(), "--children"});
-  profiler.await_open("/schedstat", 2);
+  // Its stops count the ticks.
+  const RunningTarget metronome("load", {"1", "0"});
+  Profiler profiler({target.id(), metronome.id(), "--children"});
+  profiler.await_stops(metronome, 2);
   target.send("\n");
   target.await("born");
-  profiler.await_open("/schedstat", 4);
-  profiler.await_rest();
+  profiler.await_stops(metronome, 10);
   const Folded profile = profiler.interrupt();
   EXPECT_GT(profile.count("main;early_child"), 0U) << profile;
   EXPECT_GT(profile.count("late_child;late_grandchild"), 0U) << profile;
@@ -151,12 +152,27 @@ TEST(Record, ProgressShowsOnlyOnATerminal) {
   shown.resize(read(ours, shown.data(), shown.size()));
   EXPECT_THAT(shown, StartsWith("\rSampling "));
   profiler.signal(SIGINT);
-  EXPECT_THAT(profiler.finish().out, AllOf(HasSubstr("sixty"), Not(HasSubstr("Sampling "))));
+  EXPECT_THAT(profiler.finish().out, AllOf(HasSubstr(" main "), Not(HasSubstr("Sampling "))));
 }
 
+// The shell's `await_samples PID` spins until that busy process has been stopped 20 times more. It
+// counts between its reads, since a thread that is mostly in the kernel is not stopped.
+const std::string kAwaitSamples = R"(
+    count_stops() {
+      while read -r key n; do [ $key = voluntary_ctxt_switches: ] && stops=$n; done </proc/$1/status
+    }
+    await_samples() {
+      count_stops $1; goal=$((stops + 20))
+      while [ $stops -lt $goal ]; do
+        i=0; while [ $i -lt 10000 ]; do i=$((i + 1)); done
+        count_stops $1
+      done
+    }
+)";
+
 TEST(Command, KeepsItsStatusAndItsOutputStaysOutOfTheProfile) {
-  const Outcome outcome =
-      run({kHotstack, "-f", "folded", "--", "sh", "-c", "cat; sleep 0.2; exit 5"}, "input\n");
+  const std::string script = kAwaitSamples + "cat; await_samples $$; exit 5";
+  const Outcome outcome = run({kHotstack, "-f", "folded", "--", "sh", "-c", script}, "input\n");
   EXPECT_EQ(outcome.status, 5);
   EXPECT_EQ(outcome.err.substr(0, 6), "input\n");
   EXPECT_GT(Folded(outcome.out).total(), 0U);
@@ -169,7 +185,9 @@ TEST(Command, KeepsItsStatusAndItsOutputStaysOutOfTheProfile) {
 }
 
 TEST(Command, IsSampledWithItsChildrenAndOrphans) {
-  const std::string script = "orphan=$(\"$0\" plain spin >&2 & echo $!); sleep 0.5; kill $orphan";
+  const std::string script =
+      kAwaitSamples +
+      "orphan=$(\"$0\" plain spin >&2 & echo $!); await_samples $orphan; kill $orphan";
   const Folded profile = folded_profile({"--", "sh", "-c", script, target_path("shapes")});
   EXPECT_GT(profile.count("main;plain;inner;stay"), 0U) << profile;
 }

@@ -103,8 +103,10 @@ TEST(SelectContainer, PidThatExistsOnlyInsideSaysWhichContainerHasIt) {
   const Site site;
   site.build_image();
   const RuncContainer job(site, {.mode = "idle"});
-  // The highest pid is all but sure to be free on the host.
-  const pid_t inner = std::stoi(*read_file("/proc/sys/kernel/pid_max")) - 100;
+  // A pid that has just been freed is the last that the host will give out again.
+  Child gone({"true"});
+  gone.finish();
+  const pid_t inner = gone.pid();
   site.shell("cp " + find_program("busybox") + " shared");
   Child visitor(job.exec({"/shared/busybox", "sh", "-c",
                           fmt::format("echo {} >/proc/sys/kernel/ns_last_pid; {} idle; exit",

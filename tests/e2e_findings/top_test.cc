@@ -44,7 +44,7 @@ class Top : public testing::Test {
   }
   testing::AssertionResult shows(const testing::Matcher<std::string>& matcher) const {
     std::string seen;
-    if (eventually([&] { return matcher.Matches(seen = screen()); }, std::chrono::seconds(20))) {
+    if (eventually([&] { return matcher.Matches(seen = screen()); })) {
       return testing::AssertionSuccess();
     }
     return testing::AssertionFailure() << "the screen is:\n" << seen;

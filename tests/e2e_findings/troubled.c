@@ -151,7 +151,8 @@ static void long_hold(void) {
   start_many(4, take_accounts);
 }
 
-static void write_under_lock(void) { usleep(5000); }
+// Much longer than the wait for a CPU that follows it.
+static void write_under_lock(void) { usleep(50000); }
 
 static void contend(void) {
   for (;; usleep(500)) {
@@ -284,19 +285,30 @@ static void fill_cache(void) {
 
 static void remember(void) { touch(64 << 10); }
 
+static long now_ms(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+// This and `churn` go by the clock, so that their pace does not follow the machine's load.
 static void leak(void) {
   ready(0);
   // Nearly all of its running time is elsewhere.
-  for (int i = 0; i < 20000; ++i, usleep(3000)) {
-    remember();
+  for (long due = now_ms(), end = due + 80000; due < end; usleep(3000)) {
+    for (; due < now_ms(); due += 4) remember();
     compute(500000);
   }
 }
 
 static void churn(void) {
-  for (ready(0);; usleep(3000)) {
+  ready(0);
+  for (long due = now_ms();;) {
     char* blocks[20];
-    for (int i = 0; i < 20; ++i, usleep(10000)) blocks[i] = touch(1 << 20);
+    for (int i = 0; i < 20; ++i, due += 10) {
+      blocks[i] = touch(1 << 20);
+      while (now_ms() < due) usleep(3000);
+    }
     for (int i = 0; i < 20; ++i) munmap(blocks[i], 1 << 20);
   }
 }

@@ -195,7 +195,7 @@ TEST(Cores, DoNotHideACrashInAnotherProcess) {
       kill -ABRT $other
       until grep -q '^State:.t' /proc/$other/status; do sleep 0.02; done)");
   chmod(gdb.c_str(), 0700);
-  Watched watch({"--on-crash", "--timeout", "0.5", "--core-ranks", "0", "--", "sh", "-c",
+  Watched watch({"--on-crash", "--on-frame", "next_line", "--core-ranks", "0", "--", "sh", "-c",
                  "PMI_RANK=1 $0 spin & echo $! >$1; PMI_RANK=0 exec $0", kMishap, bin / "pid"},
                 {"env", "PATH=" + bin.path() + ":/usr/bin:/bin"});
   watch.await_saying("got SIGABRT");

@@ -102,7 +102,7 @@ TEST(Incident, OfOneWatchPerRankDoNotCollideAndAreReadTogether) {
   const Outcome job = run({"sh", "-c", R"(
       for rank in 0 1 2 3; do
         test $rank = 2 && how=work || how=spin
-        PMI_RANK=$rank $0 watch --dir $2 --timeout 1 --kill -- $1 $how &
+        PMI_RANK=$rank $0 watch --dir $2 --on-frame ^$how --kill -- $1 $how &
       done; wait)",
                            kHotstack, kMishap, folder.path()});
   EXPECT_THAT(entries_of(folder.path()),

@@ -16,9 +16,9 @@ FRAME void* reader(void* unused) {
   enum { kSize = 16 << 20 };
   char* block = memset(malloc(kSize), 1, kSize);
   const int zeros = open("/dev/zero", O_RDONLY);
+  say_ready();  // which may wait for the pipe's lock
   struct rusage first;
   getrusage(RUSAGE_THREAD, &first);
-  say_ready();
   for (struct rusage usage;;) {
     ++*(read(zeros, block, kSize) == kSize ? &whole : &cut);
     compute();

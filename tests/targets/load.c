@@ -1,5 +1,6 @@
-// load BUSY SLEEPING: threads that spin, and measure the time that they lose, beside threads that
-// sleep. Each line of input is a command:
+// load BUSY SLEEPING [clockless]: threads that spin, and measure the time that they lose, beside
+// threads that sleep. Clockless ones only spin, and so stay out of the vdso, which cannot always be
+// unwound from the two registers that /proc gives. Each line of input is a command:
 //   mark  prints the nanoseconds lost, the rounds of work done and the time, all since the start
 //   wake  makes one sleeper spin in `awake`, and prints the time since 1970 at which it woke
 #include <semaphore.h>
@@ -15,11 +16,13 @@ struct Counts {
 static struct Counts counts[1024];
 static sem_t alarm_bell;
 static sem_t started;
+static int clockless;
 
 FRAME void* busy(void* argument) {
   struct Counts* mine = argument;
   pthread_setname_np(pthread_self(), "busy");
   sem_post(&started);
+  if (clockless) spin_for_ever();
   long lost = 0;
   for (long rounds = 0, before = now_ns();; ++rounds) {
     burn(300);
@@ -33,10 +36,12 @@ FRAME void* busy(void* argument) {
 }
 
 FRAME void awake(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_REALTIME, &time);
-  dprintf(STDOUT_FILENO, "woke %ld\n", time.tv_sec * 1000000000 + time.tv_nsec);
-  for (const int64_t end = now_ns() + 300000000; now_ns() < end;) burn(1000);
+  dprintf(STDOUT_FILENO, "woke %ld\n", clock_ns(CLOCK_REALTIME));
+  // By its own clock, so that it lasts longer where hotstack is slowed too.
+  for (const int64_t end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + 300000000;
+       clock_ns(CLOCK_THREAD_CPUTIME_ID) < end;) {
+    burn(1000000);
+  }
 }
 
 FRAME void* sleeper(void* unused) {
@@ -47,7 +52,8 @@ FRAME void* sleeper(void* unused) {
 }
 
 int main(int argc, char** argv) {
-  if (argc != 3) return 2;
+  if (argc < 3) return 2;
+  clockless = argc > 3;
   const long busy_count = strtol(argv[1], NULL, 10);
   const long sleeping = strtol(argv[2], NULL, 10);
   sem_init(&alarm_bell, 0, 0);

@@ -27,11 +27,13 @@ INLINE void spin_for_ever(void) {
   for (;;) __asm__ volatile("");
 }
 
-INLINE int64_t now_ns(void) {
+INLINE int64_t clock_ns(clockid_t clock) {
   struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
+  clock_gettime(clock, &time);
   return time.tv_sec * 1000000000 + time.tv_nsec;
 }
+
+INLINE int64_t now_ns(void) { return clock_ns(CLOCK_MONOTONIC); }
 
 INLINE void die(const char* what) {
   perror(what);
