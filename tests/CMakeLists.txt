@@ -1,10 +1,11 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-# hotstack_tests(NAME LABEL [LINKS target...])
-# Builds the current folder's sources into the test program NAME_test.
+# hotstack_tests(NAME LABEL [LINKS target...] [ALONE regex])
+# Builds the current folder's sources into the test program NAME_test. No other test runs beside
+# those that match ALONE.
 function(hotstack_tests name label)
-  cmake_parse_arguments(ARG "" "" "LINKS" ${ARGN})
+  cmake_parse_arguments(ARG "" "ALONE" "LINKS" ${ARGN})
   file(GLOB sources CONFIGURE_DEPENDS *.cc)
   add_executable(${name}_test ${sources})
   target_link_libraries(${name}_test PRIVATE test_support ${ARG_LINKS})
@@ -16,6 +17,11 @@ function(hotstack_tests name label)
   endif()
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
     NO_PRETTY_VALUES PROPERTIES LABELS ${label} TIMEOUT 180)
+  if(ARG_ALONE)
+    configure_file("${PROJECT_SOURCE_DIR}/tests/alone.cmake.in" alone.cmake @ONLY)
+    set_property(DIRECTORY APPEND
+      PROPERTY TEST_INCLUDE_FILES "${CMAKE_CURRENT_BINARY_DIR}/alone.cmake")
+  endif()
 endfunction()
 
 add_custom_target(unit_tests)

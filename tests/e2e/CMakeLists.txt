@@ -1,8 +1,8 @@
-hotstack_tests(e2e e2e LINKS util)
+# A thread that shares its CPU waits most where the kernel preempts it, which shifts the true
+# shares; and a crowd would starve the other tests.
+hotstack_tests(e2e e2e LINKS util ALONE "^Accuracy|KnownSplit|CrowdedMachine")
 add_dependencies(e2e_test stuck-demo)
 
 add_test(NAME Soak.ShortRun COMMAND python3 "${PROJECT_SOURCE_DIR}/scripts/soak.py"
   --build "${PROJECT_BINARY_DIR}" --kills 60 --signals 60000)
 set_tests_properties(Soak.ShortRun PROPERTIES LABELS e2e TIMEOUT 180)
-
-set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES "${CMAKE_CURRENT_SOURCE_DIR}/serial.cmake")

@@ -1,3 +1,4 @@
 hotstack_target(picky picky.c)
 
-hotstack_tests(postmortem e2e)
+# Twenty watches at once would starve the other tests.
+hotstack_tests(postmortem e2e ALONE OneWatchForEachRank)
