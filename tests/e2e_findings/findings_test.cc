@@ -67,14 +67,14 @@ TEST_P(DeadlockOf, ShowsInADumpWithBothStacks) {
 TEST(Deadlock, IsFoundWithoutSymbols) {
   Child child({kTroubled + "_stripped", "deadlock"});
   child.await();
-  EXPECT_THAT(findings_of({child.id()}), StartsWith("Deadlock: "));
+  EXPECT_THAT(findings_in(report_of({"-n", "10", child.id()})), StartsWith("Deadlock: "));
 }
 
 TEST(Deadlock, InAPidNamespaceHasBothIds) {
   REQUIRE_ROOT();
   Child child({"unshare", "--pid", "--fork", kTroubled, "deadlock"});
   child.await();
-  EXPECT_THAT(findings_of({"--children", child.id()}),
+  EXPECT_THAT(findings_in(report_of({"-n", "10", "--children", child.id()})),
               ContainsRegex("\"payer\" .2 in the container. of process [0-9]+ holds mutex"));
 }
 

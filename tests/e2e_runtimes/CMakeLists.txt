@@ -1,3 +1,4 @@
+hotstack_target(calls_back.so ../programs/calls_back.c FLAGS -g -shared -fPIC)
 hotstack_tests(e2e_runtimes e2e LINKS hotstack_formats)
 
 # Compiled here, since javac would take longer than the tests.

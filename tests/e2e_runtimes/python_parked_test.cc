@@ -129,8 +129,7 @@ TEST(Python, IsReadFromTheHostInAContainer) {
   REQUIRE_ROOT();
   const PythonBuild build{"3.13"};
   REQUIRE_PYTHON(build);
-  const TempDir folder;
-  Contained python(build.program(), {program_source("parked.py"), compile_python_library(folder)});
+  Contained python(build.program(), {program_source("parked.py"), kPythonLibrary});
   python.child().await();
 
   const Recorded dump({"dump", python.id()});

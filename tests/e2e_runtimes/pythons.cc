@@ -40,11 +40,6 @@ std::vector<PythonBuild> python_builds() {
   return builds;
 }
 
-std::string compile_python_library(const TempDir& folder) {
-  shell(folder, "cc -O2 -g -shared -fPIC -pthread $PROGRAMS/calls_back.c -o calls_back.so");
-  return folder / "calls_back.so";
-}
-
 RunningPython::RunningPython(const PythonBuild& build, const std::string& script,
                              const Arguments& arguments) {
   Arguments command{build.program()};
@@ -54,7 +49,7 @@ RunningPython::RunningPython(const PythonBuild& build, const std::string& script
     command = {"env", "PYTHONHOME=" + build.prefix(), folder_ / "embeds"};
   }
   child_ = std::make_unique<Child>(command + Arguments{program_source(script)} + arguments +
-                                   Arguments{compile_python_library(folder_)});
+                                   Arguments{kPythonLibrary});
   for (std::string line; (line = child_->read_line()) != "ready";) said_.append(line).append("\n");
   await_settled(child_->pid());
 }

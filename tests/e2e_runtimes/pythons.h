@@ -31,11 +31,9 @@ std::vector<PythonBuild> python_versions();
 // Those of every source, also as shared libraries.
 std::vector<PythonBuild> python_builds();
 
-// Compiles calls_back.c into `folder`, and returns its path.
-std::string compile_python_library(const TempDir& folder);
+inline const std::string kPythonLibrary = target_path("calls_back.so");
 
-// A script of tests/programs, once it has said "ready". Its last argument is calls_back.c's
-// library.
+// A script of tests/programs, once it has said "ready". Its last argument is kPythonLibrary.
 class RunningPython {
  public:
   RunningPython(const PythonBuild& build, const std::string& script,

@@ -44,12 +44,12 @@ TEST_P(Musl, EverySleepingThreadReachesItsRoot) {
   REQUIRE_PROGRAM("musl-gcc");
   build(std::string("musl-gcc -O2 ") + GetParam() + " $PROGRAMS/waits.c -o app");
   start();
-  std::string stacks;
+  const std::string stacks = record().out;
   for (const char* frames :
        {"run;in_sleep;sleep", "run;in_poll;poll", "run;in_fgets;fgets", "compare;pause",
         "run;in_qsort", "run;in_cond_wait;pthread_cond_timedwait", "handler;pause",
         "run;in_handler;raise", "main;pthread_timedjoin_np"}) {
-    stacks = record_until(frames).out;
+    EXPECT_GT(Folded(stacks).count(frames), 0) << frames << " is not in\n" << stacks;
   }
   EXPECT_THAT(stacks, Not(testing::ContainsRegex("truncated|memset|printf")));
 }

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <thread>
@@ -15,11 +16,15 @@
 namespace hotstack::test {
 
 bool eventually(const std::function<bool()>& condition, Nanos deadline) {
-  for (const Instant end = Clock::now() + deadline; !condition();) {
+  using std::chrono::milliseconds;
+  for (const Instant end = Clock::now() + deadline;;) {
+    const Instant began = Clock::now();
+    if (condition()) return true;
     if (Clock::now() > end) return false;
-    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    // A costly condition must leave some of the CPU to what it waits for.
+    std::this_thread::sleep_for(
+        std::clamp<Nanos>(Clock::now() - began, milliseconds(2), milliseconds(20)));
   }
-  return true;
 }
 
 Child::Child(const Arguments& arguments, const std::function<void()>& prepare)
