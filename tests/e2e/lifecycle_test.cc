@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "e2e/watching.h"
+#include "support/on_cpu.h"
 #include "support/require.h"
 
 namespace hotstack::test {
@@ -10,9 +11,13 @@ using testing::HasSubstr;
 
 TEST(Lifecycles, ThreadsThatComeAndGoAreSampled) {
   const RunningTarget target("lifecycle", {"churn"});
-  const Outcome outcome = run_hotstack({target.id(), "-n", "500", "-r", "500", "-f", "folded"});
-  EXPECT_EQ(outcome.err, "");
-  const Folded profile(outcome.out);
+  std::string text;
+  sample_on_cpu(target, 500, [&](const Arguments& part) {
+    const Outcome outcome = run_hotstack(part + Arguments{"-r", "500", "-f", "folded"});
+    EXPECT_EQ(outcome.err, "");
+    text += outcome.out;
+  });
+  const Folded profile(text);
   EXPECT_GT(profile.count("short_lived"), 0U) << profile;
   EXPECT_LT(profile.share("[truncated]"), 0.01) << profile;
 }
@@ -64,7 +69,7 @@ TEST(Lifecycles, ANewcomerWithTheSamePidIsNeverSampled) {
     await "grep -q '^7 ' /proc/$old/syscall"
     "$0" $old $other -d 0 -f folded & front=$!
     await 'worker=$(tr -d " " </proc/$front/task/$front/children); ls -l /proc/$worker/fd 2>&1 | grep -q libc'
-    sleep 0.1
+    await '! grep -q "^State:.[RD]" /proc/$worker/task/*/status'
     kill -STOP $front $worker
     kill $old; wait $old
     echo $((old - 1)) >/proc/sys/kernel/ns_last_pid
@@ -92,10 +97,12 @@ TEST(AnotherTracer, StraceLeavesSleepersReadableAndRunningThreadsFallBackToPerfE
   REQUIRE_PROGRAM("strace");
   const RunningTarget target("load", {"1", "2"});
   const Child strace({"strace", "-f", "-o", "/dev/null", "-p", target.id()});
-  for (const pid_t tid : threads_of(target)) {
+  for (const pid_t tid : threads_of(target.pid())) {
     ASSERT_TRUE(eventually([&] { return is_traced(target, tid) && state_letter(tid) != 't'; }));
   }
-  const Outcome outcome = run_hotstack({target.id(), "-n", "20", "-f", "folded"});
+  const Outcome outcome = with_a_cpu(target, [&] {
+    return run_hotstack({target.id(), "-n", "20", "-f", "folded"});
+  });
   EXPECT_THAT(outcome.err, HasSubstr("strace (pid " + strace.id() + ")"));
   EXPECT_EQ(Folded(outcome.out).count("sleeper"), 40U) << outcome.out;
   EXPECT_EQ(Folded(outcome.out).count("busy"), 20U) << outcome.out;
@@ -103,13 +110,12 @@ TEST(AnotherTracer, StraceLeavesSleepersReadableAndRunningThreadsFallBackToPerfE
 
 TEST(AnotherTracer, ThreadsThatGdbHoldsAreSampled) {
   REQUIRE_PROGRAM("gdb");
-  const RunningTarget target("load", {"1", "2"});
+  const RunningTarget target("load", {"1", "2", "clockless"});
   const Child gdb({"gdb", "-nx", "-q", "-readnever", "-p", target.id()});
-  for (const pid_t tid : threads_of(target)) target.await_state("t", tid);
+  for (const pid_t tid : threads_of(target.pid())) target.await_state("t", tid);
   const Folded profile = folded_profile({target.id(), "-n", "5"});
   EXPECT_EQ(profile.count("sleeper"), 10U) << profile;
-  // /proc gives only two registers, which are too few for some places in the vdso.
-  EXPECT_EQ(profile.count("busy") + profile.count("[truncated]"), 5U) << profile;
+  EXPECT_EQ(profile.count("busy"), 5U) << profile;
 }
 
 }  // namespace

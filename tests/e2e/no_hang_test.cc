@@ -5,6 +5,7 @@
 #include "e2e/forbid.h"
 #include "e2e/watching.h"
 #include "os/cgroup.h"
+#include "support/on_cpu.h"
 #include "support/require.h"
 #include "support/temp_dir.h"
 
@@ -82,7 +83,7 @@ TEST_P(FrozenCgroup, IsCalledFrozenAndRunsOnWhenThawed) {
   const auto parent = cgroup_folder(parse_cgroups(read_file("/proc/self/cgroup").value_or("")),
                                     version_1 ? "freezer" : "");
   REQUIRE(parent, "needs the freezer of cgroup " + GetParam());
-  const RunningTarget target("load", {"1", "2"});
+  const RunningTarget target("load", {"1", "2", "clockless"});
   const Freezer freezer(*parent, version_1, target);
 
   Profiler profiler({target.id(), "-r", "5000"});
@@ -99,7 +100,7 @@ TEST_P(FrozenCgroup, IsCalledFrozenAndRunsOnWhenThawed) {
               ContainsRegex("2 threads +sleeper.* frozen"));
   freezer.request(false);
   EXPECT_TRUE(is_let_go(target));
-  target.await_state("R", threads_of(target).back());
+  target.await_state("R", thread_named(target.pid(), "busy"));
 }
 
 INSTANTIATE_TEST_SUITE_P(NeverHangs, FrozenCgroup, testing::Values("v1", "v2"),
@@ -116,14 +117,7 @@ TEST_P(StalledPage, CutsItsOwnStackAndNoOther) {
   for (const bool only_spinner : {false, true}) {
     RunningTarget target("stalled_stack",
                          fuse ? Arguments{"fuse", folder.path()} : Arguments{"userfaultfd"});
-    await_sleepers(target, 12);
-    pid_t chosen = target.pid();
-    for (const pid_t tid : threads_of(target)) {
-      if (only_spinner &&
-          read_file("/proc/" + std::to_string(tid) + "/comm").value_or("") == "busy\n") {
-        chosen = tid;
-      }
-    }
+    const pid_t chosen = only_spinner ? thread_named(target.pid(), "busy") : target.pid();
     const Outcome outcome = run_hotstack({std::to_string(chosen), "-n", "50", "-f", "folded"});
     EXPECT_EQ(outcome.status, 0);
     EXPECT_THAT(outcome.err, HasSubstr("did not return"));
@@ -141,7 +135,9 @@ INSTANTIATE_TEST_SUITE_P(NeverHangs, StalledPage, testing::Values("userfaultfd",
 TEST(NeverHangs, AThreadThatSpinsInTheKernelGetsItsStacksFromPerfEvents) {
   REQUIRE_ROOT();
   const RunningTarget target("kernel_spin");
-  const Folded profile = folded_profile({target.id(), "-n", "100", "--kernel"});
+  const Folded profile = with_a_cpu(target, [&] {
+    return folded_profile({target.id(), "-n", "100", "--kernel"});
+  });
   EXPECT_EQ(profile.count("neighbour"), 100U) << profile;
   EXPECT_GE(profile.count("main;populate;madvise"), 95U) << profile;
   EXPECT_GE(profile.count("do_syscall_64_[k]"), 90U) << profile;

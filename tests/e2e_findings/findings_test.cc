@@ -4,7 +4,6 @@
 
 #include <csignal>
 
-#include "os/proc_dir.h"
 #include "scene.h"
 #include "support/require.h"
 #include "support/temp_dir.h"
@@ -20,7 +19,7 @@ using testing::StartsWith;
 
 TEST(Spin, InOnePlaceStaysPut) {
   const Scene scene("spin_in_place");
-  EXPECT_THAT(findings_of({scene.id()}),
+  EXPECT_THAT(findings_of_busy(scene),
               AllOf(StartsWith("Spinning: thread " + scene.id()),
                     ContainsRegex("in user code and never left spin_in_place .troubled.c:[0-9]+.. "
                                   "Its stack stays put")));
@@ -28,19 +27,19 @@ TEST(Spin, InOnePlaceStaysPut) {
 
 TEST(Spin, OverCallsIsPlacedInTheirCaller) {
   const Scene scene("spin_over_calls");
-  EXPECT_THAT(findings_of({scene.id()}),
+  EXPECT_THAT(findings_of_busy(scene),
               ContainsRegex("never left spin_over_calls .* keeps changing"));
 }
 
 TEST(Spin, OnASystemCallIsKernelTime) {
   const Scene scene("spin_in_kernel");
-  EXPECT_THAT(findings_of({scene.id()}),
+  EXPECT_THAT(findings_of_busy(scene),
               ContainsRegex("% of it in the kernel .read., and never left spin_in_kernel"));
 }
 
 TEST(Spin, InEndlessRecursionKeepsGrowing) {
   const Scene scene("spin_deeper");
-  EXPECT_THAT(findings_of({scene.id()}), ContainsRegex("never left descend .* keeps growing"));
+  EXPECT_THAT(findings_of_busy(scene), ContainsRegex("never left descend .* keeps growing"));
 }
 
 TEST(Spin, IsNotWorkBetweenRests) {
@@ -68,14 +67,14 @@ TEST_P(DeadlockOf, ShowsInADumpWithBothStacks) {
 TEST(Deadlock, IsFoundWithoutSymbols) {
   Child child({kTroubled + "_stripped", "deadlock"});
   child.await();
-  EXPECT_THAT(findings_of({child.id()}), StartsWith("Deadlock: "));
+  EXPECT_THAT(findings_in(report_of({"-n", "10", child.id()})), StartsWith("Deadlock: "));
 }
 
 TEST(Deadlock, InAPidNamespaceHasBothIds) {
   REQUIRE_ROOT();
   Child child({"unshare", "--pid", "--fork", kTroubled, "deadlock"});
   child.await();
-  EXPECT_THAT(findings_of({"--children", child.id()}),
+  EXPECT_THAT(findings_in(report_of({"-n", "10", "--children", child.id()})),
               ContainsRegex("\"payer\" .2 in the container. of process [0-9]+ holds mutex"));
 }
 
@@ -114,7 +113,7 @@ TEST(Contention, ShowsASleepingHoldersStack) {
 
 TEST(Contention, ShowsARunningHoldersStack) {
   const Scene scene("contention", "computing");
-  EXPECT_THAT(findings_of({scene.id()}),
+  EXPECT_THAT(findings_of_busy(scene),
               ContainsRegex("^Contention: .* holder is most often in compute"));
 }
 
@@ -163,8 +162,7 @@ TEST(Uninterruptible, OnADeadFileServerNamesTheFileAndMount) {
 
 TEST(Stopped, ProcessIsToldWithItsRemedyUntilItGoesOn) {
   const Scene scene("work_and_rest");
-  scene.signal(SIGSTOP);
-  ASSERT_TRUE(eventually([&] { return ProcDir::open(scene.pid())->status()->state == 'T'; }));
+  stop_process(scene.pid());
   EXPECT_THAT(findings_in(report_of({"dump", scene.id()})),
               "Stopped: process " + scene.id() +
                   " \"troubled\" is stopped by a signal. `kill -CONT " + scene.id() +

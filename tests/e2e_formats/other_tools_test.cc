@@ -26,7 +26,12 @@ class OtherTools : public testing::Test {
 
   void record_split() const {
     const RunningTarget target("split_lines");
-    output_of("$H -n 50 -r 500 -o a.json " + target.id());
+    // A starved target may stand in one function for all of so short a profile.
+    ASSERT_TRUE(eventually([&] {
+      const Folded folded(
+          output_of("$H -n 50 -r 500 -o a.json " + target.id() + "; $H report a.json -f folded"));
+      return folded.count("sixty") > 0 && folded.count("thirty") > 0;
+    }));
   }
 
   TempDir folder;
@@ -120,9 +125,6 @@ TEST_F(OtherTools, GdbAndEuStackGiveTheStacksThatDumpDoes) {
     return own;
   };
   const std::string dump = "$H dump " + target.id();
-  ASSERT_TRUE(eventually([&] {
-    return output_of("cat /proc/" + target.id() + "/task/*/stat").find(") R") == std::string::npos;
-  }));
   const auto expected = sleepers(dump);
   ASSERT_THAT(expected, testing::Contains(ContainsRegex("^3 .*load.c")));
   const std::string gdb = "DEBUGINFOD_URLS= gdb -nx -batch -p " + target.id();

@@ -31,11 +31,9 @@ std::vector<PythonBuild> python_versions();
 // Those of every source, also as shared libraries.
 std::vector<PythonBuild> python_builds();
 
-// Compiles calls_back.c into `folder`, and returns its path.
-std::string compile_python_library(const TempDir& folder);
+inline const std::string kPythonLibrary = target_path("calls_back.so");
 
-// A script of tests/programs, once it has said "ready". Its last argument is calls_back.c's
-// library.
+// A script of tests/programs, once it has said "ready". Its last argument is kPythonLibrary.
 class RunningPython {
  public:
   RunningPython(const PythonBuild& build, const std::string& script,
@@ -51,9 +49,6 @@ class RunningPython {
   std::unique_ptr<Child> child_;
   std::string said_;
 };
-
-// Its warnings, but for that of files without symbols.
-std::vector<std::string> warnings_beyond_symbols(const Recorded& recorded);
 
 // Outermost first, as "function (file:line);...".
 std::string python_calls(const SeenStack& stack);

@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <iterator>
+#include <map>
 
 #include "formats/read/read_profile.h"
+#include "support/on_cpu.h"
 
 namespace hotstack::test {
 namespace {
@@ -60,7 +63,11 @@ Recorded::Recorded(const Arguments& arguments) : profile(saved_profile(arguments
   }
 }
 
-uint64_t Recorded::samples() const { return profile.samples(); }
+uint64_t Recorded::samples() const {
+  uint64_t sum = 0;
+  for (const SeenStack& stack : stacks) sum += stack.samples;
+  return sum;
+}
 
 uint64_t Recorded::complete_samples() const {
   uint64_t sum = 0;
@@ -69,12 +76,26 @@ uint64_t Recorded::complete_samples() const {
 }
 
 const SeenStack& Recorded::stack_with(const std::string& function) const {
-  std::string all;
+  std::map<std::string, uint64_t> samples;
+  const SeenStack* commonest = nullptr;
+  uint64_t most = 0;
+  std::string others;
   for (const SeenStack& stack : stacks) {
-    if (std::ranges::count(stack.frames, function, &Frame::function) > 0) return stack;
-    all.append("\n").append(stack.path());
+    if (std::ranges::count(stack.frames, function, &Frame::function) == 0) {
+      others.append("\n").append(stack.path());
+    } else if (const uint64_t sum = samples[stack.path()] += stack.samples; sum > most) {
+      commonest = &stack;
+      most = sum;
+    }
   }
-  throw Error("no stack has " + function + ":" + all.substr(0, 10000));
+  if (commonest == nullptr) throw Error("no stack has " + function + ":" + others.substr(0, 10000));
+  return *commonest;
+}
+
+std::vector<std::string> Recorded::warnings() const {
+  std::vector<std::string> rest = profile.warnings;
+  std::erase_if(rest, [](const std::string& text) { return text.starts_with(kNoSymbols); });
+  return rest;
 }
 
 std::ostream& operator<<(std::ostream& out, const Recorded& recorded) {
@@ -84,6 +105,18 @@ std::ostream& operator<<(std::ostream& out, const Recorded& recorded) {
     folded.stacks[(is_complete(stack.end) ? "" : "[cut];") + stack.path()] += stack.samples;
   }
   return out << folded;
+}
+
+Recorded recorded_on_cpu(const Child& process, int ticks, const Arguments& options) {
+  std::vector<Recorded> parts;
+  sample_on_cpu(process, ticks, [&](const Arguments& part) { parts.emplace_back(part + options); });
+  Recorded sum = std::move(parts.back());
+  parts.pop_back();
+  for (const Recorded& part : parts) {
+    std::ranges::copy(part.stacks, std::back_inserter(sum.stacks));
+    std::ranges::copy(part.profile.warnings, std::back_inserter(sum.profile.warnings));
+  }
+  return sum;
 }
 
 Contained::Contained(const std::string& program, const Arguments& arguments)
