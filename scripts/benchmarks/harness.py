@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -87,13 +87,22 @@ def ask(process: "subprocess.Popen[str]", command: str = "") -> list[str]:
     return process.stdout.readline().split()
 
 
+def await_ready(process: "subprocess.Popen[str]") -> None:
+    if ask(process)[:1] != ["ready"]:
+        raise RuntimeError(f"{process.args!r} did not start")
+
+
 @contextmanager
-def target(name: str, *arguments: object) -> Iterator["subprocess.Popen[str]"]:
-    """A program of tests/targets, once it has said that it is ready."""
-    with started(BUILD / "targets" / name, *arguments) as process:
-        if ask(process)[:1] != ["ready"]:
-            raise RuntimeError(f"{name} did not start")
+def ready(*command: object) -> Iterator["subprocess.Popen[str]"]:
+    """As `started`, once the program has said that it is ready."""
+    with started(*command) as process:
+        await_ready(process)
         yield process
+
+
+def target(name: str, *arguments: object) -> AbstractContextManager["subprocess.Popen[str]"]:
+    """The same for a program of tests/targets."""
+    return ready(BUILD / "targets" / name, *arguments)
 
 
 def folded(text: str) -> dict[str, int]:

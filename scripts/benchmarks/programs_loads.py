@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import programs_sources as sources
-from harness import BUILD, ask, run, started
+from harness import BUILD, await_ready, run, started
 from programs_processes import started_family
 from runtimes import PROGRAMS, runtime_program
 
@@ -32,8 +32,7 @@ def await_start(what: object, has_started: Callable[[], bool]) -> None:
 def ready(*command: object) -> Iterator[int]:
     """A program that makes its own load, once it has said that it is ready."""
     with started_family(*command) as process:
-        if ask(process) != ["ready"]:
-            raise RuntimeError(f"{command[0]} did not start")
+        await_ready(process)
         yield process.pid
 
 

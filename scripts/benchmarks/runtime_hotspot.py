@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from harness import Report, ask, case, started
+from harness import Report, case, ready
 from runtimes import PROGRAMS, completeness, runtime_program, stacks_of, stop_beside_native
 
 UNNAMED = {"[freed Java code]", "[compiled Java]", "[generated code]"}
@@ -16,10 +16,8 @@ def runtime_hotspot(report: Report) -> None:
              25: runtime_program("java-25", "java")}
     for version, java in javas.items():
         with tempfile.TemporaryDirectory() as classes, \
-                started(java, Path(__file__).with_name("Compile.java"), "-d", classes,
-                        *sorted(PROGRAMS.glob("*.java"))) as jvm:
-            if ask(jvm) != ["ready"]:
-                raise RuntimeError(f"{java} did not start")
+                ready(java, Path(__file__).with_name("Compile.java"), "-d", classes,
+                      *sorted(PROGRAMS.glob("*.java"))) as jvm:
             profile = completeness(report, f"Java {version}", jvm.pid)
             stacks = [(count, frames) for count, _, frames in stacks_of(profile)
                       if any(frame["function"] == "Compile.main" for frame in frames)]

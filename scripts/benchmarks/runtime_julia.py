@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from harness import Report, ask, case, started
+from harness import Report, case, ready
 from runtimes import PROGRAMS, completeness, runtime_program, stacks_of, stop_beside_native
 
 LINES = ("1.10", "1.12")
@@ -13,9 +13,7 @@ LINES = ("1.10", "1.12")
 def julia(line: str, *arguments: object) -> Iterator[int]:
     """The pid of a Julia program, once it has said that it is ready."""
     program = runtime_program(f"julia-{line}", "julia")
-    with started(program, "--startup-file=no", *arguments) as process:
-        if ask(process) != ["ready"]:
-            raise RuntimeError(f"Julia {line} did not start")
+    with ready(program, "--startup-file=no", *arguments) as process:
         yield process.pid
 
 

@@ -1,11 +1,10 @@
 """CPython: how many samples are whole, and what a sample costs beside py-spy's."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 
-from harness import HOTSTACK, Report, ask, case, started
+from harness import HOTSTACK, Report, case, ready
 from runtimes import PROGRAMS, completeness, runtime_program, stacks_of, stop_beside_native
 from sampling import RATE, Process, lost_per_sample
 
@@ -14,12 +13,8 @@ def conda_python(version: str) -> Path:
     return runtime_program(f"python-{version}", "python3")
 
 
-@contextmanager
-def working(python: Path, way: str) -> Iterator[Process]:
-    with started(python, PROGRAMS / "works.py", way) as process:
-        if ask(process) != ["ready"]:
-            raise RuntimeError(f"{python} did not start")
-        yield process
+def working(python: Path, way: str) -> AbstractContextManager[Process]:
+    return ready(python, PROGRAMS / "works.py", way)
 
 
 @case

@@ -1,6 +1,5 @@
 #include "unwind/unwind.h"
 
-#include <dwarf.h>
 #include <gmock/gmock.h>
 
 #include <map>
@@ -14,13 +13,16 @@
 namespace hotstack::test {
 namespace {
 
+constexpr uint8_t kRegisterPlus = 0x92;  // DW_OP_bregx
+constexpr uint8_t kCfa = 0x9c;           // DW_OP_call_frame_cfa
+constexpr uint8_t kPlus = 0x23;          // DW_OP_plus_uconst
+
 DwarfExpression register_plus(unsigned number, int64_t offset) {
-  return DwarfExpression({{DW_OP_bregx, number, static_cast<uint64_t>(offset)}});
+  return DwarfExpression({{kRegisterPlus, number, static_cast<uint64_t>(offset)}});
 }
 
 DwarfExpression cfa_plus(int64_t offset) {
-  return DwarfExpression(
-      {{DW_OP_call_frame_cfa}, {DW_OP_plus_uconst, static_cast<uint64_t>(offset)}});
+  return DwarfExpression({{kCfa}, {kPlus, static_cast<uint64_t>(offset)}});
 }
 
 using testing::ElementsAre;

@@ -1,0 +1,42 @@
+// What the text report puts first, and what it says of its own samples.
+#include <gmock/gmock.h>
+
+#include <sstream>
+
+#include "formats/text.h"
+#include "support/made_profile.h"
+
+namespace hotstack::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+std::string first_stacks_of(const MadeProfile& made) {
+  std::ostringstream out;
+  write_text(made.profile, {.top = 1}, {}, out);
+  return out.str();
+}
+
+TEST(TextOrder, ALockComesBeforeAnIdlePoolAndABriefDStateDoesNot) {
+  MadeProfile made;
+  for (const pid_t tid : {101, 102}) {
+    made.thread(tid, "pool").add("main;idle", 99, ThreadState::sleeping);
+  }
+  made.add("main;flush", 1, ThreadState::uninterruptible);
+  EXPECT_THAT(first_stacks_of(made), HasSubstr("idle"));
+  made.thread(103, "payer")
+      .add("main;pay;ObjectMonitor::enter", 100, ThreadState::sleeping, StackEnd::root, {"futex"});
+  EXPECT_THAT(first_stacks_of(made), HasSubstr("ObjectMonitor::enter"));
+}
+
+TEST(TextOrder, SamplesThatWaitedForACpuAreOwnedUpTo) {
+  MadeProfile made;
+  made.add("main;poll", 200).add("main;poll", 200, ThreadState::sleeping);
+  EXPECT_THAT(first_stacks_of(made), Not(HasSubstr("waited for a CPU")));
+  made.profile.threads[0].runs[0].cpu_time /= 2;
+  EXPECT_THAT(first_stacks_of(made), HasSubstr("About 50% of these waited for a CPU"));
+}
+
+}  // namespace
+}  // namespace hotstack::test
