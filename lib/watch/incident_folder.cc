@@ -42,7 +42,7 @@ Errno fill_folder(const Fd& folder, const std::vector<IncidentFile>& files) {
 }  // namespace
 
 void require_writable(const std::string& parent) {
-  if (access((nearest_existing(parent) + "/.").c_str(), W_OK | X_OK) != 0)
+  if (faccessat(AT_FDCWD, (nearest_existing(parent) + "/.").c_str(), W_OK | X_OK, AT_EACCESS) != 0)
     fail_under(parent, Errno{});
 }
 
