@@ -100,8 +100,7 @@ void sample(const Child& jvm, int least, const std::function<void(const SeenStac
             const std::function<bool()>& enough) {
   int seen = 0;
   Lines cut;
-  EXPECT_TRUE(eventually([&] {
-    const Recorded recorded({jvm.id(), "-n", "400", "-r", "2000"});
+  record_until(jvm, 400, {"-r", "2000"}, [&](const Recorded& recorded) {
     EXPECT_THAT(recorded.warnings(), IsEmpty());
     for (const SeenStack& stack : recorded.stacks) {
       if (std::ranges::count(stack.frames, FrameKind::java, &Frame::kind) == 0 &&
@@ -116,7 +115,7 @@ void sample(const Child& jvm, int least, const std::function<void(const SeenStac
       }
     }
     return seen >= least && enough();
-  }));
+  });
   EXPECT_LE(cut.size(), 2 + seen / 100) << testing::PrintToString(cut);
 }
 
@@ -229,16 +228,15 @@ TEST(HotSpotWithoutAStop, CodeThatTookAnothersPlaceDoesNotLendItsName) {
   REQUIRE_ROOT();
   const Jvm jvm(25, java_arguments({}, {"-XX:ReservedCodeCacheSize=4m", "Churn"}));
   int named = 0;
-  EXPECT_TRUE(eventually([&] {
-    for (const SeenStack& stack :
-         Recorded({jvm.id(), "--no-stop", "-n", "100", "-r", "50"}).stacks) {
+  record_until(jvm, 100, {"--no-stop", "-r", "50"}, [&](const Recorded& recorded) {
+    for (const SeenStack& stack : recorded.stacks) {
       if (!stack.thread.ends_with(" classes come and go")) continue;
       const std::string own = path_in(stack, "Churn$" + stack.thread.substr(0, 4));
       EXPECT_EQ(path_in(stack, "Churn$Pink") + path_in(stack, "Churn$Blue"), own) << stack.thread;
       named += own.empty() ? 0 : 1;
     }
     return named >= 10;
-  }));
+  });
 }
 
 TEST(HotSpotThreads, AVirtualThreadStandsOnItsCarrier) {

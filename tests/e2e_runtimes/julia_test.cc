@@ -183,8 +183,7 @@ TEST_P(Julia, CodeThatIsMadeDuringTheProfileGetsItsOwnNames) {
 
   const std::regex call(R"((\w+);inner(\d+);spin)");
   std::set<std::string> seen;
-  ASSERT_TRUE(eventually([&] {
-    const Recorded recorded({program.id(), "-n", "50"});
+  record_until(program, 100, {}, [&](const Recorded& recorded) {
     EXPECT_THAT(recorded.warnings(), IsEmpty());
     for (const SeenStack& stack : recorded.stacks) {
       const std::string path = stack.path();
@@ -194,7 +193,7 @@ TEST_P(Julia, CodeThatIsMadeDuringTheProfileGetsItsOwnNames) {
       seen.insert(match[2]);
     }
     return seen.size() >= 5;
-  }));
+  });
 }
 
 // Profiles Julia 1.12 after `change` has run in the library folder of a copy, made of links.

@@ -1,5 +1,7 @@
 #include "e2e_runtimes/recorded.h"
 
+#include <gtest/gtest.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
@@ -117,6 +119,16 @@ Recorded recorded_on_cpu(const Child& process, int ticks, const Arguments& optio
     std::ranges::copy(part.profile.warnings, std::back_inserter(sum.profile.warnings));
   }
   return sum;
+}
+
+void record_until(const Child& process, int ticks, const Arguments& options,
+                  const std::function<bool(const Recorded&)>& is_enough) {
+  int next = ticks;
+  EXPECT_TRUE(eventually([&] {
+    const Recorded recorded(Arguments{process.id(), "-n", std::to_string(next)} + options);
+    next = std::min(next * 2, ticks * 8);
+    return is_enough(recorded) || testing::Test::HasFailure();
+  })) << "the profiles never showed enough";
 }
 
 Contained::Contained(const std::string& program, const Arguments& arguments)

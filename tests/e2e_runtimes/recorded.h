@@ -1,6 +1,7 @@
 // What the tests of every runtime share.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -48,6 +49,11 @@ std::ostream& operator<<(std::ostream& out, const Recorded& recorded);
 
 // The stacks and warnings of as many profiles as sample_on_cpu asks for.
 Recorded recorded_on_cpu(const Child& process, int ticks, const Arguments& options);
+
+// Hands ever longer profiles to `is_enough`, the first of that many ticks, until it agrees or the
+// test has failed. Reading a runtime's symbols costs each of them more than its samples do.
+void record_until(const Child& process, int ticks, const Arguments& options,
+                  const std::function<bool(const Recorded&)>& is_enough);
 
 // A program in pid and mount namespaces of its own, at a path that the host lacks. It needs root.
 class Contained {
