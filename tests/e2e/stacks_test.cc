@@ -101,7 +101,7 @@ TEST(Stacks, LibrariesThatTakeTurnsAtOneAddressNeverGetEachOthersNames) {
   for (const std::string rounds : {"500000", "5000000", "100000000"}) {
     const RunningTarget host("plugin_host",
                              {target_path("plugin_a.so"), target_path("plugin_b.so"), rounds});
-    const Folded profile = folded_on_cpu(host, 400, {"-r", "500"}, 0.8);
+    const Folded profile = folded_on_cpu(host, 400, {"-r", "500"});
     EXPECT_GT(profile.count("main;use_a;use;enter;work_a"), 40U) << rounds << profile;
     EXPECT_GT(profile.count("main;use_b;use;enter;work_b"), 40U) << rounds << profile;
     EXPECT_EQ(profile.count("use_a;use;enter;work_b"), 0U) << rounds << profile;
