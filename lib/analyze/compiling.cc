@@ -76,7 +76,7 @@ CompilerWork compiler_work(const Profile& profile, const Thread& thread) {
   return work;
 }
 
-double share_of(uint64_t part, uint64_t whole) {
+double compiling_share(uint64_t part, uint64_t whole) {
   return percent_of(static_cast<double>(part), static_cast<double>(whole));
 }
 
@@ -85,7 +85,8 @@ std::string phase_words(const CompilerWork& work) {
   if (work.llvm == work.samples) return ", in LLVM";
   if (work.inference + work.llvm == 0) return "";
   return fmt::format(", {:.0f}% of that in type inference and {:.0f}% in LLVM",
-                     share_of(work.inference, work.samples), share_of(work.llvm, work.samples));
+                     compiling_share(work.inference, work.samples),
+                     compiling_share(work.llvm, work.samples));
 }
 
 void add_place(const std::string& role, const Frame& frame, Finding& finding) {
@@ -101,9 +102,9 @@ void add_costliest_call(const Profile& profile, const CompilerWork& work, Findin
   Frame method = profile.frames[call.mark];
   method.function = std::string(marked_method(method).value_or(""));
   if (method.function.empty() && !call.caller) return;
-  finding.text += samples == work.samples
-                      ? ", for "
-                      : fmt::format(". {:.0f}% of it is for ", share_of(samples, work.samples));
+  finding.text += samples == work.samples ? ", for "
+                                          : fmt::format(". {:.0f}% of it is for ",
+                                                        compiling_share(samples, work.samples));
   finding.text += method.function.empty() ? "a method" : frame_words(method);
   if (!method.function.empty()) add_place("method", method, finding);
   if (call.caller) {
@@ -124,7 +125,7 @@ void find_compiling(const Suspect& suspect, Findings& findings) {
 
   for (const Thread* thread : suspect.threads) {
     const CompilerWork work = compiler_work(profile, *thread);
-    const double percent = share_of(work.samples, thread->samples());
+    const double percent = compiling_share(work.samples, thread->samples());
     const uint64_t least = suspect.is_snapshot() ? 1 : kLeastCompilingSamples;
     if (percent < kLeastCompilingPercent || work.samples < least) continue;
 
@@ -134,8 +135,8 @@ void find_compiling(const Suspect& suspect, Findings& findings) {
         suspect.is_snapshot() ? "is" : fmt::format("spent {:.0f}% of its time", percent),
         phase_words(work));
     finding.facts = {{"percent", percent},
-                     {"inference_percent", share_of(work.inference, work.samples)},
-                     {"llvm_percent", share_of(work.llvm, work.samples)}};
+                     {"inference_percent", compiling_share(work.inference, work.samples)},
+                     {"llvm_percent", compiling_share(work.llvm, work.samples)}};
     if (work.calls.empty()) {
       finding.text += ". Its stack is cut; a larger --max-depth shows the method and its caller";
     } else {

@@ -12,11 +12,12 @@ namespace {
 constexpr size_t kFewestWaiters = 3;
 constexpr double kShortestQueue = 1.5;  // threads waiting, on average
 
-// Samples by stack, and a thread that had each.
+// Samples by stack, and the longest run that had each: a thread is also seen there as it wakes.
 class StackVotes {
  public:
   void add(const Thread& thread, const Run& run) {
     Vote& vote = votes_.try_emplace(run.stack, Vote{&thread, &run}).first->second;
+    if (run.count > vote.run->count) vote = {&thread, &run, vote.samples};
     vote.samples += run.count;
   }
   struct Vote {

@@ -66,7 +66,7 @@ Message get_message(size_t index, std::string_view bytes) {
   return message;
 }
 
-struct Envelope {
+struct WireHeader {
   uint32_t size;
   uint32_t index;
 };
@@ -75,21 +75,21 @@ struct Envelope {
 
 void append_message(const Message& message, std::string& bytes) {
   const size_t start = bytes.size();
-  bytes.resize(start + sizeof(Envelope));
+  bytes.resize(start + sizeof(WireHeader));
   std::visit([&](const auto& content) { put(content, bytes); }, message);
-  const Envelope envelope{static_cast<uint32_t>(bytes.size() - start - sizeof envelope),
+  const WireHeader header{static_cast<uint32_t>(bytes.size() - start - sizeof header),
                           static_cast<uint32_t>(message.index())};
-  std::memcpy(bytes.data() + start, &envelope, sizeof envelope);
+  std::memcpy(bytes.data() + start, &header, sizeof header);
 }
 
 std::optional<Message> take_message(std::string_view& bytes) {
-  Envelope envelope{};
+  WireHeader header{};
   std::string_view rest = bytes;
-  if (rest.size() < sizeof envelope) return std::nullopt;
-  get(envelope, rest);
-  if (rest.size() < envelope.size) return std::nullopt;
-  bytes = rest.substr(envelope.size);
-  return get_message(envelope.index, rest.substr(0, envelope.size));
+  if (rest.size() < sizeof header) return std::nullopt;
+  get(header, rest);
+  if (rest.size() < header.size) return std::nullopt;
+  bytes = rest.substr(header.size);
+  return get_message(header.index, rest.substr(0, header.size));
 }
 
 }  // namespace hotstack

@@ -16,25 +16,25 @@ namespace {
 
 constexpr size_t kKernelNameSize = 15;  // longer names are cut
 
-enum class Answer : char { yes = 'y', no = 'n', unknown = '?' };
-using Question = Answer (*)(const ProcDir&, std::string_view name);
+enum class NameMatch : char { yes = 'y', no = 'n', unknown = '?' };
+using Question = NameMatch (*)(const ProcDir&, std::string_view name);
 
-Answer program_is_named(const ProcDir& dir, std::string_view name) {
+NameMatch program_is_named(const ProcDir& dir, std::string_view name) {
   const std::string link = dir.read_link("exe").value_or("");
   std::string_view path = link;
   strip_deleted(path);
-  return path == name || base_name(path) == name ? Answer::yes : Answer::no;
+  return path == name || base_name(path) == name ? NameMatch::yes : NameMatch::no;
 }
 
 // For a process whose name was cut: the whole is that of its program or script.
-Answer whole_name_is(const ProcDir& dir, std::string_view name) {
+NameMatch whole_name_is(const ProcDir& dir, std::string_view name) {
   const std::string command = dir.read("cmdline").value_or("");
   for (std::string_view words = command; !words.empty();) {
     const std::string_view word = base_name(take_until(words, '\0'));
     if (word.starts_with(name.substr(0, kKernelNameSize)))
-      return word == name ? Answer::yes : Answer::no;
+      return word == name ? NameMatch::yes : NameMatch::no;
   }
-  return Answer::unknown;
+  return NameMatch::unknown;
 }
 
 [[noreturn]] void fail_to_find_name(const Residents& among, const std::string& name,
@@ -70,14 +70,15 @@ Residents find_by_name(const Residents& among, const std::string& name, const st
     Residents kept;
     for (size_t i = 0; i < asked.size(); ++i) {
       const std::string answer = answers[i].value_or("?");
-      if (!answer.empty() && accept(static_cast<Answer>(answer[0]))) kept.push_back(asked[i]);
+      if (!answer.empty() && accept(static_cast<NameMatch>(answer[0]))) kept.push_back(asked[i]);
     }
     return kept;
   };
   if (name.size() > kKernelNameSize)
-    found = keep(found, whole_name_is, [](Answer answer) { return answer != Answer::no; });
+    found = keep(found, whole_name_is, [](NameMatch answer) { return answer != NameMatch::no; });
   if (found.empty())
-    found = keep(among, program_is_named, [](Answer answer) { return answer == Answer::yes; });
+    found =
+        keep(among, program_is_named, [](NameMatch answer) { return answer == NameMatch::yes; });
   if (found.empty()) fail_to_find_name(among, name, where);
   return found;
 }

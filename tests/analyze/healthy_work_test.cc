@@ -14,7 +14,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-std::vector<std::string> findings_in(const Profile& profile) {
+std::vector<std::string> texts_found_in(const Profile& profile) {
   std::vector<std::string> texts;
   for (const Finding& finding : analyze(profile)) texts.push_back(finding.text);
   return texts;
@@ -30,9 +30,9 @@ TEST(HealthyWork, ACompilerThatCameAndWentDidNotSpin) {
   MadeProfile made;
   made.add("main;wait", 500, ThreadState::sleeping);
   add_process(made, "cc1").add("main;compile", 100);
-  EXPECT_THAT(findings_in(made.profile), ElementsAre(HasSubstr("Spinning")));
+  EXPECT_THAT(texts_found_in(made.profile), ElementsAre(HasSubstr("Spinning")));
   made.profile.processes.back().exited = true;
-  EXPECT_THAT(findings_in(made.profile), IsEmpty());
+  EXPECT_THAT(texts_found_in(made.profile), IsEmpty());
 }
 
 TEST(HealthyWork, AServersHelpersAreNoOutliers) {
@@ -41,10 +41,10 @@ TEST(HealthyWork, AServersHelpersAreNoOutliers) {
   for (int i = 0; i < 19; ++i)
     add_process(made, "app").add("main;serve", 100, ThreadState::sleeping);
   add_process(made, "app").add("main;checkpoint", 100, ThreadState::sleeping);
-  EXPECT_THAT(findings_in(made.profile), ElementsAre(HasSubstr("Outlier")));
+  EXPECT_THAT(texts_found_in(made.profile), ElementsAre(HasSubstr("Outlier")));
   add_process(made, "app").add("main;vacuum", 100, ThreadState::sleeping);
   add_process(made, "app").add("main;archive", 100, ThreadState::sleeping);
-  EXPECT_THAT(findings_in(made.profile), IsEmpty());
+  EXPECT_THAT(texts_found_in(made.profile), IsEmpty());
 }
 
 TEST(Spin, InCodeWithoutANameIsPlacedByItsCaller) {
@@ -58,7 +58,7 @@ TEST(Spin, InCodeWithoutANameIsPlacedByItsCaller) {
   run.stack = profile.stacks.intern(frames, StackEnd::root);
   run.count = 100;
   run.cpu_time = run.period * run.count;
-  EXPECT_THAT(findings_in(profile),
+  EXPECT_THAT(texts_found_in(profile),
               ElementsAre(HasSubstr("never left app+0x40, under task (pool.c:3).")));
 }
 
@@ -67,7 +67,7 @@ TEST(Merge, WithARecordingLeavesADumpItsFindings) {
   dump.add("main;save", 1, ThreadState::uninterruptible);
   dump.profile.threads[0].runs[0].period = {};
   dump.profile.stats = {.started = Nanos(1), .ticks = 1};
-  const std::vector<std::string> alone = findings_in(dump.profile);
+  const std::vector<std::string> alone = texts_found_in(dump.profile);
   ASSERT_THAT(alone, ElementsAre(HasSubstr("One snapshot")));
 
   MadeProfile recording;
@@ -75,7 +75,7 @@ TEST(Merge, WithARecordingLeavesADumpItsFindings) {
   recording.profile.processes[0].executable = "/bin/other";
   recording.profile.stats.started = Nanos(2);
   merge_into(dump.profile, recording.profile);
-  EXPECT_THAT(findings_in(dump.profile), ElementsAre(HasSubstr("One snapshot")));
+  EXPECT_THAT(texts_found_in(dump.profile), ElementsAre(HasSubstr("One snapshot")));
 }
 
 TEST(Crash, OnSeveralHostsNamesThem) {
@@ -86,7 +86,7 @@ TEST(Crash, OnSeveralHostsNamesThem) {
     process = {.pid = 31, .host = &process == made.profile.processes.data() ? "a" : "b"};
     process.outcome.signal = SIGSEGV;
   }
-  EXPECT_THAT(findings_in(made.profile), ElementsAre(HasSubstr("Processes a:31,b:31 got it.")));
+  EXPECT_THAT(texts_found_in(made.profile), ElementsAre(HasSubstr("Processes a:31,b:31 got it.")));
 }
 
 }  // namespace

@@ -12,7 +12,7 @@ using testing::HasSubstr;
 using testing::Not;
 using testing::StartsWith;
 
-std::string repeated(const std::string& text, int times) {
+std::string called_again(const std::string& text, int times) {
   std::string all;
   while (times-- > 0) all += text;
   return all;
@@ -43,7 +43,7 @@ TEST_P(EveryBuild, StacksReachTheirRootWithTheRightNames) {
   expect_all_from_start("noreturn", "main;dying;fatal;stay");
   expect_all_from_start("alloca", "main;with_alloca;stay");
   expect_all_from_start("huge", "main;huge;huge;huge;stay");
-  expect_all_from_start("recursion", "main;" + repeated("recurse;", 3000) + "stay");
+  expect_all_from_start("recursion", "main;" + called_again("recurse;", 3000) + "stay");
 
   for (const std::string shape : {"signal", "altstack"}) {
     for (const auto& [stack, count] : stacks(shape).stacks) {

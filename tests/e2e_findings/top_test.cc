@@ -107,6 +107,9 @@ TEST_F(Top, PauseHoldsTheScreenPastTheTargetsEndAndSaveWritesIt) {
   press({"w", "C-u", "held.folded", "Enter"});
   ASSERT_TRUE(shows(HasSubstr("Saved held.folded")));
   EXPECT_THAT(folder.read("held.folded"), HasSubstr(";main;spin_in_place "));
+  press({"w", "C-u", "held.json.gz", "Enter"});
+  ASSERT_TRUE(shows(HasSubstr("Saved held.json.gz")));
+  EXPECT_THAT(run({"zcat", folder / "held.json.gz"}).out, HasSubstr("spin_in_place"));
   press({"w", "C-u", "held.folded", "Enter"});
   EXPECT_TRUE(shows(HasSubstr("Not saved: held.folded exists")));
   press({"p"});

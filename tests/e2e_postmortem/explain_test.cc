@@ -65,6 +65,9 @@ TEST_F(Explain, FindsTwoConditionsUnderWhichRealProcessesHang) {
                     HasSubstr("Held-out error 0.0% (0 of 40); always guessing the majority: 30.0%"),
                     HasSubstr("correlation")));
 
+  run_hotstack(Arguments{"explain", "-o", folder_ / "packed.json.gz"} + files);
+  EXPECT_THAT(run({"zcat", folder_ / "packed.json.gz"}).out, testing::StartsWith("{"));
+
   // The user's labels overrule the findings. Both sides here are alike but for their stack limits.
   const Outcome given = run_hotstack({"explain", "--bad", files[0], files[2], "--good", files[1],
                                       files[3], "-o", folder_ / "why.json"});

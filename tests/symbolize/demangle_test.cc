@@ -12,6 +12,14 @@ TEST(Demangle, CxxNamesLoseParametersReturnTypesAndAbiTags) {
   EXPECT_EQ(demangle("_ZNK4User4nameB5cxx11Ev"), "User::name");
 }
 
+TEST(Demangle, SoDoThunksAndTheFunctionsAroundLambdas) {
+  EXPECT_EQ(demangle("_ZThn8_NK1A1fEPKci"), "non-virtual thunk to A::f");
+  EXPECT_EQ(demangle("_ZZN12_GLOBAL__N_13runEPKcENKUliE_clEi"),
+            "(anonymous namespace)::run::{lambda(int)#1}::operator()");
+  EXPECT_EQ(demangle("_ZN1AIFviEE1fEv"), "A<void (int)>::f");
+  EXPECT_EQ(demangle("_ZN1AltERKS_"), "A::operator<");
+}
+
 TEST(Demangle, LongCxxNamesAreReadToo) {
   const std::string name(3000, 'n');
   EXPECT_EQ(demangle("_ZN3000" + name + "1fEv"), name + "::f");

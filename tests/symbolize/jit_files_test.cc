@@ -149,6 +149,35 @@ TEST(JitDump, HasLinesWhetherOrNotTheWriterShiftsThem) {
   }
 }
 
+TEST(JitDump, TakesLinesThatBeginLateAsTheyAreWritten) {
+  JitFile<JitDump> dump;
+  dump.write(kDumpHeader + lines_record(0x1000, 0x48) + load_record(1, 0x1000, "f"));
+  EXPECT_EQ(dump.name(0x1050), "f a.js:7");
+}
+
+TEST(JitDump, OnAnotherClockGivesTheNewestName) {
+  constexpr uint64_t kIn2020 = 1'600'000'000'000'000'000;
+  JitFile<JitDump> dump;
+  dump.write(packed(0x4a695444U, 1U, 40U, 62U, 0U, 1U, kIn2020, 0UL) +
+             load_record(kIn2020 + 1, 0x1000, "old") + load_record(kIn2020 + 2, 0x1000, "new"));
+  EXPECT_EQ(dump.name(0x1001, {.time = Clock::now()}), "new");
+}
+
+TEST(JitDump, KeepsLinesThatWereFlushedBeforeTheirCode) {
+  const TempDir folder;
+  const std::string path = folder.write("jit", kDumpHeader + lines_record(0x1000, 0));
+  std::string buffer;
+  JitDump dump(path, shared_file(path), [&] { return buffer; });
+  for (const uint64_t start : {0x1000, 0x2000}) {
+    buffer += load_record(1, start, "f");
+    dump.update();
+    EXPECT_EQ(describe(dump.name({0x1001}, {})), "f a.js:7");
+  }
+  std::ofstream(path, std::ios::app) << std::exchange(buffer, "");
+  dump.update();
+  EXPECT_EQ(describe(dump.name({0x1001}, {})), "f a.js:7");
+}
+
 TEST(JitDump, HasLinesWhenV8GarblesTheirFileNames) {
   JitFile<JitDump> dump;
   const std::string garbled("\x09\0\x03\0x\0", 6);

@@ -19,7 +19,7 @@ struct Descriptor {
 
 constexpr uint64_t kLargestObject = 64 << 20;
 constexpr uint64_t kMostObjectBytes = 1 << 30;
-constexpr size_t kMostObjects = 1 << 20;
+constexpr size_t kMostJitObjects = 1 << 20;
 
 }  // namespace
 
@@ -53,7 +53,7 @@ void GdbJitList::update() {
     auto before = std::exchange(listed_, {});
     std::set<uint64_t> visited;
     for (uint64_t at = descriptor.first;
-         at != 0 && visited.size() < kMostObjects && visited.insert(at).second;) {
+         at != 0 && visited.size() < kMostJitObjects && visited.insert(at).second;) {
       const Entry entry = read_entry(at);
       if (!listed_.insert(before.extract({entry.image, entry.size})).inserted) load(entry);
       at = entry.next;

@@ -13,7 +13,7 @@
 namespace hotstack {
 namespace {
 
-constexpr size_t kLongestLine = 1 << 20;
+constexpr size_t kLongestMapLine = 1 << 20;
 // Of a map that has grown for months only the end is read, which has the newest code.
 constexpr uint64_t kMostMapBytes = 256 << 20;
 
@@ -31,15 +31,15 @@ void PerfMap::update() {
     report(
         fmt::format("{} is very large; only its last {} MB were read", path_, kMostMapBytes >> 20));
     offset_ = size - kMostMapBytes;
-    offset_ += read_at(*file_, offset_, kLongestLine).find('\n') + 1;
+    offset_ += read_at(*file_, offset_, kLongestMapLine).find('\n') + 1;
     last_line_.clear();
   }
   while (!given_up_ && offset_ < size) {
-    const std::string piece = read_at(*file_, offset_, std::min(kLongestLine, size - offset_));
+    const std::string piece = read_at(*file_, offset_, std::min(kLongestMapLine, size - offset_));
     // A last line without its end is still being written.
     std::string_view lines(piece.data(), piece.rfind('\n') + 1);
     if (lines.empty()) {
-      given_up_ = piece.size() == kLongestLine;
+      given_up_ = piece.size() == kLongestMapLine;
       if (given_up_) report(path_ + " is not a perf map, so generated code lacks names");
       return;
     }
