@@ -11,6 +11,7 @@ function(hotstack_tests name label)
   target_link_libraries(${name}_test PRIVATE test_support ${ARG_LINKS})
   # Tests spend their time waiting, so optimizing them would only slow the build.
   target_compile_options(${name}_test PRIVATE -O0)
+  target_precompile_headers(${name}_test REUSE_FROM test_support)
   add_dependencies(${label}_tests ${name}_test)
   if(label STREQUAL e2e)
     add_dependencies(${name}_test hotstack targets)
