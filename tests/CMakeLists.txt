@@ -49,7 +49,10 @@ function(hotstack_unit_tests folder)
   hotstack_tests(${folder} unit LINKS hotstack_${folder} ${ARGN})
 endfunction()
 
+# First, since the others use its precompiled headers.
+add_subdirectory(support)
 file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
+list(FILTER folders EXCLUDE REGEX "/support/CMakeLists.txt$")
 foreach(folder IN LISTS folders)
   get_filename_component(folder "${folder}" DIRECTORY)
   add_subdirectory("${folder}")
