@@ -1,6 +1,6 @@
 #include "debug_options.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "os/error.h"
 #include "os/fd.h"

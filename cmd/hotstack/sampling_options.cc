@@ -1,6 +1,6 @@
 #include "sampling_options.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "debug_options.h"
 #include "values.h"

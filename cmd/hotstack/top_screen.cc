@@ -1,7 +1,7 @@
 #include "top_screen.h"
 
 #include <fmt/chrono.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -96,7 +96,9 @@ void TopScreen::press(std::string_view key) {
   } else if (key == "w") {
     prompt_ = Prompt::save;
     const std::time_t now = std::time(nullptr);
-    file_name_ = fmt::format("hotstack-{:%Y%m%d-%H%M%S}.json", fmt::localtime(now));
+    std::tm local{};
+    localtime_r(&now, &local);
+    file_name_ = fmt::format("hotstack-{:%Y%m%d-%H%M%S}.json", local);
   } else if (key == "c") {
     using enum StateFilter;
     view_.state = view_.state == all ? running : view_.state == running ? waiting : all;

@@ -1,6 +1,6 @@
 #include "values.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <cctype>

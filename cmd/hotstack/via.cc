@@ -1,6 +1,6 @@
 #include "via.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <sstream>

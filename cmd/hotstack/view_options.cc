@@ -1,6 +1,6 @@
 #include "view_options.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "os/error.h"
 #include "os/parse.h"

@@ -1,6 +1,6 @@
 #include "analyze/job_findings.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,6 @@
 #include "analyze/members.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <tuple>

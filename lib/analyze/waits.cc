@@ -1,6 +1,6 @@
 #include "analyze/waits.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/futex.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "capture/perf_stream.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>

@@ -1,6 +1,6 @@
 #include "corefile/core_access.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "corefile/core_file.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/procfs.h>
 #include <sys/stat.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "corefile/file_match.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <algorithm>

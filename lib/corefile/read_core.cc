@@ -1,6 +1,6 @@
 #include "corefile/read_core.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>

@@ -1,7 +1,7 @@
 #include "elf/elf_file.h"
 
 #include <elfutils/libdwelf.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gelf.h>
 
 #include <algorithm>

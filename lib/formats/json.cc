@@ -1,6 +1,6 @@
 #include "formats/json.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "analyze/analyze.h"
 #include "analyze/classes.h"

@@ -1,6 +1,6 @@
 #include "formats/json_writer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <rapidjson/writer.h>
 
 #include <cmath>

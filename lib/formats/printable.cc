@@ -1,6 +1,6 @@
 #include "formats/printable.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

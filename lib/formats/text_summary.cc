@@ -1,6 +1,6 @@
 #include "formats/text_summary.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,6 @@
 #include "formats/titles.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "analyze/words.h"
 #include "profile/view.h"

@@ -1,6 +1,7 @@
 #include "hosts/gather.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "hosts/launch.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <spawn.h>
 #include <sys/stat.h>
 #include <sys/wait.h>

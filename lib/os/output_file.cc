@@ -1,6 +1,6 @@
 #include "os/output_file.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

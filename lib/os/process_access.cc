@@ -1,6 +1,6 @@
 #include "os/process_access.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/uio.h>
 #include <unistd.h>
 

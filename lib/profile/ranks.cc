@@ -1,6 +1,6 @@
 #include "profile/ranks.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

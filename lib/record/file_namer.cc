@@ -1,6 +1,7 @@
 #include "record/file_namer.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 #include <utility>

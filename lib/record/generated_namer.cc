@@ -1,6 +1,6 @@
 #include "record/generated_namer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

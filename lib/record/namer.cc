@@ -1,6 +1,6 @@
 #include "record/namer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace hotstack {
 namespace {

@@ -1,6 +1,6 @@
 #include "record/places.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "symbolize/module_namer.h"
 

@@ -1,6 +1,6 @@
 #include "record/request_desk.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/socket.h>
 
 #include "target/refusal.h"

@@ -1,6 +1,6 @@
 #include "record/sampled_process.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

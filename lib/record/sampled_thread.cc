@@ -1,6 +1,6 @@
 #include "record/sampled_thread.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <csignal>
 

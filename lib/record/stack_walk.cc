@@ -1,6 +1,6 @@
 #include "record/stack_walk.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "record/snapshot_code.h"
 #include "unwind/unwind.h"

@@ -1,6 +1,6 @@
 #include "record/survey.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <set>

@@ -1,6 +1,6 @@
 #include "symbolize/debug_finder.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

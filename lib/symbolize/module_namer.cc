@@ -1,6 +1,6 @@
 #include "symbolize/module_namer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "elf/debug_links.h"
 #include "elf/plt_x86_64.h"

@@ -1,6 +1,7 @@
 #include "target/obstacles.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <linux/capability.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "target/probe.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/capability.h>
 
 #include "os/parse.h"

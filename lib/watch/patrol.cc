@@ -1,6 +1,6 @@
 #include "watch/patrol.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <csignal>

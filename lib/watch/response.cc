@@ -1,5 +1,6 @@
 // What a Watcher does when a trigger has fired.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>

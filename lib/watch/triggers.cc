@@ -1,6 +1,6 @@
 #include "watch/triggers.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <optional>

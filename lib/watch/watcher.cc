@@ -1,6 +1,6 @@
 #include "watch/watcher.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/wait.h>
 

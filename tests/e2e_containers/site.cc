@@ -1,6 +1,6 @@
 #include "site.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "os/parse.h"
 #include "support/compiled.h"

@@ -1,5 +1,5 @@
 // The real readers of what hotstack writes, and the real writers of what it reads.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <set>

@@ -1,5 +1,5 @@
 // tests/formats/samples holds one saved profile of each version of the format. They never change.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "support/compiled.h"

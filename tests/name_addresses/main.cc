@@ -2,7 +2,7 @@
 // hotstack's naming without its sampling, to compare with other symbolizers. Each hexadecimal
 // address gets a line `function TAB file TAB line` for each frame, and then an empty line.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "os/parse.h"

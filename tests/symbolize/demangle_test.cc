@@ -1,6 +1,6 @@
 #include "symbolize/demangle.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 namespace hotstack {

@@ -1,6 +1,6 @@
 #include "target/container.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "target/engines.h"

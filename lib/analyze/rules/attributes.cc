@@ -1,6 +1,6 @@
 #include "analyze/rules/attributes.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <functional>

@@ -1,6 +1,6 @@
 #include "analyze/rules/explain.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "formats/read/backtrace_reader.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

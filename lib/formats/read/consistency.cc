@@ -1,6 +1,6 @@
 #include "formats/read/consistency.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "formats/read/input_limits.h"
 #include "profile/fields.h"

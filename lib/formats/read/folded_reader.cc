@@ -1,6 +1,6 @@
 #include "formats/read/folded_reader.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "formats/read/input.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <rapidjson/encodings.h>
 #include <sys/stat.h>

@@ -1,7 +1,7 @@
 // Where the values of a JSON document go as they are parsed, for any type that fields.h describes.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "formats/read/read_profile.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "formats/read/text_lines.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

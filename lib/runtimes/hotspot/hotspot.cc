@@ -1,6 +1,6 @@
 #include "runtimes/hotspot/hotspot.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <unordered_map>

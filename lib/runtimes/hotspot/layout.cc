@@ -1,6 +1,6 @@
 #include "runtimes/hotspot/layout.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "runtimes/hotspot/vm_structs.h"
 

@@ -1,6 +1,7 @@
 #include "runtimes/julia/heap.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "runtimes/julia/julia.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "os/parse.h"
 #include "runtimes/julia/activity.h"

@@ -1,6 +1,6 @@
 #include "runtimes/python/layout.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

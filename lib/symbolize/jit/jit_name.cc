@@ -1,6 +1,6 @@
 #include "symbolize/jit/jit_name.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <optional>

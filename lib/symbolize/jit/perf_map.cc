@@ -1,6 +1,6 @@
 #include "symbolize/jit/perf_map.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

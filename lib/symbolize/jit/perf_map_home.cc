@@ -1,6 +1,6 @@
 #include "symbolize/jit/perf_map_home.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

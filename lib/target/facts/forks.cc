@@ -1,6 +1,6 @@
 #include "target/facts/forks.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sched.h>
 #include <sys/syscall.h>
 

@@ -1,6 +1,6 @@
 #include "target/facts/objects.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 

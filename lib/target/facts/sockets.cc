@@ -1,7 +1,7 @@
 #include "target/facts/sockets.h"
 
 #include <arpa/inet.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 
