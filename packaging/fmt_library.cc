@@ -4,14 +4,20 @@
 
 namespace detail = fmt::detail;
 
+#if FMT_VERSION < 120000
+using LocaleRef = detail::locale_ref;
 template detail::locale_ref::locale_ref(const std::locale&);
-template std::locale detail::locale_ref::get<std::locale>() const;
-template char detail::decimal_point_impl<char>(detail::locale_ref);
-template detail::thousands_sep_result<char> detail::thousands_sep_impl<char>(detail::locale_ref);
+#else
+using LocaleRef = fmt::locale_ref;
+#endif
+
+template std::locale LocaleRef::get<std::locale>() const;
+template char detail::decimal_point_impl<char>(LocaleRef);
+template detail::thousands_sep_result<char> detail::thousands_sep_impl<char>(LocaleRef);
 template detail::dragonbox::decimal_fp<float> detail::dragonbox::to_decimal<float>(float) noexcept;
 template detail::dragonbox::decimal_fp<double> detail::dragonbox::to_decimal<double>(
     double) noexcept;
 #if FMT_VERSION < 110000
 template void detail::vformat_to<char>(detail::buffer<char>&, fmt::string_view, fmt::format_args,
-                                       detail::locale_ref);
+                                       LocaleRef);
 #endif
