@@ -1,12 +1,30 @@
 #include "analyze/analyze.h"
 
 #include <algorithm>
+#include <map>
 
 #include "analyze/detectors.h"
 #include "analyze/job_findings.h"
 
 namespace hotstack {
 namespace {
+
+void add_family_spans(std::vector<Suspect>& suspects) {
+  constexpr int kMostGenerations = 32;  // a saved profile may hold a ring of parents
+  std::map<std::pair<std::string_view, pid_t>, const Suspect*> by_pid;
+  for (const Suspect& suspect : suspects) {
+    by_pid[{suspect.process.host, suspect.process.pid}] = &suspect;
+  }
+  for (Suspect& suspect : suspects) {
+    const Suspect* ancestor = &suspect;
+    for (int i = 0; i < kMostGenerations && suspect.process.exited; ++i) {
+      const auto parent = by_pid.find({ancestor->process.host, ancestor->process.parent});
+      if (parent == by_pid.end()) break;
+      ancestor = parent->second;
+      suspect.family_span = std::max(suspect.family_span, ancestor->span());
+    }
+  }
+}
 
 std::vector<Suspect> suspects_of(const Profile& profile, Waits& waits) {
   std::vector<Suspect> suspects;
@@ -20,6 +38,7 @@ std::vector<Suspect> suspects_of(const Profile& profile, Waits& waits) {
     suspect.end = std::max(suspect.end, thread.runs.back().end());
     suspect.threads.push_back(&thread);
   }
+  add_family_spans(suspects);
   return suspects;
 }
 

@@ -16,9 +16,10 @@ struct Suspect {
   const Profile& profile;
   Waits& waits;
   const Process& process;
-  ThreadList threads;  // those with samples
-  Nanos begin{};       // of its first sample
-  Nanos end{};         // of its last
+  ThreadList threads;   // those with samples
+  Nanos begin{};        // of its first sample
+  Nanos end{};          // of its last
+  Nanos family_span{};  // the longest span among its ancestors
 
   Nanos span() const { return end - begin; }
   uint32_t index() const { return &process - profile.processes.data(); }
@@ -28,7 +29,7 @@ struct Suspect {
   }
   // It did its part and ended, as a build's compilers do: that was no loop and no leak.
   bool came_and_went() const {
-    return process.exited && !process.outcome.bad() && span() * 2 < profile.stats.duration;
+    return process.exited && !process.outcome.bad() && span() * 2 < family_span;
   }
   const Thread* thread(pid_t tid) const;
   // A finding about `about`, or with none about the whole process.

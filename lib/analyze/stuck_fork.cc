@@ -38,35 +38,43 @@ bool is_about_to_exec(const Suspect& child) {
                              [&](FrameId id) { return is_spawner(child.profile.frames[id]); });
 }
 
+// How sure it is that a parent waits for an exec.
+enum class ExecWait { no, by_name, certain };
+
 // The parent of a healthy worker reads a pipe from it too, so a pipe counts only with a stack that
 // tells of starting a program.
-bool waits_for_exec(const Profile& profile, const PendingFork& fork, const Run& run) {
-  if (fork.wait == ForkWait::vfork) return true;
+ExecWait waits_for_exec(const Profile& profile, const PendingFork& fork, const Run& run) {
+  if (fork.wait == ForkWait::vfork) return ExecWait::certain;
   // CPython's subprocess module is the only reader that asks for this many bytes.
   constexpr uint64_t kPythonErrorRead = 50000;
   const bool exec_pipe = fork.wait == ForkWait::exec_pipe;
-  if (exec_pipe && profile.calls[run.call].arguments[2] == kPythonErrorRead) return true;
+  if (exec_pipe && profile.calls[run.call].arguments[2] == kPythonErrorRead)
+    return ExecWait::certain;
+  ExecWait wait = ExecWait::no;
   int own_frames = 0;
   for (const FrameId id : profile.stacks.frames(run.stack)) {
     const Frame& frame = profile.frames[id];
     const std::string& name = frame.function;
-    if (is_spawner(frame)) return true;
+    if (is_spawner(frame)) return ExecWait::certain;
     if (is_system_frame(profile, frame)) continue;
     if (++own_frames > 6) break;
     const bool starts_program = has_word(name, "exec") || has_word(name, "spawn") ||
                                 has_word(name, "launch") || has_word(name, "popen");
-    if (exec_pipe && own_frames <= 3 && starts_program && !has_word(name, "worker")) return true;
+    if (exec_pipe && own_frames <= 3 && starts_program && !has_word(name, "worker"))
+      wait = ExecWait::by_name;
   }
-  return false;
+  return wait;
 }
 
-Nanos pending_time(const PendingFork& fork) {
-  return std::max(fork.until - fork.since, fork.seen.age);
+// A name may mislead: exec_query may be asking an old worker. Only the wait that was seen counts
+// then.
+Nanos pending_time(const PendingFork& fork, ExecWait wait) {
+  const Nanos seen = fork.until - fork.since;
+  return wait == ExecWait::certain ? std::max(seen, fork.seen.age) : seen;
 }
 
-bool is_overdue(const Suspect& suspect, const PendingFork& fork) {
+bool is_overdue(const Suspect& suspect, Nanos pending) {
   constexpr Nanos kSecond = std::chrono::seconds(1);
-  const Nanos pending = pending_time(fork);
   // The looks at a process begin a little after its first sample.
   return pending >= kSecond ||
          (suspect.profile.stats.duration >= kSecond * 95 / 100 && pending >= kSecond * 7 / 10);
@@ -119,16 +127,16 @@ void add_what_child_does(const ForkChild& seen, Finding& finding) {
   add("kernel_stack", ", at the kernel's ", kernel_words(seen.kernel_stack));
 }
 
-Finding stuck_fork_finding(const Profile& profile, const PendingFork& fork, const Thread* waiter,
-                           const Thread* child) {
+Finding stuck_fork_finding(const Profile& profile, const PendingFork& fork, Nanos pending,
+                           const Thread* waiter, const Thread* child) {
   Finding finding{.kind = FindingKind::stuck_fork, .pid = fork.child, .tids = {fork.parent_tid}};
   finding.facts = {{"child", int64_t{fork.child}},
                    {"parent", int64_t{fork.parent}},
                    {"parent_tid", int64_t{fork.parent_tid}},
                    {"wait", fork.wait == ForkWait::vfork ? "vfork" : "pipe"},
-                   {"seconds", in_seconds(pending_time(fork))}};
+                   {"seconds", in_seconds(pending)}};
   finding.text = fmt::format("Stuck fork: process {}, a child of {}, has not called exec in {}",
-                             fork.child, fork.parent, duration_words(pending_time(fork)));
+                             fork.child, fork.parent, duration_words(pending));
   if (child != nullptr) {
     finding.tids.insert(finding.tids.begin(), child->tid);
     finding.stacks.push_back({"child", child->tid, child->runs.back().stack});
@@ -155,17 +163,22 @@ void find_stuck_forks(const std::vector<Suspect>& suspects, Findings& findings) 
   std::set<std::pair<std::string_view, pid_t>> told;
   for (const Suspect& suspect : suspects) {
     for (const PendingFork& fork : suspect.process.facts.forks) {
-      if (!is_overdue(suspect, fork)) continue;
+      if (!is_overdue(suspect, pending_time(fork, ExecWait::certain))) continue;
       const Suspect* parent = suspect_with(suspects, suspect, fork.parent);
       const Suspect* child = suspect_with(suspects, suspect, fork.child);
       const Thread* waiter = parent == nullptr ? nullptr : parent->thread(fork.parent_tid);
-      const bool awaited =
-          waiter == nullptr
-              ? fork.wait == ForkWait::vfork || (child != nullptr && is_about_to_exec(*child))
-              : waits_for_exec(suspect.profile, fork, waiter->runs.back());
-      if (!awaited || !told.insert({suspect.process.host, fork.child}).second) continue;
-      findings.push_back(stuck_fork_finding(
-          suspect.profile, fork, waiter, child == nullptr ? nullptr : child->thread(fork.child)));
+      ExecWait wait = ExecWait::no;
+      if (waiter != nullptr) {
+        wait = waits_for_exec(suspect.profile, fork, waiter->runs.back());
+      } else if (fork.wait == ForkWait::vfork || (child != nullptr && is_about_to_exec(*child))) {
+        wait = ExecWait::certain;
+      }
+      const Nanos pending = pending_time(fork, wait);
+      if (wait == ExecWait::no || !is_overdue(suspect, pending)) continue;
+      if (!told.insert({suspect.process.host, fork.child}).second) continue;
+      findings.push_back(
+          stuck_fork_finding(suspect.profile, fork, pending, waiter,
+                             child == nullptr ? nullptr : child->thread(fork.child)));
       findings.back().processes = {(child == nullptr ? suspect : *child).index()};
     }
   }

@@ -191,7 +191,7 @@ class TextReport {
     if (snapshot_) return print_by_threads(title, groups);
     const uint64_t total = samples_in(groups);
     begin_section(title, counted(total, "sample"));
-    if (groups[0]->state == ThreadState::running) print_crowding(whole_, page_);
+    if (groups[0]->state == ThreadState::running) print_crowding(whole_, total, page_);
     const auto shown = std::span(groups).first(std::min(groups.size(), most_stacks_));
     const size_t bar = page_.columns() == 0 ? 20 : std::clamp<size_t>(page_.columns() / 4, 1, 20);
     const size_t digits = std::to_string(groups[0]->samples).size();

@@ -130,7 +130,7 @@ std::string stop_words(const Profile& profile) {
 
 // A run's CPU time was used before its sample, so only the sums over whole threads compare. A
 // thread that never sleeps waits for a CPU wherever it happens to be, which shifts nothing.
-void print_crowding(const Profile& profile, TextPage& page) {
+void print_crowding(const Profile& profile, uint64_t shown, TextPage& page) {
   constexpr uint64_t kLeastSamples = 100;
   uint64_t samples = 0;
   Nanos running{};
@@ -148,7 +148,7 @@ void print_crowding(const Profile& profile, TextPage& page) {
     running += runnable;
     if (cpu_time > Nanos{} && asleep * 20 > runnable) queued += runnable - cpu_time;
   }
-  if (samples < kLeastSamples || queued * 10 <= running * 3) return;
+  if (samples != shown || samples < kLeastSamples || queued * 10 <= running * 3) return;
   page.paragraph(
       {{fmt::format(
             " About {:.0f}% of these waited for a CPU, which favours the places where threads "

@@ -19,7 +19,8 @@ void print_cost(const Profile& profile, TextPage& page);
 std::string heading_of_threads(const Profile& profile, std::span<const MemberId> members,
                                const std::vector<const Thread*>& threads);
 
-// If many of the running samples are of threads that had no CPU.
-void print_crowding(const Profile& profile, TextPage& page);
+// If many of the running samples are of threads that had no CPU. It says nothing unless all of
+// them are among the `shown`.
+void print_crowding(const Profile& profile, uint64_t shown, TextPage& page);
 
 }  // namespace hotstack

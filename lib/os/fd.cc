@@ -86,6 +86,12 @@ Errno write_all(int fd, std::string_view bytes) {
   return Errno{0};
 }
 
+bool may_access(const std::string& path, int mode) {
+  if (faccessat(AT_FDCWD, path.c_str(), mode, AT_EACCESS) == 0) return true;
+  // That is the call faccessat2, which the seccomp filters of older containers answer with EPERM.
+  return errno == EPERM && access(path.c_str(), mode) == 0;
+}
+
 size_t raise_open_file_limit() {
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);

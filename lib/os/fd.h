@@ -55,6 +55,9 @@ uint64_t size_of(const Fd& file);
 // Writes everything, through signals and non-blocking descriptors. The code is 0 on success.
 Errno write_all(int fd, std::string_view bytes);
 
+// Whether the effective user and capabilities allow `mode`, as for access(2). If not, errno is set.
+bool may_access(const std::string& path, int mode);
+
 // Raises the limit on open files as far as allowed, and returns it.
 size_t raise_open_file_limit();
 

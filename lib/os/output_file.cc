@@ -119,7 +119,7 @@ OutputFile::OutputFile(const std::string& path) : name_(path == "-" ? "standard 
     in_place_ = std::move(*file);
     return;
   }
-  if (exists && faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0) fail(Errno{});
+  if (exists && !may_access(path, W_OK)) fail(Errno{});
   std::error_code error;
   destination_ = std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
   if (error) fail(Errno{error.value()});

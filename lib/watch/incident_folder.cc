@@ -42,8 +42,7 @@ Errno fill_folder(const Fd& folder, const std::vector<IncidentFile>& files) {
 }  // namespace
 
 void require_writable(const std::string& parent) {
-  if (faccessat(AT_FDCWD, (nearest_existing(parent) + "/.").c_str(), W_OK | X_OK, AT_EACCESS) != 0)
-    fail_under(parent, Errno{});
+  if (!may_access(nearest_existing(parent) + "/.", W_OK | X_OK)) fail_under(parent, Errno{});
 }
 
 std::optional<uint64_t> free_space(const std::string& folder) {

@@ -130,9 +130,16 @@ void Watcher::respond(const Incident& incident) {
   const bool wants_cores =
       (options_.cores > 0 || !options_.core_ranks.empty()) && !folder.empty() && !warned;
   const bool wants_hold = options_.hold > Nanos{} && !warned;
-  const bool parks = caught && (wants_cores || wants_hold) && can_park(lines);
+  const bool parks = caught && (wants_cores || wants_hold) && can_park(incident, lines);
   const bool holds = parks && wants_hold;
   if (parks) stand_down(Request::Kind::park);
+  // A crash that is not parked will be over before gdb could start.
+  const bool lets_die = caught && wants_cores && !parks;
+  for (const Caught& crash : crashes_) {
+    if (!lets_die || crash.details.tid == 0) continue;
+    lines.push_back(fmt::format("no core file of process {} by gdb; {}", crash.pid,
+                                allow_kernel_core(crash.pid)));
+  }
   if (warned && std::ranges::any_of(ranks_of(incident.profile), &std::optional<Rank>::has_value)) {
     linger_until_ = Clock::now() + kTimeForOtherRanks;
   }
@@ -141,12 +148,13 @@ void Watcher::respond(const Incident& incident) {
 
   if (wants_cores) {
     const Profile moment = last_moment(incident.profile);
-    const auto chosen = choose_for_cores(moment, options_.cores, options_.core_ranks);
+    auto chosen = choose_for_cores(moment, options_.cores, options_.core_ranks);
     if (chosen.empty()) say_("no core file: none of the processes that were asked for is there");
     if (const RankSet missing = options_.core_ranks.without(ranks_of(moment));
         !missing.empty() && !chosen.empty()) {
       say_("warning: " + missing_ranks_warning(missing));
     }
+    std::erase_if(chosen, [&](const Process* p) { return lets_die && p->outcome.caught.tid != 0; });
     take_cores(chosen, folder, parks);
   }
   if (wants_cores && !holds) recorder_.ask(Request::Kind::resume);
@@ -169,7 +177,7 @@ void Watcher::respond(const Incident& incident) {
 }
 
 // A job is stopped only if the kernel would continue it should hotstack be killed.
-bool Watcher::can_park(std::vector<std::string>& lines) const {
+bool Watcher::can_park(const Incident& incident, std::vector<std::string>& lines) const {
   for (const Caught& crash : crashes_) {
     if (crash.details.tid == 0 || OwedSignal::can_reach(crash.pid)) continue;
     lines.push_back(
@@ -177,6 +185,15 @@ bool Watcher::can_park(std::vector<std::string>& lines) const {
                     "--hold or --cores; run hotstack as that user, or as the host's root",
                     crash.pid));
     return false;
+  }
+  const auto strangers = std::ranges::count_if(incident.profile.processes, [](const Process& p) {
+    return !p.exited && !OwedSignal::can_reach(p.pid);
+  });
+  if (strangers > 0) {
+    lines.push_back(
+        fmt::format("warning: {} of another user cannot be kept stopped safely, and will run on; "
+                    "run hotstack as the host's root",
+                    counted(strangers, "process")));
   }
   return true;
 }

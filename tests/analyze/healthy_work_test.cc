@@ -31,8 +31,23 @@ TEST(HealthyWork, ACompilerThatCameAndWentDidNotSpin) {
   made.add("main;wait", 500, ThreadState::sleeping);
   add_process(made, "cc1").add("main;compile", 100);
   EXPECT_THAT(texts_found_in(made.profile), ElementsAre(HasSubstr("Spinning")));
-  made.profile.processes.back().exited = true;
+  Process& compiler = made.profile.processes.back();
+  compiler.exited = true;
+  EXPECT_THAT(texts_found_in(made.profile), ElementsAre(HasSubstr("Spinning")))
+      << "beside a stranger, as after a merge";
+  compiler.parent = made.profile.processes[0].pid;
   EXPECT_THAT(texts_found_in(made.profile), IsEmpty());
+}
+
+TEST(HealthyWork, AQueryToAnOldWorkerIsNoStuckFork) {
+  MadeProfile made;
+  made.add("main;exec_query", 10, ThreadState::sleeping, StackEnd::root, {"read"});
+  PendingFork fork{.child = 101, .parent = 100, .parent_tid = 100, .wait = ForkWait::exec_pipe};
+  fork.seen.age = std::chrono::hours(3);
+  made.profile.processes[0].facts.forks = {fork};
+  EXPECT_THAT(texts_found_in(made.profile), IsEmpty());
+  made.profile.processes[0].facts.forks[0].until = std::chrono::seconds(2);
+  EXPECT_THAT(texts_found_in(made.profile), ElementsAre(HasSubstr("has not called exec in 2")));
 }
 
 TEST(HealthyWork, AServersHelpersAreNoOutliers) {

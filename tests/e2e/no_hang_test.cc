@@ -163,6 +163,15 @@ TEST(Sandboxes, WithoutProcessVmReadvMemoryComesFromProc) {
   EXPECT_EQ(Folded(outcome.out).count("main;recurse"), 5U) << outcome.err;
 }
 
+TEST(Sandboxes, WithoutFaccessat2AnOldOutputIsStillReplaced) {
+  const RunningTarget target("split");
+  const TempDir folder;
+  const std::string path = folder.write("p.txt", "old");
+  const Outcome outcome =
+      Child({kHotstack, "dump", target.id(), "-o", path}, forbid(SYS_faccessat2)).finish();
+  EXPECT_THAT(folder.read("p.txt"), HasSubstr("main")) << outcome.err;
+}
+
 TEST(Sandboxes, WithoutSchedstatSleepersAreStoppedAndTheUserIsTold) {
   REQUIRE_ROOT();
   const RunningTarget target("shapes", {"plain", "sleep"});

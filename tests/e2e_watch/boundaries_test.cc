@@ -50,11 +50,12 @@ TEST(Crash, OfAnotherUserIsNotHeldWhereNothingWouldContinueIt) {
   };
   Child job(as_user("60001") + Arguments{kMishap});
   job.await();
-  Watched watch({job.id(), "--on-crash", "--hold", "1h"}, as_user("60002"));
+  Watched watch({job.id(), "--on-crash", "--hold", "1h", "--cores", "1"}, as_user("60002"));
   ASSERT_TRUE(eventually([&] { return tracer_of(job.pid()) != 0; })) << watch.said();
   job.send("segv\n");
   EXPECT_EQ(job.finish().status, 128 + SIGSEGV);
   watch.await_saying("cannot be kept stopped safely");
+  watch.await_saying("no core file of process " + job.id() + " by gdb");
 }
 
 }  // namespace

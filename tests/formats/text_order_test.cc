@@ -36,6 +36,12 @@ TEST(TextOrder, SamplesThatWaitedForACpuAreOwnedUpTo) {
   EXPECT_THAT(first_stacks_of(made), Not(HasSubstr("waited for a CPU")));
   made.profile.threads[0].runs[0].cpu_time /= 2;
   EXPECT_THAT(first_stacks_of(made), HasSubstr("About 50% of these waited for a CPU"));
+
+  made.thread(101, "steady").add("main;work", 100);
+  ASSERT_THAT(first_stacks_of(made), HasSubstr("waited for a CPU"));
+  std::ostringstream out;
+  write_text(made.profile, {.threads = {Pattern("steady")}}, {}, out);
+  EXPECT_THAT(out.str(), Not(HasSubstr("waited for a CPU")));
 }
 
 }  // namespace

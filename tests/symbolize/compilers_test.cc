@@ -63,10 +63,10 @@ INSTANTIATE_TEST_SUITE_P(
 TEST(CxxProgram, LocalFunctionsHaveTheirScopes) {
   const TempDir folder;
   shell(folder, "g++ -O2 -g $PROGRAMS/chain.cc -o app");
-  EXPECT_THAT(name_outer(folder, "UlvE").places,
-              Contains(chain_of("chain.cc", "shapes::(anonymous namespace)::Counter::leaf",
-                                "shapes::middle<unsigned int>",
-                                "shapes::run(unsigned int)::{lambda()#1}::operator()")));
+  EXPECT_THAT(
+      name_outer(folder, "UlvE").places,
+      Contains(chain_of("chain.cc", "shapes::(anonymous namespace)::Counter::leaf",
+                        "shapes::middle<unsigned int>", "shapes::run::{lambda()#1}::operator()")));
 }
 
 TEST(RustProgram, ReadsAlikeInBothManglingSchemes) {

@@ -100,6 +100,7 @@ void ForkFinder::look_at_child(Pending& pending, Nanos now) {
   const auto stat = parse_stat(dir.read("stat").value_or(""));
   if (!stat) return;
   ForkChild& seen = pending.fork.seen;
+  seen = {};
   seen.age = age_of(*stat);
   seen.user_time = stat->user_time;
   seen.system_time = stat->system_time;
