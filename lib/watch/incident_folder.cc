@@ -14,7 +14,7 @@ namespace hotstack {
 namespace {
 
 std::string nearest_existing(std::filesystem::path path) {
-  while (access(path.c_str(), F_OK) != 0 && errno == ENOENT && path.has_relative_path()) {
+  while (!may_access(path, F_OK) && errno == ENOENT && path.has_relative_path()) {
     path = path.parent_path();
   }
   return path.empty() ? "." : path;
