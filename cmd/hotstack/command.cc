@@ -45,13 +45,23 @@ CLI::Option* add_argument(CLI::App& app, const std::string& names, const std::st
 
 // Leaves out CLI11's notes on types and counts, which speak of its own model.
 class PlainHelp : public CLI::Formatter {
+ public:
+  // `alternative` may stand in the place of the operands.
+  explicit PlainHelp(std::string alternative = "") : alternative_(std::move(alternative)) {
+    label("SUBCOMMAND", "COMMAND");
+    label("Positionals", "Arguments");
+  }
+
+ private:
   std::string make_option_opts(const CLI::Option* option) const override {
     if (option->get_positional()) return "";
     return option->get_items_expected_max() == 0 ? "" : " " + option->get_type_name();
   }
   std::string make_option_usage(const CLI::Option* option) const override {
-    return "[" + option->get_type_name() + "...]";
+    return "[" + option->get_type_name() + "..." + alternative_ + "]";
   }
+
+  std::string alternative_;
 };
 
 }  // namespace
@@ -128,8 +138,6 @@ CommandLine::CommandLine()
     : app_(std::make_unique<CLI::App>(
           "Shows where running programs spend their time, or are stuck.", "hotstack")) {
   app_->formatter(std::make_shared<PlainHelp>());
-  app_->get_formatter()->label("SUBCOMMAND", "COMMAND");
-  app_->get_formatter()->label("Positionals", "Arguments");
   app_->set_help_flag("-h,--help", "Print this help");
   app_->set_version_flag("--version", kVersionLine, "Print the version");
   app_->require_subcommand(0, 1);
@@ -139,7 +147,9 @@ CommandLine::CommandLine()
     CLI::App* command = app_->add_subcommand(std::string(entry.name), std::string(entry.summary));
     command->group(entry.summary.empty() ? "" : "Commands");
     command->set_version_flag("--version", kVersionLine, "Print the version");
-    commands_.emplace_back(entry.name, entry.make()).second->declare({*command, "Options"});
+    Command& made = *commands_.emplace_back(entry.name, entry.make()).second;
+    made.declare({*command, "Options"});
+    if (made.program() != nullptr) command->formatter(std::make_shared<PlainHelp>(" | -- CMD..."));
   }
   // Set last, or the commands would inherit it.
   app_->footer(
@@ -156,6 +166,23 @@ Command* CommandLine::find(std::string_view name) const {
     if (known == name) return command.get();
   }
   return nullptr;
+}
+
+void CommandLine::refuse_unknown_option(const std::string& name) const {
+  const std::vector<std::string> unknown = app_->remaining(true);
+  Command* command = find(name);
+  if (command == nullptr || unknown.empty() || !unknown[0].starts_with('-')) return;
+  const std::string& option = unknown[0];
+  if (option == "--")
+    throw UsageError(fmt::format("{} starts no program; record and watch do", name));
+  const CLI::App* record = app_->get_subcommand(std::string(kDefaultCommand));
+  const std::string_view hint = name == "dump" && record->get_option_no_throw(option) != nullptr
+                                    ? "it takes one snapshot, so use record, or "
+                                : command->program() != nullptr
+                                    ? "put -- before a program to start, or "
+                                    : "";
+  throw UsageError(
+      fmt::format("{0} has no option {1}; {2}see hotstack {0} --help", name, option, hint));
 }
 
 int CommandLine::run(std::vector<std::string> arguments) {
@@ -185,10 +212,8 @@ int CommandLine::run(std::vector<std::string> arguments) {
     app_->parse(arguments);
   } catch (const UsageError&) {
     // The value of an unknown option is taken for an operand, and found wrong first.
-    const std::vector<std::string> unknown = app_->remaining(true);
-    if (unknown.empty()) throw;
-    throw UsageError(
-        fmt::format("{1} has no option {0}; see hotstack {1} --help", unknown[0], name));
+    refuse_unknown_option(name);
+    throw;
   } catch (const CLI::CallForHelp&) {
     print(app_->help());
     return 0;
@@ -201,6 +226,7 @@ int CommandLine::run(std::vector<std::string> arguments) {
         fmt::format("{} {}; see hotstack {} --help", text.substr(0, text.find_first_of(": ")),
                     text.ends_with("missing") ? "needs a value" : "takes no such value", name));
   } catch (const CLI::ParseError& error) {
+    refuse_unknown_option(name);
     throw UsageError(fmt::format("{}; see hotstack {} --help", error.what(), name));
   }
   if (command == nullptr) throw UsageError("name a command; see hotstack --help");

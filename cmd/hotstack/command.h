@@ -91,6 +91,9 @@ class CommandLine {
   int run(std::vector<std::string> arguments);
 
  private:
+  // Throws if the parse of the command `name` left one over.
+  void refuse_unknown_option(const std::string& name) const;
+
   std::vector<std::pair<std::string_view, std::unique_ptr<Command>>> commands_;
   std::unique_ptr<CLI::App> app_;
 };

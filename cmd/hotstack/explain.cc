@@ -10,6 +10,7 @@
 #include "command.h"
 #include "console.h"
 #include "formats/explanation.h"
+#include "formats/format.h"
 #include "formats/gzip.h"
 #include "formats/read/folders.h"
 #include "formats/read/read_many.h"
@@ -98,6 +99,11 @@ class ExplainCommand : public Command {
                            ? "explain needs saved profiles to compare; see hotstack explain --help"
                            : "explain needs both sides: give --bad and --good, or name the other "
                              "files before the option");
+    }
+    if (const Format* format = format_of_file(output_);
+        format_.empty() && format != nullptr && format->name != "text" && format->name != "json") {
+      throw UsageError(fmt::format("explain writes text or json, not {}; name a .txt or .json file",
+                                   format->name));
     }
     const Given rest = bad_.empty() == good_.empty() ? Given::nothing
                        : bad_.empty()                ? Given::bad

@@ -1,15 +1,23 @@
 #include "target_options.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "os/error.h"
+#include "os/fd.h"
 #include "os/parse.h"
 #include "values.h"
 
 namespace hotstack {
 namespace {
+
+bool is_data_file(const std::string& path) {
+  std::error_code absent;
+  return std::filesystem::is_regular_file(path, absent) && !may_access(path, X_OK);
+}
 
 // Commas or blanks set pids apart, so "$(pgrep x)" works too.
 void add_pids(std::string list, std::vector<pid_t>& pids) {
@@ -23,10 +31,15 @@ void add_pids(std::string list, std::vector<pid_t>& pids) {
       pids.push_back(*pid);
     } else if (word.find_first_not_of("+-.0123456789") == std::string_view::npos) {
       throw UsageError(fmt::format("'{}' is not a pid", word));
+    } else if (is_data_file(std::string(word))) {
+      throw UsageError(
+          fmt::format("'{0}' is a file, not a pid; use hotstack report {0} for a profile, or "
+                      "hotstack dump --core {0} for a core file",
+                      word));
     } else {
       throw UsageError(
           fmt::format("'{0}' is not a pid; for processes of that name use --name {0}, to start it "
-                      "use -- {0}, or see hotstack --help",
+                      "use hotstack -- {0}, or see hotstack --help",
                       word));
     }
   }

@@ -80,7 +80,7 @@ class ExplanationPage {
     remark(explanation_.repeats, "Repeats of a process, counted once");
     remark(explanation_.bystanders, "Launchers, helpers and children of unknown outcome, left out");
     remark(explanation_.without_setup,
-           "With few attributes recorded, such as very brief processes");
+           "Processes with few attributes, such as those that ended at once");
   }
 
   void note(const std::string& text) { page_.paragraph({{"  " + text}}, 4); }

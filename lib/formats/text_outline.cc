@@ -81,6 +81,8 @@ Outline outline_of(const Profile& profile, const Labeller& labeller,
     const size_t at = frames.size();
     frames.push_back(
         {id, labeller.label(id), frame.line, frame.line, frame.inlined, frame.guessed});
+    // Such as [unknown] or [libz.so.1], which stand for any function.
+    if (frame.function.starts_with('[') && frame.function.ends_with(']')) continue;
     for (size_t back = 1; back <= std::min(at, kLongestCycle); ++back) {
       // The C library's clock_gettime calls the vdso's, which is another function.
       const OutlineRow& inner = frames[at - back];

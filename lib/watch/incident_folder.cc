@@ -42,7 +42,13 @@ Errno fill_folder(const Fd& folder, const std::vector<IncidentFile>& files) {
 }  // namespace
 
 void require_writable(const std::string& parent) {
-  if (!may_access(nearest_existing(parent) + "/.", W_OK | X_OK)) fail_under(parent, Errno{});
+  // Permissions do not tell: root has them in /proc too. A full disk may have room again later.
+  std::string trial = nearest_existing(parent) + "/.draft-XXXXXX";
+  if (mkdtemp(trial.data()) != nullptr) {
+    rmdir(trial.c_str());
+  } else if (errno != ENOSPC && errno != EDQUOT) {
+    fail_under(parent, Errno{});
+  }
 }
 
 std::optional<uint64_t> free_space(const std::string& folder) {

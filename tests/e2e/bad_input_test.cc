@@ -47,6 +47,19 @@ TEST(BadInput, CommandThatCannotRun) {
   expect_one_line(run_hotstack({"--", "/no/such/program"}), 1, "cannot run /no/such/program");
 }
 
+TEST(BadInput, LikelyFirstMistakesAreShownTheRightCommand) {
+  const TempDir folder;
+  const std::string saved = folder.write("saved.json", "{}");
+  expect_one_line(run_hotstack({saved}), 2, "hotstack report " + saved);
+  expect_one_line(run_hotstack({"dump", "--", "sleep", "1"}), 2, "record and watch do");
+  expect_one_line(run_hotstack({"dump", "4194303", "-d", "1"}), 2, "use record");
+  expect_one_line(run_hotstack({"make", "-j8"}), 2, "put -- before a program");
+  expect_one_line(run_hotstack({"explain", saved, "-o", folder / "e.html"}), 2, "text or json");
+  expect_one_line(run_hotstack({"watch", "--dir", "/proc/x", "--on-crash", "--", "true"}), 1,
+                  "/proc/x");
+  EXPECT_THAT(run_hotstack({"record", "--help"}).out, HasSubstr("[PID... | -- CMD...]"));
+}
+
 TEST(BadInput, OptionValues) {
   const std::vector<std::pair<Arguments, std::string>> cases = {
       {{"-d", "soon"}, "not a duration"},  {{"-d", "-1"}, "not a duration"},

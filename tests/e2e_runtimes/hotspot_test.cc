@@ -95,7 +95,7 @@ std::string path_in(const SeenStack& stack, const std::string& prefix) {
 }
 
 // Hands over the stacks that `jvm` shows in Java or in a stub, until there have been `least` and
-// `enough` agrees. Nearly all of them must reach their root.
+// `enough` agrees. Nearly all of them must reach their root, with no name lost to a collection.
 void sample(const Child& jvm, int least, const std::function<void(const SeenStack&)>& check,
             const std::function<bool()>& enough) {
   int seen = 0;
@@ -108,7 +108,7 @@ void sample(const Child& jvm, int least, const std::function<void(const SeenStac
         continue;
       }
       ++seen;
-      if (stack.end == StackEnd::root) {
+      if (stack.end == StackEnd::root && path_in(stack, "[generated code]").empty()) {
         check(stack);
       } else {
         cut.push_back(stack.path());

@@ -109,6 +109,8 @@ TEST(Text, MutualRecursionShowsEachFunctionOnce) {
 
 TEST(Text, AFunctionThatMerelyAppearsTwiceIsNoRecursion) {
   EXPECT_THAT(text_of(MadeProfile().add("main;call;a;b;call;c", 1)), Not(HasSubstr("recursive")));
+  EXPECT_THAT(text_of(MadeProfile().add("main;[libz.so];[libz.so];[libz.so]", 1)),
+              Not(HasSubstr("recursive")));
   EXPECT_THAT(text_of(MadeProfile().add("main;mmap;+mmap", 1)), Not(HasSubstr("recursive")));
 }
 
