@@ -20,6 +20,7 @@ namespace hotstack {
 namespace {
 
 constexpr Nanos kFirstPeriod = std::chrono::microseconds(200);
+constexpr uint32_t kStackAtFaults = 16 << 10;
 
 uint64_t take_number(std::string_view& record) {
   uint64_t number = 0;
@@ -63,7 +64,7 @@ Result<std::unique_ptr<PerfStream>> PerfStream::open(pid_t tid, Nanos period, ui
 }
 
 Result<std::unique_ptr<PerfStream>> PerfStream::open_on_faults(pid_t tid, uint64_t every) {
-  return open_counter(tid, PERF_COUNT_SW_PAGE_FAULTS, every, kUsualStack);
+  return open_counter(tid, PERF_COUNT_SW_PAGE_FAULTS, every, kStackAtFaults);
 }
 
 Result<std::unique_ptr<PerfStream>> PerfStream::open_counter(pid_t tid, uint64_t counter,

@@ -15,7 +15,8 @@ namespace hotstack {
 // `period` of CPU time. The thread is never stopped, and may be anywhere in the kernel.
 class PerfStream {
  public:
-  static constexpr uint32_t kUsualStack = 16 << 10;
+  // The thread pays for the whole size, however little of its stack is in use.
+  static constexpr uint32_t kSmallestStack = 8 << 10;
   static constexpr uint32_t kLargestStack = 63 << 10;  // a record's size has 16 bits
 
   // The first snapshot comes much sooner than `period`.

@@ -29,7 +29,7 @@ class PerfSampling {
   ProcessSampling& process_;
   const pid_t tid_;
   std::unique_ptr<PerfStream> stream_;
-  uint32_t stack_size_ = PerfStream::kUsualStack;
+  uint32_t stack_size_ = PerfStream::kSmallestStack;
   Errno failure_{0};
   Instant retry_{};
   std::unique_ptr<Snapshot> unwalked_;

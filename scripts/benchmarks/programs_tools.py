@@ -38,9 +38,15 @@ def hotstack(pid: int, seconds: float, running: bool = True) -> Iterator[Stack]:
 def perf(pid: int, seconds: float) -> Iterator[Stack]:
     """It copies as much of each stack as it can: the default of 8 KB cuts many."""
     with tempfile.TemporaryDirectory() as folder:
-        run("perf", "record", "-e", "cpu-clock", "-F", RATE, "--call-graph", "dwarf,65528", "-N",
-            "-B", "--no-bpf-event", "-o", f"{folder}/data", "-p", ",".join(map(str, family(pid))),
-            "--", "sleep", seconds)
+        for tries_left in reversed(range(5)):
+            try:
+                run("perf", "record", "-e", "cpu-clock", "-F", RATE, "--call-graph", "dwarf,65528",
+                    "-N", "-B", "--no-bpf-event", "-o", f"{folder}/data",
+                    "-p", ",".join(map(str, family(pid))), "--", "sleep", seconds)
+                break
+            except RuntimeError:  # perf gives up if a process ends while it starts
+                if tries_left == 0:
+                    raise
         script = run("perf", "script", "-i", f"{folder}/data", "-F", "tid,ip,sym", "--no-inline",
                      "--max-stack", MAX_DEPTH).out
     for sample in filter(str.strip, script.split("\n\n")):
