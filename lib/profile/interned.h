@@ -1,9 +1,9 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <functional>
-#include <optional>
-#include <unordered_map>
 #include <vector>
 
 namespace hotstack {
@@ -24,21 +24,16 @@ class Interned {
 
   Interned() = default;
   // Keeps the numbering of `values`, even if some are equal.
-  explicit Interned(std::vector<T> values) : values_(std::move(values)) {
-    ids_.reserve(values_.size());
-    for (size_t i = 0; i < values_.size(); ++i) {
-      const size_t hash = values_[i].hash();
-      if (!find(values_[i], hash)) ids_.emplace(hash, static_cast<Id>(i));
-    }
-  }
+  explicit Interned(std::vector<T> values) : values_(std::move(values)) { rebuild_slots(); }
 
   Id intern(const T& value) {
-    const size_t hash = value.hash();
-    if (const std::optional<Id> known = find(value, hash)) return *known;
-    const auto id = static_cast<Id>(values_.size());
-    values_.push_back(value);
-    ids_.emplace(hash, id);
-    return id;
+    if (slots_.size() < 2 * (values_.size() + 1)) rebuild_slots();
+    uint32_t& slot = slot_for(value);
+    if (slot == kFree) {
+      values_.push_back(value);
+      slot = static_cast<uint32_t>(values_.size() - 1);
+    }
+    return static_cast<Id>(slot);
   }
 
   const T& operator[](Id id) const { return values_[static_cast<size_t>(id)]; }
@@ -48,15 +43,28 @@ class Interned {
   bool operator==(const Interned& other) const { return values_ == other.values_; }
 
  private:
-  std::optional<Id> find(const T& value, size_t hash) const {
-    for (auto [it, end] = ids_.equal_range(hash); it != end; ++it) {
-      if ((*this)[it->second] == value) return it->second;
+  static constexpr uint32_t kFree = UINT32_MAX;
+
+  // The one that holds the position of `value`, or else the free one where that belongs.
+  uint32_t& slot_for(const T& value) {
+    constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+    size_t at = value.hash() * kGoldenRatio >> (64 - std::countr_zero(slots_.size()));
+    while (slots_[at] != kFree && !(values_[slots_[at]] == value))
+      at = (at + 1) & (slots_.size() - 1);
+    return slots_[at];
+  }
+
+  void rebuild_slots() {
+    slots_.assign(std::bit_ceil(2 * (values_.size() + 1)), kFree);
+    for (uint32_t i = 0; i < values_.size(); ++i) {
+      uint32_t& slot = slot_for(values_[i]);
+      slot = std::min(slot, i);
     }
-    return std::nullopt;
   }
 
   std::vector<T> values_;
-  std::unordered_multimap<size_t, Id> ids_;
+  // A hash table that is at most half full. The standard one takes several times the values' room.
+  std::vector<uint32_t> slots_;
 };
 
 // The position of an id, for tables kept beside an Interned.

@@ -247,7 +247,7 @@ void run_worker(pid_t front, Fd socket, std::vector<Target> targets, const Recor
     mallopt(M_MMAP_THRESHOLD, 16 << 20);
     mallopt(M_TRIM_THRESHOLD, 32 << 20);
     // Each growth of a heap takes the lock on our address space, which the other threads wait for.
-    mallopt(M_TOP_PAD, 4 << 20);
+    mallopt(M_TOP_PAD, 16 << 20);
     WatchedThread::contain_crashes();
     Fd kept = socket.duplicate().value_or({});
     // Never destroyed: its threads run until the process exits.
