@@ -18,6 +18,17 @@ constexpr Nanos kNap = std::chrono::microseconds(60);
 // For errands during which nothing is held.
 constexpr Nanos kLongestErrand = std::chrono::milliseconds(100);
 
+// A station needs tens of microseconds to get going, and a sleeper that is woken meanwhile queues
+// behind it. Counted as running, a busy server's short sleeps would seem to be work in poll. One
+// that was indeed running has been preempted by the station, or is on another CPU.
+bool was_only_woken(const Stop& stop) {
+  if (!stop.preemptions) return false;
+  const auto status = stop.thread.status();
+  if (!status || status->preemptions != stop.preemptions) return false;
+  const auto stat = stop.thread.stat();
+  return stat && stat->cpu == stop.cpu;
+}
+
 }  // namespace
 
 // It may outlast the holder's patience, so `work` owns all that it uses.
@@ -162,13 +173,16 @@ bool Station::stop_and_copy(Attachment& tracee, const std::shared_ptr<Stop>& sto
   snapshot->registers = registers_of(*registers);
   const bool copied = send_reader(
       [stop, snapshot] { copy_memory(stop->thread, stop->plan, *snapshot); }, kLongestHold);
+  const bool slept = syscall_of(*registers) >= 0 && was_only_woken(*stop);
   const bool detached = tracee.release();
   stop->held = Clock::now() - stopped;
   stop->cost = *stop->held + std::min<Nanos>(asked - woke, std::chrono::microseconds(100));
 
   if (copied) {
     snapshot->taken = stopped;
-    snapshot->state = tracee.in_group_stop() ? ThreadState::stopped : stop->state;
+    snapshot->state = slept ? ThreadState::sleeping : stop->state;
+    if (tracee.in_group_stop()) snapshot->state = ThreadState::stopped;
+    if (slept) snapshot->call.arguments = arguments_of(*registers);
     snapshot->call.syscall = syscall_name(syscall_of(*registers));
     stop->snapshot = std::move(*snapshot);
   } else {

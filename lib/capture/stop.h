@@ -22,7 +22,8 @@ struct Stop {
   Instant at{};  // not before
   // Its state, for a kernel on which sleepers must be stopped too.
   ThreadState state = ThreadState::running;
-  Sentry* sentry = nullptr;  // if there is one, it alone can stop the thread
+  Sentry* sentry = nullptr;             // if there is one, it alone can stop the thread
+  std::optional<uint64_t> preemptions;  // so far, of a thread that is asleep at the request
 
   std::atomic<bool> interrupted = false;  // from now on, the thread runs no user code
   Result<Snapshot> snapshot = Errno{0};

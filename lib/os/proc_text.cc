@@ -121,7 +121,8 @@ std::optional<ProcStatus> parse_status(std::string_view text) {
                     .tracer = parse_integer<pid_t>(field("TracerPid")).value_or(0),
                     .namespace_ids = parse_ids(field("NSpid")),
                     .threads = parse_integer<uint32_t>(field("Threads")).value_or(0),
-                    .has_memory = !field("VmSize").empty()};
+                    .has_memory = !field("VmSize").empty(),
+                    .preemptions = parse_integer<uint64_t>(field("nonvoluntary_ctxt_switches"))};
 }
 
 std::optional<Schedstat> parse_schedstat(std::string_view text) {

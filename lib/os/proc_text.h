@@ -50,6 +50,7 @@ struct ProcStatus {
   std::vector<pid_t> namespace_ids;  // from our pid namespace inward
   uint32_t threads = 0;
   bool has_memory = false;  // false for kernel threads and threads that have exited
+  std::optional<uint64_t> preemptions;
 
   bool dead() const { return state == 'Z' || state == 'X'; }
   // For a main thread. It is dead while others run on, and for a moment while another calls exec.

@@ -214,6 +214,9 @@ bool SampledThread::begin_stop(const ProcStat& stat) {
   std::shared_ptr<Stop> stop(new Stop{files_, plan_, stat.realtime ? -1 : stat.cpu,
                                       process_.all.stop_at,
                                       unseen_ ? state_of(stat.state) : ThreadState::running});
+  if (stat.state == 'S' && !unseen_) {
+    stop->preemptions = files_.status().value_or(ProcStatus{}).preemptions;
+  }
   if (process_.all.stopper.begin(stop)) {
     stop_ = std::move(stop);
     stop_is_late_ = false;

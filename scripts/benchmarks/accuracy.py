@@ -80,9 +80,9 @@ def redis(report: Report) -> None:
     theirs: Counter[str] = Counter()
     complete = 0
     with redis_under_load() as pid:
-        for _ in range(3):
-            theirs += perf_leaves(pid, 3)
-            text = run(HOTSTACK, pid, "--cpu", "--no-inline", "-d", 10, "-f", "folded").out
+        for _ in range(10):  # short turns, since the shares drift with the machine's load
+            theirs += perf_leaves(pid, 1)
+            text = run(HOTSTACK, pid, "--cpu", "--no-inline", "-d", 3, "-f", "folded").out
             for stack, count in folded(text).items():
                 ours[canonical(stack.rpartition(";")[2])] += count
                 complete += 0 if stack.startswith("[truncated]") else count

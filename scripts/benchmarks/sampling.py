@@ -89,8 +89,8 @@ def stop_cost_with_sleepers(report: Report) -> None:
 
 @case
 def no_stop_cost(report: Report) -> None:
-    """the same with --no-stop, beside perf record --call-graph dwarf, at 999 Hz"""
-    rate = 999  # at 99 Hz, the loss is smaller than the noise
+    """the same with --no-stop, beside perf record --call-graph dwarf, at 3999 Hz"""
+    rate = 3999  # at 999 Hz, the loss is still no larger than the noise
     with target("load", 1, 0) as process, tempfile.TemporaryDirectory() as folder:
         lost = lost_per_sample(process, {
             "perf": ["perf", "record", "-e", "cpu-clock", "-F", rate, "--call-graph", "dwarf", "-N",

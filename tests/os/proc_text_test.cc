@@ -26,6 +26,7 @@ TEST(ProcText, AThreadsNameCannotShiftTheFields) {
     EXPECT_EQ(stat->parent, getppid());
     EXPECT_EQ(status->name, name);
     EXPECT_EQ(status->process, getpid());
+    EXPECT_TRUE(status->preemptions);
   }).join();
 }
 
