@@ -109,7 +109,11 @@ def watch_memory(report: Report) -> None:
             for _ in range(2 * seconds):
                 time.sleep(0.5)
                 sizes.append(own_megabytes(watch))
-        third = len(sizes) // 3
-        middle, last = statistics.median(sizes[third:-third]), statistics.median(sizes[-third:])
+        # A leak shows between all sixths. Debug information that is read late is one step.
+        sixth = len(sizes) // 6
+        levels = [statistics.median(sizes[i * sixth:(i + 1) * sixth]) for i in range(2, 6)]
+        last = levels[-1]
+        growth = 2 * statistics.median(b - a for a, b in zip(levels, levels[1:]))
         report.figure(f"{name}: hotstack's memory after {seconds} s", last, "MB")
-        report.figure("  the last third over the middle one", last / middle, "×", at_most=1.1)
+        report.figure("  steady growth in a third of that time", 100 * growth / last, "%",
+                      at_most=10)
