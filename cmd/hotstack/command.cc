@@ -210,9 +210,10 @@ int CommandLine::run(std::vector<std::string> arguments) {
   std::ranges::reverse(arguments);  // as CLI11 takes them
   try {
     app_->parse(arguments);
-  } catch (const UsageError&) {
+  } catch (const UsageError& error) {
     // The value of an unknown option is taken for an operand, and found wrong first.
-    refuse_unknown_option(name);
+    const bool about_option = std::string_view(error.what()).starts_with('-');
+    if (!about_option) refuse_unknown_option(name);
     throw;
   } catch (const CLI::CallForHelp&) {
     print(app_->help());

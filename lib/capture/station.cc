@@ -1,5 +1,7 @@
 #include "capture/station.h"
 
+#include <sched.h>
+
 #include <thread>
 
 #include "capture/sentry.h"
@@ -21,8 +23,10 @@ constexpr Nanos kLongestErrand = std::chrono::milliseconds(100);
 // A station needs tens of microseconds to get going, and a sleeper that is woken meanwhile queues
 // behind it. Counted as running, a busy server's short sleeps would seem to be work in poll. One
 // that was indeed running has been preempted by the station, or is on another CPU.
-bool was_only_woken(const Stop& stop) {
-  if (!stop.preemptions) return false;
+bool was_only_woken(const Stop& stop, Instant stopped) {
+  // A later stop had to wait for the CPU, and that counts as running.
+  constexpr Nanos kMoment = std::chrono::microseconds(500);
+  if (!stop.preemptions || stopped - stop.at > kMoment || sched_getcpu() != stop.cpu) return false;
   const auto status = stop.thread.status();
   if (!status || status->preemptions != stop.preemptions) return false;
   const auto stat = stop.thread.stat();
@@ -173,7 +177,7 @@ bool Station::stop_and_copy(Attachment& tracee, const std::shared_ptr<Stop>& sto
   snapshot->registers = registers_of(*registers);
   const bool copied = send_reader(
       [stop, snapshot] { copy_memory(stop->thread, stop->plan, *snapshot); }, kLongestHold);
-  const bool slept = syscall_of(*registers) >= 0 && was_only_woken(*stop);
+  const bool slept = syscall_of(*registers) >= 0 && was_only_woken(*stop, stopped);
   const bool detached = tracee.release();
   stop->held = Clock::now() - stopped;
   stop->cost = *stop->held + std::min<Nanos>(asked - woke, std::chrono::microseconds(100));

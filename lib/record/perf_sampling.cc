@@ -44,7 +44,7 @@ std::optional<message::Sample> PerfSampling::sample(Nanos cpu_time) {
     CopyPlan unused;
     StackWalk walk = walk_stack(*snapshot, tid_, process_, unused);
     if (walk.lacked_memory && stack_size_ < PerfStream::kLargestStack) {
-      stack_size_ = std::min(4 * stack_size_, PerfStream::kLargestStack);
+      stack_size_ = std::min(2 * stack_size_, PerfStream::kLargestStack);
       close();
       if (open(cpu_time).code == 0) return std::nullopt;
     }
