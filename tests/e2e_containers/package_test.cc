@@ -25,10 +25,14 @@ std::set<std::string> listed_in_help(const Site& site, const Arguments& command,
   const std::string help = site.hotstack(command + Arguments{"--help"}).out;
   for (std::string_view lines = help; !lines.empty();) {
     std::string_view line = take_until(lines, '\n');
-    if (line.size() < 3 || !line.starts_with("  ") || line[2] == ' ' || (line[2] == '-') != options)
-      continue;
-    for (std::string_view names = take_word(line); !names.empty();)
-      words.emplace(take_until(names, ','));
+    // Newer versions of CLI11 give the long names a column of their own.
+    const size_t indent = line.find_first_not_of(' ');
+    if (indent < 2 || indent > 10 || (line[indent] == '-') != options) continue;
+    for (bool more = true; more;) {
+      std::string_view names = take_word(line);
+      more = names.ends_with(',');
+      while (!names.empty()) words.emplace(take_until(names, ','));
+    }
   }
   words.erase("hotstack");
   return words;

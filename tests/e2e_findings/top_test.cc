@@ -21,7 +21,7 @@ class Top : public testing::Test {
   void SetUp() override {
     REQUIRE_PROGRAM("tmux");
     ASSERT_EQ(tmux({"new-session", "-d", "-x", "100", "-y", "24", "-c", folder.path(),
-                    "env PS1='$ ' dash -i"})
+                    "exec env PS1='$ ' dash -i"})
                   .status,
               0);
   }

@@ -156,7 +156,8 @@ TEST_F(Report, HelpAndVersionWorkEverywhere) {
     EXPECT_EQ(in_shell("$H " + command + " --version").out, "hotstack " HOTSTACK_VERSION "\n");
     const Outcome help = in_shell("$H " + command + " --help");
     EXPECT_EQ(help.status, 0);
-    EXPECT_THAT(help.out, HasSubstr("Usage: hotstack " + command));
+    EXPECT_THAT(help.out,
+                HasSubstr("hotstack " + command + (command.empty() ? "" : " ") + "[OPTIONS]"));
   }
 }
 
