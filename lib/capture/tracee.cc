@@ -14,7 +14,8 @@ namespace hotstack {
 
 Errno Tracee::interrupt(pid_t tid) {
   if (filtered_calls().ptrace) return Errno{EPERM};
-  if (ptrace(PTRACE_SEIZE, tid, nullptr, nullptr) != 0) return Errno{};
+  // An exec that ends other threads can wipe the request out, so it must cause a stop of its own.
+  if (ptrace(PTRACE_SEIZE, tid, nullptr, PTRACE_O_TRACEEXEC) != 0) return Errno{};
   tid_ = tid;
   // This fails only if the thread has died or changed its id in an exec.
   if (ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr) != 0) return Errno{ESRCH};
@@ -31,8 +32,12 @@ Result<user_regs_struct> Tracee::await_stop() {
   }
   tid_ = event.si_pid;
   const int signal = event.si_status & 0xff;
-  if (event.si_status >> 8 == PTRACE_EVENT_STOP) {
+  const int kind = event.si_status >> 8;
+  if (kind == PTRACE_EVENT_STOP) {
     group_stop_ = signal != SIGTRAP;
+  } else if (kind == PTRACE_EVENT_EXEC) {
+    // The kernel refuses all requests under the new id until this report is taken.
+    waitid(P_PID, tid_, &event, WSTOPPED | WNOHANG | __WALL | __WNOTHREAD);
   } else {
     signal_ = signal;
   }

@@ -1,6 +1,7 @@
 #include "record/sampled_thread.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <csignal>
 
@@ -22,6 +23,7 @@ constexpr Nanos kKernelLoop = std::chrono::milliseconds(5);
 constexpr Nanos kLargestCharge = std::chrono::milliseconds(3);
 constexpr int kMostStops = 12;
 constexpr int kMostReads = 64;
+constexpr int kMostRefusals = 3;
 
 }  // namespace
 
@@ -70,7 +72,7 @@ bool SampledThread::visit() {
     asleep_.reset();
     owed_ = tick;
     owed_since_ = now;
-    attempts_ = 0;
+    attempts_ = refusals_ = 0;
   }
   pursue();
   return true;
@@ -91,7 +93,9 @@ void SampledThread::pursue() {
   }
   // A young thread's process may be about to exec or to end, and then nothing could be unwound.
   constexpr uint64_t kYoung = 16;
-  if (owed_ && (!stop_ || attempts_ > 0 || samples_ < kYoung)) process_.all.hurry = true;
+  if (owed_ && (!stop_ || attempts_ + refusals_ > 0 || samples_ < kYoung)) {
+    process_.all.hurry = true;
+  }
 }
 
 bool SampledThread::step() {
@@ -268,13 +272,17 @@ bool SampledThread::try_perf(StackEnd otherwise) {
 // rights.
 bool SampledThread::meet_refusal() {
   const auto status = files_.status();
-  if (!status || status->dead() || ++attempts_ < 3) return true;
+  if (!status || status->dead()) return true;
+  const auto tracer = ProcDir::open(status->tracer);
+  const ProcStatus holder = tracer ? tracer->status().value_or({}) : ProcStatus{};
+  // After an exec, our own stop of the thread under its former id may still be under way.
+  if (holder.process == getpid()) return try_again(StackEnd::not_stopped);
+  if (++refusals_ < kMostRefusals) return true;
   no_stop_until_ = Clock::now() + kRefusalTime;
   why_no_stop_ = status->tracer != 0 ? StackEnd::not_stopped : StackEnd::refused;
   if (status->tracer == 0) {
     process_.refused = true;
-  } else if (const auto tracer = ProcDir::open(status->tracer)) {
-    const ProcStatus holder = tracer->status().value_or({});
+  } else if (holder.process != 0) {
     process_.all.warn(
         fmt::format("{} (pid {}) traces process {}, so its running threads are sampled as with "
                     "--no-stop; to end that, detach it or run: kill {}",

@@ -84,6 +84,7 @@ class SampledThread {
   std::optional<uint64_t> owed_;  // since this tick
   Instant owed_since_;
   int attempts_ = 0;
+  int refusals_ = 0;
 
   std::shared_ptr<Stop> stop_;
   bool stop_is_late_ = false;  // its tick got another sample, so its own is of no use

@@ -29,7 +29,11 @@ TEST(Lifecycles, ExecFromAnyThreadIsFollowed) {
   target.send("\n");
   target.await("done");
   profiler.await_stops(target, 20);
-  const Folded profile = profiler.interrupt();
+  profiler.signal(SIGINT);
+  const Outcome outcome = profiler.finish();
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.err, testing::Not(HasSubstr("traces process")));
+  const Folded profile(outcome.out);
   EXPECT_GT(profile.count("exec_again"), 0U) << profile;
   EXPECT_GT(profile.count("main;exec_chain;after_last_exec"), 0U) << profile;
 }

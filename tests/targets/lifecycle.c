@@ -33,10 +33,15 @@ FRAME void after_last_exec(void) {
 }
 
 FRAME void* exec_again(void* unused) {
-  burn(5000000);
+  burn(1000000);
   char count[32];
   snprintf(count, sizeof count, "%ld", strtol(arguments[2], NULL, 10) - 1);
-  execl(arguments[0], arguments[0], "again", count, NULL);
+  // Copying many arguments keeps the thread in the call for long before the others are ended.
+  static char* words[30000];
+  for (size_t i = 0; i + 1 < sizeof words / sizeof *words; ++i) words[i] = count;
+  words[0] = arguments[0];
+  words[1] = "again";
+  execv(words[0], words);
   die("exec");
   return unused;
 }
