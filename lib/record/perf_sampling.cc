@@ -38,20 +38,34 @@ void PerfSampling::drain(Nanos cpu_time) {
   }
 }
 
+bool PerfSampling::enlarge(Nanos cpu_time) {
+  if (stack_size_ >= largest_stack_) return false;
+  const uint32_t before = stack_size_;
+  stack_size_ = std::min(2 * before, largest_stack_);
+  close();
+  const Errno error = open(cpu_time);
+  if (error.code == 0) return true;
+  if (error.gone()) return false;
+  // Stacks that are cut are better than none.
+  stack_size_ = largest_stack_ = before;
+  retry_ = {};
+  open(cpu_time);
+  return false;
+}
+
 std::optional<message::Sample> PerfSampling::sample(Nanos cpu_time) {
   drain(cpu_time);
   if (const std::unique_ptr<Snapshot> snapshot = std::move(unwalked_)) {
     CopyPlan unused;
     StackWalk walk = walk_stack(*snapshot, tid_, process_, unused);
-    if (walk.lacked_memory && stack_size_ < PerfStream::kLargestStack) {
-      stack_size_ = std::min(2 * stack_size_, PerfStream::kLargestStack);
-      close();
-      if (open(cpu_time).code == 0) return std::nullopt;
-    }
+    if (walk.lacked_memory && enlarge(cpu_time)) return std::nullopt;
     if (walk.lacked_memory) {
       process_.all.warn(
-          "some stacks are cut, since perf events copy at most 63 KB, and stop at a page that is "
-          "not in memory");
+          largest_stack_ < PerfStream::kLargestStack
+              ? "some stacks are cut, since perf events may lock no more memory; raise "
+                "kernel.perf_event_mlock_kb or ulimit -l"
+              : "some stacks are cut, since perf events copy at most 63 KB, and stop at a page "
+                "that is not in memory");
     }
     newest_ = std::move(walk.sample);
   }

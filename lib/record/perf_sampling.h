@@ -25,11 +25,14 @@ class PerfSampling {
 
  private:
   Nanos period() const;
+  // Opens the stream again, to copy more of the stack. False if it cannot.
+  bool enlarge(Nanos cpu_time);
 
   ProcessSampling& process_;
   const pid_t tid_;
   std::unique_ptr<PerfStream> stream_;
   uint32_t stack_size_ = PerfStream::kSmallestStack;
+  uint32_t largest_stack_ = PerfStream::kLargestStack;
   Errno failure_{0};
   Instant retry_{};
   std::unique_ptr<Snapshot> unwalked_;

@@ -62,6 +62,18 @@ TEST(NoStop, AStackBeyondThePerfCopyIsCutAndSaysWhy) {
   EXPECT_THAT(outcome.err, HasSubstr("63 KB"));
 }
 
+TEST(NoStop, WithLittleLockedMemoryADeepStackIsCutSoonerAndSaysWhy) {
+  REQUIRE(perf_events_allowed(), "needs perf events");
+  const RunningTarget target("shapes", {"huge", "spin"});
+  const Outcome outcome = with_a_cpu(target, [&] {
+    return Child({kHotstack, target.id(), "--no-stop", "-n", "10", "-f", "folded"},
+                 forbid_rings_over(200 << 10))
+        .finish();
+  });
+  EXPECT_EQ(Folded(outcome.out).count("[truncated];huge;stay"), 10U) << outcome.out;
+  EXPECT_THAT(outcome.err, HasSubstr("raise kernel.perf_event_mlock_kb"));
+}
+
 TEST(NoStop, ShowsAKnownSplit) {
   REQUIRE(perf_events_allowed(), "needs perf events");
   const RunningTarget target("split");
