@@ -178,7 +178,8 @@ GeneratedCode& AddressSpace::generated_code(pid_t tid, Instant taken) {
 
 LoadedModule* AddressSpace::module_of(Region& region, pid_t tid) {
   if (region.parts.empty()) return nullptr;
-  if (!region.module) {
+  const LoadedModule* known = region.module.value_or(nullptr);
+  if (!region.module || (known != nullptr && !known->loaded() && !known->stalled())) {
     MappedFile mapped{process_, tid, region.mapping, region.parts};
     if (const auto start = region.header) {
       mapped.header = process_->read_bytes(tid, {*start, *start + ElfFile::kFingerprintSize});

@@ -32,7 +32,7 @@ void FileNamer::name(const FilePlace& place) {
     module.reset(new NamedModule{
         place.module, place.build_id, filesystem.add_file(), {options_.debug_directories}});
   }
-  if (module->hazard->stuck() || filesystem.stalled()) return;
+  if (module->hazard->stuck() || filesystem.stalled()) return postponed_.push_back(place);
   name_in(module, place);
   if (options_.debuginfod && !place.build_id.empty() && module->namer->lacks_debug_file()) {
     module->to_name_again.push_back(place);
@@ -82,6 +82,7 @@ void FileNamer::name_again_with_downloads(const std::shared_ptr<NamedModule>& mo
 }
 
 void FileNamer::finish() {
+  for (const FilePlace& place : std::exchange(postponed_, {})) name(place);
   for (const auto& [source, module] : modules_) name_again_with_downloads(module);
   for (const auto& [source, module] : modules_) {
     if (module->hazard->tripped()) {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "record/file_hazards.h"
 #include "record/options.h"
@@ -52,6 +53,7 @@ class FileNamer {
   const RecordOptions& options_;
   std::map<std::shared_ptr<const ModuleSource>, std::shared_ptr<NamedModule>> modules_;
   std::map<uint64_t, FileHazards> filesystems_;
+  std::vector<FilePlace> postponed_;  // asked for during a stall
   std::optional<Instant> download_deadline_;
 };
 

@@ -24,6 +24,7 @@ void LoadedModule::load(const std::function<Opened()>& open) {
   parts_->find_debug_file = std::move(opened.find_debug_file);
   parts_->go = opened.go;
   file_ = parts_->file.get();
+  loaded_ = true;
 }
 
 void LoadedModule::share_file_of(const LoadedModule& twin) {

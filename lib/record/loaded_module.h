@@ -31,6 +31,8 @@ class LoadedModule {
   LoadedModule(std::string path, uint64_t device, std::shared_ptr<FileHazards> filesystem);
   // Runs `open`, which may block or crash, and which must own all that it uses.
   void load(const std::function<Opened()>& open);
+  // It counts as stalled for good.
+  void give_up() { given_up_ = true; }
   // From now on it reads the file of `twin`, which is a copy of its own.
   void share_file_of(const LoadedModule& twin);
 
@@ -42,7 +44,9 @@ class LoadedModule {
   size_t names_hash() const { return names_hash_; }
   std::string build_id() const { return file_ != nullptr ? file_->build_id() : ""; }
   bool has_file() const { return file_ != nullptr; }
-  bool stalled() const { return parts_->hazard->stuck() || filesystem_->stalled(); }
+  // False if a stall kept `load` from ending. Another module must then open the file.
+  bool loaded() const { return loaded_; }
+  bool stalled() const { return given_up_ || parts_->hazard->stuck() || filesystem_->stalled(); }
 
   // Without a file, offsets stand for addresses.
   uint64_t address_of(uint64_t offset) const;
@@ -73,6 +77,8 @@ class LoadedModule {
   std::shared_ptr<FileHazards> filesystem_;
   std::shared_ptr<Parts> parts_;
   const ElfFile* file_ = nullptr;
+  bool loaded_ = false;
+  bool given_up_ = false;
   std::string fingerprint_;
   size_t names_hash_ = 0;
   std::unordered_map<uint64_t, const UnwindRule*> rules_;

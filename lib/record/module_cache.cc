@@ -12,6 +12,8 @@ namespace hotstack {
 namespace {
 
 constexpr Nanos kFilePatience = std::chrono::milliseconds(300);
+// Each try at a file on a slow filesystem costs the sampler that patience.
+constexpr int kMostTries = 3;
 constexpr uint64_t kLargestImage = 256 << 20;
 constexpr std::string_view kElfMagic = "\177ELF";
 
@@ -164,19 +166,25 @@ LoadedModule* ModuleCache::load(const MappedFile& mapped) {
   });
   if (known != nullptr) return known;
 
+  const auto [first, last] = modules_.equal_range(key);
+  const auto tries =
+      std::count_if(first, last, [](auto& entry) { return !entry.second->loaded(); });
   auto& filesystem = filesystems_[code.device];
   if (!filesystem) filesystem = std::make_shared<FileHazards>(kFilePatience);
   // It is in the cache before it is opened, so that a new thread finds it if this one gets stuck.
   const auto entry =
       modules_.emplace(key, std::make_shared<LoadedModule>(code.path, code.device, filesystem));
   LoadedModule& module = *entry->second;
+  if (tries >= kMostTries) module.give_up();
   module.load([mapped, directories = debug_directories_] {
     return with_other_tables(open_module(mapped), directories);
   });
 
+  if (!module.loaded()) return &module;
+
   const bool other_format = !mapped.header.empty() && !mapped.header.starts_with(kElfMagic);
   known = find([&](const LoadedModule& other) {
-    return &other != &module && other.has_file() == module.has_file() &&
+    return &other != &module && other.loaded() && other.has_file() == module.has_file() &&
            other.fingerprint() == module.fingerprint();
   });
   if (known == nullptr && (module.has_file() || !other_format)) {

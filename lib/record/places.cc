@@ -24,16 +24,20 @@ uint32_t Places::in_module(const LoadedModule& module, uint64_t address, Renamer
           path)});
     }
   }
-  const auto [place, fresh] = known->second.places.try_emplace(address);
+  auto& [id, named, unnamed] = known->second;
+  if (const auto place = named.find(address); place != named.end()) return place->second;
+  const bool readable = module.has_file() && !module.stalled();
+  const auto [place, fresh] = (readable ? named : unnamed).try_emplace(address);
   if (!fresh) return place->second;
-  place->second = add(known->second.id, unnamed_frame(path, address));
-  if (module.has_file() && !module.stalled()) {
+  place->second = add(id, unnamed_frame(path, address));
+  if (readable) {
     namer_.ask(FilePlace{place->second, module.source(), module.device(), address,
                          module.build_id(), rename});
-  } else if (known->second.places.size() == 1) {
+  } else if (unnamed.size() == 1) {
+    const bool no_file = module.loaded() && !module.has_file();
     outbox_.send(message::Warning{fmt::format(
-        "stacks end at {}, without names: {}", path,
-        module.stalled() ? "its filesystem does not answer" : "it could not be opened")});
+        "stacks end at {}, without names{}", path,
+        no_file ? ": it could not be opened" : ", while its filesystem does not answer")});
   }
   return place->second;
 }

@@ -28,7 +28,8 @@ class Places {
  private:
   struct OfModule {
     ModuleId id;
-    std::unordered_map<uint64_t, uint32_t> places;
+    std::unordered_map<uint64_t, uint32_t> named;
+    std::unordered_map<uint64_t, uint32_t> unnamed;  // met while the file could not be read
   };
 
   struct HashOfFrames {

@@ -17,8 +17,10 @@ class ProcessRuntimes::RegionModule final : public MappedModule {
 
   std::optional<AddressRange> symbol(const std::string& name) override {
     LoadedModule* module = loaded();
-    if (module == nullptr || !module->has_file() || !region_->header) return std::nullopt;
+    if (module == nullptr || !region_->header) return std::nullopt;
+    const bool answers = module->loaded() && !module->stalled();
     const auto range = module->symbol(name);
+    if (!range && !answers) host_.unanswered_ = module;
     if (!range) return std::nullopt;
     const Address bias = *region_->header - module->address_of(0);
     return AddressRange{bias + range->start, bias + range->end};
@@ -33,6 +35,7 @@ class ProcessRuntimes::RegionModule final : public MappedModule {
 
 bool ProcessRuntimes::update(pid_t tid) {
   tid_ = tid;
+  if (unanswered_ != nullptr && !unanswered_->stalled()) start_over();
   if (updated_ == space_.refreshed()) return false;
   std::erase_if(runtimes_, [&](const Detected& detected) {
     return space_.region_at(detected.home->start()) != detected.home;
@@ -41,6 +44,13 @@ bool ProcessRuntimes::update(pid_t tid) {
   for (const std::shared_ptr<Region>& region : space_.regions()) found = examine(region) || found;
   updated_ = space_.refreshed();
   return found;
+}
+
+void ProcessRuntimes::start_over() {
+  unanswered_ = nullptr;
+  runtimes_.clear();
+  for (const std::shared_ptr<Region>& region : space_.regions()) region->examined = false;
+  updated_ = {};
 }
 
 bool ProcessRuntimes::examine(const std::shared_ptr<Region>& region) {
@@ -123,7 +133,10 @@ PlaceId ProcessRuntimes::place_later(Frame stand_in, Naming naming) {
 
 void ProcessRuntimes::warn(const std::string& text) {
   warned_ = true;
-  all_.warn(text);
+  if (unanswered_ == nullptr) return all_.warn(text);
+  // The runtime would blame the build for a symbol that could not be looked up.
+  all_.warn("a language's own frames may be missing while the filesystem of " +
+            unanswered_->path() + " does not answer");
 }
 
 }  // namespace hotstack

@@ -50,6 +50,7 @@ class ProcessRuntimes final : public RuntimeHost {
     std::unique_ptr<Runtime> runtime;
   };
 
+  void start_over();
   bool examine(const std::shared_ptr<Region>& region);
 
   Sampling& all_;
@@ -58,6 +59,8 @@ class ProcessRuntimes final : public RuntimeHost {
   pid_t tid_ = 0;
   bool warned_ = false;
   Instant updated_{};
+  // A symbol was asked of it during a stall. What runtimes made of that holds until the stall ends.
+  const LoadedModule* unanswered_ = nullptr;
   std::vector<Detected> runtimes_;
   std::map<pid_t, pid_t> inner_tids_;
   std::shared_ptr<Hazard> naming_hazard_;

@@ -32,6 +32,7 @@ class MappedModule {
   virtual AddressRange code() const = 0;
   virtual bool is_program() const = 0;
   // Where the variable or function is in the process; local symbols count. Answers are cached.
+  // Nothing while the file's filesystem stalls; after that, all runtimes are detected afresh.
   virtual std::optional<AddressRange> symbol(const std::string& name) = 0;
 };
 
@@ -111,7 +112,7 @@ class Runtime {
   virtual void forget(pid_t /*tid*/) {}
 };
 
-// Asked once for each module of each process, also those loaded later, so it should go by the path
+// Asked for each module of each process, also those loaded later, so it should go by the path
 // before it asks for a symbol. The module may not have been relocated or initialized yet. Null if
 // it is not the runtime's, or is of a version that it cannot read, which deserves a warning.
 using RuntimeDetector = std::unique_ptr<Runtime> (*)(RuntimeHost& host, MappedModule& module);

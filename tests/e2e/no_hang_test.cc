@@ -1,6 +1,9 @@
 #include <gmock/gmock.h>
+#include <sys/fanotify.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+
+#include <filesystem>
 
 #include "e2e/forbid.h"
 #include "e2e/watching.h"
@@ -131,6 +134,34 @@ TEST_P(StalledPage, CutsItsOwnStackAndNoOther) {
 
 INSTANTIATE_TEST_SUITE_P(NeverHangs, StalledPage, testing::Values("userfaultfd", "fuse"),
                          [](const auto& test) { return test.param; });
+
+TEST(NeverHangs, NamesAndLanguagesComeOnceAStalledFileAnswers) {
+  REQUIRE_ROOT();
+  const TempDir folder;
+  const std::string python = folder / "python3";
+  std::filesystem::copy_file("/usr/bin/python3", python);
+  Child target({python, "-c",
+                "def spin():\n while True: pass\n"
+                "print('busy', end='', flush=True, file=open('/proc/self/comm', 'w'))\n"
+                "print('ready', flush=True); spin()"});
+  target.await();
+  // Each open of the file waits for a verdict, until this is closed.
+  Fd gate(fanotify_init(FAN_CLASS_CONTENT | FAN_CLOEXEC, O_RDONLY));
+  REQUIRE(fanotify_mark(gate.get(), FAN_MARK_ADD, FAN_OPEN_PERM, AT_FDCWD, python.c_str()) == 0,
+          "needs fanotify");
+
+  Profiler profiler({target.id()});
+  profiler.await_stops(target, 10);
+  gate.reset();
+  profiler.await_open(python, 1);
+  profiler.await_stops(target, 100);
+  profiler.signal(SIGINT);
+  const Outcome outcome = profiler.finish();
+  EXPECT_THAT(outcome.err, HasSubstr("while its filesystem does not answer"));
+  const Folded profile(outcome.out);
+  EXPECT_GT(profile.count("[truncated]"), 0U) << profile;
+  EXPECT_THAT(outcome.out, ContainsRegex("_start;[^\n]*;Py_RunMain;[^\n]*;spin")) << profile;
+}
 
 TEST(NeverHangs, AThreadThatSpinsInTheKernelGetsItsStacksFromPerfEvents) {
   REQUIRE_ROOT();
