@@ -1,27 +1,22 @@
 #include "analyze/analyze.h"
 
 #include <algorithm>
-#include <map>
 
 #include "analyze/detectors.h"
 #include "analyze/job_findings.h"
+#include "analyze/process_index.h"
 
 namespace hotstack {
 namespace {
 
-void add_family_spans(std::vector<Suspect>& suspects) {
+void add_family_spans(std::vector<Suspect>& suspects, const ProcessIndex& index) {
   constexpr int kMostGenerations = 32;  // a saved profile may hold a ring of parents
-  std::map<std::pair<std::string_view, pid_t>, const Suspect*> by_pid;
-  for (const Suspect& suspect : suspects) {
-    by_pid[{suspect.process.host, suspect.process.pid}] = &suspect;
-  }
   for (Suspect& suspect : suspects) {
-    const Suspect* ancestor = &suspect;
-    for (int i = 0; i < kMostGenerations && suspect.process.exited; ++i) {
-      const auto parent = by_pid.find({ancestor->process.host, ancestor->process.parent});
-      if (parent == by_pid.end()) break;
-      ancestor = parent->second;
-      suspect.family_span = std::max(suspect.family_span, ancestor->span());
+    if (!suspect.process.exited) continue;
+    std::optional<uint32_t> ancestor = index.parent_of(suspect.index());
+    for (int i = 0; i < kMostGenerations && ancestor; ++i) {
+      suspect.family_span = std::max(suspect.family_span, suspects[*ancestor].span());
+      ancestor = index.parent_of(*ancestor);
     }
   }
 }
@@ -38,7 +33,6 @@ std::vector<Suspect> suspects_of(const Profile& profile, Waits& waits) {
     suspect.end = std::max(suspect.end, thread.runs.back().end());
     suspect.threads.push_back(&thread);
   }
-  add_family_spans(suspects);
   return suspects;
 }
 
@@ -55,7 +49,9 @@ auto gravity(const Finding& finding) {
 
 std::vector<Finding> analyze(const Profile& profile, const View& view) {
   Waits waits(profile);
-  const std::vector<Suspect> suspects = suspects_of(profile, waits);
+  const ProcessIndex index(profile);
+  std::vector<Suspect> suspects = suspects_of(profile, waits);
+  add_family_spans(suspects, index);
   Findings findings;
   for (const Suspect& suspect : suspects) {
     find_spins(suspect, findings);
@@ -66,7 +62,7 @@ std::vector<Finding> analyze(const Profile& profile, const View& view) {
   }
   find_crashes(suspects, findings);
   find_deadlocks(suspects, findings);
-  find_stuck_forks(suspects, findings);
+  find_stuck_forks(suspects, index, findings);
   find_limits(suspects, findings);
   find_outliers(suspects, view, findings);
   locate_findings(profile, findings);

@@ -5,6 +5,7 @@
 
 #include "analyze/finding.h"
 #include "analyze/own_frames.h"
+#include "analyze/process_index.h"
 #include "analyze/waits.h"
 #include "analyze/words.h"
 #include "profile/view.h"
@@ -48,7 +49,8 @@ void find_memory_growth(const Suspect& suspect, Findings& findings);
 // These can span processes.
 void find_crashes(const std::vector<Suspect>& suspects, Findings& findings);
 void find_deadlocks(const std::vector<Suspect>& suspects, Findings& findings);
-void find_stuck_forks(const std::vector<Suspect>& suspects, Findings& findings);
+void find_stuck_forks(const std::vector<Suspect>& suspects, const ProcessIndex& index,
+                      Findings& findings);
 void find_limits(const std::vector<Suspect>& suspects, Findings& findings);
 // It comes last, and takes out the findings that an outlier explains.
 void find_outliers(const std::vector<Suspect>& suspects, const View& view, Findings& findings);

@@ -80,15 +80,6 @@ bool is_overdue(const Suspect& suspect, Nanos pending) {
          (suspect.profile.stats.duration >= kSecond * 95 / 100 && pending >= kSecond * 7 / 10);
 }
 
-const Suspect* suspect_with(const std::vector<Suspect>& suspects, const Suspect& beside,
-                            pid_t pid) {
-  if (beside.process.pid == pid) return &beside;
-  const auto found = std::ranges::find_if(suspects, [&](const Suspect& suspect) {
-    return suspect.process.pid == pid && suspect.process.host == beside.process.host;
-  });
-  return found == suspects.end() ? nullptr : &*found;
-}
-
 // The innermost functions that say more than that the kernel waits.
 std::string kernel_words(const std::vector<std::string>& stack) {
   constexpr size_t kMostShown = 5;
@@ -158,14 +149,18 @@ Finding stuck_fork_finding(const Profile& profile, const PendingFork& fork, Nano
 
 }  // namespace
 
-void find_stuck_forks(const std::vector<Suspect>& suspects, Findings& findings) {
+void find_stuck_forks(const std::vector<Suspect>& suspects, const ProcessIndex& index,
+                      Findings& findings) {
   // Parent and child may both know of the fork.
   std::set<std::pair<std::string_view, pid_t>> told;
   for (const Suspect& suspect : suspects) {
+    const auto suspect_with = [&](pid_t pid) {
+      const auto found = index.find(suspect.index(), pid);
+      return found ? &suspects[*found] : nullptr;
+    };
     for (const PendingFork& fork : suspect.process.facts.forks) {
-      if (!is_overdue(suspect, pending_time(fork, ExecWait::certain))) continue;
-      const Suspect* parent = suspect_with(suspects, suspect, fork.parent);
-      const Suspect* child = suspect_with(suspects, suspect, fork.child);
+      const Suspect* parent = suspect_with(fork.parent);
+      const Suspect* child = suspect_with(fork.child);
       const Thread* waiter = parent == nullptr ? nullptr : parent->thread(fork.parent_tid);
       ExecWait wait = ExecWait::no;
       if (waiter != nullptr) {

@@ -9,6 +9,7 @@
 
 #include "analyze/analyze.h"
 #include "analyze/classes.h"
+#include "analyze/process_index.h"
 #include "os/ending.h"
 #include "profile/ranks.h"
 
@@ -84,14 +85,11 @@ std::vector<std::string> find_troubles(const Profile& profile) {
 // For each process, the first of its job or rank: its furthest ancestor that has the same rank.
 std::vector<uint32_t> find_heads(const Profile& profile) {
   const std::vector<std::optional<Rank>> ranks = ranks_of(profile);
-  std::map<std::pair<std::string_view, pid_t>, uint32_t> latest;
+  const ProcessIndex index(profile);
   std::vector<uint32_t> heads;
-  for (const Process& process : profile.processes) {
-    const auto own = static_cast<uint32_t>(heads.size());
-    const auto parent = latest.find({process.host, process.parent});
-    const bool follows = parent != latest.end() && ranks[parent->second] == ranks[own];
-    heads.push_back(follows ? heads[parent->second] : own);
-    latest[{process.host, process.pid}] = own;
+  for (uint32_t own = 0; own < ranks.size(); ++own) {
+    const uint32_t parent = index.parent_of(own).value_or(own);
+    heads.push_back(parent < own && ranks[parent] == ranks[own] ? heads[parent] : own);
   }
   return heads;
 }
