@@ -176,11 +176,11 @@ void CommandLine::refuse_unknown_option(const std::string& name) const {
   if (option == "--")
     throw UsageError(fmt::format("{} starts no program; record and watch do", name));
   const CLI::App* record = app_->get_subcommand(std::string(kDefaultCommand));
-  const std::string_view hint = name == "dump" && record->get_option_no_throw(option) != nullptr
-                                    ? "it takes one snapshot, so use record, or "
-                                : command->program() != nullptr
-                                    ? "put -- before a program to start, or "
-                                    : "";
+  std::string_view hint;
+  if (command->program() != nullptr) hint = "put -- before a program to start, or ";
+  if (!command->unlike_record().empty() && record->get_option_no_throw(option) != nullptr) {
+    hint = command->unlike_record();
+  }
   throw UsageError(
       fmt::format("{0} has no option {1}; {2}see hotstack {0} --help", name, option, hint));
 }

@@ -60,6 +60,8 @@ class Command {
   // Where the words after `--` go, for a command that starts a program. Otherwise they are
   // operands.
   virtual std::vector<std::string>* program() { return nullptr; }
+  // What to tell someone who gives it an option that only `record` has. It ends in ", or ".
+  virtual std::string_view unlike_record() const { return ""; }
   // Returns the exit status, or throws Error.
   virtual int run() = 0;
 };

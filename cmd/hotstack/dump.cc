@@ -45,6 +45,10 @@ class Dump : public Command {
     recording_.outputs.declare(options);
   }
 
+  std::string_view unlike_record() const override {
+    return "it takes one snapshot, so use record, or ";
+  }
+
   int run() override {
     if (!core_.path.empty()) return dump_core();
     if (!core_.executable.empty() || !core_.root.empty()) {

@@ -135,11 +135,7 @@ void Watcher::respond(const Incident& incident) {
   if (parks) stand_down(Request::Kind::park);
   // A crash that is not parked will be over before gdb could start.
   const bool lets_die = caught && wants_cores && !parks;
-  for (const Caught& crash : crashes_) {
-    if (!lets_die || crash.details.tid == 0) continue;
-    lines.push_back(fmt::format("no core file of process {} by gdb; {}", crash.pid,
-                                allow_kernel_core(crash.pid)));
-  }
+  if (lets_die) leave_cores_to_kernel(lines);
   if (warned && std::ranges::any_of(ranks_of(incident.profile), &std::optional<Rank>::has_value)) {
     linger_until_ = Clock::now() + kTimeForOtherRanks;
   }
@@ -173,6 +169,14 @@ void Watcher::respond(const Incident& incident) {
     term_.reset();
     say_(fmt::format("the watch ends after {}, and leaves the job alone",
                      counted(incidents_, "incident")));
+  }
+}
+
+void Watcher::leave_cores_to_kernel(std::vector<std::string>& lines) const {
+  for (const Caught& crash : crashes_) {
+    if (crash.details.tid == 0) continue;
+    lines.push_back(fmt::format("no core file of process {} by gdb; {}", crash.pid,
+                                allow_kernel_core(crash.pid)));
   }
 }
 

@@ -46,6 +46,7 @@ class Watcher {
   Incident make_incident(std::vector<Firing> firings, bool looked);
   void respond(const Incident& incident);
   std::string save(const Incident& incident, std::vector<std::string>& lines);
+  void leave_cores_to_kernel(std::vector<std::string>& lines) const;
   bool can_park(const Incident& incident, std::vector<std::string>& lines) const;
   void stand_down(Request::Kind how);
   void take_cores(const std::vector<const Process*>& processes, const std::string& folder,
