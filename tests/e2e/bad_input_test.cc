@@ -47,6 +47,13 @@ TEST(BadInput, CommandThatCannotRun) {
   expect_one_line(run_hotstack({"--", "/no/such/program"}), 1, "cannot run /no/such/program");
 }
 
+TEST(BadInput, AMisspeltCommandIsShownTheRightOne) {
+  for (const char* typed : {"reprot", "repot", "reportt", "repart"}) {
+    expect_one_line(run_hotstack({typed, "profile.json"}), 2, "use report, or --name");
+  }
+  expect_one_line(run_hotstack({"reporter"}), 2, "is not a pid");
+}
+
 TEST(BadInput, LikelyFirstMistakesAreShownTheRightCommand) {
   const TempDir folder;
   const std::string saved = folder.write("saved.json", "{}");
