@@ -187,7 +187,7 @@ void require_stacks(const Recorder& recorder, const Profile& profile) {
   if (profile.has_stacks()) return;
   const std::vector<std::string>& reasons = profile.warnings;
   if (reasons.empty()) {
-    throw Error(profile.samples() == 0
+    throw Error(profile.samples() == 0 && std::ranges::all_of(profile.processes, &Process::exited)
                     ? "the target ended before the first sample; to profile a short run, start "
                       "it with: hotstack -- CMD"
                     : "no thread yielded a stack; `hotstack doctor` may tell why");

@@ -120,6 +120,7 @@ WatchedThread::Guard::~Guard() noexcept(false) {  // NOLINT(bugprone-exception-e
     if (!current_->replaced) return;
   }
   --hazard_->stuck_;
+  ++hazard_->late_returns_;
   if (std::uncaught_exceptions() == 0) throw Replaced{};
   // The exception under way would be handled as if this thread were still in charge.
   for (;;) pause();

@@ -23,12 +23,15 @@ class Hazard {
   // A call was given up at some time.
   bool tripped() const { return tripped_; }
   bool crashed() const { return crashed_; }
+  // How many of those calls have returned after all.
+  int late_returns() const { return late_returns_; }
 
  private:
   friend class WatchedThread;
 
   const Nanos patience_;
   std::atomic<int> stuck_ = 0;
+  std::atomic<int> late_returns_ = 0;
   std::atomic<bool> tripped_ = false;
   std::atomic<bool> crashed_ = false;
 };

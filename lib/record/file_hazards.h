@@ -21,6 +21,11 @@ class FileHazards {
   bool stalled() const {
     return std::ranges::any_of(hazards_, [](const auto& h) { return h->stuck() && !h->crashed(); });
   }
+  int stalls_passed() const {
+    int count = 0;
+    for (const auto& hazard : hazards_) count += hazard->late_returns();
+    return count;
+  }
 
  private:
   Nanos patience_;

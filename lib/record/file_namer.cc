@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <set>
 #include <utility>
 #include <vector>
@@ -32,8 +33,11 @@ void FileNamer::name(const FilePlace& place) {
     module.reset(new NamedModule{
         place.module, place.build_id, filesystem.add_file(), {options_.debug_directories}});
   }
-  if (module->hazard->stuck() || filesystem.stalled()) return postponed_.push_back(place);
+  // The call may be this thread's last.
+  postponed_.push_back(place);
+  if (module->hazard->stuck() || filesystem.stalled()) return;
   name_in(module, place);
+  postponed_.pop_back();
   if (options_.debuginfod && !place.build_id.empty() && module->namer->lacks_debug_file()) {
     module->to_name_again.push_back(place);
   } else {
@@ -82,10 +86,14 @@ void FileNamer::name_again_with_downloads(const std::shared_ptr<NamedModule>& mo
 }
 
 void FileNamer::finish() {
-  for (const FilePlace& place : std::exchange(postponed_, {})) name(place);
+  for (size_t left = postponed_.size(); left > 0; --left) {
+    const FilePlace place = std::move(postponed_.front());
+    postponed_.pop_front();
+    name(place);
+  }
   for (const auto& [source, module] : modules_) name_again_with_downloads(module);
   for (const auto& [source, module] : modules_) {
-    if (module->hazard->tripped()) {
+    if (module->hazard->stuck() || std::ranges::count(postponed_, source, &FilePlace::module) > 0) {
       outbox_.send(message::Warning{
           fmt::format("{} lacks names: {}", source->path, describe_trip(*module->hazard))});
     } else if (!module->download_problem.empty()) {

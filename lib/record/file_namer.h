@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <memory>
 #include <optional>
@@ -53,7 +54,7 @@ class FileNamer {
   const RecordOptions& options_;
   std::map<std::shared_ptr<const ModuleSource>, std::shared_ptr<NamedModule>> modules_;
   std::map<uint64_t, FileHazards> filesystems_;
-  std::vector<FilePlace> postponed_;  // asked for during a stall
+  std::deque<FilePlace> postponed_;  // those that met a stall
   std::optional<Instant> download_deadline_;
 };
 

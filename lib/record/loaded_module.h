@@ -33,6 +33,7 @@ class LoadedModule {
   void load(const std::function<Opened()>& open);
   // It counts as stalled for good.
   void give_up() { given_up_ = true; }
+  bool given_up() const { return given_up_; }
   // From now on it reads the file of `twin`, which is a copy of its own.
   void share_file_of(const LoadedModule& twin);
 

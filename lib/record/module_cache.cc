@@ -150,6 +150,12 @@ void ModuleCache::share_by_build(std::shared_ptr<LoadedModule>& module) {
   }
 }
 
+int ModuleCache::stalls_passed() const {
+  int count = 0;
+  for (const auto& [device, filesystem] : filesystems_) count += filesystem->stalls_passed();
+  return count;
+}
+
 LoadedModule* ModuleCache::load(const MappedFile& mapped) {
   const Mapping& code = mapped.code;
   const Key key{code.device, code.inode, code.path};

@@ -38,6 +38,8 @@ class ModuleCache {
   bool knows(const Mapping& code) const {
     return modules_.contains({code.device, code.inode, code.path});
   }
+  // When this has risen, files may be readable that were not.
+  int stalls_passed() const;
 
  private:
   using Key = std::tuple<uint64_t, uint64_t, std::string>;  // device, inode, path

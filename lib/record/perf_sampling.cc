@@ -45,7 +45,7 @@ bool PerfSampling::enlarge(Nanos cpu_time) {
   close();
   const Errno error = open(cpu_time);
   if (error.code == 0) return true;
-  if (error.gone()) return false;
+  if (error.code != ENOMEM) return false;
   // Stacks that are cut are better than none.
   stack_size_ = largest_stack_ = before;
   retry_ = {};

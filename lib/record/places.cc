@@ -5,6 +5,15 @@
 #include "symbolize/module_namer.h"
 
 namespace hotstack {
+namespace {
+
+const char* why_unread(const LoadedModule& module) {
+  if (module.given_up()) return ": opening it stalled too often, and is not tried again";
+  if (module.loaded() && !module.has_file()) return ": it could not be opened";
+  return ", while its filesystem does not answer";
+}
+
+}  // namespace
 
 uint32_t Places::add(ModuleId module, Frame stand_in) {
   outbox_.send(message::PlaceSeen{module, std::move(stand_in)});
@@ -34,10 +43,8 @@ uint32_t Places::in_module(const LoadedModule& module, uint64_t address, Renamer
     namer_.ask(FilePlace{place->second, module.source(), module.device(), address,
                          module.build_id(), rename});
   } else if (unnamed.size() == 1) {
-    const bool no_file = module.loaded() && !module.has_file();
-    outbox_.send(message::Warning{fmt::format(
-        "stacks end at {}, without names{}", path,
-        no_file ? ": it could not be opened" : ", while its filesystem does not answer")});
+    outbox_.send(message::Warning{
+        fmt::format("stacks end at {}, without names{}", path, why_unread(module))});
   }
   return place->second;
 }

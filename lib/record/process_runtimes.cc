@@ -20,7 +20,7 @@ class ProcessRuntimes::RegionModule final : public MappedModule {
     if (module == nullptr || !region_->header) return std::nullopt;
     const bool answers = module->loaded() && !module->stalled();
     const auto range = module->symbol(name);
-    if (!range && !answers) host_.unanswered_ = module;
+    if (!range && !answers) host_.unanswered_ = path();
     if (!range) return std::nullopt;
     const Address bias = *region_->header - module->address_of(0);
     return AddressRange{bias + range->start, bias + range->end};
@@ -35,7 +35,6 @@ class ProcessRuntimes::RegionModule final : public MappedModule {
 
 bool ProcessRuntimes::update(pid_t tid) {
   tid_ = tid;
-  if (unanswered_ != nullptr && !unanswered_->stalled()) start_over();
   if (updated_ == space_.refreshed()) return false;
   std::erase_if(runtimes_, [&](const Detected& detected) {
     return space_.region_at(detected.home->start()) != detected.home;
@@ -46,8 +45,8 @@ bool ProcessRuntimes::update(pid_t tid) {
   return found;
 }
 
-void ProcessRuntimes::start_over() {
-  unanswered_ = nullptr;
+void ProcessRuntimes::recover_from_stall() {
+  if (std::exchange(unanswered_, "").empty()) return;
   runtimes_.clear();
   for (const std::shared_ptr<Region>& region : space_.regions()) region->examined = false;
   updated_ = {};
@@ -133,10 +132,10 @@ PlaceId ProcessRuntimes::place_later(Frame stand_in, Naming naming) {
 
 void ProcessRuntimes::warn(const std::string& text) {
   warned_ = true;
-  if (unanswered_ == nullptr) return all_.warn(text);
+  if (unanswered_.empty()) return all_.warn(text);
   // The runtime would blame the build for a symbol that could not be looked up.
-  all_.warn("a language's own frames may be missing while the filesystem of " +
-            unanswered_->path() + " does not answer");
+  all_.warn("some stacks may lack their language's frames: reading " + unanswered_ +
+            " did not return");
 }
 
 }  // namespace hotstack

@@ -21,6 +21,8 @@ class ProcessRuntimes final : public RuntimeHost {
   // Catches up with the address space, and reads through `tid` from now on. True if a runtime is
   // new.
   bool update(pid_t tid);
+  // Has the runtimes detected afresh, if a stall kept a symbol from one.
+  void recover_from_stall();
   bool warned() const { return warned_; }
   bool empty() const { return runtimes_.empty(); }
 
@@ -50,7 +52,6 @@ class ProcessRuntimes final : public RuntimeHost {
     std::unique_ptr<Runtime> runtime;
   };
 
-  void start_over();
   bool examine(const std::shared_ptr<Region>& region);
 
   Sampling& all_;
@@ -59,8 +60,7 @@ class ProcessRuntimes final : public RuntimeHost {
   pid_t tid_ = 0;
   bool warned_ = false;
   Instant updated_{};
-  // A symbol was asked of it during a stall. What runtimes made of that holds until the stall ends.
-  const LoadedModule* unanswered_ = nullptr;
+  std::string unanswered_;  // the path of a file that stalled when it was asked for a symbol
   std::vector<Detected> runtimes_;
   std::map<pid_t, pid_t> inner_tids_;
   std::shared_ptr<Hazard> naming_hazard_;

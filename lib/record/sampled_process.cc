@@ -15,6 +15,7 @@ namespace {
 constexpr size_t kFewThreads = 16;
 // A quiet thread that wakes is seen after this time and two ticks at most.
 constexpr Nanos kLongestUnseen = std::chrono::milliseconds(50);
+constexpr int kMostRevisits = 32;
 
 // When work that began at `began` may be repeated: so that it takes a small share of the time,
 // and a larger one if it must, to come round within kLongestUnseen.
@@ -184,7 +185,15 @@ void SampledProcess::check_freezer() {
   if (now < next_freezer_check_) return;
   next_freezer_check_ = now + std::chrono::milliseconds(200 + 5 * shared_.all.processes_announced);
   const bool frozen = is_frozen(shared_.access->dir());
-  if (std::exchange(shared_.frozen, frozen) == frozen) return;
+  if (std::exchange(shared_.frozen, frozen) != frozen) forget_samples();
+}
+
+void SampledProcess::recover_from_stall() {
+  shared_.runtimes.recover_from_stall();
+  forget_samples();
+}
+
+void SampledProcess::forget_samples() {
   active_.clear();
   for (const auto& [tid, thread] : threads_) {
     thread->forget();
@@ -225,7 +234,17 @@ bool SampledProcess::pursue() {
     thread->pursue();
     owed = owed || thread->owed();
   }
-  if (started_ && !ended_) report_changes();
+  if (!started_ || ended_) return false;
+  // An exec ends all the threads that were listed, and a dump has no next tick to find the new one.
+  if (shared_.all.options.rate == 0 && revisits_ < kMostRevisits &&
+      std::ranges::all_of(threads_, [](const auto& entry) { return entry.second->ended(); })) {
+    ++revisits_;
+    sort_threads();
+    list_again_ = true;
+    visit();
+    owed = true;
+  }
+  if (!ended_) report_changes();
   return owed && !ended_;
 }
 
@@ -236,8 +255,10 @@ void SampledProcess::give_up() {
 void SampledProcess::check_for_exit() {
   if (ended_) return;
   const ProcDir& dir = shared_.access->dir();
-  const auto status = dir.status();
-  described_.exited = !status || status->process_ended();
+  const auto seems_ended = [&] { return dir.status().value_or({.state = 'X'}).process_ended(); };
+  // One read can catch the former main thread just as an exec does away with it.
+  described_.exited = seems_ended();
+  if (described_.exited) described_.exited = seems_ended();
   const auto lives = [&](pid_t tid) {
     return !dir.thread_status(tid).value_or({.state = 'X'}).dead();
   };

@@ -27,6 +27,8 @@ class SampledProcess {
   void give_up();
   // Between ticks that are far apart.
   void check_for_exit();
+  // A filesystem answers again: threads that sleep on may now have better stacks.
+  void recover_from_stall();
 
   pid_t pid() const { return shared_.access->pid(); }
   bool ended() const { return ended_; }
@@ -41,6 +43,7 @@ class SampledProcess {
   void visit(SampledThread& thread);
   void sort_threads();
   void check_freezer();
+  void forget_samples();
   void report_changes();
   void fail(const std::string& text);
   void end();
@@ -57,6 +60,7 @@ class SampledProcess {
   std::map<pid_t, std::unique_ptr<SampledThread>> threads_;
   std::vector<SampledThread*> active_;  // all but the quiet ones
   size_t listed_ = 0;
+  int revisits_ = 0;
   bool list_again_ = true;
   Instant next_listing_{};
   Instant next_freezer_check_{};

@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "capture/sentry.h"
+#include "os/seccomp.h"
 #include "profile/profile.h"
 #include "record/stack_walk.h"
 
@@ -24,6 +25,7 @@ constexpr Nanos kLargestCharge = std::chrono::milliseconds(3);
 constexpr int kMostStops = 12;
 constexpr int kMostReads = 64;
 constexpr int kMostRefusals = 3;
+constexpr int kMostUnexplainedRefusals = 16;
 
 }  // namespace
 
@@ -277,7 +279,9 @@ bool SampledThread::meet_refusal() {
   const ProcStatus holder = tracer ? tracer->status().value_or({}) : ProcStatus{};
   // After an exec, our own stop of the thread under its former id may still be under way.
   if (holder.process == getpid()) return try_again(StackEnd::not_stopped);
-  if (++refusals_ < kMostRefusals) return true;
+  // A main thread that an exec has ended refuses too, and its id is then a live thread's.
+  const bool explained = status->tracer != 0 || process_.refused || filtered_calls().ptrace;
+  if (++refusals_ < (explained ? kMostRefusals : kMostUnexplainedRefusals)) return true;
   no_stop_until_ = Clock::now() + kRefusalTime;
   why_no_stop_ = status->tracer != 0 ? StackEnd::not_stopped : StackEnd::refused;
   if (status->tracer == 0) {
@@ -298,7 +302,10 @@ bool SampledThread::try_again(StackEnd otherwise) {
 }
 
 bool SampledThread::conclude(const Snapshot& snapshot, std::optional<Schedstat> asleep) {
-  if (snapshot.lack == StackEnd::refused) process_.refused = true;
+  // The files of a thread that is exiting belong to root.
+  if (snapshot.lack == StackEnd::refused && files_.status().value_or(ProcStatus{}).has_memory) {
+    process_.refused = true;
+  }
   StackWalk walk = walk_stack(snapshot, tid(), process_, plan_);
   const int most = snapshot.source == Snapshot::Source::asleep ? kMostReads : kMostStops;
   if (walk.lacked_memory && ++attempts_ < most) return true;

@@ -113,6 +113,10 @@ bool Sampler::begin_tick() {
   if (const Sentry* sentry = all_.stopper.sentry()) {
     for (const pid_t pid : sentry->held_processes()) adopt(pid, Claim::by_sentry);
   }
+  if (const int passed = all_.modules.stalls_passed();
+      std::exchange(stalls_passed_, passed) < passed) {
+    for (const auto& process : processes_) process->recover_from_stall();
+  }
   if (all_.thorough) next_search_ = {};
   if (options.children) find_stray_children();
   return true;

@@ -62,6 +62,7 @@ class Sampler {
   const size_t cpus_ = usable_cpus();
   std::optional<Nanos> cpu_time_;  // ours, at the last tick, if that found no CPU to spare
   Instant next_search_{};
+  int stalls_passed_ = 0;
   std::optional<Instant> ended_;
 
   std::atomic<bool> stopping_ = false;

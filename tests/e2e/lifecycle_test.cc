@@ -38,6 +38,16 @@ TEST(Lifecycles, ExecFromAnyThreadIsFollowed) {
   EXPECT_GT(profile.count("main;exec_chain;after_last_exec"), 0U) << profile;
 }
 
+TEST(Lifecycles, ADumpNeverTakesAnExecForTheEnd) {
+  RunningTarget target("lifecycle", {"exec", "1000000"});
+  target.send("\n");
+  for (int i = 0; i < 30; ++i) {
+    const Outcome outcome = run_hotstack({"dump", target.id(), "-f", "json"});
+    EXPECT_THAT(outcome.err, testing::Not(testing::ContainsRegex("ended before|refused")));
+    EXPECT_THAT(outcome.out, testing::Not(testing::ContainsRegex("\"exited\": ?true")));
+  }
+}
+
 TEST(Lifecycles, ExecOfAnotherProgramAtTheSameAddressesGetsItsOwnNames) {
   const Folded profile = folded_profile(
       {"-r", "500", "--", target_path("becomes"), target_path("becomes_other"), "/bin/true"});

@@ -142,6 +142,9 @@ TEST(NeverHangs, NamesAndLanguagesComeOnceAStalledFileAnswers) {
   std::filesystem::copy_file("/usr/bin/python3", python);
   Child target({python, "-c",
                 "def spin():\n while True: pass\n"
+                "import os, threading\n"
+                "def hung(): os.read(0, 1)\n"
+                "threading.Thread(target=hung).start()\n"
                 "print('busy', end='', flush=True, file=open('/proc/self/comm', 'w'))\n"
                 "print('ready', flush=True); spin()"});
   target.await();
@@ -160,6 +163,7 @@ TEST(NeverHangs, NamesAndLanguagesComeOnceAStalledFileAnswers) {
   EXPECT_THAT(outcome.err, HasSubstr("while its filesystem does not answer"));
   const Folded profile(outcome.out);
   EXPECT_GT(profile.count("[truncated]"), 0U) << profile;
+  EXPECT_GT(profile.count("hung (<string>)"), 0U) << profile;
   EXPECT_THAT(outcome.out, ContainsRegex("_start;[^\n]*;Py_RunMain;[^\n]*;spin")) << profile;
 }
 
