@@ -12,6 +12,7 @@
 #include "support/temp_dir.h"
 #include "target/facts/mutexes.h"
 #include "target/facts/objects.h"
+#include "target/facts/process_watch.h"
 #include "target/facts/resources.h"
 #include "target/facts/variables.h"
 
@@ -122,6 +123,22 @@ TEST(Facts, FileThatAThreadWaitsOnComesWithItsMount) {
   EXPECT_EQ(objects[0].name, path);
   EXPECT_THAT(run({"findmnt", "-rno", "TARGET,FSTYPE", "-T", path}).out,
               testing::EndsWith(objects[0].mount + " " + objects[0].filesystem + "\n"));
+}
+
+TEST(Watch, AnEmptyEnvironmentIsReadAgain) {
+  Child child({"env", "-i", "/bin/sh", "-c",
+               "echo ready; read _; PMI_RANK=2 exec /bin/sh -c 'echo ready; read _'"});
+  child.await();
+  const auto watch = std::make_shared<ProcessWatch>(
+      std::make_shared<ProcessAccess>(child.pid(), std::move(*ProcDir::open(child.pid()))),
+      Clock::now());
+  const auto environment = [&] {
+    return watch->look(ProcessWatch::Look::whole).value_or(ProcessFacts{}).environment;
+  };
+  EXPECT_THAT(environment(), ElementsAre());
+  child.send("\n");
+  child.await();
+  EXPECT_THAT(environment(), testing::Contains(Variable{"PMI_RANK", "2"}));
 }
 
 }  // namespace

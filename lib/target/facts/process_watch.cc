@@ -57,6 +57,8 @@ std::optional<ProcessFacts> ProcessWatch::look(Look kind) {
           const auto live = dir.through_live_thread();
           return live ? live->read("environ").value_or("") : own;
         });
+    // A program that an exec is still loading has none yet.
+    if (text.empty()) environment_read_ = false;
     environment = allowed_variables(text);
     temp_folder_ = temp_folder_in(text);
   }
