@@ -56,7 +56,8 @@ bool SampledThread::visit() {
         faults_.close();
         perf_.close();
       }
-      return false;
+      // It may have run between the last visit and the sample that came after it.
+      return std::exchange(left_owing_, false);
     }
     if (schedstat) {
       load_.note(schedstat->cpu_time, now);
@@ -77,6 +78,7 @@ bool SampledThread::visit() {
     attempts_ = refusals_ = 0;
   }
   pursue();
+  left_owing_ = owed();
   return true;
 }
 

@@ -20,7 +20,8 @@ class SampledThread {
  public:
   SampledThread(ProcessSampling& process, pid_t tid);
 
-  // Once for each tick, or less often while the thread is quiet. True if it has run.
+  // Once for each tick, or less often while the thread is quiet. True if it may have run since
+  // the last visit.
   bool visit();
   // Gets on with the sample that is owed.
   void pursue();
@@ -83,6 +84,7 @@ class SampledThread {
 
   std::optional<uint64_t> owed_;  // since this tick
   Instant owed_since_;
+  bool left_owing_ = false;  // by the latest visit
   int attempts_ = 0;
   int refusals_ = 0;
 

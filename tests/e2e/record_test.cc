@@ -93,6 +93,17 @@ TEST(Record, ChildrenIncludesThoseBornLater) {
   EXPECT_GT(profile.count("late_child;late_grandchild"), 0U) << profile;
 }
 
+TEST(Record, ChildrenIncludesOneWhoseParentSleepsBeforeItsSampleComes) {
+  RunningTarget target("family", {"100"});
+  Profiler profiler({target.id(), "--children", "-r", "1000"});
+  profiler.await_open("/schedstat", 2);
+  target.send("\n");
+  target.await("born");
+  profiler.await_open("/schedstat", 102);
+  const Folded profile = profiler.interrupt();
+  EXPECT_GE(profile.count("main;relay"), 100U) << profile;
+}
+
 TEST(Record, DurationIsWallClockTimeWhateverTheRate) {
   const RunningTarget target("split");
   EXPECT_EQ(folded_profile({target.id(), "-d", "200ms", "-r", "0.01"}).total(), 1U);

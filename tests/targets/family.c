@@ -1,4 +1,5 @@
 // Has a child at once, and for each line of input another, with a child of its own.
+// family COUNT: on input, works, forks and sleeps, and so do that many generations after it.
 #include <signal.h>
 #include <sys/prctl.h>
 
@@ -20,8 +21,17 @@ FRAME void late_child(void) {
   for (;;) pause();
 }
 
-int main(void) {
+FRAME void relay(long generations) {
+  for (; generations > 0; --generations) {
+    for (const int64_t end = now_ns() + 5000000; now_ns() < end;) burn(100);
+    if (fork() != 0) pause();
+  }
+  late_grandchild();
+}
+
+int main(int argc, char** argv) {
   if (fork() == 0) early_child();
+  if (argc > 1 && getchar() != EOF) relay(strtol(argv[1], NULL, 10));
   for (char line[32]; fgets(line, sizeof line, stdin) != NULL;) {
     if (fork() == 0) late_child();
   }
