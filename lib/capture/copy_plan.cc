@@ -37,18 +37,17 @@ std::vector<AddressRange> CopyPlan::ranges(Address sp) const {
   ranges.push_back({start, end});
   if (start > sp - kRedZone) ranges.push_back({sp - kRedZone, start});
 
-  const auto add = [&](AddressRange range) {
-    const auto around = mapping_of(range.start);
-    if (around) range.end = std::min(range.end, around->end);
+  const auto add = [&](AddressRange range, Address last_needed) {
+    if (const auto last = mapping_of(last_needed)) range.end = std::min(range.end, last->end);
     // What lies below the stack pointer on the same stack is dead.
-    if (range.start < end && (range.end > start || (mapping && around == mapping))) {
+    if (range.start < end && (range.end > start || (mapping && mapping->contains(range.start)))) {
       range.start = end - sizeof(uint64_t);
       if (range.end <= end) return;
     }
     if (range.size() > 0) ranges.push_back(range);
   };
-  add(reach_);
-  for (const AddressRange& range : far_) add(range);
+  add(reach_, reach_.start);
+  for (const AddressRange& range : far_) add(range, range.end - (kSlack + 1));
   ranges.insert(ranges.end(), also.begin(), also.end());
   return ranges;
 }
@@ -59,7 +58,9 @@ void CopyPlan::learn(Address sp, std::span<const AddressRange> read,
   const auto mapping = mapping_of(sp);
   Address top = sp;
   for (const AddressRange& range : read) {
-    const bool near = range.end > sp && range.start < sp + kLeastWindow;
+    // mlock or madvise on a local buffer splits a stack into several mappings.
+    const bool near = range.end > sp && range.start < sp + kLeastWindow &&
+                      (!mapping || range.end <= mapping->end);
     if (near) window_ = std::clamp((range.end - sp) * 3 / 2, window_, kLargestCopy);
     if (!near) remember({std::max(range.start - kSlack, range.start.page()), range.end + kSlack});
     if (near || (mapping && mapping->contains(range.start))) top = std::max(top, range.end);

@@ -43,6 +43,7 @@ TEST_P(EveryBuild, StacksReachTheirRootWithTheRightNames) {
   expect_all_from_start("noreturn", "main;dying;fatal;stay");
   expect_all_from_start("alloca", "main;with_alloca;stay");
   expect_all_from_start("huge", "main;huge;huge;huge;stay");
+  expect_all_from_start("split", "main;split;split;split;stay");
   expect_all_from_start("recursion", "main;" + called_again("recurse;", 3000) + "stay");
 
   for (const std::string shape : {"signal", "altstack"}) {

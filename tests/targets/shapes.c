@@ -3,6 +3,7 @@
 #include <alloca.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <ucontext.h>
 
 #include "targets/target.h"
@@ -82,6 +83,17 @@ FRAME void huge(int depth) {
   frame[1] = frame[0];
 }
 
+// Each call makes one page of its frame a mapping of its own.
+FRAME void split(int depth) {
+  char frame[2 * 4096];
+  if (madvise(frame + (-(uintptr_t)frame & 4095), 4096, MADV_DONTDUMP) != 0) die("madvise");
+  if (depth > 1) {
+    split(depth - 1);
+  } else {
+    stay();
+  }
+}
+
 FRAME void* threaded(void* unused) {
   stay();
   return unused;
@@ -114,6 +126,7 @@ int main(int argc, char** argv) {
   if (strcmp(shape, "alloca") == 0) with_alloca();
   if (strcmp(shape, "recursion") == 0) recurse(3000);
   if (strcmp(shape, "huge") == 0) huge(3);
+  if (strcmp(shape, "split") == 0) split(3);
   if (strcmp(shape, "thread") == 0) pthread_join(start_thread_at(threaded, NULL), NULL);
   if (strcmp(shape, "coroutine") == 0) switch_stacks();
   if (strcmp(shape, "smashed") == 0) smashed();
