@@ -125,8 +125,8 @@ TEST(Facts, FileThatAThreadWaitsOnComesWithItsMount) {
               testing::EndsWith(objects[0].mount + " " + objects[0].filesystem + "\n"));
 }
 
-TEST(Watch, AnEmptyEnvironmentIsReadAgain) {
-  Child child({"env", "-i", "/bin/sh", "-c",
+TEST(Watch, AnExecOfTheSameProgramBringsItsOwnRank) {
+  Child child({"env", "-i", "PMI_RANK=7", "/bin/sh", "-c",
                "echo ready; read _; PMI_RANK=2 exec /bin/sh -c 'echo ready; read _'"});
   child.await();
   const auto watch = std::make_shared<ProcessWatch>(
@@ -135,7 +135,7 @@ TEST(Watch, AnEmptyEnvironmentIsReadAgain) {
   const auto environment = [&] {
     return watch->look(ProcessWatch::Look::whole).value_or(ProcessFacts{}).environment;
   };
-  EXPECT_THAT(environment(), ElementsAre());
+  EXPECT_THAT(environment(), testing::Contains(Variable{"PMI_RANK", "7"}));
   child.send("\n");
   child.await();
   EXPECT_THAT(environment(), testing::Contains(Variable{"PMI_RANK", "2"}));

@@ -48,7 +48,9 @@ std::optional<ProcessFacts> ProcessWatch::look(Look kind) {
   if (hazard_.stuck()) return std::nullopt;
   // `environ` waits for the lock on the address space, which a stuck page fault can hold for good.
   std::vector<Variable> environment;
-  if (!environment_read_.exchange(true)) {
+  // It is empty in the middle of an exec, and an exec of the same program goes unnoticed.
+  const bool again = kind == Look::whole || Clock::now() >= next_setup_;
+  if ((!environment_read_.exchange(true) || again) && !environment_hazard_.stuck()) {
     const auto text =
         guarded(shared_from_this(), environment_hazard_, [](const ProcessWatch& self) {
           const ProcDir& dir = self.process_->dir();
@@ -57,10 +59,8 @@ std::optional<ProcessFacts> ProcessWatch::look(Look kind) {
           const auto live = dir.through_live_thread();
           return live ? live->read("environ").value_or("") : own;
         });
-    // A program that an exec is still loading has none yet.
-    if (text.empty()) environment_read_ = false;
     environment = allowed_variables(text);
-    temp_folder_ = temp_folder_in(text);
+    if (!text.empty()) temp_folder_ = temp_folder_in(text);
   }
   auto facts = guarded(shared_from_this(), hazard_,
                        [kind](ProcessWatch& self) { return self.inspect(kind); });
