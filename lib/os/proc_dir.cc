@@ -58,7 +58,11 @@ Result<std::string> ProcDir::read_link(const std::string& path) const {
   return std::string(buffer.data(), size);
 }
 
-Result<ProcStatus> ProcDir::status() const { return status_at("status"); }
+Result<ProcStatus> ProcDir::status() const {
+  // A read can catch the former main thread just as another's exec does away with it.
+  auto status = status_at("status");
+  return status && status->threads > 0 ? std::move(status) : status_at("status");
+}
 
 Result<ProcStatus> ProcDir::thread_status(pid_t tid) const {
   return status_at(task_path(tid, "status"));

@@ -54,6 +54,10 @@ class ProcessAccess : public std::enable_shared_from_this<ProcessAccess> {
   bool stalled() const {
     return paging_.tripped() || memory_lock_.tripped() || exec_lock_.tripped();
   }
+  // When this has risen, memory may be readable that was not.
+  int stalls_passed() const {
+    return paging_.late_returns() + memory_lock_.late_returns() + exec_lock_.late_returns();
+  }
 
  private:
   static constexpr Nanos kPatience = std::chrono::milliseconds(200);

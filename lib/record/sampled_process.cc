@@ -64,6 +64,10 @@ bool SampledProcess::start() {
 void SampledProcess::visit() {
   if (ended_ || (!started_ && !start())) return;
   check_freezer();
+  if (const int passed = shared_.access->stalls_passed();
+      std::exchange(stalls_passed_, passed) < passed) {
+    forget_samples();
+  }
   list_threads();
   if (ended_) return;
   if (!scanning_) scanning_ = quiet_threads_may_have_run() || shared_.all.thorough;
@@ -89,8 +93,15 @@ void SampledProcess::visit() {
 }
 
 void SampledProcess::visit(SampledThread& thread) {
-  if (!thread.visit() || !shared_.all.options.children) return;
   // Only a thread that has run can have forked.
+  if (thread.visit() && shared_.all.options.children) note_children_of(thread);
+}
+
+void SampledProcess::note_all_children() {
+  for (const auto& [tid, thread] : threads_) note_children_of(*thread);
+}
+
+void SampledProcess::note_children_of(const SampledThread& thread) {
   const auto text = shared_.access->dir().read(task_path(thread.tid(), "children"));
   if (!text) return;
   const std::vector<pid_t> children = parse_ids(*text);
@@ -234,8 +245,8 @@ bool SampledProcess::pursue() {
     thread->pursue();
     owed = owed || thread->owed();
   }
-  if (!started_ || ended_) return false;
-  // An exec ends all the threads that were listed, and a dump has no next tick to find the new one.
+  if (ended_) return false;
+  // A dump has no next tick to find a new process, or the thread that an exec has left.
   if (shared_.all.options.rate == 0 && revisits_ < kMostRevisits &&
       std::ranges::all_of(threads_, [](const auto& entry) { return entry.second->ended(); })) {
     ++revisits_;
@@ -244,7 +255,7 @@ bool SampledProcess::pursue() {
     visit();
     owed = true;
   }
-  if (!ended_) report_changes();
+  if (started_ && !ended_) report_changes();
   return owed && !ended_;
 }
 
@@ -255,10 +266,8 @@ void SampledProcess::give_up() {
 void SampledProcess::check_for_exit() {
   if (ended_) return;
   const ProcDir& dir = shared_.access->dir();
-  const auto seems_ended = [&] { return dir.status().value_or({.state = 'X'}).process_ended(); };
-  // One read can catch the former main thread just as an exec does away with it.
-  described_.exited = seems_ended();
-  if (described_.exited) described_.exited = seems_ended();
+  const auto status = dir.status();
+  described_.exited = !status || status->process_ended();
   const auto lives = [&](pid_t tid) {
     return !dir.thread_status(tid).value_or({.state = 'X'}).dead();
   };

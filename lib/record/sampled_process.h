@@ -33,6 +33,8 @@ class SampledProcess {
   pid_t pid() const { return shared_.access->pid(); }
   bool ended() const { return ended_; }
   bool exited() const { return described_.exited; }
+  // Also under threads that have not run, which inherit the children of those that end.
+  void note_all_children();
   // The children that visits have come upon since the last call, some more than once.
   std::vector<pid_t> take_children() { return std::exchange(children_, {}); }
 
@@ -41,6 +43,7 @@ class SampledProcess {
   void list_threads();
   bool quiet_threads_may_have_run();
   void visit(SampledThread& thread);
+  void note_children_of(const SampledThread& thread);
   void sort_threads();
   void check_freezer();
   void forget_samples();
@@ -61,6 +64,7 @@ class SampledProcess {
   std::vector<SampledThread*> active_;  // all but the quiet ones
   size_t listed_ = 0;
   int revisits_ = 0;
+  int stalls_passed_ = 0;
   bool list_again_ = true;
   Instant next_listing_{};
   Instant next_freezer_check_{};

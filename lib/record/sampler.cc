@@ -22,6 +22,7 @@ constexpr Nanos kLeisure = std::chrono::milliseconds(21);
 constexpr Nanos kExitCheck = std::chrono::milliseconds(100);
 // How long after the last tick its samples may take to come.
 constexpr Nanos kLastWait = std::chrono::milliseconds(700);
+constexpr Nanos kShortestSweepRest = std::chrono::milliseconds(100);
 constexpr double kUnattendedBudget = 0.005;
 
 }  // namespace
@@ -117,8 +118,9 @@ bool Sampler::begin_tick() {
       std::exchange(stalls_passed_, passed) < passed) {
     for (const auto& process : processes_) process->recover_from_stall();
   }
-  if (all_.thorough) next_search_ = {};
+  if (all_.thorough) next_search_ = next_sweep_ = {};
   if (options.children) find_stray_children();
+  if (options.children) find_inherited_children();
   return true;
 }
 
@@ -144,7 +146,10 @@ bool Sampler::wait_until(Instant time) {
 
 bool Sampler::pursue() {
   bool owed = false;
-  for (const auto& process : processes_) owed = process->pursue() || owed;
+  for (size_t i = 0; i < processes_.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows
+    owed = processes_[i]->pursue() || owed;
+    for (const pid_t child : processes_[i]->take_children()) adopt(child);
+  }
   return owed;
 }
 
@@ -197,6 +202,16 @@ void Sampler::find_stray_children() {
   const auto ours = read_file("/proc/self/" + task_path(getpid(), "children"));
   for (const pid_t pid : ours ? parse_ids(*ours) : list_processes()) adopt(pid);
   next_search_ = began + (Clock::now() - began) * 50;
+}
+
+// A sleeping thread gets children from a sibling that ends, as a subreaper, and by CLONE_PARENT.
+void Sampler::find_inherited_children() {
+  const Instant began = Clock::now();
+  if (began < next_sweep_) return;
+  const Nanos cpu_before = own_cpu_time();
+  for (const auto& process : processes_) process->note_all_children();
+  const Nanos rest = (own_cpu_time() - cpu_before) * (all_.options.unattended ? 2000 : 500);
+  next_sweep_ = began + std::max(rest, kShortestSweepRest);
 }
 
 }  // namespace hotstack

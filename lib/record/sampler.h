@@ -50,6 +50,7 @@ class Sampler {
   enum class Claim { by_parentage, by_sentry };
   void adopt(pid_t pid, Claim claim = Claim::by_parentage);
   void find_stray_children();
+  void find_inherited_children();
 
   const Instant start_;
   const Instant end_;
@@ -62,6 +63,7 @@ class Sampler {
   const size_t cpus_ = usable_cpus();
   std::optional<Nanos> cpu_time_;  // ours, at the last tick, if that found no CPU to spare
   Instant next_search_{};
+  Instant next_sweep_{};
   int stalls_passed_ = 0;
   std::optional<Instant> ended_;
 

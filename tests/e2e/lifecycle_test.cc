@@ -43,7 +43,7 @@ TEST(Lifecycles, ADumpNeverTakesAnExecForTheEnd) {
   target.send("\n");
   for (int i = 0; i < 30; ++i) {
     const Outcome outcome = run_hotstack({"dump", target.id(), "-f", "json"});
-    EXPECT_THAT(outcome.err, testing::Not(testing::ContainsRegex("ended before|refused")));
+    EXPECT_THAT(outcome.err, testing::Not(testing::ContainsRegex("ended before|refused|zombie")));
     EXPECT_THAT(outcome.out, testing::Not(testing::ContainsRegex("\"exited\": ?true")));
   }
 }

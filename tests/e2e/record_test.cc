@@ -104,6 +104,18 @@ TEST(Record, ChildrenIncludesOneWhoseParentSleepsBeforeItsSampleComes) {
   EXPECT_GE(profile.count("main;relay"), 100U) << profile;
 }
 
+TEST(Record, ChildrenIncludesOneThatASleepingThreadInherits) {
+  RunningTarget target("family", {"thread"});
+  const RunningTarget metronome("load", {"1", "0"});
+  Profiler profiler({target.id(), metronome.id(), "--children", "-r", "10"});
+  profiler.await_stops(metronome, 2);
+  target.send("\n");
+  target.await("born");
+  profiler.await_stops(metronome, 15);
+  const Folded profile = profiler.interrupt();
+  EXPECT_GT(profile.count("brief_parent;late_grandchild"), 0U) << profile;
+}
+
 TEST(Record, DurationIsWallClockTimeWhateverTheRate) {
   const RunningTarget target("split");
   EXPECT_EQ(folded_profile({target.id(), "-d", "200ms", "-r", "0.01"}).total(), 1U);

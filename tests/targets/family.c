@@ -1,4 +1,5 @@
 // Has a child at once, and for each line of input another, with a child of its own.
+// family thread: on input, a thread forks and ends, while the main thread sleeps on.
 // family COUNT: on input, works, forks and sleeps, and so do that many generations after it.
 #include <signal.h>
 #include <sys/prctl.h>
@@ -29,8 +30,17 @@ FRAME void relay(long generations) {
   late_grandchild();
 }
 
+FRAME void* brief_parent(void* unused) {
+  if (getchar() != EOF && fork() == 0) late_grandchild();
+  return unused;
+}
+
 int main(int argc, char** argv) {
   if (fork() == 0) early_child();
+  if (argc > 1 && strcmp(argv[1], "thread") == 0) {
+    start_thread_at(brief_parent, NULL);
+    for (;;) pause();
+  }
   if (argc > 1 && getchar() != EOF) relay(strtol(argv[1], NULL, 10));
   for (char line[32]; fgets(line, sizeof line, stdin) != NULL;) {
     if (fork() == 0) late_child();
