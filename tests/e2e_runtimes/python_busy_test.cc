@@ -110,10 +110,15 @@ TEST_P(BusyPython, TheGilHasHoldersAndWaiters) {
 }
 
 TEST_P(BusyPython, AThreadThatCOwnsHasItsCalls) {
-  const Recorded recorded = record("foreign", 60);
-  EXPECT_THAT(recorded.stack_with("count").path(),
-              testing::ContainsRegex(";c_thread;c_calls_back;.*;foreign.<locals>.called;count"));
-  EXPECT_GT(samples_in(recorded, "count"), samples_in(recorded, "_PyEval_EvalFrameDefault"));
+  RunningPython python(GetParam(), "busy.py", {"foreign"});
+  // A thread that waits for a CPU between two calls stays there for many samples.
+  record_until(python.child(), 60, {"-r", "499"}, [](const Recorded& recorded) {
+    if (samples_in(recorded, "count") <= samples_in(recorded, "_PyEval_EvalFrameDefault"))
+      return false;
+    EXPECT_THAT(recorded.stack_with("count").path(),
+                testing::ContainsRegex(";c_thread;c_calls_back;.*;foreign.<locals>.called;count"));
+    return true;
+  });
 }
 
 TEST_P(BusyPython, AnInterpreterStandsBelowTheOneThatRunsIt) {

@@ -82,6 +82,7 @@ class CPython final : public Runtime {
     if (has_some || thread.failures >= kMostFailures) {
       // There may be a second interpreter. But with greenlets some entries never have calls.
       stack.try_again = search_sparingly(stack.tid) || stack.try_again;
+      thread.elusive = thread.elusive || !has_some;
       if (!has_some) warn_of_failure();
       return;
     }
