@@ -64,10 +64,7 @@ bool SampledProcess::start() {
 void SampledProcess::visit() {
   if (ended_ || (!started_ && !start())) return;
   check_freezer();
-  if (const int passed = shared_.access->stalls_passed();
-      std::exchange(stalls_passed_, passed) < passed) {
-    forget_samples();
-  }
+  check_stalls();
   list_threads();
   if (ended_) return;
   if (!scanning_) scanning_ = quiet_threads_may_have_run() || shared_.all.thorough;
@@ -199,7 +196,10 @@ void SampledProcess::check_freezer() {
   if (std::exchange(shared_.frozen, frozen) != frozen) forget_samples();
 }
 
-void SampledProcess::recover_from_stall() {
+// When a file or a page has come after all, threads that sleep on may have better stacks.
+void SampledProcess::check_stalls() {
+  const int passed = shared_.all.file_stalls_passed + shared_.access->stalls_passed();
+  if (std::exchange(stalls_passed_, passed) == passed) return;
   shared_.runtimes.recover_from_stall();
   forget_samples();
 }

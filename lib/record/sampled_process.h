@@ -27,8 +27,6 @@ class SampledProcess {
   void give_up();
   // Between ticks that are far apart.
   void check_for_exit();
-  // A filesystem answers again: threads that sleep on may now have better stacks.
-  void recover_from_stall();
 
   pid_t pid() const { return shared_.access->pid(); }
   bool ended() const { return ended_; }
@@ -46,6 +44,7 @@ class SampledProcess {
   void note_children_of(const SampledThread& thread);
   void sort_threads();
   void check_freezer();
+  void check_stalls();
   void forget_samples();
   void report_changes();
   void fail(const std::string& text);

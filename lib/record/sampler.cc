@@ -69,7 +69,7 @@ void Sampler::run() {
     for (; next_process_ < processes_.size(); ++next_process_) {
       if (processes_[next_process_]->pid() == left_alone_) continue;
       processes_[next_process_]->visit();
-      for (const pid_t child : processes_[next_process_]->take_children()) adopt(child);
+      adopt_children_of(*processes_[next_process_]);
     }
     finish_tick();
   }
@@ -114,13 +114,12 @@ bool Sampler::begin_tick() {
   if (const Sentry* sentry = all_.stopper.sentry()) {
     for (const pid_t pid : sentry->held_processes()) adopt(pid, Claim::by_sentry);
   }
-  if (const int passed = all_.modules.stalls_passed();
-      std::exchange(stalls_passed_, passed) < passed) {
-    for (const auto& process : processes_) process->recover_from_stall();
-  }
+  all_.file_stalls_passed = all_.modules.stalls_passed();
   if (all_.thorough) next_search_ = next_sweep_ = {};
-  if (options.children) find_stray_children();
-  if (options.children) find_inherited_children();
+  if (options.children) {
+    find_stray_children();
+    find_inherited_children();
+  }
   return true;
 }
 
@@ -148,7 +147,7 @@ bool Sampler::pursue() {
   bool owed = false;
   for (size_t i = 0; i < processes_.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows
     owed = processes_[i]->pursue() || owed;
-    for (const pid_t child : processes_[i]->take_children()) adopt(child);
+    adopt_children_of(*processes_[i]);
   }
   return owed;
 }
@@ -192,6 +191,10 @@ void Sampler::adopt(pid_t pid, Claim claim) {
   }
   known_.insert(pid);
   processes_.push_back(std::make_unique<SampledProcess>(all_, Target{pid, std::move(*dir)}));
+}
+
+void Sampler::adopt_children_of(SampledProcess& process) {
+  for (const pid_t child : process.take_children()) adopt(child);
 }
 
 // Those that no visit finds: the orphans of our command, which come to us, and all of them on a

@@ -49,6 +49,7 @@ class Sampler {
   void await_owed(Instant deadline);
   enum class Claim { by_parentage, by_sentry };
   void adopt(pid_t pid, Claim claim = Claim::by_parentage);
+  void adopt_children_of(SampledProcess& process);
   void find_stray_children();
   void find_inherited_children();
 
@@ -64,7 +65,6 @@ class Sampler {
   std::optional<Nanos> cpu_time_;  // ours, at the last tick, if that found no CPU to spare
   Instant next_search_{};
   Instant next_sweep_{};
-  int stalls_passed_ = 0;
   std::optional<Instant> ended_;
 
   std::atomic<bool> stopping_ = false;

@@ -34,6 +34,7 @@ struct Sampling {
   uint32_t processes_announced = 0;
   uint32_t threads_announced = 0;
   uint32_t running_threads = 0;  // found at the latest tick
+  int file_stalls_passed = 0;    // as of this tick
   uint32_t fault_streams = 0;
   bool perf_sees_kernel = true;  // until it proves not to
   std::set<std::string> warned;

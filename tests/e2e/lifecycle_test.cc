@@ -41,11 +41,14 @@ TEST(Lifecycles, ExecFromAnyThreadIsFollowed) {
 TEST(Lifecycles, ADumpNeverTakesAnExecForTheEnd) {
   RunningTarget target("lifecycle", {"exec", "1000000"});
   target.send("\n");
+  int succeeded = 0;
   for (int i = 0; i < 30; ++i) {
     const Outcome outcome = run_hotstack({"dump", target.id(), "-f", "json"});
     EXPECT_THAT(outcome.err, testing::Not(testing::ContainsRegex("ended before|refused|zombie")));
     EXPECT_THAT(outcome.out, testing::Not(testing::ContainsRegex("\"exited\": ?true")));
+    succeeded += outcome.status == 0 ? 1 : 0;
   }
+  EXPECT_GT(succeeded, 0);
 }
 
 TEST(Lifecycles, ExecOfAnotherProgramAtTheSameAddressesGetsItsOwnNames) {

@@ -77,18 +77,23 @@ TEST(Record, AThreadThatWakesAmongManySleepersIsSeen) {
   EXPECT_GT(profiler.interrupt().count("sleeper;awake"), 0U);
 }
 
+// Has `family` make a child during the profile, which goes on for that many ticks.
+Folded profile_around_birth(Child& family, const Arguments& options, uint64_t ticks) {
+  // Its stops count the ticks.
+  const RunningTarget metronome("load", {"1", "0"});
+  Profiler profiler(Arguments{family.id(), metronome.id(), "--children"} + options);
+  profiler.await_stops(metronome, 2);
+  family.send("\n");
+  family.await("born");
+  profiler.await_stops(metronome, ticks);
+  return profiler.interrupt();
+}
+
 TEST(Record, ChildrenIncludesThoseBornLater) {
   RunningTarget target("family");
   EXPECT_EQ(folded_profile({target.id(), "-n", "3"}).count("early_child"), 0U);
 
-  // Its stops count the ticks.
-  const RunningTarget metronome("load", {"1", "0"});
-  Profiler profiler({target.id(), metronome.id(), "--children"});
-  profiler.await_stops(metronome, 2);
-  target.send("\n");
-  target.await("born");
-  profiler.await_stops(metronome, 10);
-  const Folded profile = profiler.interrupt();
+  const Folded profile = profile_around_birth(target, {}, 10);
   EXPECT_GT(profile.count("main;early_child"), 0U) << profile;
   EXPECT_GT(profile.count("late_child;late_grandchild"), 0U) << profile;
 }
@@ -106,13 +111,7 @@ TEST(Record, ChildrenIncludesOneWhoseParentSleepsBeforeItsSampleComes) {
 
 TEST(Record, ChildrenIncludesOneThatASleepingThreadInherits) {
   RunningTarget target("family", {"thread"});
-  const RunningTarget metronome("load", {"1", "0"});
-  Profiler profiler({target.id(), metronome.id(), "--children", "-r", "10"});
-  profiler.await_stops(metronome, 2);
-  target.send("\n");
-  target.await("born");
-  profiler.await_stops(metronome, 15);
-  const Folded profile = profiler.interrupt();
+  const Folded profile = profile_around_birth(target, {"-r", "10"}, 15);
   EXPECT_GT(profile.count("brief_parent;late_grandchild"), 0U) << profile;
 }
 
