@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "os/keyed_text.h"
 #include "os/parse.h"
 #include "os/proc_text.h"
 
@@ -14,7 +15,7 @@ bool OwedSignal::can_reach(pid_t id) {
   const std::string map = read_file("/proc/self/uid_map").value_or("4294967295");
   if (geteuid() == 0 && trim(map).ends_with("4294967295")) return true;
   const std::string status = read_file("/proc/" + std::to_string(id) + "/status").value_or("");
-  std::string_view ids = find_field(status, "Uid").value_or("");
+  std::string_view ids = line_after(status, "Uid:");
   const auto real = parse_integer<uid_t>(take_word(ids));
   take_word(ids);
   const auto saved = parse_integer<uid_t>(take_word(ids));

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "os/keyed_text.h"
 #include "os/parse.h"
 #include "os/proc_dir.h"
 #include "os/scheduling.h"
@@ -35,13 +36,12 @@ std::string status_text(pid_t tid) {
 }
 
 std::vector<pid_t> namespace_ids_of(pid_t tid) {
-  const std::vector<pid_t> ids = parse_ids(find_field(status_text(tid), "NSpid").value_or(""));
+  const std::vector<pid_t> ids = parse_ids(line_after(status_text(tid), "NSpid:"));
   return ids.empty() ? std::vector{tid} : ids;
 }
 
 bool mask_has(std::string_view status, std::string_view key, int signal) {
-  const auto mask = parse_integer<uint64_t>(find_field(status, key).value_or(""), 16);
-  return (mask.value_or(0) >> (signal - 1) & 1) != 0;
+  return (number_after(status, key, 16).value_or(0) >> (signal - 1) & 1) != 0;
 }
 
 void nap(Doorbell& bell, Nanos length) {
@@ -160,9 +160,9 @@ void Sentry::pass_on(pid_t tid, Traced& thread, int signal) {
       return false;
     }
     const std::string text = status_text(tid);
-    const std::vector<pid_t> ids = parse_ids(find_field(text, "NStgid").value_or(""));
+    const std::vector<pid_t> ids = parse_ids(line_after(text, "NStgid:"));
     thread.of_init = !ids.empty() && ids.back() == 1;
-    return *thread.of_init && !mask_has(text, "SigCgt", signal);
+    return *thread.of_init && !mask_has(text, "SigCgt:", signal);
   };
   if (is_crash_signal(signal) && (thread.doomed || would_be_dropped())) {
     ptrace(PTRACE_DETACH, tid, nullptr, uintptr_t(signal));
@@ -298,8 +298,8 @@ bool Sentry::hold_back(pid_t tid, Traced& thread, int signal) {
   // For a fault that is blocked or ignored, the kernel has restored the default action by now.
   const std::string text = status_text(tid);
   const auto status = parse_status(text);
-  if (!status || mask_has(text, "SigIgn", signal)) return false;
-  const bool handled = mask_has(text, "SigCgt", signal);
+  if (!status || mask_has(text, "SigIgn:", signal)) return false;
+  const bool handled = mask_has(text, "SigCgt:", signal);
   const bool was_sent = info.si_code <= 0;
   if (handled && is_fault(signal, info.si_code)) thread.handled_fault = info;
   if (crash ? handled : !is_outsider(info.si_pid, *status)) return false;

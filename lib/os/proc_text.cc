@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "os/keyed_text.h"
 #include "os/parse.h"
 
 namespace hotstack {
@@ -99,30 +100,20 @@ Nanos age_of(const ProcStat& stat) {
   return std::max(now - from_clock_ticks(stat.start_ticks), Nanos{});
 }
 
-std::optional<std::string_view> find_field(std::string_view text, std::string_view key) {
-  while (!text.empty()) {
-    const std::string_view line = take_until(text, '\n');
-    if (line.size() > key.size() && line[key.size()] == ':' && line.starts_with(key)) {
-      return trim(line.substr(key.size() + 1));
-    }
-  }
-  return std::nullopt;
-}
-
 std::optional<ProcStatus> parse_status(std::string_view text) {
-  const auto field = [&](std::string_view key) { return find_field(text, key).value_or(""); };
-  const auto process = parse_integer<pid_t>(field("Tgid"));
-  const std::string_view state = field("State");
+  const auto field = [&](std::string_view key) { return line_after(text, key); };
+  const auto process = parse_integer<pid_t>(field("Tgid:"));
+  const std::string_view state = field("State:");
   if (!process || state.empty()) return std::nullopt;
-  return ProcStatus{.name = unescape_name(field("Name")),
+  return ProcStatus{.name = unescape_name(field("Name:")),
                     .state = state[0],
                     .process = *process,
-                    .parent = parse_integer<pid_t>(field("PPid")).value_or(0),
-                    .tracer = parse_integer<pid_t>(field("TracerPid")).value_or(0),
-                    .namespace_ids = parse_ids(field("NSpid")),
-                    .threads = parse_integer<uint32_t>(field("Threads")).value_or(0),
-                    .has_memory = !field("VmSize").empty(),
-                    .preemptions = parse_integer<uint64_t>(field("nonvoluntary_ctxt_switches"))};
+                    .parent = parse_integer<pid_t>(field("PPid:")).value_or(0),
+                    .tracer = parse_integer<pid_t>(field("TracerPid:")).value_or(0),
+                    .namespace_ids = parse_ids(field("NSpid:")),
+                    .threads = parse_integer<uint32_t>(field("Threads:")).value_or(0),
+                    .has_memory = !field("VmSize:").empty(),
+                    .preemptions = parse_integer<uint64_t>(field("nonvoluntary_ctxt_switches:"))};
 }
 
 std::optional<Schedstat> parse_schedstat(std::string_view text) {

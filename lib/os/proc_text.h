@@ -62,9 +62,6 @@ struct ProcStatus {
 };
 std::optional<ProcStatus> parse_status(std::string_view text);
 
-// The value of the line `key: value`, as in `status`.
-std::optional<std::string_view> find_field(std::string_view text, std::string_view key);
-
 // Changes whenever the thread has been on a CPU.
 struct Schedstat {
   Nanos cpu_time{};

@@ -5,6 +5,7 @@
 
 #include <cstdlib>
 
+#include "os/keyed_text.h"
 #include "os/mounts.h"
 #include "os/parse.h"
 #include "os/seccomp.h"
@@ -86,20 +87,19 @@ void find_tracer(const ProcDir& dir, TargetAccess& target) {
 
 std::optional<Credentials> parse_credentials(std::string_view status) {
   Credentials credentials;
-  for (const auto& [key, ids] : {std::pair("Uid", &credentials.uids), {"Gid", &credentials.gids}}) {
-    std::string_view words = find_field(status, key).value_or("");
+  for (const auto& [key, ids] :
+       {std::pair("Uid:", &credentials.uids), {"Gid:", &credentials.gids}}) {
+    std::string_view words = line_after(status, key);
     for (uint32_t& id : *ids) {
       const auto value = parse_integer<uint32_t>(take_word(words));
       if (!value) return std::nullopt;
       id = *value;
     }
   }
-  const auto mask = [&](std::string_view key) {
-    return parse_integer<uint64_t>(trim(find_field(status, key).value_or("")), 16).value_or(0);
-  };
-  credentials.permitted = mask("CapPrm");
-  credentials.effective = mask("CapEff");
-  credentials.bounding = mask("CapBnd");
+  const auto mask = [&](std::string_view key) { return number_after(status, key, 16).value_or(0); };
+  credentials.permitted = mask("CapPrm:");
+  credentials.effective = mask("CapEff:");
+  credentials.bounding = mask("CapBnd:");
   return credentials;
 }
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "os/forked.h"
+#include "os/keyed_text.h"
 #include "os/parse.h"
 #include "os/proc_dir.h"
 
@@ -68,8 +69,7 @@ bool SignalRelay::was_witnessed(int signal) {
   if (witness_ != 0 && waitpid(witness_, nullptr, WNOHANG) != 0) post_witness();
   const std::string status =
       read_file("/proc/" + std::to_string(witness_) + "/status").value_or("");
-  const uint64_t pending =
-      parse_integer<uint64_t>(find_field(status, "ShdPnd").value_or(""), 16).value_or(0);
+  const uint64_t pending = number_after(status, "ShdPnd:", 16).value_or(0);
   if ((pending & bit) != 0) {
     witnessed_ |= pending;
     kill(witness_, SIGKILL);

@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "e2e/watching.h"
+#include "os/keyed_text.h"
 #include "os/parse.h"
 #include "os/proc_text.h"
 #include "support/require.h"
@@ -241,7 +242,7 @@ TEST(Command, GetsCtrlCAndNoBlockedSignal) {
   // Its loop gives way only for a sample.
   const std::string status = "/proc/" + profiler.await("pid") + "/status";
   const auto stops = [&] {
-    return std::stoi(std::string(*find_field(*read_file(status), "voluntary_ctxt_switches")));
+    return number_after(*read_file(status), "voluntary_ctxt_switches:").value();
   };
   ASSERT_TRUE(eventually([&, before = stops()] { return stops() > before + 20; }));
   kill(-profiler.pid(), SIGINT);

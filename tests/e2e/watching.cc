@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "os/keyed_text.h"
 #include "os/parse.h"
 #include "os/process_access.h"
 
@@ -86,7 +87,7 @@ void Profiler::await_stops(const Child& target, uint64_t count) const {
   const pid_t busy = thread_named(target.pid(), "busy");
   const auto stops = [&] {
     const std::string status = task_file(target.pid(), busy, "status");
-    return parse_integer<uint64_t>(find_field(status, "voluntary_ctxt_switches").value()).value();
+    return number_after(status, "voluntary_ctxt_switches:").value();
   };
   const uint64_t goal = stops() + count;
   require(eventually([&] { return stops() >= goal; }), "stops");

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "os/keyed_text.h"
 #include "os/parse.h"
 
 namespace hotstack {
@@ -20,7 +21,7 @@ PerfMapHome::PerfMapHome(const ProcDir& process, pid_t tid) {
   root_ = std::make_shared<const RootDir>(std::move(*root));
   path_ = fmt::format("/tmp/perf-{}.map",
                       status->inner_id() != 0 ? status->inner_id() : status->process);
-  for (std::string_view ids = find_field(text, "Uid").value_or("");
+  for (std::string_view ids = line_after(text, "Uid:");
        const auto id = parse_integer<uid_t>(take_word(ids));) {
     owners_.push_back(*id);
   }

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "elf/byte_reader.h"
+#include "os/keyed_text.h"
 #include "os/parse.h"
 #include "os/syscall_name.h"
 
@@ -59,7 +60,7 @@ std::optional<ForkWait> way_of_waiting(ProcessAccess& access, pid_t tid, const P
   for (const int end : child.list_ids("fd").value_or({})) {
     if (child.read_link(fmt::format("fd/{}", end)).value_or("") != pipe) continue;
     const std::string info = child.read(fmt::format("fdinfo/{}", end)).value_or("");
-    const int flags = parse_integer<int>(find_field(info, "flags").value_or(""), 8).value_or(0);
+    const int flags = number_after<int>(info, "flags:", 8).value_or(0);
     if ((flags & O_ACCMODE) == O_RDONLY) continue;
     return (flags & O_CLOEXEC) != 0 ? ForkWait::exec_pipe : ForkWait::other;
   }

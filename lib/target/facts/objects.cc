@@ -8,6 +8,7 @@
 #include <climits>
 #include <cstring>
 
+#include "os/keyed_text.h"
 #include "os/mounts.h"
 #include "os/parse.h"
 
@@ -145,7 +146,7 @@ std::optional<WaitObject> ObjectFinder::of_descriptor(Look& look, pid_t tid, int
   }
   if (object.kind != ObjectKind::file) return object;
   const std::string info = dir.read(task_path(tid, fmt::format("fdinfo/{}", fd))).value_or("");
-  const auto mount_id = parse_integer<int>(find_field(info, "mnt_id").value_or(""));
+  const auto mount_id = number_after<int>(info, "mnt_id:");
   for (const Mount& mount : look.mounts_of(tid)) {
     if (mount.id != mount_id) continue;
     object.mount = mount.folder;

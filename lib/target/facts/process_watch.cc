@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "target/facts/keyed_text.h"
+#include "os/keyed_text.h"
 #include "target/facts/variables.h"
 
 namespace hotstack {

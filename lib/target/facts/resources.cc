@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <functional>
 
+#include "os/keyed_text.h"
 #include "os/parse.h"
 #include "os/recent_answer.h"
-#include "target/facts/keyed_text.h"
 
 namespace hotstack {
 namespace {

@@ -11,10 +11,10 @@
 #include <tuple>
 
 #include "elf/loaded_headers.h"
+#include "os/keyed_text.h"
 #include "os/parse.h"
 #include "os/recent_answer.h"
 #include "os/root_dir.h"
-#include "target/facts/keyed_text.h"
 
 namespace hotstack {
 namespace {

@@ -20,9 +20,9 @@ inline std::string_view line_after(std::string_view text, std::string_view key) 
 
 // The number with which that rest begins.
 template <class Number = uint64_t>
-std::optional<Number> number_after(std::string_view text, std::string_view key) {
+std::optional<Number> number_after(std::string_view text, std::string_view key, int base = 10) {
   std::string_view line = line_after(text, key);
-  return parse_integer<Number>(take_word(line));
+  return parse_integer<Number>(take_word(line), base);
 }
 
 }  // namespace hotstack
