@@ -11,11 +11,11 @@
 #include "analyze/function_table.h"
 #include "analyze/job_findings.h"
 #include "formats/printable.h"
+#include "formats/text_classes.h"
 #include "formats/text_findings.h"
 #include "formats/text_groups.h"
 #include "formats/text_notes.h"
 #include "formats/text_summary.h"
-#include "formats/tree.h"
 
 namespace hotstack {
 namespace {

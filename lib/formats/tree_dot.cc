@@ -2,6 +2,7 @@
 
 #include "formats/printable.h"
 #include "formats/tree.h"
+#include "formats/tree_labels.h"
 
 namespace hotstack {
 namespace {

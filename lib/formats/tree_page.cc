@@ -5,6 +5,7 @@
 #include "analyze/words.h"
 #include "formats/printable.h"
 #include "formats/tree.h"
+#include "formats/tree_labels.h"
 
 namespace hotstack {
 namespace {

@@ -7,6 +7,8 @@
 #include <sstream>
 
 #include "analyze/analyze.h"
+#include "analyze/classes.h"
+#include "analyze/merged_tree.h"
 #include "formats/text.h"
 #include "formats/tree.h"
 #include "hosts/envelope.h"
