@@ -30,6 +30,7 @@ class CoreWalker {
       namer_.check();
       const std::string bytes = outbox_.take();
       for (std::string_view rest = bytes; const auto message = take_message(rest);) {
+        if (is_beside_the_point(*message)) continue;
         std::visit(
             [&](const auto& content) {
               if constexpr (requires { builder.add(content); }) builder.add(content);
@@ -40,6 +41,14 @@ class CoreWalker {
   }
 
  private:
+  // What the recorder says of a file that it could not open is meant for live processes.
+  bool is_beside_the_point(const Message& message) const {
+    const auto* warning = std::get_if<message::Warning>(&message);
+    return warning != nullptr && std::ranges::any_of(access_->files(), [&](const auto& file) {
+             return file.path == warning->module && !file.match.file && !file.warning.empty();
+           });
+  }
+
   void run() {
     const std::vector<CoreThread>& threads = access_->core().threads();
     process_.space.refresh(access_->pid());
@@ -143,19 +152,12 @@ Process process_in(const CoreAccess& access) {
   return process;
 }
 
-// What the recorder says of a file that it could not open is meant for live processes.
 void explain_files(const CoreAccess& access, Profile& profile) {
   std::set<std::string_view> on_stacks = {access.executable()};
   for (const Module& module : profile.modules) on_stacks.insert(module.path);
   std::vector<std::string> warnings = access.core().warnings();
   for (const CoreAccess::CodeFile& file : access.files()) {
-    if (file.warning.empty() || on_stacks.erase(file.path) == 0) continue;
-    warnings.push_back(file.warning);
-    if (file.match.file) continue;
-    std::erase_if(profile.warnings, [&](const std::string& warning) {
-      return warning.starts_with(file.path + " ") ||
-             warning.starts_with("stacks end at " + file.path);
-    });
+    if (!file.warning.empty() && on_stacks.erase(file.path) > 0) warnings.push_back(file.warning);
   }
   profile.warnings.insert(profile.warnings.begin(), warnings.begin(), warnings.end());
 }

@@ -57,7 +57,7 @@ void FileNamer::name_in(const std::shared_ptr<NamedModule>& module, const FilePl
 
 void FileNamer::pass_on_warnings(NamedModule& module) {
   for (std::string& text : module.namer->take_warnings()) {
-    outbox_.send(message::Warning{std::move(text)});
+    outbox_.send(message::Warning{std::move(text), module.source->path});
   }
 }
 
@@ -95,7 +95,8 @@ void FileNamer::finish() {
   for (const auto& [source, module] : modules_) {
     if (module->hazard->stuck() || std::ranges::count(postponed_, source, &FilePlace::module) > 0) {
       outbox_.send(message::Warning{
-          fmt::format("{} lacks names: {}", source->path, describe_trip(*module->hazard))});
+          fmt::format("{} lacks names: {}", source->path, describe_trip(*module->hazard)),
+          source->path});
     } else if (!module->download_problem.empty()) {
       outbox_.send(message::Warning{"some debug information could not be downloaded: " +
                                     module->download_problem});

@@ -103,6 +103,7 @@ struct Stopped {
 
 struct Warning {
   std::string text;
+  std::string module;  // the path of the one that it is about, if any
 };
 
 // Why a process yields no stacks. If no other does either, this is the command's error.

@@ -27,10 +27,12 @@ uint32_t Places::in_module(const LoadedModule& module, uint64_t address, Renamer
     known->second.id = ModuleId(modules_.size() - 1);
     outbox_.send(message::ModuleSeen{{path, module.build_id()}});
     if (module.has_file() && !module.source()->file && path.starts_with('/')) {
-      outbox_.send(message::Warning{fmt::format(
-          "{} is deleted, replaced or closed to this user, so it is read from memory and may lack "
-          "names; with CAP_SYS_ADMIN (sudo, docker exec --privileged) it is read whole",
-          path)});
+      outbox_.send(message::Warning{
+          fmt::format("{} is deleted, replaced or closed to this user, so it is read from memory "
+                      "and may lack "
+                      "names; with CAP_SYS_ADMIN (sudo, docker exec --privileged) it is read whole",
+                      path),
+          path});
     }
   }
   auto& [id, named, unnamed] = known->second;
@@ -44,7 +46,7 @@ uint32_t Places::in_module(const LoadedModule& module, uint64_t address, Renamer
                          module.build_id(), rename});
   } else if (unnamed.size() == 1) {
     outbox_.send(message::Warning{
-        fmt::format("stacks end at {}, without names{}", path, why_unread(module))});
+        fmt::format("stacks end at {}, without names{}", path, why_unread(module)), path});
   }
   return place->second;
 }
