@@ -10,10 +10,8 @@ namespace {
 // `visit` gets each instruction, and the address after it.
 template <class Visit>
 void sweep_code(const Section& section, Visit&& visit) {
-  for (size_t at = 0; at < section.bytes.size();) {
-    const Instruction instruction = decode_instruction(section.bytes.substr(at));
-    at += std::max<size_t>(instruction.size, 1);
-    visit(instruction, section.range.start + at);
+  for (InstructionSweep sweep(section.bytes); const auto instruction = sweep.next();) {
+    visit(*instruction, section.range.start + sweep.offset());
   }
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 namespace hotstack {
@@ -37,5 +39,24 @@ struct Instruction {
 
 // The instruction at the start of `bytes`.
 Instruction decode_instruction(std::string_view bytes);
+
+// Each instruction of some code in turn, whether or not it can be reached.
+class InstructionSweep {
+ public:
+  explicit InstructionSweep(std::string_view code) : code_(code) {}
+
+  std::optional<Instruction> next() {
+    if (offset_ >= code_.size()) return std::nullopt;
+    const Instruction instruction = decode_instruction(code_.substr(offset_));
+    offset_ += std::max<size_t>(instruction.size, 1);
+    return instruction;
+  }
+  // Of the end of the latest.
+  size_t offset() const { return offset_; }
+
+ private:
+  std::string_view code_;
+  size_t offset_ = 0;
+};
 
 }  // namespace hotstack

@@ -3,12 +3,14 @@
 #include <algorithm>
 
 #include "elf/byte_reader.h"
+#include "elf/instruction.h"
 #include "elf/plt_x86_64.h"
 
 namespace hotstack {
 namespace {
 
 using std::literals::operator""sv;
+using Effect = Instruction::Effect;
 
 template <class Integer>
 Integer integer_at(std::string_view bytes, size_t at) {
@@ -17,20 +19,13 @@ Integer integer_at(std::string_view bytes, size_t at) {
 
 uint8_t byte_at(std::string_view bytes, size_t at) { return integer_at<uint8_t>(bytes, at); }
 
-// The length of the instruction `ff /operation` at the start of `bytes`, or 0 if it is another.
-size_t indirect_length(std::string_view bytes, unsigned operation) {
-  const uint8_t modrm = byte_at(bytes, 1);
-  if (byte_at(bytes, 0) != 0xff || (modrm >> 3 & 7U) != operation) return 0;
-  const unsigned mode = modrm >> 6;
-  if (mode == 3) return 2;
-  const bool indexed = (modrm & 7) == 4;
-  const unsigned base = (indexed ? byte_at(bytes, 2) : modrm) & 7;
-  const size_t displacement = mode == 1 ? 1 : (mode == 2 || base == 5 ? 4 : 0);
-  return (indexed ? 3 : 2) + displacement;
+bool sets_up_frame(const Instruction& instruction) {
+  return instruction.effect == Effect::fp_from_sp && instruction.amount == 0;
 }
 
-constexpr unsigned kCallOperation = 2;
-constexpr unsigned kJumpOperation = 4;
+bool makes_room(const Instruction& instruction) {
+  return instruction.effect == Effect::add_to_sp && instruction.amount < 0;
+}
 
 }  // namespace
 
@@ -45,7 +40,9 @@ std::optional<Call> call_before(Address address, CodeMap& code) {
   }
   for (size_t length = 2; length <= kLongest; ++length) {
     const std::string_view tail = std::string_view(bytes).substr(kLongest - length);
-    if (indirect_length(tail, kCallOperation) == length) return Call{};
+    if (byte_at(tail, 0) != 0xff) continue;
+    const Instruction call = decode_instruction(tail);
+    if (call.effect == Effect::call && call.size == length) return Call{};
   }
   return std::nullopt;
 }
@@ -78,32 +75,28 @@ bool entry_code_reaches(std::string_view bytes) {
 }
 
 uint64_t size_of_locals(std::string_view function) {
-  constexpr size_t kPrologueSize = 96;                  // compilers move other instructions into it
-  const size_t set_up = function.find("\x48\x89\xe5");  // mov %rsp,%rbp
-  if (set_up == std::string_view::npos) return 0;
-  const std::string_view rest = function.substr(set_up + 3, kPrologueSize);
-  for (size_t at = 0; at < rest.size(); ++at) {
-    const std::string_view here = rest.substr(at);
-    if (here.starts_with("\x48\x83\xec")) return byte_at(here, 3);               // sub $n,%rsp
-    if (here.starts_with("\x48\x81\xec")) return integer_at<uint32_t>(here, 3);  // sub $n,%rsp
-    if (here.starts_with("\x48\x83\xc4\x80")) return 128;                        // add $-128,%rsp
+  constexpr size_t kPrologueSize = 96;  // compilers move other instructions into it
+  std::optional<size_t> set_up;
+  for (InstructionSweep sweep(function); const auto instruction = sweep.next();) {
+    if (!set_up && sets_up_frame(*instruction)) set_up = sweep.offset();
+    if (set_up && makes_room(*instruction)) return -instruction->amount;
+    if (set_up && sweep.offset() - *set_up >= kPrologueSize) break;
   }
   return 0;
 }
 
 bool has_variable_frame(std::string_view function) {
   int fixed_steps = 0;
-  for (size_t at = 0; at + 2 < function.size(); ++at) {
-    if ((byte_at(function, at) & 0xfb) != 0x48) continue;
-    const uint8_t operation = byte_at(function, at + 1);
-    const uint8_t modrm = byte_at(function, at + 2);
-    const bool with_constant = operation == 0x81 || operation == 0x83;
-    if (with_constant && modrm == 0xec) ++fixed_steps;  // sub $n,%rsp
-    if (with_constant && modrm == 0xe4) return true;    // and $n,%rsp
-    // sub or mov from a register to %rsp
-    if ((operation == 0x29 || operation == 0x89) && (modrm & 0xc7) == 0xc4) return true;
+  bool set_up = false;
+  for (InstructionSweep sweep(function); const auto instruction = sweep.next();) {
+    const Effect effect = instruction->effect;
+    if (effect == Effect::mask_sp || effect == Effect::lose_sp) return true;
+    // A compiler that knows the frame's size has no need of this.
+    if (effect == Effect::sp_from_fp && instruction->amount == 0) return true;
+    if (makes_room(*instruction)) ++fixed_steps;
+    set_up = set_up || sets_up_frame(*instruction);
   }
-  return fixed_steps > 1 || function.find("\x48\x89\xe5") == std::string_view::npos;
+  return fixed_steps > 1 || !set_up;
 }
 
 bool pops_arguments(std::string_view after_call) {
@@ -116,16 +109,10 @@ bool pops_arguments(std::string_view after_call) {
 
 Jumps jumps_in(std::string_view function, Address start) {
   Jumps jumps;
-  for (size_t at = 0; at + 1 < function.size(); ++at) {
-    const uint8_t first = byte_at(function, at);
-    if (first == 0xeb) {
-      jumps.targets.push_back(start + at + 2 + integer_at<int8_t>(function, at + 1));
-    } else if (first == 0xe9) {
-      jumps.targets.push_back(start + at + 5 + integer_at<int32_t>(function, at + 1));
-    } else if (first == 0x0f && byte_at(function, at + 1) >> 4 == 8) {
-      jumps.targets.push_back(start + at + 6 + integer_at<int32_t>(function, at + 2));
-    } else if (indirect_length(function.substr(at), kJumpOperation) > 0) {
-      jumps.indirect = true;
+  for (InstructionSweep sweep(function); const auto instruction = sweep.next();) {
+    if (instruction->effect == Effect::jump_indirect) jumps.indirect = true;
+    if (instruction->effect == Effect::jump || instruction->effect == Effect::branch) {
+      jumps.targets.push_back(start + sweep.offset() + instruction->amount);
     }
   }
   return jumps;

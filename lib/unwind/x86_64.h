@@ -49,8 +49,7 @@ bool has_variable_frame(std::string_view function);
 // Whether the code after a call takes arguments off the stack.
 bool pops_arguments(std::string_view after_call);
 
-// Where `function`, whose bytes begin at `start`, may jump to. Bytes are not decoded as
-// instructions, so some of these are no jumps at all.
+// Where `function`, whose bytes begin at `start`, may jump to.
 struct Jumps {
   std::vector<Address> targets;
   bool indirect = false;
