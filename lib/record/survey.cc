@@ -5,9 +5,9 @@
 
 #include <set>
 
+#include "os/helper.h"
 #include "os/parse.h"
 #include "record/address_space.h"
-#include "target/helper.h"
 #include "target/probe.h"
 #include "target/user_namespace.h"
 

@@ -11,10 +11,10 @@
 #include <cstdlib>
 
 #include "os/fd.h"
+#include "os/helper.h"
 #include "os/parse.h"
 #include "target/container.h"
 #include "target/describe.h"
-#include "target/helper.h"
 
 namespace hotstack {
 namespace {

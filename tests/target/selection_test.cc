@@ -6,10 +6,10 @@
 #include <climits>
 #include <csignal>
 
+#include "os/helper.h"
 #include "support/child.h"
 #include "support/compiled.h"
 #include "support/require.h"
-#include "target/helper.h"
 
 namespace hotstack {
 namespace {

@@ -1,4 +1,4 @@
-#include "target/helper.h"
+#include "os/helper.h"
 
 #include <poll.h>
 #include <sys/prctl.h>
