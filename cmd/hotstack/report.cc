@@ -7,6 +7,7 @@
 #include "formats/read/read_many.h"
 #include "output_options.h"
 #include "profile/merge.h"
+#include "symbolize/demangle_frames.h"
 #include "target_options.h"
 #include "view_options.h"
 
@@ -22,6 +23,7 @@ Profile read_merged(const std::vector<std::string>& paths, const RankSet& ranks)
                             paths.size() == 1 ? paths[0] : "each file"));
   }
   if (!ranks.empty()) keep_ranks(*merged, ranks);
+  demangle_frames(*merged);
   return std::move(*merged);
 }
 

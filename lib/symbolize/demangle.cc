@@ -70,6 +70,24 @@ std::optional<std::string> demangle_fortran(std::string_view symbol) {
          "::" + std::string(symbol.substr(middle + 5));
 }
 
+// A demangler of C++ leaves one of Rust's legacy symbols with its escapes and its hash.
+bool is_half_demangled_rust(std::string_view name) {
+  constexpr size_t kHashDigits = 16;
+  const size_t hash = name.rfind("::h");
+  return hash != name.npos && name.size() == hash + 3 + kHashDigits &&
+         name.find_first_not_of("0123456789abcdef", hash + 3) == name.npos;
+}
+
+std::string mangle_path(std::string_view path) {
+  std::string symbol = "_ZN";
+  for (size_t start = 0; start < path.size();) {
+    const size_t end = std::min(path.find("::", start), path.size());
+    symbol.append(std::to_string(end - start)).append(path, start, end - start);
+    start = end + 2;
+  }
+  return symbol + 'E';
+}
+
 bool marks_clone(std::string_view word) {
   static constexpr auto kWords = std::to_array<std::string_view>(
       {"constprop", "isra", "part", "cold", "lto_priv", "localalias", "clone", "llvm", "__uniq",
@@ -96,8 +114,12 @@ std::string demangle(std::string_view symbol) {
   }
   if (auto fortran = demangle_fortran(symbol)) return std::move(*fortran);
   std::string name(symbol);
-  if (!name.starts_with("_Z") && !name.starts_with("_R")) return name;
   DemanglerOutput output;
+  if (is_half_demangled_rust(name) &&
+      run_demangler(rust_demangle_callback, mangle_path(name).c_str(), 0, output)) {
+    return std::move(output.text);
+  }
+  if (!name.starts_with("_Z") && !name.starts_with("_R")) return name;
   // Rust's legacy symbols are valid C++ symbols too, so Rust comes first.
   if (run_demangler(rust_demangle_callback, name.c_str(), 0, output)) return std::move(output.text);
   if (name.size() <= kLongestSymbol &&
@@ -105,6 +127,11 @@ std::string demangle(std::string_view symbol) {
     return without_parameters(without_abi_tags(std::move(output.text)));
   }
   return name;
+}
+
+bool looks_mangled(std::string_view name) {
+  return name.starts_with("_Z") || name.starts_with("_R") || demangle_fortran(name) ||
+         is_half_demangled_rust(name);
 }
 
 }  // namespace hotstack

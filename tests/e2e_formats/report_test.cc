@@ -71,6 +71,27 @@ TEST_F(Report, MergesFilesOfDifferentKindsAndStandardInput) {
             "main;a 7\nmain;b 2\n");
 }
 
+TEST_F(Report, DemanglesWhatAnotherToolLeftMangled) {
+  folder.write("trace",
+               "TID 7:\n"
+               "#0  0x1000 _ZN5table5probeEi\n"
+               "#1  0x2000 __solver_MOD_relax\n"
+               "#2  0x3000 app::main::_$u7b$$u7b$closure$u7d$$u7d$::ha86af84d9cc65291\n"
+               "#3  0x4000 _RNvNtCs1234_3app6worker3run\n"
+               "#4  0x5000 Object.clone\n");
+  const std::string callers = "Object.clone;app::worker::run;app::main::{{closure}};solver::relax;";
+  folder.write("overload", callers + "_ZN5table5probeEPKcm 2\n");
+  EXPECT_EQ(in_shell("$H report trace overload -f json | $H report - -f folded").out,
+            callers + "table::probe 3\n");
+}
+
+TEST_F(Report, ASymbolThatTakesForeverStaysMangledAndCostsNoOtherName) {
+  // It binds 62^10 lifetimes, in a part that is counted through and not printed.
+  const std::string endless = "_RNvMINvC1a1fFGzzzzzzzzzz_EuEu1g";
+  folder.write("odd", "_Z1av;" + endless + ";_Z1bv 1\n");
+  EXPECT_EQ(in_shell("$H report odd -f folded").out, "a;" + endless + ";b 1\n");
+}
+
 TEST_F(Report, ShowsADifferenceFromABase) {
   folder.write("after", "main;a 1\nmain;c 1\n");
   EXPECT_EQ(in_shell("$H report --diff in.folded after -f folded").out,
