@@ -33,6 +33,24 @@ bool was_only_woken(const Stop& stop, Instant stopped) {
   return stat && stat->cpu == stop.cpu;
 }
 
+// A thread that a signal had stopped runs for a moment when it is let go, to stop again where it
+// was.
+std::optional<Schedstat> await_return_to_stop(const ThreadFiles& thread,
+                                              const Registers& registers) {
+  const Instant deadline = Clock::now() + kLongestErrand;
+  for (Nanos nap = kNap; Clock::now() < deadline; nap *= 2) {
+    std::this_thread::sleep_for(nap);
+    const auto before = thread.schedstat();
+    const auto call = thread.syscall();
+    if (!before || !call) break;
+    if (call->running) continue;
+    const bool same = call->pc == registers.pc() && call->sp == registers.sp();
+    if (same && thread.schedstat().value_or({}) == *before) return *before;
+    break;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 // It may outlast the holder's patience, so `work` owns all that it uses.
@@ -144,7 +162,8 @@ bool Station::read_if_asleep(const std::shared_ptr<Stop>& stop) {
 bool Station::make(const std::shared_ptr<Stop>& stop) {
   // Look again at the last moment: from here, the thread cannot fall asleep before the interrupt.
   const Instant woke = Clock::now();
-  if (read_if_asleep(stop)) {
+  const bool stopped = stop->for_registers && stop->thread.stat().value_or({}).state == 'T';
+  if (!stopped && read_if_asleep(stop)) {
     stop->cost = std::min<Nanos>(Clock::now() - woke, std::chrono::microseconds(50));
     return true;
   }
@@ -154,7 +173,12 @@ bool Station::make(const std::shared_ptr<Stop>& stop) {
     if (standing) return stop_and_copy(standing, stop, woke);
   }
   Tracee tracee;
-  return stop_and_copy(tracee, stop, woke);
+  const bool detached = stop_and_copy(tracee, stop, woke);
+  if (stopped && stop->snapshot && stop->snapshot->state == ThreadState::stopped) {
+    stop->held.reset();
+    stop->asleep = await_return_to_stop(stop->thread, stop->snapshot->registers);
+  }
+  return detached;
 }
 
 template <class Attachment>

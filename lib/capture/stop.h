@@ -24,6 +24,8 @@ struct Stop {
   ThreadState state = ThreadState::running;
   Sentry* sentry = nullptr;             // if there is one, it alone can stop the thread
   std::optional<uint64_t> preemptions;  // so far, of a thread that is asleep at the request
+  // A signal has stopped the thread, and the two registers that /proc shows were not enough.
+  bool for_registers = false;
 
   std::atomic<bool> interrupted = false;  // from now on, the thread runs no user code
   Result<Snapshot> snapshot = Errno{0};

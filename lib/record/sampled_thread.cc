@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "capture/sentry.h"
@@ -126,6 +127,7 @@ bool SampledThread::step() {
   if (stat || !index_) announce(stat ? stat->name : files_.status().value_or(ProcStatus{}).name);
 
   if (const auto snapshot = read_if_halted()) return conclude(*snapshot, std::nullopt);
+  if (wants_registers_ && stat) return begin_stop(*stat);
 
   const bool may_stop = stat && !stat->io_worker() && !all.options.no_stop &&
                         now >= no_stop_until_ &&
@@ -222,6 +224,7 @@ bool SampledThread::begin_stop(const ProcStat& stat) {
   std::shared_ptr<Stop> stop(new Stop{files_, plan_, stat.realtime ? -1 : stat.cpu,
                                       process_.all.stop_at,
                                       unseen_ ? state_of(stat.state) : ThreadState::running});
+  stop->for_registers = std::exchange(wants_registers_, false);
   if (stat.state == 'S' && !unseen_) {
     stop->preemptions = files_.status().value_or(ProcStatus{}).preemptions;
   }
@@ -237,7 +240,13 @@ bool SampledThread::begin_stop(const ProcStat& stat) {
 }
 
 bool SampledThread::take_answer(Stop& stop) {
-  if (stop.snapshot) return conclude(*stop.snapshot, stop.asleep);
+  if (stop.snapshot) {
+    const bool again = conclude(*stop.snapshot, stop.asleep);
+    // A try with two registers in between would undo what this one has taught the plan.
+    if (again && stop.for_registers) wants_registers_ = true;
+    return again;
+  }
+  if (stop.for_registers) return true;
   if (stop.snapshot.error().refused()) return meet_refusal();
   // If the thread has ended, or taken another id in an exec, the next look tells.
   return try_again(StackEnd::not_stopped);
@@ -303,12 +312,28 @@ bool SampledThread::try_again(StackEnd otherwise) {
   return false;
 }
 
+// /proc shows no frame pointer, which generated code cannot be unwound without. A thread that a
+// signal has stopped in its own code loses nothing by being attached to.
+bool SampledThread::needs_all_registers(const Snapshot& snapshot,
+                                        const message::Sample& sample) const {
+  const Sampling& all = process_.all;
+  if (snapshot.source != Snapshot::Source::asleep || snapshot.state != ThreadState::stopped ||
+      !snapshot.has_registers() || !snapshot.call.syscall.empty() || stop_ || process_.frozen ||
+      all.options.no_stop || all.stopper.sentry() != nullptr) {
+    return false;
+  }
+  return (sample.end != StackEnd::root && sample.end != StackEnd::max_depth) ||
+         std::ranges::any_of(sample.stack, &message::Visit::guessed);
+}
+
 bool SampledThread::conclude(const Snapshot& snapshot, std::optional<Schedstat> asleep) {
   // The files of a thread that is exiting belong to root.
   if (snapshot.lack == StackEnd::refused && files_.status().value_or(ProcStatus{}).has_memory) {
     process_.refused = true;
   }
   StackWalk walk = walk_stack(snapshot, tid(), process_, plan_);
+  wants_registers_ = needs_all_registers(snapshot, walk.sample) && ++attempts_ < kMostStops;
+  if (wants_registers_) return true;
   const int most = snapshot.source == Snapshot::Source::asleep ? kMostReads : kMostStops;
   if (walk.lacked_memory && ++attempts_ < most) return true;
   if (walk.doubted_code && ++attempts_ < kMostStops) return true;
@@ -338,6 +363,7 @@ void SampledThread::report(message::Sample sample) {
     last_ran_ = Clock::now();
   }
   ++samples_;
+  wants_registers_ = false;
   sample.thread = *index_;
   sample.tick = *std::exchange(owed_, std::nullopt);
   load_.account(sample);

@@ -54,6 +54,7 @@ class SampledThread {
   bool meet_refusal();
 
   bool spared_for_children(const ProcStat& stat, Instant now);
+  bool needs_all_registers(const Snapshot& snapshot, const message::Sample& sample) const;
   void prepare_plan();
   // If the standing attachment keeps it still.
   std::optional<Snapshot> read_if_halted();
@@ -87,6 +88,7 @@ class SampledThread {
   bool left_owing_ = false;  // by the latest visit
   int attempts_ = 0;
   int refusals_ = 0;
+  bool wants_registers_ = false;  // the next step is a stop, although the thread stands still
 
   std::shared_ptr<Stop> stop_;
   bool stop_is_late_ = false;  // its tick got another sample, so its own is of no use

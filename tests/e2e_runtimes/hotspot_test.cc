@@ -144,6 +144,20 @@ class HotSpot : public testing::TestWithParam<int> {
 INSTANTIATE_TEST_SUITE_P(Java, HotSpot, testing::Values(17, 21, 25),
                          testing::PrintToStringParamName());
 
+TEST_P(HotSpot, AThreadThatASignalStoppedInTheInterpreterHasItsWholeStack) {
+  const Jvm jvm(GetParam(), {"-Xint", "-XX:-UsePerfData", "-cp", kClasses, "Spin"});
+  // At first it may still be printing.
+  EXPECT_TRUE(eventually([&] {
+    jvm.signal(SIGCONT);
+    folded_profile({jvm.id(), "-n", "2"});
+    stop_process(jvm.pid());
+    return folded_profile({jvm.id(), "-n", "5"}).count("Spin.outer;Spin.middle;Spin.leaf") == 5;
+  }));
+  for (const pid_t tid : threads_of(jvm.pid())) {
+    EXPECT_TRUE(eventually([&] { return state_letter(tid) == 'T'; }));
+  }
+}
+
 TEST_P(HotSpot, ParkedThreadsAgreeWithJcmdAlsoWhileTheJvmIsStopped) {
   // These lay objects out in different ways, and a thread's name is an object.
   const std::map<int, Arguments> heaps = {{17, {"-XX:+UseG1GC"}},
