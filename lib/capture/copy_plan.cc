@@ -37,17 +37,19 @@ std::vector<AddressRange> CopyPlan::ranges(Address sp) const {
   ranges.push_back({start, end});
   if (start > sp - kRedZone) ranges.push_back({sp - kRedZone, start});
 
-  const auto add = [&](AddressRange range, Address last_needed) {
+  const auto add = [&](const Far& far, Address last_needed) {
+    AddressRange range = far.range;
     if (const auto last = mapping_of(last_needed)) range.end = std::min(range.end, last->end);
     // What lies below the stack pointer on the same stack is dead.
-    if (range.start < end && (range.end > start || (mapping && mapping->contains(range.start)))) {
+    const bool same_stack = range.end > start || (mapping && mapping->contains(range.start));
+    if (range.start < end && same_stack && !(far.apart && range.start < start)) {
       range.start = end - sizeof(uint64_t);
       if (range.end <= end) return;
     }
     if (range.size() > 0) ranges.push_back(range);
   };
-  add(reach_, reach_.start);
-  for (const AddressRange& range : far_) add(range, range.end - (kSlack + 1));
+  add(reach_, reach_.range.start);
+  for (const Far& far : far_) add(far, far.range.end - (kSlack + 1));
   ranges.insert(ranges.end(), also.begin(), also.end());
   return ranges;
 }
@@ -62,7 +64,10 @@ void CopyPlan::learn(Address sp, std::span<const AddressRange> read,
     const bool near = range.end > sp && range.start < sp + kLeastWindow &&
                       (!mapping || range.end <= mapping->end);
     if (near) window_ = std::clamp((range.end - sp) * 3 / 2, window_, kLargestCopy);
-    if (!near) remember({std::max(range.start - kSlack, range.start.page()), range.end + kSlack});
+    const bool apart = range.start < sp - kRedZone;
+    if (!near || apart) {
+      remember({{std::max(range.start - kSlack, range.start.page()), range.end + kSlack}, apart});
+    }
     if (near || (mapping && mapping->contains(range.start))) top = std::max(top, range.end);
   }
 
@@ -76,21 +81,22 @@ void CopyPlan::learn(Address sp, std::span<const AddressRange> read,
   top_ = {};
   if (*missing >= kEndOfUserSpace) return;
   reach_size_ = std::clamp(reach_size_ * 4, kFirstReach, kLargestCopy);
-  reach_ = {missing->page(), *missing + reach_size_};
+  reach_ = {{missing->page(), *missing + reach_size_}, *missing < sp};
 }
 
-void CopyPlan::remember(AddressRange range) {
-  std::erase_if(far_, [&](const AddressRange& known) {
-    if (known.end < range.start || range.end < known.start) return false;
-    range = {std::min(known.start, range.start), std::max(known.end, range.end)};
+void CopyPlan::remember(Far far) {
+  AddressRange& range = far.range;
+  std::erase_if(far_, [&](const Far& known) {
+    if (known.range.end < range.start || range.end < known.range.start) return false;
+    range = {std::min(known.range.start, range.start), std::max(known.range.end, range.end)};
     return true;
   });
   range.end = std::min(range.end, range.start + kLargestCopy);
-  far_.push_back(range);
+  far_.push_back(far);
   uint64_t total = 0;
-  for (const AddressRange& known : far_) total += known.size();
+  for (const Far& known : far_) total += known.range.size();
   while (far_.size() > kMostFarRanges || total > kLargestCopy) {
-    total -= far_.front().size();
+    total -= far_.front().range.size();
     far_.erase(far_.begin());
   }
 }

@@ -37,13 +37,20 @@ class CopyPlan {
  private:
   static constexpr uint64_t kLeastWindow = 16 << 10;
 
+  // Frames beyond a huge one, or on another stack.
+  struct Far {
+    AddressRange range;
+    // It was below the stack pointer, so it is another stack, even if both lie in one heap.
+    bool apart = false;
+  };
+
   std::optional<AddressRange> mapping_of(Address address) const;
-  void remember(AddressRange range);
+  void remember(Far far);
 
   uint64_t window_ = kLeastWindow;  // above the stack pointer, when the top is far or unknown
   Address top_;                     // of what was read of the stack
-  std::vector<AddressRange> far_;   // frames beyond a huge one, or on another stack
-  AddressRange reach_;              // around the last miss; it grows while misses go on
+  std::vector<Far> far_;
+  Far reach_;  // around the last miss; it grows while misses go on
   uint64_t reach_size_ = 0;
 };
 

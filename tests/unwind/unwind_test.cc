@@ -114,11 +114,27 @@ TEST(Unwind, AConstantIsNeverTakenForAnInstruction) {
   EXPECT_EQ(jumps.targets, std::vector{Address{0x1024}});
 }
 
+bool covers(const std::vector<AddressRange>& ranges, Address address) {
+  return std::ranges::any_of(ranges, [&](const AddressRange& r) { return r.contains(address); });
+}
+
+TEST(CopyPlan, LearnsToCopyAnotherStackThatLiesLowerInTheSameHeap) {
+  for (const uint64_t distance : {4 << 10, 1 << 20}) {
+    const Address sp = kStack + (2 << 20);
+    const Address other = sp - distance;
+    CopyPlan plan;
+    plan.readable = std::make_shared<Readable>(Readable{{kStack, kStack + (4 << 20)}});
+    std::vector<AddressRange> read = {{sp, sp + 64}};
+    plan.learn(sp, read, other);
+    EXPECT_TRUE(covers(plan.ranges(sp), other)) << distance;
+    read.push_back({other, other + 64});
+    plan.learn(sp, read, std::nullopt);
+    EXPECT_TRUE(covers(plan.ranges(sp), other)) << distance;
+  }
+}
+
 TEST(CopyPlan, LearnsToCopyTheFramesBeyondAHugeOneAndNotTheHugeOne) {
   const Address far = kStack + (3 << 20);
-  const auto covers = [](const std::vector<AddressRange>& ranges, Address address) {
-    return std::ranges::any_of(ranges, [&](const AddressRange& r) { return r.contains(address); });
-  };
   CopyPlan plan;
   plan.readable = std::make_shared<Readable>(Readable{{kStack - 4096, far + 4096}});
   EXPECT_FALSE(covers(plan.ranges(kStack), far));
