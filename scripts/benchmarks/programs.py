@@ -12,11 +12,14 @@ One rule judges all four tools, and it does not ask a tool what it thinks of its
 
 The programs get no flags for the tools' sake, and each tool may go equally deep.
 
-hotstack must be 99% complete, and on both figures no worse than any peer by more than three
-standard errors of the difference. Those are taken over samples, since the frames of one stack are
-not independent. The share of named frames gets three points more. In a stripped program it depends
-on which stacks are met, and each tool changes that a little by the way in which it delays the
-program, and by whether it sees threads that wait for a CPU.
+hotstack must be 99% complete, and no worse than any peer by more than three standard errors of the
+difference. Those are taken over samples, since the frames of one stack are not independent.
+
+In a stripped program the share of named frames depends on which stacks are met, and each tool
+changes that by the way in which it delays the program. So wherever eu-stack or gdb has a thread
+stopped, hotstack dumps that thread too, and on those stacks it must name as large a share. Only
+gdb's frames for tail calls, which are not on the stack, may put it ahead. perf stops nothing, and is
+allowed three points for the mix of stacks.
 
 Waiting threads have a figure of their own, for hotstack alone. It reads them without a stop, and so
 without most of their registers, which is another way to fail."""
@@ -25,7 +28,7 @@ import math
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -42,13 +45,8 @@ ROOT = re.compile(r"""(
 )(@.*)?""", re.VERBOSE)
 STANDARD_ERRORS = 3
 POINTS_FOR_THE_MIX = 3
+POINTS_FOR_TAIL_CALLS = 0.5
 FEWEST_SAMPLES = 5
-
-# Each tool's seconds. hotstack goes between the others, so that all see the program's phases.
-TURNS: list[tuple[str, Callable[[int, float], Iterator[Stack]], float]] = [
-    ("hotstack", tools.hotstack, 1.3), ("perf", tools.perf, 1.5),
-    ("hotstack", tools.hotstack, 1.3), ("eu-stack", tools.eu_stack, 2.5),
-    ("hotstack", tools.hotstack, 1.3), ("gdb", tools.gdb, 1.5)]
 
 Scores = list[tuple[int, int]]  # for each sample: how many good, of how many
 
@@ -74,30 +72,46 @@ def standard_error(ours: Scores, theirs: Scores) -> float:
     return 100 * math.sqrt(variance * (1 / len(ours) + 1 / len(theirs))) / mean_size
 
 
+def within_chance(ours: Scores, theirs: Scores) -> float:
+    """The lowest percentage that is no worse than theirs."""
+    return percent(theirs) - STANDARD_ERRORS * standard_error(ours, theirs)
+
+
 def compare(report: Report, program: str,
             load: Callable[[Path], AbstractContextManager[int]]) -> None:
     if os.geteuid() != 0:
         print("  skipped: perf needs root to sample the time in the kernel")
         return
-    stacks: dict[str, list[Stack]] = {}
+    # hotstack goes between the others, so that all see the program's phases.
     with tempfile.TemporaryDirectory() as folder, load(Path(folder)) as pid:
-        for tool, sample, seconds in TURNS:
-            stacks.setdefault(tool, []).extend(sample(pid, seconds))
+        ours = list(tools.hotstack(pid, 1.3))
+        peers = {"perf": list(tools.perf(pid, 1.5))}
+        same_stops = {}
+        for tool, sample in (("eu-stack", tools.eu_stack), ("gdb", tools.gdb)):
+            ours += tools.hotstack(pid, 1.3)
+            pairs = list(sample(pid, 5))
+            peers[tool] = [theirs for theirs, _ in pairs]
+            same_stops[tool] = [beside for _, beside in pairs]
         waiting = list(tools.hotstack(pid, 0.3, running=False))
-    for tool, found in stacks.items():
+    for tool, found in (peers | {"hotstack": ours}).items():
         if len(found) < FEWEST_SAMPLES:
             raise RuntimeError(f"{tool} took only {len(found)} samples of {program}")
-    for what, score, least, points in (("complete", complete, 99.0, 0),
-                                       ("frames named", named, 0.0, POINTS_FOR_THE_MIX)):
-        scores = {tool: score(found) for tool, found in stacks.items()}
-        ours = scores.pop("hotstack")
-        for tool, theirs in scores.items():
-            report.figure(f"{program}: {what}, by {tool} ({len(theirs)} samples)",
-                          percent(theirs), "%")
-            allowance = STANDARD_ERRORS * standard_error(ours, theirs) + points
-            least = max(least, percent(theirs) - allowance)
-        report.figure(f"{program}: {what}, by hotstack ({len(ours)} samples)", percent(ours), "%",
-                      at_least=math.floor(10 * least) / 10)
+
+    def show(what: str, who: str, scores: Scores, least: float | None = None) -> None:
+        report.figure(f"{program}: {what}, by {who} ({len(scores)} samples)", percent(scores), "%",
+                      at_least=least and math.floor(10 * least) / 10)
+
+    for tool, found in peers.items():
+        show("complete", tool, complete(found))
+    show("complete", "hotstack", complete(ours),
+         max(99, *(within_chance(complete(ours), complete(found)) for found in peers.values())))
+    show("frames named", "perf", named(peers["perf"]))
+    show("frames named", "hotstack", named(ours),
+         within_chance(named(ours), named(peers["perf"])) - POINTS_FOR_THE_MIX)
+    for tool, beside in same_stops.items():
+        show("frames named", tool, named(peers[tool]))
+        show("  the same stops", "hotstack", named(beside),
+             percent(named(peers[tool])) - (POINTS_FOR_TAIL_CALLS if tool == "gdb" else 0))
     if waiting:
         report.figure(f"{program}: waiting and complete, by hotstack", percent(complete(waiting)),
                       "%", at_least=99)

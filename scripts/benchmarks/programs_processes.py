@@ -19,12 +19,23 @@ def threads(pid: int) -> list[int]:
         return []
 
 
+def stat(tid: int) -> list[str]:
+    """The fields from the state on; none for a thread that is gone."""
+    try:
+        return Path(f"/proc/{tid}/task/{tid}/stat").read_text().rpartition(")")[2].split()
+    except GONE:
+        return []
+
+
 def state(tid: int) -> str:
     """The letter that ps shows, which is X for a thread that is gone."""
-    try:
-        return Path(f"/proc/{tid}/task/{tid}/stat").read_text().rpartition(")")[2].split()[0]
-    except GONE:
-        return "X"
+    return (stat(tid) or ["X"])[0]
+
+
+def is_io_worker(tid: int) -> bool:
+    """The threads of io_uring have no user stack."""
+    fields = stat(tid)
+    return bool(fields) and int(fields[6]) & 0x10 != 0
 
 
 def family(pid: int) -> list[int]:

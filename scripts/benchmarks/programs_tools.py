@@ -10,13 +10,15 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
+from typing import Any
 
 from harness import run
-from programs_processes import family, send, state, threads
+from programs_processes import family, is_io_worker, send, state, threads
 from runtimes import stacks_of
 from sampling import recorded
 
 Stack = list[str]
+Pair = tuple[Stack, Stack]  # a peer's and hotstack's, of one stop
 
 RATE = 199
 MAX_DEPTH = 1024
@@ -24,15 +26,25 @@ MAX_DEPTH = 1024
 PLACEHOLDERS = {"[generated code]", "[compiled Java]", "[freed Java code]", "[unknown]"}
 
 
+def shown(frames: list[Any]) -> Stack:
+    return ["" if frame["kind"] == "unnamed" or frame["function"] in PLACEHOLDERS
+            else frame["function"]
+            for frame in frames if frame["kind"] != "kernel" and not frame["inlined"]]
+
+
 def hotstack(pid: int, seconds: float, running: bool = True) -> Iterator[Stack]:
     profile = recorded(pid, "--children", "-d", seconds, "-r", RATE, "--max-depth", MAX_DEPTH)[1]
     states = [state for thread in profile["threads"] for state in thread["runs"]["state"]]
     for (count, end, frames), how in zip(stacks_of(profile), states):
         if (how == "running") == running and end != "kernel_only":  # such as io_uring's threads
-            yield from count * [[
-                "" if frame["kind"] == "unnamed" or frame["function"] in PLACEHOLDERS
-                else frame["function"]
-                for frame in frames if frame["kind"] != "kernel" and not frame["inlined"]]]
+            yield from count * [shown(frames)]
+
+
+def hotstack_beside(tid: int) -> Stack:
+    """Of a thread that is stopped for a peer."""
+    profile = recorded("dump", tid, "--thread", f"^{tid}$", "--max-depth", MAX_DEPTH)[1]
+    profile["threads"] = [thread for thread in profile["threads"] if thread["tid"] == tid]
+    return next(shown(frames) for _, _, frames in stacks_of(profile))
 
 
 def perf(pid: int, seconds: float) -> Iterator[Stack]:
@@ -57,7 +69,7 @@ def perf(pid: int, seconds: float) -> Iterator[Stack]:
 
 def running_thread(pids: list[int]) -> tuple[int, int] | None:
     """The process and id of a thread that is running at this moment, chosen by chance."""
-    candidates = [(pid, tid) for pid in pids for tid in threads(pid)]
+    candidates = [(pid, tid) for pid in pids for tid in threads(pid) if not is_io_worker(tid)]
     random.shuffle(candidates)
     return next(((pid, tid) for pid, tid in candidates if state(tid) == "R"), None)
 
@@ -71,7 +83,7 @@ def await_running(pids: list[int]) -> tuple[int, int] | None:
     return None
 
 
-def eu_stack(pid: int, seconds: float) -> Iterator[Stack]:
+def eu_stack(pid: int, seconds: float) -> Iterator[Pair]:
     """The thread is stopped first, or it could be asleep by the time that eu-stack has started."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
@@ -86,9 +98,10 @@ def eu_stack(pid: int, seconds: float) -> Iterator[Stack]:
                 continue
             text = run("env", "-u", "DEBUGINFOD_URLS", "eu-stack", "-1", "-n", MAX_DEPTH, "-p", tid,
                        check=False).out
+            ours = hotstack_beside(tid)
         finally:
             send(tid, signal.SIGCONT)
-        yield re.findall(r"^#\d+ +0x[0-9a-f]+ ?(.*)", text, re.MULTILINE)
+        yield re.findall(r"^#\d+ +0x[0-9a-f]+ ?(.*)", text, re.MULTILINE), ours
 
 
 GDB_SETTINGS = [
@@ -96,6 +109,7 @@ GDB_SETTINGS = [
     "set confirm off", "set print frame-arguments none", "set backtrace past-main on",
     "set backtrace past-entry on", f"set backtrace limit {MAX_DEPTH}",
     "handle all nostop noprint pass", "handle SIGSTOP stop print nopass"]
+SAY_THREAD = "python print('tid=%d' % gdb.selected_thread().ptid[1])"
 
 
 def gdb_stack(text: str) -> Stack:
@@ -108,7 +122,7 @@ def gdb_stack(text: str) -> Stack:
     return stack
 
 
-def gdb(pid: int, seconds: float) -> Iterator[Stack]:
+def gdb(pid: int, seconds: float) -> Iterator[Pair]:
     """It stays attached to one process at a time. Only the time after attaching counts."""
     settings = [word for setting in GDB_SETTINGS for word in ("-iex", setting)]
     with subprocess.Popen(["gdb", "-q", "-nx", *settings], stdin=subprocess.PIPE, text=True,
@@ -134,14 +148,14 @@ def gdb(pid: int, seconds: float) -> Iterator[Stack]:
             deadline = time.monotonic() + seconds
             found: tuple[int, int] | None = first
             while found and time.monotonic() < deadline:
-                tell("continue", "backtrace")
+                tell("continue", SAY_THREAD, "backtrace")
                 try:
                     found = await_running([first[0]])
                 finally:
                     send((found or first)[1], signal.SIGSTOP)
                 text = answer()
-                if found and "SIGSTOP" in text:
-                    yield gdb_stack(text)
+                if found and "SIGSTOP" in text and (tid := re.search(r"tid=(\d+)", text)):
+                    yield gdb_stack(text), hotstack_beside(int(tid[1]))
             seconds = deadline - time.monotonic()
             tell("detach")
             answer()
