@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "formats/printable.h"
+#include "formats/text_page.h"
 #include "formats/tree.h"
 #include "formats/tree_labels.h"
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "analyze/call_paths.h"
 #include "analyze/own_frames.h"

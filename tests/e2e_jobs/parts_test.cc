@@ -13,6 +13,8 @@
 #include "formats/tree.h"
 #include "hosts/envelope.h"
 #include "hosts/host_list.h"
+#include "os/error.h"
+#include "os/fd.h"
 #include "profile/ranks.h"
 #include "support/compiled.h"
 #include "support/made_profile.h"
