@@ -110,9 +110,14 @@ bool SampledThread::step() {
     const std::shared_ptr<Stop> stop = std::move(stop_);
     all.ticker.charge(stop->cpu, std::min(stop->cost, kLargestCharge));
     if (stop->held) all.outbox.send(message::Stopped{*stop->held});
-    if (!stop_is_late_) return take_answer(*stop);
+    if (!stop_is_late_ || stop->for_registers) return take_answer(*stop);
   }
   const Instant now = Clock::now();
+  // Our own attach makes it runnable for a moment, so a look at it would mislead.
+  if (stop_ && stop_->for_registers && !stop_is_late_) {
+    if (now - owed_since_ >= kLongestDebt) give_up();
+    return false;
+  }
   if (stop_ && !stop_is_late_) {
     if (now < next_look_) return false;
     next_look_ = now + kLookInterval;
@@ -333,7 +338,10 @@ bool SampledThread::conclude(const Snapshot& snapshot, std::optional<Schedstat> 
   }
   StackWalk walk = walk_stack(snapshot, tid(), process_, plan_);
   wants_registers_ = needs_all_registers(snapshot, walk.sample) && ++attempts_ < kMostStops;
-  if (wants_registers_) return true;
+  if (wants_registers_) {
+    second_best_ = std::move(walk.sample);
+    return true;
+  }
   const int most = snapshot.source == Snapshot::Source::asleep ? kMostReads : kMostStops;
   if (walk.lacked_memory && ++attempts_ < most) return true;
   if (walk.doubted_code && ++attempts_ < kMostStops) return true;
@@ -364,6 +372,7 @@ void SampledThread::report(message::Sample sample) {
   }
   ++samples_;
   wants_registers_ = false;
+  second_best_.reset();
   sample.thread = *index_;
   sample.tick = *std::exchange(owed_, std::nullopt);
   load_.account(sample);
@@ -390,7 +399,7 @@ void SampledThread::send_identity() {
 }
 
 void SampledThread::give_up() {
-  if (owed_ && index_) report({.end = StackEnd::not_stopped});
+  if (owed_ && index_) report(second_best_.value_or(message::Sample{.end = StackEnd::not_stopped}));
 }
 
 void SampledThread::end() {

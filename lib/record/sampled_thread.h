@@ -25,7 +25,7 @@ class SampledThread {
   bool visit();
   // Gets on with the sample that is owed.
   void pursue();
-  // Pays what is owed with a sample that has no stack.
+  // Pays what is owed with what there is: as a rule, a sample that has no stack.
   void give_up();
   // The next visit takes a sample even if the thread has not run.
   void forget();
@@ -89,6 +89,7 @@ class SampledThread {
   int attempts_ = 0;
   int refusals_ = 0;
   bool wants_registers_ = false;  // the next step is a stop, although the thread stands still
+  std::optional<message::Sample> second_best_;  // if that stop does not come
 
   std::shared_ptr<Stop> stop_;
   bool stop_is_late_ = false;  // its tick got another sample, so its own is of no use

@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "e2e_runtimes/recorded.h"
+#include "os/keyed_text.h"
 #include "support/compiled.h"
 #include "support/require.h"
 
@@ -153,9 +154,25 @@ TEST_P(HotSpot, AThreadThatASignalStoppedInTheInterpreterHasItsWholeStack) {
     stop_process(jvm.pid());
     return folded_profile({jvm.id(), "-n", "5"}).count("Spin.outer;Spin.middle;Spin.leaf") == 5;
   }));
-  for (const pid_t tid : threads_of(jvm.pid())) {
-    EXPECT_TRUE(eventually([&] { return state_letter(tid) == 'T'; }));
-  }
+  // An attach makes a thread stop twice.
+  const auto switches = [&] {
+    uint64_t sum = 0;
+    for (const pid_t tid : threads_of(jvm.pid())) {
+      const std::string status = *read_file("/proc/" + std::to_string(tid) + "/status");
+      sum += number_after(status, "voluntary_ctxt_switches:").value();
+    }
+    return sum;
+  };
+  const auto all_stopped = [&] {
+    return std::ranges::all_of(threads_of(jvm.pid()),
+                               [](pid_t t) { return state_letter(t) == 'T'; });
+  };
+  ASSERT_TRUE(eventually(all_stopped));
+  const uint64_t before = switches();
+  folded_profile({jvm.id(), "-n", "5", "--no-stop"});
+  EXPECT_EQ(switches(), before);
+  folded_profile({jvm.id(), "-n", "50"});
+  EXPECT_LT(switches() - before, 50U);
 }
 
 TEST_P(HotSpot, ParkedThreadsAgreeWithJcmdAlsoWhileTheJvmIsStopped) {
