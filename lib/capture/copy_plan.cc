@@ -12,6 +12,8 @@ constexpr uint64_t kFirstReach = 64 << 10;
 constexpr uint64_t kLargestCopy = 8 << 20;
 constexpr uint64_t kSlack = 256;
 constexpr size_t kMostFarRanges = 64;
+// A thread may come to run on the other stack, and would then copy the dead part of it for good.
+constexpr uint32_t kOldestApart = 64;
 constexpr Address kEndOfUserSpace{uint64_t{1} << 56};
 
 }  // namespace
@@ -57,6 +59,8 @@ std::vector<AddressRange> CopyPlan::ranges(Address sp) const {
 void CopyPlan::learn(Address sp, std::span<const AddressRange> read,
                      std::optional<Address> missing) {
   window_ = std::max(kLeastWindow, window_ - window_ / 64);
+  std::erase_if(far_, [](const Far& far) { return far.apart && far.age >= kOldestApart; });
+  for (Far& far : far_) ++far.age;
   const auto mapping = mapping_of(sp);
   Address top = sp;
   for (const AddressRange& range : read) {
@@ -64,7 +68,7 @@ void CopyPlan::learn(Address sp, std::span<const AddressRange> read,
     const bool near = range.end > sp && range.start < sp + kLeastWindow &&
                       (!mapping || range.end <= mapping->end);
     if (near) window_ = std::clamp((range.end - sp) * 3 / 2, window_, kLargestCopy);
-    const bool apart = range.start < sp - kRedZone;
+    const bool apart = range.start < sp - kRedZone && mapping && mapping->contains(range.start);
     if (!near || apart) {
       remember({{std::max(range.start - kSlack, range.start.page()), range.end + kSlack}, apart});
     }

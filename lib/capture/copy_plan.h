@@ -42,6 +42,7 @@ class CopyPlan {
     AddressRange range;
     // It was below the stack pointer, so it is another stack, even if both lie in one heap.
     bool apart = false;
+    uint32_t age = 0;  // in samples, since it was last read
   };
 
   std::optional<AddressRange> mapping_of(Address address) const;

@@ -130,6 +130,9 @@ TEST(CopyPlan, LearnsToCopyAnotherStackThatLiesLowerInTheSameHeap) {
     read.push_back({other, other + 64});
     plan.learn(sp, read, std::nullopt);
     EXPECT_TRUE(covers(plan.ranges(sp), other)) << distance;
+    read.pop_back();
+    for (int i = 0; i < 100; ++i) plan.learn(sp, read, std::nullopt);
+    EXPECT_FALSE(covers(plan.ranges(sp), other)) << distance;
   }
 }
 
