@@ -14,12 +14,17 @@
 namespace hotstack {
 namespace {
 
+// Tools add to a symbol: @plt, +0x1f, _[k], or a file and line.
+std::string_view symbol_in(std::string_view name) {
+  return name.substr(0, std::min(name.find_first_of("@+ "), name.find("_[")));
+}
+
 // A made-up symbol can keep libiberty busy for years, so the work is done in a child. Returns how
 // many of the frames it got through.
 size_t demangle_in_helper(std::span<Frame* const> frames) {
   const auto write_names = [&] {
     for (const Frame* frame : frames) {
-      const std::string name = demangle(frame->function);
+      const std::string name = demangle(symbol_in(frame->function));
       write_all(STDOUT_FILENO, name.substr(0, name.find('\0')) + '\0');
     }
     return 0;
@@ -28,7 +33,8 @@ size_t demangle_in_helper(std::span<Frame* const> frames) {
       run_helper(write_names, std::chrono::seconds(1), std::chrono::seconds(10)).bytes;
   size_t done = 0;
   for (std::string_view rest = names; done < frames.size() && rest.find('\0') != rest.npos;) {
-    frames[done++]->function = take_until(rest, '\0');
+    std::string& function = frames[done++]->function;
+    function.replace(0, symbol_in(function).size(), take_until(rest, '\0'));
   }
   return done;
 }
@@ -38,7 +44,7 @@ size_t demangle_in_helper(std::span<Frame* const> frames) {
 void demangle_frames(Profile& profile) {
   constexpr size_t kMostHelpers = 3;
   const auto wanted = [](const Frame& frame) {
-    return frame.kind == FrameKind::native && looks_mangled(frame.function);
+    return frame.kind == FrameKind::native && looks_mangled(symbol_in(frame.function));
   };
   if (std::ranges::none_of(profile.frames, wanted)) return;
   std::vector<Frame> frames(profile.frames.begin(), profile.frames.end());

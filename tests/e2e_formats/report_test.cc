@@ -85,6 +85,12 @@ TEST_F(Report, DemanglesWhatAnotherToolLeftMangled) {
             callers + "table::probe 3\n");
 }
 
+TEST_F(Report, DemanglingKeepsWhatFollowsASymbol) {
+  folder.write("tails", "__call__ (APP_MOD_v2/x.py:3);_Z1fi (a.cc:12);_Z1gv@plt;_Z1hv_[k] 1\n");
+  EXPECT_EQ(in_shell("$H report tails --kernel -f folded").out,
+            "__call__ (APP_MOD_v2/x.py:3);f (a.cc:12);g@plt;h_[k] 1\n");
+}
+
 TEST_F(Report, ASymbolThatTakesForeverStaysMangledAndCostsNoOtherName) {
   // It binds 62^10 lifetimes, in a part that is counted through and not printed.
   const std::string endless = "_RNvMINvC1a1fFGzzzzzzzzzz_EuEu1g";
