@@ -18,8 +18,8 @@ difference. Those are taken over samples, since the frames of one stack are not 
 In a stripped program the share of named frames depends on which stacks are met, and each tool
 changes that by the way in which it delays the program. So wherever eu-stack or gdb has a thread
 stopped, hotstack dumps that thread too, and on those stacks it must name as large a share. Only
-gdb's frames for tail calls, which are not on the stack, may put it ahead. perf stops nothing, and is
-allowed three points for the mix of stacks.
+gdb's frames for tail calls, which are not on the stack, may put it ahead. perf stops nothing, and
+is allowed three points for the mix of stacks.
 
 Waiting threads have a figure of their own, for hotstack alone. It reads them without a stop, and so
 without most of their registers, which is another way to fail."""
