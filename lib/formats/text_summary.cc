@@ -103,8 +103,11 @@ std::string tick_words(const Stats& stats) {
   std::string text;
   if (stats.spared_ticks > 0) {
     const double kept = 1 - static_cast<double>(stats.spared_ticks) / static_cast<double>(due);
-    text = fmt::format("The rate was lowered to {:.{}f} Hz to spare the target. ",
-                       stats.rate * kept, stats.rate * kept < 10 ? 2 : 0);
+    // A few ticks would leave the rate as it was, once it is rounded.
+    text = kept > 0.95 ? fmt::format("{} left out to spare the target. ",
+                                     counted(stats.spared_ticks, "tick"))
+                       : fmt::format("The rate was lowered to {:.{}f} Hz to spare the target. ",
+                                     stats.rate * kept, stats.rate * kept < 10 ? 2 : 0);
   }
   if (stats.missed_ticks > 0) {
     text += fmt::format("{} of {} missed. ", stats.missed_ticks, counted(due, "tick"));

@@ -122,7 +122,7 @@ TEST(Record, DurationIsWallClockTimeWhateverTheRate) {
   // No machine makes 10,000 stops a second within the budget, and none is made up for.
   const Outcome outcome = run_hotstack({target.id(), "-d", "0.5", "-r", "10000"});
   EXPECT_THAT(outcome.out, ContainsRegex("1 thread +[5-9][0-9][0-9] ms at"));
-  EXPECT_THAT(outcome.out, ContainsRegex("missed|lowered"));
+  EXPECT_THAT(outcome.out, ContainsRegex("missed|spare the target"));
 }
 
 TEST(Record, ACrowdedMachineLosesNeitherTheBusyThreadsNorTheCountOfTicks) {

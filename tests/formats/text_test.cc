@@ -195,6 +195,8 @@ TEST(Text, ClosingLineTellsOfMissedTicksAndALoweredRate) {
   made.profile.stats.spared_ticks = 60;
   EXPECT_THAT(text_of(made),
               HasSubstr("lowered to 40 Hz to spare the target. 10 of 100 ticks missed."));
+  made.profile.stats.spared_ticks = 1;
+  EXPECT_THAT(text_of(made), HasSubstr("1 tick left out to spare the target."));
 }
 
 TEST(Text, DumpGroupsEqualStacksAndShowsThemAll) {
