@@ -29,8 +29,8 @@ uint32_t Places::in_module(const LoadedModule& module, uint64_t address, Renamer
     if (module.has_file() && !module.source()->file && path.starts_with('/')) {
       outbox_.send(message::Warning{
           fmt::format("{} is deleted, replaced or closed to this user, so it is read from memory "
-                      "and may lack "
-                      "names; with CAP_SYS_ADMIN (sudo, docker exec --privileged) it is read whole",
+                      "and may lack names; with CAP_SYS_ADMIN (sudo, docker exec --privileged) it "
+                      "is read whole",
                       path),
           path});
     }

@@ -113,12 +113,12 @@ bool SampledThread::step() {
     if (!stop_is_late_ || stop->for_registers) return take_answer(*stop);
   }
   const Instant now = Clock::now();
-  // Our own attach makes it runnable for a moment, so a look at it would mislead.
-  if (stop_ && stop_->for_registers && !stop_is_late_) {
-    if (now - owed_since_ >= kLongestDebt) give_up();
-    return false;
-  }
   if (stop_ && !stop_is_late_) {
+    // Our own attach makes a stopped thread runnable for a moment, so a look at it would mislead.
+    if (stop_->for_registers) {
+      if (now - owed_since_ >= kLongestDebt) give_up();
+      return false;
+    }
     if (now < next_look_) return false;
     next_look_ = now + kLookInterval;
   }
@@ -327,7 +327,7 @@ bool SampledThread::needs_all_registers(const Snapshot& snapshot,
       all.options.no_stop || all.stopper.sentry() != nullptr) {
     return false;
   }
-  return (sample.end != StackEnd::root && sample.end != StackEnd::max_depth) ||
+  return (!is_complete(sample.end) && sample.end != StackEnd::max_depth) ||
          std::ranges::any_of(sample.stack, &message::Visit::guessed);
 }
 

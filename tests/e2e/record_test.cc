@@ -4,7 +4,6 @@
 #include <csignal>
 
 #include "e2e/watching.h"
-#include "os/keyed_text.h"
 #include "os/parse.h"
 #include "os/proc_text.h"
 #include "support/require.h"
@@ -122,7 +121,7 @@ TEST(Record, DurationIsWallClockTimeWhateverTheRate) {
   // No machine makes 10,000 stops a second within the budget, and none is made up for.
   const Outcome outcome = run_hotstack({target.id(), "-d", "0.5", "-r", "10000"});
   EXPECT_THAT(outcome.out, ContainsRegex("1 thread +[5-9][0-9][0-9] ms at"));
-  EXPECT_THAT(outcome.out, ContainsRegex("missed|spare the target"));
+  EXPECT_THAT(outcome.out, ContainsRegex("missed|lowered"));
 }
 
 TEST(Record, ACrowdedMachineLosesNeitherTheBusyThreadsNorTheCountOfTicks) {
@@ -240,10 +239,8 @@ TEST(Command, GetsCtrlCAndNoBlockedSignal) {
        "trap 'exit 9' INT; grep SigBlk /proc/self/status; echo pid $$; while :; do :; done"});
   EXPECT_EQ(profiler.await("SigBlk:"), "0000000000000000");
   // Its loop gives way only for a sample.
-  const std::string status = "/proc/" + profiler.await("pid") + "/status";
-  const auto stops = [&] {
-    return number_after(*read_file(status), "voluntary_ctxt_switches:").value();
-  };
+  const pid_t command = std::stoi(profiler.await("pid"));
+  const auto stops = [&] { return voluntary_switches(command); };
   ASSERT_TRUE(eventually([&, before = stops()] { return stops() > before + 20; }));
   kill(-profiler.pid(), SIGINT);
   EXPECT_EQ(profiler.finish().status, 9);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "os/keyed_text.h"
 #include "os/parse.h"
 #include "os/process_access.h"
 
@@ -85,10 +84,7 @@ void Profiler::await_rest() const {
 
 void Profiler::await_stops(const Child& target, uint64_t count) const {
   const pid_t busy = thread_named(target.pid(), "busy");
-  const auto stops = [&] {
-    const std::string status = task_file(target.pid(), busy, "status");
-    return number_after(status, "voluntary_ctxt_switches:").value();
-  };
+  const auto stops = [&] { return voluntary_switches(busy); };
   const uint64_t goal = stops() + count;
   require(eventually([&] { return stops() >= goal; }), "stops");
 }

@@ -8,7 +8,6 @@
 #include <sstream>
 
 #include "e2e_runtimes/recorded.h"
-#include "os/keyed_text.h"
 #include "support/compiled.h"
 #include "support/require.h"
 
@@ -157,17 +156,10 @@ TEST_P(HotSpot, AThreadThatASignalStoppedInTheInterpreterHasItsWholeStack) {
   // An attach makes a thread stop twice.
   const auto switches = [&] {
     uint64_t sum = 0;
-    for (const pid_t tid : threads_of(jvm.pid())) {
-      const std::string status = *read_file("/proc/" + std::to_string(tid) + "/status");
-      sum += number_after(status, "voluntary_ctxt_switches:").value();
-    }
+    for (const pid_t tid : threads_of(jvm.pid())) sum += voluntary_switches(tid);
     return sum;
   };
-  const auto all_stopped = [&] {
-    return std::ranges::all_of(threads_of(jvm.pid()),
-                               [](pid_t t) { return state_letter(t) == 'T'; });
-  };
-  ASSERT_TRUE(eventually(all_stopped));
+  ASSERT_TRUE(eventually([&] { return is_wholly_stopped(jvm.pid()); }));
   const uint64_t before = switches();
   folded_profile({jvm.id(), "-n", "5", "--no-stop"});
   EXPECT_EQ(switches(), before);

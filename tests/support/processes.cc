@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 
+#include "os/keyed_text.h"
 #include "os/proc_dir.h"
 #include "support/child.h"
 
@@ -79,10 +80,18 @@ void await_settled(pid_t process) {
   if (!eventually(settled)) throw Error("process " + std::to_string(process) + " gets no CPU");
 }
 
+uint64_t voluntary_switches(pid_t tid) {
+  return number_after(proc_file(tid, "status"), "voluntary_ctxt_switches:").value();
+}
+
+bool is_wholly_stopped(pid_t process) {
+  return std::ranges::all_of(threads_of(process),
+                             [](pid_t tid) { return state_letter(tid) == 'T'; });
+}
+
 void stop_process(pid_t process) {
   kill(process, SIGSTOP);
-  const auto is_stopped = [](pid_t tid) { return state_letter(tid) == 'T'; };
-  if (!eventually([&] { return std::ranges::all_of(threads_of(process), is_stopped); })) {
+  if (!eventually([&] { return is_wholly_stopped(process); })) {
     throw Error("process " + std::to_string(process) + " does not stop");
   }
 }

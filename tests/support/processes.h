@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,10 @@ pid_t thread_named(pid_t process, const std::string& name);
 // profile in its start-up, or in the write of "ready". Throws if that does not come.
 void await_settled(pid_t process);
 
+// How often the thread has slept or been stopped.
+uint64_t voluntary_switches(pid_t tid);
+
+bool is_wholly_stopped(pid_t process);
 // Sends SIGSTOP, and waits until every thread has stopped. Throws if that does not come.
 void stop_process(pid_t process);
 
