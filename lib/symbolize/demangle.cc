@@ -9,6 +9,8 @@
 #include <csetjmp>
 #include <optional>
 
+#include "os/cpu_limit.h"
+
 namespace hotstack {
 namespace {
 
@@ -17,22 +19,43 @@ constexpr size_t kLongestName = 64 << 10;
 // By default libiberty refuses C++ symbols over 1 KB, lest it overflow a small stack.
 constexpr size_t kLongestSymbol = 8 << 10;
 
+// A made-up symbol can keep libiberty busy for years without a byte of output. Real ones take
+// microseconds, so a thread that has lost this much to slow ones leaves the rest mangled.
+constexpr Nanos kLongestRun = std::chrono::milliseconds(250);
+constexpr Nanos kSlowRun = std::chrono::milliseconds(2);
+constexpr Nanos kMostTimeLost = std::chrono::seconds(2);
+
 struct DemanglerOutput {
-  std::string text;
+  std::array<char, kLongestName> text;
+  size_t size = 0;
   std::jmp_buf too_long;
 };
 
-// The callback forms allocate nothing, and the only way to stop them is to jump out.
-template <class Demangler>
-bool run_demangler(Demangler demangler, const char* symbol, int options, DemanglerOutput& output) {
-  output.text.clear();
+// The callback forms own no memory, and the only way to stop them is to jump out.
+using Demangler = int (*)(const char*, int, demangle_callbackref, void*);
+
+bool demangle_into(DemanglerOutput& output, Demangler demangler, const char* symbol, int options) {
   if (setjmp(output.too_long) != 0) return false;
   const auto append = [](const char* piece, size_t size, void* opaque) {
     auto& to = *static_cast<DemanglerOutput*>(opaque);
-    if (to.text.size() + size > kLongestName) std::longjmp(to.too_long, 1);
-    to.text.append(piece, size);
+    if (size > kLongestName - to.size) std::longjmp(to.too_long, 1);
+    std::copy_n(piece, size, to.text.begin() + to.size);
+    to.size += size;
   };
   return demangler(symbol, options, append, &output) != 0;
+}
+
+std::optional<std::string> run_demangler(Demangler demangler, const std::string& symbol,
+                                         int options = 0) {
+  thread_local Nanos time_lost{};
+  if (time_lost >= kMostTimeLost) return std::nullopt;
+  DemanglerOutput output;
+  bool done = false;
+  const Nanos used = run_with_cpu_limit(
+      kLongestRun, [&] { done = demangle_into(output, demangler, symbol.c_str(), options); });
+  if (used >= kSlowRun) time_lost += used;
+  if (!done) return std::nullopt;
+  return std::string(output.text.data(), output.size);
 }
 
 std::string without_abi_tags(std::string name) {
@@ -114,19 +137,15 @@ std::string demangle(std::string_view symbol) {
   }
   if (auto fortran = demangle_fortran(symbol)) return std::move(*fortran);
   std::string name(symbol);
-  DemanglerOutput output;
-  if (is_half_demangled_rust(name) &&
-      run_demangler(rust_demangle_callback, mangle_path(name).c_str(), 0, output)) {
-    return std::move(output.text);
+  if (is_half_demangled_rust(name)) {
+    if (auto rust = run_demangler(rust_demangle_callback, mangle_path(name))) return *rust;
   }
   if (!name.starts_with("_Z") && !name.starts_with("_R")) return name;
   // Rust's legacy symbols are valid C++ symbols too, so Rust comes first.
-  if (run_demangler(rust_demangle_callback, name.c_str(), 0, output)) return std::move(output.text);
-  if (name.size() <= kLongestSymbol &&
-      run_demangler(cplus_demangle_v3_callback, name.c_str(), DMGL_NO_RECURSE_LIMIT, output)) {
-    return without_parameters(without_abi_tags(std::move(output.text)));
-  }
-  return name;
+  if (auto rust = run_demangler(rust_demangle_callback, name)) return *rust;
+  if (name.size() > kLongestSymbol) return name;
+  auto cpp = run_demangler(cplus_demangle_v3_callback, name, DMGL_NO_RECURSE_LIMIT);
+  return cpp ? without_parameters(without_abi_tags(std::move(*cpp))) : name;
 }
 
 bool looks_mangled(std::string_view name) {

@@ -4,8 +4,7 @@
 
 namespace hotstack {
 
-// Gives the frames that another tool left mangled the names that a recording would have. The caller
-// must have no other threads.
+// Gives the frames that another tool left mangled the names that a recording would have.
 void demangle_frames(Profile& profile);
 
 }  // namespace hotstack

@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include <csignal>
+#include <thread>
+
 namespace hotstack {
 namespace {
 
@@ -62,6 +65,20 @@ TEST(Demangle, ASymbolThatStandsForGigabytesStaysMangled) {
   symbol += "Evv";
   EXPECT_EQ(demangle(symbol), symbol);
   EXPECT_EQ(demangle("_Z1fI1AIiiES0_IS1_S1_EEvv"), "f<A<int, int>, A<A<int, int>, A<int, int> > >");
+}
+
+TEST(Demangle, SymbolsThatTakeForeverStayMangledHoweverManyThereAre) {
+  // It binds 62^10 lifetimes, in a part that is counted through and not printed.
+  const std::string endless = "_RNvMINvC1a1fFGzzzzzzzzzz_EuEu1g";
+  // As in the capture worker: on a thread of its own, with signals blocked.
+  std::thread([&] {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    EXPECT_EQ(demangle(endless), endless);
+    EXPECT_EQ(demangle("_Z1av"), "a");
+    for (int i = 0; i < 100'000; ++i) ASSERT_EQ(demangle(endless), endless);
+  }).join();
 }
 
 }  // namespace
