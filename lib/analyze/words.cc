@@ -115,14 +115,22 @@ std::string thread_names(const ThreadList& threads) {
   return text;
 }
 
+std::string inner_id_words(const Profile& profile, const ThreadList& threads, size_t most) {
+  std::vector<pid_t> ids;
+  bool contained = true;
+  for (const Thread* thread : threads) {
+    if (thread->inner_tid == 0) continue;
+    ids.push_back(thread->inner_tid);
+    contained = contained && !profile.processes[thread->process].container.empty();
+  }
+  if (ids.empty()) return "";
+  return id_ranges(ids, most) + (contained ? " in the container" : " in the pid namespace");
+}
+
 std::string thread_words(const Profile& profile, const ThreadList& threads) {
   std::vector<pid_t> ids;
-  std::vector<pid_t> inner_ids;
-  for (const Thread* thread : threads) {
-    ids.push_back(thread->tid);
-    if (thread->inner_tid != 0) inner_ids.push_back(thread->inner_tid);
-  }
-  const std::string inner = inner_ids.empty() ? "" : id_ranges(inner_ids) + " in the container";
+  for (const Thread* thread : threads) ids.push_back(thread->tid);
+  const std::string inner = inner_id_words(profile, threads);
   std::string text;
   if (threads.size() == 1) {
     text = fmt::format("thread {}", ids[0]);

@@ -30,6 +30,8 @@ std::string list_words(std::span<const std::string> items, size_t most);
 
 // `worker-{0..35}, main`, the commonest first.
 std::string thread_names(const ThreadList& threads);
+// `8-11 in the container`; empty for threads in hotstack's own pid namespace.
+std::string inner_id_words(const Profile& profile, const ThreadList& threads, size_t most = 4);
 // `thread 4130 "indexer"` or `4 threads "worker-{0..3}" (12-15)`, with the ids that they have in
 // their container, and their process if the profile has several.
 std::string thread_words(const Profile& profile, const ThreadList& threads);

@@ -228,12 +228,10 @@ void print_cost(const Profile& profile, TextPage& page) {
 std::string heading_of_threads(const Profile& profile, std::span<const MemberId> members,
                                const ThreadList& threads) {
   std::vector<pid_t> ids;
-  std::vector<pid_t> inner_ids;
   std::vector<pid_t> pids;
   for (const Thread* thread : threads) {
     if (thread->tid == 0) continue;
     ids.push_back(thread->tid);
-    if (thread->inner_tid != 0) inner_ids.push_back(thread->inner_tid);
     pids.push_back(profile.processes[thread->process].pid);
   }
   std::string names = thread_names(threads);
@@ -243,7 +241,7 @@ std::string heading_of_threads(const Profile& profile, std::span<const MemberId>
   const std::string job = profile.processes.size() > 1 ? job_member_words(owners) : "";
   if (!job.empty() && owners.size() > 1) return names.empty() ? job : names + " (" + job + ")";
   std::string text = id_ranges(ids, 3);
-  if (!inner_ids.empty()) text += "; " + id_ranges(inner_ids, 3) + " in the container";
+  if (const auto inner = inner_id_words(profile, threads, 3); !inner.empty()) text += "; " + inner;
   if (!job.empty()) {
     text += "; " + job;
   } else if (profile.processes.size() > 1 && pids != ids && pids[0] != 0) {

@@ -173,6 +173,8 @@ TEST(Text, ShowsHostAndContainerIds) {
   made.profile.processes[0].container = repeated("3f9c2a1b", 8);
   EXPECT_THAT(text_of(made), StartsWith("app  pid 100 (1 in container 3f9c2a1b3f9c)  1 thread"));
   EXPECT_THAT(text_of(made), HasSubstr("io (107; 8 in the container)"));
+  made.profile.processes[0].container.clear();
+  EXPECT_THAT(text_of(made), HasSubstr("io (107; 8 in the pid namespace)"));
 }
 
 TEST(Text, OnlyHeldThreadsShowKernelFramesUnasked) {
