@@ -63,11 +63,15 @@ TEST(Outlier, IsTheRankOutsideMpiAndNotThoseThatItHoldsUp) {
               ElementsAre("rank 1"));
   EXPECT_THAT(MadeJob().ranks(3, "main;MPI_Barrier").ranks(1, "main;MPI_Recv").outliers(),
               ElementsAre("rank 3"));
+  EXPECT_THAT(MadeJob().ranks(3, "main;MPI_Barrier", 1).ranks(1, "main;solve", 1).outliers(),
+              ElementsAre("rank 3"));
 }
 
 TEST(Outlier, IsNotFoundInAJobThatGetsOn) {
   EXPECT_THAT(MadeJob().ranks(4, "main;a").ranks(4, "main;b").outliers(), IsEmpty());
   EXPECT_THAT(MadeJob().ranks(7, "main;sin", 1).ranks(1, "main;cos", 1).outliers(), IsEmpty());
+  EXPECT_THAT(MadeJob().ranks(1, "main;MPI_Barrier", 1).ranks(1, "main;solve", 1).outliers(),
+              IsEmpty());
   MadeJob slower;
   slower.ranks(7, "main;solve").ranks(1, "main;solve").add("main;halo", 3);
   EXPECT_THAT(slower.outliers(), IsEmpty());
