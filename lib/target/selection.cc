@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <map>
+#include <thread>
 
 #include "os/parse.h"
 #include "target/ask_each.h"
@@ -17,9 +18,26 @@
 namespace hotstack {
 namespace {
 
+// In the middle of an exec, a process shows neither an environment nor a command line.
+std::string read_environment(const ProcDir& dir) {
+  constexpr int kMostTries = 100;
+  std::string text;
+  for (int tries = 0, with_command = 0; tries < kMostTries && with_command < 4; ++tries) {
+    text = dir.read("environ").value_or("");
+    if (!text.empty()) break;
+    if (dir.read("cmdline").value_or("?").empty()) {
+      with_command = 0;
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    } else {
+      ++with_command;
+    }
+  }
+  return text;
+}
+
 std::vector<std::optional<Rank>> read_ranks(const std::vector<pid_t>& pids) {
   const auto answers = ask_each(pids, [](const ProcDir& dir) {
-    const auto claim = claimed_rank(allowed_variables(dir.read("environ").value_or("")));
+    const auto claim = claimed_rank(allowed_variables(read_environment(dir)));
     return claim ? fmt::format("{} {:d}", claim->rank, claim->from_mpi) : "";
   });
   std::vector<std::optional<RankClaim>> claims(pids.size());

@@ -57,6 +57,15 @@ TEST(Crowd, EveryRankIsInTheTreeWhateverTheLimitOnOpenFiles) {
   EXPECT_EQ(run_hotstack(dump + Arguments{"--ranks", "7-3"}).status, 2);
 }
 
+TEST(Ranks, AreFoundInTheMiddleOfAnExec) {
+  const std::string again = R"(exec sh -c "$0" "$0")";
+  Child rank({"env", "PMI_RANK=5", "sh", "-c", "echo ready; " + again, again});
+  rank.await();
+  for (int i = 0; i < 30; ++i) {
+    EXPECT_THAT(run_hotstack({"dump", rank.id(), "--ranks", "5"}).err, Not(HasSubstr("rank")));
+  }
+}
+
 TEST(Crowd, ManySavedProfilesMergeAndTheFirstBadOneIsNamed) {
   const Crowd crowd({"8", "ranks"});
   const TempDir folder;
