@@ -50,6 +50,7 @@ struct Spinner {
   Loop loop;
   std::string syscall;
   bool began_late;
+  std::string io_call;  // if it may be serving
 };
 
 // All of the thread's runs if it spun throughout, else those since it last slept if it has spun
@@ -75,6 +76,38 @@ std::string usual_syscall(const Profile& profile, std::span<const Run> runs, uin
     if (count * 2 > samples) return std::string(name);
   }
   return "";
+}
+
+// Whether the process read or wrote from each look at it to the next, from `since` on.
+bool keeps_moving_data(const Process& process, Nanos since) {
+  const std::vector<Usage>& usage = process.facts.usage;
+  const std::span later(std::ranges::lower_bound(usage, since, {}, &Usage::time), usage.end());
+  // A look can come right after another.
+  const auto stalls = [](const Usage& a, const Usage& b) {
+    return b.io == a.io && b.time - a.time >= std::chrono::milliseconds(50);
+  };
+  return later.size() >= 3 && later.back().io > later.front().io &&
+         std::ranges::adjacent_find(later, stalls) == later.end();
+}
+
+// A server at full load never rests either. Unlike a loop that is woken in vain, it does some work
+// between its calls for input and output, and data flows. Returns the commonest of late.
+std::string serving_call(const Suspect& suspect, std::span<const Run> runs, uint64_t samples) {
+  std::map<std::string_view, uint64_t> of_late;
+  uint64_t in_calls = 0;
+  for (const Run& run : runs) {
+    const std::string& syscall = suspect.profile.calls[run.call].syscall;
+    const WaitKind kind = syscall.empty() ? WaitKind::unknown : kind_of_call(syscall);
+    if (kind != WaitKind::events && kind != WaitKind::descriptor) continue;
+    in_calls += run.count;
+    if (run.end() >= (runs.front().start + runs.back().end()) / 2) of_late[syscall] += run.count;
+  }
+  if (of_late.empty() || in_calls * 10 >= samples * 9 ||
+      !keeps_moving_data(suspect.process, runs.front().start)) {
+    return "";
+  }
+  return std::string(
+      std::ranges::max_element(of_late, {}, [](auto& entry) { return entry.second; })->first);
 }
 
 std::string effort_words(const Profile& profile, const Spinner& first, double cpu, double kernel,
@@ -122,16 +155,23 @@ Finding spin_finding(const Suspect& suspect, const std::vector<Spinner>& spinner
   const bool many = threads.size() > 1;
 
   Finding finding = suspect.finding(FindingKind::spin, threads);
-  finding.text = fmt::format("Spinning: {} {}{}", thread_words(suspect.profile, threads),
+  finding.text = fmt::format("{}: {} {}{}", first.io_call.empty() ? "Spinning" : "Busy",
+                             thread_words(suspect.profile, threads),
                              effort_words(suspect.profile, first, cpu, kernel, many),
                              loop_words(suspect.profile, first.loop, many));
   if (finding.text.ends_with(',')) finding.text.pop_back();
   finding.text += '.';
+  if (!first.io_call.empty()) {
+    finding.text += fmt::format(
+        " {} back to {}, and the process moves data throughout, so this may be plain load.",
+        many ? "They come" : "It comes", first.io_call);
+  }
   finding.facts = {{"cpu_percent", cpu},
                    {"kernel_percent", kernel},
                    {"mode", kernel >= 50 ? "kernel" : "user"},
                    {"seconds", in_seconds(first.effort.span)}};
   if (!first.syscall.empty()) finding.facts.push_back({"syscall", first.syscall});
+  if (!first.io_call.empty()) finding.facts.push_back({"io_call", first.io_call});
   if (first.loop.frame) {
     const Frame& frame = suspect.profile.frames[*first.loop.frame];
     finding.facts.push_back({"function", frame.function});
@@ -151,7 +191,7 @@ void find_spins(const Suspect& suspect, Findings& findings) {
   if (suspect.came_and_went()) return;
   const Profile& profile = suspect.profile;
   // Threads in the same loop are one finding.
-  std::map<std::tuple<std::string, LoopShape, bool, bool>, std::vector<Spinner>> alike;
+  std::map<std::tuple<std::string, LoopShape, bool, bool, bool>, std::vector<Spinner>> alike;
   for (const Thread* thread : suspect.threads) {
     const std::span<const Run> runs = spinning_runs(suspect, *thread);
     if (runs.empty()) continue;
@@ -159,8 +199,11 @@ void find_spins(const Suspect& suspect, Findings& findings) {
     const bool in_kernel = effort.kernel_percent() >= 50;
     const Loop loop = find_loop(profile, runs, effort.kernel_percent() >= 20);
     const bool late = runs.size() < thread->runs.size();
-    alike[{loop.frame ? profile.frames[*loop.frame].function : "", loop.shape, in_kernel, late}]
-        .push_back({thread, effort, loop, usual_syscall(profile, runs, effort.samples), late});
+    const std::string io_call =
+        loop.shape == LoopShape::changing ? serving_call(suspect, runs, effort.samples) : "";
+    const std::string function = loop.frame ? profile.frames[*loop.frame].function : "";
+    alike[{function, loop.shape, in_kernel, late, io_call.empty()}].push_back(
+        {thread, effort, loop, usual_syscall(profile, runs, effort.samples), late, io_call});
   }
   for (const auto& entry : alike) findings.push_back(spin_finding(suspect, entry.second));
 }

@@ -189,6 +189,11 @@ Wait classify_wait(const Profile& profile, uint32_t process, const Run& run,
 
 }  // namespace
 
+WaitKind kind_of_call(std::string_view syscall) {
+  const WaitRule* rule = first_rule(kCallRules, [&](auto name) { return name == syscall; });
+  return rule != nullptr ? rule->kind : WaitKind::unknown;
+}
+
 Waits::Waits(const Profile& profile) : profile_(profile) {
   for (uint32_t process = 0; process < profile.processes.size(); ++process) {
     const ProcessFacts& facts = profile.processes[process].facts;

@@ -33,6 +33,9 @@ struct Wait {
   std::string words() const { return which.empty() ? what : what + " (" + which + ")"; }
 };
 
+// What a thread in that system call waits for, if it waits.
+WaitKind kind_of_call(std::string_view syscall);
+
 // Tells what the runs of a profile wait for, from their system call, their innermost frames and
 // the facts of their process.
 class Waits {

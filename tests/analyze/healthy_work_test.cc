@@ -13,6 +13,7 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
+using testing::StartsWith;
 
 std::vector<std::string> texts_found_in(const Profile& profile) {
   std::vector<std::string> texts;
@@ -60,6 +61,28 @@ TEST(HealthyWork, AServersHelpersAreNoOutliers) {
   add_process(made, "app").add("main;vacuum", 100, ThreadState::sleeping);
   add_process(made, "app").add("main;archive", 100, ThreadState::sleeping);
   EXPECT_THAT(texts_found_in(made.profile), IsEmpty());
+}
+
+TEST(HealthyWork, AServerAtFullLoadIsBusyUntilItStopsServing) {
+  const auto told = [](uint32_t polls_later, int looks_with_data) {
+    MadeProfile made;
+    const KernelCall poll{"epoll_wait"};
+    made.add("main;loop;epoll_wait", 5, ThreadState::running, StackEnd::root, poll);
+    made.add("main;loop;serve", 300);
+    if (polls_later > 0) {
+      made.add("main;loop;epoll_wait", polls_later, ThreadState::running, StackEnd::root, poll);
+    }
+    for (int look = 0; look < 30; ++look) {
+      made.profile.processes[0].facts.usage.push_back(
+          {.time = std::chrono::milliseconds(100) * look,
+           .io = static_cast<uint64_t>(std::min(look, looks_with_data))});
+    }
+    return texts_found_in(made.profile).at(0);
+  };
+  EXPECT_THAT(told(5, 30), StartsWith("Busy: "));
+  EXPECT_THAT(told(0, 30), StartsWith("Spinning: ")) << "it no longer takes work";
+  EXPECT_THAT(told(5, 20), StartsWith("Spinning: ")) << "data no longer flows";
+  EXPECT_THAT(told(4000, 30), StartsWith("Spinning: ")) << "it does little but poll";
 }
 
 TEST(Spin, InCodeWithoutANameIsPlacedByItsCaller) {

@@ -42,6 +42,18 @@ TEST(Spin, InEndlessRecursionKeepsGrowing) {
   EXPECT_THAT(findings_of_busy(scene), ContainsRegex("never left descend .* keeps growing"));
 }
 
+TEST(Spin, OfAnEventLoopThatGetsNoDataIsToldFromLoad) {
+  const Scene scene("event_loop", "at its end");
+  EXPECT_THAT(findings_of_busy(scene), AllOf(StartsWith("Spinning: "), Not(HasSubstr("load"))));
+}
+
+TEST(Spin, OfAServerAtFullLoadIsCalledBusy) {
+  const Scene scene("event_loop");
+  EXPECT_THAT(
+      findings_in(report_of({"-r", "500", "-d", "2", scene.id()})),
+      AllOf(StartsWith("Busy: "), ContainsRegex("It comes back to (poll|read), and the process")));
+}
+
 TEST(Spin, IsNotWorkBetweenRests) {
   const Scene scene("work_and_rest");
   EXPECT_EQ(findings_of({scene.id()}), "");
@@ -75,7 +87,7 @@ TEST(Deadlock, InAPidNamespaceHasBothIds) {
   Child child({"unshare", "--pid", "--fork", kTroubled, "deadlock"});
   child.await();
   EXPECT_THAT(findings_in(report_of({"-n", "10", "--children", child.id()})),
-              ContainsRegex("\"payer\" .2 in the container. of process [0-9]+ holds mutex"));
+              ContainsRegex("\"payer\" .2 in the pid namespace. of process [0-9]+ holds mutex"));
 }
 
 TEST(Deadlock, OnOneself) {

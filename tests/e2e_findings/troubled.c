@@ -103,6 +103,15 @@ static void spin_deeper(void) {
   descend(0);
 }
 
+// With an argument, the descriptor is at its end: always ready, and with nothing to read.
+static void event_loop(void) {
+  struct pollfd client[64];
+  const int input = open(*argument != '\0' ? "/dev/null" : "/dev/zero", O_RDONLY);
+  for (int i = 0; i < 64; ++i) client[i] = (struct pollfd){input, POLLIN, 0};
+  ready(0);
+  while (poll(client, 64, -1) > 0 && read(input, &(char){0}, 1) >= 0) compute(3000);
+}
+
 static void work_and_rest(void) {
   ready(0);
   for (;; usleep(30000)) compute(1000000);
@@ -367,31 +376,19 @@ int main(int argc, char** argv) {
 #define SCENE(body) \
   { #body, body }
   static const struct Job scenes[] = {
-      SCENE(spin_in_place),
-      SCENE(spin_over_calls),
-      SCENE(spin_in_kernel),
-      SCENE(spin_deeper),
-      SCENE(work_and_rest),
-      SCENE(deadlock),
-      SCENE(relock),
-      SCENE(dead_owner),
-      SCENE(long_hold),
-      SCENE(contention),
-      SCENE(light_locking),
-      SCENE(idle_pool),
-      SCENE(leader_follower_pool),
-      SCENE(listening_pool),
-      SCENE(stuck_vfork),
-      SCENE(quick_vforks),
-      SCENE(spawn_program),
-      SCENE(collect_result),
-      SCENE(prefork),
-      SCENE(open_files),
-      SCENE(hold_memory),
-      SCENE(fill_cache),
-      SCENE(leak),
-      SCENE(churn),
-      SCENE(waits),
+      SCENE(spin_in_place),  SCENE(spin_over_calls),
+      SCENE(spin_in_kernel), SCENE(spin_deeper),
+      SCENE(event_loop),     SCENE(work_and_rest),
+      SCENE(deadlock),       SCENE(relock),
+      SCENE(dead_owner),     SCENE(long_hold),
+      SCENE(contention),     SCENE(light_locking),
+      SCENE(idle_pool),      SCENE(leader_follower_pool),
+      SCENE(listening_pool), SCENE(stuck_vfork),
+      SCENE(quick_vforks),   SCENE(spawn_program),
+      SCENE(collect_result), SCENE(prefork),
+      SCENE(open_files),     SCENE(hold_memory),
+      SCENE(fill_cache),     SCENE(leak),
+      SCENE(churn),          SCENE(waits),
       SCENE(dead_mount),
   };
   argument = argc > 2 ? argv[2] : "";
