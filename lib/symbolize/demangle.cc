@@ -31,7 +31,8 @@ struct DemanglerOutput {
   std::jmp_buf too_long;
 };
 
-// The callback forms own no memory, and the only way to stop them is to jump out.
+// The only way to stop one is to jump out. They own no memory, except for a Rust name outside
+// ASCII; should a jump ever land in malloc, the watch over the calling thread or helper sees it.
 using Demangler = int (*)(const char*, int, demangle_callbackref, void*);
 
 bool demangle_into(DemanglerOutput& output, Demangler demangler, const char* symbol, int options) {
@@ -56,6 +57,19 @@ std::optional<std::string> run_demangler(Demangler demangler, const std::string&
   if (used >= kSlowRun) time_lost += used;
   if (!done) return std::nullopt;
   return std::string(output.text.data(), output.size);
+}
+
+// libiberty puts up to 64 bytes on the stack for each pair of a template and a reference to a
+// template's parameter. Enough of them would reach past the guard page, into other memory.
+bool fits_on_stack(std::string_view symbol) {
+  constexpr size_t kMostPairs = 16 << 10;
+  size_t references = 0;
+  for (size_t at = 1; at < symbol.size(); ++at) {
+    if (symbol[at] != 'T' && symbol[at] != 'S') continue;
+    if (symbol[at - 1] == 'R' || symbol[at - 1] == 'O') ++references;
+  }
+  return symbol.size() <= kLongestSymbol &&
+         references * std::ranges::count(symbol, 'I') <= kMostPairs;
 }
 
 std::string without_abi_tags(std::string name) {
@@ -143,7 +157,7 @@ std::string demangle(std::string_view symbol) {
   if (!name.starts_with("_Z") && !name.starts_with("_R")) return name;
   // Rust's legacy symbols are valid C++ symbols too, so Rust comes first.
   if (auto rust = run_demangler(rust_demangle_callback, name)) return *rust;
-  if (name.size() > kLongestSymbol) return name;
+  if (!fits_on_stack(name)) return name;
   auto cpp = run_demangler(cplus_demangle_v3_callback, name, DMGL_NO_RECURSE_LIMIT);
   return cpp ? without_parameters(without_abi_tags(std::move(*cpp))) : name;
 }

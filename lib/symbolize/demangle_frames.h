@@ -4,7 +4,8 @@
 
 namespace hotstack {
 
-// Gives the frames that another tool left mangled the names that a recording would have.
+// Gives the frames that another tool left mangled the names that a recording would have. The caller
+// must have no other threads.
 void demangle_frames(Profile& profile);
 
 }  // namespace hotstack

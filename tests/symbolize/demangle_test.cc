@@ -67,6 +67,19 @@ TEST(Demangle, ASymbolThatStandsForGigabytesStaysMangled) {
   EXPECT_EQ(demangle("_Z1fI1AIiiES0_IS1_S1_EEvv"), "f<A<int, int>, A<A<int, int>, A<int, int> > >");
 }
 
+TEST(Demangle, ASymbolThatWouldOverflowTheStackStaysMangled) {
+  const auto packs = [](int count, std::string_view argument) {
+    std::string pack = "J";
+    for (int i = 0; i < 100; ++i) pack += argument;
+    std::string all;
+    for (int i = 0; i < count; ++i) all += pack + 'E';
+    return all;
+  };
+  const std::string symbol = "_Z1fI" + packs(8, "1aIiE") + packs(12, "RT_") + 'E';
+  EXPECT_EQ(demangle(symbol), symbol);
+  EXPECT_TRUE(demangle("_Z1fI" + packs(8, "1aIiE") + "Evv").starts_with("f<a<int>, a<int>, "));
+}
+
 TEST(Demangle, SymbolsThatTakeForeverStayMangledHoweverManyThereAre) {
   // It binds 62^10 lifetimes, in a part that is counted through and not printed.
   const std::string endless = "_RNvMINvC1a1fFGzzzzzzzzzz_EuEu1g";
