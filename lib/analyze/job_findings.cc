@@ -28,6 +28,8 @@ std::vector<std::string> gist_of(const Profile& profile, const Finding& finding)
   for (const Finding::Fact& fact : finding.facts) {
     const auto* text = std::get_if<std::string>(&fact.value);
     if (text != nullptr && std::ranges::count(kTelling, fact.name) > 0) gist.push_back(*text);
+    // One that spins is unlike those that serve, whichever call they come back to.
+    if (fact.name == "io_call") gist.emplace_back(fact.name);
   }
   // A spin is told by its loop, in which each process is somewhere else.
   if (finding.kind != FindingKind::spin && !finding.stacks.empty()) {

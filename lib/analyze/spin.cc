@@ -1,7 +1,9 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "analyze/detectors.h"
 #include "analyze/loop.h"
@@ -162,9 +164,11 @@ Finding spin_finding(const Suspect& suspect, const std::vector<Spinner>& spinner
   if (finding.text.ends_with(',')) finding.text.pop_back();
   finding.text += '.';
   if (!first.io_call.empty()) {
+    std::set<std::string_view> calls;
+    for (const Spinner& spinner : spinners) calls.insert(spinner.io_call);
     finding.text += fmt::format(
         " {} back to {}, and the process moves data throughout, so this may be plain load.",
-        many ? "They come" : "It comes", first.io_call);
+        many ? "They come" : "It comes", fmt::join(calls, " or "));
   }
   finding.facts = {{"cpu_percent", cpu},
                    {"kernel_percent", kernel},

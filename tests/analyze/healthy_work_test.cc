@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "analyze/analyze.h"
+#include "analyze/job_findings.h"
 #include "profile/merge.h"
 #include "support/made_profile.h"
 
@@ -83,6 +84,25 @@ TEST(HealthyWork, AServerAtFullLoadIsBusyUntilItStopsServing) {
   EXPECT_THAT(told(0, 30), StartsWith("Spinning: ")) << "it no longer takes work";
   EXPECT_THAT(told(5, 20), StartsWith("Spinning: ")) << "data no longer flows";
   EXPECT_THAT(told(4000, 30), StartsWith("Spinning: ")) << "it does little but poll";
+}
+
+TEST(HealthyWork, AWorkerThatSpinsIsNotFoldedInWithThoseThatServe) {
+  MadeProfile made;
+  for (int worker = 0; worker < 5; ++worker) {
+    if (worker > 0) add_process(made, "app");
+    made.add("main;loop;serve", 300);
+    made.add("main;loop;read", 5, ThreadState::running, StackEnd::root, {"read"});
+    Process& process = made.profile.processes.back();
+    process.executable = "/bin/app";
+    for (uint64_t look = 0; look < 30; ++look) {
+      process.facts.usage.push_back(
+          {.time = std::chrono::milliseconds(100) * look, .io = worker == 4 ? 0 : look});
+    }
+  }
+  const std::vector<Finding> findings = fold_alike(made.profile, analyze(made.profile));
+  ASSERT_EQ(findings.size(), 2U);
+  EXPECT_THAT(findings[0].text, StartsWith("Busy: "));
+  EXPECT_THAT(findings[1].text, StartsWith("Spinning: thread 104"));
 }
 
 TEST(Spin, InCodeWithoutANameIsPlacedByItsCaller) {
