@@ -33,7 +33,7 @@ class EndRequests {
   // Waits a moment for either, lets the recorder work, and returns the signal that came, or 0.
   int pump(Recorder& recorder) const {
     std::array<pollfd, 2> watched = {{{fd_.get(), POLLIN, 0}, {recorder.fd(), POLLIN, 0}}};
-    poll(watched.data(), watched.size(), 100);
+    poll(watched.data(), watched.size(), 200);
     recorder.pump();
     return watched[0].revents != 0 ? take() : 0;
   }

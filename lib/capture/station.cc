@@ -77,13 +77,11 @@ void Station::begin(std::shared_ptr<Stop> stop) {
 }
 
 // Returns whether it was the timer that found the work.
-bool Station::await_work() {
-  // A thread that is let go often moves to an idle CPU, and comes back after its next stop.
-  constexpr int kMostIdleBeats = 6;
+bool Station::await_work(int idle_beats) {
   for (int beats = 0;; ++beats) {
     const Instant beat = next_beat_;
     bool by_timer = false;
-    if (beats < kMostIdleBeats && beat > Clock::now()) {
+    if (beats < idle_beats && beat > Clock::now()) {
       armed_for_ = beat;
       by_timer = !wake_holder_.wait_until(beat);
       armed_for_ = Instant::min();
@@ -96,16 +94,20 @@ bool Station::await_work() {
 
 void Station::hold() {
   run_ahead_of_others();
+  // A thread that is let go often moves to an idle CPU, and comes back after its next stop.
+  constexpr int kMostIdleBeats = 6;
   int cpu = -1;
-  for (bool detached = true; detached;) {
-    const bool by_timer = await_work();
+  for (bool detached = true, booked = false; detached;) {
+    const bool by_timer = await_work(booked ? 1 : kMostIdleBeats);
     const std::shared_ptr<Stop> stop = std::move(stop_);
+    booked = stop->booked;
     const bool moving = std::exchange(cpu, stop->cpu) != stop->cpu;
     if (moving) run_on(cpu);
     const auto move_reader = [this, cpu] { run_on(reader_cpu_ = cpu); };
     if (reader_cpu_ == cpu || send_reader(move_reader, kLongestErrand)) {
-      if (moving || !by_timer)
+      if (moving || !by_timer || Clock::now() < stop->at) {
         std::this_thread::sleep_until(std::max(stop->at, Clock::now() + kNap));
+      }
       detached = make(stop);
     } else {
       stop->snapshot = Errno{EINTR};
@@ -165,6 +167,11 @@ bool Station::make(const std::shared_ptr<Stop>& stop) {
   const bool stopped = stop->for_registers && stop->thread.stat().value_or({}).state == 'T';
   if (!stopped && read_if_asleep(stop)) {
     stop->cost = std::min<Nanos>(Clock::now() - woke, std::chrono::microseconds(50));
+    return true;
+  }
+
+  if (stop->unless_parent && stop->thread.has_children()) {
+    stop->snapshot = Errno{EINTR};
     return true;
   }
 

@@ -34,7 +34,7 @@ class Station {
   struct Errand;
 
   void hold();
-  bool await_work();
+  bool await_work(int idle_beats);
   void read();
   bool make(const std::shared_ptr<Stop>& stop);
   template <class Attachment>

@@ -26,6 +26,8 @@ struct Stop {
   std::optional<uint64_t> preemptions;  // so far, of a thread that is asleep at the request
   // A signal has stopped the thread, and the two registers that /proc shows were not enough.
   bool for_registers = false;
+  bool booked = false;         // it was ordered a tick ahead, as the next will be
+  bool unless_parent = false;  // it is off, with EINTR, if the thread has a child by then
 
   std::atomic<bool> interrupted = false;  // from now on, the thread runs no user code
   Result<Snapshot> snapshot = Errno{0};

@@ -78,6 +78,11 @@ void WatchedThread::start() {
   }).detach();
 }
 
+bool WatchedThread::in_call() const {
+  const std::lock_guard lock(thread_->mutex);
+  return thread_->hazard != nullptr;
+}
+
 bool WatchedThread::finished() const { return thread_->finished; }
 
 pid_t WatchedThread::id() const { return thread_->id; }

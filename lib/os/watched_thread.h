@@ -45,6 +45,7 @@ class WatchedThread {
 
   // Replaces the thread if it is stuck or has crashed. One other thread calls this regularly.
   void check();
+  bool in_call() const;
   bool finished() const;
   pid_t id() const;
 

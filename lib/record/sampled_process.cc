@@ -14,7 +14,7 @@ namespace {
 // Up to this many quiet threads, a look at each is as cheap as finding out whether it is needed.
 constexpr size_t kFewThreads = 16;
 // A quiet thread that wakes is seen after this time and two ticks at most.
-constexpr Nanos kLongestUnseen = std::chrono::milliseconds(50);
+constexpr Nanos kLongestUnseen = std::chrono::milliseconds(60);
 constexpr int kMostRevisits = 32;
 
 // When work that began at `began` may be repeated: so that it takes a small share of the time,
@@ -257,6 +257,11 @@ bool SampledProcess::pursue() {
   }
   if (started_ && !ended_) report_changes();
   return owed && !ended_;
+}
+
+size_t SampledProcess::book_stops(Instant at, Release release) {
+  return std::ranges::count_if(active_,
+                               [&](SampledThread* t) { return t->book_stop(at, release); });
 }
 
 void SampledProcess::give_up() {

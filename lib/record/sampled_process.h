@@ -24,6 +24,8 @@ class SampledProcess {
   void visit();
   // Gets on with the samples that are owed, and returns whether any still is.
   bool pursue();
+  // Returns how many of its threads have their next stop ordered.
+  size_t book_stops(Instant at, Release release);
   void give_up();
   // Between ticks that are far apart.
   void check_for_exit();

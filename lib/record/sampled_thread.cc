@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 
 #include "capture/sentry.h"
 #include "os/seccomp.h"
@@ -17,12 +16,13 @@ namespace {
 constexpr Nanos kQuietAfter = std::chrono::seconds(1);
 constexpr Nanos kLookInterval = std::chrono::milliseconds(20);
 constexpr Nanos kLongestDebt = std::chrono::seconds(1);
-constexpr Nanos kParentTime = std::chrono::seconds(5);
 constexpr Nanos kRefusalTime = std::chrono::seconds(1);
 // An interrupted thread that uses this much CPU and does not stop is looping in the kernel.
 constexpr Nanos kKernelLoop = std::chrono::milliseconds(5);
 // A stop that a stall made long says nothing about what the next will cost.
 constexpr Nanos kLargestCharge = std::chrono::milliseconds(3);
+// A young thread's process may be about to exec or to end, and then nothing could be unwound.
+constexpr uint64_t kYoung = 16;
 constexpr int kMostStops = 12;
 constexpr int kMostReads = 64;
 constexpr int kMostRefusals = 3;
@@ -77,6 +77,11 @@ bool SampledThread::visit() {
     owed_ = tick;
     owed_since_ = now;
     attempts_ = refusals_ = 0;
+    // After a pause, or for a tick that was hastened, a booked stop is of another time.
+    if (std::exchange(booked_, false) && stop_->at == process_.all.stop_at && now < next_look_) {
+      stop_is_late_ = false;
+      look();
+    }
   }
   pursue();
   left_owing_ = owed();
@@ -96,11 +101,35 @@ void SampledThread::forget() {
 void SampledThread::pursue() {
   while (owed_ && step()) {
   }
-  // A young thread's process may be about to exec or to end, and then nothing could be unwound.
-  constexpr uint64_t kYoung = 16;
   if (owed_ && (!stop_ || attempts_ + refusals_ > 0 || samples_ < kYoung)) {
     process_.all.hurry = true;
   }
+}
+
+// Only a thread that has had a CPU to itself can be expected on the same one at the next tick.
+bool SampledThread::book_stop(Instant at, Release release) {
+  if (ended_ || owed_ || stop_ || asleep_ || unseen_ || !load_.has_own_cpu() ||
+      load_.mostly_in_kernel() || samples_ < kYoung) {
+    return false;
+  }
+  if (release == Release::unattended) look();
+  const Instant now = Clock::now();
+  if (!stat_ || stat_->state == 'S' || !may_stop(*stat_, now) || parenthood_.remembered(now)) {
+    return false;
+  }
+  stop_is_late_ = true;
+  return booked_ = order_stop(*stat_, at);
+}
+
+void SampledThread::look() {
+  stat_ = files_.stat();
+  if (!stat_ || stat_->dead()) return;
+  load_.note(*stat_);
+  announce(stat_->name);
+}
+
+bool SampledThread::may_stop(const ProcStat& stat, Instant now) const {
+  return !stat.io_worker() && !process_.all.options.no_stop && now >= no_stop_until_;
 }
 
 bool SampledThread::step() {
@@ -123,20 +152,19 @@ bool SampledThread::step() {
     next_look_ = now + kLookInterval;
   }
 
-  const auto stat = files_.stat();
+  look();
+  const Result<ProcStat>& stat = stat_;
   if (stat ? stat->dead() : stat.error().gone()) {
     end();
     return false;
   }
-  if (stat) load_.note(*stat);
-  if (stat || !index_) announce(stat ? stat->name : files_.status().value_or(ProcStatus{}).name);
+  if (!index_) announce(files_.status().value_or(ProcStatus{}).name);
 
   if (const auto snapshot = read_if_halted()) return conclude(*snapshot, std::nullopt);
   if (wants_registers_ && stat) return begin_stop(*stat);
 
-  const bool may_stop = stat && !stat->io_worker() && !all.options.no_stop &&
-                        now >= no_stop_until_ &&
-                        !((stat->state == 'R' || load_.busy()) && spared_for_children(*stat, now));
+  const bool stoppable = stat && may_stop(*stat, now) &&
+                         !((stat->state == 'R' || load_.busy()) && spared_for_children(*stat, now));
   bool running = stat && stat->state == 'R';
   // On a crowded machine the first answer may never come, and a busy process would look idle.
   if (running && samples_ == 0) {
@@ -144,7 +172,7 @@ bool SampledThread::step() {
         message::Sample{.thread = *index_, .tick = *owed_, .end = StackEnd::not_stopped});
   }
   // For a busy thread, the station alone decides: two looks would each bias the result.
-  if (!running && (stop_ || !may_stop || !load_.busy())) {
+  if (!running && (stop_ || !stoppable || !load_.busy())) {
     std::optional<Glimpse> glimpse;
     if (just_read && stat) glimpse = {*just_read, stat->state};
     const bool again = try_asleep(glimpse, running);
@@ -152,11 +180,11 @@ bool SampledThread::step() {
   }
   if (!stat) return try_again(StackEnd::blocked);
   if (stop_) return await_late_stop();
-  if (!running && !may_stop) {
+  if (!running && !stoppable) {
     report({.end = StackEnd::not_stopped, .state = state_of(stat->state)});
     return false;
   }
-  if (!may_stop) return try_perf(stat->io_worker() ? StackEnd::kernel_only : why_no_stop_);
+  if (!stoppable) return try_perf(stat->io_worker() ? StackEnd::kernel_only : why_no_stop_);
   if (running && stat->state != 'R' && spared_for_children(*stat, now)) {
     return try_perf(StackEnd::not_stopped);
   }
@@ -169,18 +197,9 @@ bool SampledThread::step() {
   return begin_stop(*stat);
 }
 
-// The kernel discards a SIGCHLD that nobody handles, unless the parent thread is traced. Then it
-// wakes another thread with it, whose call fails with EINTR. Language runtimes repeat such calls.
 bool SampledThread::spared_for_children(const ProcStat& stat, Instant now) {
-  if (stat.threads < 2 || (stat.handled_signals >> (SIGCHLD - 1) & 1) != 0 ||
-      process_.all.options.rate == 0 || !process_.runtimes.empty() || stop_) {
-    return false;
-  }
-  if (now >= parent_until_) {
-    if (!files_.has_children()) return false;
-    parent_until_ = now + kParentTime;
-  }
-  return perf_.open(cpu_time()).code == 0;
+  return !stop_ && minds_sigchld(stat, process_) && parenthood_.check(files_, now) &&
+         perf_.open(cpu_time()).code == 0;
 }
 
 std::optional<Snapshot> SampledThread::read_if_halted() {
@@ -223,21 +242,27 @@ bool SampledThread::try_asleep(std::optional<Glimpse> glimpse, bool& running) {
   return false;
 }
 
-bool SampledThread::begin_stop(const ProcStat& stat) {
+bool SampledThread::order_stop(const ProcStat& stat, Instant at) {
   prepare_plan();
   // On the CPU of a real-time thread, the station might never get its turn.
-  std::shared_ptr<Stop> stop(new Stop{files_, plan_, stat.realtime ? -1 : stat.cpu,
-                                      process_.all.stop_at,
+  std::shared_ptr<Stop> stop(new Stop{files_, plan_, stat.realtime ? -1 : stat.cpu, at,
                                       unseen_ ? state_of(stat.state) : ThreadState::running});
   stop->for_registers = std::exchange(wants_registers_, false);
+  stop->booked = !owed_;
+  stop->unless_parent = stop->booked && minds_sigchld(stat, process_);
   if (stat.state == 'S' && !unseen_) {
     stop->preemptions = files_.status().value_or(ProcStatus{}).preemptions;
   }
-  if (process_.all.stopper.begin(stop)) {
-    stop_ = std::move(stop);
+  if (!process_.all.stopper.begin(stop)) return false;
+  stop_ = std::move(stop);
+  next_look_ = std::max(Clock::now(), at) + kLookInterval;
+  cpu_when_interrupted_.reset();
+  return true;
+}
+
+bool SampledThread::begin_stop(const ProcStat& stat) {
+  if (order_stop(stat, process_.all.stop_at)) {
     stop_is_late_ = false;
-    next_look_ = Clock::now() + kLookInterval;
-    cpu_when_interrupted_.reset();
   } else if (Clock::now() - owed_since_ > kLongestDebt) {
     return try_perf(StackEnd::not_stopped);
   }

@@ -7,11 +7,15 @@
 #include "capture/sleeper.h"
 #include "capture/stop.h"
 #include "record/fault_sampling.h"
+#include "record/parenthood.h"
 #include "record/perf_sampling.h"
 #include "record/sampling.h"
 #include "record/thread_load.h"
 
 namespace hotstack {
+
+// Whether the sampler kept the spare CPU taken when threads were let go. If not, they may be there.
+enum class Release { attended, unattended };
 
 // Gets one sample of a thread for each tick, in the way that harms it least: none if it has not run
 // since the last, from /proc if it is asleep, else by a stop or from perf events. No call waits.
@@ -25,6 +29,8 @@ class SampledThread {
   bool visit();
   // Gets on with the sample that is owed.
   void pursue();
+  // Orders the next tick's stop now, if the thread is likely to need one. True if it did.
+  bool book_stop(Instant at, Release release);
   // Pays what is owed with what there is: as a rule, a sample that has no stack.
   void give_up();
   // The next visit takes a sample even if the thread has not run.
@@ -53,6 +59,9 @@ class SampledThread {
   bool try_again(StackEnd otherwise);
   bool meet_refusal();
 
+  void look();
+  bool order_stop(const ProcStat& stat, Instant at);
+  bool may_stop(const ProcStat& stat, Instant now) const;
   bool spared_for_children(const ProcStat& stat, Instant now);
   bool needs_all_registers(const Snapshot& snapshot, const message::Sample& sample) const;
   void prepare_plan();
@@ -79,6 +88,7 @@ class SampledThread {
   std::optional<uint64_t> visited_;
   std::optional<Schedstat> asleep_;  // the latest sample holds while this is unchanged
   std::optional<Schedstat> just_read_;
+  Result<ProcStat> stat_ = Errno{ENOENT};  // as of the latest look
   Instant last_ran_;
   uint64_t samples_ = 0;
   uint32_t sentry_epoch_ = 0;
@@ -92,11 +102,12 @@ class SampledThread {
   std::optional<message::Sample> second_best_;  // if that stop does not come
 
   std::shared_ptr<Stop> stop_;
+  bool booked_ = false;        // its tick is yet to come
   bool stop_is_late_ = false;  // its tick got another sample, so its own is of no use
   Instant next_look_;          // at a thread that has not stopped yet
   std::optional<Nanos> cpu_when_interrupted_;
   Instant no_stop_until_{};
-  Instant parent_until_{};  // it counts as having children
+  Parenthood parenthood_;
   StackEnd why_no_stop_ = StackEnd::not_stopped;
 };
 

@@ -18,6 +18,8 @@ constexpr Nanos kLatestLook = std::chrono::milliseconds(8);
 // A tick's stops come this long after its start, which is the time for handing them out.
 constexpr Nanos kLead = std::chrono::microseconds(400);
 constexpr Nanos kLongestVigil = std::chrono::microseconds(300);
+// Further ahead, a booked stop would keep Ctrl-C waiting, and the thread could be on another CPU.
+constexpr Nanos kLongestBooking = std::chrono::milliseconds(25);
 constexpr Nanos kLeisure = std::chrono::milliseconds(21);
 constexpr Nanos kExitCheck = std::chrono::milliseconds(100);
 // How long after the last tick its samples may take to come.
@@ -56,7 +58,8 @@ void Sampler::look(uint32_t number) {
 }
 
 void Sampler::await_owed(Instant deadline) {
-  for (Nanos delay = kFirstLook; pursue() && Clock::now() < deadline;
+  const auto under_way = [&] { return pursue() || (booked_ > 0 && !all_.stopper.settled()); };
+  for (Nanos delay = kFirstLook; under_way() && Clock::now() < deadline;
        delay = std::min(delay * 2, kLatestLook)) {
     std::this_thread::sleep_for(delay);
   }
@@ -82,22 +85,27 @@ void Sampler::run() {
   if (!all_.options.command.empty()) processes_.clear();
 }
 
+Instant Sampler::next_stop_time() const {
+  return all_.ticker.due() + std::min(kLead, all_.options.period() / 2);
+}
+
 bool Sampler::begin_tick() {
   const RecordOptions& options = all_.options;
   const uint64_t most = options.rate > 0 ? options.ticks : 1;
   if (most > 0 && next_tick_ >= most) return false;
   // There is always a first tick, however early the end comes.
-  if (next_tick_ > 0 && !wait_until(all_.ticker.due())) return false;
+  const bool handed_out = booked_ > 0 && booked_ == cpus_ - 1;
+  const Instant start = handed_out ? next_stop_time() : all_.ticker.due();
+  if (next_tick_ > 0 && !wait_until(start)) return false;
   while (paused_ && next_tick_ > 0 && look_wanted_ == looked_) {
     if (!wait_until(Clock::now() + kExitCheck)) return false;
   }
   looking_ = look_wanted_;
   all_.thorough = looking_ != looked_;
   if (all_.thorough) all_.ticker.hasten(Clock::now());
-  const Nanos lead = std::min(kLead, options.period() / 2);
-  all_.stop_at = all_.ticker.due() + lead;
+  all_.stop_at = next_stop_time();
   all_.outbox.send(all_.ticker.advance(next_tick_ > 0 ? Clock::now() : start_));
-  all_.stopper.expect(all_.ticker.due() + lead);
+  all_.stopper.expect(next_stop_time());
 
   // Where the targets could use every CPU, our own work is at their expense too.
   const bool crowded = std::exchange(all_.running_threads, 0) >= cpus_;
@@ -156,10 +164,24 @@ bool Sampler::pursue() {
 // That costs it a wake-up and its caches, and puts it under our timers. If ours is the only CPU to
 // spare, it is enough to be there at that moment.
 void Sampler::keep_spare_cpu_taken() {
-  if (cpus_ < 2 || all_.stopper.stops_under_way() != cpus_ - 1) return;
+  const size_t stops = std::max(all_.stopper.stops_under_way(), std::exchange(booked_, 0));
+  if (cpus_ < 2 || stops != cpus_ - 1) return;
   std::this_thread::sleep_until(all_.stop_at);
-  while (!all_.stopper.settled() && Clock::now() < all_.stop_at + kLongestVigil) sched_yield();
+  const bool in_time = all_.stopper.stops_under_way() == stops;
+  const Instant deadline = Clock::now() + kLongestVigil;
+  while (!all_.stopper.settled() && Clock::now() < deadline) sched_yield();
   pursue();
+  book_stops(in_time ? Release::attended : Release::unattended);
+}
+
+// With the next stops handed out now, the next tick needs one wake-up rather than two, and the
+// stations find their work even if that wake-up is late.
+void Sampler::book_stops(Release release) {
+  const Instant at = next_stop_time();
+  const bool last =
+      stopping_ || at >= end_ || all_.options.rate == 0 || next_tick_ == all_.options.ticks;
+  if (last || paused_ || all_.options.unattended || at >= Clock::now() + kLongestBooking) return;
+  for (const auto& process : processes_) booked_ += process->book_stops(at, release);
 }
 
 void Sampler::finish_tick() {

@@ -41,11 +41,13 @@ class Sampler {
   uint32_t looked() const { return looked_; }
 
  private:
+  Instant next_stop_time() const;
   bool begin_tick();
   bool wait_until(Instant time);
   bool pursue();
   void finish_tick();
   void keep_spare_cpu_taken();
+  void book_stops(Release release);
   void await_owed(Instant deadline);
   enum class Claim { by_parentage, by_sentry };
   void adopt(pid_t pid, Claim claim = Claim::by_parentage);
@@ -62,6 +64,7 @@ class Sampler {
   uint64_t next_tick_;
   size_t next_process_ = 0;
   const size_t cpus_ = usable_cpus();
+  size_t booked_ = 0;              // stops of the next tick
   std::optional<Nanos> cpu_time_;  // ours, at the last tick, if that found no CPU to spare
   Instant next_search_{};
   Instant next_sweep_{};

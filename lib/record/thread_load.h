@@ -16,6 +16,7 @@ class ThreadLoad {
   Nanos cpu_time() const { return latest_.cpu; }
   // The thread is often enough on a CPU that a look from afar would be out of date at once.
   bool busy() const { return share_ >= 0.05; }
+  bool has_own_cpu() const { return share_ >= 0.85; }
   bool mostly_in_kernel() const { return mostly_in_kernel_; }
   // Puts in `sample` what the thread has used since the sample before.
   void account(message::Sample& sample);

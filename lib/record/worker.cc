@@ -23,11 +23,12 @@
 namespace hotstack {
 namespace {
 
-constexpr int kRoundMilliseconds = 80;
+constexpr int kRoundMilliseconds = 160;
+// While the sampler may be stuck in a call, every round costs ticks or delays the end.
+constexpr int kWaryRoundMilliseconds = 40;
 // At first the front has most to take in, and a short recording should not wait for that.
 constexpr int kEarlyRoundMilliseconds = 20;
 constexpr Nanos kEarly = std::chrono::milliseconds(500);
-constexpr int kUnattendedRoundMilliseconds = 150;
 constexpr int kBusyRoundMilliseconds = 3;
 // After the end, how long the sampler may take, and how long stops that are under way may.
 constexpr Nanos kSamplerGrace = std::chrono::milliseconds(1200);
@@ -158,10 +159,11 @@ class Supervisor {
     const auto events = static_cast<short>((told_to_stop_ ? 0 : POLLIN) | (to_write ? POLLOUT : 0));
     std::array<pollfd, 3> watched = {
         {{socket_.get(), events, 0}, {signals_.get(), POLLIN, 0}, {wake_.get(), POLLIN, 0}}};
-    int round = unattended_ ? kUnattendedRoundMilliseconds : kRoundMilliseconds;
+    const bool wary = sampler_thread_.in_call() || (Clock::now() > end_ && !naming_);
+    int round = wary ? kWaryRoundMilliseconds : kRoundMilliseconds;
     if (Clock::now() - start_ < kEarly) round = kEarlyRoundMilliseconds;
     if (desk_.busy()) round = kBusyRoundMilliseconds;
-    poll(watched.data(), watched.size(), finished_ ? kRoundMilliseconds * 5 : round);
+    poll(watched.data(), watched.size(), finished_ ? kRoundMilliseconds * 2 : round);
     if ((watched[0].revents & (POLLHUP | POLLERR)) != 0) leave();
     if ((watched[0].revents & POLLIN) != 0 && !desk_.receive(socket_)) told_to_stop_ = true;
     for (signalfd_siginfo signal{};

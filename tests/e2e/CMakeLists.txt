@@ -1,6 +1,6 @@
 # A thread that shares its CPU waits most where the kernel preempts it, which shifts the true
 # shares; and a crowd would starve the other tests.
-hotstack_tests(e2e e2e LINKS util ALONE "^Accuracy|KnownSplit|CrowdedMachine")
+hotstack_tests(e2e e2e LINKS util hotstack_capture ALONE "^Accuracy|KnownSplit|CrowdedMachine|^OwnCpu")
 add_dependencies(e2e_test stuck-demo)
 
 add_test(NAME Soak.ShortRun COMMAND python3 "${PROJECT_SOURCE_DIR}/scripts/soak.py"

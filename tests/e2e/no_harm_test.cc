@@ -48,6 +48,25 @@ TEST(Unseen, AnEventLoopSeesNoEintrAndItsTimersRunOut) {
   }
 }
 
+// The stops of a thread that has a CPU to itself are ordered a tick ahead.
+TEST(OwnCpu, AThreadThatFallsAsleepBeforeItsStopIsLeftAsleep) {
+  RunningTarget target("event_loop", {"spells"});
+  const Folded profile = folded_profile({target.id(), "-d", "2"});
+  const auto computing = static_cast<double>(profile.count("spell"));
+  const auto waiting = static_cast<double>(profile.count("in_epoll;epoll_wait"));
+  EXPECT_NEAR(waiting / (computing + waiting), 0.2, 0.08) << profile;
+  EXPECT_THAT(ask_counts(target), ElementsAre(Gt(0), 0, 0, 0));
+}
+
+TEST(OwnCpu, AThreadIsStoppedOnceForEachTick) {
+  const RunningTarget target("load", {"1", "0"});
+  const pid_t busy = thread_named(target.pid(), "busy");
+  const uint64_t before = voluntary_switches(busy);
+  EXPECT_EQ(folded_profile({target.id(), "-n", "80"}).count("busy"), 80U);
+  // The first sample may take a second stop, for more of the stack.
+  EXPECT_LE(voluntary_switches(busy) - before, 82U);
+}
+
 TEST(Unseen, AnUnhandledSigchldWakesNoOtherThread) {
   REQUIRE_ROOT();
   RunningTarget target("forker");

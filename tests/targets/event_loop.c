@@ -1,6 +1,7 @@
-// event_loop idle|busy: waits in the calls that a stop makes fail with EINTR, and counts what
-// should never happen. A line of input makes it print: rounds, interruptions, timeouts that came
-// early, and those that came after twice their time.
+// event_loop idle|busy|spells: waits in the calls that a stop makes fail with EINTR, and counts
+// what should never happen. With `spells`, one thread computes for long between its waits. A line
+// of input makes it print: rounds, interruptions, timeouts that came early, and those that came
+// after twice their time.
 #include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -15,6 +16,11 @@ static atomic_long early;
 static atomic_long late;
 static int timeout_ms;
 static long work;
+static int64_t spell_ns;
+
+FRAME void spell(void) {
+  for (const int64_t end = now_ns() + spell_ns; now_ns() < end;) burn(10000);
+}
 
 static void judge(long result, int64_t began) {
   const int64_t took_ms = (now_ns() - began) / 1000000;
@@ -27,6 +33,7 @@ static void judge(long result, int64_t began) {
   }
   ++rounds;
   burn(work);
+  spell();
 }
 
 FRAME void* in_epoll(void* unused) {
@@ -82,9 +89,12 @@ int main(int argc, char** argv) {
   const int busy = argc > 1 && strcmp(argv[1], "busy") == 0;
   timeout_ms = busy ? 1 : 100;
   work = busy ? 500000 : 0;
+  if (argc > 1 && strcmp(argv[1], "spells") == 0) spell_ns = 400000000;
   start_thread_at(in_epoll, NULL);
-  start_thread_at(in_sigtimedwait, NULL);
-  start_thread_at(in_recv, NULL);
+  if (spell_ns == 0) {
+    start_thread_at(in_sigtimedwait, NULL);
+    start_thread_at(in_recv, NULL);
+  }
   static int ends[2];
   if (busy) {
     socketpair(AF_UNIX, SOCK_STREAM, 0, ends);

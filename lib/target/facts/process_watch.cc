@@ -89,7 +89,7 @@ std::optional<SeenSetup> ProcessWatch::look_at_setup(SetupReader& reader) {
 bool ProcessWatch::read_usage(Nanos now, ProcessFacts& facts) {
   constexpr Nanos kLongestRest = std::chrono::milliseconds(500);
   // The kernel adds these figures up thread by thread, which takes a thousandth of this for each.
-  constexpr Nanos kRestForThread = std::chrono::microseconds(400);
+  constexpr Nanos kRestForThread = std::chrono::milliseconds(1);
   // A leak can reach its limit, and be killed, between two of the usual readings.
   const bool with_limits = now >= next_limits_ || highs_ > 0;
   meter_.read(process_->dir(), now, with_limits, facts, fresh_);
@@ -102,7 +102,9 @@ bool ProcessWatch::read_usage(Nanos now, ProcessFacts& facts) {
   }
   for (const Usage& usage : facts.usage) follow_memory(usage);
   if (with_limits) next_limits_ = now + kLongestRest;
-  next_usage_ = highs_ > 0 ? now : now + std::min(kRestForThread * threads, kLongestRest);
+  // A short profile needs several readings too.
+  const Nanos longest = std::clamp(now / 3, kLongestRest * 4 / 5, kLongestRest * 2);
+  next_usage_ = highs_ > 0 ? now : now + std::min(kRestForThread * threads, longest);
   return true;
 }
 
