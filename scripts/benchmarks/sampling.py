@@ -162,6 +162,9 @@ def many_sleepers(report: Report) -> None:
         result, profile = recorded(process.pid, "-d", 10)
         report.figure("rate held", profile["stats"]["ticks"] / 10, "Hz", at_least=94)
         report.figure("hotstack's CPU", result.cpu_seconds * 10, "% core", at_most=15)
+        minute = run(HOTSTACK, process.pid, "-d", 60)
+        report.figure("  over a minute, where the start weighs less", minute.cpu_seconds / 0.6,
+                      "% core", at_most=5)
         report.figure("hotstack's larger process", result.megabytes, "MB", at_most=50)
         report.figure("longest until a thread that woke was seen", max(wake_delays(process)) * 1e3,
                       "ms", at_most=100)
