@@ -61,7 +61,7 @@ bool SampledThread::visit() {
       return std::exchange(left_owing_, false);
     }
     if (schedstat) {
-      load_.note(schedstat->cpu_time, now);
+      load_.note(*schedstat, now);
       just_read_ = *schedstat;
     }
     perf_.drain(load_.cpu_time());
@@ -107,6 +107,7 @@ void SampledThread::pursue() {
 }
 
 // Only a thread that has had a CPU to itself can be expected on the same one at the next tick.
+// One that takes short sleeps needs a later look, to tell its being woken from its running.
 bool SampledThread::book_stop(Instant at, Release release) {
   if (ended_ || owed_ || stop_ || asleep_ || unseen_ || !load_.has_own_cpu() ||
       load_.mostly_in_kernel() || samples_ < kYoung) {
@@ -370,7 +371,7 @@ bool SampledThread::conclude(const Snapshot& snapshot, std::optional<Schedstat> 
   const int most = snapshot.source == Snapshot::Source::asleep ? kMostReads : kMostStops;
   if (walk.lacked_memory && ++attempts_ < most) return true;
   if (walk.doubted_code && ++attempts_ < kMostStops) return true;
-  if (asleep) load_.note(asleep->cpu_time, Clock::now());
+  if (asleep) load_.note(*asleep, Clock::now());
   // What blocked the read may pass while the thread sleeps on.
   if (snapshot.has_registers() || snapshot.lack != StackEnd::blocked) asleep_ = asleep;
   // The sentry may be about to hold the thread, and will then have all its registers.

@@ -1,11 +1,17 @@
 #include "record/thread_load.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace hotstack {
 
-void ThreadLoad::note(Nanos cpu_time, Instant now) {
+void ThreadLoad::note(const Schedstat& schedstat, Instant now) {
   constexpr Nanos kMemory = std::chrono::milliseconds(100);
+  // A stop makes two, and the kernel's own work may add as many.
+  constexpr uint64_t kUsualTimeslices = 4;
+  const Nanos cpu_time = schedstat.cpu_time;
+  const uint64_t added = schedstat.timeslices - std::exchange(timeslices_, schedstat.timeslices);
+  unbroken_looks_ = added <= kUsualTimeslices ? unbroken_looks_ + 1 : 0;
   if (noted_) {
     const auto used = static_cast<double>(std::max(cpu_time - latest_.cpu, Nanos{}).count());
     const auto passed = static_cast<double>((now - *noted_).count());

@@ -10,13 +10,14 @@ namespace hotstack {
 // How much CPU one thread uses, and where.
 class ThreadLoad {
  public:
-  void note(Nanos cpu_time, Instant now);
+  void note(const Schedstat& schedstat, Instant now);
   void note(const ProcStat& stat);
 
   Nanos cpu_time() const { return latest_.cpu; }
   // The thread is often enough on a CPU that a look from afar would be out of date at once.
   bool busy() const { return share_ >= 0.05; }
-  bool has_own_cpu() const { return share_ >= 0.85; }
+  // It has not been sleeping either, however briefly.
+  bool has_own_cpu() const { return share_ >= 0.85 && unbroken_looks_ >= 3; }
   bool mostly_in_kernel() const { return mostly_in_kernel_; }
   // Puts in `sample` what the thread has used since the sample before.
   void account(message::Sample& sample);
@@ -34,6 +35,8 @@ class ThreadLoad {
   Counters judged_;  // when `mostly_in_kernel_` was
   std::optional<Instant> noted_;
   double share_ = 0;  // of one CPU, of late
+  uint64_t timeslices_ = 0;
+  uint64_t unbroken_looks_ = 0;  // in a row
   bool mostly_in_kernel_ = false;
 };
 
