@@ -13,7 +13,7 @@ namespace {
 
 constexpr int kAlarm = SIGVTALRM;
 
-thread_local sigjmp_buf* volatile way_out = nullptr;
+thread_local sigjmp_buf* volatile past_limit = nullptr;
 
 // It rings on the thread that made it, by that thread's CPU time.
 class CpuAlarm {
@@ -21,7 +21,7 @@ class CpuAlarm {
   CpuAlarm() {
     struct sigaction action {};
     action.sa_handler = [](int /*signal*/) {
-      if (way_out != nullptr) siglongjmp(*way_out, 1);
+      if (past_limit != nullptr) siglongjmp(*past_limit, 1);
     };
     // The jump restores no mask, which spares each call a system call.
     action.sa_flags = SA_NODEFER | SA_RESTART;
@@ -60,13 +60,13 @@ Nanos run_with_cpu_limit(Nanos limit, const std::function<void()>& work) {
   thread_local CpuAlarm alarm;
   sigjmp_buf here;
   if (sigsetjmp(here, 0) != 0) {
-    way_out = nullptr;
+    past_limit = nullptr;
     return limit;
   }
-  way_out = &here;
+  past_limit = &here;
   alarm.set(limit);
   work();
-  way_out = nullptr;
+  past_limit = nullptr;
   return limit - std::min(alarm.set({}).value_or(limit), limit);
 }
 

@@ -65,7 +65,8 @@ bool fits_on_stack(std::string_view symbol) {
   constexpr size_t kMostPairs = 16 << 10;
   size_t references = 0;
   for (size_t at = 1; at < symbol.size(); ++at) {
-    if (symbol[at] != 'T' && symbol[at] != 'S') continue;
+    // A parameter has several spellings, but each begins with a capital.
+    if (symbol[at] < 'A' || symbol[at] > 'Z') continue;
     if (symbol[at - 1] == 'R' || symbol[at - 1] == 'O') ++references;
   }
   return symbol.size() <= kLongestSymbol &&

@@ -75,8 +75,10 @@ TEST(Demangle, ASymbolThatWouldOverflowTheStackStaysMangled) {
     for (int i = 0; i < count; ++i) all += pack + 'E';
     return all;
   };
-  const std::string symbol = "_Z1fI" + packs(8, "1aIiE") + packs(12, "RT_") + 'E';
-  EXPECT_EQ(demangle(symbol), symbol);
+  for (const std::string& references : {packs(12, "RT_"), packs(8, "RNT_E")}) {
+    const std::string symbol = "_Z1fI" + packs(8, "1aIiE") + references + 'E';
+    EXPECT_EQ(demangle(symbol), symbol);
+  }
   EXPECT_TRUE(demangle("_Z1fI" + packs(8, "1aIiE") + "Evv").starts_with("f<a<int>, a<int>, "));
 }
 

@@ -31,7 +31,7 @@ std::string finding_label(const Finding& finding) {
   };
   switch (finding.kind) {
     case FindingKind::spin:
-      return in(fact_text(finding, "io_call").empty() ? "spinning" : "busy", "function");
+      return in("spinning", "function");
     case FindingKind::uninterruptible:
       return in("stuck", "syscall");
     case FindingKind::outlier:
