@@ -167,7 +167,8 @@ Finding spin_finding(const Suspect& suspect, const std::vector<Spinner>& spinner
     std::set<std::string_view> calls;
     for (const Spinner& spinner : spinners) calls.insert(spinner.io_call);
     finding.text += fmt::format(
-        " {} back to {}, and the process moves data throughout, so this may be plain load.",
+        " {} back to {}, and the process moves data throughout. Plain load looks like this, but so "
+        "does a loop that logs.",
         many ? "They come" : "It comes", fmt::join(calls, " or "));
   }
   finding.facts = {{"cpu_percent", cpu},
