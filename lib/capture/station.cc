@@ -162,16 +162,16 @@ bool Station::read_if_asleep(const std::shared_ptr<Stop>& stop) {
 
 // False if the holder has to exit to get rid of its tracee.
 bool Station::make(const std::shared_ptr<Stop>& stop) {
-  // Look again at the last moment: from here, the thread cannot fall asleep before the interrupt.
   const Instant woke = Clock::now();
-  const bool stopped = stop->for_registers && stop->thread.stat().value_or({}).state == 'T';
-  if (!stopped && read_if_asleep(stop)) {
-    stop->cost = std::min<Nanos>(Clock::now() - woke, std::chrono::microseconds(50));
+  if (stop->unless_parent && stop->thread.has_children()) {
+    stop->snapshot = Errno{EINTR};
     return true;
   }
 
-  if (stop->unless_parent && stop->thread.has_children()) {
-    stop->snapshot = Errno{EINTR};
+  // Look again at the last moment: from here, the thread cannot fall asleep before the interrupt.
+  const bool stopped = stop->for_registers && stop->thread.stat().value_or({}).state == 'T';
+  if (!stopped && read_if_asleep(stop)) {
+    stop->cost = std::min<Nanos>(Clock::now() - woke, std::chrono::microseconds(50));
     return true;
   }
 

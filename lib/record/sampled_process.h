@@ -24,6 +24,7 @@ class SampledProcess {
   void visit();
   // Gets on with the samples that are owed, and returns whether any still is.
   bool pursue();
+  size_t active_threads() const { return active_.size(); }
   // Returns how many of its threads have their next stop ordered.
   size_t book_stops(Instant at, Release release);
   void give_up();

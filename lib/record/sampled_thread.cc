@@ -77,7 +77,7 @@ bool SampledThread::visit() {
     owed_ = tick;
     owed_since_ = now;
     attempts_ = refusals_ = 0;
-    // After a pause, or for a tick that was hastened, a booked stop is of another time.
+    // After a pause, a booked stop is of another time.
     if (std::exchange(booked_, false) && stop_->at == process_.all.stop_at && now < next_look_) {
       stop_is_late_ = false;
       look();

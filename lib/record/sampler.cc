@@ -181,6 +181,10 @@ void Sampler::book_stops(Release release) {
   const bool last =
       stopping_ || at >= end_ || all_.options.rate == 0 || next_tick_ == all_.options.ticks;
   if (last || paused_ || all_.options.unattended || at >= Clock::now() + kLongestBooking) return;
+  // Any other thread has to be looked at before the stops, which may change what it does.
+  size_t active = 0;
+  for (const auto& process : processes_) active += process->active_threads();
+  if (active != cpus_ - 1) return;
   for (const auto& process : processes_) booked_ += process->book_stops(at, release);
 }
 
