@@ -5,6 +5,8 @@
 #include <csetjmp>
 #include <csignal>
 
+#include "os/jump_signal.h"
+
 namespace hotstack {
 namespace {
 
@@ -22,15 +24,7 @@ void leave_call(int /*signal*/) {
 }  // namespace
 
 void Doorbell::answer_here() {
-  struct sigaction action {};
-  action.sa_handler = leave_call;
-  // With SA_NODEFER the jump has no mask to restore, which saves a system call for each wait.
-  action.sa_flags = SA_NODEFER | SA_RESTART;
-  sigaction(kBellSignal, &action, nullptr);
-  sigset_t bell;
-  sigemptyset(&bell);
-  sigaddset(&bell, kBellSignal);
-  pthread_sigmask(SIG_UNBLOCK, &bell, nullptr);
+  take_jump_signal(kBellSignal, leave_call);
   thread_ = gettid();
 }
 

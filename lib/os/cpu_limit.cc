@@ -8,6 +8,8 @@
 #include <ctime>
 #include <optional>
 
+#include "os/jump_signal.h"
+
 namespace hotstack {
 namespace {
 
@@ -19,17 +21,9 @@ thread_local sigjmp_buf* volatile past_limit = nullptr;
 class CpuAlarm {
  public:
   CpuAlarm() {
-    struct sigaction action {};
-    action.sa_handler = [](int /*signal*/) {
+    take_jump_signal(kAlarm, [](int /*signal*/) {
       if (past_limit != nullptr) siglongjmp(*past_limit, 1);
-    };
-    // The jump restores no mask, which spares each call a system call.
-    action.sa_flags = SA_NODEFER | SA_RESTART;
-    sigaction(kAlarm, &action, nullptr);
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, kAlarm);
-    pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
+    });
 
     sigevent event{};
     event.sigev_notify = SIGEV_THREAD_ID;
