@@ -88,7 +88,7 @@ std::optional<SeenSetup> ProcessWatch::look_at_setup(SetupReader& reader) {
 // False if the process is gone.
 bool ProcessWatch::read_usage(Nanos now, ProcessFacts& facts) {
   constexpr Nanos kLongestRest = std::chrono::milliseconds(500);
-  // The kernel adds these figures up thread by thread, which takes a thousandth of this for each.
+  // The kernel adds these figures up thread by thread, which takes about 0.4 µs for each.
   constexpr Nanos kRestForThread = std::chrono::milliseconds(1);
   // A leak can reach its limit, and be killed, between two of the usual readings.
   const bool with_limits = now >= next_limits_ || highs_ > 0;
