@@ -58,7 +58,7 @@ class Dump : public Command {
     if (recording_.selection.empty()) {
       throw UsageError("name what to dump: a pid, or --core FILE; see hotstack dump --help");
     }
-    recording_.options.rate = 0;
+    recording_.options.dump = true;
     return recording_.run();
   }
 
@@ -82,8 +82,11 @@ class Dump : public Command {
     }
     if (recording_.via.asks()) throw UsageError("--core reads a file here, and takes no --via");
     const Selection& selection = recording_.selection;
-    if (selection.children || !selection.ranks.empty() || recording_.options.no_stop) {
-      throw UsageError("--children, --ranks and --no-stop are for live processes, not for --core");
+    if (selection.children || !selection.ranks.empty() ||
+        recording_.options.stops != StopPolicy::where_safe) {
+      throw UsageError(
+          "--children, --ranks, --always-stop and --no-stop are for live processes, not for "
+          "--core");
     }
     recording_.outputs.open();
     Profile profile = read_core(core_, recording_.options);

@@ -146,14 +146,14 @@ void dump_in_turns(std::vector<pid_t> pids, const RecordOptions& options,
 Profile ask_hosts(const Recording& recording) {
   const RecordOptions& options = recording.options;
   const double seconds_of_ticks =
-      options.rate > 0 ? static_cast<double>(options.ticks) / options.rate : 0;
+      static_cast<double>(options.ticks) / options.rate;
   const Nanos time = options.duration > Nanos{}
                          ? options.duration
                          : Nanos(static_cast<int64_t>(std::min(seconds_of_ticks, 1e9) * 1e9));
   if (!options.command.empty()) {
     throw UsageError("--via cannot start a command; select a job that runs, as with --name");
   }
-  if (options.rate > 0 && time == Nanos{}) {
+  if (!options.dump && time == Nanos{}) {
     throw UsageError("--via needs an end, since Ctrl-C does not reach the hosts; give -d or -n");
   }
   Gatherer gatherer(recording.via.plan(time));
@@ -207,7 +207,7 @@ int Recording::run() {
   if (has_command) require_own_proc();
   std::vector<pid_t> left_over;
   if (!has_command) {
-    targets = select_targets(selection, warnings, options.rate == 0 ? &left_over : nullptr);
+    targets = select_targets(selection, warnings, options.dump ? &left_over : nullptr);
   }
   options.children = has_command || (selection.children && left_over.empty());
   options.command_writes_to_stderr = outputs.profile_on_stdout();

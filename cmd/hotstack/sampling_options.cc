@@ -9,8 +9,18 @@ namespace hotstack {
 
 void add_capture_options(const Options& options, RecordOptions& record) {
   const Options group = options.group("Sampling");
+  const auto choose = [&record](StopPolicy policy) {
+    return [&record, policy] {
+      if (record.stops != StopPolicy::where_safe && record.stops != policy) {
+        throw UsageError("give either --no-stop or --always-stop, not both");
+      }
+      record.stops = policy;
+    };
+  };
   group.flag("--no-stop", "Never stop a thread; running ones are sampled through perf events",
-             record.no_stop);
+             choose(StopPolicy::never));
+  group.flag("--always-stop", "Stop running threads even where that may cut a system call short",
+             choose(StopPolicy::always));
   group.value(
       "--max-depth", "N",
       fmt::format("Keep this many of a stack's innermost frames (default: {})", record.max_depth),

@@ -59,7 +59,7 @@ class Watch : public Command {
     }
     if (watch_.hold > Nanos{} && !record.catch_crashes)
       throw UsageError("--hold is for crashes; add --on-crash");
-    if (record.no_stop && (record.catch_crashes || record.catch_term)) {
+    if (record.stops == StopPolicy::never && (record.catch_crashes || record.catch_term)) {
       throw UsageError(
           "--on-crash and --on-term stop a thread at each signal; leave out --no-stop");
     }

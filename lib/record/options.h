@@ -4,16 +4,20 @@
 #include <string>
 #include <vector>
 
+#include "capture/stop_policy.h"
 #include "os/clock.h"
 
 namespace hotstack {
 
 struct RecordOptions {
-  double rate = 99;    // ticks a second; 0 takes one tick, for a dump
+  bool dump = false;   // one tick, whatever the next three say
+  double rate = 99;    // ticks a second
   Nanos duration{};    // 0: no limit
   uint64_t ticks = 0;  // 0: no limit
   size_t max_depth = 4096;
-  bool no_stop = false;
+  StopPolicy stops = StopPolicy::where_safe;
+  // Stops that may be under way at once. Each takes two threads of the worker.
+  size_t most_stops = SIZE_MAX;
   bool children = false;
 
   std::vector<std::string> debug_directories;
@@ -29,7 +33,7 @@ struct RecordOptions {
   bool catch_crashes = false;
   bool catch_term = false;
 
-  Nanos period() const { return Nanos(rate > 0 ? static_cast<int64_t>(1e9 / rate) : 0); }
+  Nanos period() const { return Nanos(dump ? 0 : static_cast<int64_t>(1e9 / rate)); }
 };
 
 }  // namespace hotstack

@@ -11,7 +11,7 @@ namespace hotstack {
 // wakes another thread with it, whose call fails with EINTR. Language runtimes repeat such calls.
 inline bool minds_sigchld(const ProcStat& stat, const ProcessSampling& process) {
   return stat.threads > 1 && (stat.handled_signals >> (SIGCHLD - 1) & 1) == 0 &&
-         process.all.options.rate != 0 && process.runtimes.empty();
+         !process.all.options.dump && process.runtimes.empty();
 }
 
 // Whether a thread counts as having children. One that has had some is likely to have more.

@@ -24,7 +24,7 @@ constexpr int kMostWorkersLost = 3;
 Recorder::Recorder(std::vector<Target> targets, RecordOptions options)
     : targets_(std::move(targets)),
       options_(std::move(options)),
-      builder_(options_.rate, options_.period(), read_clock(CLOCK_REALTIME).value_or(Nanos{})) {
+      builder_(options_.dump ? 0 : options_.rate, options_.period(), read_clock(CLOCK_REALTIME).value_or(Nanos{})) {
   // If the worker dies, its command becomes our child.
   if (!options_.command.empty()) prctl(PR_SET_CHILD_SUBREAPER, 1);
   start_worker();
@@ -151,7 +151,7 @@ void Recorder::lose_worker(const std::string& how) {
   const bool time_is_up = options_.duration > Nanos{} && elapsed() >= options_.duration;
   const bool never_started = !options_.command.empty() && command_ == 0;
   if (++workers_lost_ > kMostWorkersLost || !sampling_ || stopping_ || time_is_up ||
-      never_started || options_.rate == 0) {
+      never_started || options_.dump) {
     abandon();
     return;
   }

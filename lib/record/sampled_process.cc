@@ -56,7 +56,7 @@ bool SampledProcess::start() {
   described_.executable = shared_.space.executable();
   shared_.all.outbox.send(message::ProcessSeen{shared_.index, described_});
   shared_.watch = shared_.all.facts.watch(shared_.index, shared_.access);
-  if (shared_.all.options.rate == 0) shared_.watch->saw_mappings(std::move(mappings));
+  if (shared_.all.options.dump) shared_.watch->saw_mappings(std::move(mappings));
   report_changes();
   return !ended_;
 }
@@ -84,7 +84,7 @@ void SampledProcess::visit() {
   }
   sort_threads();
   report_changes();
-  if (shared_.all.options.rate == 0 && std::ranges::none_of(active_, &SampledThread::owed)) {
+  if (shared_.all.options.dump && std::ranges::none_of(active_, &SampledThread::owed)) {
     shared_.all.facts.hand_over(shared_.watch);
   }
 }
@@ -247,7 +247,7 @@ bool SampledProcess::pursue() {
   }
   if (ended_) return false;
   // A dump has no next tick to find a new process, or the thread that an exec has left.
-  if (shared_.all.options.rate == 0 && revisits_ < kMostRevisits &&
+  if (shared_.all.options.dump && revisits_ < kMostRevisits &&
       std::ranges::all_of(threads_, [](const auto& entry) { return entry.second->ended(); })) {
     ++revisits_;
     sort_threads();

@@ -130,7 +130,7 @@ void SampledThread::look() {
 }
 
 bool SampledThread::may_stop(const ProcStat& stat, Instant now) const {
-  return !stat.io_worker() && !process_.all.options.no_stop && now >= no_stop_until_;
+  return !stat.io_worker() && process_.all.options.stops != StopPolicy::never && now >= no_stop_until_;
 }
 
 bool SampledThread::step() {
@@ -237,7 +237,7 @@ bool SampledThread::try_asleep(std::optional<Glimpse> glimpse, bool& running) {
   if (sleeper.error().gone()) end();
   unseen_ = sleeper.error().code == ENOTSUP;
   running = !unseen_;
-  if (unseen_ && !process_.all.options.no_stop) {
+  if (unseen_ && process_.all.options.stops != StopPolicy::never) {
     process_.all.warn(std::string(kSleepersStoppedWarning));
   }
   return false;
@@ -350,7 +350,7 @@ bool SampledThread::needs_all_registers(const Snapshot& snapshot,
   const Sampling& all = process_.all;
   if (snapshot.source != Snapshot::Source::asleep || snapshot.state != ThreadState::stopped ||
       !snapshot.has_registers() || !snapshot.call.syscall.empty() || stop_ || process_.frozen ||
-      all.options.no_stop || all.stopper.sentry() != nullptr) {
+      all.options.stops == StopPolicy::never || all.stopper.sentry() != nullptr) {
     return false;
   }
   return (!is_complete(sample.end) && sample.end != StackEnd::max_depth) ||

@@ -91,7 +91,7 @@ Instant Sampler::next_stop_time() const {
 
 bool Sampler::begin_tick() {
   const RecordOptions& options = all_.options;
-  const uint64_t most = options.rate > 0 ? options.ticks : 1;
+  const uint64_t most = options.dump ? 1 : options.ticks;
   if (most > 0 && next_tick_ >= most) return false;
   // There is always a first tick, however early the end comes.
   const bool handed_out = booked_ > 0 && booked_ == cpus_ - 1;
@@ -179,7 +179,7 @@ void Sampler::keep_spare_cpu_taken() {
 void Sampler::book_stops(Release release) {
   const Instant at = next_stop_time();
   const bool last =
-      stopping_ || at >= end_ || all_.options.rate == 0 || next_tick_ == all_.options.ticks;
+      stopping_ || at >= end_ || all_.options.dump || next_tick_ == all_.options.ticks;
   if (last || paused_ || all_.options.unattended || at >= Clock::now() + kLongestBooking) return;
   // Any other thread has to be looked at before the stops, which may change what it does.
   size_t active = 0;
