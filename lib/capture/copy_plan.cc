@@ -37,7 +37,8 @@ std::vector<AddressRange> CopyPlan::ranges(Address sp) const {
   // The page below may be a guard page, which must not fail the read of the stack.
   const Address start = std::max(sp - kRedZone, sp.page());
   ranges.push_back({start, end});
-  if (start > sp - kRedZone) ranges.push_back({sp - kRedZone, start});
+  const bool at_floor = mapping && mapping->contains(stack_floor) && start <= stack_floor;
+  if (start > sp - kRedZone && !at_floor) ranges.push_back({sp - kRedZone, start});
 
   const auto add = [&](const Far& far, Address last_needed) {
     AddressRange range = far.range;

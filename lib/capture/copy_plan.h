@@ -30,6 +30,8 @@ class CopyPlan {
 
   // Keeps the copy inside the stack's mapping, since the next one may be anything.
   std::shared_ptr<const Readable> readable;
+  // The lowest address of the main thread's stack. A read below it would make the stack grow.
+  Address stack_floor;
   // Copied besides the stack.
   std::vector<AddressRange> also;
   std::vector<Follower> followers;

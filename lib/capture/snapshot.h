@@ -16,11 +16,11 @@ namespace hotstack {
 struct Snapshot {
   enum class Source : uint8_t {
     asleep,  // read through /proc while it stayed off the CPU
-    stop,
-    perf,  // only the top of the stack, whatever the plan asked for
+    held,    // by a stop, or by being kept off its CPU
+    perf,    // only the top of the stack, whatever the plan asked for
   };
 
-  Source source = Source::stop;
+  Source source = Source::held;
   Instant taken;
   Registers registers;  // none is known if the user's side of the thread could not be read
   CopiedMemory memory;

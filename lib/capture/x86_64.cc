@@ -1,28 +1,21 @@
 #include "capture/x86_64.h"
 
-#include <sys/syscall.h>
-
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <tuple>
 
 #include "capture/registers.h"
+#include "os/syscall_name.h"
 
 namespace hotstack {
 namespace {
 
 constexpr uint64_t kUserCodeSegment = 0x33;  // 64-bit code; 32-bit calls have other numbers
-constexpr int kEpollPwait2 = 441;
 // The kernel's own code for "call again, unless a handler runs".
 constexpr int64_t kRestartUnlessHandled = -514;
 
-// signal(7) lists these. `close` also gives EINTR, but has done its work by then.
-constexpr std::array kInterruptedByStops = {
-    SYS_epoll_wait, SYS_epoll_pwait,  kEpollPwait2,       SYS_rt_sigtimedwait, SYS_semop,
-    SYS_semtimedop, SYS_io_getevents, SYS_io_uring_enter, SYS_accept,          SYS_accept4,
-    SYS_connect,    SYS_recvfrom,     SYS_recvmsg,        SYS_recvmmsg,        SYS_sendto,
-    SYS_sendmsg,    SYS_sendmmsg,     SYS_read,           SYS_readv,           SYS_write,
-    SYS_writev,     SYS_preadv2,      SYS_pwritev2,       SYS_sendfile,        SYS_splice};
+constexpr std::array<unsigned, 6> kArguments = {5, 4, 1, 10, 8, 9};  // rdi rsi rdx r10 r8 r9
 
 }  // namespace
 
@@ -38,7 +31,6 @@ Registers registers_of(const user_regs_struct& stopped) {
 }
 
 Registers registers_of(const ProcSyscall& asleep) {
-  constexpr std::array<unsigned, 6> kArguments = {5, 4, 1, 10, 8, 9};  // rdi rsi rdx r10 r8 r9
   Registers registers;
   registers.set(kStackPointer, asleep.sp.value);
   registers.set(kProgramCounter, asleep.pc.value);
@@ -70,30 +62,63 @@ int syscall_of(const user_regs_struct& stopped) {
 
 bool was_woken_in_call(const user_regs_struct& stopped) {
   // The kernel's own codes for "call again".
-  const auto result = static_cast<int64_t>(stopped.rax);
+  const int64_t result = result_of(stopped);
   return syscall_of(stopped) >= 0 && (result == -EINTR || (result <= -512 && result >= -516));
 }
 
-std::array<uint64_t, 6> arguments_of(const user_regs_struct& stopped) {
-  return {stopped.rdi, stopped.rsi, stopped.rdx, stopped.r10, stopped.r8, stopped.r9};
+KernelCall call_of(const user_regs_struct& stopped) {
+  const int number = syscall_of(stopped);
+  if (number < 0) return {};
+  return {syscall_name(number), arguments_of(registers_of(stopped))};
+}
+
+int64_t result_of(const user_regs_struct& stopped) { return static_cast<int64_t>(stopped.rax); }
+
+std::array<uint64_t, 6> arguments_of(const Registers& registers) {
+  std::array<uint64_t, 6> arguments{};
+  std::ranges::transform(kArguments, arguments.begin(),
+                         [&](unsigned number) { return registers.get(number).value_or(0); });
+  return arguments;
+}
+
+user_regs_struct with_result(user_regs_struct stopped, int64_t result) {
+  stopped.rax = result;
+  return stopped;
+}
+
+user_regs_struct restarting(user_regs_struct stopped, const std::array<uint64_t, 6>& arguments) {
+  user_regs_struct& r = stopped;
+  std::tie(r.rdi, r.rsi, r.rdx, r.r10, r.r8, r.r9) = std::tuple_cat(arguments);
+  return with_result(stopped, kRestartUnlessHandled);
+}
+
+KernelEntry kernel_entry_at(std::string_view function) {
+  if (function.starts_with("entry_SYSCALL_64") || function == "do_syscall_64") {
+    return KernelEntry::system_call;
+  }
+  if (function.starts_with("asm_sysvec_") || function == "asm_common_interrupt") {
+    return KernelEntry::interrupt;
+  }
+  return function.starts_with("asm_exc_") ? KernelEntry::fault : KernelEntry::none;
 }
 
 std::string_view syscall_entered_at(std::string_view function) {
   // Which of these wrappers is left depends on what the kernel's compiler inlined. For a call
   // without arguments they are all one function, which may bear the 32-bit name.
-  for (const std::string_view entry : {"__x64_sys_", "__ia32_sys_", "__se_sys_", "__do_sys_"}) {
-    if (function.starts_with(entry)) return function.substr(entry.size());
+  for (const std::string_view entry :
+       {"__x64_sys_", "__ia32_sys_", "__se_sys_", "__do_sys_", "__sys_", "ksys_"}) {
+    if (function.starts_with(entry)) {
+      return function.substr(entry.size(), function.find('.') - entry.size());
+    }
   }
   return "";
 }
 
-std::optional<RegisterPatch> undo_interruption(const user_regs_struct& stopped) {
-  if (static_cast<int64_t>(stopped.rax) != -EINTR ||
-      std::ranges::count(kInterruptedByStops, syscall_of(stopped)) == 0) {
-    return std::nullopt;
+std::string_view syscall_among(std::span<const std::string> innermost_first) {
+  for (size_t i = innermost_first.size(); i-- > 0;) {
+    if (const auto call = syscall_entered_at(innermost_first[i]); !call.empty()) return call;
   }
-  return RegisterPatch{offsetof(user_regs_struct, rax),
-                       static_cast<uint64_t>(kRestartUnlessHandled)};
+  return "";
 }
 
 }  // namespace hotstack

@@ -12,6 +12,7 @@
 
 #include "os/address.h"
 #include "os/proc_text.h"
+#include "profile/thread.h"
 
 namespace hotstack {
 
@@ -44,17 +45,22 @@ Registers before_call(Registers registers, Address return_address);
 int syscall_of(const user_regs_struct& stopped);
 // Whether it had been waiting in that call until the stop.
 bool was_woken_in_call(const user_regs_struct& stopped);
-// The arguments of that call.
-std::array<uint64_t, 6> arguments_of(const user_regs_struct& stopped);
+// That call's name and arguments, and what it returns.
+KernelCall call_of(const user_regs_struct& stopped);
+int64_t result_of(const user_regs_struct& stopped);
+// The arguments of the call that a thread is inside of.
+std::array<uint64_t, 6> arguments_of(const Registers& registers);
+
+user_regs_struct with_result(user_regs_struct stopped, int64_t result);
+// Registers with which the kernel makes that call again, unless a signal's handler runs first.
+user_regs_struct restarting(user_regs_struct stopped, const std::array<uint64_t, 6>& arguments);
+
+// How user code enters the kernel, by the outermost functions of a kernel stack.
+enum class KernelEntry : uint8_t { none, system_call, interrupt, fault };
+KernelEntry kernel_entry_at(std::string_view function);
 // The system call that enters the kernel at `function`, or "".
 std::string_view syscall_entered_at(std::string_view function);
-
-// Some calls fail with EINTR when their thread stops, though no handler runs. For those that had
-// done nothing yet, this is the word to write in `struct user` so that the kernel calls again.
-struct RegisterPatch {
-  size_t offset;
-  uint64_t value;
-};
-std::optional<RegisterPatch> undo_interruption(const user_regs_struct& stopped);
+// The same for the outermost of a kernel stack's functions that tells.
+std::string_view syscall_among(std::span<const std::string> innermost_first);
 
 }  // namespace hotstack

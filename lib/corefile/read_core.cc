@@ -119,16 +119,8 @@ class CoreWalker {
   const RecordOptions options_;
   Outbox outbox_;
   Namer namer_{outbox_, options_};
-  // Nothing is stopped or watched: these two are idle.
-  Stopper stopper_;
-  FactGatherer facts_{outbox_, Clock::now(), [] {}};
-  Sampling all_{options_,
-                outbox_,
-                stopper_,
-                facts_,
-                Places(outbox_, namer_),
-                Ticker(Clock::now(), Nanos{}, Nanos{})};
-  ProcessSampling process_{all_, access_, AddressSpace(access_, all_.modules)};
+  WalkContext all_{options_, outbox_, namer_};
+  WalkedProcess process_{all_, access_};
   uint32_t next_ = 0;
   std::atomic<bool> named_ = false;
   Semaphore done_;

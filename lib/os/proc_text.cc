@@ -4,12 +4,16 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 
 #include "os/keyed_text.h"
 #include "os/parse.h"
 
 namespace hotstack {
 namespace {
+
+constexpr uint64_t kIgnoredByDefault =
+    1 << (SIGCHLD - 1) | 1 << (SIGCONT - 1) | 1 << (SIGURG - 1) | 1 << (SIGWINCH - 1);
 
 Nanos from_clock_ticks(uint64_t ticks) {
   static const uint64_t tick = 1'000'000'000 / sysconf(_SC_CLK_TCK);
@@ -90,9 +94,10 @@ std::optional<ProcStat> parse_stat(std::string_view text) {
                   .system_time = from_clock_ticks(number(15)),
                   .start_ticks = number(22),
                   .cpu = parse_integer<uint16_t>(fields[39]).value_or(0),
-                  .realtime = number(40) > 0,
+                  .realtime = fields[18].starts_with('-'),
                   .threads = number(20),
-                  .handled_signals = number(32) | number(33) | number(34)};
+                  .blocked_signals = number(32),
+                  .ignored_signals = number(33) | (kIgnoredByDefault & ~number(34))};
 }
 
 Nanos age_of(const ProcStat& stat) {
@@ -113,7 +118,8 @@ std::optional<ProcStatus> parse_status(std::string_view text) {
                     .namespace_ids = parse_ids(field("NSpid:")),
                     .threads = parse_integer<uint32_t>(field("Threads:")).value_or(0),
                     .has_memory = !field("VmSize:").empty(),
-                    .preemptions = parse_integer<uint64_t>(field("nonvoluntary_ctxt_switches:"))};
+                    .preemptions = parse_integer<uint64_t>(field("nonvoluntary_ctxt_switches:")),
+                    .sleeps = number_after(text, "voluntary_ctxt_switches:").value_or(0)};
 }
 
 std::optional<Schedstat> parse_schedstat(std::string_view text) {
@@ -122,6 +128,12 @@ std::optional<Schedstat> parse_schedstat(std::string_view text) {
   const auto timeslices = parse_integer<uint64_t>(take_word(text));
   if (!cpu_time || *cpu_time < 0 || !timeslices) return std::nullopt;
   return Schedstat{Nanos(*cpu_time), *timeslices};
+}
+
+std::optional<ProcIo> parse_io(std::string_view text) {
+  if (!number_after(text, "rchar:")) return std::nullopt;
+  const auto number = [&](std::string_view key) { return number_after(text, key).value_or(0); };
+  return ProcIo{{number("syscr:"), number("rchar:")}, {number("syscw:"), number("wchar:")}};
 }
 
 std::optional<ProcSyscall> parse_syscall(std::string_view text) {

@@ -26,10 +26,11 @@ struct ProcStat {
   Nanos system_time{};
   uint64_t start_ticks = 0;  // with the pid, it tells a process from a later one
   int cpu = 0;               // where it last ran
-  bool realtime = false;
-  uint64_t threads = 0;  // of its process
-  // Bit N-1 is set for each of the first 31 signals that is blocked, ignored or caught.
-  uint64_t handled_signals = 0;
+  bool realtime = false;     // by its own policy, or by a lock that lends it another's priority
+  uint64_t threads = 0;      // of its process
+  // Bit N-1 stands for signal N, of the first 31.
+  uint64_t blocked_signals = 0;
+  uint64_t ignored_signals = 0;  // also by default, as SIGCHLD and SIGWINCH are
 
   bool dead() const { return state == 'Z' || state == 'X'; }
   // PF_IO_WORKER. Older kernels set the same bit for a thread that runs a virtual CPU.
@@ -51,6 +52,7 @@ struct ProcStatus {
   uint32_t threads = 0;
   bool has_memory = false;  // false for kernel threads and threads that have exited
   std::optional<uint64_t> preemptions;
+  uint64_t sleeps = 0;  // a stop counts as one
 
   bool dead() const { return state == 'Z' || state == 'X'; }
   // For a main thread. It is dead while others run on, and for a moment while another calls exec.
@@ -70,6 +72,18 @@ struct Schedstat {
   bool operator==(const Schedstat&) const = default;
 };
 std::optional<Schedstat> parse_schedstat(std::string_view text);
+
+// What `read`, `write` and their kin have moved. The calls for sockets alone are not counted.
+struct ProcIo {
+  struct Transfers {
+    uint64_t calls = 0;
+    uint64_t bytes = 0;
+  };
+
+  Transfers read;
+  Transfers written;
+};
+std::optional<ProcIo> parse_io(std::string_view text);
 
 struct ProcSyscall {
   bool running = false;  // if so, nothing else is known

@@ -41,17 +41,27 @@ Errno read_directly(pid_t tid, std::span<Transfer> transfers) {
   return Errno{0};
 }
 
-// The start of `range`, up to its first page that is not in memory.
-AddressRange resident_part(const Fd& pagemap, AddressRange range) {
+// Pages in a row that are all in memory, or all absent.
+struct PageRun {
+  AddressRange range;
+  bool resident = false;
+};
+
+std::vector<PageRun> page_runs(const Fd& pagemap, AddressRange range) {
   const Address first = range.start.page();
   std::vector<uint64_t> pages((range.end - first + kPageSize - 1) / kPageSize);
   if (pread(pagemap.get(), pages.data(), pages.size() * sizeof pages[0],
             first.value / kPageSize * sizeof pages[0]) < 0) {
-    return {range.start, range.start};
+    return {};
   }
-  const auto absent = std::ranges::find_if(pages, [](uint64_t page) { return page >> 63 == 0; });
-  return {range.start,
-          std::clamp(first + (absent - pages.begin()) * kPageSize, range.start, range.end)};
+  std::vector<PageRun> runs;
+  Address start = range.start;
+  for (const uint64_t page : pages) {
+    const bool resident = page >> 63 != 0;
+    if (runs.empty() || runs.back().resident != resident) runs.push_back({{start}, resident});
+    start = runs.back().range.end = std::min(start.page() + kPageSize, range.end);
+  }
+  return runs;
 }
 
 }  // namespace
@@ -85,26 +95,40 @@ Result<std::vector<Mapping>> ProcessAccess::read_maps(pid_t tid) {
 Errno ProcessAccess::read_memory(pid_t tid, std::span<Transfer> transfers) {
   if (memory_lock_.stuck() || exec_lock_.stuck()) return Errno{EWOULDBLOCK};
   if (!paging_.stuck() && Clock::now() >= avoid_paging_until_.load()) {
-    const Errno error = guarded(shared_from_this(), paging_, [&](const ProcessAccess&) {
+    const Errno error = guarded(shared_from_this(), paging_, [&](const ProcessAccess& self) {
+      // process_vm_readv pins each page, and the kernel first copies one that is shared.
+      if (self.may_share_pages_ && self.read_by_pages(tid, transfers, Absent::fetch).code == 0) {
+        return Errno{0};
+      }
       return read_directly(tid, transfers);
     });
     // A seccomp filter can forbid the call and still leave /proc open.
     if (error.code != ENOSYS && error.code != EPERM) return error;
   }
-  return guarded(shared_from_this(), memory_lock_,
-                 [&](const ProcessAccess& self) { return self.read_resident(tid, transfers); });
+  return guarded(shared_from_this(), memory_lock_, [&](const ProcessAccess& self) {
+    return self.read_by_pages(tid, transfers, Absent::leave_out);
+  });
 }
 
 // Waiting for a page through `mem` would stall the target's own mmap calls, so never wait there.
-Errno ProcessAccess::read_resident(pid_t tid, std::span<Transfer> transfers) const {
+Errno ProcessAccess::read_by_pages(pid_t tid, std::span<Transfer> transfers, Absent absent) const {
   const auto memory = dir_.open_file(task_path(tid, "mem"));
   if (!memory) return memory.error();
   const auto pagemap = dir_.open_file(task_path(tid, "pagemap"));
   if (!pagemap) return pagemap.error().gone() ? Errno{ENOTSUP} : pagemap.error();
   for (Transfer& transfer : transfers) {
-    const AddressRange part = resident_part(*pagemap, transfer.range);
-    transfer.copied =
-        std::max<ssize_t>(pread(memory->get(), transfer.buffer, part.size(), part.start.value), 0);
+    transfer.copied = 0;
+    for (const auto& [range, resident] : page_runs(*pagemap, transfer.range)) {
+      Transfer part{range, transfer.buffer + transfer.copied};
+      if (resident) {
+        part.copied = std::max<ssize_t>(
+            pread(memory->get(), part.buffer, range.size(), range.start.value), 0);
+      } else if (absent == Absent::fetch) {
+        read_directly(tid, {&part, 1});
+      }
+      transfer.copied += part.copied;
+      if (part.copied < range.size()) break;
+    }
   }
   return Errno{0};
 }

@@ -48,6 +48,9 @@ class ProcessAccess : public std::enable_shared_from_this<ProcessAccess> {
   // The file through the mapping itself, which takes CAP_CHECKPOINT_RESTORE.
   virtual Result<Fd> open_mapped(pid_t tid, const Mapping& mapping) const;
 
+  // The process has been forked, or has forked. Reads then take a slower way, which does not give
+  // it its own copy of each page that it shares.
+  void set_may_share_pages(bool may) { may_share_pages_ = may; }
   // A read is taking long. For a while, pages that are not in memory count as unreadable.
   void avoid_paging();
   // Whether a read had to be given up at some time.
@@ -62,13 +65,15 @@ class ProcessAccess : public std::enable_shared_from_this<ProcessAccess> {
  private:
   static constexpr Nanos kPatience = std::chrono::milliseconds(200);
 
-  Errno read_resident(pid_t tid, std::span<Transfer> transfers) const;
+  enum class Absent { fetch, leave_out };
+  Errno read_by_pages(pid_t tid, std::span<Transfer> transfers, Absent absent) const;
 
   const pid_t pid_;
   const ProcDir dir_;
   Hazard paging_{kPatience};
   Hazard memory_lock_{kPatience};
   Hazard exec_lock_{kPatience};
+  std::atomic<bool> may_share_pages_ = false;
   std::atomic<Instant> avoid_paging_until_{};
 };
 

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 
 namespace hotstack {
 namespace {
@@ -55,6 +56,21 @@ void run_on(int cpu) {
   if (sched_setaffinity(0, sizeof cpus, &cpus) == 0) return;
   cpus = cpus_of_process();
   sched_setaffinity(0, sizeof cpus, &cpus);
+}
+
+bool can_run_on(int cpu) {
+  // The kernel grants what the cpuset has of a wish for all.
+  static const cpu_set_t allowed = [] {
+    cpu_set_t before{};
+    cpu_set_t cpus{};
+    sched_getaffinity(0, sizeof before, &before);
+    std::memset(&cpus, 0xff, sizeof cpus);
+    sched_setaffinity(0, sizeof cpus, &cpus);
+    sched_getaffinity(0, sizeof cpus, &cpus);
+    sched_setaffinity(0, sizeof before, &before);
+    return cpus;
+  }();
+  return cpu >= 0 && cpu < CPU_SETSIZE && CPU_ISSET(cpu, &allowed);
 }
 
 size_t usable_cpus() {

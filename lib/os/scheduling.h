@@ -14,6 +14,8 @@ void run_ahead_of_others();
 
 // Keeps the thread on `cpu`. With -1, or a CPU that we may not use, it may run anywhere again.
 void run_on(int cpu);
+// Whether our cpuset has `cpu`.
+bool can_run_on(int cpu);
 // How many CPUs the process was given.
 size_t usable_cpus();
 

@@ -67,6 +67,8 @@ Errno AddressSpace::refresh(pid_t tid, std::vector<Mapping>* read) {
   if (mappings->empty()) return Errno{ESRCH};
   adopt(*mappings);
   readable_ = readable_of(*mappings);
+  const auto stack = std::ranges::find(*mappings, "[stack]", &Mapping::path);
+  stack_floor_ = stack != mappings->end() ? stack->range.start : Address{};
   refreshed_ = began;
   const Nanos cost = own_cpu_time() - cpu_before;
   paid_until_ = std::max(paid_until_, began - kReadSavings) + cost * kRestPerRead;
@@ -141,6 +143,7 @@ bool AddressSpace::needs_witness(const Region& region) const {
 void AddressSpace::prepare(CopyPlan& plan) {
   ++snapshots_;
   plan.readable = readable_;
+  plan.stack_floor = stack_floor_;
   plan.also.clear();
   for (const auto* list : {&regions_, &retired_}) {
     for (const auto& region : *list) {

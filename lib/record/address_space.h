@@ -68,6 +68,7 @@ class AddressSpace {
   std::vector<std::shared_ptr<Region>> regions_;  // in address order
   std::vector<std::shared_ptr<Region>> retired_;
   std::shared_ptr<const Readable> readable_;
+  Address stack_floor_;
   GeneratedCode generated_;
   std::string executable_;
   std::optional<std::string> foreign_;

@@ -82,4 +82,13 @@ std::optional<FileRange> LoadedModule::symbol(const std::string& name) {
   return range ? symbols_[name] = *range : std::nullopt;
 }
 
+bool LoadedModule::links_to(const std::string& name) {
+  return read([ending = name + '\0'](Parts& parts) {
+           // The linker stores a name that ends another one only once.
+           const Section* names = parts.file->section(".dynstr");
+           return names != nullptr && names->bytes.find(ending) != std::string_view::npos;
+         })
+      .value_or(false);
+}
+
 }  // namespace hotstack

@@ -57,6 +57,8 @@ class LoadedModule {
   std::optional<FileRange> function_at(uint64_t address);
   std::string bytes_at(uint64_t address, size_t size);
   std::optional<FileRange> symbol(const std::string& name);
+  // Whether it imports or exports something of that name.
+  bool links_to(const std::string& name);
 
  private:
   // All that a guarded call may touch.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "record/sampling.h"
+#include "record/walk_context.h"
 
 namespace hotstack {
 

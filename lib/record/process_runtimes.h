@@ -9,12 +9,12 @@
 
 namespace hotstack {
 
-struct Sampling;
+class WalkContext;
 
 // Finds the language runtimes of one process as its modules come and go, and serves them.
 class ProcessRuntimes final : public RuntimeHost {
  public:
-  ProcessRuntimes(Sampling& all, std::shared_ptr<ProcessAccess> access, AddressSpace& space)
+  ProcessRuntimes(WalkContext& all, std::shared_ptr<ProcessAccess> access, AddressSpace& space)
       : all_(all), access_(std::move(access)), space_(space) {}
   ProcessRuntimes(const ProcessRuntimes&) = delete;
 
@@ -54,7 +54,7 @@ class ProcessRuntimes final : public RuntimeHost {
 
   bool examine(const std::shared_ptr<Region>& region);
 
-  Sampling& all_;
+  WalkContext& all_;
   const std::shared_ptr<ProcessAccess> access_;
   AddressSpace& space_;
   pid_t tid_ = 0;

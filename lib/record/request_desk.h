@@ -3,7 +3,7 @@
 #include <deque>
 #include <optional>
 
-#include "capture/sentry.h"
+#include "capture/ptrace/sentry.h"
 #include "record/sampler.h"
 
 namespace hotstack {

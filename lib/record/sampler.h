@@ -9,8 +9,7 @@
 
 #include "os/scheduling.h"
 #include "os/semaphore.h"
-#include "record/sampled_process.h"
-#include "record/sampling.h"
+#include "record/sampler/sampled_process.h"
 #include "target/target.h"
 
 namespace hotstack {
@@ -44,11 +43,12 @@ class Sampler {
   Instant next_stop_time() const;
   bool begin_tick();
   bool wait_until(Instant time);
-  bool pursue();
+  Urgency pursue();
+  Urgency urgency() const;
   void finish_tick();
   void keep_spare_cpu_taken();
-  void book_stops(Release release);
-  void await_owed(Instant deadline);
+  void report_cut_calls();
+  void await_pending(Instant deadline);
   enum class Claim { by_parentage, by_sentry };
   void adopt(pid_t pid, Claim claim = Claim::by_parentage);
   void adopt_children_of(SampledProcess& process);
@@ -57,14 +57,17 @@ class Sampler {
 
   const Instant start_;
   const Instant end_;
-  Sampling all_;
+  Tick tick_;
+  Ticker ticker_;
+  Numbering numbering_;
+  WalkContext walk_;
+  const SamplerContext all_;
   std::vector<std::unique_ptr<SampledProcess>> processes_;
   std::set<pid_t> known_;
 
   uint64_t next_tick_;
   size_t next_process_ = 0;
   const size_t cpus_ = usable_cpus();
-  size_t booked_ = 0;              // stops of the next tick
   std::optional<Nanos> cpu_time_;  // ours, at the last tick, if that found no CPU to spare
   Instant next_search_{};
   Instant next_sweep_{};

@@ -18,7 +18,7 @@ void add_kernel_frames(const Snapshot& snapshot, Places& places, message::Sample
   }
 }
 
-void add_user_frames(const MixedStack& mixed, SnapshotCode& code, ProcessSampling& process,
+void add_user_frames(const MixedStack& mixed, SnapshotCode& code, WalkedProcess& process,
                      message::Sample& sample) {
   Places& places = process.all.places;
   GeneratedCode* generated = nullptr;
@@ -57,7 +57,7 @@ void add_user_frames(const MixedStack& mixed, SnapshotCode& code, ProcessSamplin
 
 }  // namespace
 
-StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, ProcessSampling& process, CopyPlan& plan,
+StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, WalkedProcess& process, CopyPlan& plan,
                      Occasion occasion) {
   AddressSpace& space = process.space;
   ProcessRuntimes& runtimes = process.runtimes;
@@ -92,7 +92,8 @@ StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, ProcessSampling& proce
                  .thread_name = std::move(mixed.thread_name),
                  .lacked_memory = unwound.missing.has_value(),
                  .doubted_code = code->unwitnessed() || new_runtime || mixed.try_again ||
-                                 (code->stale() && unwound.end == StackEnd::unknown_code)};
+                                 (code->stale() && unwound.end == StackEnd::unknown_code),
+                 .runtime_fell_short = mixed.try_again};
   add_kernel_frames(snapshot, process.all.places, walk.sample);
   add_user_frames(mixed, *code, process, walk.sample);
   if (snapshot.has_registers() && !perf) {

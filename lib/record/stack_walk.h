@@ -5,7 +5,7 @@
 #include "capture/copy_plan.h"
 #include "capture/snapshot.h"
 #include "record/messages.h"
-#include "record/sampling.h"
+#include "record/walk_context.h"
 
 namespace hotstack {
 
@@ -15,12 +15,13 @@ struct StackWalk {
   // Another snapshot, by the plan as it is now, would do better.
   bool lacked_memory = false;
   bool doubted_code = false;
+  bool runtime_fell_short = false;  // one reason for that
 };
 
 enum class Occasion { tick, page_fault };
 
 // Turns a snapshot into places, and teaches `plan` what the next one should hold.
-StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, ProcessSampling& process, CopyPlan& plan,
+StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, WalkedProcess& process, CopyPlan& plan,
                      Occasion occasion = Occasion::tick);
 
 // The warning for a stack that is walked from `before_call`.

@@ -207,15 +207,35 @@ TEST(Sandboxes, WithoutFaccessat2AnOldOutputIsStillReplaced) {
   EXPECT_THAT(folder.read("p.txt"), HasSubstr("main")) << outcome.err;
 }
 
-TEST(Sandboxes, WithoutSchedstatSleepersAreStoppedAndTheUserIsTold) {
+Outcome sample_without(const std::string& file, const Child& target, const std::string& options) {
+  const std::string script =
+      "mount --bind /dev/null /proc/$1/task/$1/$2; exec $0 $1 -n 5 -f folded $3";
+  return run({"unshare", "--mount", "sh", "-ec", script, kHotstack, target.id(), file, options});
+}
+
+TEST(Sandboxes, WithoutSchedstatSleepersAreStillReadWithoutAStop) {
   REQUIRE_ROOT();
   const RunningTarget target("shapes", {"plain", "sleep"});
   target.await_state("S");
-  const std::string script =
-      "mount --bind /dev/null /proc/$1/task/$1/schedstat; exec $0 $1 -n 5 -f folded";
-  const Outcome outcome = run({"unshare", "--mount", "sh", "-ec", script, kHotstack, target.id()});
+  const uint64_t before = voluntary_switches(target.pid());
+  const Outcome outcome = sample_without("schedstat", target, "");
   EXPECT_EQ(Folded(outcome.out).count("inner;stay;poll"), 5U) << outcome.out << outcome.err;
-  EXPECT_THAT(outcome.err, HasSubstr("stopped too"));
+  EXPECT_EQ(voluntary_switches(target.pid()), before);
+}
+
+TEST(Sandboxes, WhereProcHidesSleepersTheyAreStoppedOnlyOnRequest) {
+  REQUIRE_ROOT();
+  const RunningTarget target("shapes", {"plain", "sleep"});
+  target.await_state("S");
+  const uint64_t before = voluntary_switches(target.pid());
+  const Outcome spared = sample_without("syscall", target, "");
+  EXPECT_EQ(Folded(spared.out).count("[no stack]"), 5U) << spared.out;
+  EXPECT_THAT(spared.err, HasSubstr("hotstack --always-stop " + target.id()));
+  EXPECT_EQ(voluntary_switches(target.pid()), before);
+
+  const Outcome forced = sample_without("syscall", target, "--always-stop");
+  EXPECT_EQ(Folded(forced.out).count("inner;stay;poll"), 5U) << forced.out << forced.err;
+  EXPECT_THAT(forced.err, HasSubstr("stopped too"));
 }
 
 }  // namespace

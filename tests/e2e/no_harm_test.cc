@@ -6,7 +6,6 @@
 
 #include "e2e/watching.h"
 #include "os/parse.h"
-#include "support/require.h"
 
 namespace hotstack::test {
 namespace {
@@ -48,7 +47,6 @@ TEST(Unseen, AnEventLoopSeesNoEintrAndItsTimersRunOut) {
   }
 }
 
-// The stops of a thread that has a CPU to itself are ordered a tick ahead.
 TEST(OwnCpu, AThreadThatFallsAsleepBeforeItsStopIsLeftAsleep) {
   RunningTarget target("event_loop", {"spells"});
   const Folded profile = folded_profile({target.id(), "-d", "2"});
@@ -65,14 +63,6 @@ TEST(OwnCpu, AThreadIsStoppedOnceForEachTick) {
   EXPECT_EQ(folded_profile({target.id(), "-n", "80"}).count("busy"), 80U);
   // The first sample may take a second stop, for more of the stack.
   EXPECT_LE(voluntary_switches(busy) - before, 82U);
-}
-
-TEST(Unseen, AnUnhandledSigchldWakesNoOtherThread) {
-  REQUIRE_ROOT();
-  RunningTarget target("forker");
-  const Folded profile = folded_profile({target.id(), "-r", "2000", "-d", "1.5"});
-  EXPECT_GT(profile.count("main;start_children"), 0U) << profile;
-  EXPECT_THAT(ask_counts(target), ElementsAre(Gt(0), 0));
 }
 
 TEST(Unseen, SleepingThreadsAreNeverWoken) {

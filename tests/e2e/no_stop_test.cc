@@ -67,7 +67,7 @@ TEST(NoStop, WithLittleLockedMemoryADeepStackIsCutSoonerAndSaysWhy) {
   const RunningTarget target("shapes", {"huge", "spin"});
   const Outcome outcome = with_a_cpu(target, [&] {
     return Child({kHotstack, target.id(), "--no-stop", "-n", "10", "-f", "folded"},
-                 forbid_rings_over(200 << 10))
+                 forbid_rings_over(100 << 10))
         .finish();
   });
   EXPECT_EQ(Folded(outcome.out).count("[truncated];huge;stay"), 10U) << outcome.out;

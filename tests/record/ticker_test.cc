@@ -1,4 +1,4 @@
-#include "record/ticker.h"
+#include "record/sampler/ticker.h"
 
 #include <gtest/gtest.h>
 

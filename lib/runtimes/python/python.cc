@@ -196,6 +196,7 @@ class CPython final : public Runtime {
       if (!named || named->empty()) continue;
       const bool mixed =
           stood_at(calls.calls, loop_, stack) && interleave(*named, loop_, host_, stack);
+      stack.try_again = !mixed;
       // Kernel frames and events belong to the snapshot's own moment.
       if (!mixed && (stack.of_event || !stack.snapshot.kernel_addresses.empty())) return;
       if (!mixed) show_alone(*named, calls.shortened, stack);

@@ -1,0 +1,208 @@
+#include "capture/perf/perf_stream.h"
+
+#include <fmt/format.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bit>
+#include <cstring>
+
+#include "os/parse.h"
+#include "os/seccomp.h"
+
+namespace hotstack {
+namespace {
+
+constexpr uint32_t kStackAtFaults = 16 << 10;
+
+uint64_t take_number(std::string_view& record) {
+  uint64_t number = 0;
+  record.remove_prefix(record.copy(reinterpret_cast<char*>(&number), sizeof number));
+  return number;
+}
+
+// The fields come in the order that perf_event_open(2) gives for PERF_RECORD_SAMPLE.
+Snapshot parse_sample(std::string_view record, bool has_stacks, uint64_t& counted) {
+  Snapshot snapshot{.source = Snapshot::Source::perf, .lack = StackEnd::not_stopped};
+  snapshot.taken = Instant(Nanos(take_number(record)));
+  if (has_stacks) counted = take_number(record);
+  for (uint64_t count = has_stacks ? take_number(record) : 0; count > 0 && !record.empty();
+       --count) {
+    const uint64_t address = take_number(record);
+    if (address < PERF_CONTEXT_MAX) snapshot.kernel_addresses.push_back(address);
+  }
+  const uint64_t abi = take_number(record);
+  std::array<uint64_t, kPerfRegisterCount> values{};
+  if (abi != PERF_SAMPLE_REGS_ABI_NONE) {
+    for (uint64_t& value : values) value = take_number(record);
+  }
+  const Registers registers = registers_of(values);
+  if (abi != PERF_SAMPLE_REGS_ABI_64 || registers.pc() == Address{}) {
+    snapshot.lack = abi == PERF_SAMPLE_REGS_ABI_32 ? StackEnd::unreadable : StackEnd::kernel_only;
+    return snapshot;
+  }
+  snapshot.registers = registers;
+  const uint64_t room = take_number(record);
+  const std::string_view stack = record.substr(0, room);
+  record.remove_prefix(stack.size());
+  snapshot.memory = CopiedMemory(registers.sp(), stack.substr(0, take_number(record)));
+  return snapshot;
+}
+
+std::optional<int> forbidding_paranoia(Errno error) {
+  const std::string text = read_file("/proc/sys/kernel/perf_event_paranoid").value_or("");
+  const int level = parse_integer<int>(trim(text)).value_or(0);
+  return error.code == EACCES && level > 2 ? std::optional(level) : std::nullopt;
+}
+
+}  // namespace
+
+Result<std::unique_ptr<PerfStream>> PerfStream::on_timer(pid_t tid, Nanos period,
+                                                         uint32_t stack_size) {
+  return open(tid, PERF_COUNT_SW_CPU_CLOCK, period.count(), stack_size);
+}
+
+Result<std::unique_ptr<PerfStream>> PerfStream::on_faults(pid_t tid, uint64_t every) {
+  return open(tid, PERF_COUNT_SW_PAGE_FAULTS, every, kStackAtFaults);
+}
+
+Result<std::unique_ptr<PerfStream>> PerfStream::on_context_switches(pid_t tid) {
+  auto stream = open(tid, PERF_COUNT_SW_CONTEXT_SWITCHES, 1, 0);
+  if (stream && !(*stream)->sees_kernel()) return Errno{EACCES};
+  return stream;
+}
+
+Result<std::unique_ptr<PerfStream>> PerfStream::open(pid_t tid, uint64_t counter, uint64_t period,
+                                                     uint32_t stack_size) {
+  perf_event_attr attributes{};
+  attributes.size = sizeof attributes;
+  attributes.type = PERF_TYPE_SOFTWARE;
+  attributes.config = counter;
+  attributes.sample_period = period;
+  attributes.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER;
+  if (stack_size > 0) {
+    attributes.sample_type |= PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER;
+  }
+  // With this, and a ring that we cannot write to, the newest record is always at the head.
+  attributes.write_backward = 1;
+  attributes.sample_regs_user = kPerfRegisterMask;
+  attributes.sample_stack_user = stack_size;
+  attributes.exclude_callchain_user = 1;
+  attributes.exclude_hv = 1;
+  attributes.use_clockid = 1;
+  attributes.clockid = CLOCK_MONOTONIC;
+  // Nobody waits on the event, and each wake-up would cost the thread one more interrupt.
+  attributes.watermark = 1;
+  attributes.wakeup_watermark = UINT32_MAX;
+  const auto open_event = [&] {
+    return Fd(syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC));
+  };
+  if (filtered_calls().perf_event_open) return Errno{EPERM};
+  std::unique_ptr<PerfStream> stream(new PerfStream);
+  stream->event_ = open_event();
+  if (!stream->event_ && Errno{}.refused()) {
+    attributes.exclude_kernel = attributes.exclude_callchain_kernel = 1;
+    stream->event_ = open_event();
+  }
+  if (!stream->event_) return Errno{};
+
+  // Room for the newest record, and for one that is being written.
+  const size_t largest_record = std::min<size_t>(stack_size + 2048, UINT16_MAX);
+  stream->records_size_ = std::bit_ceil(2 * largest_record);
+  void* ring = mmap(nullptr, kPageSize + stream->records_size_, PROT_READ, MAP_SHARED,
+                    stream->event_.get(), 0);
+  if (ring == MAP_FAILED) return Errno{ENOMEM};
+  stream->ring_ = static_cast<char*>(ring);
+  stream->has_stacks_ = stack_size > 0;
+  stream->sees_kernel_ = attributes.exclude_kernel == 0;
+  return stream;
+}
+
+PerfStream::~PerfStream() {
+  if (ring_ != nullptr) munmap(ring_, kPageSize + records_size_);
+}
+
+std::string PerfStream::copy_out(uint64_t position, size_t size) const {
+  const std::string_view records(ring_ + kPageSize, records_size_);
+  std::string bytes(records.substr(position % records_size_, size));
+  return bytes.append(records.substr(0, size - bytes.size()));
+}
+
+uint64_t PerfStream::head() const {
+  auto* control = reinterpret_cast<perf_event_mmap_page*>(ring_);
+  return std::atomic_ref(control->data_head).load(std::memory_order_acquire);
+}
+
+// Empty if there is none, or if the kernel keeps overwriting it.
+std::string PerfStream::newest_record() const {
+  constexpr int kMostTries = 4;
+  // The kernel also writes a short record when it throttles an event, and when it stops doing so.
+  constexpr uint64_t kMostSkipped = 256;
+  for (int tries = 0; tries < kMostTries; ++tries) {
+    const uint64_t start = head();
+    std::string record;
+    perf_event_header header{};
+    // The head counts down from zero.
+    for (uint64_t at = start; at != 0 && at - start < kMostSkipped; at += header.size) {
+      std::memcpy(&header, copy_out(at, sizeof header).data(), sizeof header);
+      if (header.size < sizeof header) break;
+      if (header.type != PERF_RECORD_SAMPLE) continue;
+      record = copy_out(at + sizeof header, header.size - sizeof header);
+      break;
+    }
+    std::atomic_thread_fence(std::memory_order_acquire);
+    if (head() == start) return record;
+  }
+  return {};
+}
+
+std::optional<Snapshot> PerfStream::newest() const {
+  const std::string record = newest_record();
+  if (record.empty()) return std::nullopt;
+  uint64_t counted = 0;
+  return parse_sample(record, has_stacks_, counted);
+}
+
+std::optional<Snapshot> PerfStream::take() {
+  const uint64_t at = head();
+  if (std::exchange(taken_at_, at) == at) return std::nullopt;
+  const std::string record = newest_record();
+  if (record.empty()) return std::nullopt;
+  return parse_sample(record, has_stacks_, count_at_snapshot_);
+}
+
+Nanos PerfStream::read_counted() const {
+  uint64_t count = 0;
+  return Nanos(read(event_.get(), &count, sizeof count) == sizeof count ? count : 0);
+}
+
+void PerfStream::set_period(Nanos period) const {
+  uint64_t nanoseconds = period.count();
+  ioctl(event_.get(), PERF_EVENT_IOC_PERIOD, &nanoseconds);
+}
+
+std::string explain_perf_failure(Errno error) {
+  if (error.code == ENOMEM) return "perf events need more locked memory than is allowed";
+  if (!error.refused()) return "perf events are not available (" + error.text() + ")";
+  if (const auto level = forbidding_paranoia(error)) {
+    return fmt::format("perf events are not allowed, as kernel.perf_event_paranoid is {}", *level);
+  }
+  return "perf events are not allowed here";
+}
+
+std::string perf_remedy(Errno error) {
+  if (error.code == ENOMEM) return "raise `ulimit -l`";
+  if (!error.refused()) return "";
+  if (forbidding_paranoia(error))
+    return "run as root, or: sudo sysctl kernel.perf_event_paranoid=2";
+  // A container's seccomp filter stays in force under `docker exec --privileged`.
+  return "run as root, and from the host if this is a container";
+}
+
+}  // namespace hotstack

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "capture/snapshot.h"
+#include "os/fd.h"
+
+namespace hotstack {
+
+// Snapshots of one thread that the kernel takes by itself, at some event. The thread is never
+// stopped, and may be anywhere in the kernel. Each overwrites the one before the last.
+class PerfStream {
+ public:
+  // The thread pays for the whole size, however little of its stack is in use.
+  static constexpr uint32_t kSmallestStack = 8 << 10;
+  static constexpr uint32_t kLargestStack = 63 << 10;  // a record's size has 16 bits
+
+  // Whenever the thread has used another `period` of CPU time.
+  static Result<std::unique_ptr<PerfStream>> on_timer(pid_t tid, Nanos period, uint32_t stack_size);
+  // At every `every`th page fault.
+  static Result<std::unique_ptr<PerfStream>> on_faults(pid_t tid, uint64_t every);
+  // Only the registers, whenever the thread leaves a CPU. That is always in the kernel.
+  static Result<std::unique_ptr<PerfStream>> on_context_switches(pid_t tid);
+  PerfStream(const PerfStream&) = delete;
+  ~PerfStream();
+
+  // From any thread.
+  std::optional<Snapshot> newest() const;
+  // The same, unless an earlier call has returned it.
+  std::optional<Snapshot> take();
+  // For a timer: the CPU time that it has counted, at the latest `take` that had a snapshot and
+  // now. The second costs the thread an interrupt.
+  Nanos counted_at_snapshot() const { return Nanos(count_at_snapshot_); }
+  Nanos read_counted() const;
+  void set_period(Nanos period) const;
+
+  // Without CAP_PERFMON, as a rule, there are no snapshots while the thread is in the kernel.
+  bool sees_kernel() const { return sees_kernel_; }
+
+ private:
+  PerfStream() = default;
+  static Result<std::unique_ptr<PerfStream>> open(pid_t tid, uint64_t counter, uint64_t period,
+                                                  uint32_t stack_size);
+  std::string newest_record() const;
+  std::string copy_out(uint64_t position, size_t size) const;
+  uint64_t head() const;
+
+  Fd event_;
+  char* ring_ = nullptr;  // a page of control fields, and then the records
+  size_t records_size_ = 0;
+  uint64_t taken_at_ = 0;  // `head` at the latest `take`
+  uint64_t count_at_snapshot_ = 0;
+  bool has_stacks_ = false;
+  bool sees_kernel_ = false;
+};
+
+// Why perf events could not be opened.
+std::string explain_perf_failure(Errno error);
+// What to do about that.
+std::string perf_remedy(Errno error);
+
+}  // namespace hotstack

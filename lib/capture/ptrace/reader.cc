@@ -1,0 +1,35 @@
+#include "capture/ptrace/reader.h"
+
+#include "os/scheduling.h"
+
+namespace hotstack {
+
+StationReader::StationReader() : thread_([this] { serve(); }) { started_.wait(); }
+
+void StationReader::serve() {
+  run_ahead_of_others();
+  cpu_ = -1;
+  reading_ = false;
+  started_.post();
+  for (;;) {
+    wake_.wait();
+    const std::shared_ptr<Errand> errand = std::move(errand_);
+    errand->work();
+    reading_ = false;
+    errand->done.post();
+  }
+}
+
+bool StationReader::run(std::function<void()> work, Nanos patience) {
+  const auto errand = errand_ = std::make_shared<Errand>();
+  errand->work = std::move(work);
+  reading_ = true;
+  wake_.post();
+  return errand->done.wait_until(Clock::now() + patience);
+}
+
+bool StationReader::move_to(int cpu, Nanos patience) {
+  return cpu_ == cpu || run([this, cpu] { run_on(cpu_ = cpu); }, patience);
+}
+
+}  // namespace hotstack

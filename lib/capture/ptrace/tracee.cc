@@ -1,0 +1,132 @@
+#include "capture/ptrace/tracee.h"
+
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdint>
+
+#include "capture/x86_64.h"
+#include "os/interrupter.h"
+#include "os/seccomp.h"
+
+namespace hotstack {
+namespace {
+
+constexpr Nanos kDeadlineCheck = std::chrono::milliseconds(10);
+constexpr int kSystemCallTrap = SIGTRAP | 0x80;
+
+}  // namespace
+
+void restart_call(pid_t tid, const user_regs_struct& stopped) {
+  const user_regs_struct again = restarting(stopped, call_of(stopped).arguments);
+  ptrace(PTRACE_SETREGS, tid, nullptr, &again);
+}
+
+Errno Tracee::seize(pid_t tid) {
+  if (filtered_calls().ptrace) return Errno{EPERM};
+  // An exec that ends other threads can wipe a request out, so it must cause a stop of its own.
+  if (ptrace(PTRACE_SEIZE, tid, nullptr, PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD) != 0) {
+    return Errno{};
+  }
+  tid_ = tid;
+  return Errno{0};
+}
+
+Errno Tracee::interrupt(pid_t tid) {
+  if (const Errno error = seize(tid); error.code != 0) return error;
+  if (!precautions_.still_safe()) return Errno{EINTR};
+  // This fails only if the thread has died or changed its id in an exec.
+  return Errno{ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr) == 0 ? 0 : ESRCH};
+}
+
+Tracee::Event Tracee::await_event() {
+  // WNOWAIT leaves a signal with the thread, where it is delivered even if we are killed now.
+  // P_ALL, because a thread that execs takes the id of its process.
+  siginfo_t event{};
+  if (waitid(P_ALL, 0, &event, WEXITED | WSTOPPED | WNOWAIT | __WALL | __WNOTHREAD) != 0) {
+    return errno == EINTR ? Event::none : Event::gone;
+  }
+  if (event.si_code != CLD_TRAPPED) return Event::gone;
+  tid_ = event.si_pid;
+  const int signal = event.si_status & 0xff;
+  const int kind = event.si_status >> 8;
+  if (kind == PTRACE_EVENT_STOP) {
+    group_stop_ = signal != SIGTRAP;
+    return group_stop_ ? Event::other : Event::interrupt;
+  }
+  if (kind == PTRACE_EVENT_EXEC) {
+    // The kernel refuses all requests under the new id until this report is taken.
+    waitid(P_PID, tid_, &event, WSTOPPED | WNOHANG | __WALL | __WNOTHREAD);
+    return Event::other;
+  }
+  if (signal == kSystemCallTrap) return Event::system_call;
+  signal_ = signal;
+  return Event::signal;
+}
+
+Result<user_regs_struct> Tracee::read_registers_and_restart() {
+  user_regs_struct registers{};
+  if (ptrace(PTRACE_GETREGS, tid_, nullptr, &registers) != 0) return Errno{ESRCH};
+  // After a group stop the call would have failed without us too.
+  if (!group_stop_ && precautions_.must_restart(registers)) restart_call(tid_, registers);
+  return registers;
+}
+
+Result<user_regs_struct> Tracee::await_stop() {
+  Event event = Event::none;
+  while (event == Event::none) event = await_event();
+  if (event == Event::gone) return Errno{ESRCH};
+  return read_registers_and_restart();
+}
+
+bool Tracee::resume_call(const user_regs_struct& cut, const Repair& repair,
+                         const std::atomic<Instant>& deadline) {
+  const Interrupter interrupter(kDeadlineCheck);
+  if (!interrupter) return false;
+  const int64_t done = result_of(cut);
+  std::array<uint64_t, 6> arguments = call_of(cut).arguments;
+  arguments[repair.count] -= done;
+  if (repair.buffer) arguments[*repair.buffer] += done;
+  user_regs_struct registers = restarting(cut, arguments);
+  ptrace(PTRACE_SETREGS, tid_, nullptr, &registers);
+
+  // The thread stops as it enters the call and as it leaves. Any other stop comes before the entry.
+  bool late = false;
+  Event event = Event::system_call;
+  for (int stops = 0; stops < 2 && event == Event::system_call; ++stops) {
+    ptrace(PTRACE_SYSCALL, tid_, nullptr, nullptr);
+    while ((event = await_event()) == Event::none) {
+      late = Clock::now() >= deadline.load();
+      if (late) ptrace(PTRACE_INTERRUPT, tid_, nullptr, nullptr);
+    }
+  }
+  const bool made =
+      event == Event::system_call && ptrace(PTRACE_GETREGS, tid_, nullptr, &registers) == 0;
+  registers = with_result(cut, done + (made ? std::max<int64_t>(result_of(registers), 0) : 0));
+  ptrace(PTRACE_SETREGS, tid_, nullptr, &registers);
+  return !late;
+}
+
+Result<bool> Tracee::listen(pid_t tid, uint64_t wanted, Instant until) {
+  const Interrupter interrupter(kDeadlineCheck);
+  if (!interrupter) return Errno{EAGAIN};
+  if (const Errno error = seize(tid); error.code != 0) return error;
+  while (Clock::now() < until) {
+    const Event event = await_event();
+    if (event == Event::none) continue;
+    if (event != Event::signal) return Errno{EINTR};
+    if (signal_ < 32 && (wanted >> (signal_ - 1) & 1) != 0) return true;
+    ptrace(PTRACE_CONT, tid_, nullptr, uintptr_t(std::exchange(signal_, 0)));
+  }
+  return false;
+}
+
+bool Tracee::release() {
+  if (tid_ == 0) return true;
+  return ptrace(PTRACE_DETACH, std::exchange(tid_, 0), nullptr, uintptr_t(signal_)) == 0;
+}
+
+}  // namespace hotstack

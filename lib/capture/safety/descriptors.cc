@@ -1,0 +1,71 @@
+#include "capture/safety/descriptors.h"
+
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+
+#include <array>
+
+#include "os/keyed_text.h"
+
+namespace hotstack {
+namespace {
+
+using Kind = Descriptor::Kind;
+
+Kind socket_kind(const ProcDir& process, const std::string& link) {
+  std::array<char, 32> name{};
+  const std::string path = fmt::format("/proc/self/fd/{}/{}", process.fd(), link);
+  getxattr(path.c_str(), "system.sockprotoname", name.data(), name.size() - 1);
+  const std::string_view protocol = name.data();
+  const bool stream = protocol.find("TCP") != protocol.npos || protocol == "UNIX-STREAM";
+  return stream ? Kind::stream_socket : Kind::other_socket;
+}
+
+Kind device_kind(uint32_t major, uint32_t minor) {
+  constexpr uint32_t kMemoryDevices = 1;
+  constexpr uint32_t kNull = 3;
+  if (major != kMemoryDevices) return Kind::terminal;
+  return minor == kNull ? Kind::other : Kind::generator;
+}
+
+Kind kind_of(const ProcDir& process, const std::string& link) {
+  struct statx info {};
+  if (statx(process.fd(), link.c_str(), AT_STATX_DONT_SYNC, STATX_TYPE, &info) != 0) {
+    return Kind::other;
+  }
+  if (S_ISSOCK(info.stx_mode)) return socket_kind(process, link);
+  if (S_ISCHR(info.stx_mode)) return device_kind(info.stx_rdev_major, info.stx_rdev_minor);
+  if (S_ISFIFO(info.stx_mode)) return Kind::pipe;
+  return S_ISREG(info.stx_mode) ? Kind::file : Kind::other;
+}
+
+}  // namespace
+
+Descriptor describe_descriptor(const ProcDir& process, pid_t tid, int fd) {
+  Descriptor descriptor{kind_of(process, task_path(tid, fmt::format("fd/{}", fd)))};
+  if (descriptor.kind == Kind::other || descriptor.kind == Kind::file) return descriptor;
+  const std::string info = process.read(task_path(tid, fmt::format("fdinfo/{}", fd))).value_or("");
+  const uint64_t flags = number_after(info, "flags:", 8).value_or(O_RDWR);
+  descriptor.blocking = (flags & O_NONBLOCK) == 0;
+  descriptor.writable = (flags & O_ACCMODE) != O_RDONLY;
+  return descriptor;
+}
+
+DescriptorKinds survey_descriptors(const ProcDir& process, pid_t tid) {
+  constexpr size_t kMostSurveyed = 512;
+  auto open = process.list_ids(task_path(tid, "fd"));
+  DescriptorKinds kinds;
+  if (!open || open->size() > kMostSurveyed) kinds.blocking_output = kinds.blocking_socket = true;
+  if (!open) return kinds;
+  open->resize(std::min(open->size(), kMostSurveyed));
+  for (const int fd : *open) {
+    const Descriptor one = describe_descriptor(process, tid, fd);
+    kinds.blocking_output |= one.writable && one.is_blocking_stream();
+    (one.blocking ? kinds.blocking_socket : kinds.nonblocking_socket) |= one.is_socket();
+    kinds.generator |= one.kind == Kind::generator;
+  }
+  return kinds;
+}
+
+}  // namespace hotstack

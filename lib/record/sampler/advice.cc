@@ -1,0 +1,93 @@
+#include "record/sampler/advice.h"
+
+#include <fmt/format.h>
+
+#include "profile/profile.h"
+
+namespace hotstack {
+namespace {
+
+// A command's own words stay out, since they may hold secrets.
+std::string forcing_command(const ProcessContext& process) {
+  const RecordOptions& options = process.all.options;
+  const char* verb = options.dump ? " dump" : options.unattended ? " watch" : "";
+  return fmt::format("hotstack{} --always-stop {}", verb,
+                     options.command.empty() ? std::to_string(process.pid()) : "-- CMD");
+}
+
+std::string_view risk_words(const Situation& situation) {
+  if (situation.sensitivity == Sensitivity::deadlines) return "make it miss a real-time deadline";
+  if (situation.sensitivity == Sensitivity::own_ptrace) {
+    return "make its program's own use of ptrace fail, as in a sanitizer's leak check";
+  }
+  if (situation.ignored_signals == IgnoredSignals::some_came) {
+    return "let an ignored signal interrupt another thread";
+  }
+  return "cut one of its system calls short";
+}
+
+std::string perf_words(Errno failure) {
+  const std::string remedy = perf_remedy(failure);
+  return explain_perf_failure(failure) + (remedy.empty() ? "" : "; " + remedy);
+}
+
+}  // namespace
+
+void warn_of_missing_stacks(const ProcessContext& process, const std::string& thread,
+                            const Situation& situation, Errno perf_failure) {
+  WalkContext& walk = process.all.walk;
+  if (situation.policy == StopPolicy::never || !situation.attachable) {
+    return walk.warn(perf_failure.code != 0
+                         ? "threads that are running are counted without a stack: " +
+                               perf_words(perf_failure)
+                         : "time in the kernel is counted without a stack: perf events see it only "
+                           "for root");
+  }
+  const bool blind = perf_failure.code == 0;
+  walk.warn_once(
+      "missing stacks",
+      fmt::format(
+          "some running time is counted without a stack: a stop of thread {} could {}, and "
+          "{}; {}, or take that risk with: {}",
+          thread, risk_words(situation),
+          blind ? "perf events do not see the kernel" : explain_perf_failure(perf_failure),
+          perf_remedy(blind || perf_remedy(perf_failure).empty() ? Errno{EPERM} : perf_failure),
+          forcing_command(process)));
+}
+
+void warn_of_late_stop(const ProcessContext& process, StackEnd end, Errno perf_failure) {
+  process.all.walk.warn(fmt::format(
+      "threads that {} are counted without a stack: {}",
+      end == StackEnd::in_kernel ? "run in the kernel" : "are running", perf_words(perf_failure)));
+}
+
+void warn_of_cut_copies(const ProcessContext& process, bool for_locked_memory) {
+  process.all.walk.warn(
+      for_locked_memory
+          ? "some stacks are cut, since perf events may lock no more memory; raise "
+            "kernel.perf_event_mlock_kb or ulimit -l"
+          : "some stacks are cut, since perf events copy at most 63 KB, and stop at a page that is "
+            "not in memory");
+}
+
+void warn_of_unseen_sleepers(const ProcessContext& process) {
+  WalkContext& walk = process.all.walk;
+  if (process.all.options.stops == StopPolicy::always) {
+    return walk.warn(std::string(kSleepersStoppedWarning));
+  }
+  walk.warn_once(
+      "unseen sleepers",
+      "sleeping threads are counted without a stack: this kernel's /proc does not show "
+      "them, and a stop could make calls such as epoll_wait fail; take that risk with: " +
+          forcing_command(process));
+}
+
+void warn_of_stops_from_afar(const ProcessContext& process, int cpu) {
+  process.all.walk.warn_once(
+      "stops from afar",
+      fmt::format("hotstack may not run on CPU {}, so the threads there seem to spend more time in "
+                  "system calls than they do; run it in their cpuset, or with perf events allowed",
+                  cpu));
+}
+
+}  // namespace hotstack

@@ -1,0 +1,69 @@
+#include "record/sampler/fault_sampling.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "record/stack_walk.h"
+
+namespace hotstack {
+namespace {
+
+// Each stream takes locked memory, which the threads that must not be stopped need more.
+constexpr uint32_t kMostFaultStreams = 8;
+constexpr uint64_t kFewestFaults = 32;
+// A short profile needs its stacks soon; a long one must stay small.
+constexpr double kFirstStackRate = 40;
+constexpr double kLaterStackRate = 5;
+constexpr uint32_t kStacksPerStream = 200;
+
+// The limit on locked memory is one for our whole process.
+uint32_t open_fault_streams = 0;
+
+}  // namespace
+
+void FaultSampling::follow(const message::Sample& sample) {
+  if (refused_ || (sample.page_faults == 0 && !stream_)) return;
+  const Instant now = Clock::now();
+  if (faults_ == 0 && !stream_) since_ = now;
+  faults_ += sample.page_faults;
+  if (!process_.watch->memory_is_rising()) {
+    if (stream_ || now - since_ > std::chrono::seconds(1)) close();
+    return;
+  }
+  if (!stream_) {
+    if (faults_ >= kFewestFaults) open(kFirstStackRate, now);
+    return;
+  }
+  untold_faults_ += sample.page_faults;
+  const std::optional<Snapshot> snapshot = untold_faults_ > 0 ? stream_->take() : std::nullopt;
+  if (!snapshot) return;
+  CopyPlan unused;
+  StackWalk walk = walk_stack(*snapshot, tid_, process_.walked, unused, Occasion::page_fault);
+  walk.sample.thread = sample.thread;
+  walk.sample.page_faults = std::exchange(untold_faults_, 0);
+  process_.send(message::Faulted{std::move(walk.sample)});
+  if (++stacks_ == kStacksPerStream) open(kLaterStackRate, now);
+}
+
+void FaultSampling::open(double stacks_a_second, Instant now) {
+  const double seconds = std::max(in_seconds(now - since_), 0.1);
+  // Odd, so that it does not keep step with allocations of 2^n pages.
+  const auto every =
+      static_cast<uint64_t>(static_cast<double>(faults_) / seconds / stacks_a_second) | 1;
+  close();
+  if (open_fault_streams == kMostFaultStreams) return;
+  auto stream = PerfStream::on_faults(tid_, every);
+  refused_ = !stream;
+  if (refused_) return;
+  stream_ = std::move(*stream);
+  ++open_fault_streams;
+  since_ = now;
+}
+
+void FaultSampling::close() {
+  if (stream_) --open_fault_streams;
+  stream_.reset();
+  faults_ = stacks_ = untold_faults_ = 0;
+}
+
+}  // namespace hotstack

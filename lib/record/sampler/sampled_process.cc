@@ -1,0 +1,318 @@
+#include "record/sampler/sampled_process.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "os/freezer.h"
+#include "target/describe.h"
+#include "target/refusal.h"
+
+namespace hotstack {
+namespace {
+
+// Up to this many quiet threads, a look at each is as cheap as finding out whether it is needed.
+constexpr size_t kFewThreads = 16;
+// A quiet thread that wakes is seen after this time and two ticks at most.
+constexpr Nanos kLongestUnseen = std::chrono::milliseconds(60);
+constexpr int kMostRevisits = 32;
+
+// When work that began at `began` may be repeated: so that it takes a small share of the time,
+// and a larger one if it must, to come round within kLongestUnseen.
+Instant next_turn(Instant began, int rest) {
+  const Nanos cost = Clock::now() - began;
+  return began + std::max(std::min(cost * rest, kLongestUnseen), cost * 4);
+}
+
+}  // namespace
+
+SampledProcess::SampledProcess(const SamplerContext& all, Target target)
+    : shared_{all, {all.walk, std::make_shared<ProcessAccess>(target.pid, std::move(target.dir))}},
+      only_threads_(std::move(target.only_threads)) {}
+
+bool SampledProcess::start() {
+  const ProcDir& dir = shared_.walked.access->dir();
+  described_ = describe_process(pid(), dir);
+  // A main thread that has exited shows no memory, but the others do.
+  std::vector<Mapping> mappings;
+  Errno error = shared_.walked.space.refresh(pid(), &mappings);
+  const bool try_others = error.gone() || error.refused();
+  for (const pid_t tid : try_others ? dir.list_ids("task").value_or({}) : std::vector<pid_t>{}) {
+    if (tid == pid()) continue;
+    const Errno other = shared_.walked.space.refresh(tid);
+    if (other.gone()) continue;
+    error = other;
+    break;
+  }
+  if (error.refused()) check_for_exit();
+  if (error.refused() && !ended_) fail(explain_refusal(pid(), dir));
+  if (ended_) return false;
+  shared_.in_pid_namespace = described_.inner_pid != 0;
+  shared_.index = shared_.all.numbering.add_process();
+  started_ = true;
+  described_.executable = shared_.walked.space.executable();
+  shared_.send(message::ProcessSeen{shared_.index, described_});
+  shared_.watch = shared_.all.facts.watch(shared_.index, shared_.walked.access);
+  if (shared_.all.options.dump) shared_.watch->saw_mappings(std::move(mappings));
+  report_changes();
+  return !ended_;
+}
+
+void SampledProcess::visit() {
+  if (ended_ || (!started_ && !start())) return;
+  check_now_and_then();
+  check_stalls();
+  list_threads();
+  if (ended_) return;
+  if (!scanning_) scanning_ = quiet_threads_may_have_run() || shared_.all.tick.thorough;
+  // A tick can take seconds on a crowded machine, and the answers must not wait for its end.
+  Instant next_harvest = Clock::now() + kLongestUnseen * 2;
+  for (SampledThread* thread : active_) {
+    visit(*thread);
+    if (!thread->pending() || Clock::now() < next_harvest) continue;
+    for (SampledThread* earlier : active_) earlier->pursue();
+    next_harvest = Clock::now() + kLongestUnseen * 2;
+  }
+  if (scanning_) {
+    const Instant began = Clock::now();
+    for (const auto& [tid, thread] : threads_) visit(*thread);
+    next_scan_ = std::min(next_turn(began, 25), Clock::now() + kLongestUnseen * 4);
+    known_quiet_ = began;
+  }
+  report_changes();
+  sort_threads();
+  if (shared_.all.options.dump && std::ranges::none_of(active_, &SampledThread::pending)) {
+    shared_.all.facts.hand_over(shared_.watch);
+  }
+}
+
+void SampledProcess::visit(SampledThread& thread) {
+  // Only a thread that has run can have forked.
+  if (thread.visit() && shared_.all.options.children) note_children_of(thread);
+}
+
+void SampledProcess::note_all_children() {
+  for (const auto& [tid, thread] : threads_) note_children_of(*thread);
+}
+
+void SampledProcess::note_children_of(const SampledThread& thread) {
+  const auto text = shared_.walked.access->dir().read(task_path(thread.tid(), "children"));
+  if (!text) return;
+  const std::vector<pid_t> children = parse_ids(*text);
+  children_.insert(children_.end(), children.begin(), children.end());
+}
+
+void SampledProcess::list_threads() {
+  const ProcDir& dir = shared_.walked.access->dir();
+  const Instant began = Clock::now();
+  const size_t count = dir.thread_count().value_or(0);
+  if (!list_again_ && count == listed_) return;
+  list_again_ = true;
+  if (began < next_listing_ && threads_.size() > kFewThreads && !shared_.all.tick.thorough) return;
+
+  // The main thread counts for as long as any other lives.
+  const std::vector<pid_t> tids =
+      count == 1 ? std::vector{pid()} : dir.list_ids("task").value_or({});
+  listed_ = tids.size();
+  list_again_ = false;
+  next_listing_ = next_turn(began, 25);
+  for (const pid_t tid : tids) {
+    if (threads_.contains(tid)) continue;
+    if (!only_threads_.empty() && !std::ranges::binary_search(only_threads_, tid)) continue;
+    auto& thread = threads_[tid] = std::make_unique<SampledThread>(shared_, tid);
+    active_.push_back(thread.get());
+  }
+  // Whether the main thread may be stopped depends on what the others are doing.
+  std::ranges::stable_partition(active_, [&](SampledThread* t) { return t->tid() != pid(); });
+}
+
+bool SampledProcess::quiet_threads_may_have_run() {
+  clock_reading_.reset();
+  if (threads_.size() - active_.size() <= kFewThreads) return threads_.size() > active_.size();
+  const Instant began = Clock::now();
+  if (began < next_clock_check_ || began < next_scan_) return false;
+  if (!only_threads_.empty()) return true;
+
+  const auto read_active = [&] {
+    Nanos sum{};
+    for (SampledThread* thread : active_) sum += thread->read_cpu_time();
+    return sum;
+  };
+  // With many active threads, one or another is always changing the sum.
+  if (active_.size() > threads_.size() / 4) return true;
+  const Nanos active = read_active();
+  const std::optional<Nanos> total = process_cpu_time(pid());
+  if (!total) return true;
+  next_clock_check_ = next_turn(began, 400) - kLongestUnseen / 5;
+  // The kernel may bring a running thread's time up to date between the two readings.
+  const Nanos left_for_active = *total - quiet_cpu_time_ - unexplained_;
+  const Nanos active_after = left_for_active == active ? active : read_active();
+  if (left_for_active == active_after) {
+    known_quiet_ = began;
+    return false;
+  }
+  if (active_after == active) {
+    clock_reading_ = *total - active;
+    return true;
+  }
+  next_clock_check_ = began;
+  return began - known_quiet_ >= kLongestUnseen * 6 / 5;
+}
+
+void SampledProcess::sort_threads() {
+  const auto is_settled = [](const SampledThread* t) { return t->ended() || t->quiet(); };
+  if (!std::exchange(scanning_, false) && std::ranges::none_of(active_, is_settled)) return;
+
+  // The threads that were quiet when the clock was read account for the rest of that reading.
+  if (clock_reading_) {
+    Nanos were_quiet{};
+    for (const auto& [tid, thread] : threads_) were_quiet += thread->cpu_time();
+    for (const SampledThread* thread : active_) were_quiet -= thread->cpu_time();
+    unexplained_ = *clock_reading_ - were_quiet;
+  }
+  active_.clear();
+  quiet_cpu_time_ = {};
+  // A thread that ends may have left the count as it was, by making another.
+  if (std::erase_if(threads_, [](const auto& entry) { return entry.second->ended(); }) > 0) {
+    list_again_ = true;
+  }
+  for (const auto& [tid, thread] : threads_) {
+    if (thread->quiet()) {
+      quiet_cpu_time_ += thread->cpu_time();
+    } else {
+      active_.push_back(thread.get());
+    }
+  }
+  if (threads_.empty()) check_for_exit();
+}
+
+// These change without any thread having run.
+void SampledProcess::check_now_and_then() {
+  const Instant now = Clock::now();
+  if (now < next_check_) return;
+  next_check_ = now + std::chrono::milliseconds(200 + 5 * shared_.all.numbering.live_processes());
+  refresh_a_name();
+  check_forks();
+  const bool frozen = is_frozen(shared_.walked.access->dir());
+  if (std::exchange(shared_.frozen, frozen) != frozen) forget_samples();
+}
+
+void SampledProcess::check_forks() {
+  const ThreadFiles main(shared_.walked.access, pid());
+  shared_.walked.access->set_may_share_pages(main.stat().value_or({}).forked_without_exec() ||
+                                             !main.children().empty());
+}
+
+// One thread at a time, in turn.
+void SampledProcess::refresh_a_name() {
+  auto next = threads_.upper_bound(last_renamed_);
+  if (next == threads_.end()) next = threads_.begin();
+  if (next == threads_.end()) return;
+  last_renamed_ = next->first;
+  if (next->second->quiet()) next->second->refresh_name();
+}
+
+// When a file or a page has come after all, threads that sleep on may have better stacks.
+void SampledProcess::check_stalls() {
+  const int passed =
+      shared_.all.walk.modules.stalls_passed() + shared_.walked.access->stalls_passed();
+  if (std::exchange(stalls_passed_, passed) == passed) return;
+  shared_.walked.runtimes.recover_from_stall();
+  forget_samples();
+}
+
+void SampledProcess::forget_samples() {
+  active_.clear();
+  for (const auto& [tid, thread] : threads_) {
+    thread->forget();
+    active_.push_back(thread.get());
+  }
+}
+
+void SampledProcess::report_changes() {
+  const auto label = [&] { return label_process(pid(), described_.name); };
+  const auto main = threads_.find(pid());
+  const bool renamed = main != threads_.end() && !main->second->name().empty() &&
+                       main->second->name() != described_.name;
+  if (renamed || shared_.walked.space.executable() != described_.executable) {
+    if (shared_.walked.space.executable() != described_.executable) shared_.watch->saw_exec();
+    if (renamed) described_.name = main->second->name();
+    described_.executable = shared_.walked.space.executable();
+    shared_.send(message::ProcessSeen{shared_.index, described_});
+  }
+  if (!shared_.refused && std::ranges::any_of(active_, &SampledThread::refused)) {
+    shared_.refused = true;
+    shared_.send(message::Failure{explain_refusal(pid(), shared_.walked.access->dir())});
+  }
+  if (shared_.walked.access->stalled() && !std::exchange(told_of_stall_, true)) {
+    shared_.all.walk.warn(fmt::format(
+        "a read of {} did not return, as when a page waits for FUSE or userfaultfd; its stacks "
+        "end where they would have to wait too",
+        label()));
+  }
+  if (const auto& architecture = shared_.walked.space.foreign()) {
+    fail(fmt::format("cannot profile {}: it is a program for {}, and hotstack unwinds only x86-64",
+                     label(), *architecture));
+  }
+}
+
+// A dump has no next tick to find a new process, or the thread that an exec has left.
+bool SampledProcess::needs_revisit() const {
+  return shared_.all.options.dump && revisits_ < kMostRevisits &&
+         std::ranges::all_of(threads_, [](const auto& entry) { return entry.second->ended(); });
+}
+
+void SampledProcess::pursue() {
+  for (SampledThread* thread : active_) thread->pursue();
+  if (ended_) return;
+  if (needs_revisit()) {
+    ++revisits_;
+    sort_threads();
+    list_again_ = true;
+    visit();
+  }
+  if (started_ && !ended_) report_changes();
+}
+
+Urgency SampledProcess::urgency() const {
+  if (ended_) return Urgency::none;
+  Urgency most = needs_revisit() ? Urgency::soon : Urgency::none;
+  for (const SampledThread* thread : active_) most = std::max(most, thread->urgency());
+  return most;
+}
+
+size_t SampledProcess::running_threads() const {
+  return std::ranges::count_if(active_, &SampledThread::was_running);
+}
+
+void SampledProcess::give_up() {
+  for (SampledThread* thread : active_) thread->give_up();
+}
+
+void SampledProcess::check_for_exit() {
+  if (ended_) return;
+  const ProcDir& dir = shared_.walked.access->dir();
+  const auto status = dir.status();
+  described_.exited = !status || status->process_ended();
+  const auto lives = [&](pid_t tid) {
+    return !dir.thread_status(tid).value_or({.state = 'X'}).dead();
+  };
+  if (described_.exited || (!only_threads_.empty() && std::ranges::none_of(only_threads_, lives))) {
+    end();
+  }
+}
+
+void SampledProcess::fail(const std::string& text) {
+  shared_.send(message::Failure{text});
+  end();
+}
+
+void SampledProcess::end() {
+  if (std::exchange(ended_, true)) return;
+  for (const auto& [tid, thread] : threads_) thread->end();
+  if (!started_) return;
+  shared_.send(message::ProcessSeen{shared_.index, described_});
+  shared_.all.numbering.end_process();
+}
+
+}  // namespace hotstack

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <ctime>
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "record/sampler/sampled_thread.h"
+#include "target/target.h"
+
+namespace hotstack {
+
+// Follows the threads of one process, and decides which of them a tick looks at. Looking at a
+// thousand costs too much for every tick, so those that have slept for long are passed over while
+// the process's CPU clock shows that none of them can have run.
+class SampledProcess {
+ public:
+  SampledProcess(const SamplerContext& all, Target target);
+
+  // Once for each tick. After a stuck read it is called again, and goes on where it was.
+  void visit();
+  // Gets on with the samples that are pending.
+  void pursue();
+  Urgency urgency() const;
+  // As of their latest samples.
+  size_t running_threads() const;
+  void give_up();
+  // Between ticks that are far apart.
+  void check_for_exit();
+
+  pid_t pid() const { return shared_.pid(); }
+  bool ended() const { return ended_; }
+  bool exited() const { return described_.exited; }
+  // Also under threads that have not run, which inherit the children of those that end.
+  void note_all_children();
+  // The children that visits have come upon since the last call, some more than once.
+  std::vector<pid_t> take_children() { return std::exchange(children_, {}); }
+
+ private:
+  bool start();
+  bool needs_revisit() const;
+  void list_threads();
+  bool quiet_threads_may_have_run();
+  void visit(SampledThread& thread);
+  void note_children_of(const SampledThread& thread);
+  void sort_threads();
+  void check_now_and_then();
+  void check_forks();
+  void refresh_a_name();
+  void check_stalls();
+  void forget_samples();
+  void report_changes();
+  void fail(const std::string& text);
+  void end();
+
+  ProcessContext shared_;
+  const std::vector<pid_t> only_threads_;
+  Process described_;
+  bool started_ = false;
+  bool ended_ = false;
+  bool told_of_stall_ = false;
+  std::vector<pid_t> children_;
+
+  std::map<pid_t, std::unique_ptr<SampledThread>> threads_;
+  std::vector<SampledThread*> active_;  // all but the quiet ones
+  size_t listed_ = 0;
+  int revisits_ = 0;
+  int stalls_passed_ = 0;
+  bool list_again_ = true;
+  Instant next_listing_{};
+  Instant next_check_{};
+  pid_t last_renamed_ = 0;
+
+  Nanos quiet_cpu_time_{};  // the sum over the quiet threads
+  Nanos unexplained_{};     // the process's CPU time that no live thread accounts for
+  std::optional<Nanos> clock_reading_;
+  bool scanning_ = false;
+  Instant next_clock_check_{};
+  Instant known_quiet_{};
+  Instant next_scan_{};
+};
+
+}  // namespace hotstack

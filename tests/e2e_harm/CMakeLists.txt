@@ -1,0 +1,13 @@
+hotstack_tests(e2e_harm e2e ALONE "Shares|OtherKernel")
+target_sources(e2e_harm_test PRIVATE ../e2e/watching.cc)
+target_compile_definitions(e2e_harm_test PRIVATE "HOTSTACK_GUEST=\"${CMAKE_CURRENT_SOURCE_DIR}/guest\"")
+
+foreach(name confined cuttable forked touchy)
+  hotstack_target(${name} ${name}.c LINKS util)
+endforeach()
+hotstack_target(touchy_tracer touchy.c FLAGS -DUSES_PTRACE)
+hotstack_target(checked_for_leaks checked_for_leaks.c FLAGS -fsanitize=address)
+
+add_test(NAME Soak.OfSamples COMMAND python3 "${PROJECT_SOURCE_DIR}/scripts/soak_samples.py"
+  --build "${PROJECT_BINARY_DIR}" --samples 5000 --rate 1000 --rights all neither)
+set_tests_properties(Soak.OfSamples PROPERTIES LABELS e2e TIMEOUT 180 SKIP_RETURN_CODE 77)
