@@ -29,6 +29,8 @@ TEST(KernelStack, ShowsUserCode) {
   }
   EXPECT_EQ(in_call("exit_to_user_mode_prepare syscall_exit_to_user_mode"), Position::user_code);
   EXPECT_EQ(in_call("exit_to_user_mode_loop"), Position::user_code);
+  EXPECT_EQ(in_call("ptrace_stop do_jobctl_trap get_signal exit_to_user_mode_loop"),
+            Position::user_code);
 }
 
 TEST(KernelStack, TellsCallsApart) {

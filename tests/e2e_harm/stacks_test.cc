@@ -18,7 +18,7 @@ class Stacks : public WithRights {
 
 TEST_P(Stacks, OfASpinnerAreWholeHoweverDeep) {
   for (const auto& [shape, frames] :
-       {std::pair{"plain", "main;plain;inner;stay"}, {"huge", "main;huge;stay"}}) {
+       {std::pair{"plain", "main;plain;inner;stay"}, {"huge", "huge;huge;stay"}}) {
     const RunningTarget target("shapes", {shape, "spin"});
     const Sampled sampled = sample(target);
     EXPECT_EQ(sampled.running.count(frames), 60U) << sampled.running;

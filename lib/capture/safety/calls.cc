@@ -83,6 +83,13 @@ bool can_be_cut(const KernelCall& call, std::optional<int64_t> result,
          can_cut_output(call, result, subject());
 }
 
+bool minds_being_woken(const KernelCall& call, const DescriptorLookup& descriptor) {
+  if (can_be_cut(call, std::nullopt, descriptor)) return true;
+  return is_one_of(call, {"read", "readv", "write", "writev"})
+             ? descriptor(descriptor_argument(call)).is_socket()
+             : may_fail_at_signal(call);
+}
+
 bool is_event_wait(const KernelCall& call) {
   return is_one_of(call, {"epoll_wait", "epoll_pwait", "epoll_pwait2", "poll", "ppoll", "select",
                           "pselect6", "io_uring_enter"});

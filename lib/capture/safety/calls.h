@@ -23,6 +23,9 @@ bool may_fail_at_signal(const KernelCall& call);
 bool can_be_cut(const KernelCall& call, std::optional<int64_t> result,
                 const DescriptorLookup& descriptor);
 
+// Whether a thread asleep in it would notice being woken by a signal that has no handler.
+bool minds_being_woken(const KernelCall& call, const DescriptorLookup& descriptor);
+
 // Whether it waits for any of several descriptors, as an event loop does.
 bool is_event_wait(const KernelCall& call);
 

@@ -19,13 +19,16 @@ constexpr std::array kExitFunctions = {"irqentry_exit"sv, "exit_to_user_mode"sv,
 // Calls that ignore a pending signal, or that start again by themselves. Those that open or look up
 // a path are not among them, since FUSE passes the interruption on to its server.
 constexpr std::array kHarmlessCalls = {
-    "futex"sv,   "nanosleep"sv, "clock_nanosleep"sv, "sched_yield"sv,   "poll"sv,      "ppoll"sv,
-    "select"sv,  "pselect6"sv,  "epoll_wait"sv,      "epoll_pwait"sv,   "epoll_ctl"sv, "wait4"sv,
-    "waitid"sv,  "mmap"sv,      "mmap_pgoff"sv,      "munmap"sv,        "mremap"sv,    "mprotect"sv,
-    "madvise"sv, "brk"sv,       "clock_gettime"sv,   "rt_sigprocmask"sv};
+    "futex"sv,         "nanosleep"sv,      "clock_nanosleep"sv, "sched_yield"sv, "poll"sv,
+    "ppoll"sv,         "select"sv,         "pselect6"sv,        "epoll_wait"sv,  "epoll_pwait"sv,
+    "epoll_ctl"sv,     "wait4"sv,          "waitid"sv,          "mmap"sv,        "mmap_pgoff"sv,
+    "munmap"sv,        "mremap"sv,         "mprotect"sv,        "madvise"sv,     "brk"sv,
+    "clock_gettime"sv, "rt_sigprocmask"sv, "rt_sigtimedwait"sv, "epoll_pwait2"sv};
 // The same, by a function inside: plain reads of pipes, and buffered I/O on files.
 constexpr std::array kHarmlessFunctions = {"pipe_read"sv,
                                            "anon_pipe_read"sv,
+                                           "eventfd_read"sv,
+                                           "eventfd_write"sv,
                                            "filemap_read"sv,
                                            "shmem_file_read_iter"sv,
                                            "generic_perform_write"sv,
@@ -48,7 +51,11 @@ bool has_any(std::span<const std::string> functions, std::span<const std::string
 }
 
 Position position_in_call(std::span<const std::string> inside) {
-  if (!inside.empty() && std::ranges::all_of(inside, is_exit)) return Position::user_code;
+  // One that we have just let go may not have had a CPU since.
+  if ((!inside.empty() && std::ranges::all_of(inside, is_exit)) ||
+      has_any(inside, std::array{"ptrace_stop"sv})) {
+    return Position::user_code;
+  }
   const std::string_view call = syscall_among(inside);
   const bool plain = has_any(inside, kPlainTransfers);
   // With no frame inside, it was entering, leaving, or in the scheduler's own code.

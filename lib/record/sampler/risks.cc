@@ -116,11 +116,12 @@ void ThreadRisks::note(const ProcStat& stat) {
 void ThreadRisks::note(const message::Sample& sample, Instant now) {
   const bool asleep = sample.state != ThreadState::running;
   if (asleep) {
-    const bool cuttable = can_be_cut(sample.call, std::nullopt, [this](int fd) {
+    const DescriptorLookup descriptors = [this](int fd) {
       return describe_descriptor(files_.process().dir(), files_.tid(), fd);
-    });
-    signs_.saw_asleep(cuttable, now);
-    waits_in_fragile_calls_ |= cuttable || may_fail_at_signal(sample.call);
+    };
+    signs_.saw_asleep(can_be_cut(sample.call, std::nullopt, descriptors), now);
+    waits_in_fragile_calls_ =
+        waits_in_fragile_calls_ || minds_being_woken(sample.call, descriptors);
   }
   if (is_event_wait(sample.call)) signs_.saw_event_wait();
   process_.set_sheltered(files_.tid(),
