@@ -5,6 +5,8 @@
 #include "console.h"
 #include "debug_options.h"
 #include "formats/printable.h"
+#include "os/limits/inherited.h"
+#include "record/guest/share.h"
 #include "record/survey.h"
 #include "target/census.h"
 #include "target/describe.h"
@@ -132,6 +134,9 @@ class Doctor : public Command {
     }
     std::vector<std::string> failures;
     const std::vector<Target> targets = select(failures);
+    // Limits that leave a recording no room leave none for this either.
+    const Share share(targets, {});
+    volunteer_for_oom_kill();
     for (const Target& target : targets) {
       if (&target != &targets.front()) print("\n");
       try {

@@ -5,6 +5,8 @@
 #include "corefile/read_core.h"
 #include "formats/read/folders.h"
 #include "formats/read/read_many.h"
+#include "os/limits/inherited.h"
+#include "precious_files.h"
 #include "recording.h"
 #include "sampling_options.h"
 #include "target_options.h"
@@ -14,10 +16,13 @@
 namespace hotstack {
 namespace {
 
+std::filesystem::path incident_beside(const std::string& core) {
+  return std::filesystem::path(core).replace_filename(kIncidentProfile);
+}
+
 // gdb takes the core of a crash before the signal is delivered, so only the incident knows of it.
 void add_crash_of_incident(const std::string& core, Process& process) {
-  const std::filesystem::path beside =
-      std::filesystem::path(core).replace_filename(kIncidentProfile);
+  const std::filesystem::path beside = incident_beside(core);
   if (std::error_code error; process.outcome.signal != 0 || !is_regular_file(beside, error)) return;
   try {
     read_profiles(std::vector{beside.string()}, [&](size_t, const Profile& incident) {
@@ -89,6 +94,9 @@ class Dump : public Command {
           "--core");
     }
     recording_.outputs.open();
+    volunteer_for_oom_kill();
+    recording_.outputs.check(spare_inputs,
+                             {core_.path, core_.executable, incident_beside(core_.path).string()});
     Profile profile = read_core(core_, recording_.options);
     add_crash_of_incident(core_.path, profile.processes.at(0));
     // Even without a stack, the signal and the threads are worth showing.

@@ -14,7 +14,9 @@
 #include "formats/gzip.h"
 #include "formats/read/folders.h"
 #include "formats/read/read_many.h"
+#include "os/limits/inherited.h"
 #include "os/output_file.h"
+#include "precious_files.h"
 #include "profile/merge.h"
 #include "values.h"
 
@@ -94,6 +96,7 @@ class ExplainCommand : public Command {
   }
 
   int run() override {
+    volunteer_for_oom_kill();
     if (paths_.empty() && (bad_.empty() || good_.empty())) {
       throw UsageError(bad_.empty() && good_.empty()
                            ? "explain needs saved profiles to compare; see hotstack explain --help"
@@ -115,6 +118,7 @@ class ExplainCommand : public Command {
 
     const bool on_stdout = output_ == "-";
     const OutputFile file = on_stdout ? OutputFile::standard_output() : OutputFile(output_);
+    for (const auto* inputs : {&paths_, &bad_, &good_}) spare_inputs(file, *inputs);
     const rules::Explanation explanation = evidence.explain();
     const std::string_view name = unpacked_name(output_);
     const Producer produce = [&](std::ostream& out) {

@@ -7,6 +7,8 @@
 #include "command.h"
 #include "console.h"
 #include "os/error.h"
+#include "os/limits/inherited.h"
+#include "os/limits/own_limits.h"
 
 namespace {
 
@@ -29,9 +31,17 @@ void reserve_standard_descriptors() {
   }
 }
 
+// A file that could not be opened on the way shows only later, as something that seems missing.
+std::string with_any_shortage(const std::string& failure) {
+  const std::string limit = hotstack::take_shortage();
+  if (limit.empty() || failure.find("ulimit") != std::string::npos) return failure;
+  return failure + " (" + limit + ")";
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
+  hotstack::note_inheritance();
   reserve_standard_descriptors();
   fail_instead_of(SIGPIPE);
   fail_instead_of(SIGXFSZ);
@@ -41,9 +51,9 @@ int main(int argc, char** argv) {
     hotstack::complain(error.what());
     return 2;
   } catch (const std::bad_alloc&) {
-    hotstack::complain("out of memory");
+    hotstack::complain(hotstack::with_limit_behind(hotstack::Errno{ENOMEM}, "out of memory"));
   } catch (const std::exception& error) {
-    hotstack::complain(error.what());
+    hotstack::complain(with_any_shortage(error.what()));
   }
   return 1;
 }

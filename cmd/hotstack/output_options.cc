@@ -11,6 +11,7 @@
 #include "formats/gzip.h"
 #include "formats/titles.h"
 #include "os/parse.h"
+#include "precious_files.h"
 #include "values.h"
 
 namespace hotstack {
@@ -100,9 +101,9 @@ void Outputs::open() {
                         .on_stdout = true,
                         .asked_for = false});
   }
-  // Files first: a reader of standard output may keep hotstack waiting.
+  // Files first: the reader of a pipe or a terminal may keep hotstack waiting.
   std::stable_partition(outputs_.begin(), outputs_.end(),
-                        [](const Output& output) { return !output.on_stdout; });
+                        [](const Output& output) { return !output.file.may_wait(); });
 }
 
 bool Outputs::uses_stdout() const { return std::ranges::any_of(outputs_, &Output::on_stdout); }
@@ -118,23 +119,47 @@ std::vector<const Format*> Outputs::formats() const {
   return formats;
 }
 
-void Outputs::write(const Profile& profile, const View& view) const {
+void Outputs::write(const Profile& profile, const View& view,
+                    const std::function<void()>& before_waiting) const {
   print_warnings(profile, view);
-  write([&](const Format& format, const Screen& screen, std::ostream& out) {
+  const Render render = [&](const Format& format, const Screen& screen, std::ostream& out) {
     format.write(profile, view, screen, out);
-  });
+  };
+  write_each(
+      [&](const Output& output) {
+        spare_code(output.file, profile);
+        render_to(output, render);
+      },
+      before_waiting);
 }
 
 void Outputs::write(const Render& render) const {
+  write_each([&](const Output& output) { render_to(output, render); }, {});
+}
+
+void Outputs::render_to(const Output& output, const Render& render) {
+  const Screen screen = output.on_stdout ? screen_of(STDOUT_FILENO) : Screen{};
+  const Producer produce = [&](std::ostream& out) { render(*output.format, screen, out); };
+  output.file.write(output.gzipped ? gzipped(produce) : produce);
+}
+
+void Outputs::write_each(const std::function<void(const Output&)>& write_one,
+                         const std::function<void()>& before_waiting) const {
   std::optional<std::string> failure;
+  const auto fail = [&](std::string text) {
+    if (failure) complain(*failure);
+    failure = std::move(text);
+  };
   for (const Output& output : outputs_) {
-    const Screen screen = output.on_stdout ? screen_of(STDOUT_FILENO) : Screen{};
-    const Producer produce = [&](std::ostream& out) { render(*output.format, screen, out); };
+    // The terminal has hung up since the start.
+    if (!output.asked_for && isatty(STDOUT_FILENO) == 0) continue;
+    if (output.file.may_wait() && before_waiting) before_waiting();
     try {
-      output.file.write(output.gzipped ? gzipped(produce) : produce);
+      write_one(output);
+    } catch (const std::bad_alloc&) {
+      fail(fmt::format("cannot write {}: {}", output.file.name(), Errno{ENOMEM}.text()));
     } catch (const std::exception& error) {
-      if (failure) complain(*failure);
-      failure = error.what();
+      fail(error.what());
     }
   }
   if (failure) throw Error(*failure);

@@ -28,10 +28,18 @@ class Outputs {
   // Whether the profile was asked for there: with no -o, or with `-o -`.
   bool profile_on_stdout() const;
   std::vector<const Format*> formats() const;
+  // Calls one of the checks of precious_files.h for each file.
+  template <class Subject>
+  void check(void (*spare)(const OutputFile&, const Subject&), const Subject& subject) const {
+    for (const Output& output : outputs_) spare(output.file, subject);
+  }
 
   // Prints the profile's warnings, then writes every output. If some fail, the others are still
   // written, each failure is reported, and the last is thrown.
-  void write(const Profile& profile, const View& view) const;
+  // `before_waiting` is called when the files are written, if an output is left that may wait for
+  // its reader.
+  void write(const Profile& profile, const View& view,
+             const std::function<void()>& before_waiting = {}) const;
   void write(const Render& render) const;
   // Shows the reader of a pipe its end, though hotstack goes on.
   void close();
@@ -45,6 +53,9 @@ class Outputs {
     bool asked_for = true;
   };
 
+  void write_each(const std::function<void(const Output&)>& write_one,
+                  const std::function<void()>& before_waiting) const;
+  static void render_to(const Output& output, const Render& render);
   const Format& format_for(const std::string& path) const;
 
   const Format* format_ = nullptr;

@@ -1,64 +1,21 @@
 #include "recording.h"
 
 #include <fmt/format.h>
-#include <poll.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <csignal>
 
 #include "analyze/words.h"
 #include "console.h"
+#include "end_requests.h"
 #include "formats/printable.h"
+#include "precious_files.h"
 #include "profile/merge.h"
 #include "progress.h"
 #include "target/census.h"
 
 namespace hotstack {
 namespace {
-
-// Holds SIGINT and SIGTERM back, to be read as requests to end.
-class EndRequests {
- public:
-  EndRequests() {
-    sigemptyset(&signals_);
-    sigaddset(&signals_, SIGINT);
-    sigaddset(&signals_, SIGTERM);
-    sigprocmask(SIG_BLOCK, &signals_, nullptr);
-    fd_ = Fd(signalfd(-1, &signals_, SFD_NONBLOCK | SFD_CLOEXEC));
-  }
-
-  // Waits a moment for either, lets the recorder work, and returns the signal that came, or 0.
-  int pump(Recorder& recorder) const {
-    std::array<pollfd, 2> watched = {{{fd_.get(), POLLIN, 0}, {recorder.fd(), POLLIN, 0}}};
-    poll(watched.data(), watched.size(), 200);
-    recorder.pump();
-    return watched[0].revents != 0 ? take() : 0;
-  }
-
-  int pump(Gatherer& gatherer) const {
-    gatherer.pump(fd_.get());
-    return take();
-  }
-
-  // From now on they end the process again, as while it waits for a reader of its output.
-  void release() const {
-    while (take() != 0) {
-    }
-    sigprocmask(SIG_UNBLOCK, &signals_, nullptr);
-  }
-
- private:
-  int take() const {
-    signalfd_siginfo signal{};
-    return read(fd_.get(), &signal, sizeof signal) > 0 ? static_cast<int>(signal.ssi_signo) : 0;
-  }
-
-  sigset_t signals_{};
-  Fd fd_;
-};
 
 std::string progress_text(const Recorder& recorder, const RecordOptions& options) {
   if (!recorder.progress().empty()) return printable(recorder.progress()) + "; Ctrl-C skips it";
@@ -73,34 +30,29 @@ std::string progress_text(const Recorder& recorder, const RecordOptions& options
                      counted(recorder.thread_count(), "thread"), done);
 }
 
-// Returns SIGTERM if that came, else SIGINT if that did, else 0.
-int sample(Recorder& recorder, const RecordOptions& options, const EndRequests& requests) {
-  // Tools such as timeout send one signal twice, to the process and to its group.
-  constexpr Nanos kEcho = std::chrono::milliseconds(500);
+// Returns whether a signal ended it.
+bool sample(Recorder& recorder, const RecordOptions& options, EndRequests& requests) {
   Progress progress;
-  int gravest = 0;
   std::optional<Instant> first_request;
   while (!recorder.finished()) {
-    if (const int signal = requests.pump(recorder); signal != 0) {
-      if (gravest != SIGTERM) gravest = signal;
+    if (requests.pump(recorder) != 0) {
       if (!first_request) first_request = Clock::now();
       recorder.stop();
-      if (Clock::now() - *first_request > kEcho) recorder.abandon();
+      if (Clock::now() - *first_request > EndRequests::kEcho) recorder.abandon();
     }
     // The terminal belongs to the command while that runs.
     if (options.command.empty() || recorder.command_status()) {
       progress.show(progress_text(recorder, options));
     }
   }
-  return gravest;
+  return first_request.has_value();
 }
 
-int await_command(Recorder& recorder, const EndRequests& requests, bool terminated) {
-  // Ctrl-C has reached the command too, and what it makes of that is its own affair.
-  while (!terminated && !recorder.command_status()) terminated = requests.pump(recorder) == SIGTERM;
+int await_command(Recorder& recorder, EndRequests& requests) {
+  while (requests.dismissal() == 0 && !recorder.command_status()) requests.pump(recorder);
   if (const auto status = recorder.command_status()) return *status;
   complain(fmt::format("the command goes on, as pid {}", recorder.command()));
-  return 128 + SIGTERM;
+  return 128 + requests.dismissal();
 }
 
 [[noreturn]] void fail_with(std::vector<std::string> reasons, const std::string& last) {
@@ -126,16 +78,16 @@ std::string interrupted_warning(const std::vector<pid_t>& left_over) {
 }
 
 // Dumps the processes for which there were no descriptors, as many at a time as there are.
-void dump_in_turns(std::vector<pid_t> pids, const RecordOptions& options,
-                   const EndRequests& requests, Profile& profile) {
+void dump_in_turns(std::vector<pid_t> pids, const RecordOptions& options, EndRequests& requests,
+                   Profile& profile) {
   while (!pids.empty()) {
     try {
       std::vector<std::string> warnings;
       const Selection rest{.pids = std::exchange(pids, {})};
       Recorder recorder(select_targets(rest, warnings, &pids), options);
-      const int signal = sample(recorder, options, requests);
+      const bool interrupted = sample(recorder, options, requests);
       merge_into(profile, profile_of(recorder, warnings));
-      if (signal != 0) break;
+      if (interrupted) break;
     } catch (const Error& error) {
       profile.warnings.emplace_back(error.what());
     }
@@ -143,10 +95,9 @@ void dump_in_turns(std::vector<pid_t> pids, const RecordOptions& options,
   if (!pids.empty()) profile.warnings.push_back(interrupted_warning(pids));
 }
 
-Profile ask_hosts(const Recording& recording) {
+Profile ask_hosts(const Recording& recording, EndRequests& requests) {
   const RecordOptions& options = recording.options;
-  const double seconds_of_ticks =
-      static_cast<double>(options.ticks) / options.rate;
+  const double seconds_of_ticks = static_cast<double>(options.ticks) / options.rate;
   const Nanos time = options.duration > Nanos{}
                          ? options.duration
                          : Nanos(static_cast<int64_t>(std::min(seconds_of_ticks, 1e9) * 1e9));
@@ -157,13 +108,12 @@ Profile ask_hosts(const Recording& recording) {
     throw UsageError("--via needs an end, since Ctrl-C does not reach the hosts; give -d or -n");
   }
   Gatherer gatherer(recording.via.plan(time));
-  const EndRequests requests;
   for (Progress progress; !gatherer.finished();) {
     if (requests.pump(gatherer) != 0) gatherer.interrupt();
     progress.show(fmt::format("Waiting for the hosts: {} answered; Ctrl-C does without the rest",
                               gatherer.answered()));
   }
-  requests.release();
+  requests.release_interrupt();
   Profile profile = std::move(gatherer).finish();
   if (!profile.has_stacks()) {
     fail_with(profile.warnings,
@@ -198,7 +148,8 @@ void require_stacks(const Recorder& recorder, const Profile& profile) {
 int Recording::run() {
   if (!Via::answers()) outputs.open();
   if (via.asks()) {
-    outputs.write(ask_hosts(*this), view);
+    EndRequests requests;
+    outputs.write(ask_hosts(*this, requests), view, [&] { requests.release(); });
     return 0;
   }
   std::vector<std::string> warnings;
@@ -209,30 +160,33 @@ int Recording::run() {
   if (!has_command) {
     targets = select_targets(selection, warnings, options.dump ? &left_over : nullptr);
   }
+  outputs.check(spare_command, options.command);
+  outputs.check(spare_programs, targets);
   options.children = has_command || (selection.children && left_over.empty());
   options.command_writes_to_stderr = outputs.profile_on_stdout();
 
-  const EndRequests requests;
+  EndRequests requests(has_command ? EndRequests::Subject::command
+                                   : EndRequests::Subject::running_targets);
   std::optional<Recorder> recorder(std::in_place, std::move(targets), options);
-  const int signal = sample(*recorder, options, requests);
+  const bool interrupted = sample(*recorder, options, requests);
   Profile profile = profile_of(*recorder, warnings);
   if (recorder->command() == 0) {
     if (left_over.empty()) {
-      requests.release();
       // Counts without stacks still say which threads are busy, but they are no result.
       if (!recorder->failures().empty() || profile.samples() == 0)
         require_stacks(*recorder, profile);
     } else {
       recorder.reset();
-      if (signal == 0) dump_in_turns(left_over, options, requests, profile);
-      if (signal != 0) profile.warnings.push_back(interrupted_warning(left_over));
-      requests.release();
+      if (!interrupted) dump_in_turns(left_over, options, requests, profile);
+      if (interrupted) profile.warnings.push_back(interrupted_warning(left_over));
     }
+    requests.release_interrupt();
     if (Via::answers()) {
+      requests.release();
       Via::send(std::move(profile));
       return 0;
     }
-    outputs.write(profile, view);
+    outputs.write(profile, view, [&] { requests.release(); });
     if (!profile.has_stacks()) throw Error("no stack at all could be had");
     if (!selection.children) suggest_children(profile);
     return 0;
@@ -244,13 +198,14 @@ int Recording::run() {
   bool written = true;
   try {
     if (!selection.ranks.empty()) keep_ranks(profile, selection.ranks);
-    outputs.write(profile, view);
+    outputs.write(profile, view, JobControl::let_stops_through);
   } catch (const Error& error) {
     complain(error.what());
     written = false;
   }
   outputs.close();
-  const int status = await_command(*recorder, requests, signal == SIGTERM);
+  const int status = await_command(*recorder, requests);
+  recorder->share_interrupt_of_command();
   return status == 0 && !written ? 1 : status;
 }
 

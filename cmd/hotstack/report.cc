@@ -5,7 +5,9 @@
 #include "command.h"
 #include "formats/read/folders.h"
 #include "formats/read/read_many.h"
+#include "os/limits/inherited.h"
 #include "output_options.h"
+#include "precious_files.h"
 #include "profile/merge.h"
 #include "symbolize/demangle_frames.h"
 #include "target_options.h"
@@ -51,6 +53,9 @@ class ReportCommand : public Command {
       throw UsageError("standard input can be read only once; give - once");
     }
     outputs_.open();
+    volunteer_for_oom_kill();
+    outputs_.check(spare_inputs, paths_);
+    outputs_.check(spare_inputs, base_paths_);
     if (base_paths_.empty()) {
       outputs_.write(read_merged(paths_, ranks_), view_);
     } else {

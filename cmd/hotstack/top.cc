@@ -68,6 +68,7 @@ class Top : public Command {
     Terminal::require();
     record_.duration = duration_.value_or(Nanos(0));
     record_.children = selection_.children;
+    record_.helpers_of_front = 1;  // the terminal's guardian
 
     Recorder recorder(std::move(targets), record_);
     RecentWindow window(recorder, window_);

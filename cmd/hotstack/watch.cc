@@ -67,6 +67,8 @@ class Watch : public Command {
     while (watch_.folder.size() > 1 && watch_.folder.ends_with('/')) watch_.folder.pop_back();
     require_writable(watch_.folder);
     if (has_command) require_own_proc();
+    // An incident's writer, and a shell and its program for each check.
+    watch_.record.helpers_of_front = 1 + 2 * watch_.checks.size();
     std::vector<std::string> warnings;
     std::vector<Target> targets;
     if (!has_command) targets = select_targets(selection_, warnings);

@@ -1,26 +1,38 @@
 #include "elf/debug_info.h"
 
+#include <array>
 #include <optional>
 #include <unordered_map>
 #include <utility>
 
+#include "elf/byte_reader.h"
 #include "elf/die_names.h"
 #include "elf/dwarf_handle.h"
 #include "elf/line_table.h"
 #include "elf/split_unit.h"
 #include "elf/unit_scopes.h"
+#include "os/limits/spare_memory.h"
 
 namespace hotstack {
 namespace {
 
 // Not the locations of variables, nor macros, which are about a third of all debug information.
+constexpr std::array kSectionsOfDies = {"info", "abbrev", "str",      "str_offsets", "line_str",
+                                        "addr", "ranges", "rnglists", "line"};
+
 DwarfHandle open_dies(DwarfSections& sections) {
   std::vector<DwarfHandle::Part> parts;
-  for (const char* name :
-       {"info", "abbrev", "str", "str_offsets", "line_str", "addr", "ranges", "rnglists", "line"}) {
-    parts.push_back({name, sections.get(name)});
-  }
+  parts.reserve(kSectionsOfDies.size());
+  for (const char* name : kSectionsOfDies) parts.push_back({name, sections.get(name)});
   return DwarfHandle(parts);
+}
+
+// Its scopes and lines, by the length with which its header begins.
+uint64_t memory_for_unit(Dwarf_Die root) {
+  const char* header = static_cast<const char*>(root.addr) - dwarf_cuoffset(&root);
+  ByteReader reader(std::string_view(header, dwarf_cuoffset(&root)));
+  const uint32_t length = reader.u32();
+  return 2 * (length == UINT32_MAX ? reader.u64() : length);
 }
 
 // GCC splits a function and inlines the rest back into it, as if called from its own first line.
@@ -144,6 +156,7 @@ DebugInfo::Reader::Unit& DebugInfo::Reader::unit_of(Dwarf_Die root) {
 std::vector<SourceFrame> DebugInfo::Reader::frames_at(uint64_t address) {
   const Dwarf_Die* root = roots_.find(address);
   if (root == nullptr) return {};
+  if (!units_.contains(root->addr) && !may_spend_memory(memory_for_unit(*root))) return {};
   Unit& unit = unit_of(*root);
   const auto place = [&](uint64_t file, uint64_t line) {
     return SourceFrame{.file = unit.lines ? unit.lines->path_of(file) : "",
@@ -167,6 +180,15 @@ DebugInfo::DebugInfo(const ElfFile& file, const ElfFile* supplement, SplitFileFi
     : reader_(std::make_unique<Reader>(file, supplement, std::move(find_split))) {}
 
 DebugInfo::~DebugInfo() = default;
+
+uint64_t DebugInfo::memory_for(const ElfFile& file, const ElfFile* supplement) {
+  DwarfSections sections(file);
+  uint64_t total = supplement != nullptr ? memory_for(*supplement, nullptr) : 0;
+  for (const char* name : kSectionsOfDies) total += sections.memory_for(name);
+  // libdw keeps a few kilobytes for each unit, and each has its own abbreviations.
+  const uint64_t abbreviations = sections.memory_for("abbrev");
+  return total + 2 * (abbreviations > 0 ? abbreviations : sections.get("abbrev").size());
+}
 
 std::vector<SourceFrame> DebugInfo::frames_at(uint64_t address) {
   return reader_->frames_at(address);

@@ -24,7 +24,11 @@ class DebugInfo {
   DebugInfo(const ElfFile& file, const ElfFile* supplement, SplitFileFinder find_split);
   ~DebugInfo();
 
-  // Innermost first: all but the last were inlined. None if no unit covers `address`.
+  // About what the constructor allocates.
+  static uint64_t memory_for(const ElfFile& file, const ElfFile* supplement);
+
+  // Innermost first: all but the last were inlined. None if no unit covers `address`, or there is
+  // no memory to read it.
   std::vector<SourceFrame> frames_at(uint64_t address);
   // Whether something that was read so far made no sense.
   bool damaged() const;

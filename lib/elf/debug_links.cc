@@ -56,6 +56,11 @@ std::string supplement_id(const ElfFile& file) {
 
 bool has_mini_debug_info(const ElfFile& file) { return file.section(".gnu_debugdata") != nullptr; }
 
+uint64_t mini_debug_info_memory(const ElfFile& file) {
+  // Symbols shrink about eight times, and the decoder's dictionary holds them once more.
+  return 16 * file.section(".gnu_debugdata")->bytes.size();
+}
+
 std::unique_ptr<ElfFile> open_mini_debug_info(const ElfFile& file) {
   if (!has_mini_debug_info(file)) return nullptr;
   auto image = decompress_xz(file.section(".gnu_debugdata")->bytes);

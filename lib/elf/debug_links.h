@@ -34,5 +34,7 @@ std::string supplement_id(const ElfFile& file);
 // MiniDebugInfo: a compressed file of symbols inside the file. Null if it is absent or damaged.
 std::unique_ptr<ElfFile> open_mini_debug_info(const ElfFile& file);
 bool has_mini_debug_info(const ElfFile& file);
+// About what opening it takes.
+uint64_t mini_debug_info_memory(const ElfFile& file);
 
 }  // namespace hotstack

@@ -42,20 +42,27 @@ bool inflate_into(std::string_view packed, OwnedBytes& plain) {
                                     plain.size, nullptr) == LIBDEFLATE_SUCCESS;
 }
 
+Elf64_Chdr take_compression_header(const Section& section, ByteReader& reader) {
+  if ((section.flags & SHF_COMPRESSED) != 0) return reader.read<Elf64_Chdr>();
+  if (reader.take(4) != "ZLIB") return {};
+  return {.ch_type = ELFCOMPRESS_ZLIB, .ch_size = __builtin_bswap64(reader.u64())};
+}
+
 }  // namespace
 
 bool is_compressed(const Section& section) {
   return (section.flags & SHF_COMPRESSED) != 0 || section.name.starts_with(".zdebug");
 }
 
+uint64_t unpacked_size(const Section& section) {
+  ByteReader reader(section.bytes);
+  const uint64_t size = take_compression_header(section, reader).ch_size;
+  return size <= most_unpacked(reader.rest()) ? size : 0;
+}
+
 std::optional<OwnedBytes> decompress(const Section& section) {
   ByteReader reader(section.bytes);
-  Elf64_Chdr header{};
-  if ((section.flags & SHF_COMPRESSED) != 0) {
-    header = reader.read<Elf64_Chdr>();
-  } else if (reader.take(4) == "ZLIB") {
-    header = {.ch_type = ELFCOMPRESS_ZLIB, .ch_size = __builtin_bswap64(reader.u64())};
-  }
+  const Elf64_Chdr header = take_compression_header(section, reader);
   const std::string_view packed = reader.rest();
   if (header.ch_type == ELFCOMPRESS_ZLIB) return decompress_zlib(packed, header.ch_size);
   auto plain = header.ch_type == kZstdCompression ? room_for(header.ch_size, packed) : std::nullopt;

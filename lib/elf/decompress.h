@@ -18,6 +18,8 @@ struct OwnedBytes {
 };
 
 bool is_compressed(const Section& section);
+// What a compressed section says that it unpacks to.
+uint64_t unpacked_size(const Section& section);
 // The contents of a section compressed with zlib or zstd; nothing if it is damaged.
 std::optional<OwnedBytes> decompress(const Section& section);
 // A zlib stream that unpacks to exactly `size` bytes.

@@ -37,6 +37,11 @@ const Section* DwarfSections::find(const std::string& name) const {
   return section != nullptr ? section : file_.section(".zdebug_" + name);
 }
 
+uint64_t DwarfSections::memory_for(const std::string& name) const {
+  const Section* section = find(name);
+  return section != nullptr && is_compressed(*section) ? unpacked_size(*section) : 0;
+}
+
 std::string_view DwarfSections::get(const std::string& name) {
   const Section* section = find(name);
   if (section == nullptr) return {};

@@ -18,6 +18,8 @@ class DwarfSections {
   bool has(const std::string& name) const { return find(name) != nullptr; }
   // Empty if the section is absent or damaged.
   std::string_view get(const std::string& name);
+  // What `get` would allocate.
+  uint64_t memory_for(const std::string& name) const;
   bool damaged() const { return damaged_; }
 
  private:

@@ -9,6 +9,7 @@
 
 #include "elf/byte_reader.h"
 #include "elf/segment_sections.h"
+#include "os/limits/own_limits.h"
 
 namespace hotstack {
 namespace {
@@ -37,7 +38,9 @@ std::unique_ptr<ElfFile> ElfFile::open(std::shared_ptr<const Fd> file) {
   std::unique_ptr<ElfFile> result(new ElfFile);
   result->elf_ = elf_begin(file->get(), ELF_C_READ_MMAP, nullptr);
   result->file_ = std::move(file);
-  return result->read_headers() ? std::move(result) : nullptr;
+  if (result->read_headers()) return result;
+  if (size_of(*result->file_) > address_space_left()) note_shortage(Errno{ENOMEM});
+  return nullptr;
 }
 
 std::unique_ptr<ElfFile> ElfFile::from_image(std::string image, uint64_t copied_from) {

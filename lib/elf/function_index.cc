@@ -10,6 +10,7 @@
 #include <unordered_map>
 
 #include "elf/byte_reader.h"
+#include "os/limits/spare_memory.h"
 
 namespace hotstack {
 namespace {
@@ -84,7 +85,7 @@ Loaded find_eh_frame(const ElfFile& file) {
 
 FunctionIndex::FunctionIndex(const ElfFile& file) {
   const Loaded table = find_eh_frame(file);
-  if (table.bytes.empty()) return;
+  if (table.bytes.empty() || !may_spend_memory(table.bytes.size() / 2)) return;
   Elf_Data data{.d_buf = const_cast<char*>(table.bytes.data()), .d_size = table.bytes.size()};
   const auto* ident = reinterpret_cast<const unsigned char*>(file.contents().data());
 

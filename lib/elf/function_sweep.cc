@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "elf/instruction.h"
+#include "os/limits/spare_memory.h"
 
 namespace hotstack {
 namespace {
@@ -20,7 +21,7 @@ void sweep_code(const Section& section, Visit&& visit) {
 FunctionSweep::FunctionSweep(const ElfFile& file) : file_(file) {
   using enum Instruction::Effect;
   for (const Section& section : file.sections()) {
-    if (!section.executable()) continue;
+    if (!section.executable() || !may_spend_memory(section.bytes.size())) continue;
     std::vector<uint64_t> called{section.range.start, UINT64_MAX};
     sweep_code(section, [&](const Instruction& instruction, uint64_t end) {
       const uint64_t target = end + instruction.amount;

@@ -6,9 +6,13 @@
 #include <tuple>
 
 #include "elf/byte_reader.h"
+#include "os/limits/spare_memory.h"
 
 namespace hotstack {
 namespace {
+
+// At the peak, while the index is sorted.
+constexpr uint64_t kMemoryPerSymbol = 128;
 
 struct Alias : Symbol {
   uint8_t binding = STB_LOCAL;
@@ -42,10 +46,10 @@ std::optional<FileRange> section_of(const ElfFile& file, const Elf64_Sym& symbol
   return file.sections()[symbol.st_shndx].range;
 }
 
-// Those of size 0 have an empty range.
-std::vector<Alias> read_functions(const ElfFile& file) {
+// Calls `take` for each function whose range is `wanted`. Those of size 0 have an empty one.
+template <class Wanted, class Take>
+void read_functions(const ElfFile& file, Wanted&& wanted, Take&& take) {
   constexpr uint16_t kHiddenVersion = 0x8000;
-  std::vector<Alias> functions;
   const Section* versions = file.section(".gnu.version");
   for_each_table(file, [&](const Section& table, std::string_view names) {
     ByteReader version(table.type == SHT_DYNSYM && versions != nullptr ? versions->bytes : "");
@@ -59,17 +63,64 @@ std::vector<Alias> read_functions(const ElfFile& file) {
       if (!function && (type != STT_NOTYPE || !sized_or_entry)) continue;
       const std::optional<FileRange> home = section_of(file, symbol);
       if (!home) continue;
+      const uint64_t start = symbol.st_value + (file.relocatable() ? home->start : 0);
+      const FileRange range{start, start + symbol.st_size};
+      const auto binding = static_cast<uint8_t>(ELF64_ST_BIND(symbol.st_info));
+      if (!wanted(range, binding)) continue;
       const std::string_view name = text_at(names, symbol.st_name);
       const size_t at = name.find('@');
       if (name.empty() || at == 0) continue;
-      const uint64_t start = symbol.st_value + (file.relocatable() ? home->start : 0);
-      functions.push_back({{{start, start + symbol.st_size}, name.substr(0, at)},
-                           static_cast<uint8_t>(ELF64_ST_BIND(symbol.st_info)),
-                           hidden || (at != name.npos && name.substr(at, 2) != "@@"),
-                           home->end});
+      take(Alias{{range, name.substr(0, at)},
+                 binding,
+                 hidden || (at != name.npos && name.substr(at, 2) != "@@"),
+                 home->end});
     }
   });
-  return functions;
+}
+
+size_t count_symbols(const std::vector<const ElfFile*>& files) {
+  size_t count = 0;
+  for (const ElfFile* file : files) {
+    for_each_table(*file, [&](const Section& table, std::string_view) {
+      count += table.bytes.size() / sizeof(Elf64_Sym);
+    });
+  }
+  return count;
+}
+
+std::vector<Alias> all_functions(const std::vector<const ElfFile*>& files) {
+  std::vector<Alias> all;
+  all.reserve(count_symbols(files));
+  for (const ElfFile* file : files) {
+    read_functions(
+        *file, [](FileRange, uint8_t) { return true; },
+        [&](const Alias& alias) { all.push_back(alias); });
+  }
+  return all;
+}
+
+// All that give the same answer for `address` as the whole table: those that hold it, the nearest
+// below it, which may lack a size, and one local one, which shows that the table is complete.
+std::vector<Alias> functions_around(const std::vector<const ElfFile*>& files, uint64_t address) {
+  std::vector<Alias> around;
+  uint64_t nearest = 0;
+  std::optional<Alias> local;
+  const auto decides = [&](FileRange range) {
+    return range.start <= address && (range.start >= nearest || range.end > nearest);
+  };
+  const auto wanted = [&](FileRange range, uint8_t binding) {
+    return decides(range) || (binding == STB_LOCAL && !local);
+  };
+  const auto take = [&](const Alias& alias) {
+    if (alias.binding == STB_LOCAL && !local) local = alias;
+    if (!decides(alias.range)) return;
+    nearest = std::max(nearest, alias.range.start);
+    std::erase_if(around, [&](const Alias& other) { return !decides(other.range); });
+    around.push_back(alias);
+  };
+  for (const ElfFile* file : files) read_functions(*file, wanted, take);
+  if (local) around.push_back(*local);
+  return around;
 }
 
 // Assembly code often gives no sizes. Only where every function is listed, local ones too, can
@@ -111,12 +162,19 @@ std::optional<FileRange> find_defined(const ElfFile& file, std::string_view name
 
 }  // namespace
 
-SymbolTable::SymbolTable(const std::vector<const ElfFile*>& files) {
-  std::vector<Alias> all;
-  for (const ElfFile* file : files) {
-    const std::vector<Alias> functions = read_functions(*file);
-    all.insert(all.end(), functions.begin(), functions.end());
-  }
+SymbolTable::SymbolTable(const std::vector<const ElfFile*>& files)
+    : files_(files), indexed_(may_spend_memory(count_symbols(files) * kMemoryPerSymbol)) {
+  index(indexed_ ? std::nullopt : std::optional<uint64_t>(0));
+}
+
+const Symbol* SymbolTable::find(uint64_t address) const {
+  if (!indexed_) index(address);
+  return by_address_.find(address);
+}
+
+void SymbolTable::index(std::optional<uint64_t> only_for) const {
+  std::vector<Alias> all = only_for ? functions_around(files_, *only_for) : all_functions(files_);
+  by_address_ = {};
   std::ranges::sort(all, [](const Alias& a, const Alias& b) {
     return a.range.start != b.range.start ? a.range.start < b.range.start : a.rank() < b.rank();
   });

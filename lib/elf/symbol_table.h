@@ -16,7 +16,8 @@ struct Symbol {
   std::string_view name;  // mangled, without its version; it points into the file
 };
 
-// The functions of .symtab and .dynsym, sorted once. The files must outlive it.
+// The functions of .symtab and .dynsym, sorted once. Where there is no memory for that, each `find`
+// reads through the tables again. The files must outlive it.
 class SymbolTable {
  public:
   explicit SymbolTable(const ElfFile& file) : SymbolTable(std::vector{&file}) {}
@@ -25,16 +26,22 @@ class SymbolTable {
 
   // The symbol whose extent holds `address`; of aliases, the one that callers would write.
   // The nearest symbol below an address is no evidence, so there is often none.
-  const Symbol* find(uint64_t address) const { return by_address_.find(address); }
+  // The result lasts until the next call.
+  const Symbol* find(uint64_t address) const;
   // What a library exports its internal `name` as, such as fputs for _IO_fputs; else `name`.
   std::string_view public_name(std::string_view name) const;
   // Whether there is a full table, and not only what is exported.
   bool complete() const { return complete_; }
 
  private:
-  RangeIndex<Symbol> by_address_;
-  std::unordered_map<std::string_view, std::string_view> public_names_;
-  bool complete_ = false;
+  // Of all functions, or only of those that decide what is at one address.
+  void index(std::optional<uint64_t> only_for) const;
+
+  std::vector<const ElfFile*> files_;
+  bool indexed_;
+  mutable RangeIndex<Symbol> by_address_;
+  mutable std::unordered_map<std::string_view, std::string_view> public_names_;
+  mutable bool complete_ = false;
 };
 
 // The extent of a variable or function that `file` defines.

@@ -9,6 +9,7 @@
 
 #include "elf/dwarf_handle.h"
 #include "elf/dwarf_sections.h"
+#include "os/limits/spare_memory.h"
 
 namespace hotstack {
 namespace {
@@ -56,7 +57,9 @@ std::optional<UnwindRule> decode_row(Dwarf_Frame* row) {
 // Only this one section is read, so that unwinding never waits for the rest of the DWARF.
 struct UnwindTable::DebugFrame {
   explicit DebugFrame(const ElfFile& file)
-      : sections(file), dwarf({{"frame", sections.get("frame")}}) {}
+      : sections(file),
+        dwarf({{"frame",
+                may_spend_memory(sections.memory_for("frame")) ? sections.get("frame") : ""}}) {}
 
   DwarfSections sections;
   DwarfHandle dwarf;

@@ -1,8 +1,11 @@
 #include "os/cgroup.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "os/fd.h"
+#include "os/keyed_text.h"
 #include "os/mounts.h"
 #include "os/parse.h"
 
@@ -76,6 +79,38 @@ std::optional<std::string> cgroup_folder(const std::vector<CgroupMembership>& me
     }
   }
   return std::nullopt;
+}
+
+std::optional<uint64_t> CgroupPlace::number(const char* file) const {
+  return number_after(read_file(folder + file).value_or(""), "");
+}
+
+std::optional<uint64_t> CgroupPlace::limit(const char* file) const {
+  // "max" and -1 are no numbers, but version 1 writes the lack of a limit on memory as a large one.
+  constexpr uint64_t kNoLimit = uint64_t{1} << 60;
+  const auto most = number(file);
+  return most < kNoLimit ? most : std::nullopt;
+}
+
+std::vector<CgroupPlace> cgroups_upward(const std::vector<CgroupMembership>& memberships,
+                                        std::string_view controller,
+                                        const std::vector<CgroupMount>& mounts) {
+  std::vector<CgroupPlace> places;
+  auto folder = cgroup_folder(memberships, controller, mounts);
+  if (!folder) folder = cgroup_folder(memberships, "", mounts);
+  if (!folder) return places;
+  if (folder->ends_with('/')) folder->pop_back();
+  for (; access((*folder + "/cgroup.procs").c_str(), F_OK) == 0;
+       folder->resize(folder->rfind('/'))) {
+    for (const CgroupMount& mount : mounts) {
+      if (!(*folder + "/").starts_with(mount.folder + "/")) continue;
+      const std::string name =
+          (mount.root == "/" ? "" : mount.root) + folder->substr(mount.folder.size());
+      places.push_back({*folder + "/", name.empty() ? "/" : name});
+      break;
+    }
+  }
+  return places;
 }
 
 }  // namespace hotstack

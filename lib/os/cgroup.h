@@ -34,4 +34,19 @@ std::optional<std::string> cgroup_folder(const std::vector<CgroupMembership>& me
                                          std::string_view controller,
                                          const std::vector<CgroupMount>& mounts = cgroup_mounts());
 
+// A cgroup's folder, with its last slash, and its path as /proc/PID/cgroup has it.
+struct CgroupPlace {
+  std::string folder;
+  std::string name;
+
+  std::optional<uint64_t> number(const char* file) const;
+  // Nothing where the file says that there is no limit.
+  std::optional<uint64_t> limit(const char* file) const;
+};
+
+// A process's cgroup under `controller`, in either version, and each visible one above it.
+std::vector<CgroupPlace> cgroups_upward(const std::vector<CgroupMembership>& memberships,
+                                        std::string_view controller,
+                                        const std::vector<CgroupMount>& mounts = cgroup_mounts());
+
 }  // namespace hotstack

@@ -25,7 +25,8 @@ class UsageError : public Error {
 struct Errno {
   int code = errno;
 
-  std::string text() const { return std::generic_category().message(code); }
+  // If a limit of this process is the likely cause, it is named too.
+  std::string text() const;
   // The kernel's two ways to say that a process or thread no longer exists.
   bool gone() const { return code == ESRCH || code == ENOENT; }
   bool refused() const { return code == EPERM || code == EACCES; }

@@ -7,6 +7,8 @@
 
 #include <array>
 
+#include "os/limits/own_limits.h"
+
 namespace hotstack {
 
 Fd& Fd::operator=(Fd&& other) noexcept {
@@ -19,8 +21,9 @@ Fd& Fd::operator=(Fd&& other) noexcept {
 
 Result<Fd> Fd::open_at(int directory, const char* path, int flags, int mode) {
   int fd = TEMP_FAILURE_RETRY(openat(directory, path, flags | O_CLOEXEC, mode));
-  if (fd < 0) return Errno{};
-  return Fd(fd);
+  if (fd >= 0) return Fd(fd);
+  note_shortage(Errno{});
+  return Errno{};
 }
 
 void Fd::reset() {

@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include <csignal>
-
 #include "os/proc_dir.h"
 
 namespace hotstack {
@@ -21,9 +19,6 @@ Errno exec_program(const std::vector<std::string>& arguments) {
   words.reserve(arguments.size() + 1);
   for (const std::string& word : arguments) words.push_back(const_cast<char*>(word.data()));
   words.push_back(nullptr);
-  sigset_t none;
-  sigemptyset(&none);
-  sigprocmask(SIG_SETMASK, &none, nullptr);
   execvp(words[0], words.data());
   return Errno{};
 }

@@ -2,13 +2,14 @@
 
 #include <fmt/format.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <array>
 #include <filesystem>
-#include <random>
 #include <streambuf>
 
+#include "os/draft_file.h"
 #include "os/parse.h"
 
 namespace hotstack {
@@ -44,39 +45,17 @@ Errno stream_to(int fd, const std::function<void(std::ostream&)>& produce) {
   return buffer.error();
 }
 
-// A new file beside `destination`, removed again unless it is put in its place.
-class Draft {
- public:
-  explicit Draft(const std::filesystem::path& destination)
-      : destination_(destination),
-        path_(destination.parent_path() / fmt::format(".hotstack-{:08x}", std::random_device()())),
-        file_(Fd::open(path_, O_WRONLY | O_CREAT | O_EXCL, 0666)) {}
-  Draft(const Draft&) = delete;
-  ~Draft() {
-    if (file_) unlink(path_.c_str());
+// The file that opening `path` would write, even if a link leads to it and it is not there yet.
+std::filesystem::path final_path(const std::string& path, std::error_code& error) {
+  constexpr int kMostLinks = 40;
+  std::filesystem::path place = std::filesystem::absolute(path, error);
+  for (int links = 0; links < kMostLinks; ++links) {
+    const std::filesystem::path next = std::filesystem::read_symlink(place, error);
+    if (error) break;
+    place = place.parent_path() / next;
   }
-
-  const Result<Fd>& file() const { return file_; }
-
-  // The new file is no more widely readable than the one that it replaces.
-  void inherit_access() const {
-    struct stat old {};
-    if (stat(destination_.c_str(), &old) != 0) return;
-    std::ignore = fchown(file_->get(), old.st_uid, old.st_gid);
-    fchmod(file_->get(), old.st_mode & 0777);
-  }
-
-  Errno put_in_place() const {
-    // Some filesystems report a full disk only when the data is flushed.
-    if (fdatasync(file_->get()) != 0 && errno != EINVAL) return Errno{};
-    return rename(path_.c_str(), destination_.c_str()) == 0 ? Errno{0} : Errno{};
-  }
-
- private:
-  std::filesystem::path destination_;
-  std::filesystem::path path_;
-  Result<Fd> file_;
-};
+  return std::filesystem::weakly_canonical(place, error);
+}
 
 // /dev/stdout and its kin name a descriptor, whose offset and append mode must be kept.
 std::optional<int> named_descriptor(std::string_view path) {
@@ -105,12 +84,13 @@ std::string_view write_remedy(Errno error) {
 }  // namespace
 
 OutputFile::OutputFile(const std::string& path) : name_(path == "-" ? "standard output" : path) {
+  struct stat info {};
   if (const auto descriptor = named_descriptor(path)) {
     in_place_ = Fd(fcntl(*descriptor, F_DUPFD_CLOEXEC, 3));
-    if (!in_place_) fail(Errno{});
+    if (!in_place_ || fstat(in_place_.get(), &info) != 0) fail(Errno{});
+    if (S_ISREG(info.st_mode)) existing_ = {info.st_dev, info.st_ino};
     return;
   }
-  struct stat info {};
   const bool exists = stat(path.c_str(), &info) == 0;
   if (!exists && errno != ENOENT) fail(Errno{});
   if (exists && !S_ISREG(info.st_mode)) {
@@ -120,10 +100,11 @@ OutputFile::OutputFile(const std::string& path) : name_(path == "-" ? "standard 
     return;
   }
   if (exists && !may_access(path, W_OK)) fail(Errno{});
+  if (exists) existing_ = {info.st_dev, info.st_ino};
   std::error_code error;
-  destination_ = std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
+  destination_ = final_path(path, error);
   if (error) fail(Errno{error.value()});
-  const Draft trial(destination_);
+  const DraftFile trial(destination_);
   if (trial.file()) return;
   const std::string folder = std::filesystem::path(destination_).parent_path();
   if (exists) name_ += " through a new file in " + folder;
@@ -132,14 +113,25 @@ OutputFile::OutputFile(const std::string& path) : name_(path == "-" ? "standard 
 
 OutputFile OutputFile::standard_output() { return OutputFile("-"); }
 
+bool OutputFile::overwrites(const std::string& path) const {
+  if (!existing_) return false;
+  // A target's program may be on a filesystem that hangs, which this form does not ask.
+  struct statx known {};
+  if (statx(AT_FDCWD, path.c_str(), AT_STATX_DONT_SYNC, STATX_INO, &known) != 0) return false;
+  return existing_ == Identity{makedev(known.stx_dev_major, known.stx_dev_minor), known.stx_ino};
+}
+
+bool OutputFile::replaces(const std::string& path) const {
+  return replaces_file() && base_name(path) == base_name(destination_) && overwrites(path);
+}
+
 void OutputFile::write(const std::function<void(std::ostream&)>& produce) const {
   if (in_place_) {
     if (const Errno error = stream_to(in_place_.get(), produce); error.code != 0) fail(error);
     return;
   }
-  const Draft draft(destination_);
+  const DraftFile draft(destination_);
   if (!draft.file()) fail(draft.file().error());
-  draft.inherit_access();
   Errno error = stream_to(draft.file()->get(), produce);
   if (error.code == 0) error = draft.put_in_place();
   if (error.code != 0) fail(error);

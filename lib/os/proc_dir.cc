@@ -96,6 +96,15 @@ Result<std::vector<pid_t>> ProcDir::list_ids(const std::string& path) const {
   return list_numbers(open_file(path, O_RDONLY | O_DIRECTORY));
 }
 
+Result<size_t> ProcDir::open_file_count() const {
+  // Since Linux 6.2 the folder's size is the count, which spares listing it.
+  struct stat info {};
+  if (fstatat(fd(), "fd", &info, 0) == 0 && info.st_size > 0) return info.st_size;
+  const auto listed = list_ids("fd");
+  if (!listed) return listed.error();
+  return listed->size();
+}
+
 Result<size_t> ProcDir::thread_count() const {
   // Each thread is a subfolder, and a folder has two links besides those from its subfolders.
   struct stat info {};

@@ -34,6 +34,7 @@ class ProcDir {
   Result<std::vector<pid_t>> list_ids(const std::string& path) const;
   // How many threads the process has, much more cheaply than listing them.
   Result<size_t> thread_count() const;
+  Result<size_t> open_file_count() const;
   int fd() const { return fd_.get(); }
 
  private:

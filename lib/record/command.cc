@@ -8,8 +8,14 @@
 
 #include "os/fd.h"
 #include "os/forked.h"
+#include "os/limits/inherited.h"
 
 namespace hotstack {
+
+CannotRun::CannotRun(const std::string& program, Errno error)
+    : Error(fmt::format("cannot run {}: {}{}", program, error.text(),
+                        error.code == ENOENT ? "; check the name and PATH" : "")),
+      status(error.code == ENOENT ? 127 : 126) {}
 
 pid_t start_command(const RecordOptions& options, const std::function<void(pid_t)>& before_exec) {
   // The pipe closes at exec, and carries the error if there is none.
@@ -21,6 +27,8 @@ pid_t start_command(const RecordOptions& options, const std::function<void(pid_t
     char nothing = 0;
     TEMP_FAILURE_RETRY(read(gate.read.get(), &nothing, 1));
     if (options.command_writes_to_stderr) dup2(STDERR_FILENO, STDOUT_FILENO);
+    restore_inherited_limits();
+    restore_inherited_signals();
     const Errno error = exec_program(options.command);
     write_all(report.write.get(), {reinterpret_cast<const char*>(&error), sizeof error});
     _exit(127);
@@ -33,8 +41,7 @@ pid_t start_command(const RecordOptions& options, const std::function<void(pid_t
     waitpid(pid, nullptr, 0);
   }
   if (error.code == 0) return pid;
-  throw Error(fmt::format("cannot run {}: {}{}", options.command[0], error.text(),
-                          error.code == ENOENT ? "; check the name and PATH" : ""));
+  throw CannotRun(options.command[0], error);
 }
 
 std::optional<Ending> reap_children(pid_t command) {

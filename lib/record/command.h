@@ -6,12 +6,19 @@
 #include <optional>
 
 #include "os/ending.h"
+#include "os/error.h"
 #include "record/options.h"
 
 namespace hotstack {
 
-// Starts the options' command as our child, with our descriptors, process group and signal
-// dispositions, and returns once it has exec'd. Throws Error if it cannot be run.
+struct CannotRun : Error {
+  CannotRun(const std::string& program, Errno error);
+
+  int status;  // as a shell gives it
+};
+
+// Starts the options' command as our child, with our process group and all else that hotstack was
+// started with, and returns once it has exec'd. Throws CannotRun if that fails.
 // It waits for `before_exec` to return.
 pid_t start_command(const RecordOptions& options, const std::function<void(pid_t)>& before_exec);
 

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "os/limits/spare_memory.h"
 #include "os/parse.h"
 #include "symbolize/debuginfod.h"
 #include "symbolize/module_namer.h"
@@ -63,7 +64,9 @@ void FileNamer::pass_on_warnings(NamedModule& module) {
 
 void FileNamer::name_again_with_downloads(const std::shared_ptr<NamedModule>& module) {
   const auto places = std::exchange(module->to_name_again, {});
-  if (places.empty() || !module->usable()) return;
+  // For the client, and the least that is worth reading of what it brings.
+  constexpr uint64_t kDownloadMemory = 16 << 20;
+  if (places.empty() || !module->usable() || !may_spend_memory(kDownloadMemory)) return;
   if (!download_deadline_) {
     const Nanos limit = options_.debuginfod_timeout;
     download_deadline_ = limit > Nanos{} ? Clock::now() + limit : Instant::max();
@@ -103,6 +106,12 @@ void FileNamer::finish() {
     }
   }
   report_missing_symbols();
+}
+
+void FileNamer::drop_caches() {
+  for (const auto& [source, module] : modules_) {
+    if (module->usable()) module->namer->drop_tables();
+  }
 }
 
 void FileNamer::report_missing_symbols() {

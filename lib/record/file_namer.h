@@ -40,6 +40,8 @@ class FileNamer {
   void name(const FilePlace& place);
   // After the sampling: asks debuginfod, if it may, and says what stayed without names.
   void finish();
+  // Frees the tables of all modules. They are read again as far as memory then allows.
+  void drop_caches();
 
  private:
   struct NamedModule;

@@ -109,6 +109,7 @@ struct Warning {
 // Why a process yields no stacks. If no other does either, this is the command's error.
 struct Failure {
   std::string text;
+  int status = 1;  // as a shell gives it for a command that cannot be run
 };
 
 struct CommandStarted {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "os/limits/spare_memory.h"
 #include "os/parse.h"
 #include "symbolize/debug_finder.h"
 
@@ -57,6 +58,8 @@ std::string copy_image(const MappedFile& mapped) {
   for (const Mapping& part : mapped.parts) {
     if (!part.readable || part.offset > kLargestImage || part.range.size() > kLargestImage)
       continue;
+    // The source keeps one copy, and the sampler and the namer one each.
+    if (!may_spend_memory(3 * part.range.size())) return "";
     const std::string bytes = mapped.process->read_bytes(mapped.tid, part.range);
     // Where two mappings share a page, the later one is the one that may have been written to.
     if (image.size() < part.offset) image.resize(part.offset);

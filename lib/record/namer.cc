@@ -1,6 +1,9 @@
 #include "record/namer.h"
 
 #include <fmt/format.h>
+#include <malloc.h>
+
+#include "os/limits/spare_memory.h"
 
 namespace hotstack {
 namespace {
@@ -27,8 +30,20 @@ void Namer::finish(std::function<void()> done) {
   wake_.post();
 }
 
+void Namer::drop_caches() {
+  to_drop_ = true;
+  wake_.post();
+}
+
+void Namer::free_caches() {
+  files_.drop_caches();
+  kernel_.reset();
+  malloc_trim(0);
+}
+
 void Namer::run() {
   for (;;) {
+    if (to_drop_.exchange(false)) free_caches();
     std::unique_lock lock(mutex_);
     if (requests_.empty()) {
       if (done_) break;
@@ -51,9 +66,14 @@ void Namer::run() {
   retry_generated(GeneratedNamer::Try::last);
   files_.finish();
   done_();
+  // The worker stays for as long as its command runs.
+  free_caches();
 }
 
 void Namer::answer(const KernelPlace& place) {
+  // The file has no size. This is for a distribution's kernel with its modules.
+  constexpr uint64_t kKernelSymbolsMemory = 32 << 20;
+  if (!kernel_ && !may_spend_memory(kKernelSymbolsMemory)) return;
   if (!kernel_) kernel_.emplace(read_file("/proc/kallsyms").value_or(""));
   const std::string function(kernel_->function_at(place.address));
   if (function.empty()) return;

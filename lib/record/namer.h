@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <functional>
 #include <map>
@@ -41,6 +42,8 @@ class Namer {
   void ask(Request request);
   // Takes no more requests. `done` is posted when all have been answered.
   void finish(std::function<void()> done);
+  // Soon frees what it has read of files. From any thread.
+  void drop_caches();
   // Replaces a stuck thread. One thread calls this regularly.
   void check() { thread_.check(); }
 
@@ -48,6 +51,7 @@ class Namer {
   struct Generated;
 
   void run();
+  void free_caches();
   void answer(const FilePlace& place) { files_.name(place); }
   void answer(const GeneratedPlace& place);
   void answer(const KernelPlace& place);
@@ -59,6 +63,7 @@ class Namer {
   std::mutex mutex_;
   std::deque<Request> requests_;
   std::function<void()> done_;
+  std::atomic<bool> to_drop_ = false;
   Semaphore wake_;
 
   FileNamer files_;

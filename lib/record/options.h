@@ -18,6 +18,8 @@ struct RecordOptions {
   StopPolicy stops = StopPolicy::where_safe;
   // Stops that may be under way at once. Each takes two threads of the worker.
   size_t most_stops = SIZE_MAX;
+  // The processes that the front may start while it records, which a cgroup's pids.max counts.
+  size_t helpers_of_front = 0;
   bool children = false;
 
   std::vector<std::string> debug_directories;

@@ -9,6 +9,9 @@
 #include <csignal>
 #include <thread>
 
+#include "os/limits/inherited.h"
+#include "os/limits/own_limits.h"
+#include "os/signals.h"
 #include "record/command.h"
 #include "record/wire.h"
 #include "record/worker.h"
@@ -24,9 +27,24 @@ constexpr int kMostWorkersLost = 3;
 Recorder::Recorder(std::vector<Target> targets, RecordOptions options)
     : targets_(std::move(targets)),
       options_(std::move(options)),
-      builder_(options_.dump ? 0 : options_.rate, options_.period(), read_clock(CLOCK_REALTIME).value_or(Nanos{})) {
-  // If the worker dies, its command becomes our child.
-  if (!options_.command.empty()) prctl(PR_SET_CHILD_SUBREAPER, 1);
+      share_(targets_, options_),
+      builder_(options_.dump ? 0 : options_.rate, options_.period(),
+               read_clock(CLOCK_REALTIME).value_or(Nanos{})) {
+  options_.most_stops = std::min(options_.most_stops, share_.most_stops());
+  if (share_.most_stops() == 0 && options_.stops != StopPolicy::never) {
+    builder_.add(message::Warning{
+        share_.blame_tasks("running threads are not stopped, and may lack stacks")});
+  }
+  if (share_.is_tight()) avoid_huge_pages();
+  if (options_.command.empty()) {
+    // With a command the front stands for the job, and its death would end a service or a
+    // container.
+    volunteer_for_oom_kill();
+  } else {
+    // If the worker dies, its command becomes our child.
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    job_ = JobControl::of_terminal();
+  }
   start_worker();
 }
 
@@ -55,13 +73,17 @@ void Recorder::start_worker() {
   }
   if (worker_ == 0) {
     socket_.reset();
-    run_worker(front, std::move(theirs), std::move(targets_), options_,
-               {start_, stats().duration, stats().ticks});
+    run_worker({front, job_ && !options_.command.empty()}, std::move(theirs), std::move(targets_),
+               options_, share_, {start_, stats().duration, stats().ticks});
   }
   received_.clear();
   caught_.clear();
   caught_taken_ = 0;
   silence_ = {};
+}
+
+int Recorder::longest_wait_ms() const {
+  return job_ && !command_ending_ ? job_->interval_ms() : 200;
 }
 
 void Recorder::pump() {
@@ -73,12 +95,23 @@ void Recorder::pump() {
   if (command_ != 0 && !command_ending_ && (workers_lost_ > 0 || !socket_)) {
     if (const auto ending = reap_children(command_)) take(*ending);
   }
+  if (job_ && !command_ending_) job_->follow(command_);
+}
+
+void Recorder::share_interrupt_of_command() const {
+  const bool under_shell = job_ && getsid(0) != getpid();
+  if (!under_shell || !command_ending_ || command_ending_->signal != SIGINT) return;
+  std::signal(SIGINT, SIG_DFL);
+  const sigset_t interrupt = signal_set({SIGINT});
+  sigprocmask(SIG_UNBLOCK, &interrupt, nullptr);
+  raise(SIGINT);
 }
 
 void Recorder::note(const Ending& ending) {
   if (ending.pid == command_) {
     if (command_ending_) return;
     command_ending_ = ending;
+    if (job_) job_->end(ending);
     // A worker that did not start the command does not know that this is the end.
     if (workers_lost_ > 0) stop();
   }
@@ -86,6 +119,8 @@ void Recorder::note(const Ending& ending) {
 }
 
 uint32_t Recorder::ask(Request::Kind kind, pid_t apart) {
+  if (job_ && kind == Request::Kind::park) job_->set_parked(true);
+  if (job_ && kind == Request::Kind::resume) job_->set_parked(false);
   const Request request{kind, ++requests_, caught_taken_, apart};
   send(socket_.get(), &request, sizeof request, MSG_DONTWAIT | MSG_NOSIGNAL);
   return request.number;
@@ -118,7 +153,10 @@ void Recorder::take(const Message& message) {
   std::visit(
       [&]<class Content>(const Content& content) {
         if constexpr (requires { builder_.add(content); }) builder_.add(content);
-        if constexpr (std::is_same_v<Content, message::Failure>) failures_.push_back(content.text);
+        if constexpr (std::is_same_v<Content, message::Failure>) {
+          failures_.push_back(content.text);
+          failure_status_ = content.status;
+        }
         if constexpr (std::is_same_v<Content, message::CommandStarted>) command_ = content.pid;
         if constexpr (std::is_same_v<Content, Ending>) note(content);
         if constexpr (std::is_same_v<Content, Caught>) caught_.push_back(content);
@@ -146,8 +184,9 @@ void Recorder::lose_worker(const std::string& how) {
   if (finished_) return;
   // This also lets go of any thread that it holds.
   kill(std::exchange(worker_, 0), SIGKILL);
-  builder_.add(message::Warning{"hotstack's capture worker " + how +
-                                ", so some samples or names may be missing"});
+  builder_.add(message::Warning{with_limit_behind(
+      Errno{ENOMEM},
+      "hotstack's capture worker " + how + ", so some samples or names may be missing")});
   const bool time_is_up = options_.duration > Nanos{} && elapsed() >= options_.duration;
   const bool never_started = !options_.command.empty() && command_ == 0;
   if (++workers_lost_ > kMostWorkersLost || !sampling_ || stopping_ || time_is_up ||

@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "os/fd.h"
+#include "record/guest/job_control.h"
+#include "record/guest/share.h"
 #include "record/options.h"
 #include "record/profile_builder.h"
 #include "target/target.h"
@@ -14,16 +16,19 @@
 namespace hotstack {
 
 // The front's side of a recording. A forked worker does all that touches the targets; this takes
-// in what it sends, and replaces it if it dies or falls silent. No call but the destructor waits.
-// Make it before the process has a second thread.
+// in what it sends, and replaces it if it dies or falls silent. No call but the destructor waits,
+// and `pump` while the job is suspended. Make it before the process has a second thread.
 class Recorder {
  public:
+  // Throws if the limits that hotstack shares with the targets leave it no room.
   Recorder(std::vector<Target> targets, RecordOptions options);
   Recorder(const Recorder&) = delete;
   ~Recorder();
 
-  // Call `pump` when this can be read, and every 100 ms in any case. It may change, or be -1.
+  // Call `pump` when this can be read, and after `longest_wait_ms` in any case. It may change, or
+  // be -1.
   int fd() const { return socket_.get(); }
+  int longest_wait_ms() const;
   void pump();
 
   // Ends the sampling. The names of the last frames may take a moment more.
@@ -51,6 +56,10 @@ class Recorder {
     return command_ending_ ? std::optional(command_ending_->status) : std::nullopt;
   }
   const std::optional<Ending>& command_ending() const { return command_ending_; }
+  // 127 or 126 if the command could not be run, as from a shell; else 1.
+  int failure_status() const { return failure_status_; }
+  // If Ctrl-C has killed the command, dies of it too: a shell leaves a loop or a script only then.
+  void share_interrupt_of_command() const;
   pid_t worker() const { return worker_; }
 
   // Returns the request's number. A worker that is lost answers nothing.
@@ -72,9 +81,12 @@ class Recorder {
 
   std::vector<Target> targets_;
   RecordOptions options_;
+  const Share share_;
+  std::optional<JobControl> job_;  // for a command on a terminal
   const Instant start_ = Clock::now();
   ProfileBuilder builder_;
   std::vector<std::string> failures_;
+  int failure_status_ = 1;
   std::string progress_;
   bool sampling_ = true;
   bool stopping_ = false;

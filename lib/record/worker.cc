@@ -1,6 +1,5 @@
 #include "record/worker.h"
 
-#include <malloc.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
@@ -14,9 +13,13 @@
 #include <thread>
 
 #include "os/forked.h"
+#include "os/limits/inherited.h"
+#include "os/limits/own_limits.h"
 #include "os/scheduling.h"
 #include "os/seccomp.h"
 #include "record/command.h"
+#include "record/guest/job_control.h"
+#include "record/guest/memory_keeper.h"
 #include "record/request_desk.h"
 #include "target/user_namespace.h"
 
@@ -33,6 +36,7 @@ constexpr int kBusyRoundMilliseconds = 3;
 // After the end, how long the sampler may take, and how long stops that are under way may.
 constexpr Nanos kSamplerGrace = std::chrono::milliseconds(1200);
 constexpr Nanos kStopGrace = std::chrono::milliseconds(200);
+constexpr uint64_t kLargestThreadStack = 9 << 20;
 constexpr size_t kMostUnsent = 64 << 20;
 
 // No signal but SIGKILL and SIGSTOP may end or halt us while we hold a thread. The faults stay
@@ -65,25 +69,22 @@ void close_inherited(const Fd& socket, const std::vector<Target>& targets) {
   }
 }
 
-// Once there are threads, each doubling of the table of descriptors waits many milliseconds for
-// RCU.
-void grow_descriptor_table(const Fd& any) {
-  const size_t size = std::min<size_t>(raise_open_file_limit(), 32768);
-  const Fd last(fcntl(any.get(), F_DUPFD_CLOEXEC, size - 1));
-}
-
 // The worker's main thread. It touches nothing of a target's, so it is always there to keep the
 // deadlines, to replace stuck threads and to pass messages on.
 class Supervisor {
  public:
-  Supervisor(pid_t front, Fd socket, std::vector<Target> targets, const RecordOptions& options,
-             const Outset& outset, pid_t command, Outbox& outbox, Sentry* sentry)
-      : front_(front),
+  Supervisor(Front front, Fd socket, std::vector<Target> targets, const RecordOptions& options,
+             const Share& share, const Outset& outset, pid_t command, Outbox& outbox,
+             Sentry* sentry)
+      : front_(front.pid),
+        follows_job_(front.controls_job),
         socket_(std::move(socket)),
         start_(outset.start),
         command_(command),
         unattended_(options.unattended),
         outbox_(outbox),
+        share_(share),
+        memory_(share, front_, unattended_, outbox),
         stopper_(sentry),
         namer_(outbox, options),
         facts_(outbox, start_, [this] { eventfd_write(wake_.get(), 1); }),
@@ -103,12 +104,16 @@ class Supervisor {
       stopper_.check();
       namer_.check();
       facts_.check();
+      mind_memory();
+      const bool had_command = command_ != 0;
       advance();
+      const bool front_stopped = front_is_stopped();
+      if (front_stopped && follows_job_ && had_command) continue_front_with(front_, command_);
       outbox_.send(message::Heartbeat{});
       const size_t unsent = outbox_.flush(socket_);
       if (getppid() != front_ || (finished_ && command_ == 0 && unsent == 0)) leave();
       // Ctrl-Z on the front halts the sampling too, though between two ticks.
-      sampler_.pause(unsent > kMostUnsent || desk_.stood_down() || front_is_stopped());
+      sampler_.pause(unsent > kMostUnsent || desk_.stood_down() || front_stopped);
       wait(unsent > 0);
     }
   }
@@ -122,6 +127,14 @@ class Supervisor {
   void end_sampling() {
     end_ = std::min(end_, Clock::now());
     sampler_.stop();
+  }
+
+  void mind_memory() {
+    const MemoryKeeper::Verdict verdict = memory_.check();
+    if (verdict == MemoryKeeper::Verdict::drop_caches) namer_.drop_caches();
+    if (verdict != MemoryKeeper::Verdict::end_sampling || Clock::now() >= end_) return;
+    outbox_.send(message::Failure{share_.blame_memory("the sampling was ended early")});
+    end_sampling();
   }
 
   void advance() {
@@ -145,8 +158,10 @@ class Supervisor {
       facts_.finish();
       namer_.finish([this] { announce(named_); });
     }
-    if (named_ && facts_.finished() && !std::exchange(finished_, true))
+    if (named_ && facts_.finished() && !std::exchange(finished_, true)) {
+      memory_.report_losses();
       outbox_.send(message::Finished{});
+    }
   }
 
   bool front_is_stopped() const {
@@ -161,7 +176,7 @@ class Supervisor {
         {{socket_.get(), events, 0}, {signals_.get(), POLLIN, 0}, {wake_.get(), POLLIN, 0}}};
     const bool wary = sampler_thread_.in_call() || (Clock::now() > end_ && !naming_);
     int round = wary ? kWaryRoundMilliseconds : kRoundMilliseconds;
-    if (Clock::now() - start_ < kEarly) round = kEarlyRoundMilliseconds;
+    if (Clock::now() - start_ < kEarly || memory_.pressed()) round = kEarlyRoundMilliseconds;
     if (desk_.busy()) round = kBusyRoundMilliseconds;
     poll(watched.data(), watched.size(), finished_ ? kRoundMilliseconds * 2 : round);
     if ((watched[0].revents & (POLLHUP | POLLERR)) != 0) leave();
@@ -186,6 +201,7 @@ class Supervisor {
   }
 
   const pid_t front_;
+  const bool follows_job_;
   const Fd socket_;
   const Result<Fd> front_stat_ = Fd::open("/proc/" + std::to_string(front_) + "/stat");
   const Fd signals_ = open_signals();
@@ -201,6 +217,8 @@ class Supervisor {
   std::atomic<bool> named_ = false;
 
   Outbox& outbox_;
+  const Share& share_;
+  MemoryKeeper memory_;
   Stopper stopper_;
   Namer namer_;
   FactGatherer facts_;
@@ -211,8 +229,8 @@ class Supervisor {
 
 }  // namespace
 
-void run_worker(pid_t front, Fd socket, std::vector<Target> targets, const RecordOptions& options,
-                const Outset& outset) {
+void run_worker(Front front, Fd socket, std::vector<Target> targets, const RecordOptions& options,
+                const Share& share, const Outset& outset) {
   Outbox outbox;
   try {
     block_signals();
@@ -223,7 +241,7 @@ void run_worker(pid_t front, Fd socket, std::vector<Target> targets, const Recor
     Sentry* sentry = nullptr;
     const auto post_sentry = [&](pid_t first) {
       if (sentry != nullptr || !(options.catch_crashes || options.catch_term)) return;
-      sentry = new Sentry({options.catch_crashes, options.catch_term, front});
+      sentry = new Sentry({options.catch_crashes, options.catch_term, front.pid});
       if (first != 0) sentry->attach_and_wait(first);
     };
     if (!options.command.empty()) {
@@ -236,30 +254,36 @@ void run_worker(pid_t front, Fd socket, std::vector<Target> targets, const Recor
     }
     // What the terminal or a shell sends to the front's group must not reach us. From another group
     // of the same session, our exit could orphan the command's, and the kernel would hang that up.
-    setsid();
+    // Under job control we stay, with all signals blocked: a group that the command makes would
+    // count as orphaned with its parent in another session, and could neither stop nor read.
+    if (!front.controls_job) setsid();
+    volunteer_for_oom_kill();
     prctl(PR_SET_NAME, "hotstack-worker");
     {
       const auto lock =
           sentry != nullptr ? sentry->keep_from_files() : std::unique_lock<std::mutex>();
       close_inherited(socket, targets);
     }
-    grow_descriptor_table(socket);
+    shape_worker(share, targets.size());
     post_sentry(0);
-    // Copies of stacks must not cost a stop fresh pages from the kernel.
-    mallopt(M_MMAP_THRESHOLD, 16 << 20);
-    mallopt(M_TRIM_THRESHOLD, 32 << 20);
-    // Each growth of a heap takes the lock on our address space, which the other threads wait for.
-    mallopt(M_TOP_PAD, 16 << 20);
     WatchedThread::contain_crashes();
     Fd kept = socket.duplicate().value_or({});
     // Never destroyed: its threads run until the process exits.
-    (new Supervisor(front, std::move(kept), std::move(targets), options, outset, command, outbox,
-                    sentry))
+    (new Supervisor(front, std::move(kept), std::move(targets), options, share, outset, command,
+                    outbox, sentry))
         ->run();
   } catch (const std::system_error& error) {
+    // A stack that cannot be mapped gives the same error as a limit on processes.
+    const std::string advice = address_space_left() < kLargestThreadStack
+                                   ? limit_behind(Errno{ENOMEM})
+                                   : "raise the limit on processes (ulimit -u), or run hotstack "
+                                     "outside the target's cgroup";
     outbox.send(message::Failure{
-        "cannot start the capture worker's threads: " + error.code().message() +
-        "; raise the limit on processes, or run hotstack outside the target's cgroup"});
+        "cannot start the capture worker's threads: " + error.code().message() + "; " + advice});
+  } catch (const CannotRun& error) {
+    outbox.send(message::Failure{error.what(), error.status});
+  } catch (const std::bad_alloc&) {
+    outbox.send(message::Failure{"cannot start the capture worker: " + Errno{ENOMEM}.text()});
   } catch (const std::exception& error) {
     outbox.send(message::Failure{error.what()});
   }

@@ -4,6 +4,8 @@
 
 #include "elf/debug_links.h"
 #include "elf/plt_x86_64.h"
+#include "os/limits/own_limits.h"
+#include "os/limits/spare_memory.h"
 #include "os/parse.h"
 #include "symbolize/demangle.h"
 
@@ -35,7 +37,10 @@ bool is_fortran_label(std::string_view symbol, std::string_view source_name) {
 ModuleNamer::ModuleNamer(const ModuleSource& source, const DebugSearch& search)
     : path_(source.path), finder_(source, search), file_(source.open()) {
   const bool whole = file_ && !file_->damaged();
-  if (!whole && source.file) warn("the file is damaged, so names are missing; reinstall it");
+  // A file that could not be mapped is explained by the limit that prevented it.
+  const bool unmapped = !file_ && source.file && size_of(*source.file) > address_space_left();
+  if (!whole && source.file && !unmapped)
+    warn("the file is damaged, so names are missing; reinstall it");
   if (!whole && !source.image.empty()) {
     warn(
         "only its loaded parts could be read, so names may be missing; run as root, or name its "
@@ -47,7 +52,8 @@ ModuleNamer::ModuleNamer(const ModuleSource& source, const DebugSearch& search)
 // Left until it is needed, as a Go program may never leave Go's code.
 void ModuleNamer::open_debug_info() {
   if (!has_dwarf(*file_)) debug_file_ = finder_.find_debug_file(*file_);
-  if (!debug_file_ && has_mini_debug_info(*file_)) {
+  if (!debug_file_ && has_mini_debug_info(*file_) &&
+      may_spend_memory(mini_debug_info_memory(*file_))) {
     mini_debug_file_ = open_mini_debug_info(*file_);
     if (!mini_debug_file_) warn("its .gnu_debugdata is damaged, so names are missing");
   }
@@ -61,8 +67,17 @@ void ModuleNamer::open_debug_info() {
   if (lacks_debug_file_) return;
   supplement_ = finder_.find_supplement(holder);
   lacks_debug_file_ = !supplement_ && supplement_link(holder);
+  if (!may_spend_memory(DebugInfo::memory_for(holder, supplement_.get()))) return;
   dwarf_.emplace(holder, supplement_.get(),
                  std::bind_front(&DebugFinder::find_split_file, &finder_));
+}
+
+void ModuleNamer::drop_tables() {
+  dwarf_.reset();
+  symbols_.reset();
+  functions_.reset();
+  sweep_.reset();
+  mini_debug_file_.reset();
 }
 
 std::vector<Frame> ModuleNamer::name(uint64_t address) {

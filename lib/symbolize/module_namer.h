@@ -35,6 +35,8 @@ class ModuleNamer {
   bool lacked_symbols() const { return lacked_symbols_ && !warned_; }
   // A debug file, or its dwz supplement, was wanted and not found.
   bool lacks_debug_file() const { return lacks_debug_file_; }
+  // Frees what can be read again.
+  void drop_tables();
 
  private:
   void open_debug_info();

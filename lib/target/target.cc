@@ -5,6 +5,7 @@
 
 #include <csignal>
 
+#include "os/limits/own_limits.h"
 #include "target/describe.h"
 #include "target/refusal.h"
 
@@ -32,7 +33,10 @@ std::pair<ProcDir, ProcStatus> open_with_status(pid_t id) {
 }  // namespace
 
 void require_own_proc() {
-  const auto status = parse_status(read_file("/proc/self/status").value_or(""));
+  const auto text = read_file("/proc/self/status");
+  if (!text && !limit_behind(text.error()).empty())
+    throw Error("cannot read /proc: " + text.error().text());
+  const auto status = parse_status(text ? *text : "");
   if (status && status->process == getpid() && status->inner_id() == 0) return;
   throw Error(
       "/proc is missing, or is that of another pid namespace; run: unshare --mount-proc hotstack "

@@ -10,6 +10,8 @@
 
 #include "os/ending.h"
 #include "os/forked.h"
+#include "os/limits/inherited.h"
+#include "os/signals.h"
 
 namespace hotstack {
 
@@ -37,6 +39,7 @@ Chore::Chore(const std::function<void(int output)>& child) {
 
 Chore Chore::of(const std::function<std::string()>& work) {
   return Chore([&](int output) {
+    volunteer_for_oom_kill();
     // It may be stuck for good, and must not keep a pipe of the user's open.
     dup2(STDIN_FILENO, STDOUT_FILENO);
     dup2(STDIN_FILENO, STDERR_FILENO);
@@ -53,6 +56,11 @@ Chore Chore::run(const std::vector<std::string>& arguments, const std::vector<Va
       setenv(variable.name.c_str(), variable.value.c_str(), 1);
     // Outside the terminal's foreground group, a write to it may otherwise stop the child.
     std::signal(SIGTTOU, SIG_IGN);
+    restore_inherited_limits();
+    // A hook may start a service, which must not inherit that.
+    if (where == Output::collected) volunteer_for_oom_kill();
+    const sigset_t none = signal_set({});
+    sigprocmask(SIG_SETMASK, &none, nullptr);
     const bool in_folder = folder == "." || chdir(folder.c_str()) == 0;
     const Errno error = in_folder ? exec_program(arguments) : Errno{};
     throw Error(fmt::format("cannot run {}: {}", arguments[0], error.text()));

@@ -9,6 +9,7 @@
 #include <filesystem>
 
 #include "os/fd.h"
+#include "os/signals.h"
 
 namespace hotstack {
 namespace {
@@ -43,6 +44,7 @@ Errno fill_folder(const Fd& folder, const std::vector<IncidentFile>& files) {
 
 void require_writable(const std::string& parent) {
   // Permissions do not tell: root has them in /proc too. A full disk may have room again later.
+  const SignalsHeld held;
   std::string trial = nearest_existing(parent) + "/.draft-XXXXXX";
   if (mkdtemp(trial.data()) != nullptr) {
     rmdir(trial.c_str());
@@ -60,6 +62,7 @@ std::optional<uint64_t> free_space(const std::string& folder) {
 
 std::string write_folder(const std::string& parent, const std::string& name,
                          const std::vector<IncidentFile>& files) {
+  const SignalsHeld held;
   std::error_code problem;
   std::filesystem::create_directories(parent, problem);
   std::string draft = parent + "/.draft-XXXXXX";

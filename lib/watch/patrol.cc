@@ -9,6 +9,7 @@
 #include "analyze/words.h"
 #include "os/parse.h"
 #include "watch/incident_folder.h"
+#include "watch/redact.h"
 
 namespace hotstack {
 namespace {
@@ -102,12 +103,15 @@ void Patrol::tend(Check& check, pid_t job) {
   check.running->signal(SIGKILL);
   check.failure.reset();
   if (!ended || check.running->status() != 0) {
-    std::string text =
-        ended ? fmt::format("`{}` ended with status {}", check.command, check.running->status())
-              : fmt::format("`{}` did not end within {}", check.command, duration_words(limit));
+    // The command can hold a password, and an incident is for passing on.
+    const std::string name =
+        checks_.size() == 1 ? "the check" : fmt::format("check {}", &check - checks_.data() + 1);
+    std::string text = ended ? fmt::format("{} ended with status {}", name, check.running->status())
+                             : fmt::format("{} did not end within {}", name, duration_words(limit));
     const std::string_view said = trim(check.running->output());
-    if (!said.empty()) text += fmt::format(": {}", said.substr(said.rfind('\n') + 1, 300));
-    check.failure = {.trigger = "check", .text = text, .key = "check " + check.command};
+    if (!said.empty())
+      text += ": " + without_quotes_of(check.command, said.substr(said.rfind('\n') + 1, 300));
+    check.failure = {.trigger = "check", .text = text, .key = name};
   }
   check.running.reset();
 }

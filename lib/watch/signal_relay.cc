@@ -1,18 +1,13 @@
 #include "watch/signal_relay.h"
 
-#include <sys/prctl.h>
 #include <sys/signalfd.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "os/forked.h"
-#include "os/keyed_text.h"
-#include "os/parse.h"
-#include "os/proc_dir.h"
+#include "record/guest/job_control.h"
 
 namespace hotstack {
 
-SignalRelay::SignalRelay(bool for_command) : for_command_(for_command) {
+SignalRelay::SignalRelay(bool for_command) {
   sigset_t signals;
   sigemptyset(&signals);
   std::vector<int> taken = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR2, SIGALRM, SIGWINCH, SIGPWR};
@@ -28,65 +23,23 @@ SignalRelay::SignalRelay(bool for_command) : for_command_(for_command) {
   sigaddset(&signals, SIGCHLD);
   sigprocmask(SIG_BLOCK, &signals, nullptr);
   fd_ = Fd(signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC));
-  if (for_command) post_witness();
-}
-
-SignalRelay::~SignalRelay() {
-  if (witness_ != 0 && waitpid(witness_, nullptr, WNOHANG) == 0) kill(witness_, SIGKILL);
-}
-
-void SignalRelay::post_witness() {
-  const pid_t front = getpid();
-  const pid_t child = fork();
-  if (child != 0) {
-    witness_ = std::max(child, 0);
-    return;
-  }
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  // What is sent to hotstack by name must not reach it.
-  prctl(PR_SET_NAME, "signal-witness");
-  close_all_but({});
-  while (getppid() == front) pause();
-  _exit(0);
+  if (for_command) witness_.emplace();
 }
 
 std::vector<SignalRelay::Arrival> SignalRelay::receive() {
-  // The time in which a scheduler gets round to all the processes of a job.
-  constexpr Nanos kRound = std::chrono::milliseconds(50);
   std::vector<Arrival> arrivals;
   for (signalfd_siginfo info{}; read(fd_.get(), &info, sizeof info) > 0;) {
     const int signal = static_cast<int>(info.ssi_signo);
     arrivals.push_back({signal, static_cast<pid_t>(info.ssi_pid)});
-    if (for_command_ && signal != SIGUSR1 && signal != SIGCHLD)
-      owed_.emplace(signal, Clock::now() + kRound);
+    if (witness_ && signal != SIGUSR1 && signal != SIGCHLD) witness_->ask_about(signal);
   }
   return arrivals;
 }
 
-// The witness blocks these signals, so they stay pending until it is replaced.
-bool SignalRelay::was_witnessed(int signal) {
-  const uint64_t bit = uint64_t{1} << (signal - 1);
-  if (witness_ != 0 && waitpid(witness_, nullptr, WNOHANG) != 0) post_witness();
-  const std::string status =
-      read_file("/proc/" + std::to_string(witness_) + "/status").value_or("");
-  const uint64_t pending = number_after(status, "ShdPnd:", 16).value_or(0);
-  if ((pending & bit) != 0) {
-    witnessed_ |= pending;
-    kill(witness_, SIGKILL);
-    post_witness();
-  }
-  return (std::exchange(witnessed_, witnessed_ & ~bit) & bit) != 0;
-}
-
 void SignalRelay::pass_on(pid_t command, int withheld) {
-  for (auto owed = owed_.begin(); owed != owed_.end();) {
-    const int signal = owed->first;
-    if (signal == withheld || Clock::now() < owed->second) {
-      ++owed;
-      continue;
-    }
-    if (!was_witnessed(signal) || getpgid(command) != getpgrp()) kill(command, signal);
-    owed = owed_.erase(owed);
+  for (const auto& [signal, for_all] : witness_->take_verdicts(withheld)) {
+    if (for_all && getpgid(command) == getpgrp()) continue;
+    kill(for_all && leads_job_apart(command) ? -command : command, signal);
   }
 }
 

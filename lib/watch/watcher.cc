@@ -46,8 +46,6 @@ Watcher::Watcher(WatchOptions options, std::vector<Target> targets,
       window_(recorder_, options_.history),
       cool_down_(options_.cool_down),
       patrol_(options_, recorder_, cool_down_) {
-  // Only now, so that the command gets what we were given.
-  std::signal(SIGCHLD, SIG_DFL);
   for (const std::string& warning : warnings) warn(warning);
 }
 
@@ -78,7 +76,7 @@ int Watcher::run() {
   }
   if (!has_command && recorder_.thread_count() == 0 && incidents_ == 0 && !warnings_.empty()) {
     say_("no process could be watched");
-    return 1;
+    return recorder_.failure_status();
   }
   if (options_.save_always && !complete_) save_outcome();
   await(
@@ -87,6 +85,7 @@ int Watcher::run() {
       },
       kLastHookWait);
   await([] { return false; }, std::max(linger_until_, Clock::now()) - Clock::now());
+  recorder_.share_interrupt_of_command();
   return recorder_.command_status().value_or(failed_ ? 1 : 0);
 }
 
@@ -94,7 +93,7 @@ void Watcher::step() {
   std::vector<pollfd> watched = {{relay_.fd(), POLLIN, 0}, {recorder_.fd(), POLLIN, 0}};
   for (const Chore* chore : chores()) watched.push_back({chore->fd(), POLLIN, 0});
   const bool hurry = relay_.owes() || !crashes_.empty() || warned_;
-  poll(watched.data(), watched.size(), hurry ? 10 : 200);
+  poll(watched.data(), watched.size(), hurry ? 10 : recorder_.longest_wait_ms());
 
   // Before the recorder, which may reap any child when it has lost a worker.
   for (Chore* chore : chores()) chore->ended();

@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "scene.h"
+#include "support/own_cgroup.h"
 #include "support/require.h"
 #include "support/temp_dir.h"
 

@@ -34,21 +34,4 @@ std::string findings_of(const Arguments& targets);
 std::string findings_of_busy(const Child& process);
 std::string findings_in(const std::string& report);
 
-// A cgroup below our own, which is removed with this object.
-class OwnCgroup {
- public:
-  explicit OwnCgroup(const std::string& controller);
-  OwnCgroup(const OwnCgroup&) = delete;
-  ~OwnCgroup();
-
-  // Writes the file of version 1 or that of version 2, whichever there is.
-  bool set(const std::string& file_v1, const std::string& value_v1, const std::string& file_v2,
-           const std::string& value_v2) const;
-  // To run in a new process.
-  std::function<void()> joiner() const;
-
- private:
-  std::string folder_;
-};
-
 }  // namespace hotstack::test

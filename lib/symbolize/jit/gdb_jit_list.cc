@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "elf/byte_reader.h"
+#include "os/limits/spare_memory.h"
 #include "symbolize/module_namer.h"
 
 namespace hotstack {
@@ -65,7 +66,8 @@ void GdbJitList::update() {
 void GdbJitList::load(const Entry& entry) {
   const auto [listed, fresh] = listed_.try_emplace({entry.image, entry.size});
   if (!fresh || entry.size == 0) return;
-  if (entry.size > kLargestObject || (bytes_copied_ += entry.size) > kMostObjectBytes) {
+  if (entry.size > kLargestObject || !may_spend_memory(2 * entry.size) ||
+      (bytes_copied_ += entry.size) > kMostObjectBytes) {
     return report("the GDB JIT interface lists too much to copy, so generated code lacks names");
   }
   auto object = std::make_shared<Object>();

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "os/fd.h"
+#include "os/limits/spare_memory.h"
 #include "os/parse.h"
 #include "symbolize/jit/jit_name.h"
 
@@ -80,6 +81,12 @@ void JitDump::read_flushed(uint64_t size) {
         ByteReader(read_at(*file_, offset_, sizeof(RecordHeader))).read<RecordHeader>();
     const bool sound = header.size >= sizeof header && header.size <= kLargestRecord;
     if (sound && offset_ + header.size > size) return;
+    // What is kept of the records is no larger than they are.
+    constexpr uint64_t kPortion = 128 << 10;
+    if (sound && (offset_ + header.size) / kPortion > offset_ / kPortion &&
+        !may_spend_memory(kPortion)) {
+      return give_up("is too large for the memory that is left");
+    }
     const size_t wanted =
         header.kind == kCodeLines ? header.size : std::min(header.size, kMostOfLoad);
     if (!sound || !read_record(read_at(*file_, offset_, wanted), flushed_lines_)) {

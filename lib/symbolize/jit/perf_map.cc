@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "os/fd.h"
+#include "os/limits/spare_memory.h"
 #include "os/parse.h"
 #include "symbolize/jit/code_blob.h"
 #include "symbolize/jit/jit_name.h"
@@ -16,6 +17,7 @@ namespace {
 constexpr size_t kLongestMapLine = 1 << 20;
 // Of a map that has grown for months only the end is read, which has the newest code.
 constexpr uint64_t kMostMapBytes = 256 << 20;
+constexpr uint64_t kMemoryPerMapByte = 5;
 
 }  // namespace
 
@@ -27,10 +29,15 @@ void PerfMap::update() {
     *this = PerfMap(path_, file_, memory_);
   }
   const uint64_t size = size_of(*file_);
-  if (!given_up_ && size > offset_ + kMostMapBytes) {
+  const uint64_t unread = given_up_ ? 0 : size - std::min(size, offset_);
+  if (unread > kMostMapBytes) {
     report(
         fmt::format("{} is very large; only its last {} MB were read", path_, kMostMapBytes >> 20));
-    offset_ = size - kMostMapBytes;
+  }
+  uint64_t wanted = std::min(unread, kMostMapBytes);
+  while (!may_spend_memory(wanted * kMemoryPerMapByte)) wanted /= 2;
+  if (wanted < unread) {
+    offset_ = size - wanted;
     offset_ += read_at(*file_, offset_, kLongestMapLine).find('\n') + 1;
     last_line_.clear();
   }

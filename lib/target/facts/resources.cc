@@ -1,10 +1,8 @@
 #include "target/facts/resources.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <functional>
 
 #include "os/keyed_text.h"
 #include "os/parse.h"
@@ -13,39 +11,12 @@
 namespace hotstack {
 namespace {
 
-// Nothing for "max" and -1, which mean no limit.
-std::optional<uint64_t> number_in(const std::string& path) {
-  return number_after(read_file(path).value_or(""), "");
-}
-
-// Calls `visit(folder, name)` for the process's cgroup under `controller` and for each above it.
-void visit_cgroups(const std::vector<CgroupMembership>& memberships, std::string_view controller,
-                   const std::vector<CgroupMount>& mounts,
-                   const std::function<void(const std::string&, const std::string&)>& visit) {
-  auto folder = cgroup_folder(memberships, controller, mounts);
-  if (!folder) folder = cgroup_folder(memberships, "", mounts);
-  if (!folder) return;
-  if (folder->ends_with('/')) folder->pop_back();
-  for (; access((*folder + "/cgroup.procs").c_str(), F_OK) == 0;
-       folder->resize(folder->rfind('/'))) {
-    for (const CgroupMount& mount : mounts) {
-      if (!(*folder + "/").starts_with(mount.folder + "/")) continue;
-      const std::string name =
-          (mount.root == "/" ? "" : mount.root) + folder->substr(mount.folder.size());
-      visit(*folder + "/", name.empty() ? "/" : name);
-      break;
-    }
-  }
-}
-
-std::optional<Limit> memory_limit(const std::string& folder) {
-  // Version 1 writes the lack of a limit as a very large one.
-  constexpr uint64_t kNoLimit = uint64_t{1} << 60;
-  const auto most_v1 = number_in(folder + "memory.limit_in_bytes");
-  const auto most = most_v1 ? most_v1 : number_in(folder + "memory.max");
-  if (!most || *most >= kNoLimit) return std::nullopt;
-  const auto used = number_in(folder + (most_v1 ? "memory.usage_in_bytes" : "memory.current"));
-  const auto stat = read_file(folder + "memory.stat");
+std::optional<Limit> memory_limit(const CgroupPlace& place) {
+  const auto most_v1 = place.limit("memory.limit_in_bytes");
+  const auto most = most_v1 ? most_v1 : place.limit("memory.max");
+  if (!most) return std::nullopt;
+  const auto used = place.number(most_v1 ? "memory.usage_in_bytes" : "memory.current");
+  const auto stat = read_file(place.folder + "memory.stat");
   if (!used || !stat) return std::nullopt;
   // Caches fill whatever room there is, and give it up when it is needed.
   const std::string prefix = most_v1 ? "total_" : "";
@@ -54,30 +25,22 @@ std::optional<Limit> memory_limit(const std::string& folder) {
     cached += number_after(*stat, prefix + key).value_or(0);
   }
   // Version 1 does not tell what part of the kernel's memory is cache.
-  if (most_v1) cached += number_in(folder + "memory.kmem.usage_in_bytes").value_or(0);
+  if (most_v1) cached += place.number("memory.kmem.usage_in_bytes").value_or(0);
   return Limit{
       .resource = Resource::memory, .used = *used - std::min(*used, cached), .most = *most};
 }
 
 // In thousandths of a CPU.
-std::optional<uint64_t> cpu_quota(const std::string& folder) {
-  const std::string both = read_file(folder + "cpu.max").value_or("");
+std::optional<uint64_t> cpu_quota(const CgroupPlace& place) {
+  const std::string both = read_file(place.folder + "cpu.max").value_or("");
   std::string_view words = both;
-  const auto quota = both.empty() ? number_in(folder + "cpu.cfs_quota_us")
-                                  : parse_integer<uint64_t>(take_word(words));
+  const auto quota =
+      both.empty() ? place.number("cpu.cfs_quota_us") : parse_integer<uint64_t>(take_word(words));
   if (!quota) return std::nullopt;
-  const auto period = both.empty() ? number_in(folder + "cpu.cfs_period_us")
-                                   : parse_integer<uint64_t>(take_word(words));
+  const auto period =
+      both.empty() ? place.number("cpu.cfs_period_us") : parse_integer<uint64_t>(take_word(words));
   if (period.value_or(0) == 0) return std::nullopt;
   return *quota * 1000 / *period;
-}
-
-std::optional<uint64_t> count_open_files(const ProcDir& thread) {
-  // Since Linux 6.2 the folder's size is the count, which spares listing it.
-  struct stat info {};
-  if (fstatat(thread.fd(), "fd", &info, 0) == 0 && info.st_size > 0) return info.st_size;
-  const auto listed = thread.list_ids("fd");
-  return listed ? std::optional(listed->size()) : std::nullopt;
 }
 
 void add_own_limits(const ProcDir& thread, std::string_view status, std::string_view text,
@@ -86,7 +49,8 @@ void add_own_limits(const ProcDir& thread, std::string_view status, std::string_
     const auto most = number_after(text, key);
     if (most && used) limits.push_back({.resource = resource, .used = *used, .most = *most});
   };
-  add(Resource::open_files, "Max open files", count_open_files(thread));
+  if (const auto open = thread.open_file_count())
+    add(Resource::open_files, "Max open files", *open);
   add(Resource::address_space, "Max address space",
       number_after(status, "VmSize:").value_or(0) << 10);
   add(Resource::memory, "Max data size", number_after(status, "VmData:").value_or(0) << 10);
@@ -131,22 +95,22 @@ CgroupLimits limits_for_others(const std::string& memberships) {
 CgroupLimits read_cgroup_limits(const std::vector<CgroupMembership>& memberships,
                                 const std::vector<CgroupMount>& mounts) {
   CgroupLimits found;
-  visit_cgroups(memberships, "memory", mounts, [&](const auto& folder, const auto& name) {
-    if (auto limit = memory_limit(folder)) found.limits.emplace_back(*limit).cgroup = name;
-  });
-  visit_cgroups(memberships, "pids", mounts, [&](const auto& folder, const auto& name) {
-    const auto most = number_in(folder + "pids.max");
-    const auto used = most ? number_in(folder + "pids.current") : std::nullopt;
-    if (used) found.limits.push_back({Resource::threads, {}, *used, *most, name});
-  });
+  for (const CgroupPlace& place : cgroups_upward(memberships, "memory", mounts)) {
+    if (auto limit = memory_limit(place)) found.limits.emplace_back(*limit).cgroup = place.name;
+  }
+  for (const CgroupPlace& place : cgroups_upward(memberships, "pids", mounts)) {
+    const auto most = place.limit("pids.max");
+    const auto used = most ? place.number("pids.current") : std::nullopt;
+    if (used) found.limits.push_back({Resource::threads, {}, *used, *most, place.name});
+  }
   std::optional<Limit> tightest;
-  visit_cgroups(memberships, "cpu", mounts, [&](const auto& folder, const auto& name) {
-    const auto quota = cpu_quota(folder);
+  for (const CgroupPlace& place : cgroups_upward(memberships, "cpu", mounts)) {
+    const auto quota = cpu_quota(place);
     // Of equal quotas the outer one, which others share, runs out first.
-    if (!quota || (tightest && tightest->most < *quota)) return;
-    tightest = {Resource::cpu, {}, 0, *quota, name};
-    found.cpu_stat = folder + "cpu.stat";
-  });
+    if (!quota || (tightest && tightest->most < *quota)) continue;
+    tightest = {Resource::cpu, {}, 0, *quota, place.name};
+    found.cpu_stat = place.folder + "cpu.stat";
+  }
   if (tightest) found.limits.push_back(*tightest);
   return found;
 }
