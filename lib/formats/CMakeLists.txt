@@ -1,8 +1,11 @@
 find_package(ZLIB REQUIRED)
 find_path(RAPIDJSON_INCLUDE_DIR rapidjson/reader.h REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
+pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
+pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 
-hotstack_library(formats USES analyze os profile LINKS ZLIB::ZLIB)
+hotstack_library(formats USES analyze os profile
+  LINKS ZLIB::ZLIB PkgConfig::PCRE2 PkgConfig::UTF8PROC)
 target_include_directories(hotstack_formats SYSTEM PRIVATE
   "${RAPIDJSON_INCLUDE_DIR}" "${PROTOZERO_INCLUDE_DIR}")
 

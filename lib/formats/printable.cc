@@ -1,8 +1,7 @@
 #include "formats/printable.h"
 
 #include <fmt/format.h>
-
-#include <array>
+#include <utf8proc.h>
 
 namespace hotstack {
 namespace {
@@ -13,18 +12,12 @@ struct Character {
 };
 
 Character first_character(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return {lead, 1};
-  const size_t size = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-  if (lead < 0xc2 || lead > 0xf4 || text.size() < size) return {};
-  char32_t code = lead & (0x7f >> size);
-  for (size_t i = 1; i < size; ++i) {
-    if ((text[i] & 0xc0) != 0x80) return {};
-    code = code << 6 | (text[i] & 0x3f);
-  }
-  constexpr std::array<char32_t, 5> kLeast = {0, 0, 0x80, 0x800, 0x10000};
-  if (code < kLeast[size] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff)) return {};
-  return {code, size};
+  utf8proc_int32_t code = 0;
+  const utf8proc_ssize_t size =
+      utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
+                       static_cast<utf8proc_ssize_t>(text.size()), &code);
+  if (size <= 0) return {};
+  return {static_cast<char32_t>(code), static_cast<size_t>(size)};
 }
 
 bool is_inert(char32_t c) {
@@ -36,12 +29,7 @@ bool is_inert(char32_t c) {
 
 // wcwidth needs locale data, which a bare container lacks.
 size_t character_width(char32_t c) {
-  if ((c >= 0x300 && c <= 0x36f) || (c >= 0x200b && c <= 0x200f) || c == 0xfe0f) return 0;
-  const bool wide = (c >= 0x1100 && c <= 0x115f) || (c >= 0x2e80 && c <= 0xa4cf) ||
-                    (c >= 0xac00 && c <= 0xd7a3) || (c >= 0xf900 && c <= 0xfaff) ||
-                    (c >= 0xff00 && c <= 0xff60) || (c >= 0x1f300 && c <= 0x1faff) ||
-                    (c >= 0x20000 && c <= 0x3fffd);
-  return wide ? 2 : 1;
+  return c < 0x80 ? 1 : utf8proc_charwidth(static_cast<utf8proc_int32_t>(c));
 }
 
 }  // namespace

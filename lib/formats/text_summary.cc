@@ -86,6 +86,7 @@ std::string completeness_words(const Profile& profile) {
     }
   }
   // Text from other tools does not tell whether a stack reached its root.
+  recorded = recorded && (profile.stats.started != Nanos(0) || profile.stats.rate != 0);
   if (by_end.empty()) return recorded ? "All stacks complete. " : "";
   uint64_t total = 0;
   std::string reasons;

@@ -10,12 +10,32 @@ namespace hotstack::test {
 namespace {
 
 std::string mutation_of(std::string bytes, std::mt19937& random) {
-  const std::vector<std::string> words = {
-      "0",    "-1",       "4294967295", "2305843009213693951",
-      "null", "[",        "{",          "\"",
-      "(",    ")",        "<",          "\n",
-      " ",    ";",        "\\",         "#0  ",
-      "\xff", "operator", " at ",       "\nThread 1 (LWP 1):\n"};
+  const std::vector<std::string> words = {"0",
+                                          "-1",
+                                          "4294967295",
+                                          "2305843009213693951",
+                                          "null",
+                                          "[",
+                                          "{",
+                                          "\"",
+                                          "(",
+                                          ")",
+                                          "<",
+                                          "\n",
+                                          " ",
+                                          ";",
+                                          "\\",
+                                          "#0  ",
+                                          "\xff",
+                                          "operator",
+                                          " at ",
+                                          "\nThread 1 (LWP 1):\n",
+                                          "\n\n",
+                                          "\t",
+                                          "> ",
+                                          "]#",
+                                          "[Switching to ",
+                                          "\n   Mounted virtual thread #1\n"};
   for (unsigned changes = 1 + random() % 3; changes > 0 && !bytes.empty(); --changes) {
     const size_t at = random() % bytes.size();
     const size_t digits = bytes.find_first_of("0123456789", at);

@@ -7,6 +7,7 @@
 #include "formats/gzip.h"
 #include "formats/read/read_profile.h"
 #include "os/error.h"
+#include "os/fd.h"
 
 namespace hotstack::test {
 
@@ -30,6 +31,15 @@ inline std::string written_as(std::string_view format, const Profile& profile,
   std::ostringstream out;
   format_named(format)->write(profile, view, {}, out);
   return out.str();
+}
+
+inline std::string sample_file(const std::string& name) {
+  return *read_file(HOTSTACK_SOURCE_DIR "/tests/formats/samples/" + name);
+}
+
+inline std::string stacks_in(const std::string& text,
+                             const View& view = {.by_thread = true, .lines = true}) {
+  return written_as("folded", read_bytes(text), view);
 }
 
 inline std::string gzipped(const std::string& bytes) {

@@ -2,7 +2,6 @@
 #include <gmock/gmock.h>
 
 #include "formats/read/backtrace_frame.h"
-#include "os/fd.h"
 #include "os/parse.h"
 #include "reading.h"
 
@@ -12,15 +11,6 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
-
-std::string sample_file(const std::string& name) {
-  return *read_file(HOTSTACK_SOURCE_DIR "/tests/formats/samples/" + name);
-}
-
-std::string stacks_in(const std::string& text,
-                      const View& view = {.by_thread = true, .lines = true}) {
-  return written_as("folded", read_bytes(text), view);
-}
 
 std::string each_line(std::string_view text,
                       const std::function<std::string(std::string)>& change) {
@@ -107,6 +97,42 @@ TEST(GdbText, OneSessionWithManyDumpsIsOneProcess) {
   EXPECT_EQ(profile.samples(), 4);
 }
 
+TEST(GdbText, NoticesOfThreadsWithDecimalIdsAreNoStacks) {
+  EXPECT_EQ(stacks_in("[New Thread 1082132800 (LWP 8)]\n[New Thread 1090525504 (LWP 9)]\n"
+                      "  2 Thread 1082132800 (LWP 8)  0x0000000000400010 in f ()\n"
+                      "Thread 2 (Thread 1082132800 (LWP 8)):\n#0  0x0000000000400010 in f ()\n"),
+            "thread (8);f 1\n");
+}
+
+TEST(GdbText, PlainBacktraceIsOfTheThreadThatGdbNamedLast) {
+  const auto trace = [](const std::string& leaf) {
+    return "#0  " + leaf + " ()\n(gdb) bt\n#0  " + leaf + " ()\n#1  0x0000000000400020 in run ()\n";
+  };
+  EXPECT_EQ(stacks_in("[Current thread is 1 (LWP 7)]\n" + trace("a") +
+                      "  2    Thread 0x7f10 (LWP 8) \"pool\" b (s=\"x\") at b.c:1\n"
+                      "[Switching to thread 2 (Thread 0x7f10 (LWP 8))]\n" +
+                      trace("b") + "[Switching to Thread 1090525504 (LWP 9)]\n" + trace("c") +
+                      "[Switching to thread 4 (process 10)]" + trace("d") +
+                      "[Inferior 1 (process 7) detached]\n"),
+            "pool (8);run;b 1\nthread (10);run;d 1\nthread (7);run;a 1\nthread (9);run;c 1\n");
+}
+
+TEST(GdbText, MovingAmongFramesGivesNoStack) {
+  EXPECT_EQ(
+      stacks_in("#0  f ()\n(gdb) up\n#1  g ()\n(gdb) bt\n#0  f ()\n#1  g ()\n#2  main ()\n", {}),
+      "main;g;f 1\n");
+}
+
+TEST(GdbText, FramesNeedNoArguments) {
+  EXPECT_EQ(stacks_in(sample_file("pt-pmp.txt")),
+            "thread (501);_start;[libstdc++.so.6];Server::each<void (*)(int), long> (server.cc:40);"
+            "poll (poll.c:29) 1\n");
+  EXPECT_EQ(stacks_in("#0 0x4f10 in f(int) /src/a.c:3:5\n#1 0x4f20 in main (/bin/a+0x20)\n"),
+            "thread;main;f (a.c:3) 1\n");
+  EXPECT_EQ(stacks_in("#0 0x4f10 in f(int)\n#1 0x4f20 in main\n", {}), "main;f 1\n");
+  EXPECT_EQ(stacks_in("#0  0x4f10 in f ()\n#1  0x4f20 in ma", {}), "[truncated];f 1\n");
+}
+
 TEST(EuStackText, GivesBareNames) {
   EXPECT_EQ(stacks_in(sample_file("eu-stack.txt")),
             "thread (501);__libc_start_main;twice<int>;"
@@ -168,15 +194,17 @@ class AnyText : public testing::TestWithParam<const char*> {
  protected:
   const std::string text = sample_file(GetParam());
 };
-INSTANTIATE_TEST_SUITE_P(, AnyText, testing::Values("gdb.txt", "eu-stack.txt", "stacks.folded"));
+INSTANTIATE_TEST_SUITE_P(, AnyText,
+                         testing::Values("gdb.txt", "eu-stack.txt", "pt-pmp.txt", "perf.txt",
+                                         "jstack.txt", "py-spy.txt", "go.txt", "stacks.folded"));
 
 TEST_P(AnyText, ReadsTheSameInEveryEncoding) {
   const std::string crlf = replace_all(text, "\n", "\r\n");
   for (const std::string& form :
        {crlf, replace_all(text, "\n", "\r"), replace_all(text, "\n", "\r\r\n"),
         "\xef\xbb\xbf" + crlf, "\xff\xfe" + as_utf16(crlf, false),
-        "\xfe\xff" + as_utf16(text, true), as_utf16(text, false), gzipped(text),
-        text.substr(0, text.size() - 1), replace_all(text, "\n", "  \n\n")}) {
+        "\xfe\xff" + as_utf16(text, true), gzipped(text), text.substr(0, text.size() - 1),
+        replace_all(text, "\n", "  \n\n")}) {
     EXPECT_EQ(stacks_in(form), stacks_in(text)) << form;
   }
 }
@@ -194,7 +222,9 @@ TEST_P(AnyText, ManyInOneFileAddUp) {
 }
 
 class BacktraceText : public AnyText {};
-INSTANTIATE_TEST_SUITE_P(, BacktraceText, testing::Values("gdb.txt", "eu-stack.txt"));
+INSTANTIATE_TEST_SUITE_P(, BacktraceText,
+                         testing::Values("gdb.txt", "eu-stack.txt", "pt-pmp.txt", "perf.txt",
+                                         "jstack.txt", "py-spy.txt", "go.txt"));
 
 TEST_P(BacktraceText, ReadsTheSameWrappedAtAnyWidth) {
   for (size_t width = 60; width <= 180; ++width) {
@@ -234,14 +264,36 @@ TEST(FoldedText, Utf16KeepsCharactersOfTwoUnits) {
       "😀 1\n");
 }
 
+TEST(FoldedText, Utf16NeedsItsMarkAndWholeCharacters) {
+  EXPECT_THAT(refusal_of(as_utf16("a;b 1\n", false)),
+              HasSubstr("UTF-16 needs its byte order mark"));
+  EXPECT_THAT(refusal_of("\xff\xfe\x3d\xd8" + as_utf16("a 1\n", false)),
+              HasSubstr("save it as UTF-8"));
+}
+
+TEST(FoldedText, Utf16IsReadBeyondItsFirstPiece) {
+  std::string text;
+  for (int i = 0; i < 30000; ++i) text += "a;b 1\n";
+  EXPECT_EQ(stacks_in("\xfe\xff" + as_utf16(text, true), {}), "a;b 30000\n");
+}
+
+TEST(FoldedText, StrayLinesAreLeftOutAndNamedButNotQuoted) {
+  const Profile profile = read_bytes("a;b 1\n$ run --token=x\na;b -4\na;c 2\na;b;c");
+  EXPECT_EQ(written_as("folded", profile), "a;b 1\na;c 2\n");
+  EXPECT_THAT(profile.warnings,
+              ElementsAre("in, line 2: left out, as it is no stack", HasSubstr("line 3: left out"),
+                          HasSubstr("line 5: left out, as it is cut off")));
+  EXPECT_EQ(stacks_in("a 1\nevents were lost\nb 2\n", {}), "a 1\nb 2\n");
+}
+
 TEST(FoldedText, FractionalCountIsWarnedOf) {
   EXPECT_THAT(read_bytes("a;b 1.6\n").warnings,
               ElementsAre("in, line 1: the count 1.6 is taken as 2"));
 }
 
 TEST(FoldedText, DamageIsRefusedWithItsLine) {
-  EXPECT_THAT(refusal_of("a;b 1\na;b;c"), HasSubstr("line 2 is cut off, wrapped or damaged"));
-  EXPECT_THAT(refusal_of("a;b 1\na;b -4\na;c 1\n"), HasSubstr("line 2"));
+  EXPECT_THAT(refusal_of("a;b 1\na;" + std::string(70, 'b') + "\nb;c 2\n"),
+              HasSubstr("line 2 seems wrapped"));
   EXPECT_THAT(refusal_of("a;b 1 2\na;c 3 4\n"), HasSubstr("two counts"));
   EXPECT_THAT(refusal_of("a;b 1\na;c 99999999999999999999\n"),
               HasSubstr("line 2: the counts add up"));

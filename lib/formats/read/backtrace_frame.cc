@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/read/line_pattern.h"
 #include "os/parse.h"
 
 namespace hotstack {
@@ -119,6 +120,31 @@ std::string with_single_spaces(std::string_view text) {
   return result;
 }
 
+bool has_paired_brackets(std::string_view text) {
+  return std::ranges::count(text, '(') == std::ranges::count(text, ')');
+}
+
+// `text` is a name and then its place, which begins before `arguments`.
+std::optional<TextFrame> parse_without_arguments(std::string_view text, size_t arguments,
+                                                 TextFrame frame) {
+  const char* places =
+      R"( (?<place>(at ++)?(?<file>[^\s:(]++):(?<line>\d++)(:\d++)?(?!\S)|)"
+      R"(from ++(?<module>\S*?(/|\.so|\[)\S*+)|\((?<binary>[^\s+]++(\+\+[^\s+]*+)?)\+0x\w++\)))";
+  const auto found = LinePattern::of(places).find_in(text.substr(0, arguments));
+  if (!found) return std::nullopt;
+  const std::string_view name = text.substr(0, (*found)["place"].data() - text.data());
+  frame.function = bare_function_name(name);
+  // Without an address, words are more likely prose than a name.
+  if (!has_paired_brackets(name) || (!frame.address && trim(name).find(' ') != kNowhere)) {
+    return std::nullopt;
+  }
+  if (frame.function == "??") frame.function.clear();
+  frame.line = found->number<uint32_t>("line");
+  if (frame.line != 0) frame.file = (*found)["file"];
+  frame.module = (*found)[(*found)["module"].empty() ? "binary" : "module"];
+  return frame;
+}
+
 }  // namespace
 
 std::string bare_function_name(std::string_view symbol) {
@@ -162,12 +188,24 @@ std::optional<TextFrame> parse_gdb_frame(std::string_view text) {
     if (text.starts_with(mark)) return TextFrame{.function = std::string(mark)};
   }
   const size_t arguments = text.starts_with("()") ? 0 : find_arguments(text);
+  if (auto placed = parse_without_arguments(text, arguments, frame)) return placed;
   if (arguments == kNowhere) return std::nullopt;
   const std::optional<std::string_view> rest = after_arguments(text.substr(arguments));
   if (!rest) return std::nullopt;
   frame.function = bare_function_name(text.substr(0, arguments));
   if (frame.function == "??") frame.function.clear();
   parse_location(*rest, frame);
+  return frame;
+}
+
+std::optional<TextFrame> parse_bare_frame(std::string_view text) {
+  TextFrame frame;
+  frame.address = take_address(text);
+  if (!frame.address || take_word(text) != "in" || !has_paired_brackets(text)) return std::nullopt;
+  frame.function = bare_function_name(text);
+  if (frame.function.empty() || LinePattern::of(R"( (at|from)\b)").find_in(text))
+    return std::nullopt;
+  if (frame.function == "??") frame.function.clear();
   return frame;
 }
 
@@ -189,7 +227,7 @@ std::optional<TextFrame> parse_plain_frame(std::string_view text) {
       text = text.substr(0, open);
     }
   }
-  if (std::ranges::count(text, '(') != std::ranges::count(text, ')')) return std::nullopt;
+  if (!has_paired_brackets(text)) return std::nullopt;
   frame.function = bare_function_name(text);
   if (frame.function == "n/a" || frame.function.starts_with("??")) frame.function.clear();
   if (frame.module == "n/a") frame.module.clear();

@@ -9,7 +9,8 @@
 
 #include "formats/read/backtrace_frame.h"
 #include "formats/read/backtrace_records.h"
-#include "formats/read/text_lines.h"
+#include "formats/read/line_pattern.h"
+#include "formats/read/text_profile.h"
 #include "os/parse.h"
 
 namespace hotstack {
@@ -20,6 +21,25 @@ pid_t id_after(std::string_view text, std::string_view word) {
   if (at == std::string_view::npos) return 0;
   text = trim(text.substr(at + word.size()));
   return parse_integer<pid_t>(text.substr(0, text.find_first_not_of("0123456789"))).value_or(0);
+}
+
+struct GdbThread {
+  pid_t pid = 0;
+  pid_t tid = 0;
+  std::string name;
+};
+
+// From gdb's `(Thread 0x10 (LWP 7) "name")` and its kin. Without a kernel's id, `number` stands in.
+GdbThread parse_gdb_thread(std::string_view text, pid_t number) {
+  const size_t open = text.find('"');
+  const size_t close = text.rfind('"');
+  const std::string_view ids = text.substr(0, open);
+  GdbThread thread{id_after(ids, "process "), id_after(ids, "LWP")};
+  // macOS has `Thread 0x10 of process 7` for each thread.
+  if (thread.tid == 0 && ids.find(" of process") == std::string_view::npos) thread.tid = thread.pid;
+  if (thread.tid == 0) thread.tid = number;
+  if (open < close) thread.name = text.substr(open + 1, close - open - 1);
+  return thread;
 }
 
 // eu-stack has nothing that ends a name, so a following line belongs to it only where the name is
@@ -51,20 +71,31 @@ std::optional<TextFrame> read_plain_frame(const TextRecord& record) {
 // Gathers frames into stacks and stacks into dumps. A dump ends where a thread comes again.
 class BacktraceBuilder {
  public:
-  explicit BacktraceBuilder(const Input& input) : input_(input), warnings_(input, profile_) {}
+  explicit BacktraceBuilder(const Input& input) : profile_(input) {}
 
   void add(const TextRecord& record) {
     switch (record.kind) {
       case TextRecord::Kind::process:
         end_dump();
         pid_ = static_cast<pid_t>(record.number);
+        selected_ = 0;
         break;
       case TextRecord::Kind::detached:
         pid_ = static_cast<pid_t>(record.number);
         end_dump();
+        selected_ = 0;
         break;
       case TextRecord::Kind::thread:
         begin_thread(record);
+        break;
+      case TextRecord::Kind::selected:
+        select_thread(record);
+        break;
+      case TextRecord::Kind::listed:
+        note_name(record.parts[0]);
+        break;
+      case TextRecord::Kind::moved:
+        end_stack();
         break;
       case TextRecord::Kind::frame:
         add_frame(record);
@@ -77,23 +108,20 @@ class BacktraceBuilder {
       case TextRecord::Kind::none:
         break;
     }
-    check_table_size(input_, profile_, record.line,
-                     frames_.size() * sizeof(TextFrame) +
-                         (dump_.size() + lone_frames_.size()) * sizeof(Sample) +
-                         samples_ * sizeof(Run));
+    shows_place_ =
+        record.kind == TextRecord::Kind::moved || record.kind == TextRecord::Kind::selected;
+    profile_.check_size(record.line,
+                        frames_.size() * sizeof(TextFrame) +
+                            (dump_.size() + lone_frames_.size() + names_.size()) * sizeof(Sample));
   }
 
   std::optional<Profile> finish() {
     end_dump();
-    if (profile_.frames.size() == 0) return std::nullopt;
     // gdb shows where it stopped before any backtrace. That is no sample if whole dumps follow.
-    if (profile_.threads.empty()) {
+    if (profile_.empty()) {
       for (const auto& [pid, sample] : lone_frames_) commit(pid, sample);
     }
-    for (const Thread& thread : profile_.threads) {
-      profile_.stats.ticks = std::max(profile_.stats.ticks, thread.samples());
-    }
-    return std::move(profile_);
+    return profile_.finish();
   }
 
  private:
@@ -111,29 +139,52 @@ class BacktraceBuilder {
     // The heading ends at its `):`, and the name may hold anything.
     std::string text = record.joined();
     text.resize(std::min(text.rfind("):", text.find("):") + 16), text.size()));
-    const size_t open = text.find('"');
-    const size_t close = text.rfind('"');
-    const std::string_view ids = std::string_view(text).substr(0, open);
-    const pid_t process = id_after(ids, "(process");
-    pid_t tid = id_after(ids, "(LWP");
-    if (tid == 0) tid = process != 0 ? process : static_cast<pid_t>(record.number);
-    if (tids_.contains(tid)) end_dump();
-    if (process != 0 && pid_ == 0) pid_ = process;
-    tids_.insert(tid);
-    stack_ = {.tid = tid, .headed = true};
-    if (open < close) stack_.name = text.substr(open + 1, close - open - 1);
+    const GdbThread thread = parse_gdb_thread(text, static_cast<pid_t>(record.number));
+    if (tids_.contains(thread.tid)) end_dump();
+    if (pid_ == 0) pid_ = thread.pid;
+    tids_.insert(thread.tid);
+    stack_ = {.tid = thread.tid, .name = thread.name, .headed = true};
+  }
+
+  // A plain `bt` has no heading, and is of the thread that gdb named last.
+  void select_thread(const TextRecord& record) {
+    end_stack();
+    std::string text = record.joined();
+    text.resize(std::min(text.find(']'), text.size()));
+    const pid_t number = std::max(id_after(text, "to thread "), id_after(text, "thread is "));
+    const GdbThread thread = parse_gdb_thread(text, number);
+    selected_ = thread.tid;
+    if (!thread.name.empty()) names_[thread.tid] = thread.name;
+  }
+
+  // A row of `info threads`, whose frame may hold strings too.
+  void note_name(std::string_view row) {
+    const auto found =
+        LinePattern::of(R"re(\(LWP (?<tid>\d++)\) "(?<name>.{0,64}?)"( |$))re").find_in(row);
+    if (found) names_[found->number<pid_t>("tid")] = (*found)["name"];
+  }
+
+  std::optional<TextFrame> read_gdb_frame(const TextRecord& record, std::string_view text) {
+    if (auto frame = parse_gdb_frame(text)) return frame;
+    // Only a frame that is not the last shows that this tool prints bare names.
+    if (!bare_names_ && !record.more_frames) return std::nullopt;
+    auto frame = parse_bare_frame(record.more_frames ? text : record.parts[0]);
+    bare_names_ = bare_names_ || frame;
+    return frame;
   }
 
   void add_frame(const TextRecord& record) {
     const std::string text = record.joined();
     const bool plain = is_plain_frame(text);
-    std::optional<TextFrame> frame = plain ? read_plain_frame(record) : parse_gdb_frame(text);
+    std::optional<TextFrame> frame =
+        plain ? read_plain_frame(record) : read_gdb_frame(record, text);
     const bool unnumbered = record.number == TextRecord::kUnnumbered;
     const size_t number = unnumbered ? next_number_ : record.number;
+    if (shows_place_ && number != 0) return;
     const bool in_stack = stack_.headed || !frames_.empty();
     if (!frame) {
       if (!in_stack || number != next_number_) return;  // prose that begins with #1
-      warnings_.add(record.line, fmt::format("frame #{} is cut off or damaged", number));
+      profile_.warn(record.line, fmt::format("frame #{} is cut off or damaged", number));
       stack_.cut = true;
       return;
     }
@@ -143,15 +194,15 @@ class BacktraceBuilder {
     if (number > next_number_) {
       if (!in_stack) {
         if (number != stray_number_) {
-          warnings_.add(record.line, fmt::format("left out: frame #{} follows no #0", number));
+          profile_.warn(record.line, fmt::format("left out: frame #{} follows no #0", number));
         }
         stray_number_ = number + 1;
         return;
       }
       if (!std::exchange(stack_.cut, false)) {
-        warnings_.add(record.line, fmt::format("frames are missing before #{}", number));
+        profile_.warn(record.line, fmt::format("frames are missing before #{}", number));
       }
-      frames_.push_back({.address = 0, .function = "[missing]"});
+      frames_.push_back({.address = 0, .function = kMissingFrames});
     }
     plain_ = plain;
     frames_.push_back(std::move(*frame));
@@ -161,39 +212,27 @@ class BacktraceBuilder {
 
   // gdb gives no address to a frame into which the one before it is inlined. eu-stack -i repeats
   // the address, but so does a recursion: the last of such a row is the real function.
-  std::vector<bool> find_inlined() const {
-    std::vector<bool> inlined(frames_.size());
+  void mark_inlined() {
     const bool addresses =
         std::ranges::any_of(frames_, [](auto& f) { return f.address.has_value(); });
     for (size_t i = frames_.size(), real = i - 1; addresses && i-- > 1;) {
-      const TextFrame& callee = frames_[i - 1];
+      TextFrame& callee = frames_[i - 1];
       const TextFrame& caller = frames_[i];
       if (plain_) {
-        inlined[i - 1] =
+        callee.inlined =
             callee.address == caller.address && callee.function != frames_[real].function;
-        if (!inlined[i - 1]) real = i - 1;
+        if (!callee.inlined) real = i - 1;
       } else {
-        inlined[i - 1] = !caller.address && !caller.function.starts_with('<') &&
-                         !callee.function.starts_with('<') && callee.function != "[missing]";
+        callee.inlined = !caller.address && !caller.function.starts_with('<') &&
+                         !callee.function.starts_with('<') && callee.function != kMissingFrames;
       }
     }
-    return inlined;
   }
 
   void end_stack() {
-    const std::vector<bool> inlined = find_inlined();
-    for (size_t i = frames_.size(); i-- > 0;) {
-      const TextFrame& text = frames_[i];
-      Frame frame{text.function, text.file, text.line, ModuleId::none};
-      frame.inlined = inlined[i];
-      if (!text.module.empty()) frame.module = profile_.modules.intern({text.module});
-      if (frame.function.empty()) {
-        frame.function =
-            fmt::format("[{}]", text.module.empty() ? "unknown" : base_name(text.module));
-        frame.kind = FrameKind::unnamed;
-      }
-      stack_.leaf = profile_.stacks.intern({profile_.frames.intern(frame), stack_.leaf});
-    }
+    mark_inlined();
+    stack_.leaf = profile_.intern(frames_);
+    if (!stack_.headed) stack_.tid = selected_;
     stack_.depth = frames_.size();
     if (stack_.headed || !frames_.empty()) dump_.push_back(std::move(stack_));
     stack_ = {};
@@ -207,7 +246,7 @@ class BacktraceBuilder {
       sample.cut = sample.cut || sample.depth == 0 || cut_tids_.contains(sample.tid);
       if (sample.headed || sample.depth > 1) {
         commit(pid_, sample);
-      } else if (profile_.threads.empty()) {
+      } else if (profile_.empty()) {
         lone_frames_.emplace_back(pid_, sample);
       }
     }
@@ -218,37 +257,20 @@ class BacktraceBuilder {
   }
 
   void commit(pid_t pid, const Sample& sample) {
-    const pid_t tid = sample.headed ? sample.tid : pid;
-    // One session of gdb may hold many dumps, and name the process only at its start or its end.
-    const auto [place, added] = threads_.emplace(tid, profile_.threads.size());
-    if (!added && pid != 0) {
-      const pid_t known = profile_.processes[profile_.threads[place->second].process].pid;
-      if (known != 0 && known != pid) place->second = profile_.threads.size();
-    }
-    const bool fresh = place->second == profile_.threads.size();
-    if (fresh) profile_.threads.push_back({.tid = tid});
-    Thread& thread = profile_.threads[place->second];
-    if (fresh || pid != 0) {
-      thread.process = processes_.emplace(pid, profile_.processes.size()).first->second;
-      if (thread.process == profile_.processes.size()) profile_.processes.push_back({.pid = pid});
-    }
-    if (!sample.name.empty()) thread.name = sample.name;
-    if (tid == pid && !sample.name.empty()) profile_.processes[thread.process].name = sample.name;
-    const StackEnd end = sample.cut ? StackEnd::unknown : StackEnd::root;
-    ++samples_;
-    thread.append({.count = 1,
-                   .stack = profile_.stacks.intern(StackTable::Stack{sample.leaf, end}),
-                   .call = profile_.calls.intern({}),
-                   .state = ThreadState::unknown});
+    TextSample text{.pid = pid,
+                    .tid = sample.headed || sample.tid != 0 ? sample.tid : pid,
+                    .name = sample.name,
+                    .end = sample.cut ? StackEnd::unknown : StackEnd::root};
+    if (text.name.empty() && names_.contains(text.tid)) text.name = names_[text.tid];
+    profile_.add(text, sample.leaf);
   }
 
-  const Input& input_;
-  Profile profile_;
-  LineWarnings warnings_;
-  std::map<pid_t, uint32_t> processes_;
-  std::map<pid_t, size_t> threads_;
+  TextProfile profile_;
   std::vector<std::pair<pid_t, Sample>> lone_frames_;
-  size_t samples_ = 0;
+  std::map<pid_t, std::string> names_;
+  pid_t selected_ = 0;
+  bool shows_place_ = false;  // the next frame only says where gdb now is
+  bool bare_names_ = false;
 
   // The dump that is being read, and its stack that is.
   pid_t pid_ = 0;
@@ -262,29 +284,13 @@ class BacktraceBuilder {
   size_t stray_number_ = 0;
 };
 
-// A process that was unknown at first and named later leaves an entry without threads.
-void drop_unused_processes(Profile& profile) {
-  std::map<uint32_t, uint32_t> places;
-  std::vector<Process> used;
-  for (Thread& thread : profile.threads) {
-    const auto [place, added] = places.emplace(thread.process, used.size());
-    if (added) used.push_back(profile.processes[thread.process]);
-    thread.process = place->second;
-  }
-  profile.processes = std::move(used);
-}
-
 }  // namespace
 
 std::optional<Profile> read_backtraces(const Input& input, std::string_view text) {
-  if (text.find('#') == std::string_view::npos && text.find(" + 0x") == std::string_view::npos) {
-    return std::nullopt;
-  }
+  if (!LinePattern::of(R"(#\d++[\s\xc2]| \+ 0x)").find_in(text)) return std::nullopt;
   BacktraceBuilder builder(input);
   for_each_record(text, [&](const TextRecord& record) { builder.add(record); });
-  std::optional<Profile> profile = builder.finish();
-  if (profile) drop_unused_processes(*profile);
-  return profile;
+  return builder.finish();
 }
 
 }  // namespace hotstack

@@ -5,6 +5,8 @@
 #include <set>
 
 #include "formats/read/backtrace_frame.h"
+#include "formats/read/line_pattern.h"
+#include "formats/read/pasted_line.h"
 #include "formats/read/text_lines.h"
 #include "os/parse.h"
 
@@ -12,24 +14,6 @@ namespace hotstack {
 namespace {
 
 using Kind = TextRecord::Kind;
-constexpr std::string_view kQuoting = "> \t|\"`";
-
-// Without colours, gdb's paging prompt and the no-break spaces of web pages.
-std::string plain_line(std::string_view line) {
-  std::string plain;
-  plain.reserve(line.size());
-  for (size_t i = 0; i < line.size(); ++i) {
-    if (line.substr(i).starts_with("\x1b[")) {
-      for (i += 2; i < line.size() && line[i] >= ' ' && line[i] < '@';) ++i;
-    } else if (line.substr(i).starts_with("\xc2\xa0")) {
-      plain += ' ';
-      ++i;
-    } else {
-      plain += line[i];
-    }
-  }
-  return plain;
-}
 
 // Returns false if nothing but the prompt and its answer is on the line.
 bool remove_pager_prompt(std::string& line) {
@@ -48,6 +32,7 @@ struct Mark {
   size_t prefix = 0;  // what a mail or a log has put before it
   size_t body = 0;
   size_t number = 0;
+  size_t end = std::string_view::npos;  // where another record begins on the same line
 };
 
 // If `text` begins with `before` and a number, removes them and returns the number.
@@ -74,11 +59,27 @@ Mark mark_at(std::string_view line, size_t at, bool after_words) {
         (body.find(" (") != std::string_view::npos && (*number > 9 || rest.starts_with("  ")));
     return !after_words || exact ? mark(Kind::frame, *number) : Mark{};
   }
+  for (const std::string_view notice : {"[Switching to ", "[Current thread is "}) {
+    if (!rest.starts_with(notice)) continue;
+    // Old versions go on with the frame on the same line.
+    if (const size_t frame = rest.find("]#"); frame != std::string_view::npos) {
+      return {Kind::selected, at, at, 0, at + frame + 1};
+    }
+    return mark(Kind::selected, 0);
+  }
+  if (rest.starts_with("(gdb) ") &&
+      LinePattern::of(R"(^\S++ ++(up|down|frame|f)\b)").find_in(rest)) {
+    return mark(Kind::moved, 0);
+  }
+  if (rest.starts_with("Thread ") && after_words &&
+      LinePattern::of(R"(^Thread \w++ \(LWP \d++\) *+[^:])").find_in(rest)) {
+    return mark(Kind::listed, 0);
+  }
   if (const auto number = take_numbered(rest, "Thread ")) {
     take_numbered(rest, ".");
     const bool known =
         rest.starts_with(" (Thread") || rest.starts_with(" (LWP") || rest.starts_with(" (process");
-    return known ? mark(Kind::thread, *number) : Mark{};
+    return known && !line.substr(0, at).ends_with("[New ") ? mark(Kind::thread, *number) : Mark{};
   }
   for (const std::string_view heading : {"TID ", "Stack trace of thread "}) {
     if (const auto tid = take_numbered(rest, heading)) {
@@ -125,17 +126,6 @@ Mark find_mark(std::string_view line) {
   return {};
 }
 
-// Takes from a following line the prefix that its record had: the same text, or as many words.
-std::string_view without_prefix(std::string_view line, std::string_view prefix) {
-  if (line.starts_with(prefix)) return line.substr(prefix.size());
-  if (prefix.find_first_not_of(kQuoting) == std::string_view::npos) {
-    return line.substr(std::min(line.find_first_not_of(kQuoting), line.size()));
-  }
-  if (!prefix.ends_with(' ')) return line;
-  while (!take_word(prefix).empty()) take_word(line);
-  return line.substr(line.empty() ? 0 : 1);
-}
-
 bool is_filler(std::string_view line) {
   return line.empty() || line == "No locals." || line == "No symbol table info available.";
 }
@@ -159,7 +149,14 @@ void scan_records(std::string_view text, size_t width,
     if (!open && trim(lines.line()).empty()) continue;
     std::string line = plain_line(lines.line());
     if (!remove_pager_prompt(line)) continue;
-    if (const Mark mark = find_mark(line); mark.kind != Kind::none) {
+    Mark mark = find_mark(line);
+    if (mark.end != std::string_view::npos) {
+      if (record.kind != Kind::none) visit(record, first_length);
+      record = {mark.kind, lines.number(), 0, {line.substr(mark.body, mark.end - mark.body)}};
+      line.erase(mark.body, mark.end - mark.body);
+      mark = find_mark(line);
+    }
+    if (mark.kind != Kind::none) {
       record.more_frames = open && mark.kind == Kind::frame && mark.number != 0;
       if (record.kind != Kind::none) visit(record, first_length);
       record = {mark.kind, lines.number(), mark.number, {line.substr(mark.body)}};

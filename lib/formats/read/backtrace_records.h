@@ -15,9 +15,12 @@ struct TextRecord {
     none,
     process,   // `number` is the pid of the dump that follows
     detached,  // `number` is the pid of the dump before
-    thread,
-    frame,  // `number` is its place in the stack, or kUnnumbered
-    cut,    // the tool says that the stack before is incomplete
+    thread,    // the heading of a stack
+    selected,  // gdb goes over to the thread that its text describes
+    listed,    // gdb only describes a thread
+    moved,     // gdb's `up`, `down` or `frame`: the frame that follows is no backtrace
+    frame,     // `number` is its place in the stack, or kUnnumbered
+    cut,       // the tool says that the stack before is incomplete
   };
   static constexpr size_t kUnnumbered = SIZE_MAX;
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "formats/read/input_limits.h"
 #include "formats/read/text_lines.h"
@@ -53,27 +54,55 @@ FoldedSpan find_folded_span(std::string_view text) {
   bool prose_after = false;
   bool any_frames = false;
   size_t stacks = 0;
+  size_t sure = 0;
+  size_t prose = 0;
   for (TextLines lines(text); !lines.ended(); lines.advance()) {
     const std::string_view line = trim(lines.line());
     if (is_ignored(line)) continue;
     const std::optional<FoldedLine> folded = split_folded(line);
     if (!folded) {
       (span.first == 0 ? prose_before : prose_after) = true;
+      ++prose;
       continue;
     }
     ++stacks;
     span.two_counts = span.two_counts && split_folded(folded->stack);
     any_frames = any_frames || has_frames(line);
     if (!has_frames(line) && folded->stack.find(' ') != std::string_view::npos) continue;
+    ++sure;
     if (span.first == 0) span.first = lines.number();
     span.last = lines.number();
     prose_after = false;
   }
-  if (stacks == 0 || (!any_frames && (prose_before || prose_after))) return {};
+  // Where no line has two frames, stacks must outnumber the other lines.
+  if (stacks == 0 || (!any_frames && prose > 0 && prose >= sure)) return {};
   if (!prose_before) span.first = 1;
   if (!prose_after) span.last = SIZE_MAX;
   span.two_counts = span.two_counts && stacks > 1;
   return span;
+}
+
+std::string_view root_of(std::string_view stack) { return take_until(stack, ';'); }
+
+// `lines` is at frames without a count. If they were wrapped, the next line would pass for a stack
+// with a false root, so it must begin as some other stack does.
+void refuse_if_wrapped(const Input& input, TextLines lines,
+                       const std::set<std::string_view>& roots) {
+  const size_t number = lines.number();
+  const std::string_view stump = trim(lines.line());
+  lines.advance();
+  const std::string_view next = trim(lines.line());
+  const std::optional<FoldedLine> folded = split_folded(next);
+  const std::string_view root = root_of(folded ? folded->stack : next);
+  constexpr size_t kNarrowestWindow = 40;
+  if (stump.size() < kNarrowestWindow || next.empty() || root == root_of(stump) ||
+      roots.contains(root)) {
+    return;
+  }
+  input.fail(
+      fmt::format("line {} seems wrapped: a folded stack is one line that ends in its count; "
+                  "join the lines, or save the text without wrapping",
+                  number));
 }
 
 class FoldedBuilder {
@@ -143,26 +172,27 @@ std::optional<Profile> read_folded(const Input& input, std::string_view text) {
   Profile profile;
   LineWarnings warnings(input, profile);
   FoldedBuilder builder(input, profile);
+  constexpr size_t kMostRoots = 1000;
+  std::set<std::string_view> roots;
   for (TextLines lines(text); !lines.ended(); lines.advance()) {
     const std::string_view line = trim(lines.line());
     if (is_ignored(line)) continue;
     const bool outside = lines.number() < span.first || lines.number() > span.last;
-    if (outside && !has_frames(line)) {
-      warnings.add(lines.number(), fmt::format("left out, as it is no stack: {:.40}", line));
-      continue;
-    }
     const std::optional<FoldedLine> folded = split_folded(line);
-    if (!folded) {
-      input.fail(fmt::format(
-          "line {} is cut off, wrapped or damaged: a folded stack ends in a space and its count, "
-          "not in '{}'",
-          lines.number(), line.substr(line.size() - std::min<size_t>(line.size(), 30))));
+    // The line is not quoted: it may be the command, with its secrets.
+    if (!folded || (outside && !has_frames(line))) {
+      const bool stump = !folded && has_frames(line);
+      warnings.add(lines.number(), stump ? "left out, as it is cut off or damaged: it has no count"
+                                         : "left out, as it is no stack");
+      if (stump) refuse_if_wrapped(input, lines, roots);
+      continue;
     }
     const double count = std::round(folded->count);
     if (count != folded->count) {
       warnings.add(lines.number(),
                    fmt::format("the count {} is taken as {}", folded->count, count));
     }
+    if (roots.size() < kMostRoots) roots.insert(root_of(folded->stack));
     builder.add(folded->stack, count, lines.number());
   }
   builder.finish();

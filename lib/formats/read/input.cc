@@ -2,7 +2,8 @@
 
 #include <fmt/format.h>
 #include <poll.h>
-#include <rapidjson/encodings.h>
+#include <rapidjson/encodedstream.h>
+#include <rapidjson/stringbuffer.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -52,12 +53,6 @@ std::string at_least(size_t size, std::string bytes, const Input::Source& source
   }
   return bytes;
 }
-
-struct Utf8Sink {
-  using Ch = char;
-  void Put(char c) { text += c; }  // NOLINT(readability-identifier-naming)
-  std::string text;
-};
 
 }  // namespace
 
@@ -111,6 +106,43 @@ class Input::Inflater {
   bool ended_ = false;
 };
 
+// RapidJSON decodes, since iconv loads its converters at run time, which a static binary cannot.
+// This is the stream of bytes that it reads.
+class Input::Decoder {
+ public:
+  using Ch = char;
+
+  Decoder(Input& input, std::string head) : input_(input), bytes_(std::move(head)), units_(*this) {}
+
+  std::string next() {
+    using Transcoder = rapidjson::Transcoder<rapidjson::AutoUTF<unsigned>, rapidjson::UTF8<>>;
+    rapidjson::StringBuffer text;
+    while (!bytes_.empty() && text.GetSize() < kPieceBytes) {
+      if (!Transcoder::Transcode(units_, text)) {
+        input_.fail("it is not in the encoding that its byte order mark names; save it as UTF-8");
+      }
+    }
+    return {text.GetString(), text.GetSize()};
+  }
+
+  // NOLINTBEGIN(readability-identifier-naming)
+  const char* Peek4() const { return bytes_.size() >= 4 ? bytes_.data() : nullptr; }
+  char Take() {
+    if (taken_ == bytes_.size()) {
+      bytes_ = input_.next_unpacked();
+      taken_ = 0;
+    }
+    return bytes_.empty() ? '\0' : bytes_[taken_++];
+  }
+  // NOLINTEND(readability-identifier-naming)
+
+ private:
+  Input& input_;
+  std::string bytes_;  // empty once `units_`, which reads one ahead, has passed the end
+  size_t taken_ = 0;
+  rapidjson::AutoUTFInputStream<unsigned, Decoder> units_;
+};
+
 Input::Input(std::string name, Source source) : name_(std::move(name)) {
   // A terminal gives the end of input only once.
   source_ = [source = std::move(source), ended = false]() mutable {
@@ -157,24 +189,16 @@ void Input::start() {
     size_ = 0;
     head = at_least(kHeadBytes, "", [this] { return next_unpacked(); });
   }
-  // Without a mark, UTF-16 shows by the zero in each of its first characters.
-  const auto zeros_from = [&](size_t i) {
-    return head.size() >= 4 && head[i] == 0 && head[i + 2] == 0 && head[1 - i] != 0 &&
-           head[3 - i] != 0;
-  };
-  if (head.starts_with("\xff\xfe") || zeros_from(1)) encoding_ = Encoding::utf16_little;
-  if (head.starts_with("\xfe\xff") || zeros_from(0)) encoding_ = Encoding::utf16_big;
-  ahead_ = decode(std::move(head));
-  if (ahead_.starts_with("\xef\xbb\xbf")) ahead_.erase(0, 3);
+  if (head.starts_with("\xff\xfe") || head.starts_with("\xfe\xff")) {
+    if (head.size() >= 4) decoder_ = std::make_unique<Decoder>(*this, std::move(head));
+  } else {
+    ahead_ = head.substr(head.starts_with("\xef\xbb\xbf") ? 3 : 0);
+  }
 }
 
 const std::string& Input::peek() {
   if (!started_) start();
-  while (ahead_.empty()) {
-    std::string bytes = next_unpacked();
-    if (bytes.empty()) break;
-    ahead_ = decode(std::move(bytes));
-  }
+  if (ahead_.empty()) ahead_ = decoder_ ? decoder_->next() : next_unpacked();
   return ahead_;
 }
 
@@ -188,32 +212,6 @@ std::string Input::next_unpacked() {
   size_ += piece.size();
   if (size_ > kMostInputBytes) fail(too_large());
   return piece;
-}
-
-// iconv loads its converters at run time, which a static binary cannot.
-std::string Input::decode(std::string bytes) {
-  if (encoding_ == Encoding::utf8) return bytes;
-  undecoded_ += bytes;
-  const size_t high = encoding_ == Encoding::utf16_big ? 0 : 1;
-  const auto unit = [&](size_t i) -> unsigned {
-    return static_cast<uint8_t>(undecoded_[i + high]) << 8 |
-           static_cast<uint8_t>(undecoded_[i + 1 - high]);
-  };
-  Utf8Sink sink;
-  size_t i = 0;
-  for (; i + 2 <= undecoded_.size(); i += 2) {
-    unsigned code = unit(i);
-    if (code >> 10 == 0xd800 >> 10) {
-      if (i + 4 > undecoded_.size()) break;
-      if (unit(i + 2) >> 10 == 0xdc00 >> 10) {
-        i += 2;
-        code = 0x10000 + ((code & 0x3ff) << 10 | (unit(i) & 0x3ff));
-      }
-    }
-    rapidjson::UTF8<>::Encode(sink, code >> 11 == 0xd800 >> 11 ? 0xfffd : code);
-  }
-  undecoded_.erase(0, i);
-  return std::move(sink.text);
 }
 
 void Input::fail(std::string_view problem) const { fail_reading(name_, problem); }

@@ -7,8 +7,8 @@
 
 namespace hotstack {
 
-// The contents of a file as UTF-8 text, a piece at a time: gzip and UTF-16 are undone, and a byte
-// order mark is dropped.
+// The contents of a file as UTF-8 text, a piece at a time: gzip is undone, and a byte order mark
+// names the encoding and is dropped.
 class Input {
  public:
   // Gives the next bytes of the file, or none at its end.
@@ -31,19 +31,17 @@ class Input {
 
  private:
   class Inflater;
-  enum class Encoding { utf8, utf16_little, utf16_big };
+  class Decoder;
 
   void start();
   std::string next_unpacked();
-  std::string decode(std::string bytes);
 
   std::string name_;
   Source source_;
   std::unique_ptr<Inflater> inflater_;
-  Encoding encoding_ = Encoding::utf8;
+  std::unique_ptr<Decoder> decoder_;
   bool started_ = false;
   size_t size_ = 0;
-  std::string undecoded_;  // the start of a character that the next piece ends
   std::string ahead_;
 };
 

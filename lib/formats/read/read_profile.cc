@@ -6,10 +6,12 @@
 
 #include "formats/read/backtrace_reader.h"
 #include "formats/read/consistency.h"
+#include "formats/read/dump_readers.h"
 #include "formats/read/folded_reader.h"
 #include "formats/read/json_reader.h"
 #include "formats/read/text_lines.h"
 #include "os/parse.h"
+#include "profile/merge.h"
 
 namespace hotstack {
 namespace {
@@ -36,14 +38,16 @@ Profile read_profile(Input& input) {
     input.fail(fmt::format("a saved profile begins at line {}, after other text; remove that text",
                            std::count(text.begin(), text.begin() + at, '\n') + 1));
   }
-  std::optional<Profile> profile = read_backtraces(input, text);
+  // A ticket may hold the text of several tools.
+  std::optional<Profile> profile;
+  for (const auto reader :
+       {read_backtraces, read_perf_script, read_java_dumps, read_py_spy_dumps, read_go_dumps}) {
+    if (auto found = reader(input, text)) merge_into(profile, std::move(*found));
+  }
   if (!profile) profile = read_folded(input, text);
   if (!profile) {
-    input.fail(
-        fmt::format("it holds no stacks: it is not a saved profile, folded stacks, or the text of "
-                    "gdb, eu-stack "
-                    "or pstack; it begins '{:.40}'",
-                    content.substr(0, content.find('\n'))));
+    input.fail(fmt::format("it holds no stacks: give {}, with the line that names each thread",
+                           kReadableKinds));
   }
   if (const auto fault = find_inconsistency(*profile)) input.fail(*fault);
   return std::move(*profile);

@@ -5,8 +5,8 @@
 
 namespace hotstack {
 
-// Reads a saved profile, folded stacks, or the text of gdb, eu-stack or pstack, told apart by their
-// content. Throws an Error that names the file, the place and the cause.
+// Reads a saved profile, folded stacks, or another tool's text, told apart by their content. Throws
+// an Error that names the file, the place and the cause.
 Profile read_profile(Input& input);
 
 }  // namespace hotstack

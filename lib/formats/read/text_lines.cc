@@ -11,15 +11,15 @@
 namespace hotstack {
 namespace {
 
-std::string_view binary_hint(std::string_view head) {
+std::string binary_hint(std::string_view head) {
   if (head.starts_with("\177ELF"))
     return "it is a program or a core file; hotstack dump --core reads the latter";
-  if (head.starts_with("PERFILE")) return "it is perf's data; fold the output of perf script";
+  if (head.starts_with("PERFILE")) return "it is perf's data; give the output of perf script";
   if (head.starts_with("PK\3\4") || head.starts_with("\x28\xb5\x2f\xfd") ||
       head.starts_with("\3757zXZ") || head.starts_with("BZh")) {
     return "it is compressed, and not with gzip; unpack it";
   }
-  return "give a saved profile (.json), folded stacks, or gdb, eu-stack or pstack text";
+  return fmt::format("give {}; UTF-16 needs its byte order mark", kReadableKinds);
 }
 
 // \r, \r\n and, from text that went through a terminal twice, \r\r\n all become \n.

@@ -9,6 +9,10 @@
 
 namespace hotstack {
 
+inline constexpr std::string_view kReadableKinds =
+    "a saved profile, folded stacks, or the text of gdb, eu-stack, pstack, perf script, jstack, "
+    "py-spy dump or Go's goroutine dump";
+
 // All of `input`, with \n for each kind of line end. Throws for binary data and overlong lines.
 std::string read_text(Input& input);
 

@@ -1,0 +1,18 @@
+// What mail, logs, terminals and web pages do to a line of another tool's output, undone.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace hotstack {
+
+// What may stand before a quoted line.
+inline constexpr std::string_view kQuoting = "> \t|\"`";
+
+// Without colours, the no-break spaces of web pages, and syslog's spelling of a tab.
+std::string plain_line(std::string_view line);
+
+// Takes from a line the prefix that an earlier one had: the same text, or as many words.
+std::string_view without_prefix(std::string_view line, std::string_view prefix);
+
+}  // namespace hotstack
