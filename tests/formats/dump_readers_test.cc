@@ -137,7 +137,7 @@ TEST(GoText, GivesGoroutinesWithoutTheirCreators) {
 TEST(GoText, LogMayPrefixOnlyTheFirstLine) {
   EXPECT_EQ(stacks_in("2024/05/04 10:00:00 hung: goroutine 99999999999 [select]:\nmain.f()\n"
                       "\t/a b/m.go:3 +0x1\n...additional frames elided...\n"),
-            "goroutine 99999999999;[truncated];main.f (m.go:3) 1\n");
+            "goroutine_99999999999;[truncated];main.f (m.go:3) 1\n");
 }
 
 TEST(GoText, CountsOfPprofAreReadOnlyForGoroutines) {
@@ -166,6 +166,13 @@ TEST(DumpText, CutOffFrameIsWarnedOfAndMarked) {
     EXPECT_THAT(profile.warnings, ElementsAre(HasSubstr("cut off"))) << name;
     EXPECT_THAT(written_as("folded", profile), HasSubstr("[truncated];")) << name;
   }
+}
+
+TEST(DumpText, DamagedFrameWithinAStackLeavesAMark) {
+  EXPECT_EQ(
+      stacks_in("\"a\" #1 nid=7 runnable\n\tat A.f(A.java:1)\n\tat A.g(A.ja\n\tat A.h(A.java:3)\n",
+                {}),
+      "A.h;[missing];A.f 1\n");
 }
 
 TEST(DumpText, SeveralToolsInOneTicketAreAllRead) {

@@ -284,6 +284,8 @@ TEST(FoldedText, StrayLinesAreLeftOutAndNamedButNotQuoted) {
               ElementsAre("in, line 2: left out, as it is no stack", HasSubstr("line 3: left out"),
                           HasSubstr("line 5: left out, as it is cut off")));
   EXPECT_EQ(stacks_in("a 1\nevents were lost\nb 2\n", {}), "a 1\nb 2\n");
+  EXPECT_EQ(stacks_in("a;b 1\nlost: 3\nwrote samples up to 9\noperator new 4\na;c 2\n", {}),
+            "a;b 1\na;c 2\noperator new 4\n");
 }
 
 TEST(FoldedText, FractionalCountIsWarnedOf) {

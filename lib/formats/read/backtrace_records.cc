@@ -130,9 +130,11 @@ bool is_filler(std::string_view line) {
   return line.empty() || line == "No locals." || line == "No symbol table info available.";
 }
 
-// One wrapped line alone does not show how it was wrapped, but after these there is always a space.
-bool ends_a_word(std::string_view text) {
-  return text.ends_with(") at") || text.ends_with(") from") || text.ends_with(',');
+// One wrapped line alone does not show how it was wrapped, but here there is always a space.
+bool ends_a_word(std::string_view text, std::string_view rest) {
+  const bool before_place = LinePattern::of(R"(^(at \S+:\d|from /))").find_in(rest).has_value();
+  return text.ends_with(") at") || text.ends_with(") from") || text.ends_with(" const at") ||
+         text.ends_with(',') || before_place;
 }
 
 // `visit` also gets the length of the record's first line. A line of `width` bytes was broken by
@@ -170,7 +172,7 @@ void scan_records(std::string_view text, size_t width,
     if (open && rest == "    ") continue;
     open = open && !is_filler(trim(rest)) && record.parts.size() < kMostParts;
     if (!open) continue;
-    if (last_length == width && !ends_a_word(record.parts.back())) {
+    if (last_length == width && !ends_a_word(record.parts.back(), rest)) {
       record.parts.back() += rest;
     } else {
       record.parts.emplace_back(rest);

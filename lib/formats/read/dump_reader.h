@@ -68,8 +68,10 @@ class DumpReader {
     bool sure() const { return usable() && form->ending == Ending::sure; }
   };
 
+  std::string_view body_of(std::string_view line) const;
   Match match(std::string_view line) const;
   void join_wrapped(TextLines& lines, std::string& line, const Match& first);
+  void pass_over();
   void take(const Match& found);
   void close();
 
@@ -80,7 +82,9 @@ class DumpReader {
   size_t line_ = 0;
   bool open_ = false;
   bool after_blank_ = false;
-  std::vector<size_t> strays_;  // other lines since the last of this stack
+  std::vector<size_t> strays_;    // other lines since the last of this stack
+  bool tail_may_follow_ = false;  // the last line was long, and nothing in its end is needed
+  bool cut_off_ = false;
   bool warned_of_orphan_ = false;
   size_t widest_ = 0;    // of the tool's lines so far
   bool ragged_ = false;  // lines were wrapped at spaces, and so not at a terminal's edge

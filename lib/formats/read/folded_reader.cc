@@ -7,6 +7,7 @@
 #include <set>
 
 #include "formats/read/input_limits.h"
+#include "formats/read/line_pattern.h"
 #include "formats/read/text_lines.h"
 #include "os/parse.h"
 #include "profile/fold.h"
@@ -36,6 +37,12 @@ bool has_frames(std::string_view line) {
   return at != std::string_view::npos && at + 1 < line.size() && line[at + 1] != ' ';
 }
 
+// A line with one frame, such as `operator new 3`, is told from `lost samples: 3` by its words.
+bool is_sentence(std::string_view stack) {
+  const char* words = R"(^(?=[^;(<]*+$)(?!.*::)(.*:( |$)|.* [a-z]++,? [a-z]++( |$)))";
+  return LinePattern::of(words).find_in(stack).has_value();
+}
+
 bool is_ignored(std::string_view line) {
   return line.empty() || (line[0] == '#' && !(has_frames(line) && split_folded(line)));
 }
@@ -46,13 +53,13 @@ struct FoldedSpan {
   size_t first = 0;
   size_t last = 0;
   bool two_counts = true;
+  bool any_frames = false;
 };
 
 FoldedSpan find_folded_span(std::string_view text) {
   FoldedSpan span;
   bool prose_before = false;
   bool prose_after = false;
-  bool any_frames = false;
   size_t stacks = 0;
   size_t sure = 0;
   size_t prose = 0;
@@ -67,7 +74,7 @@ FoldedSpan find_folded_span(std::string_view text) {
     }
     ++stacks;
     span.two_counts = span.two_counts && split_folded(folded->stack);
-    any_frames = any_frames || has_frames(line);
+    span.any_frames = span.any_frames || has_frames(line);
     if (!has_frames(line) && folded->stack.find(' ') != std::string_view::npos) continue;
     ++sure;
     if (span.first == 0) span.first = lines.number();
@@ -75,7 +82,7 @@ FoldedSpan find_folded_span(std::string_view text) {
     prose_after = false;
   }
   // Where no line has two frames, stacks must outnumber the other lines.
-  if (stacks == 0 || (!any_frames && prose > 0 && prose >= sure)) return {};
+  if (stacks == 0 || (!span.any_frames && prose > 0 && prose >= sure)) return {};
   if (!prose_before) span.first = 1;
   if (!prose_after) span.last = SIZE_MAX;
   span.two_counts = span.two_counts && stacks > 1;
@@ -180,7 +187,8 @@ std::optional<Profile> read_folded(const Input& input, std::string_view text) {
     const bool outside = lines.number() < span.first || lines.number() > span.last;
     const std::optional<FoldedLine> folded = split_folded(line);
     // The line is not quoted: it may be the command, with its secrets.
-    if (!folded || (outside && !has_frames(line))) {
+    if (!folded ||
+        (!has_frames(line) && (outside || (span.any_frames && is_sentence(folded->stack))))) {
       const bool stump = !folded && has_frames(line);
       warnings.add(lines.number(), stump ? "left out, as it is cut off or damaged: it has no count"
                                          : "left out, as it is no stack");

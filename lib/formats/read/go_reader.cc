@@ -51,6 +51,8 @@ class GoReader : public DumpReader {
           R"(^\s*+goroutine running on other thread; stack unavailable)",
           [this](const Groups&) { unavailable_ = true; }},
          {Role::detail, Ending::sure, R"(^\s*+# labels: )"},
+         // The wrapped end of a place, which has only registers.
+         {Role::detail, Ending::sure, R"(^(\S{0,24} ){0,2}\w{0,2}=0x\w++$)"},
          {Role::stump, Ending::open, R"(^\s*+(\S+\([0{][^)]*+$|#\s++0x))"}});
   }
 

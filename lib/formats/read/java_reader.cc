@@ -41,13 +41,13 @@ class JavaReader : public DumpReader {
     const auto add = [this](const Groups& line) { add_frame(line); };
     std::optional<Profile> profile = read(
         text,
-        {{Role::heading, Ending::sure, HOTSTACK_JAVA_NAME R"(.{0,400}?\bnid=(?<tid>\w++) ++\w)",
-          begin},
+        {{Role::heading, Ending::sure,
+          HOTSTACK_JAVA_NAME R"(.{0,400}?\bnid=(?<tid>0x[0-9a-f]++|\d++) ++\w)", begin},
          // ThreadMXBean, and the carrier of a virtual thread, have no nid.
          {Role::heading, Ending::open,
           HOTSTACK_JAVA_NAME
           R"((#(?<id>\d++)( \[(?<tid>\d++)\])?|)"
-          R"((\w++ |prio=\d++ ){0,2}Id=(?<number>\d++)( in)? (?<state>[A-Z_]++))?)",
+          R"((\w++ |prio=\d++ ){0,2}Id=(?<number>\d++)( in)? (?<state>[A-Z_]++)|(?!Id=)))",
           begin},
          {Role::heading, Ending::sure,
           HOTSTACK_ANY_PREFIX
@@ -69,8 +69,7 @@ class JavaReader : public DumpReader {
          {Role::frame, Ending::sure,
           R"(^(\s*+at ++|\s++)(?<method>[^\s(.]*+\.[^\s(]++) ?\((?<source>[^()]*+)\)( ~?\[.*+)?$)",
           add},
-         {Role::frame, Ending::sure,
-          R"(^\s*+- (?<method>[^\s(]++)\([^)]*+\) @bci=\d++(, line=(?<line>\d++))?.*\)$)", add},
+         {Role::frame, Ending::sure, R"(^\s*+- (?<method>[^\s(]++)\([^)]*+\) @bci=.*\)$)", add},
          // Kotlin allows spaces in a name.
          {Role::frame, Ending::open,
           R"(^\s*+at (?<method>[^\s(.]*+\.[^(]++)\((?<source>[^()]*+)\)$)", add},
@@ -122,11 +121,10 @@ class JavaReader : public DumpReader {
   void add_frame(const Groups& line) {
     std::string_view source = without_java_module(line["source"]);
     const std::string_view file = take_until(source, ':');
-    frames_.push_back(
-        {.function = std::string(without_java_module(line["method"])),
-         .file = std::string(file.find('.') == std::string_view::npos ? "" : file),
-         .line = parse_integer<uint32_t>(source).value_or(line.number<uint32_t>("line")),
-         .kind = FrameKind::java});
+    frames_.push_back({.function = std::string(without_java_module(line["method"])),
+                       .file = std::string(file.find('.') == std::string_view::npos ? "" : file),
+                       .line = parse_integer<uint32_t>(source).value_or(0),
+                       .kind = FrameKind::java});
   }
 
   // The JVM's own threads have no frames in a dump, and are left out.

@@ -10,8 +10,11 @@
 namespace hotstack {
 namespace {
 
-// A thread's name may hold anything, so only its length tells it from a log's prefix.
-#define HOTSTACK_PERF_NAME R"(^(?<prefix>(.{0,160}?[:Z|\]] )??[> \t]*+)(?<name>\S.{0,17}?))"
+// A thread's name may hold anything, so a log's prefix must end in a usual way, or be too long for
+// one.
+#define HOTSTACK_PERF_NAME                                                                  \
+  R"(^(?<prefix>(.{0,160}?(\| |\]: |\dZ (std(out|err) F )?)|(.{0,160}?[:\]] )??)[> \t]*+))" \
+  R"((?<name>\S.{0,17}?))"
 #define HOTSTACK_PERF_IDS R"( ++((?<pid>-?\d++)/)?(?<tid>-?\d++))"
 #define HOTSTACK_PERF_CPU R"(( ++\[-?\d++\])?)"
 #define HOTSTACK_PERF_TIME R"( ++(?<time>\d++\.\d{6,9}):)"
@@ -63,7 +66,8 @@ class PerfReader : public DumpReader {
         text,
         {// Most lines are these, so they come first. The indent tells them from a thread `dd`.
          {Role::frame, Ending::sure,
-          R"(^\t(?=.*+(?<=\)))(?=.* \([\[/]) *+(?!.*\d\.\d{6,9}: ))" HOTSTACK_PERF_FRAME, add},
+          R"(^\t(?=.*+(?<=\))) *+(?=\w++ ++\S.* \([\[/])(?!.*\d\.\d{6,9}: ))" HOTSTACK_PERF_FRAME,
+          add},
          {Role::boundary, Ending::sure, R"(\bPERF_RECORD_[A-Z]|^# )"},
          // Without a call graph, the only frame is on the same line.
          {Role::heading, Ending::sure,
@@ -79,7 +83,7 @@ class PerfReader : public DumpReader {
           "(" HOTSTACK_PERF_EVENT ")?$",
           begin},
          {Role::frame, Ending::sure,
-          R"(^(?=.*+(?<=\)))(?=.* \(([\[/.]|inlined))\s*+)" HOTSTACK_PERF_FRAME, add},
+          R"(^(?=.*+(?<=\)))\s*+(?=\w++ ++\S.* \(([\[/.]|inlined)))" HOTSTACK_PERF_FRAME, add},
          {Role::frame, Ending::open, R"(^\s++)" HOTSTACK_PERF_FRAME, add},
          // From -F +srcline.
          {Role::detail, Ending::sure,
@@ -176,7 +180,8 @@ class PerfReader : public DumpReader {
 
 std::optional<Profile> read_perf_script(const Input& input, std::string_view text) {
   // A sample's time, or a frame below a line that ends as a heading does.
-  const char* clue = R"(\d\.\d{6}(\d{3})?:\s|[:\d\]] *+\n[>\s]{0,64}+[0-9a-f]{3,16}+ ++[^\d\s])";
+  const char* clue =
+      R"(\d\.\d{6}(\d{3})?:[\s\xc2]|[:\d\]] *+\n[>\s]{0,64}+[0-9a-f]{3,16}+ ++[^\d\s])";
   if (!LinePattern::of(clue).find_in(text)) return std::nullopt;
   return PerfReader(input).read_all(text);
 }
