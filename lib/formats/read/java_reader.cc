@@ -70,6 +70,10 @@ class JavaReader : public DumpReader {
           R"(^(\s*+at ++|\s++)(?<method>[^\s(.]*+\.[^\s(]++) ?\((?<source>[^()]*+)\)( ~?\[.*+)?$)",
           add},
          {Role::frame, Ending::sure, R"(^\s*+- (?<method>[^\s(]++)\([^)]*+\) @bci=.*\)$)", add},
+         // Thread.dump_to_file of Java 21 has only an indent, which pasting may lose.
+         {Role::frame, Ending::sure,
+          R"(^(?<method>[^\s(.]*+\.[^\s(]++)\((?<source>[\w$]++\.\w++:\d++|Native Method)\)$)",
+          add},
          // Kotlin allows spaces in a name.
          {Role::frame, Ending::open,
           R"(^\s*+at (?<method>[^\s(.]*+\.[^(]++)\((?<source>[^()]*+)\)$)", add},
