@@ -38,6 +38,33 @@ TEST(PerfText, OtherChoicesOfFieldsAreRead) {
             "main (a.c:9) 1\n");
 }
 
+TEST(PerfText, HeadingNeedsNoFieldInParticular) {
+  const std::string frames = "\n\t          4005d0 f\n\t          4005e0 main\n\n";
+  for (const auto& [heading, thread] :
+       {std::pair{"", "thread"},
+        {"app ", "app"},
+        {"  701 ", "thread (701)"},
+        {"  360.751269: ", "thread"},
+        {"  700/701   [001]   360.751269: cycles: ", "thread (701)"},
+        {"pool 1   701 ", "pool 1 (701)"},
+        {"pool 1   701    2004008 ", "pool 1 (701)"},
+        {"app   701 U       360.751269: cycles: ", "app (701)"}}) {
+    EXPECT_EQ(stacks_in(heading + frames + heading + frames), thread + std::string(";main;f 2\n"))
+        << heading;
+  }
+  EXPECT_EQ(stacks_in("          pool 1   701 cycles:      55cb3ac67431 f (/a)\n"),
+            "pool 1 (701);f 1\n");
+}
+
+TEST(PerfText, JavasMethodsAreNamedAsInItsDumpsAndOtherGeneratedCodeIsLeftAlone) {
+  const std::string text =
+      "java 7 1.000001: cycles:\n\t10 RegExp:a ?b(c) (/tmp/perf-7.map)\n"
+      "\t20 La/B;::f->La/C;::g->La/D;::h+0x4 (/tmp/perf-7.map)\n"
+      "\t30 La/B;.e(La/C;)V (/tmp/perf-7.map)\n\t40 int a.B.d(long, a.C) (/tmp/perf-7.map)\n";
+  EXPECT_EQ(stacks_in(text, {}), "a.B.d;a.B.e;a.B.f;a.C.g;a.D.h;RegExp:a ?b(c) 1\n");
+  EXPECT_EQ(stacks_in(text, {.inlined = false}), "a.B.d;a.B.e;a.B.f;RegExp:a ?b(c) 1\n");
+}
+
 TEST(PerfText, OnlyTheFirstEventCounts) {
   const Profile profile = read_bytes(
       "a 7 1.000001: cpu_core/cycles/u:\n\t10 f (/a)\n\na 7 1.000002: instructions:\n\t20 g "
@@ -74,6 +101,16 @@ TEST(JavaText, DeadlockIsFoundFromTheLocksOfTheLastDump) {
   const std::string freed = replace_all(text, "- locked <0x000000069ec1a918>", "- locked <0x10>");
   EXPECT_THAT(written_as("text", read_bytes(freed + text)), HasSubstr("Deadlock: "));
   EXPECT_THAT(written_as("text", read_bytes(text + freed)), Not(HasSubstr("eadlock")));
+}
+
+TEST(JavaText, DeadlockIsFoundFromTheHashesOfLocks) {
+  const std::string text =
+      "\"a\" Id=1 BLOCKED\n\tat A.f(A.java:1)\n\t-  blocked on a.B@1f\n\t-  locked a.B@2f\n\n"
+      "#2 \"b\" BLOCKED 2024-05-04T10:00:00Z\n    at A.g(A.java:2)\n    - locked <a.B@1f>\n"
+      "    - waiting to lock <a.B@2f>\n";
+  EXPECT_THAT(written_as("text", read_bytes(text)), HasSubstr("Deadlock: "));
+  EXPECT_THAT(written_as("text", read_bytes(replace_all(text, "blocked on", "waiting on"))),
+              Not(HasSubstr("eadlock")));
 }
 
 TEST(JavaText, ReportOfADeadlockAloneGivesItsStacks) {
@@ -145,6 +182,16 @@ TEST(GoText, CountsOfPprofAreReadOnlyForGoroutines) {
   EXPECT_EQ(
       stacks_in("goroutine profile: total 3\n" + group + "threadcreate profile: total 3\n" + group),
       "goroutines;main.f (m.go:5) 3\n");
+}
+
+TEST(GoText, StackThatFillsPprofsBufferIsMarkedUnlessItEndsAsOthersDo) {
+  std::string addresses = "1 @";
+  for (int i = 0; i < 31; ++i) addresses += " 0x10";
+  EXPECT_EQ(stacks_in("goroutine profile: total 3\n1 @ 0x10 0x99\n#\t0x10\tm.f+0x1\t/m.go:5\n\n" +
+                          addresses + " 0x99\n#\t0x10\tm.g+0x1\t/m.go:5\n\n" + addresses +
+                          " 0x10\n#\t0x10\tm.h+0x1\t/m.go:5\n",
+                      {}),
+            "[truncated];m.h 1\nm.f 1\nm.g 1\n");
 }
 
 TEST(DumpText, CleanDumpsGiveNoWarningAndNoSecret) {

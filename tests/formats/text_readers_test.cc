@@ -133,6 +133,19 @@ TEST(GdbText, FramesNeedNoArguments) {
   EXPECT_EQ(stacks_in("#0  0x4f10 in f ()\n#1  0x4f20 in ma", {}), "[truncated];f 1\n");
 }
 
+TEST(GdbText, QuotedFrameKeepsItsPlaceAfterAPromptOrALoneNumber) {
+  EXPECT_EQ(stacks_in("> (gdb) #0  f (n=1)\n>     at a.c:3\n> #1\n> a::long_name () at a.c:9\n"),
+            "thread;a::long_name (a.c:9);f (a.c:3) 1\n");
+}
+
+TEST(EuStackText, PtPmpsSamplesKeepTheirLinesAndNotItsTimes) {
+  EXPECT_EQ(stacks_in("TID 7:\n#0  0x0000000000000010 f(int) - /bin/a   ../a.c:29:10\n"
+                      "#1  0x0000000000000020 - /lib/libc.so.6\n"
+                      "#2  0x0000000000000030 _start - /bin/a\n"
+                      "TS 562988615.1705596331 2024-01-18 19:45:31\n"),
+            "thread (7);_start;[libc.so.6];f (a.c:29) 1\n");
+}
+
 TEST(EuStackText, GivesBareNames) {
   EXPECT_EQ(stacks_in(sample_file("eu-stack.txt")),
             "thread (501);__libc_start_main;twice<int>;"
@@ -214,6 +227,13 @@ TEST_P(AnyText, ChatterAroundItIsLeftOut) {
                       "#1 on my list (really) is this\n{code}\n" +
                       text + "{code}\nfrom what I see, it began at 10:30\nSent from host 7\n"),
             stacks_in(text));
+}
+
+TEST_P(AnyText, FencesOnItsFirstAndLastLineAreLeftOut) {
+  for (const std::string fence : {"{noformat}", "```"}) {
+    EXPECT_EQ(stacks_in(fence + text.substr(0, text.find_last_not_of('\n') + 1) + fence),
+              stacks_in(text));
+  }
 }
 
 TEST_P(AnyText, ManyInOneFileAddUp) {
@@ -306,6 +326,7 @@ TEST(AnyFile, WithoutStacksIsRefusedWithWhatItIs) {
   EXPECT_THAT(refusal_of("Dear all,\nsee you at 5\n"), HasSubstr("holds no stacks"));
   EXPECT_THAT(refusal_of(std::string("\177ELF\2\1\1\0", 8)), HasSubstr("a program or a core file"));
   EXPECT_THAT(refusal_of("note\n{\"format\":\"hotstack\"}"), HasSubstr("profile begins at line 2"));
+  EXPECT_THAT(refusal_of("      3 poll,serve(a.c:3),main\n"), HasSubstr("--save-samples"));
   EXPECT_THAT(refusal_of("<!DOCTYPE html>"), HasSubstr("cannot be read back"));
 }
 

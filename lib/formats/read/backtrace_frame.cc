@@ -217,7 +217,13 @@ std::optional<TextFrame> parse_plain_frame(std::string_view text) {
   text = spaced;
   if (text.starts_with(" - 1 ")) text.remove_prefix(4);
   if (const size_t dash = text.rfind(" - "); dash != kNowhere) {
-    frame.module = trim(text.substr(dash + 3));
+    std::string_view module = trim(text.substr(dash + 3));
+    // pt-pmp joins eu-stack's line of source to its frame.
+    const size_t blank = module.rfind(' ');
+    if (blank != kNowhere && parse_source_line(module.substr(blank), frame)) {
+      module = module.substr(0, blank);
+    }
+    frame.module = module;
     text = text.substr(0, dash);
   } else if (const size_t plus = text.rfind(" + 0x"); plus != kNowhere) {
     const bool in_brackets = text.find('(', plus) == kNowhere && text.ends_with(") ");
@@ -238,8 +244,10 @@ bool parse_source_line(std::string_view text, TextFrame& frame) {
   text = trim(text);
   const std::string_view file = take_until(text, ':');
   const auto line = parse_integer<uint32_t>(take_until(text, ':'));
+  // A line of a log may end in a time of day.
+  std::string_view words = file;
   if (!line || text.find_first_not_of(kDigits) != kNowhere ||
-      file.find_first_of("./") == kNowhere) {
+      take_word(words).find_first_of("./") == kNowhere) {
     return false;
   }
   frame.file = file;

@@ -61,7 +61,7 @@ std::optional<TextFrame> read_plain_frame(const TextRecord& record) {
     text.append(" ").append(part);
   }
   std::optional<TextFrame> frame = parse_plain_frame(text);
-  if (frame) {
+  if (frame && !source.file.empty()) {
     frame->file = source.file;
     frame->line = source.line;
   }

@@ -52,7 +52,8 @@ Mark mark_at(std::string_view line, size_t at, bool after_words) {
     return Mark{kind, at, line.size() - rest.size(), number};
   };
   if (const auto number = take_numbered(rest, "#")) {
-    if (!rest.starts_with(' ') && !rest.starts_with('\t')) return {};
+    // Before a long name, wrapping leaves the number alone on its line.
+    if (!rest.empty() && rest[0] != ' ' && rest[0] != '\t') return {};
     const std::string_view body = trim(rest);
     const bool exact =
         body.starts_with("0x") || body.starts_with("<signal handler") ||
@@ -162,7 +163,8 @@ void scan_records(std::string_view text, size_t width,
       record.more_frames = open && mark.kind == Kind::frame && mark.number != 0;
       if (record.kind != Kind::none) visit(record, first_length);
       record = {mark.kind, lines.number(), mark.number, {line.substr(mark.body)}};
-      prefix = line.substr(0, mark.prefix);
+      // gdb's prompt stands only before the first line of an answer.
+      prefix = line.substr(0, std::min(mark.prefix, line.find("(gdb) ")));
       first_length = last_length = line.size();
       open = true;
       continue;

@@ -136,7 +136,7 @@ std::optional<Profile> DumpReader::read(std::string_view text, std::vector<LineF
   for (const LineForm& form : forms_) patterns_.push_back(&LinePattern::of(form.pattern));
   for (TextLines lines(text); !lines.ended(); lines.advance()) {
     std::string line = plain_line(lines.line());
-    if (trim(body_of(line)).empty()) {
+    if (trim(body_of(line)).empty() && !headings_may_be_blank_) {
       after_blank_ = true;
       continue;
     }
@@ -144,7 +144,7 @@ std::optional<Profile> DumpReader::read(std::string_view text, std::vector<LineF
     Match found = match(line);
     if (found.is(Role::heading)) prefix_ = found.groups["prefix"];
     if (found.sure()) widest_ = std::max(widest_, display_width(line));
-    const bool ends_in_digit = line.back() >= '0' && line.back() <= '9';
+    const bool ends_in_digit = !line.empty() && line.back() >= '0' && line.back() <= '9';
     if ((open_ || found.is(Role::heading)) && (!found.sure() || ends_in_digit) &&
         vain_looks_left_ > 0) {
       join_wrapped(lines, line, found);

@@ -57,6 +57,7 @@ class DumpReader {
   // The stack that is being read, leaf first.
   TextSample sample_;
   std::vector<TextFrame> frames_;
+  bool headings_may_be_blank_ = false;
 
  private:
   struct Match {

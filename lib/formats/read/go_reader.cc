@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "formats/read/dump_reader.h"
 #include "formats/read/dump_readers.h"
 
@@ -23,7 +25,8 @@ class GoReader : public DumpReader {
           HOTSTACK_ANY_PREFIX
           R"(\bgoroutine (?<id>\d++)( \w++=\w++)*+ \[(?<state>[^,\]]*+)[^\]]*+$)",
           begin},
-         {Role::heading, Ending::sure, HOTSTACK_ANY_PREFIX R"((?<!\S)(?<count>\d++) @ 0x)",
+         {Role::heading, Ending::sure,
+          HOTSTACK_ANY_PREFIX R"((?<!\S)(?<count>\d++) @(?<addresses>( 0x\w*+)++))",
           [this](const Groups& line) { begin_group(line); }},
          // pprof's other profiles have the same layout, and count other things.
          {Role::boundary, Ending::sure, R"((?<!\w)(?<kind>\w++) profile: |--- (mutex|contention):)",
@@ -71,6 +74,12 @@ class GoReader : public DumpReader {
   void begin_group(const Groups& line) {
     sample_.name = "goroutines";
     sample_.count = counts_goroutines_ ? line.number<uint32_t>("count") : 0;
+    // pprof silently keeps 32 frames, or 128 since Go 1.23. Whole stacks all end in runtime.goexit.
+    const std::string_view addresses = line["addresses"];
+    const auto depth = std::ranges::count(addresses, ' ');
+    const std::string_view root = addresses.substr(addresses.rfind(' '));
+    if ((depth == 32 || depth == 128) && root != goexit_) sample_.end = StackEnd::unknown;
+    if (depth < 32) goexit_ = root;
   }
 
   void add_call(const Groups& line) {
@@ -106,6 +115,7 @@ class GoReader : public DumpReader {
   }
 
   bool counts_goroutines_ = false;
+  std::string goexit_;  // its address
   bool at_root_ = false;
   bool unavailable_ = false;
 };

@@ -7,7 +7,10 @@ namespace hotstack {
 void JavaLocks::add(std::string_view verb, uint64_t lock) {
   const bool relocks = verb.starts_with("waiting to re-lock");
   if (relocks || verb == "waiting on") reading_.released = lock;
-  if (relocks || verb == "waiting to lock" || verb == "parking to wait for") reading_.wanted = lock;
+  if (relocks || verb == "waiting to lock" || verb == "blocked on" ||
+      verb == "parking to wait for") {
+    reading_.wanted = lock;
+  }
   // No verb stands before the "ownable synchronizers" of jstack -l.
   if ((verb == "locked" || verb.empty()) && lock != reading_.released && lock != reading_.wanted) {
     reading_.held.push_back(lock);

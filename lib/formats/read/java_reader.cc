@@ -84,6 +84,12 @@ class JavaReader : public DumpReader {
           [this](const Groups& line) {
             locks_.add(trim(line["verb"]), line.number<uint64_t>("lock"));
           }},
+         // ThreadMXBean and Thread.dump_to_file give an object's hash in place of its address.
+         {Role::detail, Ending::open,
+          R"(^\s*+- ++(?<verb>locked|blocked on|waiting (on|to lock)) <?[\w.$]++@(?<hash>\w++)>?$)",
+          [this](const Groups& line) {
+            locks_.add(line["verb"], parse_integer<uint64_t>(line["hash"], 16).value_or(0));
+          }},
          // Its frames follow those of its carrier, which calls them.
          {Role::detail, Ending::sure, R"(^\s*+Mounted virtual thread )",
           [this](const Groups&) { carrier_frames_ = frames_.size(); }},

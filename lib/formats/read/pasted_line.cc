@@ -16,6 +16,15 @@ std::string first_word_without_digits(std::string_view text) {
 
 }  // namespace
 
+std::string_view without_fences(std::string_view line) {
+  for (const std::string_view fence : {"{noformat}", "{code}", "```", "<pre>", "</pre>"}) {
+    if (line.size() == fence.size()) continue;  // alone, it is other text, and may end a stack
+    if (line.starts_with(fence)) line.remove_prefix(fence.size());
+    if (line.ends_with(fence)) line.remove_suffix(fence.size());
+  }
+  return line;
+}
+
 std::string plain_line(std::string_view line) {
   const auto is_special = [](char c) { return c == '\x1b' || c == '\xc2' || c == '#'; };
   std::string plain;

@@ -9,6 +9,9 @@ namespace hotstack {
 // What may stand before a quoted line.
 inline constexpr std::string_view kQuoting = "> \t|\"`";
 
+// Without the marks that open and close a block of code in a ticket, such as {noformat}.
+std::string_view without_fences(std::string_view line);
+
 // Without colours, the no-break spaces of web pages, and syslog's spelling of a tab.
 std::string plain_line(std::string_view line);
 

@@ -16,13 +16,29 @@ namespace {
   R"(^(?<prefix>(.{0,160}?(\| |\]: |\dZ (std(out|err) F )?)|(.{0,160}?[:\]] )??)[> \t]*+))" \
   R"((?<name>\S.{0,17}?))"
 #define HOTSTACK_PERF_IDS R"( ++((?<pid>-?\d++)/)?(?<tid>-?\d++))"
-#define HOTSTACK_PERF_CPU R"(( ++\[-?\d++\])?)"
+#define HOTSTACK_PERF_CPU R"(( ++\[-?\d++\])?( [KUHGgMESp]{1,3}+(?= ))?)"
 #define HOTSTACK_PERF_TIME R"( ++(?<time>\d++\.\d{6,9}):)"
 #define HOTSTACK_PERF_EVENT R"( ++(?<event>\S+):(?!\S))"
 #define HOTSTACK_PERF_PERIOD R"(( ++\d++(?!\S))?)"
+// Without a time, only its width tells a period from an id, as a name may end in a number too.
+#define HOTSTACK_PERF_UNTIMED \
+  HOTSTACK_PERF_NAME HOTSTACK_PERF_IDS HOTSTACK_PERF_CPU R"(((?= [ \d]{9}\d) ++\d++)?)"
+// An address as perf pads it.
+#define HOTSTACK_PERF_COLUMN R"([ 0-9a-f]{15}[0-9a-f] )"
 #define HOTSTACK_PERF_FRAME R"((?<address>[0-9a-f]{1,16}+) ++(?<code>.++))"
 #define HOTSTACK_PERF_START \
   HOTSTACK_PERF_NAME "(" HOTSTACK_PERF_IDS ")?" HOTSTACK_PERF_CPU HOTSTACK_PERF_TIME
+// With few fields, a heading may be empty, or hold only ids, a time, or a name.
+#define HOTSTACK_PERF_BARE                                                                 \
+  R"(( *+((?<pid>\d++)/)?(?<tid>\d++)(?![.\w]))?( *+\[\d++\])?( *+(?<time>\d++\.\d++):)?)" \
+  R"(( *+\d++(?!\S))?( *+(?<event>\S+):)?)"
+
+// Such headings look like any other text, so they count only in perf's exact layout.
+bool has_bare_headings(std::string_view text) {
+  const char* sample =
+      R"((\A|\n\n)()" HOTSTACK_PERF_BARE R"(|[^\n]{0,15}[^\d\s:\]]) ?\n\t)" HOTSTACK_PERF_COLUMN;
+  return LinePattern::of(sample).find_in(text).has_value();
+}
 
 // `cpu_core/cycles/u` and `cycles:ppp` both count cycles.
 std::string bare_event(std::string_view event) {
@@ -62,6 +78,18 @@ class PerfReader : public DumpReader {
   std::optional<Profile> read_all(std::string_view text) {
     const auto begin = [this](const Groups& line) { begin_sample(line); };
     const auto add = [this](const Groups& line) { add_frame(line); };
+    const LineForm source{
+        Role::detail, Ending::sure,
+        R"(^\s++((?<file>[^\s:]*+):(?<line>\d++)|\S+\[[0-9a-f]++\])(?<inlined> \(inlined\))?$)",
+        [this](const Groups& line) { add_source(line); }};  // from -F +srcline
+    if (has_bare_headings(text)) {
+      headings_may_be_blank_ = true;
+      return read(text, {{Role::frame, Ending::sure,
+                          R"(^\t(?=)" HOTSTACK_PERF_COLUMN ") *+" HOTSTACK_PERF_FRAME, add},
+                         source,
+                         {Role::heading, Ending::sure,
+                          "^(" HOTSTACK_PERF_BARE R"(|(?<name>\S.{0,15}))$)", begin}});
+    }
     return read(
         text,
         {// Most lines are these, so they come first. The indent tells them from a thread `dd`.
@@ -79,16 +107,13 @@ class PerfReader : public DumpReader {
                               R"()?(( ++\d++(?= ++[0-9a-f]++ ))? ++)" HOTSTACK_PERF_FRAME ")?",
           begin},
          {Role::heading, Ending::open,
-          HOTSTACK_PERF_NAME HOTSTACK_PERF_IDS HOTSTACK_PERF_CPU HOTSTACK_PERF_PERIOD
-          "(" HOTSTACK_PERF_EVENT ")?$",
+          HOTSTACK_PERF_UNTIMED "(" HOTSTACK_PERF_EVENT ")?((?=  " HOTSTACK_PERF_COLUMN
+                                ") ++" HOTSTACK_PERF_FRAME ")?$",
           begin},
          {Role::frame, Ending::sure,
           R"(^(?=.*+(?<=\)))\s*+(?=\w++ ++\S.* \(([\[/.]|inlined)))" HOTSTACK_PERF_FRAME, add},
          {Role::frame, Ending::open, R"(^\s++)" HOTSTACK_PERF_FRAME, add},
-         // From -F +srcline.
-         {Role::detail, Ending::sure,
-          R"(^\s++((?<file>[^\s:]*+):(?<line>\d++)|\S+\[[0-9a-f]++\])(?<inlined> \(inlined\))?$)",
-          [this](const Groups& line) { add_source(line); }},
+         source,
          {Role::stump, Ending::open, R"(^\s++[0-9a-f]++$)"}});
   }
 
@@ -117,7 +142,9 @@ class PerfReader : public DumpReader {
     // A runtime writes what it likes into its map, such as a path with @ in it.
     if (module.ends_with(".map")) frame.kind = FrameKind::jit;
     if (code != "[unknown]") {
-      const bool free_form = frame.kind == FrameKind::jit && !code.ends_with(')');
+      const bool free_form =
+          frame.kind == FrameKind::jit &&
+          !LinePattern::of(R"(^(\S++ )?[\w.$/<>+]++\(.*\)$)").find_in(code).has_value();
       frame.function = free_form ? std::string(code) : bare_function_name(code);
     }
     // An unwinder that is lost gives high addresses too, but only after the user's frames.
@@ -127,7 +154,24 @@ class PerfReader : public DumpReader {
         (leads && frame.address >= kKernelStart && module != "[vsyscall]")) {
       frame.kind = FrameKind::kernel;
     }
+    if (frame.kind == FrameKind::jit && code.starts_with('L') && add_java_frames(code, frame))
+      return;
     frames_.push_back(std::move(frame));
+  }
+
+  // perf-map-agent writes `La/B;::f(I)V`, and with inlined callees `La/B;::f->La/C;::g`.
+  bool add_java_frames(std::string_view code, TextFrame frame) {
+    const LinePattern& method =
+        LinePattern::of(R"(^L(?<class>[^;\s]++);(::|\.)(?<name>[^(-]++)[^-]*+(->(?<rest>.++))?$)");
+    const size_t first = frames_.size();
+    for (; const auto found = method.find_in(code); frame.inlined = true) {
+      frame.function = fmt::format("{}.{}", (*found)["class"], (*found)["name"]);
+      std::ranges::replace(frame.function, '/', '.');
+      frames_.push_back(frame);
+      code = (*found)["rest"];
+    }
+    std::reverse(frames_.begin() + first, frames_.end());
+    return frames_.size() > first;
   }
 
   void add_source(const Groups& line) {
@@ -179,9 +223,10 @@ class PerfReader : public DumpReader {
 }  // namespace
 
 std::optional<Profile> read_perf_script(const Input& input, std::string_view text) {
-  // A sample's time, or a frame below a line that ends as a heading does.
+  // A sample's time, a frame below a line that ends as a heading does, or a padded address.
   const char* clue =
-      R"(\d\.\d{6}(\d{3})?:[\s\xc2]|[:\d\]] *+\n[>\s]{0,64}+[0-9a-f]{3,16}+ ++[^\d\s])";
+      R"(\d\.\d{6}(\d{3})?:[\s\xc2]|[:\d\]] *+\n[>\s]{0,64}+[0-9a-f]{3,16}+ ++[^\d\s]|)"
+      R"((\n\t|[:\d]  ))" HOTSTACK_PERF_COLUMN;
   if (!LinePattern::of(clue).find_in(text)) return std::nullopt;
   return PerfReader(input).read_all(text);
 }

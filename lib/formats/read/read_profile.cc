@@ -9,6 +9,7 @@
 #include "formats/read/dump_readers.h"
 #include "formats/read/folded_reader.h"
 #include "formats/read/json_reader.h"
+#include "formats/read/line_pattern.h"
 #include "formats/read/text_lines.h"
 #include "os/parse.h"
 #include "profile/merge.h"
@@ -45,6 +46,11 @@ Profile read_profile(Input& input) {
     if (auto found = reader(input, text)) merge_into(profile, std::move(*found));
   }
   if (!profile) profile = read_folded(input, text);
+  if (!profile && LinePattern::of(R"((?m)^ *+\d++ [^\s,]++,[^\s,]++,\S++$)").find_in(text)) {
+    input.fail(
+        "it is a summary, as pt-pmp prints it, which has lost the threads and parts of names; give "
+        "the file that pt-pmp --save-samples writes");
+  }
   if (!profile) {
     input.fail(fmt::format("it holds no stacks: give {}, with the line that names each thread",
                            kReadableKinds));

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "formats/read/input_limits.h"
+#include "formats/read/pasted_line.h"
 #include "os/parse.h"
 
 namespace hotstack {
@@ -77,6 +78,7 @@ void TextLines::advance() {
   line_ = take_until(rest_, '\n');
   // Files that were joined with cat keep their byte order marks.
   if (line_.starts_with("\xef\xbb\xbf")) line_.remove_prefix(3);
+  line_ = without_fences(line_);
   ++number_;
 }
 
