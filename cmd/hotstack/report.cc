@@ -32,9 +32,9 @@ Profile read_merged(const std::vector<std::string>& paths, const RankSet& ranks)
 class ReportCommand : public Command {
  public:
   void declare(const Options& options) override {
-    options.operands(
-        "FILE", "Saved profiles, incidents, folded stacks, or gdb or eu-stack text; - is stdin",
-        [this](const std::string& path) { paths_.push_back(path); });
+    options.operands("FILE",
+                     "Profiles, incidents, or text of gdb, perf, jstack, py-spy or Go; - is stdin",
+                     [this](const std::string& path) { paths_.push_back(path); });
     options.values("--diff", "BASE", "Show what grew and shrank since BASE; may be repeated",
                    [this](const std::string& path) { base_paths_.push_back(path); });
     add_ranks_option(options, ranks_);

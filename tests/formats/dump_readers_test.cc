@@ -54,6 +54,16 @@ TEST(PerfText, HeadingNeedsNoFieldInParticular) {
   }
   EXPECT_EQ(stacks_in("          pool 1   701 cycles:      55cb3ac67431 f (/a)\n"),
             "pool 1 (701);f 1\n");
+  EXPECT_EQ(stacks_in("  701   360.751269: cycles:      55cb3ac67431 f (/a)\n"),
+            "thread (701);f 1\n");
+}
+
+TEST(PerfText, SampleThatLostItsStartIsLeftOut) {
+  const Profile profile = read_bytes(
+      "\n\t          4005e0 main (/a)\n\napp   701   360.751269: cycles: \n"
+      "\t          4005d0 f (/a)\n\t          4005e0 main (/a)\n");
+  EXPECT_EQ(written_as("folded", profile), "main;f 1\n");
+  EXPECT_THAT(profile.warnings, ElementsAre(HasSubstr("line 2: left out")));
 }
 
 TEST(PerfText, JavasMethodsAreNamedAsInItsDumpsAndOtherGeneratedCodeIsLeftAlone) {

@@ -33,11 +33,13 @@ namespace {
   R"(( *+((?<pid>\d++)/)?(?<tid>\d++)(?![.\w]))?( *+\[\d++\])?( *+(?<time>\d++\.\d++):)?)" \
   R"(( *+\d++(?!\S))?( *+(?<event>\S+):)?)"
 
-// Such headings look like any other text, so they count only in perf's exact layout.
+// Such headings look like any other text, so they count only in perf's exact layout, and where no
+// sample has a fuller one.
 bool has_bare_headings(std::string_view text) {
   const char* sample =
       R"((\A|\n\n)()" HOTSTACK_PERF_BARE R"(|[^\n]{0,15}[^\d\s:\]]) ?\n\t)" HOTSTACK_PERF_COLUMN;
-  return LinePattern::of(sample).find_in(text).has_value();
+  const char* fuller = "(?m)^(?!" HOTSTACK_PERF_BARE R"( ?$)\S.{17,}+\n\t)" HOTSTACK_PERF_COLUMN;
+  return !LinePattern::of(fuller).find_in(text) && LinePattern::of(sample).find_in(text);
 }
 
 // `cpu_core/cycles/u` and `cycles:ppp` both count cycles.
@@ -122,6 +124,9 @@ class PerfReader : public DumpReader {
     sample_.name = line["name"];
     sample_.pid = std::max(line.number<pid_t>("pid"), 0);
     sample_.tid = std::max(line.number<pid_t>("tid"), 0);
+    // Without `comm`, the id stands in the name's place.
+    if (line["tid"].empty()) sample_.tid = line.number<pid_t>("name");
+    if (line["tid"].empty() && sample_.tid != 0) sample_.name.clear();
     timed_ = !line["time"].empty();
     event_ = bare_event(line["event"]);
     // A tracepoint fires as well in a thread that is about to sleep.
@@ -162,14 +167,17 @@ class PerfReader : public DumpReader {
   // perf-map-agent writes `La/B;::f(I)V`, and with inlined callees `La/B;::f->La/C;::g`.
   bool add_java_frames(std::string_view code, TextFrame frame) {
     const LinePattern& method =
-        LinePattern::of(R"(^L(?<class>[^;\s]++);(::|\.)(?<name>[^(-]++)[^-]*+(->(?<rest>.++))?$)");
+        LinePattern::of(R"(^(?<all>L(?<class>[^;\s]++);(::|\.)(?<name>[^(-]++)[^-]*+(->|$)))");
     const size_t first = frames_.size();
-    for (; const auto found = method.find_in(code); frame.inlined = true) {
+    while (const auto found = method.find_in(code)) {
       frame.function = fmt::format("{}.{}", (*found)["class"], (*found)["name"]);
       std::ranges::replace(frame.function, '/', '.');
       frames_.push_back(frame);
-      code = (*found)["rest"];
+      frame = {.address = frame.address, .kind = FrameKind::jit, .inlined = true};
+      code.remove_prefix((*found)["all"].size());
     }
+    // The map cuts long names off.
+    if (frames_.size() > first && !code.empty()) frames_.push_back({.function = kMissingFrames});
     std::reverse(frames_.begin() + first, frames_.end());
     return frames_.size() > first;
   }
