@@ -132,6 +132,8 @@ TEST(JavaText, ReportOfADeadlockAloneGivesItsStacks) {
 TEST(JavaText, OtherDialectsAreRead) {
   for (const char* text :
        {"#7 \"main\"\n      java.base/a.B.f(B.java:3)\n", "#7 \"main\"\na.B.f(B.java:3)\n",
+        "\"main\" - Thread t@7\n\tat a.B.f(B.java:3)\n",
+        "\"main\" #7\n\t- eliminated <owner is scalar replaced> (a a.C)\tat a.B.f(B.java:3)\n",
         "#7 \"main\" virtual WAITING 2024-05-04T10:00:00Z\n    at a.B.f(B.java:3)\n",
         "\"main\" daemon prio=5 Id=7 WAITING on a.B@74\n\tat app//a.B.f(B.java:3)\n"}) {
     EXPECT_EQ(stacks_in(text), "main (7);a.B.f (B.java:3) 1\n") << text;

@@ -12,7 +12,7 @@ namespace hotstack {
 
 // Goroutines, as a panic, SIGQUIT, runtime.Stack and pprof's debug=1 and debug=2 print them.
 std::optional<Profile> read_go_dumps(const Input& input, std::string_view text);
-// jstack, jcmd's Thread.print and Thread.dump_to_file, SIGQUIT, jhsdb and ThreadMXBean.
+// jstack, jcmd's Thread.print and Thread.dump_to_file, SIGQUIT, jhsdb, ThreadMXBean and VisualVM.
 std::optional<Profile> read_java_dumps(const Input& input, std::string_view text);
 std::optional<Profile> read_perf_script(const Input& input, std::string_view text);
 std::optional<Profile> read_py_spy_dumps(const Input& input, std::string_view text);

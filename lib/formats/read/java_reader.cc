@@ -55,6 +55,9 @@ class JavaReader : public DumpReader {
           begin},
          {Role::heading, Ending::sure,
           HOTSTACK_ANY_PREFIX R"(\bThread (?<tid>\d++): \(state = (?<state>\w++)\))", begin},
+         // VisualVM.
+         {Role::heading, Ending::sure,
+          R"re(^(?<prefix>[^"]{0,160}+)"(?<name>.{0,1000})" - Thread t@(?<id>\d++)$)re", begin},
          // The JVM's report of a deadlock.
          {Role::heading, Ending::sure, R"re(^(?<prefix>[^"]{0,160}+)"(?<name>.{0,1000})":$)re",
           [this](const Groups& line) {
@@ -74,9 +77,10 @@ class JavaReader : public DumpReader {
          {Role::frame, Ending::sure,
           R"(^(?<method>[^\s(.]*+\.[^\s(]++)\((?<source>[\w$]++\.\w++:\d++|Native Method)\)$)",
           add},
-         // Kotlin allows spaces in a name.
+         // Kotlin allows spaces in a name. Old JVMs forget to end the line of an eliminated lock.
          {Role::frame, Ending::open,
-          R"(^\s*+at (?<method>[^\s(.]*+\.[^(]++)\((?<source>[^()]*+)\)$)", add},
+          R"(^\s*+(- eliminated [^)]*+\)\s++)?at (?<method>[^\s(.]*+\.[^(]++)\((?<source>[^()]*+)\)$)",
+          add},
          {Role::detail, Ending::sure, R"(^\s*+java\.lang\.Thread\.State: (?<state>.++))",
           [this](const Groups& line) { set_state(line["state"]); }},
          {Role::detail, Ending::sure,
