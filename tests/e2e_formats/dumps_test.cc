@@ -17,7 +17,7 @@ class RealDumps : public testing::Test {
  protected:
   // What `hotstack report` makes of the output of `tool`, which must give no warning.
   std::string report(const std::string& tool, const std::string& options) const {
-    const std::string text =
+    std::string text =
         shell(folder, fmt::format("({}) > dump; {} report dump {} 2>&1", tool, kHotstack, options));
     EXPECT_THAT(text, Not(HasSubstr("warning: "))) << tool;
     return text;

@@ -49,8 +49,8 @@ TEST(PerfText, HeadingNeedsNoFieldInParticular) {
         {"pool 1   701 ", "pool 1 (701)"},
         {"pool 1   701    2004008 ", "pool 1 (701)"},
         {"app   701 U       360.751269: cycles: ", "app (701)"}}) {
-    EXPECT_EQ(stacks_in(heading + frames + heading + frames), thread + std::string(";main;f 2\n"))
-        << heading;
+    const std::string sample = heading + frames;
+    EXPECT_EQ(stacks_in(sample + sample), thread + std::string(";main;f 2\n")) << heading;
   }
   EXPECT_EQ(stacks_in("          pool 1   701 cycles:      55cb3ac67431 f (/a)\n"),
             "pool 1 (701);f 1\n");

@@ -231,8 +231,9 @@ TEST_P(AnyText, ChatterAroundItIsLeftOut) {
 
 TEST_P(AnyText, FencesOnItsFirstAndLastLineAreLeftOut) {
   for (const std::string fence : {"{noformat}", "```"}) {
-    EXPECT_EQ(stacks_in(fence + text.substr(0, text.find_last_not_of('\n') + 1) + fence),
-              stacks_in(text));
+    EXPECT_EQ(
+        stacks_in(fmt::format("{0}{1}{0}", fence, text.substr(0, text.find_last_not_of('\n') + 1))),
+        stacks_in(text));
   }
 }
 

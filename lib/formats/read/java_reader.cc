@@ -144,7 +144,7 @@ class JavaReader : public DumpReader {
   // The JVM's own threads have no frames in a dump, and are left out.
   void end_stack() override {
     if (!frames_.empty() && !repeated_) {
-      std::ranges::rotate(frames_, frames_.begin() + carrier_frames_);
+      std::rotate(frames_.begin(), frames_.begin() + carrier_frames_, frames_.end());
       if (sample_.state == ThreadState::running && waits_in_native_code(frames_[0].function)) {
         sample_.state = ThreadState::sleeping;
         sample_.note.activity = "In state RUNNABLE, but waiting in native code";
