@@ -6,7 +6,7 @@
 
 #include "formats/read/backtrace_reader.h"
 #include "formats/read/consistency.h"
-#include "formats/read/dump_readers.h"
+#include "formats/read/dumps/dump_readers.h"
 #include "formats/read/folded_reader.h"
 #include "formats/read/json_reader.h"
 #include "formats/read/line_pattern.h"

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "formats/read/dump_reader.h"
-#include "formats/read/dump_readers.h"
-#include "formats/read/java_locks.h"
+#include "formats/read/dumps/dump_reader.h"
+#include "formats/read/dumps/dump_readers.h"
+#include "formats/read/dumps/java_locks.h"
 
 namespace hotstack {
 namespace {

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "formats/read/backtrace_frame.h"
-#include "formats/read/dump_reader.h"
-#include "formats/read/dump_readers.h"
+#include "formats/read/dumps/dump_reader.h"
+#include "formats/read/dumps/dump_readers.h"
 
 namespace hotstack {
 namespace {

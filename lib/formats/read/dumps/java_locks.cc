@@ -1,4 +1,4 @@
-#include "formats/read/java_locks.h"
+#include "formats/read/dumps/java_locks.h"
 
 #include <utility>
 

@@ -1,4 +1,4 @@
-#include "formats/read/dump_reader.h"
+#include "formats/read/dumps/dump_reader.h"
 
 #include <algorithm>
 #include <utility>

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "formats/read/dump_reader.h"
-#include "formats/read/dump_readers.h"
+#include "formats/read/dumps/dump_reader.h"
+#include "formats/read/dumps/dump_readers.h"
 
 namespace hotstack {
 namespace {

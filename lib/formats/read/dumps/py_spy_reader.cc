@@ -1,6 +1,6 @@
 #include "formats/read/backtrace_frame.h"
-#include "formats/read/dump_reader.h"
-#include "formats/read/dump_readers.h"
+#include "formats/read/dumps/dump_reader.h"
+#include "formats/read/dumps/dump_readers.h"
 
 namespace hotstack {
 namespace {
