@@ -98,12 +98,14 @@ Finding deadlock_finding(const Blocked& root, size_t stuck) {
                   .pid = root.suspect->process.pid,
                   .processes = {root.suspect->index()}};
   std::string mutexes;
+  const Blocked* before = members.back();
   for (const Blocked* member : members) {
     finding.tids.push_back(member->thread->tid);
     mutexes += fmt::format("{}{:#x}", mutexes.empty() ? "" : " ", member->wait->mutex);
-    finding.stacks.push_back(
-        {fmt::format("waits for {:#x}, held by {}", member->wait->mutex, member->wait->owner),
-         member->thread->tid, member->stack()});
+    std::string role = before == member ? "" : fmt::format("holds {:#x} and ", before->wait->mutex);
+    role += fmt::format("waits for {:#x}, held by {}", member->wait->mutex, member->wait->owner);
+    finding.stacks.push_back({role, member->thread->tid, member->stack()});
+    before = member;
   }
   const std::string opening =
       fmt::format("{} waits{} for mutex {:#x}", root.words(), root.place(), root.wait->mutex);
