@@ -31,12 +31,22 @@ void write_diff_graph(const Comparison& comparison, const View& view, std::ostre
                               {colour_of_change(0), "the same"},
                               {colour_of_change(-0.3), "shrank"},
                               {colour_of_change(-1), "gone"}},
-                   .hanging = view.reverse,
+                   .reverse = view.reverse,
+                   .by_thread = view.by_thread,
+                   .counting = FlameGraph::Counting::before_and_after,
                    .weights = {comparison.share({1, 1}, 0), comparison.share({1, 1}, 1)}};
+  if (const std::string filters = filter_words(view); !filters.empty()) {
+    graph.notes.push_back(filters + ". Shares are of the samples that are kept.");
+  }
   for (const Comparison::Stack& stack : comparison.stacks) {
-    graph.stacks.push_back({stack.labels, stack.counts});
+    graph.stacks.push_back({stack.labels, stack.counts, stack.guessed});
   }
   graph.name = [&](LabelId label) -> const std::string& { return comparison.labels[label].text; };
+  graph.is_marker = [&](LabelId label) {
+    const std::string& text = comparison.labels[label].text;
+    return text == kTruncatedLabel || text == kNoStackLabel ||
+           text == label_of_empty_stack(StackEnd::in_kernel);
+  };
   graph.paint = [&](std::string_view /*name*/, FlameCounts counts) {
     const double before = comparison.share(counts, 0);
     const double after = comparison.share(counts, 1);
@@ -58,7 +68,9 @@ void write_svg_diff(const Comparison& comparison, const View& view, const Screen
 void write_html_diff(const Comparison& comparison, const View& view, const Screen& /*screen*/,
                      std::ostream& out) {
   write_html_head(comparison_title(comparison), out);
+  out << "<div class=\"picture\">\n";
   write_diff_graph(comparison, view, out);
+  out << "</div>\n";
   std::ostringstream text;
   write_text_diff(comparison, view, {.columns = 160}, text);
   out << "<pre>";

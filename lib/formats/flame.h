@@ -19,6 +19,7 @@ using FlameCounts = std::array<uint64_t, 2>;
 struct FlameStack {
   std::span<const LabelId> labels;
   FlameCounts counts{};
+  std::span<const uint32_t> guessed;  // see GuessedPlaces
 };
 
 // A flame graph as a stand-alone SVG picture. It needs no script to be read; with one, it zooms and
@@ -33,14 +34,21 @@ struct FlameGraph {
     std::string meaning;
   };
 
+  // What the two counts are, which decides how a search gives its share.
+  enum class Counting { running_and_waiting, before_and_after, plain };
+
   std::string title;
   std::vector<std::string> notes;
   std::vector<std::string> alarms;
+  std::vector<std::string> warnings;
   std::vector<Key> legend;
-  bool hanging = false;                    // the first frame at the top
+  bool reverse = false;    // stacks begin at their leaves
+  bool by_thread = false;  // stacks begin with their threads
+  Counting counting = Counting::plain;
   std::vector<FlameStack> stacks;          // those with the same first frames lie together
   std::array<double, 2> weights = {1, 1};  // the width that one of each count gives
   std::function<const std::string&(LabelId)> name;
+  std::function<bool(LabelId)> is_marker;  // such as [truncated], which is no function
   std::function<Paint(std::string_view name, FlameCounts)> paint;
 
   // The <svg> element, which can also stand in a page.

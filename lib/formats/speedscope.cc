@@ -40,7 +40,6 @@ void write_thread(JsonWriter& json, const Profile& profile, const Thread& thread
   for (const SpeedscopeSample& sample : samples) total += weight(sample);
 
   json.key("type").string("sampled");
-  json.key("name").string(thread_title(profile, thread));
   json.key("unit").string(timed ? "seconds" : "none");
   json.key("startValue").integer(0);
   json.key("endValue").real(total);
@@ -89,6 +88,7 @@ void write_speedscope(const Profile& profile, const View& view, const Screen& /*
                       std::ostream& out) {
   const Profile shown = apply_view(profile, view);
   Labeller labeller(shown, view);
+  const std::vector<MemberId> ids = process_ids(shown);
   std::vector<const Thread*> threads;
   for (const Thread& thread : shown.threads) {
     if (!thread.runs.empty()) threads.push_back(&thread);
@@ -101,7 +101,10 @@ void write_speedscope(const Profile& profile, const View& view, const Screen& /*
     json.key("activeProfileIndex").natural(busiest_thread(threads));
     json.key("profiles").array(threads, [&](const Thread* thread) {
       json.new_line();
-      json.object([&] { write_thread(json, shown, *thread, labeller); });
+      json.object([&] {
+        json.key("name").string(thread_title(shown, ids, *thread));
+        write_thread(json, shown, *thread, labeller);
+      });
     });
     json.key("shared").object(
         [&] { write_shared_frames(json.key("frames"), shown, view, labeller); });

@@ -53,17 +53,6 @@ size_t threads_in(std::span<const StackGroup* const> groups) {
   return threads.size();
 }
 
-// What a group waits for, and for a held one what holds it.
-TextSpan state_words(const StackGroup& group) {
-  if (!is_held(group.state)) return {group.wait, Ink::cool};
-  std::string text(describe(group.state));
-  if (group.state == ThreadState::uninterruptible) text += " (D state)";
-  if (!group.syscall.empty()) text += " in " + group.syscall;
-  if (!group.wchan.empty()) text += ", wchan " + group.wchan;
-  if (!group.wait.empty() && group.wait != "in " + group.syscall) text += ", waiting " + group.wait;
-  return {text, Ink::alarm};
-}
-
 bool stack_leads(const Finding& finding) {
   return finding.kind == FindingKind::crash || finding.kind == FindingKind::outlier;
 }
@@ -239,21 +228,12 @@ class TextReport {
     begin_section(title, counted(threads_in(groups), "thread"));
     const size_t count = std::min(groups.size(), most_stacks_);
     for (const StackGroup* group : std::span(groups).first(count)) {
-      uint64_t lived = 0;
-      for (const Thread* thread : group->threads) {
-        lived += whole_.threads[thread - shown_.threads.data()].samples();
-      }
-      const double share = 100 * share_of(group->samples, lived);
-      const TextSpan state = state_words(*group);
-      TextLine heading = {
-          {fmt::format(" {}  ", counted(group->threads.size(), "thread")), Ink::strong},
-          {heading_of_threads(shown_, ids_, group->threads) + "  "},
-          state};
-      if (share < 99.5) {
-        heading.push_back({fmt::format("{}{:.{}f}% of the time", state.text.empty() ? "" : ", ",
-                                       share, share < 1 ? 1 : 0)});
-      }
-      page_.paragraph(heading, 3);
+      page_.paragraph(
+          {{fmt::format(" {}  ", counted(group->threads.size(), "thread")), Ink::strong},
+           {heading_of_threads(shown_, ids_, group->threads) + "  "},
+           state_words(*group),
+           {time_share_words(whole_, shown_, *group)}},
+          3);
       print_paths(*group, group->samples);
     }
     print_rest(groups.size() - count, "more stack",

@@ -1,12 +1,19 @@
 #pragma once
 
 #include "analyze/finding.h"
+#include "analyze/members.h"
 #include "formats/text_outline.h"
 
 namespace hotstack {
 
 // A finding's sentences, with the word that opens them set off.
 void print_finding(const Finding& finding, TextPage& page);
+
+// The thread of one of a finding's stacks, as a heading names it. `ids` are of the processes.
+std::string evidence_thread(const Profile& whole, std::span<const MemberId> ids,
+                            const Finding& finding, const Finding::Stack& stack);
+Outline evidence_outline(const Profile& whole, const View& view, const Labeller& labeller,
+                         const Finding::Stack& stack);
 
 // The stacks that a finding rests on, under their roles. `whole` is the profile that was analyzed.
 void print_evidence(const Profile& whole, const View& view, const Labeller& labeller,

@@ -1,5 +1,7 @@
 #include "formats/text_groups.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <tuple>
@@ -39,22 +41,21 @@ std::map<SampleKind, SampleTally> tally_samples(const Profile& whole, const Prof
   std::map<SampleKind, SampleTally> tallies;
   for (size_t i = 0; i < shown.threads.size(); ++i) {
     const Thread& thread = shown.threads[i];
-    auto original = whole.threads[i].runs.begin();
+    auto next = whole.threads[i].runs.begin();
     for (const Run& run : thread.runs) {
-      // A view only drops runs, so the rest are still in their order.
-      while (original->start != run.start || original->state != run.state) ++original;
+      const Run& original = next_original(next, run);
       SampleKind kind{run.stack, {}, run.state, view.by_thread ? &thread : nullptr};
       const KernelCall& call = shown.calls[run.call];
       if (run.state != ThreadState::running) kind.syscall = call.syscall;
       if (shows_kernel_anyway(run.state)) {
-        kind.unviewed = original->stack;
+        kind.unviewed = original.stack;
         kind.wchan = call.wchan;
       }
       SampleTally& tally = tallies[kind];
       tally.samples += run.count;
       if (tally.threads.empty() || tally.threads.back() != &thread)
         tally.threads.push_back(&thread);
-      const Wait& wait = waits.of(whole.threads[i], *original++);
+      const Wait& wait = waits.of(whole.threads[i], original);
       if (!wait.what.empty()) tally.waits[&wait] += run.count;
     }
   }
@@ -136,6 +137,34 @@ struct GrowingGroup {
 bool is_held(ThreadState state) {
   return state != ThreadState::running && state != ThreadState::sleeping &&
          state != ThreadState::unknown;
+}
+
+// A view only drops runs, so the rest are still in their order.
+const Run& next_original(std::vector<Run>::const_iterator& next, const Run& kept) {
+  while (next->start != kept.start || next->state != kept.state) ++next;
+  return *next++;
+}
+
+TextSpan state_words(const StackGroup& group) {
+  if (!is_held(group.state)) return {group.wait, Ink::cool};
+  std::string text(describe(group.state));
+  if (group.state == ThreadState::uninterruptible) text += " (D state)";
+  if (!group.syscall.empty()) text += " in " + group.syscall;
+  if (!group.wchan.empty()) text += ", wchan " + group.wchan;
+  if (!group.wait.empty() && group.wait != "in " + group.syscall) text += ", waiting " + group.wait;
+  return {text, Ink::alarm};
+}
+
+std::string time_share_words(const Profile& whole, const Profile& shown, const StackGroup& group) {
+  uint64_t lived = 0;
+  for (const Thread* thread : group.threads) {
+    lived += whole.threads[thread - shown.threads.data()].samples();
+  }
+  const double share = 100 * (static_cast<double>(group.samples) /
+                              static_cast<double>(std::max<uint64_t>(lived, 1)));
+  if (share >= 99.5) return "";
+  return fmt::format("{}{:.{}f}% of the time", state_words(group).text.empty() ? "" : ", ", share,
+                     share < 1 ? 1 : 0);
 }
 
 std::vector<StackGroup> group_stacks(const Profile& whole, const Profile& shown, const View& view,

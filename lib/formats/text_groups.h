@@ -36,6 +36,16 @@ struct StackGroup {
 // Whether the kernel keeps the thread from running, rather than the thread choosing to wait.
 bool is_held(ThreadState state);
 
+// The run that `kept` was before a view was applied. It is at `next` or later, and `next` moves
+// past it.
+const Run& next_original(std::vector<Run>::const_iterator& next, const Run& kept);
+
+// What a group waits for, and for a held one what holds it.
+TextSpan state_words(const StackGroup& group);
+
+// `, 81% of the time`, to follow state_words(); empty for a wait that lasts all the time.
+std::string time_share_words(const Profile& whole, const Profile& shown, const StackGroup& group);
+
 // The groups of `shown`, which is `whole` under `view`: threads that are held or wait for a lock
 // first, unless that is brief, then by samples.
 // Uninterruptible and frozen threads get their kernel frames back from `whole`.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <sstream>
 #include <utility>
 
 #include "formats/printable.h"
@@ -87,6 +88,17 @@ void TextPage::paragraph(const TextLine& spans, size_t indent) {
     }
   }
   line(row);
+}
+
+std::vector<std::string> printed_lines(const std::function<void(TextPage&)>& print) {
+  std::stringstream text;
+  TextPage page({}, text);
+  print(page);
+  std::vector<std::string> lines;
+  for (std::string line; std::getline(text, line);) {
+    if (!line.empty()) lines.push_back(line);
+  }
+  return lines;
 }
 
 std::string shorten_name(std::string name, size_t columns) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <ostream>
 #include <string>
 #include <string_view>
@@ -40,6 +41,9 @@ class TextPage {
   size_t lines_ = 0;
   bool gap_ = false;
 };
+
+// The lines that `print` writes where there is no limit to their width, without the empty ones.
+std::vector<std::string> printed_lines(const std::function<void(TextPage&)>& print);
 
 // A printable function name in at most `columns`. It gives up template arguments first, from the
 // innermost out, then its outer scopes, then its middle.

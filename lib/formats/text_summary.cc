@@ -11,13 +11,6 @@
 namespace hotstack {
 namespace {
 
-// A container's id is 64 hexadecimal digits, of which its engine shows 12.
-std::string_view short_container(std::string_view container) {
-  const bool is_id = container.size() == 64 &&
-                     container.find_first_not_of("0123456789abcdef") == std::string_view::npos;
-  return is_id ? container.substr(0, 12) : container;
-}
-
 // `pid 4121 (1 in container 3f9c2a1b)`, for processes of one name, container and host.
 std::string pid_words(const std::vector<const Process*>& processes, bool with_host) {
   std::vector<pid_t> pids;
@@ -160,6 +153,12 @@ void print_crowding(const Profile& profile, uint64_t shown, TextPage& page) {
             percent_of(in_seconds(queued), in_seconds(running))),
         Ink::faint}},
       1);
+}
+
+std::string_view short_container(std::string_view container) {
+  const bool is_id = container.size() == 64 &&
+                     container.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+  return is_id ? container.substr(0, 12) : container;
 }
 
 bool is_snapshot(const Profile& profile) {

@@ -19,7 +19,7 @@ bool Comparison::within_noise(Counts counts) const {
 
 Comparison compare(const Profile& before, const Profile& after, const View& view) {
   Comparison comparison;
-  std::map<std::vector<LabelId>, Comparison::Counts> counts;
+  std::map<std::vector<LabelId>, Comparison::Stack> matched;
   for (const size_t side : {0, 1}) {
     Profile shown = apply_view(side == 0 ? before : after, view);
     for (Thread& thread : shown.threads) thread.tid = 0;
@@ -32,13 +32,16 @@ Comparison compare(const Profile& before, const Profile& after, const View& view
     }
     for (FoldedStack& stack : stacks) {
       for (LabelId& label : stack.labels) label = common[index_of(label)];
-      counts[std::move(stack.labels)][side] = stack.count;
+      Comparison::Stack& both = matched[std::move(stack.labels)];
+      both.counts[side] = stack.count;
+      add_guesses(both.guessed, stack.guessed);
       comparison.totals[side] += stack.count;
     }
   }
-  while (!counts.empty()) {
-    auto entry = counts.extract(counts.begin());
-    comparison.stacks.push_back({std::move(entry.key()), entry.mapped()});
+  while (!matched.empty()) {
+    auto entry = matched.extract(matched.begin());
+    entry.mapped().labels = std::move(entry.key());
+    comparison.stacks.push_back(std::move(entry.mapped()));
   }
   const auto precedes = [&](LabelId a, LabelId b) {
     return a != b && comparison.labels[a].text < comparison.labels[b].text;

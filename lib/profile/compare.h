@@ -14,6 +14,7 @@ struct Comparison {
   struct Stack {
     std::vector<LabelId> labels;  // as fold() gives them
     Counts counts{};
+    GuessedPlaces guessed;  // in either profile
   };
 
   Interned<Label, LabelId> labels;

@@ -4,6 +4,31 @@
 #include <unordered_map>
 
 namespace hotstack {
+namespace {
+
+// `labels` is the size of the folded stack.
+GuessedPlaces guessed_places(const Profile& profile, const View& view, StackId stack,
+                             size_t labels) {
+  GuessedPlaces places;
+  size_t from_leaf = 0;
+  for (const FrameId frame : profile.stacks.frames(stack)) {
+    if (profile.frames[frame].guessed) {
+      places.push_back(view.reverse ? from_leaf + (view.by_thread ? 1 : 0)
+                                    : labels - 1 - from_leaf);
+    }
+    ++from_leaf;
+  }
+  std::ranges::sort(places);
+  return places;
+}
+
+}  // namespace
+
+void add_guesses(GuessedPlaces& places, const GuessedPlaces& more) {
+  GuessedPlaces both;
+  std::ranges::set_union(places, more, std::back_inserter(both));
+  places = std::move(both);
+}
 
 std::string_view label_of_empty_stack(StackEnd end) {
   return end == StackEnd::kernel_only || end == StackEnd::in_kernel ? "[kernel]" : kNoStackLabel;
@@ -37,7 +62,8 @@ std::vector<FoldedStack> fold(const Profile& profile, const View& view, Labeller
         if (view.by_thread) {
           labels.insert(labels.begin(), labeller.intern(thread_label(thread)));
         }
-        stacks.push_back({std::move(labels)});
+        GuessedPlaces guessed = guessed_places(profile, view, run.stack, labels.size());
+        stacks.push_back({.labels = std::move(labels), .guessed = std::move(guessed)});
       }
       stacks[place->second].count += run.count;
       if (is_waiting(run.state)) stacks[place->second].waiting += run.count;
@@ -55,6 +81,7 @@ std::vector<FoldedStack> fold(const Profile& profile, const View& view, Labeller
     } else {
       merged.back().count += stack.count;
       merged.back().waiting += stack.waiting;
+      add_guesses(merged.back().guessed, stack.guessed);
     }
   }
   return merged;

@@ -43,10 +43,15 @@ class Labeller {
   std::vector<LabelId> of_frame_;
 };
 
+// The places in a stack's labels, rising, at which any of its samples has a guessed frame.
+using GuessedPlaces = std::vector<uint32_t>;
+void add_guesses(GuessedPlaces& places, const GuessedPlaces& more);
+
 struct FoldedStack {
   std::vector<LabelId> labels;
   uint64_t count = 0;
   uint64_t waiting = 0;  // of those, the samples known not to be running
+  GuessedPlaces guessed;
 };
 
 // Sums the samples of equal stacks, in the order of their labels' text. Each stack runs from the

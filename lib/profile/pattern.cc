@@ -10,7 +10,7 @@
 
 namespace hotstack {
 
-Pattern::Pattern(const std::string& expression) {
+Pattern::Pattern(const std::string& expression) : expression_(expression) {
   int error = 0;
   PCRE2_SIZE offset = 0;
   code_.reset(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(expression.data()), expression.size(), 0,

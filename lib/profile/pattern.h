@@ -14,12 +14,14 @@ class Pattern {
   // Throws UsageError, with the place of the mistake.
   explicit Pattern(const std::string& expression);
 
+  const std::string& expression() const { return expression_; }
   bool found_in(std::string_view text) const { return match(text, 0); }
   bool matches_all_of(std::string_view text) const;
 
  private:
   bool match(std::string_view text, uint32_t options) const;
 
+  std::string expression_;
   std::shared_ptr<pcre2_real_code_8> code_;
 };
 

@@ -1,8 +1,9 @@
 // Prints, as JSON, how many milliseconds a page takes to open and to answer: node measure.js PAGE.
-import { drawn, launch } from "./support.js";
+import { drawn, fill, launch } from "./support.js";
 
-const browser = await launch();
-const page = await browser.newPage({ viewport: { width: 1600, height: 1000 } });
+const browser = await launch("chromium", process.env.CHROMIUM ?? "chromium");
+const page = await browser.newPage();
+await page.setViewport({ width: 1600, height: 1000 });
 const start = performance.now();
 await page.goto(`file://${process.argv[2]}`);
 await drawn(page);
@@ -33,9 +34,10 @@ async function measure(name, act) {
   await page.evaluate(() => window.delays.splice(0));
 }
 
-const box = await page.locator("#timeline canvas").boundingBox();
-await measure("zoom", (i) => page.click("#graph canvas", { position: { x: 300, y: 27 + 18 * i } }));
-await measure("search", (i) => page.fill("#search", `f${i}`));
+await measure("zoom", (i) => page.click("#graph canvas", { offset: { x: 300, y: 27 + 18 * i } }));
+await measure("search", (i) => fill(page, "#search", `f${i}`));
+await page.evaluate(() => scrollTo(0, 0));
+const box = await (await page.$("#timeline canvas")).boundingBox();
 await page.mouse.move(box.x + 240, box.y + 27);
 await page.mouse.down();
 await measure("drag", async (i) => {

@@ -5,8 +5,10 @@
 
 namespace hotstack::web {
 
-// Begins the script of both.
+// These begin the script of both.
 extern const std::string_view kFitJs;
+extern const std::string_view kPatternJs;
+extern const std::string_view kFiguresJs;
 
 // Of the SVG picture.
 extern const std::string_view kFlameCss;
@@ -21,6 +23,7 @@ extern const std::string_view kRowsJs;
 extern const std::string_view kTimelineJs;
 extern const std::string_view kGraphJs;
 extern const std::string_view kTableJs;
+extern const std::string_view kMemoryJs;
 extern const std::string_view kPageJs;
 
 }  // namespace hotstack::web

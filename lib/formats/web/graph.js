@@ -1,5 +1,6 @@
 // The flame graph, hanging from its root.
-/* global Rows, ROW, showTip, percent, samplesInWords, themeColour */
+/* global Rows, ROW, showTip, themeColour */
+/* global fitName, fitText, percent, samplesInWords, shareInWords */
 /* exported Graph */
 
 const FOUND_COLOUR = "#e879f9";
@@ -17,13 +18,80 @@ class Graph {
     });
     canvas.addEventListener("click", (event) => {
       const frame = this.frameAt(event);
-      if (frame) zoom(frame);
+      if (frame) zoom((this.cursor = frame));
+    });
+    const move = (to) => () => this.reveal(to(this.cursor) ?? this.cursor, { tip: true });
+    const zoomTo = (to) => () => zoom((this.cursor = to()));
+    this.rows.onKeys({
+      ArrowUp: move((frame) => frame.parent),
+      ArrowDown: move((frame) => this.shownBelow(frame).sort((a, b) => b.count - a.count)[0]),
+      ArrowLeft: move((frame) => this.beside(frame, -1)),
+      ArrowRight: move((frame) => this.beside(frame, 1)),
+      Enter: zoomTo(() => this.cursor),
+      Backspace: zoomTo(() => this.focus.parent ?? this.focus),
     });
   }
 
   show(tree, focus, found, { depth, matched, foundAt }) {
     Object.assign(this, { tree, focus, found, matched, foundAt });
+    if (!this.isShown(this.cursor)) this.cursor = focus;
     this.rows.draw(depth + 1);
+    this.rows.mark(this.placeOf(this.cursor));
+  }
+
+  // Frames that share samples lie on one path from the root.
+  isShown(frame) {
+    const { tree, focus } = this;
+    return frame?.tree === tree && frame.count > 0 &&
+      frame.first < focus.end && focus.first < frame.end;
+  }
+
+  shownBelow(frame) {
+    return this.tree.children(frame).filter((child) => this.isShown(child));
+  }
+
+  // The next frame of the same row, to the left (-1) or to the right (1).
+  beside(frame, side) {
+    const farthestFirst = (parent) =>
+      (side < 0 ? this.shownBelow(parent) : this.shownBelow(parent).reverse());
+    for (let passed = frame; passed.parent; passed = passed.parent) {
+      const siblings = farthestFirst(passed.parent);
+      const pending = siblings.slice(0, siblings.indexOf(passed));
+      while (pending.length > 0) {
+        const next = pending.pop();
+        if (next.depth === frame.depth) return next;
+        for (const child of farthestFirst(next)) pending.push(child);
+      }
+    }
+    return null;
+  }
+
+  placeOf(frame) {
+    const { focus, rows, tree: { countsBefore } } = this;
+    if (frame.depth <= focus.depth) return { x: 0, row: frame.depth, width: rows.width };
+    const scale = rows.width / focus.count;
+    const x = (countsBefore[frame.first] - countsBefore[focus.first]) * scale;
+    return { x, row: frame.depth, width: frame.count * scale };
+  }
+
+  reveal(frame, { tip }) {
+    this.cursor = frame;
+    this.rows.mark(this.placeOf(frame));
+    this.rows.reveal(tip && this.describe(frame));
+  }
+
+  // Scrolls to the match that is nearest to the root, or else to the mark of a narrow one.
+  revealMatch() {
+    let fallback = null;
+    for (let row = [this.tree.root]; row.length > 0;) {
+      const leads = row.flatMap((frame) => this.shownBelow(frame))
+        .filter((frame) => this.hidesMatch(frame)).sort((a, b) => b.count - a.count);
+      row = leads.filter((frame) => this.placeOf(frame).width >= 1);
+      fallback ??= leads[row.length];
+      const match = row.find((frame) => this.found[frame.label]);
+      if (match) return this.reveal(match, { tip: false });
+    }
+    if (fallback) this.reveal(fallback, { tip: false });
   }
 
   frameAt(event) {
@@ -37,10 +105,14 @@ class Graph {
   }
 
   describe(frame) {
-    const home = this.model.homes[frame.label];
+    const { homes, guessed } = this.model.origins(frame.sites);
+    const where = homes.slice(0, 8).map(([home, count]) =>
+      (homes.length > 1 ? `${home} (${samplesInWords(count)})` : home)).join(", ");
     const waiting = frame.waiting > 0 ? `; ${percent(frame.waiting, frame.count)} waiting` : "";
-    return `${this.name(frame).slice(0, 2000)}${home ? `  ${home}` : ""}\n` +
-      `${samplesInWords(frame.count)}, ${percent(frame.count, this.tree.root.count)}${waiting}`;
+    const doubt = guessed < frame.count ? ` in ${samplesInWords(guessed)}` : "";
+    return `${this.name(frame).slice(0, 2000)}${where && `  ${where}`}\n` +
+      shareInWords(frame, this.tree.root) + waiting +
+      (guessed > 0 ? `\nGuessed by a scan of the stack${doubt}` : "");
   }
 
   // The shade comes from the name, so that a function looks the same wherever it stands.
@@ -63,16 +135,36 @@ class Graph {
     const { frame, x, width } = box;
     if (frame.depth < this.rows.firstRow || frame.depth > this.rows.lastRow) return;
     this.boxes.push(box);
+    const guessed = frame.doubtful && this.model.origins(frame.sites).guessed > 0;
+    const rect = [x, frame.depth * ROW, width > 3 ? width - 1 : width, ROW - 1];
     context.fillStyle = this.colour(frame);
-    context.fillRect(x, frame.depth * ROW, width > 3 ? width - 1 : width, ROW - 1);
-    if (width < 16) return;
-    context.fillStyle = "#111";
-    this.rows.write(context, this.name(frame), x + 3, frame.depth * ROW, width - 6);
+    context.fillRect(...rect);
+    if (guessed) {
+      context.save();
+      this.paintDoubt(context, rect);
+    }
+    if (width >= 16) {
+      const fit = frame.label < this.model.frameLabels ? fitName : fitText;
+      context.fillStyle = "#111";
+      this.rows.write(context, this.name(frame), x + 3, frame.depth * ROW, width - 6, fit);
+    }
+    if (guessed) context.restore();
+  }
+
+  // Pale, dashed and in italics.
+  paintDoubt(context, [x, y, width, height]) {
+    context.fillStyle = "#fff9";
+    context.fillRect(x, y, width, height);
+    context.strokeStyle = "#333";
+    context.setLineDash([3, 2]);
+    context.strokeRect(x + 0.5, y + 0.5, width - 1, height - 1);
+    context.font = `italic ${context.font}`;
   }
 
   // Whether the search has found something in `frame` or below it.
   hidesMatch(frame) {
-    return this.matched > 0 && frame.entries.some((entry) => this.foundAt[entry] >= frame.depth);
+    return this.matched.count > 0 &&
+      frame.entries.some((entry) => this.foundAt[entry] >= frame.depth);
   }
 
   paint(context) {

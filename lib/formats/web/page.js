@@ -1,20 +1,32 @@
-// Joins the controls to the timeline, the flame graph and the table.
-/* global Model, FrameTree, Timeline, Graph, Table, STATE_COLOURS */
-/* global fitName, matcher, percent, samplesInWords */
+// Joins the controls to the timeline, the flame graph and the table. All of them show one
+// selection, and none keeps a part of it, so they cannot fall out of step.
+/* global Model, FrameTree, Timeline, Graph, Table, Memory, Search, STATE_COLOURS */
+/* global exactly, fitName, samplesInWords, shareInWords, threadTest */
 (() => {
   const element = (id) => document.getElementById(id);
   const data = JSON.parse(element("data").textContent);
   const model = new Model(data);
-  const [search, thread, state, reverse, split] =
-    ["search", "thread", "state", "reverse", "split"].map(element);
+  const memory = new Memory([model.samples, model.end, model.labels.length, model.paths.length]
+    .join());
 
-  let range = null;
-  let picked = new Set();
-  let zoom = null; // a frame; it outlasts a filter that hides it
-  let tree = null; // null when its shape has changed
-  let weighed = false; // false when a filter has changed
-  let found = null; // null when the search has changed
+  const UNFILTERED = {
+    search: "",
+    thread: "",
+    state: "all",
+    range: null,
+    picked: [], // indexes of threads
+    zoom: null, // an entry and a depth; it outlasts a filter that hides it
+  };
+  const OPENING = { ...UNFILTERED, reverse: data.reverse, split: data.byThread };
+  // Each control has the id of what it sets.
+  const CONTROLS = { search: "value", thread: "value", state: "value", reverse: "checked",
+    split: "checked" };
+
+  let selection = memory.recall() ?? OPENING;
+  let drawn = {}; // the selection that the screen shows
+  let [tree, search] = [null, null];
   let due = false;
+  let seeking = false; // the next drawing scrolls to the first match
 
   // Changes within one frame of the display are drawn together.
   function redraw() {
@@ -26,86 +38,107 @@
     });
   }
 
-  function refilter() {
-    weighed = false;
+  function select(changes, { step = false } = {}) {
+    selection = { ...selection, ...changes };
+    seeking ||= Boolean(changes.search);
+    // A drag changes the range many times a second, and its end keeps it.
+    if (!element("timeline").matches(":active")) memory.keep(selection, { step });
+    showControls();
     redraw();
   }
 
-  function searchFor(text) {
-    search.value = text;
-    found = null;
-    redraw();
+  function showControls() {
+    for (const [id, property] of Object.entries(CONTROLS)) {
+      if (element(id)[property] !== selection[id]) element(id)[property] = selection[id];
+    }
   }
 
   const timeline = new Timeline(element("timeline"), model, {
-    pickRange(chosen) {
-      range = chosen;
-      refilter();
-    },
-    pickThread(chosen, adding) {
-      if (!adding && !(picked.size === 1 && picked.has(chosen))) picked = new Set();
-      if (!picked.delete(chosen)) picked.add(chosen);
-      refilter();
+    pickRange: (range) => select({ range }),
+    pickThread(thread, adding) {
+      const index = model.threads.indexOf(thread);
+      const { picked } = selection;
+      const others = adding ? picked.filter((one) => one !== index) : [];
+      const drops = picked.includes(index) && (adding || picked.length === 1);
+      select({ picked: drops ? others : [...others, index] });
     },
   });
   const graph = new Graph(element("graph"), model, {
     zoom(frame) {
-      zoom = frame;
-      redraw();
+      const zoom = frame.parent && { entry: frame.entries[0], depth: frame.depth };
+      if (frame !== graph.focus) select({ zoom }, { step: true });
     },
   });
   const table = new Table(document.querySelector("table"), model, {
     pickFunction(name) {
-      const exactly = `^${name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$`;
-      searchFor(search.value === exactly ? "" : exactly);
+      select({ search: selection.search === exactly(name) ? "" : exactly(name) });
     },
   });
 
   function draw() {
-    const named = matcher(thread.value);
-    const listed = model.threads.filter((one) =>
-      named(one.name) || one.ids.map(String).includes(thread.value.trim()));
-    const threads = picked.size > 0 ? listed.filter((one) => picked.has(one)) : listed;
-    const states = state.value === "waiting" ? model.waits
-      : model.states.map((name) => state.value === "all" || state.value === name);
-    tree ??= new FrameTree(model, split.checked, reverse.checked);
-    if (!weighed) tree.weigh(threads, states, range);
-    weighed = true;
-    found ??= search.value ? Uint8Array.from(model.labels, matcher(search.value))
-      : new Uint8Array(model.labels.length);
-    let focus = zoom ?? tree.root;
+    const { state, range, picked, zoom, split, reverse } = selection;
+    const changed = (...keys) => keys.some((key) => selection[key] !== drawn[key]);
+    const named = threadTest(selection.thread);
+    const listed = named ? model.threads.filter(named) : [];
+    const threads = picked.length > 0 ? picked.map((index) => model.threads[index]) : listed;
+    if (changed("split", "reverse")) tree = new FrameTree(model, split, reverse);
+    if (changed("split", "reverse", "thread", "picked", "state", "range")) {
+      const activities = state === "waiting" ? model.waits
+        : model.states.map((name) => state === "all" || state === name);
+      tree.weigh(threads, activities, range);
+    }
+    if (changed("search")) {
+      search = new Search(selection.search, model.labels.slice(0, model.frameLabels),
+        (label) => label < model.functions);
+    }
+    drawn = selection;
+    let focus = zoom ? tree.frameAt(zoom) : tree.root;
     while (focus.parent && focus.count === 0) focus = focus.parent;
-    const tally = tree.tally(focus, found);
+    const tally = tree.tally(focus, search.found);
 
-    const when =
-      range ? `, ${timeline.seconds(range.from)} to ${timeline.seconds(range.to)} s` : "";
-    element("status").textContent = (tree.root.count === model.samples ? "" :
-      `${tree.root.count.toLocaleString("en")} of `) + samplesInWords(model.samples) + when;
-    element("found").textContent = search.value &&
-      `Found in ${samplesInWords(tally.matched)}, ${percent(tally.matched, focus.count)}`;
-    element("direction").textContent =
-      `Below each function are its ${reverse.checked ? "callers" : "callees"}. Click to zoom.`;
-    element("scope").textContent = focus.parent
-      ? `In the ${samplesInWords(focus.count)} under ${fitName(graph.name(focus), 80)}.`
-      : "Click one to find it in the graph.";
-    table.show(tally, focus.count, search.value ? found : null);
-    graph.show(tree, focus, found, tally);
+    element("thread").setAttribute("aria-invalid", !named);
+    element("status").textContent = named ? status() : "Not an expression that this page can read";
+    element("found").textContent = search.text && found(focus, tally);
+    element("direction").textContent = `Below each function are its ${
+      selection.reverse ? "callers" : "callees"}. Click to zoom.${
+      model.guessed.includes(1) ? " Dashed frames are guessed." : ""}`;
+    element("scope").textContent = `Shares of ${scope(focus)}. Click one to find it in the graph.`;
+    table.show(tally, focus.count, search.text ? search.found : null);
+    graph.show(tree, focus, search.found, tally);
     if (model.timed) timeline.show(listed, threads, range);
+    if (seeking) graph.revealMatch();
+    seeking = false;
   }
 
-  function reset() {
-    [range, picked, zoom] = [null, new Set(), null];
-    thread.value = "";
-    state.value = "all";
-    searchFor("");
-    refilter();
+  function status() {
+    const { range } = selection;
+    const kept = tree.root.count;
+    return (kept === model.samples ? "" : `${kept.toLocaleString("en")} of `) +
+      samplesInWords(model.samples) +
+      (range ? `, ${timeline.seconds(range.from)} to ${timeline.seconds(range.to)} s` : "");
+  }
+
+  // A zoom selects no samples, so the share is of them all.
+  function found(focus, tally) {
+    const { matched } = focus.parent ? tree.tally(tree.root, search.found) : tally;
+    const near = focus.parent ? `; ${samplesInWords(tally.matched.count)} in the zoom` : "";
+    return `Found in ${shareInWords(matched, tree.root)}${near}${search.remark}`;
+  }
+
+  function scope(focus) {
+    const mixed = focus.running > 0 && focus.waiting > 0 ? ", running and waiting" : "";
+    const under = focus.parent ? ` under ${fitName(graph.name(focus), 80)}` : "";
+    return `the ${samplesInWords(focus.count)}${under}${mixed}`;
   }
 
   function offerStates() {
-    const seen = model.states.filter((name, i) => model.statesSeen.has(i) && name !== "unknown");
+    const seen = Object.keys(STATE_COLOURS).filter((name) =>
+      model.states.includes(name) && name !== "unknown");
     const rare = seen.filter((name) => name !== "running" && name !== "sleeping");
-    for (const name of ["running", "waiting", ...rare]) state.add(new Option(`Only ${name}`, name));
-    state.disabled = seen.length === 0;
+    for (const name of ["running", "waiting", ...rare]) {
+      element("state").add(new Option(`Only ${name}`, name));
+    }
+    element("state").disabled = seen.length === 0;
     for (const name of seen) {
       const swatch = document.createElement("i");
       swatch.style.background = STATE_COLOURS[name];
@@ -114,28 +147,33 @@
   }
 
   offerStates();
-  reverse.checked = data.reverse;
-  split.checked = data.byThread;
   element("threads").hidden = !model.timed;
-  search.addEventListener("input", () => searchFor(search.value));
-  state.addEventListener("input", refilter);
-  thread.addEventListener("input", () => {
-    picked = new Set();
-    refilter();
-  });
-  for (const box of [reverse, split]) {
-    box.addEventListener("input", () => {
-      zoom = tree = null;
-      refilter();
-    });
+  // What loses its meaning when a control changes.
+  const VOIDS = { thread: { picked: [] }, reverse: { zoom: null }, split: { zoom: null } };
+  for (const [id, property] of Object.entries(CONTROLS)) {
+    element(id).addEventListener("input", () =>
+      select({ ...VOIDS[id], [id]: element(id)[property] }));
   }
-  element("reset").addEventListener("click", reset);
+  element("search").addEventListener("keydown", (event) => {
+    if (event.key !== "Enter") return;
+    element("graph").focus({ preventScroll: true });
+    select({ search: selection.search });
+  });
+  element("timeline").addEventListener("pointerup", () => memory.keep(selection, { step: false }));
+  element("reset").addEventListener("click", () => select(UNFILTERED, { step: true }));
   addEventListener("keydown", (event) => {
-    if (event.key === "Escape") reset();
+    if (event.key === "Escape") select(UNFILTERED, { step: true });
     if (event.key !== "/" || event.target.type === "search") return;
     event.preventDefault();
-    search.select();
+    element("search").focus();
+    element("search").select();
   });
+  addEventListener("popstate", () => {
+    selection = memory.recall() ?? OPENING;
+    select({});
+  });
+  // A browser may put back what it remembers of the controls after this script has run.
+  addEventListener("pageshow", showControls);
   // The page's scroll bar takes from the width when it comes, and no resize event tells of that.
   let width = element("graph").clientWidth;
   new ResizeObserver(() => {
@@ -144,5 +182,7 @@
   }).observe(element("graph"));
   addEventListener("resize", redraw);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
+  memory.keep(selection, { step: false });
+  showControls();
   draw();
 })();

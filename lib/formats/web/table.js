@@ -16,9 +16,19 @@ class Table {
         this.draw();
       });
     }
-    element.tBodies[0].addEventListener("click", (event) => {
+    const body = element.tBodies[0];
+    const pick = (row) => pickFunction(model.labels[row.dataset.label]);
+    body.addEventListener("click", (event) => {
       const row = event.target.closest("tr");
-      if (row && getSelection().isCollapsed) pickFunction(row.cells[2].title);
+      if (row && getSelection().isCollapsed) pick(row);
+    });
+    body.addEventListener("keydown", (event) => {
+      const row = event.target;
+      const next = { ArrowUp: row.previousSibling, ArrowDown: row.nextSibling }[event.key];
+      if (event.key === "Enter") pick(row);
+      if (!next) return;
+      event.preventDefault();
+      next.focus();
     });
   }
 
@@ -28,11 +38,44 @@ class Table {
     this.draw();
   }
 
+  // For each of `labels`, its samples by site.
+  sitesOf(labels) {
+    const sites = new Map(labels.map((label) => [label, new Map()]));
+    this.tally.siteTotal.forEach((count, site) => {
+      if (count > 0) sites.get(this.model.labelOf[site])?.set(site, count);
+    });
+    return sites;
+  }
+
+  // Functions of one name share a row, as in the text report, and each file has its own share.
+  row(label, sites, columns) {
+    const row = Object.assign(document.createElement("tr"), { tabIndex: -1 });
+    row.dataset.label = label;
+    for (const count of [this.tally.self[label], this.tally.total[label]]) {
+      const cell = row.insertCell();
+      const share = percent(count, this.samples);
+      const samples = document.createElement("span");
+      samples.textContent = `${count.toLocaleString("en")}  `;
+      cell.append(samples, share.padStart(6));
+      cell.style.setProperty("--share", share);
+    }
+    const name = this.model.labels[label];
+    const { homes, guessed } = this.model.origins(sites);
+    const doubt = guessed === 0 ? ""
+      : guessed < this.tally.total[label] ? " (some guessed)" : " (guessed)";
+    const fitted = fitName(name, Math.max(columns - doubt.length, 12)) + doubt;
+    Object.assign(row.insertCell(), { textContent: fitted, title: name });
+    const where = homes.map(([home, count]) =>
+      (homes.length > 1 ? `${home} ${percent(count, this.samples)}` : home)).join(", ");
+    Object.assign(row.insertCell(), { textContent: where, title: where });
+    return row;
+  }
+
   draw() {
-    const { labels, homes, functions } = this.model;
+    const { labels, frameLabels } = this.model;
     const { self, total } = this.tally;
     const listed = [];
-    for (let label = 0; label < functions; label++) {
+    for (let label = 0; label < frameLabels; label++) {
       if (total[label] > 0 && (!this.found || this.found[label])) listed.push(label);
     }
     listed.sort({
@@ -42,20 +85,15 @@ class Table {
     }[this.key]);
 
     const body = this.element.tBodies[0];
-    const columns = Math.max(20, Math.floor(this.element.rows[0].cells[2].clientWidth / 7.3) - 2);
-    body.replaceChildren();
-    for (const label of listed.slice(0, this.most)) {
-      const row = body.appendChild(document.createElement("tr"));
-      for (const count of [self[label], total[label]]) {
-        const cell = row.insertCell();
-        const share = percent(count, this.samples);
-        cell.textContent = `${count.toLocaleString("en")} ${share.padStart(7)}`;
-        cell.style.setProperty("--share", share);
-      }
-      const name = labels[label];
-      Object.assign(row.insertCell(), { textContent: fitName(name, columns), title: name });
-      row.insertCell().textContent = homes[label];
-    }
+    const focused = document.activeElement.dataset.label;
+    const shown = listed.slice(0, this.most);
+    const sites = this.sitesOf(shown);
+    const columns = Math.floor((this.element.rows[0].cells[2].clientWidth - 16) / 7.3);
+    body.replaceChildren(...shown.map((label) => this.row(label, sites.get(label), columns)));
+    // The rows are one stop for Tab, and the arrows move among them.
+    const same = [...body.rows].find((row) => row.dataset.label === focused);
+    (same ?? body.rows[0])?.setAttribute("tabindex", 0);
+    same?.focus({ preventScroll: true });
     this.more.hidden = listed.length <= this.most;
     this.more.textContent = `Show more of ${listed.length.toLocaleString("en")}`;
     for (const heading of this.element.querySelectorAll("th[data-key]")) {

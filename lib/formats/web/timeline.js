@@ -1,5 +1,5 @@
 // Each thread's states over time. The first row is the axis, which stays put.
-/* global Rows, ROW, fitName, showTip, themeColour */
+/* global Rows, ROW, fitName, fitText, showTip, themeColour */
 /* exported Timeline, STATE_COLOURS */
 
 const STATE_COLOURS = {
@@ -11,6 +11,13 @@ const STATE_COLOURS = {
   frozen: "#1b9aaa",
   unknown: "#b1b8c0",
 };
+
+// A title loses its middle, since threads differ by the rank at its start or the id at its end.
+function fitTitle(title, columns) {
+  if (title.length <= columns || columns < 8) return fitText(title, columns);
+  const tail = Math.floor(columns / 2) - 1;
+  return fitText(title, columns - tail) + title.slice(-tail).replace(/^[\udc00-\udfff]/, "");
+}
 
 class Timeline {
   constructor(element, model, { pickRange, pickThread }) {
@@ -40,6 +47,43 @@ class Timeline {
     });
     canvas.addEventListener("pointerup", (event) => grip !== null && drag(event));
     canvas.addEventListener("lostpointercapture", () => (grip = null));
+    this.takeKeys({ pickRange, pickThread });
+  }
+
+  // The cursor is at a thread and a step of time. Shift spans a range from where it began.
+  takeKeys({ pickRange, pickThread }) {
+    const STEPS = 50;
+    const at = { row: 1, step: 0 };
+    let anchor = null;
+    const xOf = (step) => this.left + (step / STEPS) * this.span;
+    const show = () => {
+      at.row = Math.max(1, Math.min(at.row, this.threads.length));
+      const x = Math.min(xOf(at.step), this.rows.width - 3);
+      this.rows.mark({ x: 0, row: at.row, width: x + 1 });
+      return { x: x + 1, y: ROW, row: at.row };
+    };
+    const down = (rows) => () => {
+      at.row += rows;
+      this.rows.reveal(this.describe(show()));
+    };
+    const along = (steps) => (event) => {
+      anchor = event.shiftKey ? (anchor ?? at.step) : null;
+      at.step = Math.max(0, Math.min(STEPS, at.step + steps));
+      this.rows.reveal(this.describe(show()));
+      if (anchor === null) return;
+      const [from, to] = [Math.min(anchor, at.step), Math.max(anchor, at.step)].map((step) =>
+        this.timeAt(xOf(step)));
+      pickRange(from < to ? { from, to } : null);
+    };
+    const pick = (adding) => () => {
+      const thread = this.threadAt(show());
+      if (thread) pickThread(thread, adding);
+    };
+    this.rows.element.addEventListener("focus", show);
+    this.rows.onKeys({
+      "ArrowUp": down(-1), "ArrowDown": down(1), "ArrowLeft": along(-1), "ArrowRight": along(1),
+      "Enter": pick(false), " ": pick(true), "Backspace": () => pickRange(null),
+    });
   }
 
   get left() {
@@ -78,7 +122,7 @@ class Timeline {
   describe(place) {
     const thread = this.threadAt(place);
     if (!thread || place.x < this.left) return thread?.title;
-    const { labels, offsets, paths, states } = this.model;
+    const { labels, labelOf, guessed, offsets, paths, doings } = this.model;
     const time = this.timeAt(place.x);
     const runs = thread.runs;
     let i = 0;
@@ -86,49 +130,61 @@ class Timeline {
     const heading = `${thread.title} at ${this.seconds(time)} s`;
     if (!(runs[i] <= time)) return `${heading}: no sample`;
     const stack = paths.subarray(offsets[runs[i + 3]], offsets[runs[i + 3] + 1]);
-    const names = Array.from(stack.subarray(0, 8), (label) => fitName(labels[label], 90));
+    const names = Array.from(stack.subarray(0, 8), (site) =>
+      fitName(labels[labelOf[site]], 90) + (guessed[site] ? " (guessed)" : ""));
     if (stack.length > names.length) names.push("…");
-    return `${heading}: ${states[runs[i + 4]]}\n${names.join("\n")}`;
+    return `${heading}: ${doings[runs[i + 4]]}\n${names.join("\n")}`;
   }
 
-  // A thread's row, one pixel high. A pixel shows any state in it other than sleep, so that a short
-  // burst of work is not lost in a long profile.
+  // A thread's row: an image one pixel high, and the stretches of one activity. A pixel shows any
+  // state in it other than sleep, so that a short burst of work is not lost in a long profile.
   strip(thread) {
     const known = this.strips.get(thread);
-    if (known?.width === this.span) return known;
+    if (known?.image.width === this.span) return known;
     const { states } = this.model;
-    const sleeping = states.indexOf("sleeping");
-    const pixels = new Int8Array(this.span).fill(-1);
+    const pixels = new Int32Array(this.span).fill(-1);
     const runs = thread.runs;
     for (let i = 0; i < runs.length; i += 5) {
       const first = Math.floor(this.xOf(runs[i]) - this.left);
       const end = Math.max(first + 1, Math.round(this.xOf(runs[i] + runs[i + 1]) - this.left));
       for (let x = first; x < end; x++) {
-        if (pixels[x] < 0 || pixels[x] === sleeping) pixels[x] = runs[i + 4];
+        if (pixels[x] < 0 || states[pixels[x]] === "sleeping") pixels[x] = runs[i + 4];
       }
     }
-    const strip = Object.assign(document.createElement("canvas"), { width: this.span, height: 1 });
-    const context = strip.getContext("2d");
+    const image = Object.assign(document.createElement("canvas"), { width: this.span, height: 1 });
+    const context = image.getContext("2d");
+    const stretches = [];
     for (let first = 0, x = 1; x <= pixels.length; x++) {
-      if (pixels[x] === pixels[first]) continue;
-      context.fillStyle = STATE_COLOURS[states[pixels[first]]] ?? "transparent";
+      const activity = pixels[first];
+      if (pixels[x] === activity) continue;
+      context.fillStyle = STATE_COLOURS[states[activity]] ?? "transparent";
       context.fillRect(first, 0, x - first, 1);
+      if (activity >= 0 && x - first > 120) stretches.push({ first, width: x - first, activity });
       first = x;
     }
-    this.strips.set(thread, strip);
-    return strip;
+    return this.strips.set(thread, { image, stretches }).get(thread);
+  }
+
+  paintThread(context, thread, y) {
+    const { rows, left, model: { states, doings } } = this;
+    const { image, stretches } = this.strip(thread);
+    context.globalAlpha = this.kept.has(thread) ? 1 : 0.3;
+    context.fillStyle = themeColour("--ink");
+    rows.write(context, thread.title, 0, y, left - 8, fitTitle);
+    context.drawImage(image, left, y + 2, this.span, ROW - 4);
+    for (const { first, width, activity } of stretches) {
+      if (doings[activity] === states[activity]) continue;
+      context.fillStyle = ["running", "sleeping"].includes(states[activity]) ? "#111" : "#fff";
+      rows.write(context, doings[activity], left + first + 4, y, width - 8);
+    }
   }
 
   paint(context) {
     const { rows } = this;
     if (this.span <= 0) return;
     context.imageSmoothingEnabled = false;
-    context.fillStyle = themeColour("--ink");
     for (let row = Math.max(1, rows.firstRow); row <= rows.lastRow && row < rows.count; row++) {
-      const thread = this.threads[row - 1];
-      context.globalAlpha = this.kept.has(thread) ? 1 : 0.3;
-      rows.write(context, thread.title, 0, row * ROW, this.left - 8);
-      context.drawImage(this.strip(thread), this.left, row * ROW + 2, this.span, ROW - 4);
+      this.paintThread(context, this.threads[row - 1], row * ROW);
     }
     context.globalAlpha = 1;
     context.translate(0, rows.top);

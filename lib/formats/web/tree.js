@@ -14,6 +14,7 @@ class TreeFrame {
     this.first = first;
     this.end = end;
     this.children = null;
+    this.doubtful = false; // guessed in some stack, which a filter may leave out
   }
 
   get count() {
@@ -22,6 +23,20 @@ class TreeFrame {
 
   get waiting() {
     return this.tree.waitingBefore[this.end] - this.tree.waitingBefore[this.first];
+  }
+
+  get running() {
+    return this.tree.runningBefore[this.end] - this.tree.runningBefore[this.first];
+  }
+
+  // Its samples by site.
+  get sites() {
+    const counts = new Map();
+    for (const entry of this.parent ? this.entries : []) {
+      const [site, count] = [this.tree.siteBelow(entry, this.depth - 1), this.tree.counts[entry]];
+      if (site >= 0 && count > 0) counts.set(site, (counts.get(site) ?? 0) + count);
+    }
+    return counts;
   }
 
   get entries() {
@@ -61,41 +76,52 @@ class FrameTree {
     this.order = new Int32Array(size).map((_, entry) => entry);
     this.counts = new Float64Array(size);
     this.waiting = new Float64Array(size);
+    this.running = new Float64Array(size);
     this.countsBefore = new Float64Array(size + 1);
     this.waitingBefore = new Float64Array(size + 1);
+    this.runningBefore = new Float64Array(size + 1);
     this.root = new TreeFrame(this, -1, null, 0, size);
   }
 
-  // Counts the samples of these threads, in these states, in this range of time.
-  weigh(threads, states, range) {
-    const { counts, waiting, model: { waits } } = this;
+  // Counts the samples of these threads, in these activities, in this range of time.
+  weigh(threads, activities, range) {
+    const { counts, waiting, running, model: { waits, busy } } = this;
     const { from, to } = range ?? { from: -Infinity, to: Infinity };
     counts.fill(0);
     waiting.fill(0);
+    running.fill(0);
     for (const thread of threads) {
       const runs = thread.runs;
       const entries = this.entriesOfRuns.get(thread);
       for (let run = 0, i = 0; run < entries.length; run++, i += 5) {
-        if (!states[runs[i + 4]]) continue;
+        if (!activities[runs[i + 4]]) continue;
         const count = samplesWithin(runs[i], runs[i + 1], runs[i + 2], from, to);
         counts[entries[run]] += count;
         if (waits[runs[i + 4]]) waiting[entries[run]] += count;
+        if (busy[runs[i + 4]]) running[entries[run]] += count;
       }
     }
     this.sumUp(this.root);
   }
 
   sumUp({ first, end }) {
-    const { order, counts, waiting, countsBefore, waitingBefore } = this;
+    const { order, counts, waiting, running, countsBefore, waitingBefore, runningBefore } = this;
     for (let at = first; at < end; at++) {
       countsBefore[at + 1] = countsBefore[at] + counts[order[at]];
       waitingBefore[at + 1] = waitingBefore[at] + waiting[order[at]];
+      runningBefore[at + 1] = runningBefore[at] + running[order[at]];
     }
   }
 
   // The label that follows a frame at `depth` in an entry, or -1.
   labelBelow(entry, depth) {
     if (this.split && depth === 0) return this.threads[entry];
+    return this.model.labelOf[this.siteBelow(entry, depth)] ?? -1;
+  }
+
+  // The same for its site. A thread has none.
+  siteBelow(entry, depth) {
+    if (this.split && depth === 0) return -1;
     const { offsets, paths } = this.model;
     const step = this.split ? depth - 1 : depth;
     const first = offsets[this.stacks[entry]];
@@ -119,22 +145,40 @@ class FrameTree {
       const entries = groups.get(label);
       this.order.set(entries, at);
       const child = new TreeFrame(this, label, frame, at, (at += entries.length));
+      child.doubtful =
+        entries.some((entry) => this.model.guessed[this.siteBelow(entry, frame.depth)]);
       if (label >= 0) frame.children.push(child);
     }
     if (groups.size > 1) this.sumUp(frame);
     return frame.children;
   }
 
-  // For the samples under `frame`: each function's own and total count, how many samples have a
-  // function that is `found`, the last row in which each entry has one, and the last row of all.
+  // The frame at `depth` in an entry, or the last before it.
+  frameAt({ entry, depth }) {
+    let frame = this.root;
+    while (frame.depth < depth) {
+      const label = this.labelBelow(entry, frame.depth);
+      const child = this.children(frame).find((one) => one.label === label);
+      if (!child) break;
+      frame = child;
+    }
+    return frame;
+  }
+
+  // For the samples under `frame`: each function's own and total count, each site's total, the
+  // samples that have a function that is `found`, the last row in which each entry has one, and the
+  // last row of all.
   tally(frame, found) {
-    const { offsets, paths, functions } = this.model;
-    const self = new Float64Array(functions);
-    const total = new Float64Array(functions);
-    const countedFor = new Int32Array(functions).fill(-1); // a recursion counts once
+    const { offsets, paths, labelOf, frameLabels } = this.model;
+    const self = new Float64Array(frameLabels);
+    const total = new Float64Array(frameLabels);
+    const siteTotal = new Float64Array(labelOf.length);
+    // A recursion counts once.
+    const countedFor = new Int32Array(frameLabels).fill(-1);
+    const siteCountedFor = new Int32Array(labelOf.length).fill(-1);
     const foundAt = new Int32Array(this.stacks.length);
     const above = this.split ? 1 : 0;
-    let matched = 0;
+    const matched = { count: 0, running: 0 };
     let depth = 0;
     for (let place = frame.first; place < frame.end; place++) {
       const entry = this.order[place];
@@ -142,19 +186,26 @@ class FrameTree {
       if (count === 0) continue;
       const first = offsets[this.stacks[entry]];
       const end = offsets[this.stacks[entry] + 1];
-      let row = this.split ? found[this.threads[entry]] : 0;
-      self[paths[first]] += count;
+      let row = 0;
+      self[labelOf[paths[first]]] += count;
       for (let at = first; at < end; at++) {
-        const label = paths[at];
+        const site = paths[at];
+        const label = labelOf[site];
         if (found[label]) row = Math.max(row, above + (this.reverse ? at - first + 1 : end - at));
+        if (siteCountedFor[site] === entry) continue;
+        siteCountedFor[site] = entry;
+        siteTotal[site] += count;
         if (countedFor[label] === entry) continue;
         countedFor[label] = entry;
         total[label] += count;
       }
       foundAt[entry] = row;
-      if (row > 0) matched += count;
+      if (row > 0) {
+        matched.count += count;
+        matched.running += this.running[entry];
+      }
       depth = Math.max(depth, above + end - first);
     }
-    return { self, total, matched, foundAt, depth };
+    return { self, total, siteTotal, matched, foundAt, depth };
   }
 }
