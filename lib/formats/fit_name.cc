@@ -53,7 +53,7 @@ std::vector<size_t> scope_starts(std::string_view name) {
       depth = std::max(depth - 1, 0);
     }
     const bool parts = last == '.' || last == '/' || name.substr(0, i).ends_with("::");
-    if (depth == 0 && parts && stands_alone(name.substr(i))) starts.push_back(i);
+    if (depth == 0 && parts && stands_alone(name.substr(i, 16))) starts.push_back(i);
   }
   return starts;
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "analyze/analyze.h"
+#include "analyze/job_findings.h"
 #include "formats/page_data.h"
 #include "formats/page_report.h"
 #include "formats/printable.h"
@@ -26,8 +28,10 @@ void write_html(const Profile& profile, const View& view, const Screen& /*screen
   write_html_head(title, out);
   out << fmt::format("<header><h1>{}</h1><p>{}</p></header>\n", markup_text(title),
                      markup_text(profile_subtitle(profile)));
+  // Before the view makes its copy of the profile, since both take much memory.
+  const std::vector<Finding> findings = fold_alike(profile, analyze(profile, view));
   const Profile shown = apply_view(profile, view);
-  write_page_report(profile, shown, view, out);
+  write_page_report(profile, shown, view, findings, out);
   out << web::kPageHtml << "<script id=\"data\" type=\"application/json\">";
   write_page_data(profile, shown, view, out);
   out << "</script>\n<script>\n"

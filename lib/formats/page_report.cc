@@ -6,8 +6,6 @@
 #include <cmath>
 #include <set>
 
-#include "analyze/analyze.h"
-#include "analyze/job_findings.h"
 #include "formats/printable.h"
 #include "formats/text_findings.h"
 #include "formats/text_groups.h"
@@ -48,14 +46,13 @@ class PageReport {
         labeller_(shown, view),
         out_(out) {}
 
-  void write() {
+  void write(const std::vector<Finding>& findings) {
     if (whole_.processes.size() > 1) {
       write_lines("hint", [&](TextPage& page) { print_subject(whole_, page); });
     }
     write_lines("filters", [&](TextPage& page) {
       page.line({{filter_notice(view_, shown_.samples(), whole_.samples())}});
     });
-    const std::vector<Finding> findings = fold_alike(whole_, analyze(whole_, view_));
     write_first_and_rest(findings, "findings", out_,
                          [&](const Finding& finding) { write_finding(finding); });
     write_first_and_rest(whole_.warnings, "warnings", out_, [&](const std::string& warning) {
@@ -97,7 +94,7 @@ class PageReport {
   void write_stack(const Outline& outline) {
     out_ << "<pre>";
     for (const std::string& line : printed_lines([&](TextPage& page) {
-           OutlinePrinter(whole_, page, kMostStackRows).print(outline);
+           OutlinePrinter(whole_, page, view_.top == 0 ? SIZE_MAX : kMostStackRows).print(outline);
          })) {
       out_ << markup_text(std::string_view(line).substr(OutlinePrinter::kIndent)) << '\n';
     }
@@ -131,18 +128,20 @@ class PageReport {
 
   // It starts open where nothing ran, and the waits are all that there is to see.
   void write_waits() {
-    View by_stack = view_;
-    by_stack.reverse = false;
-    std::vector<StackGroup> groups = group_stacks(whole_, shown_, by_stack, labeller_);
-    const size_t others =
-        std::erase_if(groups, [](const StackGroup& group) { return !is_waiting(group.state); });
+    const View waiting{
+        .state = StateFilter::waiting, .kernel = view_.kernel, .by_thread = view_.by_thread};
+    const std::vector<StackGroup> groups = group_stacks(whole_, shown_, waiting, labeller_);
     if (groups.empty()) return;
     std::set<const Thread*> threads;
-    for (const StackGroup& group : groups)
+    uint64_t samples = 0;
+    for (const StackGroup& group : groups) {
       threads.insert(group.threads.begin(), group.threads.end());
+      samples += group.samples;
+    }
     out_ << fmt::format(
         "<details id=\"waits\"{}><summary>Waiting <small>{}, and what for</small></summary><div>\n",
-        others == 0 || is_snapshot(whole_) ? " open" : "", counted(threads.size(), "thread"));
+        samples == shown_.samples() || is_snapshot(whole_) ? " open" : "",
+        counted(threads.size(), "thread"));
     for (const StackGroup& group :
          std::span(groups).first(std::min(groups.size(), kMostPageWaits))) {
       out_ << fmt::format(
@@ -171,8 +170,8 @@ class PageReport {
 }  // namespace
 
 void write_page_report(const Profile& whole, const Profile& shown, const View& view,
-                       std::ostream& out) {
-  PageReport(whole, shown, view, out).write();
+                       const std::vector<Finding>& findings, std::ostream& out) {
+  PageReport(whole, shown, view, out).write(findings);
 }
 
 }  // namespace hotstack

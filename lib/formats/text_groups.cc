@@ -44,6 +44,7 @@ std::map<SampleKind, SampleTally> tally_samples(const Profile& whole, const Prof
     auto next = whole.threads[i].runs.begin();
     for (const Run& run : thread.runs) {
       const Run& original = next_original(next, run);
+      if (view.state == StateFilter::waiting && !is_waiting(run.state)) continue;
       SampleKind kind{run.stack, {}, run.state, view.by_thread ? &thread : nullptr};
       const KernelCall& call = shown.calls[run.call];
       if (run.state != ThreadState::running) kind.syscall = call.syscall;

@@ -49,6 +49,7 @@ std::string time_share_words(const Profile& whole, const Profile& shown, const S
 // The groups of `shown`, which is `whole` under `view`: threads that are held or wait for a lock
 // first, unless that is brief, then by samples.
 // Uninterruptible and frozen threads get their kernel frames back from `whole`.
+// A `view` of waiting samples gives only their groups, whatever else `shown` has.
 std::vector<StackGroup> group_stacks(const Profile& whole, const Profile& shown, const View& view,
                                      const Labeller& labeller);
 
