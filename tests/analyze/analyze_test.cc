@@ -105,7 +105,8 @@ TEST(Deadlock, NamesTheCycleAndCountsThoseBehindIt) {
   const std::vector<Finding> findings = analyze(made.profile);
   ASSERT_EQ(findings.size(), 1);
   EXPECT_THAT(findings[0].tids, ElementsAre(102, 103, 101));
-  EXPECT_EQ(findings[0].stacks.size(), 3);
+  ASSERT_EQ(findings[0].stacks.size(), 3);
+  EXPECT_EQ(findings[0].stacks[0].role, "holds 0xa0 and waits for 0xb0, held by 103");
   EXPECT_THAT(
       findings[0].text,
       AllOf(HasSubstr("thread 102 \"t\" holds mutex 0xa0 and waits for 0xb0 in pay (bank.c:9)"),

@@ -5,13 +5,15 @@ const BROWSERS = {
   chromium: {
     // Puppeteer itself turns background networking off. Root cannot have the sandbox.
     args: ["--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND",
-      "--disable-features=BackForwardCache", ...(process.getuid() === 0 ? ["--no-sandbox"] : [])],
+      "--no-proxy-server", "--disable-features=BackForwardCache",
+      ...(process.getuid() === 0 ? ["--no-sandbox"] : [])],
   },
   firefox: {
     browser: "firefox",
     extraPrefsFirefox: {
-      // It has no one switch for its background traffic. Without names, it reaches no server.
+      // It has no one switch for its background traffic. Without names or a proxy, it has none.
       "network.dns.disabled": true,
+      "network.proxy.type": 0,
       // Back then loads the page anew, as it does once a page has left the cache.
       "browser.sessionhistory.max_total_viewers": 0,
     },
