@@ -75,6 +75,7 @@ PathId CallPaths::of(StackId stack) {
   }
   for (const FrameId frame : kept) {
     path = extend(path, labeller_.label(frame), interfaces_[index_of(frame)], partial);
+    if (profile_.frames[frame].guessed) guessed_.insert(path);
   }
   known = path;
   return path;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -46,6 +47,8 @@ class CallPaths {
   const Path& operator[](PathId id) const { return paths_[id]; }
   size_t size() const { return paths_.size(); }
   const std::string& label(PathId id) const { return labeller_.text(paths_[id].label); }
+  // Whether its last frame was guessed in any of the stacks that `of` has been given.
+  bool is_guessed(PathId id) const { return guessed_.contains(id); }
   // The longest path with which both begin.
   PathId common(PathId a, PathId b) const;
 
@@ -59,6 +62,7 @@ class CallPaths {
   std::vector<Interface> interfaces_;  // by frame
   Interned<Path, PathId> paths_;
   std::vector<std::optional<PathId>> of_stack_;
+  std::set<PathId> guessed_;
 };
 
 }  // namespace hotstack

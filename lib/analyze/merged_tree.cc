@@ -63,7 +63,7 @@ MergedTree merge_members(const Profile& profile, const View& view, const Threads
     const uint32_t set =
         sets.emplace(std::move(visitors[index_of(path)]), sets.size()).first->second;
     tree.nodes.push_back({paths.label(path), parent, static_cast<uint32_t>(below.size()), set, last,
-                          paths[path].interface != Interface::none});
+                          paths[path].interface != Interface::none, paths.is_guessed(path)});
   }
   tree.sets.resize(sets.size());
   while (!sets.empty()) {

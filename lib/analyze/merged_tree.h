@@ -18,6 +18,7 @@ struct MergedTree {
     uint32_t set = 0;        // index in `sets`
     bool last = true;        // of its parent's children
     bool interface = false;  // classes do not look below it
+    bool guessed = false;    // in any of its samples
   };
 
   IdKind kind = IdKind::pid;

@@ -32,9 +32,9 @@ std::string without_type_arguments(std::string_view name) {
 
 // A clone, a closure or a library's version says nothing without what comes before it.
 bool stands_alone(std::string_view part) {
-  constexpr std::array<std::string_view, 11> kSuffixes = {
-      "cold", "part",   "isra",      "constprop", "llvm",    "lto_priv",
-      "func", "gowrap", "deferwrap", "abi",       "operator"};
+  constexpr std::array<std::string_view, 12> kSuffixes = {
+      "cold", "part",   "isra",      "constprop", "llvm",     "lto_priv",
+      "func", "gowrap", "deferwrap", "abi",       "operator", "so"};
   const size_t end = part.find_first_of(".0123456789(");
   return !part.empty() && end != 0 && part[0] != '{' &&
          std::ranges::count(kSuffixes, part.substr(0, end)) == 0;

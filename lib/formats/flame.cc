@@ -24,7 +24,7 @@ constexpr double kLetterWidth = 6.7;
 // Browsers grow slow with more elements than this.
 constexpr size_t kMostBoxes = 20000;
 // A taller picture hangs from its root, since its first screen would hold only its highest tips.
-constexpr int kMostUprightHeight = 640;
+constexpr int kMostUprightHeight = 480;
 
 struct FlameBox {
   LabelId label{};

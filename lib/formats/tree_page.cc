@@ -57,7 +57,8 @@ void write_page_nodes(const MergedTree& tree, size_t first_set, std::ostream& ou
     const std::string style =
         fmt::format(" style=\"background:#{:06x}\"", colour_of_set(first_set + node.set));
     const std::string row = id_chip(tree.ids(node.set), style, i == 0 || node.set != parent.set) +
-                            " " + markup_text(node.label);
+                            " " + markup_text(node.label) +
+                            (node.guessed ? " <small>(guessed)</small>" : "");
     const bool door = node.interface && !inside[node.parent];
     inside[i] = node.interface || inside[node.parent];
     const bool branch = i > 0 && parent.children > 1;

@@ -78,6 +78,9 @@ for (const words of [["svg"], ["svg", ...againstServer], ["html", ...againstServ
     assert.ok(await isOnScreen(page, "leaf ("));
     assert.ok((await boxOf(page, "#search")).y >= 0);
   });
+  pageTest(`${words.slice(0, 2).join(" ")} shows its root in a low window`,
+    [...words, profiles.spike], async (page) => assert.ok(await isOnScreen(page, "all (")),
+    { width: 1240, height: 600 });
 }
 
 for (const words of [[], ["-t", "--reverse"], againstServer]) {

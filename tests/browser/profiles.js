@@ -75,7 +75,8 @@ export const deadlock = file("deadlock.json", savedProfile([
 
 export const job = file("job.json", savedProfile(
   [2, 0, 1].map((rank, process) =>
-    ({ process, tid: 50 + process, name: "solver", runs: [[["main"], 10 + rank, "running"]] })),
+    ({ process, tid: 50 + process, name: "solver", runs: [
+      [[{ function: "main", guessed: true }, "solve"], 10 + rank, "running"]] })),
   { processes: [2, 0, 1].map((rank, process) => ({ pid: 50 + process, name: "solver",
     facts: { environment: [{ name: "PMI_RANK", value: `${rank}` }] } })) }));
 
@@ -85,6 +86,8 @@ export const many = file("many",
 export const deep = file("deep", `${"f;".repeat(20000)}leaf 1\n`);
 export const tall =
   file("tall", `main;wide 90\nmain;${"f;".repeat(200)}leaf;${"g;".repeat(99)}g 10\n`);
+// Upright, it would have its wide frames just below the edge of a laptop's window.
+export const spike = file("spike", `main;wide 999\nmain;${"f;".repeat(27)}leaf 1\n`);
 
 // Each name, and what a frame of 24 columns shows of it.
 export const LONG_NAMES = [
@@ -98,6 +101,7 @@ export const LONG_NAMES = [
   ["ns::Thing::operator<<(a::B)", "…Thing::operator<<(a::B)"],
   ["Thread._bootstrap_inner (threading.py)", "Thread._bootstrap_inner"],
   ["rebuild_the_whole_index.part.0", "rebuild_the_whole_index…"],
+  ["libboost_filesystem.so.1.74.0", "libboost_filesystem.so.…"],
   ["libstdc++.so.6.0.30+0xd4490", "libstdc++.so.6.0.30+0xd…"],
 ];
 export const longNames = file("names",

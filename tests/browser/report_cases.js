@@ -47,6 +47,11 @@ pageTest("ranks are labelled as ranks, in their order", ["html", profiles.job], 
   assert.equal(await threadTip(page, 3, 20), "rank 2: solver (50)");
 });
 
+pageTest("the merged tree marks guessed frames", ["html", profiles.job], async (page) => {
+  assert.deepEqual(await texts(page, "#merged h3 ~ div"),
+    ["3:[0-2] /", "3:[0-2] main (guessed)", "3:[0-2] solve"]);
+});
+
 const hostile = ["html", profiles.hostile, "-t", "--exclude", "<img src=y>"];
 pageTest("names stay text in the page", hostile, async (page) => {
   const name = profiles.HOSTILE_SHOWN;

@@ -29,7 +29,7 @@ function withoutTypeArguments(name) {
 
 // A clone, a closure or a library's version says nothing without what comes before it.
 const NO_NAME_ALONE =
-  /^(\{|(cold|part|isra|constprop|llvm|lto_priv|func|gowrap|deferwrap|abi|operator)?([.\d(]|$))/;
+  /^(\{|(cold|part|isra|constprop|llvm|lto_priv|func|gowrap|deferwrap|abi|operator|so)?([.\d(]|$))/;
 
 // Where `name` can begin, as it loses its packages, namespaces and classes.
 function scopeStarts(name) {
