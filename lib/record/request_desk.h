@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "capture/ptrace/sentry.h"
-#include "record/sampler.h"
+#include "record/sampler/sampler.h"
 
 namespace hotstack {
 

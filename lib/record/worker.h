@@ -7,7 +7,7 @@
 #include "os/fd.h"
 #include "record/guest/share.h"
 #include "record/options.h"
-#include "record/sampler.h"
+#include "record/sampler/sampler.h"
 #include "target/target.h"
 
 namespace hotstack {

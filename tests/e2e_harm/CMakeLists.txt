@@ -10,4 +10,5 @@ hotstack_target(checked_for_leaks checked_for_leaks.c FLAGS -fsanitize=address)
 
 add_test(NAME Soak.OfSamples COMMAND python3 "${PROJECT_SOURCE_DIR}/scripts/soak_samples.py"
   --build "${PROJECT_BINARY_DIR}" --samples 5000 --rate 1000 --rights all neither)
-set_tests_properties(Soak.OfSamples PROPERTIES LABELS e2e TIMEOUT 180 SKIP_RETURN_CODE 77)
+set_tests_properties(Soak.OfSamples PROPERTIES LABELS e2e TIMEOUT 180 RUN_SERIAL ON
+  SKIP_RETURN_CODE 77)

@@ -13,8 +13,8 @@ TEST(OtherKernel, DebiansOwnKeepsThePromisesToo) {
   const std::string tests =
       "*Unnoticed.ByCallsThatFail*:*Unnoticed.ByWritesThatWait/proof:*Stacks.OfASpinnerAre*";
   Child guest({HOTSTACK_GUEST, HOTSTACK_BUILD_DIR "/kernels",
-               "CI=true " + self + " --gtest_filter='" + tests + "'", self, kHotstack,
-               target_path("confined"), target_path("cuttable"), target_path("shapes")});
+               "CI=true " + self + " --gtest_color=no --gtest_filter='" + tests + "'", self,
+               kHotstack, target_path("confined"), target_path("cuttable"), target_path("shapes")});
   const Outcome outcome = guest.finish(std::chrono::minutes(8));
   EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
   EXPECT_THAT(outcome.out, testing::HasSubstr("[  PASSED  ] 9 tests"));

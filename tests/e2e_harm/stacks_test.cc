@@ -22,7 +22,7 @@ TEST_P(Stacks, OfASpinnerAreWholeHoweverDeep) {
     const RunningTarget target("shapes", {shape, "spin"});
     const Sampled sampled = sample(target);
     EXPECT_EQ(sampled.running.count(frames), 60U) << sampled.running;
-    EXPECT_THAT(sampled.warnings, Not(HasSubstr("stack")));
+    EXPECT_THAT(sampled.warnings, Not(HasSubstr(" stack")));
     const Outcome dump = run(hotstack() + Arguments{"dump", target.id(), "-f", "folded"});
     EXPECT_EQ(Folded(dump.out).count(frames), 1U) << dump.out << dump.err;
   }

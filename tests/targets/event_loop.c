@@ -97,7 +97,7 @@ int main(int argc, char** argv) {
   }
   static int ends[2];
   if (busy) {
-    socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+    socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends);
     write(ends[0], "", 1);
     start_thread_at(in_ping_pong, &ends[0]);
     start_thread_at(in_ping_pong, &ends[1]);

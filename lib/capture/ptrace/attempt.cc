@@ -174,7 +174,7 @@ void Attempt::read_context_switch() {
 bool Attempt::listen(const ProcStat& stat) {
   Tracee tracee(precautions(stat));
   const Result<bool> came =
-      tracee.listen(stop_->thread.tid(), stat.ignored_signals, woke_ + kListeningTime);
+      tracee.listen(stop_->thread.tid(), stat.ignored_signals, kListeningTime);
   if (!came) {
     answer_.snapshot = came.error();
     return tracee.release();

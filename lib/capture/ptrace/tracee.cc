@@ -110,11 +110,11 @@ bool Tracee::resume_call(const user_regs_struct& cut, const Repair& repair,
   return !late;
 }
 
-Result<bool> Tracee::listen(pid_t tid, uint64_t wanted, Instant until) {
+Result<bool> Tracee::listen(pid_t tid, uint64_t wanted, Nanos time) {
   const Interrupter interrupter(kDeadlineCheck);
   if (!interrupter) return Errno{EAGAIN};
   if (const Errno error = seize(tid); error.code != 0) return error;
-  while (Clock::now() < until) {
+  for (const Instant until = Clock::now() + time; Clock::now() < until;) {
     const Event event = await_event();
     if (event == Event::none) continue;
     if (event != Event::signal) return Errno{EINTR};

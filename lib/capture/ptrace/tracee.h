@@ -45,8 +45,8 @@ class Tracee {
                    const std::atomic<Instant>& deadline);
 
   // Instead of `interrupt`: stays attached without a stop, and passes signals on. Returns whether
-  // one of `wanted` came before `until`. Bit N-1 stands for signal N.
-  Result<bool> listen(pid_t tid, uint64_t wanted, Instant until);
+  // one of `wanted` came within `time`. Bit N-1 stands for signal N.
+  Result<bool> listen(pid_t tid, uint64_t wanted, Nanos time);
 
   // Lets the thread go, with the signal that it was about to get. If this fails the thread is not
   // stopped, and the caller must exit: that lets it go unwoken, or hands it back to its parent.

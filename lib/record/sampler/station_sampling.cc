@@ -13,7 +13,9 @@ namespace hotstack {
 namespace {
 
 constexpr Nanos kLookInterval = std::chrono::milliseconds(20);
-constexpr Nanos kRefusalTime = std::chrono::seconds(1);
+// A tracer may be there for a moment or for good, so each pause is twice the last.
+constexpr Nanos kShortestPause = std::chrono::milliseconds(10);
+constexpr Nanos kLongestPause = std::chrono::seconds(1);
 constexpr Nanos kKernelLoop = std::chrono::milliseconds(5);
 // A stop that a stall made long says nothing about what the next will cost.
 constexpr Nanos kLargestCharge = std::chrono::milliseconds(3);
@@ -61,7 +63,10 @@ std::shared_ptr<Stop> StationSampling::take_done() {
   std::shared_ptr<Stop> stop = std::exchange(order_, std::nullopt)->stop;
   const StopAnswer& answer = stop->answer;
   process_.all.ticker.charge(stop->cpu, std::min(answer.cost, kLargestCharge));
-  if (answer.held) process_.send(message::Stopped{*answer.held});
+  if (answer.held) {
+    process_.send(message::Stopped{*answer.held});
+    pause_ = {};
+  }
   if (answer.method == Method::preempt) ++unknown_stacks_;
   if (answer.snapshot && answer.method != Method::proc) unknown_stacks_ = 0;
   return stop;
@@ -79,8 +84,9 @@ bool StationSampling::meet_refusal() {
   // A main thread that an exec has ended refuses too, and its id is then a live thread's.
   const bool explained = status->tracer != 0 || process_.refused || filtered_calls().ptrace;
   if (++refusals_ < (explained ? kMostRefusals : kMostUnexplainedRefusals)) return true;
-  no_stop_until_ = Clock::now() + kRefusalTime;
   refused_ = status->tracer == 0;
+  pause_ = refused_ ? kLongestPause : std::clamp(2 * pause_, kShortestPause, kLongestPause);
+  no_stop_until_ = Clock::now() + pause_;
   if (holder.process != 0) {
     process_.all.walk.warn(
         fmt::format("{} (pid {}) traces process {}, so its running threads are sampled as with "

@@ -48,6 +48,7 @@ class StationSampling {
   std::optional<Order> order_;
   int unknown_stacks_ = 0;  // in a row
   int refusals_ = 0;        // likewise
+  Nanos pause_{};           // after the latest of those
   Instant no_stop_until_{};
   bool refused_ = false;
 };

@@ -1,4 +1,4 @@
-#include "record/sampler.h"
+#include "record/sampler/sampler.h"
 
 #include <sched.h>
 #include <unistd.h>
