@@ -11,8 +11,8 @@ from pathlib import Path
 
 # The programs of tests/e2e_harm, and the kinds of each.
 TARGETS = [("cuttable", kind) for kind in
-           "pipe writev send sendmsg tcp terminal waitall zero getrandom sendfile copy file "
-           "fallocate tcdrain recvmmsg".split()]
+           "pipe writev send sendmsg tcp terminal waitall zero readv getrandom sendfile copy "
+           "file fallocate tcdrain recvmmsg".split()]
 TARGETS += [("touchy", kind) for kind in ["winch", "child", "quiet", "realtime"]]
 TARGETS += [("touchy_tracer", kind) for kind in ["attach", "traceme"]]
 RIGHTS = ["all", "proof", "perf", "neither"]

@@ -86,10 +86,17 @@ user_regs_struct with_result(user_regs_struct stopped, int64_t result) {
   return stopped;
 }
 
-user_regs_struct restarting(user_regs_struct stopped, const std::array<uint64_t, 6>& arguments) {
+user_regs_struct restarting(const user_regs_struct& stopped) {
+  return with_result(stopped, kRestartUnlessHandled);
+}
+
+user_regs_struct calling(user_regs_struct stopped, int number,
+                         const std::array<uint64_t, 6>& arguments) {
+  constexpr uint64_t kSyscallInstructionSize = 2;
   user_regs_struct& r = stopped;
   std::tie(r.rdi, r.rsi, r.rdx, r.r10, r.r8, r.r9) = std::tuple_cat(arguments);
-  return with_result(stopped, kRestartUnlessHandled);
+  r.rip -= kSyscallInstructionSize;
+  return with_result(stopped, number);
 }
 
 KernelEntry kernel_entry_at(std::string_view function) {

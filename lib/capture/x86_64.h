@@ -53,7 +53,10 @@ std::array<uint64_t, 6> arguments_of(const Registers& registers);
 
 user_regs_struct with_result(user_regs_struct stopped, int64_t result);
 // Registers with which the kernel makes that call again, unless a signal's handler runs first.
-user_regs_struct restarting(user_regs_struct stopped, const std::array<uint64_t, 6>& arguments);
+user_regs_struct restarting(const user_regs_struct& stopped);
+// Registers with which the thread makes another call from the same place.
+user_regs_struct calling(user_regs_struct stopped, int number,
+                         const std::array<uint64_t, 6>& arguments);
 
 // How user code enters the kernel, by the outermost functions of a kernel stack.
 enum class KernelEntry : uint8_t { none, system_call, interrupt, fault };

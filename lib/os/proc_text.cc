@@ -133,7 +133,9 @@ std::optional<Schedstat> parse_schedstat(std::string_view text) {
 std::optional<ProcIo> parse_io(std::string_view text) {
   if (!number_after(text, "rchar:")) return std::nullopt;
   const auto number = [&](std::string_view key) { return number_after(text, key).value_or(0); };
-  return ProcIo{{number("syscr:"), number("rchar:")}, {number("syscw:"), number("wchar:")}};
+  return ProcIo{{number("syscr:"), number("rchar:")},
+                {number("syscw:"), number("wchar:")},
+                number("write_bytes:")};
 }
 
 std::optional<ProcSyscall> parse_syscall(std::string_view text) {

@@ -82,6 +82,7 @@ struct ProcIo {
 
   Transfers read;
   Transfers written;
+  uint64_t bytes_for_disks = 0;  // of those written
 };
 std::optional<ProcIo> parse_io(std::string_view text);
 

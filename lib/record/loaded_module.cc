@@ -83,12 +83,13 @@ std::optional<FileRange> LoadedModule::symbol(const std::string& name) {
 }
 
 bool LoadedModule::links_to(const std::string& name) {
-  return read([ending = name + '\0'](Parts& parts) {
-           // The linker stores a name that ends another one only once.
-           const Section* names = parts.file->section(".dynstr");
-           return names != nullptr && names->bytes.find(ending) != std::string_view::npos;
-         })
-      .value_or(false);
+  if (const auto known = links_.find(name); known != links_.end()) return known->second;
+  const auto linked = read([ending = name + '\0'](Parts& parts) {
+    // The linker stores a name that ends another one only once.
+    const Section* names = parts.file->section(".dynstr");
+    return names != nullptr && names->bytes.find(ending) != std::string_view::npos;
+  });
+  return linked && (links_[name] = *linked);
 }
 
 }  // namespace hotstack

@@ -86,6 +86,7 @@ class LoadedModule {
   size_t names_hash_ = 0;
   std::unordered_map<uint64_t, const UnwindRule*> rules_;
   std::unordered_map<std::string, std::optional<FileRange>> symbols_;
+  std::unordered_map<std::string, bool> links_;
 };
 
 }  // namespace hotstack

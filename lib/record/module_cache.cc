@@ -33,6 +33,7 @@ size_t hash_symbol_names(const ElfFile& file) {
 // Fills in the file if `candidate` is the one that is mapped.
 bool adopt(Result<Fd> candidate, Via via, const MappedFile& mapped, LoadedModule::Opened& opened) {
   struct stat info {};
+  opened.source.out_of_descriptors |= !candidate && candidate.error().code == EMFILE;
   if (!candidate || fstat(candidate->get(), &info) != 0) return false;
   auto fd = std::make_shared<const Fd>(std::move(*candidate));
   std::unique_ptr<ElfFile> file = ElfFile::open(fd);

@@ -26,7 +26,8 @@ uint32_t Places::in_module(const LoadedModule& module, uint64_t address, Renamer
   if (new_module) {
     known->second.id = ModuleId(modules_.size() - 1);
     outbox_.send(message::ModuleSeen{{path, module.build_id()}});
-    if (module.has_file() && !module.source()->file && path.starts_with('/')) {
+    const ModuleSource& source = *module.source();
+    if (module.has_file() && !source.file && !source.out_of_descriptors && path.starts_with('/')) {
       outbox_.send(message::Warning{
           fmt::format("{} is deleted, replaced or closed to this user, so it is read from memory "
                       "and may lack names; with CAP_SYS_ADMIN (sudo, docker exec --privileged) it "

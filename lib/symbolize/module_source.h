@@ -17,6 +17,7 @@ struct ModuleSource {
   std::string image;                    // copied from the target's memory, as the vdso is
   std::shared_ptr<const RootDir> root;  // the target's; may be null
   uint64_t image_address = 0;           // where `image` began in the target
+  bool out_of_descriptors = false;      // we were, and that is why there is no `file`
 
   std::unique_ptr<ElfFile> open() const {
     return file ? ElfFile::open(file) : ElfFile::from_image(image, image_address);

@@ -67,6 +67,10 @@ TEST(Output, SparesTheScriptOfARunningTarget) {
   Child job({"python3", script});
   job.await();
   expect_spared({kHotstack, "-n", "5", "-f", "text", "-o", script, job.id()}, script);
+  const std::string shell_script = folder.write("job.sh", "echo ready; read line\n");
+  Child shell({"env", "-C", folder.path(), "sh", "job.sh"});
+  shell.await();
+  expect_spared({kHotstack, "-n", "5", "-f", "text", "-o", shell_script, shell.id()}, shell_script);
 }
 
 TEST(Output, IsWrittenThroughLinksThatLeadNowhereYet) {

@@ -43,7 +43,7 @@ static void connect_by_tcp(void) {
 // Returns whether a peer has to serve the other end.
 static int open_ends(void) {
   int ends[2] = {-1, -1};
-  if (is("pipe") || is("writev")) pipe(ends);
+  if (is("pipe") || is("writev") || is("long")) pipe(ends);
   if (is("send") || is("sendmsg") || is("waitall")) socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
   if (is("recvmmsg")) socketpair(AF_UNIX, SOCK_DGRAM, 0, ends);
   if (is("terminal") || is("tcdrain")) {
@@ -55,7 +55,7 @@ static int open_ends(void) {
   ours = ends[1];
   if (is("tcp")) connect_by_tcp();
   if (theirs >= 0) return 1;
-  ours = is("zero") ? open("/dev/zero", O_RDONLY) : memfd_create("to", 0);
+  ours = is("zero") || is("readv") ? open("/dev/zero", O_RDONLY) : memfd_create("to", 0);
   theirs = memfd_create("from", 0);
   write(theirs, pattern, size);
   return 0;
@@ -69,7 +69,7 @@ static void be_peer(void) {
     if (is("waitall") || is("recvmmsg")) {
       count = write(theirs, expected, is("waitall") ? 1 << 16 : 64);
     } else {
-      count = read(theirs, scratch, 1 << 16);
+      count = read(theirs, scratch, is("long") ? 256 : 1 << 16);
       *garbled += count > 0 && memcmp(scratch, expected, count) != 0;
     }
   }
@@ -89,6 +89,7 @@ static ssize_t transfer(unsigned char* next) {
   off_t from = 0;
   off_t to = 0;
   if (is("writev")) return writev(ours, halves, 2);
+  if (is("readv")) return readv(ours, &(struct iovec){scratch, size}, 1);
   if (is("send")) return send(ours, next, size, 0);
   if (is("sendmsg")) return sendmsg(ours, &(struct msghdr){.msg_iov = halves, .msg_iovlen = 2}, 0);
   if (is("waitall")) return recv(ours, scratch, size, MSG_WAITALL);
@@ -131,17 +132,18 @@ static void* work(void* first) {
   for (;;) {
     const int64_t began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     tally(make_call());
-    compute(2 * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began));
+    if (!is("long")) compute(2 * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began));
   }
 }
 
 int main(int argc, char** argv) {
   if (argc < 2) return 2;
   kind = argv[1];
+  if (is("long")) size = (size_t)kBlock * 256;
   if (is("terminal")) size = kBlock / 16;
   if (is("sendfile") || is("copy") || is("fallocate") || is("file")) size = (size_t)kBlock * 4;
   pattern = malloc(size + kPeriod);
-  scratch = memset(malloc(size), 1, size);
+  scratch = memset(malloc(kBlock), 1, kBlock);
   for (size_t i = 0; i < size + kPeriod; ++i) pattern[i] = i % kPeriod;
   garbled = mmap(NULL, sizeof *garbled, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (open_ends() && fork_helper() == 0) be_peer();

@@ -1,9 +1,11 @@
 // touchy KIND: the main thread could notice even a stop in its own code.
 //   winch     it gets SIGWINCH, which it ignores, while another thread waits in epoll_wait
+//   late      the same, but only after 0.4 s
 //   child     the same with SIGCHLD
 //   quiet     the same with no signal, so that nothing could be noticed
 //   realtime  it wakes every millisecond under SCHED_FIFO, and counts the sleeps not its own
 //   setuid P  it starts the setuid program P, which is this one without arguments
+//   launch P  it computes for a moment and then becomes that program
 //   attach    a helper attaches to it all the time, as a crash reporter would once
 //   traceme   its children ask to be traced
 #include <sched.h>
@@ -31,10 +33,10 @@ static void* answer(void* unused) {
 
 FRAME void compute(int64_t nanoseconds) { compute_for(nanoseconds); }
 
-static void get_signals(int signal) {
+static void get_signals(int signal, int delay, int gap) {
   const pid_t self = getpid();
   if (signal != 0 && fork_helper() == 0) {
-    while (kill(self, signal) == 0) usleep(1000);
+    for (usleep(delay); kill(self, signal) == 0;) usleep(gap);
     _exit(0);
   }
   for (;; ++tries) compute(1000000);
@@ -108,11 +110,16 @@ int main(int argc, char** argv) {
   const char* kind = argv[1];
   start_thread_at(answer, NULL);
   say_ready();
-  if (strcmp(kind, "winch") == 0) get_signals(SIGWINCH);
-  if (strcmp(kind, "quiet") == 0) get_signals(0);
+  if (strcmp(kind, "winch") == 0) get_signals(SIGWINCH, 0, 1000);
+  if (strcmp(kind, "late") == 0) get_signals(SIGWINCH, 400000, 10000);
+  if (strcmp(kind, "quiet") == 0) get_signals(0, 0, 0);
   if (strcmp(kind, "child") == 0) start_children();
   if (strcmp(kind, "realtime") == 0) keep_deadlines();
   if (strcmp(kind, "setuid") == 0) run_for_ever(run_program, argv[2]);
+  if (strcmp(kind, "launch") == 0) {
+    compute(120000000);
+    return run_program(argv[2]);
+  }
 #ifdef USES_PTRACE
   if (strcmp(kind, "attach") == 0) be_attached_to();
   if (strcmp(kind, "traceme") == 0) run_for_ever(ask_to_be_traced, NULL);

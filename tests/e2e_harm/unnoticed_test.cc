@@ -29,7 +29,14 @@ TEST_P(Unnoticed, ByWritesThatWait) {
 }
 
 TEST_P(Unnoticed, ByLongReadsAndCopies) {
-  expect_no_fault("cuttable", {"waitall", "zero", "getrandom", "sendfile", "copy"});
+  expect_no_fault("cuttable", {"waitall", "zero", "readv", "getrandom", "sendfile", "copy"});
+}
+
+// No counter moves while it lasts, and it outlasts the recording.
+TEST_P(Unnoticed, ByOneLongWrite) {
+  RunningTarget target("cuttable", {"long"});
+  EXPECT_EQ(faults_under(hotstack() + Arguments{target.id(), "-d", "0.2"}, target, 1), 0);
+  EXPECT_EQ(faults_under(hotstack() + Arguments{"dump", target.id()}, target, 1), 0);
 }
 
 TEST_P(Unnoticed, ByCallsThatFailAtAnySignal) {
@@ -39,7 +46,7 @@ TEST_P(Unnoticed, ByCallsThatFailAtAnySignal) {
 // Nothing in the thread's past tells of these, so without a proof a stop does meet them.
 TEST_P(Unnoticed, ByAThreadsFirstCall) {
   for (const std::string kind :
-       {"terminal", "tcp", "waitall", "getrandom", "sendfile", "fallocate"}) {
+       {"terminal", "tcp", "writev", "waitall", "readv", "getrandom", "sendfile", "fallocate"}) {
     RunningTarget target("cuttable", {kind, "first"});
     const Arguments command = hotstack() + Arguments{target.id(), "-r", "2000", "-d", "0.6"};
     EXPECT_EQ(faults_under(command, target, 3), 0) << kind;
@@ -50,10 +57,18 @@ TEST_P(Unnoticed, ByThreadsBesideOneThatGetsIgnoredSignals) {
   expect_no_fault("touchy", {"winch", "child"});
 }
 
+// The first few can come within one stop, before anything could have told of them.
+TEST_P(Unnoticed, ByThemWhenTheSignalsBeginLater) {
+  RunningTarget target("touchy", {"late"});
+  const Arguments command = hotstack() + Arguments{target.id(), "-r", "1000", "-d", "1.5"};
+  EXPECT_LE(faults_under(command, target), 1);
+}
+
 TEST_P(Unnoticed, ByARealTimeLoop) { expect_no_fault("touchy", {"realtime"}); }
 
 TEST_P(Unnoticed, ByAProgramThatUsesPtrace) {
   expect_no_fault("touchy_tracer", {"attach", "traceme"}, {"--children"});
+  expect_no_fault("touchy_by_library", {"attach"}, {"--children"});
 }
 
 TEST_P(Unnoticed, ByALeakCheckAtExit) {
@@ -110,6 +125,11 @@ TEST(UnnoticedAsAnOrdinaryUser, ASetuidProgramKeepsItsPrivileges) {
         Arguments{target_path("confined"), rights} + user +
         Arguments{folder / "hotstack", target.id(), "--children", "-r", "5000", "-d", "1"};
     EXPECT_EQ(faults_under(command, target, 100), 0) << rights;
+    const Outcome launched =
+        run(Arguments{target_path("confined"), rights} + user +
+            Arguments{"sh", "-c", R"(sleep 1 | "$@")", "sh", folder / "hotstack", "--",
+                      folder / "starter", "launch", folder / "setuid"});
+    EXPECT_EQ(launched.status, 0) << rights << launched.err;
   }
 }
 

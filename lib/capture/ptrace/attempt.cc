@@ -13,7 +13,6 @@ namespace {
 
 // The longest that a thread is held while its memory does not come.
 constexpr Nanos kLongestHold = std::chrono::milliseconds(25);
-constexpr Nanos kListeningTime = std::chrono::milliseconds(100);
 
 DescriptorLookup descriptors_of(const ThreadFiles& thread) {
   return
@@ -21,13 +20,13 @@ DescriptorLookup descriptors_of(const ThreadFiles& thread) {
 }
 
 Repair repair_after(const Stop& stop, const user_regs_struct& stopped) {
-  if (syscall_of(stopped) < 0) return {};
+  if (syscall_of(stopped) < 0) return Repair::none;
   const KernelCall call = call_of(stopped);
   const DescriptorLookup descriptors = descriptors_of(stop.thread);
   // The next stop would cut it again, and fallocate would then never end.
   if (stop.situation.policy == StopPolicy::always &&
       can_be_cut(call, result_of(stopped), descriptors)) {
-    return {};
+    return Repair::none;
   }
   return repair_for(call, result_of(stopped), descriptors);
 }
@@ -174,7 +173,7 @@ void Attempt::read_context_switch() {
 bool Attempt::listen(const ProcStat& stat) {
   Tracee tracee(precautions(stat));
   const Result<bool> came =
-      tracee.listen(stop_->thread.tid(), stat.ignored_signals, kListeningTime);
+      tracee.listen(stop_->thread.tid(), stat.ignored_signals, stop_->listening);
   if (!came) {
     answer_.snapshot = came.error();
     return tracee.release();
@@ -190,7 +189,7 @@ Precautions Attempt::precautions(const ProcStat& stat) const {
   const bool was_running = stat.state == 'R' || answer_.method == Method::listen;
   return {[this, proven] { return !proven || has_not_run(); },
           [this, was_running](const user_regs_struct& stopped) {
-            return was_running && repair_after(*stop_, stopped).kind == Repair::Kind::restart;
+            return was_running && repair_after(*stop_, stopped) == Repair::restart;
           }};
 }
 
@@ -211,6 +210,7 @@ bool Attempt::stop_thread(const ProcStat& stat) {
 
 template <class Attachment>
 bool Attempt::stop_and_copy(Attachment& tracee, const ProcStat& stat) {
+  const Instant attached = Clock::now();
   const Errno error = tracee.interrupt(stop_->thread.tid());
   stop_->interrupted = error.code == 0;
   const Instant asked = Clock::now();
@@ -248,6 +248,7 @@ bool Attempt::stop_and_copy(Attachment& tracee, const ProcStat& stat) {
   const Instant finished = Clock::now();
   const bool detached = tracee.release();
   answer_.held = (copied - taken) + (Clock::now() - finished);
+  answer_.attached = Clock::now() - attached;
   answer_.cost = *answer_.held + std::min<Nanos>(asked - woke_, std::chrono::microseconds(100));
   return detached;
 }
@@ -255,14 +256,20 @@ bool Attempt::stop_and_copy(Attachment& tracee, const ProcStat& stat) {
 // The last resort, for a stop that was misjudged. Under the sentry there is no `tracee`.
 void Attempt::finish_call(Tracee* tracee, const user_regs_struct& stopped) {
   if (syscall_of(stopped) < 0 || stop_->situation.policy == StopPolicy::always) return;
-  answer_.met_cuttable_call =
-      can_be_cut(call_of(stopped), result_of(stopped), descriptors_of(stop_->thread));
+  const ThreadFiles& thread = stop_->thread;
+  const KernelCall call = call_of(stopped);
+  const int64_t result = result_of(stopped);
+  answer_.met_cuttable_call = can_be_cut(call, result, descriptors_of(thread));
   if (!answer_.met_cuttable_call) return;
-  const Repair repair = repair_after(*stop_, stopped);
-  if (repair.kind != Repair::Kind::resume) return;
+  if (may_be_short_for_good(call, result, descriptors_of(thread))) ++board_.calls_cut;
+  if (repair_after(*stop_, stopped) != Repair::resume) return;
+  const std::vector<CallPart> rest = rest_of(call, result, [&](AddressRange range) {
+    return thread.process().read_bytes(thread.tid(), range);
+  });
+  if (rest.empty()) return;
   ++board_.calls_resuming;
   const bool whole = tracee != nullptr && board_.closes.load() == Instant::max() &&
-                     tracee->resume_call(stopped, repair, board_.closes);
+                     tracee->resume_call(stopped, rest, board_.closes);
   if (!whole) ++board_.calls_cut;
   --board_.calls_resuming;
 }

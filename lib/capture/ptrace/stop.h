@@ -25,6 +25,7 @@ struct StopAnswer {
   std::optional<Schedstat> asleep;  // set if the thread was found asleep, and so left alone
   std::optional<Nanos> held;        // how long the thread was stopped
   Nanos cost{};                     // the time taken from its CPU
+  Nanos attached{};                 // for the stop, and so with the wait for it
   bool met_cuttable_call = false;
   IgnoredSignals ignored_signals = IgnoredSignals::unknown;
 };
@@ -47,6 +48,7 @@ struct Stop {
   // If set, there is no stop unless `children_near` still says this.
   std::optional<std::string> children;
   std::shared_ptr<const PerfStream> context_switches;
+  Nanos listening{};  // for Method::listen
 
   std::atomic<bool> interrupted = false;  // from now on, the thread runs no user code
   StopAnswer answer;

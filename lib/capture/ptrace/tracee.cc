@@ -1,6 +1,7 @@
 #include "capture/ptrace/tracee.h"
 
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,12 +17,13 @@ namespace hotstack {
 namespace {
 
 constexpr Nanos kDeadlineCheck = std::chrono::milliseconds(10);
+constexpr Nanos kListeningCheck = std::chrono::milliseconds(4);
 constexpr int kSystemCallTrap = SIGTRAP | 0x80;
 
 }  // namespace
 
 void restart_call(pid_t tid, const user_regs_struct& stopped) {
-  const user_regs_struct again = restarting(stopped, call_of(stopped).arguments);
+  const user_regs_struct again = restarting(stopped);
   ptrace(PTRACE_SETREGS, tid, nullptr, &again);
 }
 
@@ -82,42 +84,47 @@ Result<user_regs_struct> Tracee::await_stop() {
   return read_registers_and_restart();
 }
 
-bool Tracee::resume_call(const user_regs_struct& cut, const Repair& repair,
-                         const std::atomic<Instant>& deadline) {
-  const Interrupter interrupter(kDeadlineCheck);
-  if (!interrupter) return false;
-  const int64_t done = result_of(cut);
-  std::array<uint64_t, 6> arguments = call_of(cut).arguments;
-  arguments[repair.count] -= done;
-  if (repair.buffer) arguments[*repair.buffer] += done;
-  user_regs_struct registers = restarting(cut, arguments);
+// Its result, or 0 if it failed or another stop came first.
+uint64_t Tracee::make_call(user_regs_struct registers, const std::atomic<Instant>& deadline) {
   ptrace(PTRACE_SETREGS, tid_, nullptr, &registers);
-
   // The thread stops as it enters the call and as it leaves. Any other stop comes before the entry.
-  bool late = false;
   Event event = Event::system_call;
   for (int stops = 0; stops < 2 && event == Event::system_call; ++stops) {
     ptrace(PTRACE_SYSCALL, tid_, nullptr, nullptr);
     while ((event = await_event()) == Event::none) {
-      late = Clock::now() >= deadline.load();
-      if (late) ptrace(PTRACE_INTERRUPT, tid_, nullptr, nullptr);
+      if (Clock::now() >= deadline.load()) ptrace(PTRACE_INTERRUPT, tid_, nullptr, nullptr);
     }
   }
   const bool made =
       event == Event::system_call && ptrace(PTRACE_GETREGS, tid_, nullptr, &registers) == 0;
-  registers = with_result(cut, done + (made ? std::max<int64_t>(result_of(registers), 0) : 0));
+  return made ? std::max<int64_t>(result_of(registers), 0) : 0;
+}
+
+bool Tracee::resume_call(const user_regs_struct& cut, std::span<const CallPart> rest,
+                         const std::atomic<Instant>& deadline) {
+  const Interrupter interrupter(kDeadlineCheck);
+  if (!interrupter) return false;
+  int64_t done = result_of(cut);
+  const bool whole = std::ranges::all_of(rest, [&](const CallPart& part) {
+    const int number = part.as_write ? SYS_write : syscall_of(cut);
+    const uint64_t result = make_call(calling(cut, number, part.arguments), deadline);
+    done += static_cast<int64_t>(result);
+    return result == part.size;
+  });
+  const user_regs_struct registers = with_result(cut, done);
   ptrace(PTRACE_SETREGS, tid_, nullptr, &registers);
-  return !late;
+  return whole || Clock::now() < deadline.load();
 }
 
 Result<bool> Tracee::listen(pid_t tid, uint64_t wanted, Nanos time) {
-  const Interrupter interrupter(kDeadlineCheck);
+  const Interrupter interrupter(kListeningCheck);
   if (!interrupter) return Errno{EAGAIN};
   if (const Errno error = seize(tid); error.code != 0) return error;
   for (const Instant until = Clock::now() + time; Clock::now() < until;) {
     const Event event = await_event();
     if (event == Event::none) continue;
-    if (event != Event::signal) return Errno{EINTR};
+    // After a crash, a reporter may want to attach.
+    if (event != Event::signal || signal_ == SIGSEGV || signal_ == SIGABRT) return Errno{EINTR};
     if (signal_ < 32 && (wanted >> (signal_ - 1) & 1) != 0) return true;
     ptrace(PTRACE_CONT, tid_, nullptr, uintptr_t(std::exchange(signal_, 0)));
   }

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <functional>
 #include <optional>
+#include <span>
 
 #include "capture/safety/calls.h"
 #include "os/clock.h"
@@ -41,7 +42,7 @@ class Tracee {
 
   // Has the stopped thread make the rest of a call that the stop has cut, and stops it again with
   // the result of the whole. False if `deadline` came first, and the call stays short.
-  bool resume_call(const user_regs_struct& cut, const Repair& repair,
+  bool resume_call(const user_regs_struct& cut, std::span<const CallPart> rest,
                    const std::atomic<Instant>& deadline);
 
   // Instead of `interrupt`: stays attached without a stop, and passes signals on. Returns whether
@@ -59,6 +60,7 @@ class Tracee {
   // `none` if a signal of our own ends the wait.
   Event await_event();
   Result<user_regs_struct> read_registers_and_restart();
+  uint64_t make_call(user_regs_struct registers, const std::atomic<Instant>& deadline);
 
   const Precautions precautions_;
   pid_t tid_ = 0;

@@ -1,5 +1,6 @@
 #include "capture/safety/call_signs.h"
 
+#include <algorithm>
 #include <climits>
 #include <utility>
 
@@ -11,10 +12,14 @@ constexpr Nanos kTimeOfPageFault = std::chrono::microseconds(2);
 // A thread that often waits in cuttable calls would have been seen in one by then.
 constexpr uint64_t kTellingSleeps = 16;
 
-// Whether the calls between two readings moved more than PIPE_BUF each, on average.
-bool were_large(const ProcIo::Transfers& before, const ProcIo::Transfers& after) {
-  return after.calls > before.calls &&
-         after.bytes - before.bytes > (after.calls - before.calls) * PIPE_BUF;
+ProcIo::Transfers operator-(const ProcIo::Transfers& after, const ProcIo::Transfers& before) {
+  if (after.calls < before.calls || after.bytes < before.bytes) return {};
+  return {after.calls - before.calls, after.bytes - before.bytes};
+}
+
+// Whether they moved more than PIPE_BUF each, on average.
+bool were_large(const ProcIo::Transfers& transfers) {
+  return transfers.calls > 0 && transfers.bytes > transfers.calls * PIPE_BUF;
 }
 
 }  // namespace
@@ -26,9 +31,18 @@ void CallSigns::note(const ThreadCounters& counters, Instant now) {
     timed_ = counters;
     return;
   }
-  const bool counted = before.io && counters.io;
-  if (!counted || were_large(before.io->read, counters.io->read)) large_reads_ = now;
-  if (!counted || were_large(before.io->written, counters.io->written)) large_writes_ = now;
+  if (before.io && counters.io) {
+    const ProcIo::Transfers read = counters.io->read - before.io->read;
+    ProcIo::Transfers written = counters.io->written - before.io->written;
+    if (were_large(read)) large_reads_ = now;
+    // sendfile and copy_file_range count as both a read and a write.
+    if (were_large(read) && read.bytes == written.bytes) copies_ = now;
+    written.bytes -=
+        std::min(written.bytes, counters.io->bytes_for_disks - before.io->bytes_for_disks);
+    if (were_large(written)) large_writes_ = now;
+  } else {
+    large_reads_ = large_writes_ = copies_ = now;
+  }
   if (counters.sleeps > before.sleeps) sleep_ = now;
 
   // The kernel counts these in steps of 10 ms, and a single step may be an interrupt's.
@@ -50,14 +64,13 @@ Signs CallSigns::judge(const DescriptorKinds& descriptors, Instant now) const {
   if (!watched_since_ || now - *watched_since_ < kWatch) return Signs::too_early;
 
   // A transfer through a stream is cut only when it has to wait. Calls on sockets are not counted
-  // as reads or writes, and show only as kernel time.
+  // as reads or writes, nor is a call that has yet to end. Those show only as kernel time.
+  const bool uncounted = recent(kernel_time_) && harmless_sleeps_ < kTellingSleeps;
   const bool waits_in_transfers =
-      recent(sleep_) &&
-      ((recent(large_writes_) && descriptors.blocking_output) ||
-       (recent(kernel_time_) && descriptors.blocking_socket && harmless_sleeps_ < kTellingSleeps));
-  // sendfile and copy_file_range count as both a read and a write.
-  const bool copies_in_kernel = recent(large_reads_) && recent(kernel_time_) &&
-                                (descriptors.generator || recent(large_writes_));
+      recent(sleep_) && (((recent(large_writes_) || uncounted) && descriptors.blocking_output) ||
+                         (uncounted && descriptors.blocking_socket));
+  const bool copies_in_kernel =
+      recent(kernel_time_) && (recent(copies_) || (recent(large_reads_) && descriptors.generator));
   const bool event_loop = waits_for_events_ && descriptors.nonblocking_socket;
   if (!event_loop && (waits_in_transfers || copies_in_kernel)) return Signs::cuttable_calls;
   return recent(sleep_) ? Signs::harmless_calls : Signs::never_sleeps;

@@ -28,6 +28,7 @@ class CallSigns {
 
   void note(const ThreadCounters& counters, Instant now);
   void saw_asleep(bool in_cuttable_call, Instant now);
+  void saw_in_kernel(Instant now) { kernel_time_ = now; }
   void saw_event_wait() { waits_for_events_ = true; }
   // A stop has met a cuttable call, so the counters do not tell for this thread.
   void misjudged() { misjudged_ = true; }
@@ -40,7 +41,8 @@ class CallSigns {
   ThreadCounters timed_;  // when its share of kernel time was last worked out
   // When each was last seen.
   std::optional<Instant> large_reads_;
-  std::optional<Instant> large_writes_;
+  std::optional<Instant> large_writes_;  // other than to a disk
+  std::optional<Instant> copies_;
   std::optional<Instant> sleep_;
   std::optional<Instant> kernel_time_;
   std::optional<Instant> cuttable_call_;

@@ -2,12 +2,15 @@
 // as far as the call can tell.
 #pragma once
 
-#include <cstddef>
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "capture/safety/descriptors.h"
+#include "os/address.h"
 #include "profile/thread.h"
 
 namespace hotstack {
@@ -30,18 +33,25 @@ bool minds_being_woken(const KernelCall& call, const DescriptorLookup& descripto
 bool is_event_wait(const KernelCall& call);
 
 // How to finish a call that a stop has ended early.
-struct Repair {
-  enum class Kind : uint8_t {
-    none,
-    restart,  // make it again as it was
-    resume,   // make it again for the rest, and add up the results
-  };
-
-  Kind kind = Kind::none;
-  // For `resume`: the arguments that have to change.
-  size_t count = 0;
-  std::optional<size_t> buffer;
+enum class Repair : uint8_t {
+  none,
+  restart,  // make it again as it was
+  resume,   // make the calls of `rest_of`, and add up the results
 };
 Repair repair_for(const KernelCall& call, int64_t result, const DescriptorLookup& descriptor);
+
+// Whether it is one of the few that have no repair, and whose result does not show if it was cut.
+bool may_be_short_for_good(const KernelCall& call, int64_t result,
+                           const DescriptorLookup& descriptor);
+
+struct CallPart {
+  std::array<uint64_t, 6> arguments{};
+  uint64_t size = 0;      // its result, if it is whole
+  bool as_write = false;  // else it is the same call as the one that was cut
+};
+// What is left of a call that can be resumed, once `done` bytes have gone. The target's memory must
+// stay as it is, so the rest of a vector's element takes a call of its own.
+std::vector<CallPart> rest_of(const KernelCall& call, uint64_t done,
+                              const std::function<std::string(AddressRange)>& read_memory);
 
 }  // namespace hotstack

@@ -18,9 +18,9 @@ Method judge_stop(const Situation& s, Method otherwise) {
     if (s.sensitive() && s.signs != Signs::never_sleeps) return otherwise;
   }
   // Listening keeps the thread attached, which a sensitive one must never be for long.
-  if (s.ignored_signals == IgnoredSignals::unknown)
-    return s.sensitive() ? otherwise : Method::listen;
-  return Method::stop;
+  if (s.ignored_signals != IgnoredSignals::unknown) return Method::stop;
+  if (s.sensitive()) return otherwise;
+  return s.may_gain_privileges ? Method::wait : Method::listen;
 }
 
 }  // namespace

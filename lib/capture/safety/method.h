@@ -54,6 +54,8 @@ struct Situation {
   IgnoredSignals ignored_signals = IgnoredSignals::harmless;
   Signs signs = Signs::too_early;
   bool has_blocking_socket = true;
+  // It may be about to run a setuid program, which would lose its privileges if we were attached.
+  bool may_gain_privileges = false;
 
   bool sensitive() const { return sensitivity != Sensitivity::none; }
 };

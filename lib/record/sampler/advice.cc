@@ -23,6 +23,7 @@ std::string_view risk_words(const Situation& situation) {
   if (situation.ignored_signals == IgnoredSignals::some_came) {
     return "let an ignored signal interrupt another thread";
   }
+  if (situation.may_gain_privileges) return "make a setuid program run without its privileges";
   return "cut one of its system calls short";
 }
 

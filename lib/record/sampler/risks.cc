@@ -1,14 +1,25 @@
 #include "record/sampler/risks.h"
 
+#include <linux/capability.h>
+
 #include <algorithm>
 #include <array>
 #include <csignal>
 
 #include "capture/safety/calls.h"
 #include "os/parse.h"
+#include "target/access.h"
 
 namespace hotstack {
 namespace {
+
+// A signal that comes rarely is then that many times likelier to be heard than to do harm.
+constexpr int kListeningPerStop = 100;
+constexpr Nanos kShortestListening = std::chrono::milliseconds(15);
+constexpr Nanos kLongestListening = std::chrono::milliseconds(500);
+// Launchers and wrappers are done by then.
+constexpr Nanos kSettledAge = std::chrono::seconds(1);
+constexpr size_t kMostExaminedFiles = 512;
 
 bool is_sanitizer_library(std::string_view path) {
   constexpr std::array kNames = {"libasan.so", "liblsan.so", "libtsan.so", "libhwasan.so",
@@ -23,19 +34,50 @@ bool program_uses_ptrace(LoadedModule& program) {
          program.symbol("ptrace") || program.symbol("__lsan_do_leak_check");
 }
 
+bool program_can_exec(LoadedModule& program) {
+  constexpr std::array kImports = {"execve", "execv",  "execvp", "execvpe",
+                                   "execl",  "execlp", "execle"};
+  return std::ranges::any_of(kImports, [&](auto name) { return program.links_to(name); });
+}
+
+// The C library only offers it.
+bool library_uses_ptrace(LoadedModule& library) {
+  return library.links_to("ptrace") && !library.symbol("ptrace");
+}
+
+bool attaching_drops_privileges() {
+  static const auto own = parse_credentials(read_file("/proc/self/status").value_or(""));
+  return !own || !own->has(CAP_SYS_PTRACE);
+}
+
 }  // namespace
 
-bool ProcessRisks::uses_ptrace(pid_t tid) {
+void ProcessRisks::examine_code(pid_t tid) {
   AddressSpace& space = process_.space;
-  if (examined_ == space.refreshed()) return uses_ptrace_;
-  uses_ptrace_ = std::ranges::any_of(space.regions(), [&](const std::shared_ptr<Region>& region) {
+  if (examined_ == space.refreshed()) return;
+  uses_ptrace_ = can_exec_ = false;
+  size_t files = 0;
+  for (const std::shared_ptr<Region>& region : space.regions()) {
     const std::string& path = region->mapping.path;
-    if (path != space.executable()) return is_sanitizer_library(path);
-    LoadedModule* program = space.module_of(*region, tid);
-    return program != nullptr && program_uses_ptrace(*program);
-  });
+    const bool is_program = path == space.executable();
+    uses_ptrace_ |= is_sanitizer_library(path);
+    if (!is_program && (!path.starts_with('/') || ++files > kMostExaminedFiles)) continue;
+    LoadedModule* module = space.module_of(*region, tid);
+    if (module == nullptr) continue;
+    uses_ptrace_ |= is_program ? program_uses_ptrace(*module) : library_uses_ptrace(*module);
+    can_exec_ |= is_program && program_can_exec(*module);
+  }
   examined_ = space.refreshed();
-  return uses_ptrace_;
+}
+
+bool ProcessRisks::uses_ptrace(pid_t tid) {
+  examine_code(tid);
+  return uses_ptrace_ || has_own_tracer_;
+}
+
+bool ProcessRisks::can_exec(pid_t tid) {
+  examine_code(tid);
+  return can_exec_;
 }
 
 const DescriptorKinds& ProcessRisks::descriptors(pid_t tid, Instant now) {
@@ -63,6 +105,9 @@ void ThreadRisks::assess(Situation& situation, const ProcStat& stat, bool attach
   if (situation.sensitive()) read_children(true, now);
   if (!attached)
     situation.ignored_signals = judge_ignored_signals(stat, situation.sensitive(), now);
+  situation.may_gain_privileges = situation.ignored_signals == IgnoredSignals::unknown &&
+                                  attaching_drops_privileges() && age_of(stat) < kSettledAge &&
+                                  process_.can_exec(files_.tid());
   if (situation.provable && situation.perf != PerfAccess::all) {
     situation.has_blocking_socket = process_.descriptors(files_.tid(), now).blocking_socket;
   }
@@ -122,6 +167,7 @@ void ThreadRisks::note(const message::Sample& sample, Instant now) {
     signs_.saw_asleep(can_be_cut(sample.call, std::nullopt, descriptors), now);
     waits_in_fragile_calls_ =
         waits_in_fragile_calls_ || minds_being_woken(sample.call, descriptors);
+    if (waits_in_fragile_calls_) process_.saw_fragile_wait();
   }
   if (is_event_wait(sample.call)) signs_.saw_event_wait();
   process_.set_sheltered(files_.tid(),
@@ -131,7 +177,14 @@ void ThreadRisks::note(const message::Sample& sample, Instant now) {
 void ThreadRisks::note(const StopAnswer& answer) {
   if (answer.held) ++own_stops_;
   if (answer.met_cuttable_call) signs_.misjudged();
-  if (answer.ignored_signals != IgnoredSignals::unknown) heard_ = answer.ignored_signals;
+  if (answer.ignored_signals != IgnoredSignals::unknown) {
+    heard_ = answer.ignored_signals;
+    listening_owed_ = {};
+  } else if (heard_ == IgnoredSignals::none_came && process_.has_fragile_waits()) {
+    listening_owed_ =
+        std::min(listening_owed_ + kListeningPerStop * answer.attached, kLongestListening);
+    if (listening_owed_ >= kShortestListening) heard_ = IgnoredSignals::unknown;
+  }
 }
 
 }  // namespace hotstack

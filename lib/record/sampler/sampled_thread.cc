@@ -187,6 +187,7 @@ Situation SampledThread::assess(const ProcStat& stat) {
       .timer_falls_short = perf_.timer_falls_short(),
       // The timer's samples from the kernel have no language frames.
       .mostly_in_kernel = load_.mostly_in_kernel() && process_.walked.runtimes.empty()};
+  if (perf_.misses_kernel_time()) risks_.saw_in_kernel(now);
   risks_.assess(situation, stat, process_.all.stopper.sentry() != nullptr, now);
   return situation;
 }
@@ -214,6 +215,7 @@ bool SampledThread::order_stop(Pending& pending, const ProcStat& stat, const Sit
       new Stop{files_, plan_, situation, cpu, process_.all.tick.stop_at});
   stop->for_registers = std::exchange(pending.wants_registers, false);
   stop->context_switches = perf_.context_switches();
+  stop->listening = risks_.listening_time();
   if (situation.sensitive()) stop->children = risks_.children();
   if (stat.state == 'S') stop->preemptions = files_.status().value_or(ProcStatus{}).preemptions;
   if (station_.order(stop) || Clock::now() - pending.since <= kLongestPending) return false;

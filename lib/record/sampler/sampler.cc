@@ -166,8 +166,8 @@ Urgency Sampler::urgency() const {
 void Sampler::report_cut_calls() {
   if (all_.stopper.calls_cut() == 0) return;
   walk_.warn(
-      "a stop has made a system call of the target return a short count, as a signal would; run as "
-      "root on the host, or with --no-stop, to rule that out");
+      "a stop may have made a system call of the target return a short count, as a signal would; "
+      "run as root on the host, or with --no-stop, to rule that out");
 }
 
 // A thread that is let go finds a station on its CPU, and so the kernel moves it to an idle one.

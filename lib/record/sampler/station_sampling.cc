@@ -81,6 +81,7 @@ bool StationSampling::meet_refusal() {
   const ProcStatus holder = tracer ? tracer->status().value_or({}) : ProcStatus{};
   // After an exec, our own stop of the thread under its former id may still be under way.
   if (holder.process == getpid()) return false;
+  if (holder.parent == process_.pid()) process_.risks.saw_own_tracer();
   // A main thread that an exec has ended refuses too, and its id is then a live thread's.
   const bool explained = status->tracer != 0 || process_.refused || filtered_calls().ptrace;
   if (++refusals_ < (explained ? kMostRefusals : kMostUnexplainedRefusals)) return true;

@@ -10,7 +10,7 @@ namespace hotstack {
 // One thread's dealings with the stations. It has at most one Stop under way.
 class StationSampling {
  public:
-  StationSampling(const ProcessContext& process, const ThreadFiles& files)
+  StationSampling(ProcessContext& process, const ThreadFiles& files)
       : process_(process), files_(files) {}
 
   // For Situation.
@@ -43,7 +43,7 @@ class StationSampling {
     std::optional<Nanos> cpu_when_interrupted;
   };
 
-  const ProcessContext& process_;
+  ProcessContext& process_;
   const ThreadFiles& files_;
   std::optional<Order> order_;
   int unknown_stacks_ = 0;  // in a row
