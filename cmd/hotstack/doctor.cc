@@ -85,6 +85,9 @@ void print_survey(const Survey& survey) {
         "  Without unwind tables, callers are found by frame pointers or guessed.\n"
         "      fix: build the module with -fasynchronous-unwind-tables\n");
   }
+  for (const std::string& problem : survey.runtime_problems) {
+    print(fmt::format("Language frames: {}.\n", printable(problem)));
+  }
   if (!survey.failure.empty()) print(fmt::format("Modules: {}.\n", printable(survey.failure)));
 }
 

@@ -19,8 +19,9 @@ class GoModuleData {
  public:
   // Its fields that we need, counted in words.
   static constexpr size_t kText = 22;
-  static constexpr size_t kFunctionData118 = 38;
-  static constexpr size_t kFunctionData120 = 40;
+  // `gofunc` moves as fields are added: it is word 38 in Go 1.18, 40 in 1.20 and 43 in 1.27.
+  static constexpr size_t kFirstFunctionData = 38;
+  static constexpr size_t kLastFunctionData = 55;
 
   GoModuleData(const ElfFile& file, uint64_t table, uint64_t names) : file_(file) {
     const auto try_at = [&](uint64_t address) {
@@ -156,9 +157,42 @@ bool GoTable::read_header(std::string_view table, uint64_t address) {
   if (layout_ == Layout::go116) return file_->is_code(start_of(0));
   const GoModuleData module(*file_, address, address + (names_.data() - table.data()));
   if (text_ == 0) text_ = module.field(GoModuleData::kText);
-  function_data_ = module.field(layout_ == Layout::go120 ? GoModuleData::kFunctionData120
-                                                         : GoModuleData::kFunctionData118);
-  return file_->is_code(text_);
+  if (!file_->is_code(text_)) return false;
+  for (size_t word = GoModuleData::kFirstFunctionData; word <= GoModuleData::kLastFunctionData;
+       ++word) {
+    function_data_ = module.field(word);
+    if (inline_trees_are_sound()) return true;
+  }
+  function_data_ = 0;
+  return true;
+}
+
+// Each entry of a tree has the start of a name, and a place within its function.
+bool GoTable::inline_trees_are_sound() const {
+  constexpr uint64_t kMostFunctions = 1000;
+  constexpr int kTrees = 16;
+  int sound = 0;
+  for (uint64_t i = 0; i < std::min(count_, kMostFunctions) && sound < kTrees; ++i) {
+    const auto function = function_at(start_of(i));
+    if (!function || function->inline_tree == 0) continue;
+    const auto call = inlined_call(*function, 0);
+    if (!call || call->name == 0 || call->name >= names_.size() || names_[call->name - 1] != '\0' ||
+        call->offset >= start_of(i + 1) - start_of(i)) {
+      return false;
+    }
+    ++sound;
+  }
+  return sound > 0;
+}
+
+std::optional<GoTable::InlinedCall> GoTable::inlined_call(const Function& function,
+                                                          uint32_t number) const {
+  if (function.inline_tree == 0) return std::nullopt;
+  const uint64_t size = layout_ == Layout::go120 ? 16 : 20;
+  ByteReader entry(file_->bytes_at(function.inline_tree + number * size, size),
+                   layout_ == Layout::go120 ? 4 : 12);
+  const InlinedCall call{entry.u32(), entry.u32()};
+  return entry.ok() ? std::optional(call) : std::nullopt;
 }
 
 // The list has pairs of a function's start and its record's place, and then the end of the last
@@ -231,20 +265,13 @@ std::vector<SourceFrame> GoTable::frames_at(uint64_t address) const {
       ByteReader place(unit_files_, 4 * (uint64_t{function->first_file} + *file));
       frame.file = text_at(files_, place.u32());
     }
-    const auto call = value_at(function->inline_series, offset);
-    std::string_view entry;
-    if (call && function->inline_tree != 0) {
-      const uint64_t size = layout_ == Layout::go120 ? 16 : 20;
-      entry = file_->bytes_at(function->inline_tree + *call * size, size);
-    }
-    // An `inlinedCall` has the callee's name, and then an instruction whose place is the call's.
-    ByteReader inlined(entry, layout_ == Layout::go120 ? 4 : 12);
-    const uint32_t name = inlined.u32();
-    offset = inlined.u32();
-    const bool last = !inlined.ok() || frames.size() == kDeepestInlining;
-    if (call && last) frame = {};  // the line is that of a callee whose name cannot be had
-    frame.function = text_at(names_, last ? function->name : name);
+    const auto number = value_at(function->inline_series, offset);
+    const auto call = number ? inlined_call(*function, *number) : std::nullopt;
+    const bool last = !call || frames.size() == kDeepestInlining;
+    if (number && last) frame = {};  // the line is that of a callee whose name cannot be had
+    frame.function = text_at(names_, last ? function->name : call->name);
     if (last) return frames;
+    offset = call->offset;
   }
 }
 

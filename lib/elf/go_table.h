@@ -36,10 +36,16 @@ class GoTable {
 
  private:
   struct Function;
+  struct InlinedCall {
+    uint32_t name = 0;    // of the callee
+    uint32_t offset = 0;  // of an instruction whose place is the call's
+  };
   enum class Layout : uint8_t { go116, go118, go120 };
 
   explicit GoTable(const ElfFile& file) : file_(&file) {}
   bool read_header(std::string_view table, uint64_t address);
+  bool inline_trees_are_sound() const;
+  std::optional<InlinedCall> inlined_call(const Function& function, uint32_t number) const;
   uint64_t start_of(uint64_t number) const;
   std::optional<Function> function_at(uint64_t address) const;
   std::optional<uint32_t> value_at(uint32_t series, uint64_t offset) const;

@@ -107,6 +107,7 @@ struct Mapping {
   uint64_t inode = 0;
   std::string path;  // without " (deleted)"
   bool deleted = false;
+  bool moved = false;  // see claim_moved_code
 };
 // In address order. Lines that are not mappings are left out.
 std::vector<Mapping> parse_maps(std::string_view text);

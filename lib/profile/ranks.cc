@@ -3,40 +3,68 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
+#include <set>
 
 #include "os/error.h"
 #include "os/parse.h"
 
 namespace hotstack {
+namespace {
 
-std::optional<RankClaim> claimed_rank(std::span<const Variable> environment) {
-  constexpr std::array<std::string_view, 4> kNames = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK",
-                                                      "PMI_RANK", "SLURM_PROCID"};
-  for (const std::string_view name : kNames) {
-    const auto variable = std::ranges::find(environment, name, &Variable::name);
-    if (variable == environment.end()) continue;
-    const auto rank = parse_integer<Rank>(variable->value);
-    if (rank >= 0) return RankClaim{*rank, name != kNames.back()};
+constexpr size_t kSchedulersVariable = kRankVariables.size() - 1;
+
+// All that an outer launcher's process starts inherits its number. So where processes have both,
+// the inner launcher's variable tells more of them apart, or else has counted further.
+bool is_outer(size_t variable, size_t other, std::span<const RankClaims> claims) {
+  std::set<Rank> own;
+  std::set<Rank> others;
+  for (const RankClaims& claim : claims) {
+    if (!claim[variable] || !claim[other]) continue;
+    own.insert(claim[variable].value_or(0));
+    others.insert(claim[other].value_or(0));
   }
-  return std::nullopt;
+  if (own.size() != others.size()) return own.size() < others.size();
+  return !own.empty() && other != kSchedulersVariable && *own.rbegin() < *others.rbegin();
 }
 
-std::vector<std::optional<Rank>> settle_ranks(std::span<const std::optional<RankClaim>> claims) {
-  const bool mpi = std::ranges::any_of(claims, [](auto claim) { return claim && claim->from_mpi; });
-  std::vector<std::optional<Rank>> ranks;
-  ranks.reserve(claims.size());
-  for (const auto& claim : claims) {
-    ranks.push_back(claim && claim->from_mpi == mpi ? std::optional(claim->rank) : std::nullopt);
+}  // namespace
+
+bool is_rank_variable(std::string_view name) {
+  return std::ranges::find(kRankVariables, name) != kRankVariables.end();
+}
+
+RankClaims claimed_ranks(std::span<const Variable> environment) {
+  RankClaims claims;
+  for (size_t i = 0; i < claims.size(); ++i) {
+    const auto variable = std::ranges::find(environment, kRankVariables[i], &Variable::name);
+    if (variable == environment.end()) continue;
+    if (const auto rank = parse_integer<Rank>(variable->value); rank >= 0) claims[i] = rank;
+  }
+  return claims;
+}
+
+std::vector<std::optional<Rank>> settle_ranks(std::span<const RankClaims> claims) {
+  std::vector<std::optional<Rank>> ranks(claims.size());
+  bool numbered = false;
+  for (size_t variable = 0; variable < kRankVariables.size(); ++variable) {
+    // The scheduler also numbers batch scripts and daemons.
+    bool counts = variable != kSchedulersVariable || !numbered;
+    for (size_t other = 0; counts && other < kRankVariables.size(); ++other) {
+      counts = other == variable || !is_outer(variable, other, claims);
+    }
+    for (size_t i = 0; counts && i < claims.size(); ++i) {
+      if (!ranks[i]) ranks[i] = claims[i][variable];
+      numbered = numbered || ranks[i];
+    }
   }
   return ranks;
 }
 
 std::vector<std::optional<Rank>> ranks_of(const Profile& profile) {
-  std::vector<std::optional<RankClaim>> claims;
+  std::vector<RankClaims> claims;
   claims.reserve(profile.processes.size());
   for (const Process& process : profile.processes) {
-    claims.push_back(claimed_rank(process.facts.environment));
+    claims.push_back(claimed_ranks(process.facts.environment));
   }
   return settle_ranks(claims);
 }

@@ -1,6 +1,7 @@
 // The ranks of a parallel job, which its launcher puts into each process's environment.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -15,15 +16,18 @@ namespace hotstack {
 
 using Rank = int32_t;
 
-// What one environment says. A process inherits that from its parent like any variable.
-struct RankClaim {
-  Rank rank = 0;
-  bool from_mpi = false;  // else from the scheduler, which also numbers batch scripts and daemons
-};
-std::optional<RankClaim> claimed_rank(std::span<const Variable> environment);
+// Where several tell the same, the first counts.
+inline constexpr auto kRankVariables =
+    std::to_array<std::string_view>({"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "RANK",
+                                     "PALS_RANKID", "FLUX_TASK_RANK", "SLURM_PROCID"});
+bool is_rank_variable(std::string_view name);
 
-// The rank of each of a job's processes. Beside MPI's ranks, the scheduler's numbers do not count.
-std::vector<std::optional<Rank>> settle_ranks(std::span<const std::optional<RankClaim>> claims);
+// What one environment says in each of those. A process inherits them like any variable.
+using RankClaims = std::array<std::optional<Rank>, kRankVariables.size()>;
+RankClaims claimed_ranks(std::span<const Variable> environment);
+
+// The rank of each of a job's processes, as the innermost launcher has numbered them.
+std::vector<std::optional<Rank>> settle_ranks(std::span<const RankClaims> claims);
 // For each of `profile.processes`.
 std::vector<std::optional<Rank>> ranks_of(const Profile& profile);
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "record/moved_code.h"
+
 namespace hotstack {
 namespace {
 
@@ -16,7 +18,8 @@ bool same_file(const Mapping& a, const Mapping& b) {
 }
 
 bool same_mapping(const Mapping& a, const Mapping& b) {
-  return a.range == b.range && a.offset == b.offset && same_file(a, b);
+  return a.range == b.range && a.offset == b.offset && a.moved == b.moved && a.path == b.path &&
+         same_file(a, b);
 }
 
 bool overlap(const Region& a, const Region& b) {
@@ -27,7 +30,7 @@ bool overlap(const Region& a, const Region& b) {
 std::vector<Mapping> parts_around(const std::vector<Mapping>& mappings, size_t index) {
   const Mapping& code = mappings[index];
   if (code.inode == 0) return code.path == "[vdso]" ? std::vector{code} : std::vector<Mapping>{};
-  // Anonymous memory lies between the parts when the program has moved its code to huge pages.
+  // Anonymous memory may lie between the parts.
   const auto belongs = [&](size_t i) {
     return same_file(mappings[i], code) || mappings[i].inode == 0;
   };
@@ -65,6 +68,9 @@ Errno AddressSpace::refresh(pid_t tid, std::vector<Mapping>* read) {
   auto mappings = process_->read_maps(tid);
   if (!mappings) return mappings.error();
   if (mappings->empty()) return Errno{ESRCH};
+  if (read != nullptr) *read = *mappings;
+  claim_moved_code(*mappings);
+  check_program(tid, *mappings);
   adopt(*mappings);
   readable_ = readable_of(*mappings);
   const auto stack = std::ranges::find(*mappings, "[stack]", &Mapping::path);
@@ -72,19 +78,22 @@ Errno AddressSpace::refresh(pid_t tid, std::vector<Mapping>* read) {
   refreshed_ = began;
   const Nanos cost = own_cpu_time() - cpu_before;
   paid_until_ = std::max(paid_until_, began - kReadSavings) + cost * kRestPerRead;
-  check_program(tid, *mappings);
-  if (read != nullptr) *read = std::move(*mappings);
   return Errno{0};
 }
 
-void AddressSpace::check_program(pid_t tid, const std::vector<Mapping>& mappings) {
+void AddressSpace::check_program(pid_t tid, std::vector<Mapping>& mappings) {
   const auto path = process_->read_executable(tid);
-  if (!path || *path == executable_) return;
-  const auto first = std::ranges::find(mappings, *path, &Mapping::path);
-  if (first == mappings.end()) return;
-  const Address start = first->range.start;
-  foreign_ = foreign_architecture(process_->read_bytes(tid, {start, start + 64}));
-  executable_ = *path;
+  const auto first = path ? std::ranges::find(mappings, *path, &Mapping::path) : mappings.end();
+  if (first != mappings.end()) {
+    const Address start = first->range.start;
+    if (*path != program_.file()) {
+      foreign_ = foreign_architecture(process_->read_bytes(tid, {start, start + 64}));
+    }
+    program_.update(process_, tid, *path);
+  }
+  for (Mapping& mapping : mappings) {
+    if (mapping.path == program_.file()) mapping.path = program_.path();
+  }
 }
 
 void AddressSpace::adopt(const std::vector<Mapping>& mappings) {
@@ -181,15 +190,31 @@ GeneratedCode& AddressSpace::generated_code(pid_t tid, Instant taken) {
 
 LoadedModule* AddressSpace::module_of(Region& region, pid_t tid) {
   if (region.parts.empty()) return nullptr;
-  const LoadedModule* known = region.module.value_or(nullptr);
+  const LoadedModule* known = region.module ? region.module->get() : nullptr;
   if (!region.module || (known != nullptr && !known->loaded() && !known->stalled())) {
-    MappedFile mapped{process_, tid, region.mapping, region.parts};
-    if (const auto start = region.header) {
-      mapped.header = process_->read_bytes(tid, {*start, *start + ElfFile::kFingerprintSize});
-    }
-    region.module = modules_.load(mapped);
+    region.module = load_module(region, tid);
   }
-  return *region.module;
+  return region.module->get();
+}
+
+std::shared_ptr<LoadedModule> AddressSpace::load_module(const Region& region, pid_t tid) {
+  MappedFile mapped{process_, tid, region.mapping, region.parts};
+  if (const auto start = region.header) {
+    mapped.header = process_->read_bytes(tid, {*start, *start + ElfFile::kFingerprintSize});
+  }
+  if (!region.mapping.moved) return modules_.load(mapped);
+
+  const auto unmoved = std::ranges::find(region.parts, false, &Mapping::moved);
+  if (unmoved == region.parts.end() || !mapped.header.starts_with("\177ELF")) return nullptr;
+  mapped.code = *unmoved;
+  std::shared_ptr<LoadedModule> module = modules_.load(mapped);
+  if (!module || !module->loaded()) return module;
+  const auto is_files = [&](AddressRange probe) {
+    const std::string bytes = process_->read_bytes(tid, probe);
+    return bytes.find_first_not_of('\0') != std::string::npos &&
+           bytes == module->bytes_at(region.file_address(probe.start, *module), probe.size());
+  };
+  return std::ranges::any_of(probes_in(region.mapping.range), is_files) ? module : nullptr;
 }
 
 }  // namespace hotstack

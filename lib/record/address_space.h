@@ -9,15 +9,16 @@
 #include "os/process_access.h"
 #include "record/generated_code.h"
 #include "record/module_cache.h"
+#include "record/program_name.h"
 
 namespace hotstack {
 
 // One executable mapping.
 struct Region {
   Mapping mapping;
-  std::vector<Mapping> parts;           // all the mappings of its file; none for generated code
-  std::optional<Address> header;        // where the start of the file is mapped
-  std::optional<LoadedModule*> module;  // once looked for; null for generated code
+  std::vector<Mapping> parts;     // all the mappings of its file; none for generated code
+  std::optional<Address> header;  // where the start of the file is mapped
+  std::optional<std::shared_ptr<LoadedModule>> module;  // once looked for; null for generated code
 
   Instant seen;             // first, or again after something else was found there
   uint64_t seen_after = 0;  // that many snapshots of the process
@@ -26,6 +27,11 @@ struct Region {
   bool examined = false;    // for language runtimes
 
   Address start() const { return mapping.range.start; }
+  // In the file of `loaded`, which is its module.
+  uint64_t file_address(Address address, const LoadedModule& loaded) const {
+    if (mapping.moved && header) return address - *header + loaded.address_of(0);
+    return loaded.address_of(address - start() + mapping.offset);
+  }
 };
 
 // Where a process has its code. What `maps` said goes stale with dlclose and exec, at any moment,
@@ -44,7 +50,7 @@ class AddressSpace {
   void prepare(CopyPlan& plan);
 
   ProcessAccess& process() const { return *process_; }
-  const std::string& executable() const { return executable_; }
+  const std::string& executable() const { return program_.path(); }
   // Set if the program is for another kind of processor.
   const std::optional<std::string>& foreign() const { return foreign_; }
 
@@ -61,7 +67,8 @@ class AddressSpace {
 
  private:
   void adopt(const std::vector<Mapping>& mappings);
-  void check_program(pid_t tid, const std::vector<Mapping>& mappings);
+  void check_program(pid_t tid, std::vector<Mapping>& mappings);
+  std::shared_ptr<LoadedModule> load_module(const Region& region, pid_t tid);
 
   std::shared_ptr<ProcessAccess> process_;
   ModuleCache& modules_;
@@ -70,7 +77,7 @@ class AddressSpace {
   std::shared_ptr<const Readable> readable_;
   Address stack_floor_;
   GeneratedCode generated_;
-  std::string executable_;
+  ProgramName program_;
   std::optional<std::string> foreign_;
   Instant refreshed_{};
   Instant paid_until_{};

@@ -16,6 +16,7 @@ class FileHazards {
   explicit FileHazards(Nanos patience) : patience_(patience) {}
 
   std::shared_ptr<Hazard> add_file() {
+    std::erase_if(hazards_, [](const auto& h) { return h.use_count() == 1 && !h->tripped(); });
     return hazards_.emplace_back(std::make_shared<Hazard>(patience_));
   }
   bool stalled() const {

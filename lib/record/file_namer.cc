@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <set>
 #include <utility>
 #include <vector>
 
@@ -54,6 +53,26 @@ void FileNamer::name_in(const std::shared_ptr<NamedModule>& module, const FilePl
   });
   if (place.rename != nullptr) place.rename(frames);
   outbox_.send(message::PlaceNamed{place.place, std::move(frames)});
+}
+
+void FileNamer::close(UnusedFile file) {
+  struct Closing {
+    UnusedFile file;
+    std::shared_ptr<Hazard> hazard;
+    std::shared_ptr<NamedModule> named;
+  };
+  FileHazards& filesystem = filesystems_.try_emplace(file.device, kNamingPatience).first->second;
+  const std::shared_ptr<Closing> closing(new Closing{std::move(file), filesystem.add_file()});
+  const auto known = modules_.find(closing->file.module);
+  if (known != modules_.end() && known->second->usable() && known->second->to_name_again.empty()) {
+    note_missing_symbols(*known->second);
+    closing->named = std::move(modules_.extract(known).mapped());
+  }
+  guarded(closing, *closing->hazard, [](Closing& all) {
+    all.named.reset();
+    all.file = {};
+    return true;
+  });
 }
 
 void FileNamer::pass_on_warnings(NamedModule& module) {
@@ -114,14 +133,16 @@ void FileNamer::drop_caches() {
   }
 }
 
-void FileNamer::report_missing_symbols() {
-  std::set<std::string> paths;
-  for (const auto& [source, module] : modules_) {
-    // The vdso is the kernel's, and no package has its symbols.
-    if (module->usable() && module->namer->lacked_symbols() && source->path != "[vdso]") {
-      paths.insert(source->path);
-    }
+void FileNamer::note_missing_symbols(const NamedModule& module) {
+  // The vdso is the kernel's, and no package has its symbols.
+  if (module.usable() && module.namer->lacked_symbols() && module.source->path != "[vdso]") {
+    without_symbols_.insert(module.source->path);
   }
+}
+
+void FileNamer::report_missing_symbols() {
+  for (const auto& [source, module] : modules_) note_missing_symbols(*module);
+  const std::set<std::string> paths = std::exchange(without_symbols_, {});
   if (paths.empty()) return;
   outbox_.send(message::Warning{fmt::format(
       "no symbols for {}; to name {} frames, install the debug package{} (-dbgsym, -debuginfo or "

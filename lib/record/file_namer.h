@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "record/file_hazards.h"
@@ -32,12 +33,21 @@ struct FilePlace {
   Renamer rename = nullptr;
 };
 
+// A module that no process has mapped any more.
+struct UnusedFile {
+  std::shared_ptr<const ModuleSource> module;
+  uint64_t device = 0;
+  std::shared_ptr<const void> remains;  // all else that keeps it open
+};
+
 // Names the places in modules. It belongs to the namer's thread.
 class FileNamer {
  public:
   FileNamer(Outbox& outbox, const RecordOptions& options) : outbox_(outbox), options_(options) {}
 
   void name(const FilePlace& place);
+  // Closing a file can block, like reading it.
+  void close(UnusedFile file);
   // After the sampling: asks debuginfod, if it may, and says what stayed without names.
   void finish();
   // Frees the tables of all modules. They are read again as far as memory then allows.
@@ -49,6 +59,7 @@ class FileNamer {
   void name_in(const std::shared_ptr<NamedModule>& module, const FilePlace& place);
   void name_again_with_downloads(const std::shared_ptr<NamedModule>& module);
   void pass_on_warnings(NamedModule& module);
+  void note_missing_symbols(const NamedModule& module);
   void report_missing_symbols();
 
   Outbox& outbox_;
@@ -56,6 +67,7 @@ class FileNamer {
   std::map<std::shared_ptr<const ModuleSource>, std::shared_ptr<NamedModule>> modules_;
   std::map<uint64_t, FileHazards> filesystems_;
   std::deque<FilePlace> postponed_;  // those that met a stall
+  std::set<std::string> without_symbols_;
   std::optional<Instant> download_deadline_;
 };
 

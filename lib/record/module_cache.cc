@@ -1,9 +1,11 @@
 #include "record/module_cache.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <span>
 
 #include "os/limits/spare_memory.h"
 #include "os/parse.h"
@@ -30,6 +32,14 @@ size_t hash_symbol_names(const ElfFile& file) {
   return names == nullptr ? 0 : std::hash<std::string_view>()(names->bytes.substr(0, kMostHashed));
 }
 
+bool has_build_id_in_header(const ElfFile& file) {
+  const std::string header = fmt::format(
+      "{:02x}", fmt::join(std::span(reinterpret_cast<const uint8_t*>(file.fingerprint().data()),
+                                    file.fingerprint().size()),
+                          ""));
+  return !file.build_id().empty() && header.find(file.build_id()) != std::string::npos;
+}
+
 // Fills in the file if `candidate` is the one that is mapped.
 bool adopt(Result<Fd> candidate, Via via, const MappedFile& mapped, LoadedModule::Opened& opened) {
   struct stat info {};
@@ -43,8 +53,7 @@ bool adopt(Result<Fd> candidate, Via via, const MappedFile& mapped, LoadedModule
   const bool same_device = info.st_dev == mapped.code.device;
   const bool same_header = mapped.header.starts_with(file->fingerprint());
   // A build-id does not vouch for the symbols (see above), so it only backs up a present name.
-  const bool same_build = via == Via::present_name && same_header && !file->build_id().empty() &&
-                          to_hex(file->fingerprint()).find(file->build_id()) != std::string::npos;
+  const bool same_build = via == Via::present_name && same_header && has_build_id_in_header(*file);
   if (via != Via::mapping && !same_build && !(same_inode && (same_device || same_header)))
     return false;
   opened.names_hash = hash_symbol_names(*file);
@@ -139,19 +148,21 @@ std::unique_ptr<ElfFile> open_mapped_elf(MappedFile mapped) {
 
 // Each container has its own inode for the same library, which is read and named only once. The
 // fingerprint tells a stripped copy from a whole one.
-void ModuleCache::share_by_build(std::shared_ptr<LoadedModule>& module) {
-  if (module->build_id().empty() || !module->source()->file) return;
-  const std::string build =
-      fmt::format("{}/{}/{}/{}", base_name(module->source()->path), module->build_id(),
-                  module->names_hash(), module->fingerprint());
-  std::shared_ptr<LoadedModule>& first = by_build_[build];
+std::shared_ptr<LoadedModule> ModuleCache::share_by_build(
+    const std::shared_ptr<LoadedModule>& module) {
+  if (module->build_id().empty() || !module->source()->file) return module;
+  std::weak_ptr<LoadedModule>& slot =
+      by_build_[fmt::format("{}/{}/{}/{}", base_name(module->source()->path), module->build_id(),
+                            module->names_hash(), module->fingerprint())];
+  std::shared_ptr<LoadedModule> first = slot.lock();
   if (!first || first->stalled()) {
-    first = module;
+    slot = module;
   } else if (first->path() == module->path()) {
-    module = first;
+    return first;
   } else {
     module->share_file_of(*first);
   }
+  return module;
 }
 
 int ModuleCache::stalls_passed() const {
@@ -160,48 +171,76 @@ int ModuleCache::stalls_passed() const {
   return count;
 }
 
-LoadedModule* ModuleCache::load(const MappedFile& mapped) {
+std::vector<std::shared_ptr<LoadedModule>> ModuleCache::take_unused() {
+  constexpr int kKeptUnused = 32;
+  std::vector<std::shared_ptr<LoadedModule>> taken;
+  if (!std::exchange(has_grown_, false)) return taken;
+  int unused = 0;
+  for (auto held = held_.rbegin(); held != held_.rend(); ++held) {
+    // One that has stalled is kept, so that its file is not tried again and again.
+    const bool idle = held->use_count() == 1 && (*held)->loaded() && !(*held)->stalled();
+    if (idle && ++unused > kKeptUnused) taken.push_back(std::move(*held));
+  }
+  if (taken.empty()) return taken;
+  std::erase(held_, nullptr);
+  const auto is_taken = [&](const auto& entry) {
+    return std::ranges::find(taken, entry.second.lock()) != taken.end();
+  };
+  std::erase_if(modules_, is_taken);
+  std::erase_if(by_build_, is_taken);
+  return taken;
+}
+
+std::shared_ptr<LoadedModule> ModuleCache::load(const MappedFile& mapped) {
+  std::shared_ptr<LoadedModule> module = open(mapped);
+  const auto place = std::ranges::find(held_, module);
+  if (place != held_.end()) std::rotate(place, place + 1, held_.end());
+  return module;
+}
+
+std::shared_ptr<LoadedModule> ModuleCache::open(const MappedFile& mapped) {
   const Mapping& code = mapped.code;
   const Key key{code.device, code.inode, code.path};
-  const auto find = [&](auto&& matches) -> LoadedModule* {
+  const auto find = [&](auto&& matches) -> std::shared_ptr<LoadedModule> {
     for (auto [it, end] = modules_.equal_range(key); it != end; ++it) {
-      if (matches(*it->second)) return it->second.get();
+      if (auto module = it->second.lock(); matches(*module)) return module;
     }
     return nullptr;
   };
   // An inode's number comes back when a file is deleted and another is made.
-  LoadedModule* known = find([&](const LoadedModule& module) {
+  std::shared_ptr<LoadedModule> known = find([&](const LoadedModule& module) {
     if (!module.has_file()) return module.stalled();
     return mapped.header.empty() || mapped.header.starts_with(module.fingerprint());
   });
-  if (known != nullptr) return known;
+  if (known) return known;
 
   const auto [first, last] = modules_.equal_range(key);
   const auto tries =
-      std::count_if(first, last, [](auto& entry) { return !entry.second->loaded(); });
+      std::count_if(first, last, [](auto& entry) { return !entry.second.lock()->loaded(); });
   auto& filesystem = filesystems_[code.device];
   if (!filesystem) filesystem = std::make_shared<FileHazards>(kFilePatience);
   // It is in the cache before it is opened, so that a new thread finds it if this one gets stuck.
-  const auto entry =
-      modules_.emplace(key, std::make_shared<LoadedModule>(code.path, code.device, filesystem));
-  LoadedModule& module = *entry->second;
-  if (tries >= kMostTries) module.give_up();
-  module.load([mapped, directories = debug_directories_] {
+  auto module = std::make_shared<LoadedModule>(code.path, code.device, filesystem);
+  held_.push_back(module);
+  has_grown_ = true;
+  const auto entry = modules_.emplace(key, module);
+  if (tries >= kMostTries) module->give_up();
+  module->load([mapped, directories = debug_directories_] {
     return with_other_tables(open_module(mapped), directories);
   });
-
-  if (!module.loaded()) return &module;
+  if (!module->loaded()) return module;
 
   const bool other_format = !mapped.header.empty() && !mapped.header.starts_with(kElfMagic);
   known = find([&](const LoadedModule& other) {
-    return &other != &module && other.loaded() && other.has_file() == module.has_file() &&
-           other.fingerprint() == module.fingerprint();
+    return &other != module.get() && other.loaded() && other.has_file() == module->has_file() &&
+           other.fingerprint() == module->fingerprint();
   });
-  if (known == nullptr && (module.has_file() || !other_format)) {
-    share_by_build(entry->second);
-    return entry->second.get();
+  if (!known && (module->has_file() || !other_format)) {
+    entry->second = known = share_by_build(module);
+  } else {
+    modules_.erase(entry);
   }
-  modules_.erase(entry);
+  if (known != module) std::erase(held_, module);
   return known;
 }
 

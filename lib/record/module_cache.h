@@ -32,8 +32,10 @@ class ModuleCache {
   explicit ModuleCache(std::vector<std::string> debug_directories = {})
       : debug_directories_(std::move(debug_directories)) {}
 
-  // Null if what is mapped is no ELF file. A module lives as long as the cache.
-  LoadedModule* load(const MappedFile& mapped);
+  // Null if what is mapped is no ELF file.
+  std::shared_ptr<LoadedModule> load(const MappedFile& mapped);
+  // Gives up the modules that nobody else holds, but for the latest few, which may well come back.
+  std::vector<std::shared_ptr<LoadedModule>> take_unused();
   // Whether some process has needed the file that `code` maps.
   bool knows(const Mapping& code) const {
     return modules_.contains({code.device, code.inode, code.path});
@@ -44,11 +46,14 @@ class ModuleCache {
  private:
   using Key = std::tuple<uint64_t, uint64_t, std::string>;  // device, inode, path
 
-  void share_by_build(std::shared_ptr<LoadedModule>& module);
+  std::shared_ptr<LoadedModule> open(const MappedFile& mapped);
+  std::shared_ptr<LoadedModule> share_by_build(const std::shared_ptr<LoadedModule>& module);
 
   std::vector<std::string> debug_directories_;
-  std::multimap<Key, std::shared_ptr<LoadedModule>> modules_;
-  std::map<std::string, std::shared_ptr<LoadedModule>> by_build_;
+  std::vector<std::shared_ptr<LoadedModule>> held_;  // the one that was last asked for is last
+  bool has_grown_ = false;
+  std::multimap<Key, std::weak_ptr<LoadedModule>> modules_;
+  std::map<std::string, std::weak_ptr<LoadedModule>> by_build_;
   std::map<uint64_t, std::shared_ptr<FileHazards>> filesystems_;
 };
 

@@ -19,7 +19,10 @@ struct Namer::Generated {
 
 void Namer::ask(Request request) {
   const std::lock_guard lock(mutex_);
-  if (done_) return;
+  if (done_) {
+    if (const auto* answered = std::get_if<message::Answered>(&request)) outbox_.send(*answered);
+    return;
+  }
   requests_.push_back(std::move(request));
   if (requests_.size() == 1) wake_.post();
 }
@@ -58,10 +61,14 @@ void Namer::run() {
       }
       continue;
     }
-    const Request request = std::move(requests_.front());
-    requests_.pop_front();
+    // A place on which this thread gets stuck is given up, but the front waits for its answer.
+    const bool owed = std::holds_alternative<message::Answered>(requests_.front());
+    Request request = owed ? requests_.front() : std::move(requests_.front());
+    if (!owed) requests_.pop_front();
     lock.unlock();
-    std::visit([this](const auto& place) { answer(place); }, request);
+    std::visit([this](auto& asked) { answer(std::move(asked)); }, request);
+    lock.lock();
+    if (owed) requests_.pop_front();
   }
   retry_generated(GeneratedNamer::Try::last);
   files_.finish();

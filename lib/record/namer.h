@@ -32,8 +32,8 @@ class Namer {
     std::shared_ptr<Hazard> hazard;  // one for each process
   };
   // An answer to the front goes out when all that was asked before it has been named.
-  using Request =
-      std::variant<FilePlace, GeneratedPlace, KernelPlace, RuntimePlace, message::Answered>;
+  using Request = std::variant<FilePlace, GeneratedPlace, KernelPlace, RuntimePlace, UnusedFile,
+                               message::Answered>;
 
   Namer(Outbox& outbox, const RecordOptions& options)
       : outbox_(outbox), files_(outbox, options), thread_([this] { run(); }) {}
@@ -53,6 +53,7 @@ class Namer {
   void run();
   void free_caches();
   void answer(const FilePlace& place) { files_.name(place); }
+  void answer(UnusedFile file) { files_.close(std::move(file)); }
   void answer(const GeneratedPlace& place);
   void answer(const KernelPlace& place);
   void answer(const RuntimePlace& place);

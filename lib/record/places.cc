@@ -24,7 +24,7 @@ uint32_t Places::in_module(const LoadedModule& module, uint64_t address, Renamer
   const std::string& path = module.path();
   const auto [known, new_module] = modules_.try_emplace(&module);
   if (new_module) {
-    known->second.id = ModuleId(modules_.size() - 1);
+    known->second.id = ModuleId(module_count_++);
     outbox_.send(message::ModuleSeen{{path, module.build_id()}});
     const ModuleSource& source = *module.source();
     if (module.has_file() && !source.file && !source.out_of_descriptors && path.starts_with('/')) {
@@ -50,6 +50,11 @@ uint32_t Places::in_module(const LoadedModule& module, uint64_t address, Renamer
         fmt::format("stacks end at {}, without names{}", path, why_unread(module)), path});
   }
   return place->second;
+}
+
+void Places::forget(std::shared_ptr<LoadedModule> module) {
+  modules_.erase(module.get());
+  namer_.ask(UnusedFile{module->source(), module->device(), std::move(module)});
 }
 
 uint32_t Places::in_generated_code(GeneratedCode& code, Address address, const std::string& bytes) {

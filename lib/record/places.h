@@ -17,6 +17,8 @@ class Places {
   Places(Outbox& outbox, Namer& namer) : outbox_(outbox), namer_(namer) {}
 
   uint32_t in_module(const LoadedModule& module, uint64_t address, Renamer rename = nullptr);
+  // Has its file closed. Should it come back, its places are new ones.
+  void forget(std::shared_ptr<LoadedModule> module);
   // `bytes` are the code around `address`.
   uint32_t in_generated_code(GeneratedCode& code, Address address, const std::string& bytes);
   uint32_t in_kernel(const std::string& function);
@@ -41,6 +43,7 @@ class Places {
   Outbox& outbox_;
   Namer& namer_;
   uint32_t count_ = 0;
+  uint32_t module_count_ = 0;
   std::unordered_map<const LoadedModule*, OfModule> modules_;
   std::unordered_map<std::string, uint32_t> kernel_functions_;
   std::unordered_map<uint64_t, uint32_t> kernel_addresses_;

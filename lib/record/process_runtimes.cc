@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "record/snapshot_code.h"
 #include "record/walk_context.h"
+#include "unwind/function_parts.h"
 
 namespace hotstack {
 
@@ -24,6 +26,12 @@ class ProcessRuntimes::RegionModule final : public MappedModule {
     if (!range) return std::nullopt;
     const Address bias = *region_->header - module->address_of(0);
     return AddressRange{bias + range->start, bias + range->end};
+  }
+
+  std::vector<AddressRange> parts_of(AddressRange function) override {
+    const Snapshot now{.source = Snapshot::Source::asleep, .taken = Clock::now()};
+    SnapshotCode code(host_.space_, now, host_.tid_);
+    return function_parts(function, code);
   }
 
  private:
@@ -87,6 +95,10 @@ std::optional<Step> ProcessRuntimes::step(const Snapshot& snapshot, const RawFra
 
 void ProcessRuntimes::describe(MixedStack& stack) {
   for (const Detected& detected : runtimes_) detected.runtime->describe(stack);
+}
+
+void ProcessRuntimes::check() {
+  for (const Detected& detected : runtimes_) detected.runtime->check();
 }
 
 void ProcessRuntimes::forget(pid_t tid) {

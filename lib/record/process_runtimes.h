@@ -31,6 +31,7 @@ class ProcessRuntimes final : public RuntimeHost {
   std::optional<Step> step(const Snapshot& snapshot, const RawFrame& frame, CodeMap& code,
                            StackReader& stack);
   void describe(MixedStack& stack);
+  void check();
   void forget(pid_t tid);
 
   pid_t pid() const override { return access_->pid(); }

@@ -13,9 +13,9 @@ std::optional<SnapshotCode::Location> SnapshotCode::locate(Address address) {
     }
   }
   if (region == nullptr) return std::nullopt;
-  LoadedModule* module = region->module.value_or(nullptr);
+  LoadedModule* module = region->module ? region->module->get() : nullptr;
   if (module == nullptr) return Location{nullptr, address.value};
-  return Location{module, module->address_of(address - region->start() + region->mapping.offset)};
+  return Location{module, region->file_address(address, *module)};
 }
 
 bool SnapshotCode::held(Region& region, bool (SnapshotCode::*check)(Region&)) {

@@ -7,7 +7,8 @@
 
 #include "os/helper.h"
 #include "os/parse.h"
-#include "record/address_space.h"
+#include "record/walk_context.h"
+#include "record/wire.h"
 #include "target/probe.h"
 #include "target/user_namespace.h"
 
@@ -21,6 +22,7 @@ enum class SurveyField : char {
   abilities = 'A',
   build_id = 'B',
   problem = 'W',
+  runtime = 'R',
   failure = 'F'
 };
 
@@ -39,14 +41,28 @@ void send_module(const LoadedModule* module, const DebugSearch& search) {
                          coverage.lines, coverage.unwind_tables, !source.file));
 }
 
+void send_runtime_problems(WalkedProcess& process, pid_t thread) {
+  process.runtimes.update(thread);
+  process.runtimes.check();
+  const std::string bytes = process.all.outbox.take();
+  for (std::string_view rest = bytes; const auto message = take_message(rest);) {
+    const auto* warning = std::get_if<message::Warning>(&*message);
+    if (warning != nullptr) send_field(SurveyField::runtime, warning->text);
+  }
+}
+
 int send_survey(pid_t pid, const DebugSearch& search, size_t skipped) {
   Target target = open_target(pid);
   enter_user_namespace_of({&target, 1});
   const pid_t thread = target.dir.live_thread().value_or(target.pid);
 
   const auto process = std::make_shared<ProcessAccess>(pid, std::move(target.dir));
-  ModuleCache cache;
-  AddressSpace space(process, cache);
+  // Never destroyed: the namer's thread cannot be joined.
+  static auto& outbox = *new Outbox;
+  static const auto& options = *new RecordOptions{.debug_directories = search.directories};
+  static auto& all = *new WalkContext(options, outbox, *new Namer(outbox, options));
+  WalkedProcess walked{all, process};
+  AddressSpace& space = walked.space;
   if (space.refresh(thread).code != 0) return 1;
   if (const auto& architecture = space.foreign()) {
     send_field(
@@ -62,6 +78,8 @@ int send_survey(pid_t pid, const DebugSearch& search, size_t skipped) {
     send_field(SurveyField::path, mapping.path);
     send_module(space.module_of(*region, thread), search);
   }
+  // A file that has stalled once would only do so again.
+  if (skipped == 0) send_runtime_problems(walked, thread);
   return 0;
 }
 
@@ -74,6 +92,7 @@ size_t receive_survey(std::string_view bytes, Survey& survey) {
     const auto field = static_cast<SurveyField>(text.front());
     text.remove_prefix(1);
     if (field == SurveyField::failure) survey.failure = text;
+    if (field == SurveyField::runtime) survey.runtime_problems.emplace_back(text);
     if (field == SurveyField::path) {
       survey.modules.push_back({.path = std::string(text), .stalled = true});
       ++begun;

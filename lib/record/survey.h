@@ -17,7 +17,8 @@ struct SurveyedModule {
 
 struct Survey {
   std::vector<SurveyedModule> modules;
-  std::string failure;  // why there are none, or not all
+  std::vector<std::string> runtime_problems;  // why a language would lack its frames
+  std::string failure;                        // why there are none, or not all
 };
 
 // What a profile of the target would have to work with: its modules, opened just as the recorder

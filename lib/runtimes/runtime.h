@@ -34,6 +34,8 @@ class MappedModule {
   // Where the variable or function is in the process; local symbols count. Answers are cached.
   // Nothing while the file's filesystem stalls; after that, all runtimes are detected afresh.
   virtual std::optional<AddressRange> symbol(const std::string& name) = 0;
+  // `function`, and the pieces of it that a compiler has put elsewhere, which need have no symbols.
+  virtual std::vector<AddressRange> parts_of(AddressRange function) = 0;
 };
 
 // Work that is too costly for the sampler's thread. It runs on the namer's, in the order in which
@@ -108,6 +110,8 @@ class Runtime {
   }
   // Once for each snapshot, after unwinding, which may have run twice.
   virtual void describe(MixedStack& stack) = 0;
+  // For `doctor`, which has no stacks: warns of whatever would keep frames from being read.
+  virtual void check() = 0;
   // The thread has ended, and its id may come back.
   virtual void forget(pid_t /*tid*/) {}
 };

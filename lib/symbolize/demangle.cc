@@ -20,10 +20,13 @@ constexpr size_t kLongestName = 64 << 10;
 constexpr size_t kLongestSymbol = 8 << 10;
 
 // A made-up symbol can keep libiberty busy for years without a byte of output. Real ones take
-// microseconds, so a thread that has lost this much to slow ones leaves the rest mangled.
+// microseconds, so a thread that has lost time to slow ones allows less, and at last gives up.
 constexpr Nanos kLongestRun = std::chrono::milliseconds(250);
 constexpr Nanos kSlowRun = std::chrono::milliseconds(2);
+constexpr Nanos kLostBeforeHaste = std::chrono::milliseconds(500);
 constexpr Nanos kMostTimeLost = std::chrono::seconds(2);
+
+thread_local Nanos time_lost{};
 
 struct DemanglerOutput {
   std::array<char, kLongestName> text;
@@ -48,12 +51,12 @@ bool demangle_into(DemanglerOutput& output, Demangler demangler, const char* sym
 
 std::optional<std::string> run_demangler(Demangler demangler, const std::string& symbol,
                                          int options = 0) {
-  thread_local Nanos time_lost{};
-  if (time_lost >= kMostTimeLost) return std::nullopt;
+  if (demangler_has_given_up()) return std::nullopt;
   DemanglerOutput output;
   bool done = false;
-  const Nanos used = run_with_cpu_limit(
-      kLongestRun, [&] { done = demangle_into(output, demangler, symbol.c_str(), options); });
+  const Nanos used = run_with_cpu_limit(time_lost < kLostBeforeHaste ? kLongestRun : kSlowRun, [&] {
+    done = demangle_into(output, demangler, symbol.c_str(), options);
+  });
   if (used >= kSlowRun) time_lost += used;
   if (!done) return std::nullopt;
   return std::string(output.text.data(), output.size);
@@ -135,6 +138,8 @@ bool marks_clone(std::string_view word) {
 }
 
 }  // namespace
+
+bool demangler_has_given_up() { return time_lost >= kMostTimeLost; }
 
 std::string_view without_clone_suffix(std::string_view symbol) {
   for (;;) {

@@ -25,6 +25,7 @@ size_t demangle_in_helper(std::span<Frame* const> frames) {
   const auto write_names = [&] {
     for (const Frame* frame : frames) {
       const std::string name = demangle(symbol_in(frame->function));
+      if (demangler_has_given_up()) break;
       write_all(STDOUT_FILENO, name.substr(0, name.find('\0')) + '\0');
     }
     return 0;
@@ -53,9 +54,11 @@ void demangle_frames(Profile& profile) {
     if (wanted(frame)) mangled.push_back(&frame);
   }
   // The name at which a helper gave up stays as it is.
-  for (size_t next = 0, helpers = 0; next < mangled.size() && helpers < kMostHelpers; ++helpers) {
+  size_t next = 0;
+  for (size_t helpers = 0; next < mangled.size() && helpers < kMostHelpers; ++helpers) {
     next += demangle_in_helper(std::span(mangled).subspan(next)) + 1;
   }
+  if (next < mangled.size()) profile.warnings.emplace_back(kLeftMangled);
   profile.frames = Interned<Frame, FrameId>(std::move(frames));
 }
 

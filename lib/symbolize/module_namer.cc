@@ -133,6 +133,7 @@ const std::string& ModuleNamer::readable(std::string_view symbol) {
     // How glibc marks the aliases by which it calls itself.
     if (name.starts_with("__GI_")) name.remove_prefix(5);
     entry->second = demangle(name);
+    if (demangler_has_given_up() && looks_mangled(entry->second)) warn(std::string(kLeftMangled));
   }
   return entry->second;
 }

@@ -37,14 +37,17 @@ std::string read_environment(const ProcDir& dir) {
 
 std::vector<std::optional<Rank>> read_ranks(const std::vector<pid_t>& pids) {
   const auto answers = ask_each(pids, [](const ProcDir& dir) {
-    const auto claim = claimed_rank(allowed_variables(read_environment(dir)));
-    return claim ? fmt::format("{} {:d}", claim->rank, claim->from_mpi) : "";
+    std::string words;
+    for (const auto& rank : claimed_ranks(allowed_variables(read_environment(dir)))) {
+      words += rank ? fmt::format("{} ", *rank) : "none ";
+    }
+    return words;
   });
-  std::vector<std::optional<RankClaim>> claims(pids.size());
+  std::vector<RankClaims> claims(pids.size());
   for (size_t i = 0; i < pids.size(); ++i) {
-    if (!answers[i]) continue;
-    std::string_view words = *answers[i];
-    if (const auto rank = parse_integer<Rank>(take_word(words))) claims[i] = {*rank, words == " 1"};
+    const std::string answer = answers[i].value_or("");
+    std::string_view words = answer;
+    for (auto& rank : claims[i]) rank = parse_integer<Rank>(take_word(words));
   }
   return settle_ranks(claims);
 }

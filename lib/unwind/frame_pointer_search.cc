@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "unwind/code_walk.h"
 #include "unwind/return_slot.h"
 #include "unwind/x86_64.h"
 
@@ -31,9 +32,12 @@ class Search {
       return Fit::possible;
     const auto call = call_before({*word}, code_);
     if (!call || !links_upward(frame_pointer, caller)) return Fit::none;
-    if (!call->target) return Fit::possible;
-    if (*call->target == function_.start) return Fit::direct;
-    return fit_through(*call->target, 2);
+    return fit_of(*call);
+  }
+
+  Fit fit_of(const Call& call) {
+    if (!call.target) return Fit::possible;
+    return *call.target == function_.start ? Fit::direct : fit_through(*call.target, 2);
   }
 
  private:
@@ -90,6 +94,86 @@ std::optional<LocatedFramePointer> search_above_arguments(Search search, Address
   return std::nullopt;
 }
 
+// What alloca has taken is not cleared, so it still holds the frames of calls that have returned.
+// One of those is told from the function's own by the frames that seem to stand above it.
+class Lineage {
+ public:
+  enum class Verdict { sound, stale, undecided };
+
+  // `fixed_size` is from the frame pointer to the stack pointer, before any alloca.
+  Lineage(const RawFrame& frame, AddressRange function, uint64_t fixed_size, CodeMap& code)
+      : frame_(frame), function_(function), fixed_size_(fixed_size), code_(code) {}
+
+  Verdict judge(Address frame_pointer, Fit fit, StackReader stack) const {
+    constexpr int kMostFrames = 64;
+    RawFrame caller =
+        caller_at(frame_pointer + kSlotSize, stack.peek(frame_pointer), Found::scan, stack);
+    for (int i = 0; i < kMostFrames && caller.code.is_return(); ++i) {
+      if (function_.contains(caller.code.inside())) return judge_return(caller, fit);
+      // Without a frame pointer, the step would be a search again.
+      if (!caller.registers.get(kFramePointer)) break;
+      const std::optional<Step> step = step_by_table(caller, code_, stack);
+      if (!step) break;
+      if (const auto* end = std::get_if<StackEnd>(&*step)) {
+        const bool uncopied =
+            stack.missing && *stack.missing - caller.registers.sp() <= kLargestFrame;
+        return *end == StackEnd::root || uncopied ? Verdict::sound : Verdict::stale;
+      }
+      const auto& next = std::get<RawFrame>(*step);
+      if (next.code.is_return() && !can_have_called(next, caller, stack)) return Verdict::stale;
+      caller = next;
+    }
+    return Verdict::sound;
+  }
+
+ private:
+  bool can_have_called(const RawFrame& caller, const RawFrame& callee, StackReader& stack) const {
+    if (caller.registers.sp() <= callee.registers.sp()) return false;
+    const auto call = call_before(caller.code.value(), code_);
+    // Signal handlers, coroutines and interpreters return to code that no call precedes.
+    if (!call) return caller.code.value() == Address{} || code_.is_code(caller.code.value());
+    const auto function = code_.function_at(callee.code.inside());
+    return !function || Search(*function, code_, stack).fit_of(*call) != Fit::none;
+  }
+
+  // The frames lead back into the function: to a call of it further up, or to this very one, at a
+  // time before it took more of the stack.
+  Verdict judge_return(const RawFrame& earlier, Fit fit) const {
+    if (!leads_here_through_alloca(earlier)) return Verdict::sound;
+    const Address frame_pointer{earlier.registers.get(kFramePointer).value_or(0)};
+    const bool had_taken_none = frame_pointer - earlier.registers.sp() <= fixed_size_ + kSlotSize;
+    return had_taken_none && fit != Fit::direct ? Verdict::stale : Verdict::undecided;
+  }
+
+  bool leads_here_through_alloca(const RawFrame& earlier) const {
+    CodeWalk walk(code_, {.pc = earlier.code.value(), .sp = earlier.registers.sp()}, std::nullopt);
+    while (const auto at = walk.next()) {
+      if (at->pc + at->instruction.size == frame_.code.value()) return !at->sp;
+    }
+    return false;
+  }
+
+  const RawFrame& frame_;
+  const AddressRange function_;
+  const uint64_t fixed_size_;
+  CodeMap& code_;
+};
+
+std::optional<LocatedFramePointer> search_above_alloca(Search search, const Lineage& lineage,
+                                                       Address lowest, const StackReader& stack) {
+  for (Address at = lowest; at - lowest <= kLargestFrame; at = at + kStackAlignment) {
+    const std::optional<Fit> fit = search.fit_at(at);
+    if (!fit) break;
+    if (fit < (at == lowest ? Fit::remote : Fit::possible)) continue;
+    const Lineage::Verdict verdict = lineage.judge(at, *fit, stack);
+    if (verdict == Lineage::Verdict::undecided) break;
+    if (verdict == Lineage::Verdict::stale) continue;
+    const bool certain = at == lowest && fit >= Fit::possible;
+    return LocatedFramePointer{at, certain ? Found::instructions : Found::scan};
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<LocatedFramePointer> search_frame_pointer(const RawFrame& frame,
@@ -113,28 +197,30 @@ std::optional<LocatedFramePointer> search_frame_pointer(const RawFrame& frame,
 
   const std::optional<Fit> fit = search.fit_at(expected);
   if (stack.missing) return std::nullopt;
-  if (fit >= Fit::possible) return LocatedFramePointer{expected, Found::instructions};
-  if (fit == Fit::remote) return LocatedFramePointer{expected, Found::scan};
+  const bool variable = has_variable_frame(bytes);
+  const Lineage lineage(frame, *function, expected - frame.registers.sp(), code);
+  if (fit >= Fit::remote) {
+    if (variable) return search_above_alloca(search, lineage, expected, stack);
+    return LocatedFramePointer{expected, fit == Fit::remote ? Found::scan : Found::instructions};
+  }
   // The last 8 bytes of that room may be padding for an argument, and were taken back after the
-  // call.
-  const Address unpadded = expected - kStackAlignment;
-  if (expected != lowest + locals && unpadded > lowest && search.fit_at(unpadded) == Fit::direct) {
-    return LocatedFramePointer{unpadded, Found::scan};
+  // call. Or all of it was made later, for the arguments of a call.
+  const Address unpadded = expected != lowest + locals ? expected - kStackAlignment : expected;
+  for (const Address lower : {unpadded, aligned(lowest)}) {
+    if (lower < lowest || search.fit_at(lower) != Fit::direct) continue;
+    if (variable && lineage.judge(lower, Fit::direct, stack) != Lineage::Verdict::sound) continue;
+    return LocatedFramePointer{lower, Found::scan};
   }
-  // What looked like room for locals may have been made later, for the arguments of a call.
-  if (search.fit_at(aligned(lowest)) == Fit::direct) {
-    return LocatedFramePointer{aligned(lowest), Found::scan};
-  }
+  if (variable) return search_above_alloca(search, lineage, expected, stack);
   // Below `expected` lie the locals, full of the return addresses of calls long past. Above it, a
   // frame of fixed size has nothing but pushed arguments, and what is found belongs to a caller.
-  const bool variable = has_variable_frame(bytes);
   const bool pushed = pops_arguments(code.bytes_at(frame.code.value(), 8));
-  const Fit needed = variable || pushed ? Fit::possible : Fit::direct;
-  const uint64_t limit = variable ? kLargestFrame : kMostArguments;
-  for (uint64_t above = kStackAlignment; above <= limit; above += kStackAlignment) {
+  for (uint64_t above = kStackAlignment; above <= kMostArguments; above += kStackAlignment) {
     const std::optional<Fit> here = search.fit_at(expected + above);
     if (!here) break;
-    if (here >= needed) return LocatedFramePointer{expected + above, Found::scan};
+    if (here >= (pushed ? Fit::possible : Fit::direct)) {
+      return LocatedFramePointer{expected + above, Found::scan};
+    }
   }
   return std::nullopt;
 }

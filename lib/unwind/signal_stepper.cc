@@ -4,7 +4,11 @@
 namespace hotstack {
 
 std::optional<Step> step_out_of_signal(const RawFrame& frame, CodeMap& code, StackReader& stack) {
-  if (!is_signal_return(frame.code.value(), code)) return std::nullopt;
+  const Address pc = frame.code.value();
+  const bool executing = frame.found == Found::registers || !frame.code.is_return();
+  if (!is_signal_return(pc, code) && !(executing && is_inside_sigreturn(pc, code))) {
+    return std::nullopt;
+  }
   RawFrame interrupted{.found = Found::instructions};
   Address slot = frame.registers.sp() + kSignalRegistersOffset;
   for (const unsigned number : kSignalRegisters) {

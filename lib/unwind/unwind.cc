@@ -19,7 +19,9 @@ constexpr int kMostStackChanges = 8;
 
 RawFrame innermost(const Snapshot& snapshot, CodeMap& code) {
   const Address pc = snapshot.registers.pc();
-  const bool in_call = !snapshot.call.syscall.empty() && follows_syscall(pc, code);
+  const bool in_kernel = !snapshot.call.syscall.empty() || !snapshot.kernel_addresses.empty();
+  // No table or symbol covers what follows the last instruction of a signal's return.
+  const bool in_call = (in_kernel || code.rule_at(pc) == nullptr) && follows_syscall(pc, code);
   return {in_call ? CodeAddress::after_call(pc) : CodeAddress::at(pc), snapshot.registers};
 }
 

@@ -61,6 +61,12 @@ bool calls_sigreturn(std::string_view bytes) {
          bytes.starts_with("\xb8\x0f\0\0\0\x0f\x05"sv);
 }
 
+bool is_inside_sigreturn(Address address, CodeMap& code) {
+  return std::ranges::any_of(std::array{5, 7, 9}, [&](int back) {
+    return calls_sigreturn(code.bytes_at(address - back, std::min(back + 2, 9)));
+  });
+}
+
 size_t last_stack_allocation(std::string_view bytes) {
   // sub $n,%rsp in its two sizes. npos + 1 is 0.
   return std::max(bytes.rfind("\x48\x83\xec") + 1, bytes.rfind("\x48\x81\xec") + 1) - 1;

@@ -35,6 +35,8 @@ bool follows_syscall(Address address, CodeMap& code);
 // Whether `address` follows the call with which musl's clone begins a thread.
 bool follows_thread_start(Address address, CodeMap& code);
 bool calls_sigreturn(std::string_view bytes);
+// Whether `address` is further on in such code, up to its end. The stack is still as at its start.
+bool is_inside_sigreturn(Address address, CodeMap& code);
 // The offset of the last bytes that read as a lowering of the stack pointer, or npos.
 size_t last_stack_allocation(std::string_view bytes);
 

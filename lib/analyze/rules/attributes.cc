@@ -12,6 +12,7 @@
 
 #include "analyze/words.h"
 #include "os/parse.h"
+#include "profile/ranks.h"
 
 namespace hotstack::rules {
 namespace {
@@ -220,8 +221,8 @@ class TableMaker {
     std::set<std::string_view> names;
     for (const Process* process : rows_) {
       for (const Variable& variable : process->facts.environment) {
-        const bool is_rank = variable.name.ends_with("_RANK") || variable.name == "SLURM_PROCID";
-        if (!is_rank && names.size() < kMostVariables) names.insert(variable.name);
+        if (!is_rank_variable(variable.name) && names.size() < kMostVariables)
+          names.insert(variable.name);
       }
     }
     for (const std::string_view name : names) {

@@ -189,6 +189,7 @@ void Sampler::finish_tick() {
     if (process->exited()) known_.erase(process->pid());
     return process->ended();
   });
+  for (auto& module : walk_.modules.take_unused()) walk_.places.forget(std::move(module));
   if (!tick_.thorough) return;
   await_pending(Clock::now() + kLastWait);
   for (const auto& process : processes_) process->give_up();

@@ -25,7 +25,7 @@ class HotSpot final : public Runtime {
   std::optional<Step> step(pid_t tid, const Snapshot& snapshot, const RawFrame& frame,
                            CodeMap& code, StackReader& stack) override {
     if (!jvm_) {
-      met_generated_code_ = met_generated_code_ || code.is_generated(frame.code.inside());
+      running_ = running_ || code.is_generated(frame.code.inside());
       if (!open()) return std::nullopt;
     }
     turn_to(tid, snapshot);
@@ -53,6 +53,11 @@ class HotSpot final : public Runtime {
     stack.thread_name = jvm_->threads.name_of(stack);
   }
 
+  void check() override {
+    running_ = true;
+    open();
+  }
+
   void forget(pid_t tid) override {
     retries_.erase(tid);
     if (jvm_) jvm_->threads.forget(tid);
@@ -61,8 +66,7 @@ class HotSpot final : public Runtime {
  private:
   // libjvm may be mapped and not yet initialized, so a failure is final only once the JVM runs.
   bool open() {
-    if (jvm_ || given_up_ || (!met_generated_code_ && Clock::now() < next_try_))
-      return jvm_ != nullptr;
+    if (jvm_ || given_up_ || (!running_ && Clock::now() < next_try_)) return jvm_ != nullptr;
     const auto libjvm = host_.module_at(home_);
     if (!libjvm) return false;
     const auto layout = read_layout(host_.memory(), *libjvm);
@@ -75,13 +79,8 @@ class HotSpot final : public Runtime {
       return true;
     }
     next_try_ = Clock::now() + std::chrono::milliseconds(250);
-    given_up_ = met_generated_code_;
-    if (given_up_) {
-      host_.warn(
-          fmt::format("cannot read Java frames: the JVM {}; to name its compiled methods, "
-                      "first run: jcmd PID Compiler.perfmap",
-                      std::get<std::string>(layout)));
-    }
+    given_up_ = running_;
+    if (given_up_) host_.warn("cannot read Java frames: the JVM " + std::get<std::string>(layout));
     return false;
   }
 
@@ -104,7 +103,7 @@ class HotSpot final : public Runtime {
   RuntimeHost& host_;
   const Address home_;  // in libjvm's code
   std::unique_ptr<Jvm> jvm_;
-  bool met_generated_code_ = false;
+  bool running_ = false;  // as generated code on a stack shows
   bool given_up_ = false;
   Instant next_try_;
   std::pair<pid_t, Instant> current_;  // the snapshot that the anchors are of

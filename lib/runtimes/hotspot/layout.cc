@@ -125,23 +125,28 @@ void describe_threads_and_heap(VmStructs& vm, Layout& layout) {
 
 std::variant<Layout, std::string> read_layout(const TargetMemory& memory, MappedModule& libjvm) {
   VmStructs vm(memory, libjvm);
-  const auto version = memory.read<int32_t>({vm.need({"Abstract_VM_Version::_vm_major_version"})});
-  if (!version) return "has no table of its layouts that can be read";
+  auto version = memory.read<int32_t>({vm.need({"Abstract_VM_Version::_vm_major_version"})});
+  if (!version) return "has no table of its layouts that can be read; it may not be HotSpot";
+  // Up to Java 8, HotSpot had numbers of its own, which ended with 25.
+  if (!vm.has("Abstract_VM_Version::_vm_security_version")) version = *version - 17;
+  const std::string remedy =
+      *version >= 16 ? "; to name its compiled methods, first run: jcmd PID Compiler.perfmap"
+                     : "; jstack PID shows them, and halts the JVM meanwhile";
   // The tables say nothing of frames and encodings, which change too.
   if (*version != 17 && *version != 21 && *version != 25) {
-    return fmt::format("is version {}, and hotstack reads 17, 21 and 25", *version);
+    return fmt::format("is version {}, and hotstack reads 17, 21 and 25{}", *version, remedy);
   }
   Layout layout{.version = *version};
   describe_code(vm, layout);
   describe_nmethod(vm, layout);
   describe_classes(vm, layout);
   describe_threads_and_heap(vm, layout);
-  if (!vm.lacking().empty()) return "does not describe " + vm.lacking();
+  if (!vm.lacking().empty()) return "does not describe " + vm.lacking() + remedy;
 
   constexpr uint64_t kLargestClass = 1024;
   for (const uint64_t size : {layout.nmethod.size, layout.pc_desc.size, layout.method.header_size,
                               layout.code_heap.block_size, layout.flag.size}) {
-    if (size == 0 || size > kLargestClass) return "states impossible sizes for its classes";
+    if (size == 0 || size > kLargestClass) return "states impossible sizes of classes" + remedy;
   }
   return layout;
 }

@@ -60,6 +60,8 @@ class JuliaRuntime final : public Runtime {
     if (registry_) registry_->trim();
   }
 
+  void check() override { jit_object_at({}); }
+
  private:
   std::optional<Role> role_at(Address address) const {
     const Landmark* landmark = landmarks_.at(address);

@@ -28,7 +28,7 @@ std::optional<size_t> holder_from(const MixedStack& stack, size_t from, Address 
   return std::nullopt;
 }
 
-std::optional<size_t> eval_from(const MixedStack& stack, size_t from, EvalLoop loop) {
+std::optional<size_t> eval_from(const MixedStack& stack, size_t from, const EvalLoop& loop) {
   for (size_t i = from; i < stack.frames.size(); ++i) {
     if (loop.runs(stack.frames[i])) return i;
   }
@@ -41,7 +41,7 @@ std::optional<size_t> frame_holding(const MixedStack& stack, Address anchor) {
   return holder_from(stack, 0, anchor);
 }
 
-bool interleave(std::span<const NamedCall> calls, EvalLoop loop, RuntimeHost& host,
+bool interleave(std::span<const NamedCall> calls, const EvalLoop& loop, RuntimeHost& host,
                 MixedStack& stack) {
   std::vector<std::pair<size_t, std::span<const NamedCall>>> placed;
   while (!calls.empty()) {
@@ -65,7 +65,7 @@ bool interleave(std::span<const NamedCall> calls, EvalLoop loop, RuntimeHost& ho
   }
 
   for (const auto& [index, group] : placed) {
-    // The rare paths of the loop lie outside its symbol. But a scan may have missed its frame.
+    // A part of the loop may be unknown to us. But a scan may also have missed its frame.
     const bool missed =
         !loop.runs(stack.frames[index]) && stack.frames[index + 1].raw.found == Found::scan;
     add_places(group, stack.frames[missed ? index + 1 : index]);
@@ -85,7 +85,7 @@ bool interleave(std::span<const NamedCall> calls, EvalLoop loop, RuntimeHost& ho
   return true;
 }
 
-void replace_native(std::span<const NamedCall> calls, EvalLoop loop, MixedStack& stack) {
+void replace_native(std::span<const NamedCall> calls, const EvalLoop& loop, MixedStack& stack) {
   // The frames beyond the outermost entry are the same at both moments only if the entry is.
   const auto entry = frame_holding(stack, calls.back().anchor);
   const bool same_root = entry && !eval_from(stack, *entry + 1, loop);

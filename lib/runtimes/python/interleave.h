@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "runtimes/python/call_namer.h"
 #include "runtimes/runtime.h"
@@ -10,9 +12,12 @@ namespace hotstack::python {
 
 // The code of _PyEval_EvalFrameDefault. One native call of it runs any number of Python's.
 struct EvalLoop {
-  AddressRange code;
+  std::vector<AddressRange> parts;
 
-  bool runs(const MixedFrame& frame) const { return code.contains(frame.raw.code.inside()); }
+  bool runs(const MixedFrame& frame) const {
+    return std::ranges::any_of(
+        parts, [&](const AddressRange& part) { return part.contains(frame.raw.code.inside()); });
+  }
 };
 
 // The native frame that has `anchor` among its local variables.
@@ -20,10 +25,10 @@ std::optional<size_t> frame_holding(const MixedStack& stack, Address anchor);
 
 // Puts calls in the stead of the native frames that run them. False, with nothing changed, if they
 // do not belong to this stack.
-bool interleave(std::span<const NamedCall> calls, EvalLoop loop, RuntimeHost& host,
+bool interleave(std::span<const NamedCall> calls, const EvalLoop& loop, RuntimeHost& host,
                 MixedStack& stack);
 
 // Makes the stack one of Python's calls alone, below the native frames that entered Python.
-void replace_native(std::span<const NamedCall> calls, EvalLoop loop, MixedStack& stack);
+void replace_native(std::span<const NamedCall> calls, const EvalLoop& loop, MixedStack& stack);
 
 }  // namespace hotstack::python

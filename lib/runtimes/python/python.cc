@@ -39,10 +39,21 @@ struct Request {
   }
 };
 
+std::string unreadable_words(const std::string& path, std::string_view what) {
+  return fmt::format(
+      "{} is {}, so only its native frames are shown; hotstack reads the usual builds of Python "
+      "3.11 to 3.14",
+      path, what);
+}
+
 class CPython final : public Runtime {
  public:
-  CPython(RuntimeHost& host, std::string path, const Variables& variables, EvalLoop loop)
-      : host_(host), path_(std::move(path)), variables_(variables), loop_(loop) {}
+  CPython(RuntimeHost& host, const MappedModule& home, const Variables& variables, EvalLoop loop)
+      : host_(host),
+        path_(home.path()),
+        code_(home.code()),
+        variables_(variables),
+        loop_(std::move(loop)) {}
 
   void prepare(pid_t tid, CopyPlan& plan) override {
     if (!is_readable()) return;
@@ -62,11 +73,8 @@ class CPython final : public Runtime {
   void describe(MixedStack& stack) override {
     if (!stack.snapshot.has_registers()) return;
     if (!is_readable()) {
-      if (!lacks_calls(stack)) return;
-      return host_.warn(
-          fmt::format("{} is {}, so only its native frames are shown; hotstack reads the usual "
-                      "builds of Python 3.11 to 3.14",
-                      path_, problem_));
+      if (lacks_calls(stack)) check();
+      return;
     }
     const bool perf = stack.snapshot.source == Snapshot::Source::perf;
     if (perf) return describe_unstopped(stack);
@@ -76,6 +84,10 @@ class CPython final : public Runtime {
     // The loop's innermost call may be just beginning or ending, and hold nothing.
     if (shown && !lacks_calls(stack, 1)) {
       thread.failures = 0;
+      // Should the loop go unrecognized, a thread that began after us would never be found.
+      if (thread.request->states.empty() && is_inside_python(stack)) {
+        stack.try_again = search_sparingly(stack.tid) || stack.try_again;
+      }
       return;
     }
     const bool has_some = shown && !thread.last.empty();
@@ -90,6 +102,10 @@ class CPython final : public Runtime {
     thread.elusive = thread.elusive || (shown && thread.failures > 0);
     ++thread.failures;
     stack.try_again = true;
+  }
+
+  void check() override {
+    if (!is_readable()) host_.warn(unreadable_words(path_, problem_));
   }
 
   void forget(pid_t tid) override {
@@ -127,6 +143,12 @@ class CPython final : public Runtime {
     return std::ranges::any_of(
         std::span(stack.frames).subspan(std::min(skipped, stack.frames.size())),
         [&](const MixedFrame& frame) { return !frame.hidden && loop_.runs(frame); });
+  }
+
+  bool is_inside_python(const MixedStack& stack) const {
+    return std::ranges::any_of(stack.frames, [&](const MixedFrame& frame) {
+      return code_.contains(frame.raw.code.inside());
+    });
   }
 
   std::vector<State> list(pid_t until) const {
@@ -238,6 +260,7 @@ class CPython final : public Runtime {
 
   RuntimeHost& host_;
   const std::string path_;
+  const AddressRange code_;
   const Variables variables_;
   const EvalLoop loop_;
   std::string problem_;
@@ -266,7 +289,10 @@ std::unique_ptr<Runtime> detect(RuntimeHost& host, MappedModule& module) {
   if ((!named && !module.is_program()) || !module.symbol("Py_GetVersion")) return nullptr;
   auto loop = module.symbol("_PyEval_EvalFrameDefault");
   if (!loop) loop = module.symbol("PyEval_EvalFrameEx");  // before 3.6
-  if (!loop) return nullptr;
+  if (!loop) {
+    host.warn(unreadable_words(path, "a build that hides its symbols"));
+    return nullptr;
+  }
 
   const auto program = module.is_program() ? nullptr : borrowing_program(host);
   const auto variable = [&](const std::string& name) {
@@ -276,7 +302,7 @@ std::unique_ptr<Runtime> detect(RuntimeHost& host, MappedModule& module) {
   };
   const Variables variables{variable("_PyRuntime"), variable("Py_Version"), variable("PyCode_Type"),
                             variable("PyBytes_Type")};
-  return std::make_unique<CPython>(host, path, variables, EvalLoop{*loop});
+  return std::make_unique<CPython>(host, module, variables, EvalLoop{module.parts_of(*loop)});
 }
 
 }  // namespace hotstack::python

@@ -96,7 +96,7 @@ Calls read_running(const Layout& layout, const TargetMemory& target, std::span<c
   return {.found = true, .sound = false};
 }
 
-bool stood_at(std::span<const Call> calls, EvalLoop loop, const MixedStack& stack) {
+bool stood_at(std::span<const Call> calls, const EvalLoop& loop, const MixedStack& stack) {
   ptrdiff_t entries = 0;
   Address previous;
   for (const Call& call : calls) {

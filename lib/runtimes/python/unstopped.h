@@ -15,6 +15,6 @@ Calls read_running(const Layout& layout, const TargetMemory& target, std::span<c
 
 // Whether the native stack was taken while each entry into the interpreter stood at the same
 // instruction as in `calls`.
-bool stood_at(std::span<const Call> calls, EvalLoop loop, const MixedStack& stack);
+bool stood_at(std::span<const Call> calls, const EvalLoop& loop, const MixedStack& stack);
 
 }  // namespace hotstack::python

@@ -37,12 +37,15 @@ std::optional<pid_t> glibc_owner(const MutexWords& mutex) {
   return consistent ? std::optional(mutex.owner) : std::nullopt;
 }
 
-// musl records an owner only in recursive and error-checking mutexes.
+// musl records an owner in all but plain mutexes.
 std::optional<pid_t> musl_owner(const MutexWords& mutex) {
   const auto owner = static_cast<pid_t>(mutex.lock & FUTEX_TID_MASK);
-  const uint32_t type = mutex.musl_type & ~uint32_t{4 | 8 | 128};
-  const bool consistent = (type == 1 || type == 2) && (mutex.lock & FUTEX_WAITERS) != 0 &&
-                          mutex.count > 0 && mutex.owner == 0 && owner > 0 && owner <= kHighestTid;
+  constexpr uint32_t kInherits = 8;                        // the kernel then counts the waiters
+  const uint32_t type = mutex.musl_type & ~uint32_t{128};  // whether it is shared
+  const bool consistent = type > 0 && type < 16 && (type & 3) != 3 &&
+                          (mutex.lock & FUTEX_WAITERS) != 0 &&
+                          (mutex.count > 0 || (type & kInherits) != 0) && mutex.owner == 0 &&
+                          owner > 0 && owner <= kHighestTid;
   return consistent ? std::optional(owner) : std::nullopt;
 }
 
