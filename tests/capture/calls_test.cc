@@ -83,6 +83,15 @@ TEST(CallSigns, AFilterFromFileToFileIsHarmlessAndACopyInTheKernelIsNot) {
   EXPECT_EQ(signs_with(65536), Signs::cuttable_calls);
 }
 
+TEST(CallSigns, AThreadThatHasNotRunHasShownNothing) {
+  CallSigns signs;
+  const Instant later = Instant{} + milliseconds(500);
+  for (const Instant now : {Instant{}, later}) signs.note({ProcIo{}}, now);
+  EXPECT_EQ(signs.judge({.blocking_output = true}, later), Signs::too_early);
+  signs.note({.io = ProcIo{}, .user_time = milliseconds(10)}, later);
+  EXPECT_EQ(signs.judge({.blocking_output = true}, later), Signs::never_sleeps);
+}
+
 TEST(CallSigns, ASightingFadesButAStopThatMetACallDoesNot) {
   const Instant later = Instant{} + std::chrono::minutes(1);
   CallSigns signs;

@@ -43,6 +43,7 @@ void CallSigns::note(const ThreadCounters& counters, Instant now) {
   } else {
     large_reads_ = large_writes_ = copies_ = now;
   }
+  has_computed_ |= counters.user_time > before.user_time;
   if (counters.sleeps > before.sleeps) sleep_ = now;
 
   // The kernel counts these in steps of 10 ms, and a single step may be an interrupt's.
@@ -62,6 +63,9 @@ Signs CallSigns::judge(const DescriptorKinds& descriptors, Instant now) const {
   const auto recent = [now](std::optional<Instant> seen) { return seen && now - *seen < kMemory; };
   if (misjudged_ || recent(cuttable_call_)) return Signs::cuttable_calls;
   if (!watched_since_ || now - *watched_since_ < kWatch) return Signs::too_early;
+  // It may have waited for a CPU all the while, in the middle of a call.
+  const bool has_shown_itself = has_computed_ || kernel_time_ || harmless_sleeps_ > 0;
+  if (!has_shown_itself && descriptors.blocking_output) return Signs::too_early;
 
   // A transfer through a stream is cut only when it has to wait. Calls on sockets are not counted
   // as reads or writes, nor is a call that has yet to end. Those show only as kernel time.

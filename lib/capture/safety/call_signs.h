@@ -47,6 +47,7 @@ class CallSigns {
   std::optional<Instant> kernel_time_;
   std::optional<Instant> cuttable_call_;
   uint64_t harmless_sleeps_ = 0;  // that were seen
+  bool has_computed_ = false;
   bool waits_for_events_ = false;
   bool misjudged_ = false;
 };

@@ -132,10 +132,11 @@ void JobControl::end(const Ending& command) const {
   if (getpgrp() == getpid() && in_foreground(command.pid)) {
     const SignalsHeld held;
     tcsetpgrp(terminal_.get(), getpgrp());
-    // Ctrl-C or Ctrl-\ has missed the rest of our pipeline.
-    if (command.signal == SIGINT || command.signal == SIGQUIT) {
-      kill(0, command.signal);
-      drop_pending(signal_set({command.signal}));
+    // Ctrl-C or Ctrl-\ has missed the rest of our pipeline. A program that handles the signal says
+    // so by the status that a shell would give it.
+    if (const int signal = command.status - 128; signal == SIGINT || signal == SIGQUIT) {
+      kill(0, signal);
+      drop_pending(signal_set({signal}));
     }
   }
   // A Ctrl-Z that is still pending was the command's, and has not stopped it.
