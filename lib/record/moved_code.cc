@@ -44,7 +44,7 @@ void claim_moved_code(std::vector<Mapping>& mappings) {
 std::vector<AddressRange> probes_in(AddressRange moved) {
   constexpr uint64_t kProbeSize = 64;
   std::vector<AddressRange> probes;
-  for (uint64_t offset = moved.size() / 2; offset >= kPageSize / 4; offset /= 2) {
+  for (uint64_t offset = moved.size() / 2; offset >= kProbeSize; offset /= 2) {
     probes.push_back({moved.start + offset, moved.start + offset + kProbeSize});
   }
   return probes;

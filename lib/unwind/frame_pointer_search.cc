@@ -1,7 +1,9 @@
 #include "unwind/frame_pointer_search.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
+#include <vector>
 
 #include "unwind/code_walk.h"
 #include "unwind/return_slot.h"
@@ -104,12 +106,25 @@ class Lineage {
   Lineage(const RawFrame& frame, AddressRange function, uint64_t fixed_size, CodeMap& code)
       : frame_(frame), function_(function), fixed_size_(fixed_size), code_(code) {}
 
-  Verdict judge(Address frame_pointer, Fit fit, StackReader stack) const {
-    constexpr int kMostFrames = 64;
+  Verdict judge(Address frame_pointer, Fit fit, const StackReader& stack) {
+    std::vector<Link> links;
+    const Verdict verdict = follow(frame_pointer, fit, stack, links);
+    if (verdict == Verdict::stale) stale_.insert(links.begin(), links.end());
+    return verdict;
+  }
+
+ private:
+  using Link = std::pair<Address, uint64_t>;  // a frame's stack pointer and frame pointer
+
+  Verdict follow(Address frame_pointer, Fit fit, StackReader stack,
+                 std::vector<Link>& links) const {
+    constexpr int kMostFrames = 2048;
     RawFrame caller =
         caller_at(frame_pointer + kSlotSize, stack.peek(frame_pointer), Found::scan, stack);
     for (int i = 0; i < kMostFrames && caller.code.is_return(); ++i) {
       if (function_.contains(caller.code.inside())) return judge_return(caller, fit);
+      links.emplace_back(caller.registers.sp(), caller.registers.get(kFramePointer).value_or(0));
+      if (stale_.contains(links.back())) return Verdict::stale;
       // Without a frame pointer, the step would be a search again.
       if (!caller.registers.get(kFramePointer)) break;
       const std::optional<Step> step = step_by_table(caller, code_, stack);
@@ -126,7 +141,6 @@ class Lineage {
     return Verdict::sound;
   }
 
- private:
   bool can_have_called(const RawFrame& caller, const RawFrame& callee, StackReader& stack) const {
     if (caller.registers.sp() <= callee.registers.sp()) return false;
     const auto call = call_before(caller.code.value(), code_);
@@ -157,9 +171,10 @@ class Lineage {
   const AddressRange function_;
   const uint64_t fixed_size_;
   CodeMap& code_;
+  std::set<Link> stale_;
 };
 
-std::optional<LocatedFramePointer> search_above_alloca(Search search, const Lineage& lineage,
+std::optional<LocatedFramePointer> search_above_alloca(Search search, Lineage& lineage,
                                                        Address lowest, const StackReader& stack) {
   for (Address at = lowest; at - lowest <= kLargestFrame; at = at + kStackAlignment) {
     const std::optional<Fit> fit = search.fit_at(at);
@@ -198,7 +213,7 @@ std::optional<LocatedFramePointer> search_frame_pointer(const RawFrame& frame,
   const std::optional<Fit> fit = search.fit_at(expected);
   if (stack.missing) return std::nullopt;
   const bool variable = has_variable_frame(bytes);
-  const Lineage lineage(frame, *function, expected - frame.registers.sp(), code);
+  Lineage lineage(frame, *function, expected - frame.registers.sp(), code);
   if (fit >= Fit::remote) {
     if (variable) return search_above_alloca(search, lineage, expected, stack);
     return LocatedFramePointer{expected, fit == Fit::remote ? Found::scan : Found::instructions};

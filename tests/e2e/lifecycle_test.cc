@@ -3,6 +3,7 @@
 #include "e2e/watching.h"
 #include "support/on_cpu.h"
 #include "support/require.h"
+#include "support/temp_dir.h"
 
 namespace hotstack::test {
 namespace {
@@ -20,6 +21,20 @@ TEST(Lifecycles, ThreadsThatComeAndGoAreSampled) {
   const Folded profile(text);
   EXPECT_GT(profile.count("short_lived"), 0U) << profile;
   EXPECT_LT(profile.share("[truncated]"), 0.01) << profile;
+}
+
+TEST(Lifecycles, AQuietThreadThatAnotherRenamesHasItsNewName) {
+  const RunningTarget target("odd_threads", {"renames"});
+  EXPECT_THAT(run_hotstack({target.id(), "-d", "3"}).out, testing::HasSubstr("renamed"));
+}
+
+TEST(Lifecycles, FilesThatNoProcessMapsAnyMoreAreClosed) {
+  const TempDir folder;
+  const std::string script = R"(for i in $(seq 120); do cp /bin/sleep $0/$i; $0/$i 0.02; done
+    sleep 0.3; ls -l /proc/$PPID/fd | grep -c $0/)";
+  const Outcome outcome =
+      run_hotstack({"-r", "300", "-o", "/dev/null", "--", "sh", "-c", script, folder.path()});
+  EXPECT_THAT(std::stoi(outcome.out), testing::AllOf(testing::Gt(0), testing::Lt(50)));
 }
 
 TEST(Lifecycles, ExecFromAnyThreadIsFollowed) {

@@ -1,7 +1,9 @@
 // What sparing a thread leaves of its stacks.
 #include <regex>
+#include <thread>
 
 #include "e2e_harm/rights.h"
+#include "support/own_cgroup.h"
 
 namespace hotstack::test {
 namespace {
@@ -37,6 +39,12 @@ TEST_P(Stacks, OfASpinnerHaveItsLanguagesFrames) {
   const Folded running = sample(target).running;
   EXPECT_EQ(running.count("Py_RunMain"), 60U) << running;
   EXPECT_GE(running.count("outer (<string>)"), 58U) << running;
+}
+
+TEST_P(Stacks, OfASpinnerThatALockHasMadeRealTimeAreWhole) {
+  const RunningTarget target("odd_threads", {"boosted"});
+  const Outcome dump = run(hotstack() + Arguments{"dump", target.id(), "-f", "folded"});
+  EXPECT_EQ(Folded(dump.out).count("main;stuck"), 1U) << dump.out << dump.err;
 }
 
 TEST_P(Stacks, OfASpinnerBesideAnEventLoopAreWhole) {
@@ -92,6 +100,24 @@ TEST_P(Shares, AreTheTrueOnesThoughMethodsAreMixed) {
   if (GetParam() == "neither") return;
   EXPECT_NEAR(running.share("[kernel]"), 1.0 / 3, 0.06) << running;
   EXPECT_NEAR(running.share("compute"), 2.0 / 3, 0.06) << running;
+}
+
+TEST_P(Shares, AreTrueOrSaidNotToBeWhereHotstackMayNotUseTheThreadsCpu) {
+  REQUIRE(std::thread::hardware_concurrency() >= 2, "needs two CPUs");
+  const OwnCgroup cpuset("cpuset");
+  cpuset.set("cpuset.mems", "0", "cpuset.mems", "0");
+  REQUIRE(cpuset.set("cpuset.cpus", "0", "cpuset.cpus", "0"), "needs a cpuset of its own");
+  Child target({"taskset", "-c", "1", target_path("alternate")});
+  target.await();
+  Child profiler(
+      hotstack() + Arguments{target.id(), "--cpu", "-f", "folded", "-n", "500", "-r", "500"},
+      cpuset.joiner());
+  const Outcome outcome = profiler.finish();
+  if (has_perf_events(GetParam())) {
+    EXPECT_GT(Folded(outcome.out).share("work"), 0.8) << outcome.out;
+  } else {
+    EXPECT_THAT(outcome.err, HasSubstr("may not run on CPU 1"));
+  }
 }
 
 INSTANTIATE_FOR_ALL_RIGHTS(Shares);

@@ -132,6 +132,23 @@ TEST(Ranks, ABatchScriptsNumberDoesNotCountBesideMpi) {
   EXPECT_THAT(ranks_of(job.profile), ElementsAre(0, 5));
 }
 
+TEST(Ranks, AreThoseOfTheInnermostLauncher) {
+  for (const auto& [outer, inner] : {std::pair{"PMIX_RANK", "PMI_RANK"},
+                                     {"PMI_RANK", "PMIX_RANK"},
+                                     {"SLURM_PROCID", "RANK"},
+                                     {"OMPI_COMM_WORLD_RANK", "RANK"},
+                                     {"SLURM_PROCID", "FLUX_TASK_RANK"},
+                                     {"SLURM_PROCID", "PALS_RANKID"}}) {
+    MadeJob job;
+    job.ranks(4, "main");
+    for (int rank = 0; rank < 4; ++rank) {
+      job.profile.processes[rank].facts.environment = {{outer, std::to_string(rank / 2)},
+                                                       {inner, std::to_string(rank)}};
+    }
+    EXPECT_THAT(ranks_of(job.profile), ElementsAre(0, 1, 2, 3)) << inner << " in " << outer;
+  }
+}
+
 TEST(MergedTree, LongListsAreShortInThePictureAndWholeInTheData) {
   REQUIRE_PROGRAM("dot");
   MadeJob job;

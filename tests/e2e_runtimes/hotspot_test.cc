@@ -314,5 +314,19 @@ TEST(HotSpotTargets, AnUnknownVersionHasNativeFramesAndOneWarningWhoseAdviceWork
   std::filesystem::remove("/tmp/perf-" + jvm.id() + ".map");
 }
 
+TEST(HotSpotTargets, Java8IsNotAdvisedACommandThatItLacks) {
+  REQUIRE_RUNTIME("java-8", "java");
+  const TempDir folder;
+  folder.write("Waits.java", R"(class Waits { public static void main(String[] a) throws Exception {
+    System.out.println("ready"); System.in.read(); } })");
+  ASSERT_EQ(run({runtime_program("java-8", "javac"), folder / "Waits.java"}).status, 0);
+  Child jvm({runtime_program("java-8", "java"), "-cp", folder.path(), "Waits"});
+  jvm.await();
+  const auto advice = testing::AllOf(HasSubstr("is version 8,"), HasSubstr("jstack"),
+                                     testing::Not(HasSubstr("perfmap")));
+  EXPECT_THAT(run_hotstack({"dump", jvm.id()}).err, advice);
+  EXPECT_THAT(run_hotstack({"doctor", jvm.id()}).out, advice);
+}
+
 }  // namespace
 }  // namespace hotstack::test::java

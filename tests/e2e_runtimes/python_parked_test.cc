@@ -163,6 +163,19 @@ TEST(Python, AnOlderVersionGivesNativeFramesAndOneWarning) {
     EXPECT_THAT(stack.path(), HasSubstr("_PyEval_EvalFrameDefault"));
     EXPECT_EQ(python_calls(stack), "");
   }
+  EXPECT_THAT(run_hotstack({"doctor", python.id()}).out,
+              ContainsRegex("Language frames: .*older than 3.11"));
+}
+
+TEST(Python, ThreadsThatBeginLaterHaveTheirFramesThoughTheLoopIsInAColdPart) {
+  REQUIRE_RUNTIME("python-3.13.5", "python3.13");
+  const Folded folded = folded_profile(
+      {"--cpu", "--", runtime_program("python-3.13.5", "python3.13"), "-c",
+       "import threading, time\n"
+       "def leaf():\n while True: sum(range(100))\n"
+       "def middle(): leaf()\n"
+       "time.sleep(0.2); threading.Thread(target=middle, daemon=True).start(); time.sleep(1)"});
+  EXPECT_GT(folded.share("middle (<string>);leaf (<string>)"), 0.7) << folded;
 }
 
 TEST(Python, ADamagedCodeObjectGivesNativeFramesAndOneWarning) {

@@ -21,6 +21,51 @@ TEST_F(OddFrames, AFunctionThatGccSplitAndJoinedAgainIsOneFrame) {
   EXPECT_THAT(stack, testing::AllOf(HasSubstr(";read "), Not(HasSubstr("read;read"))));
 }
 
+TEST_F(OddFrames, ASampleOnTheWayBackFromAHandlerHasTheInterruptedStack) {
+  build("gcc -O1 $PROGRAMS/stale_frames.c -o app");
+  start("./app sigreturn");
+  for (const Arguments& options : {Arguments{}, {"--no-stop"}, {"--always-stop"}}) {
+    const Folded folded(record(options + Arguments{"-n", "500", "-r", "1000"}).out);
+    if (folded.share("[truncated]") == 1) continue;  // perf events are not allowed
+    EXPECT_EQ(folded.count("main;notify_for_ever") + folded.count("[kernel]"), folded.total())
+        << folded;
+    for (const auto& [stack, count] : folded.stacks) {
+      if (stack.find("__restore_rt") == std::string::npos) continue;
+      EXPECT_THAT(stack, testing::ContainsRegex("notify_for_ever;(kill[^;]*;)?__restore_rt"));
+    }
+  }
+}
+
+TEST_F(OddFrames, ASleeperBelowAllocaHasNoFrameOfACallThatHasReturned) {
+  for (const std::string flags : {"-O0", "-O1 -fno-omit-frame-pointer", "-O2"}) {
+    build("gcc " + flags + " $PROGRAMS/stale_frames.c -o app");
+    start("./app alloca");
+    const Folded folded(record().out);
+    EXPECT_EQ(folded.count("long_returned"), 0U) << flags << folded;
+    EXPECT_EQ(folded.count("main;dispatch;sleeps_below_room") +
+                  folded.count("[truncated];sleeps_below_room"),
+              5U)
+        << flags << folded;
+  }
+}
+
+using OddPrograms = BuiltTarget;
+
+TEST_F(OddPrograms, CodeThatWasMovedToAnonymousMemoryKeepsItsNames) {
+  for (const std::string flags : {"-pie", "-no-pie"}) {
+    build("gcc -O2 " + flags + " $PROGRAMS/moves_code.c -o app");
+    start();
+    const Folded folded(record().out);
+    EXPECT_EQ(folded.count("main;rests;pause"), 5U) << flags << folded;
+  }
+}
+
+TEST_F(OddPrograms, OneThatIsStartedByALinkBearsTheLinksName) {
+  build("gcc -O2 -s $PROGRAMS/chain.c -o check-data; ln -s check-data server");
+  start("./server");
+  EXPECT_THAT(record().out, testing::AllOf(HasSubstr("server+0x"), Not(HasSubstr("check-data"))));
+}
+
 using NewerElfutils = BuiltTarget;
 
 TEST_F(NewerElfutils, GivesLinesAndInlinedCalls) {

@@ -116,6 +116,28 @@ TEST(GoProgram, KeepsNamesLinesAndInlinedCallsWhenStripped) {
   }
 }
 
+// In Go 1.27, the word that leads to the inlined calls is the module record's 43rd.
+TEST(GoProgram, ItsInlinedCallsAreFoundWhereverItsVersionKeepsThem) {
+  REQUIRE_PROGRAM("go");
+  const TempDir folder;
+  shell(folder, R"sh(go build -o full $PROGRAMS/chain.go; strip full -o app
+    address() { echo 0x$(nm full | awk -v name="$1" '$3 ~ name { print $1; exit }'); }
+    set -- $(objdump -h app | awk '$2 == ".noptrdata" { print "0x" $4, "0x" $6 }')
+    python3 - $(($(address '^runtime.firstmoduledata$') - $1 + $2)) $(($(address '^go.func.\*$'))) <<'END'
+import struct, sys
+start, wanted = map(int, sys.argv[1:])
+with open("app", "r+b") as file:
+    file.seek(start)
+    words = list(struct.unpack("48Q", file.read(384)))
+    at = words.index(wanted)
+    words[at:at] = [words[at - 1]] * (43 - at)
+    file.seek(start)
+    file.write(struct.pack("48Q", *words[:48]))
+END)sh");
+  EXPECT_THAT(name_all(source_at(folder / "app"), range_of(folder, "full", "main.outer")).places,
+              Contains(chain_of("chain.go", "main.leaf", "main.middle", "main.outer")));
+}
+
 TEST(GoProgram, TheOlderTableOfGo116IsRead) {
   const TempDir folder;
   shell(folder, "gcc -nostdlib -static $PROGRAMS/go116.s -o full; strip full -o app");

@@ -92,7 +92,11 @@ TEST(Demangle, SymbolsThatTakeForeverStayMangledHoweverManyThereAre) {
     pthread_sigmask(SIG_BLOCK, &all, nullptr);
     EXPECT_EQ(demangle(endless), endless);
     EXPECT_EQ(demangle("_Z1av"), "a");
+    for (int i = 0; i < 20; ++i) demangle(endless);
+    EXPECT_EQ(demangle("_Z1bv"), "b");
+    EXPECT_FALSE(demangler_has_given_up());
     for (int i = 0; i < 100'000; ++i) ASSERT_EQ(demangle(endless), endless);
+    EXPECT_TRUE(demangler_has_given_up());
   }).join();
 }
 

@@ -44,10 +44,12 @@ TEST(Facts, MutexOwnerIsReadFromGlibcsLayout) {
 TEST(Facts, LocksThatRecordNoOwnerGetNone) {
   const uint32_t musl_normal[] = {0, 0x80000010, 1, 0, 0, 0};
   const uint32_t musl_recursive[] = {1, 0x80000010, 1, 0, 0, 0};
+  const uint32_t musl_robust[] = {4, 0x80000010, 1, 0, 0, 0};
   const uint32_t malloc_arena[] = {0, 2, 2, 1, 0, 0};
   const uint32_t stdio_lock[] = {0, 2, 1, 0x1006c0, 0x7f3a, 0};
   EXPECT_EQ(owner_in(musl_normal + 1), std::nullopt);
   EXPECT_EQ(owner_in(musl_recursive + 1), 16);
+  EXPECT_EQ(owner_in(musl_robust + 1), 16);
   EXPECT_EQ(owner_in(malloc_arena + 1), std::nullopt);
   EXPECT_EQ(owner_in(stdio_lock + 1), std::nullopt);
 }

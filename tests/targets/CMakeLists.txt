@@ -1,5 +1,5 @@
 foreach(name alternate big_reads event_loop family kernel_spin lifecycle load self_check
-    look_alike split stalled_close stalled_stack vfork_parent)
+    look_alike odd_threads split stalled_close stalled_stack vfork_parent)
   hotstack_target(${name} ${name}.c)
 endforeach()
 hotstack_target(floor "${PROJECT_SOURCE_DIR}/scripts/benchmarks/floor.c")

@@ -32,8 +32,8 @@ Method choose_method(const Situation& s) {
   if (s.policy == StopPolicy::always) return Method::stop;
 
   if (!s.provable) {
-    return s.perf != PerfAccess::none && !s.timer_falls_short ? Method::timer
-                                                              : judge_stop(s, unstopped);
+    const bool timer_will_do = !s.timer_falls_short || s.stop_would_mislead;
+    return s.perf != PerfAccess::none && timer_will_do ? Method::timer : judge_stop(s, unstopped);
   }
   if (s.position == Position::unknown) {
     // A kernel that is preempted only as a call ends would show none of its own frames.

@@ -56,6 +56,8 @@ struct Situation {
   bool has_blocking_socket = true;
   // It may be about to run a setuid program, which would lose its privileges if we were attached.
   bool may_gain_privileges = false;
+  // A stop would come from another CPU and so land in system calls, which is worse than the timer.
+  bool stop_would_mislead = false;
 
   bool sensitive() const { return sensitivity != Sensitivity::none; }
 };

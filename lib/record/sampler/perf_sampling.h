@@ -23,6 +23,7 @@ class PerfSampling {
   std::optional<message::Sample> sample_by_timer(Nanos cpu_time);
   // A stop would give better stacks: deeper ones, with a language's frames, or in system calls.
   bool timer_falls_short() const { return gives_poor_stacks_ || misses_kernel_time_; }
+  bool gives_poor_stacks() const { return gives_poor_stacks_; }
   bool misses_kernel_time() const { return misses_kernel_time_; }
   // Whether the newest sample is cut for the size of the copy, and what limits that.
   bool copies_too_little() const { return timer_ && timer_->cut; }

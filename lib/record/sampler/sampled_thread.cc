@@ -186,7 +186,8 @@ Situation SampledThread::assess(const ProcStat& stat) {
       .perf = perf_.access(now),
       .timer_falls_short = perf_.timer_falls_short(),
       // The timer's samples from the kernel have no language frames.
-      .mostly_in_kernel = load_.mostly_in_kernel() && process_.walked.runtimes.empty()};
+      .mostly_in_kernel = load_.mostly_in_kernel() && process_.walked.runtimes.empty(),
+      .stop_would_mislead = !perf_.gives_poor_stacks() && !can_run_on(stat.cpu)};
   if (perf_.misses_kernel_time()) risks_.saw_in_kernel(now);
   risks_.assess(situation, stat, process_.all.stopper.sentry() != nullptr, now);
   return situation;

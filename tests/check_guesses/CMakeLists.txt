@@ -1,0 +1,2 @@
+add_executable(check_guesses main.cc)
+target_link_libraries(check_guesses PRIVATE hotstack_record)
