@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 
 #include "unwind/code_walk.h"
 #include "unwind/return_slot.h"
@@ -43,6 +44,7 @@ class Scan {
     }
     if (chained)
       return caller_at(*chained, stack_.word_at(*chained - kSlotSize), Found::scan, stack_);
+    if (const auto usual = step_by_usual_frame()) return usual;
     if (plausible) return *plausible;
     if (slot < end) stack_.word_at(slot);  // the next copy is to reach further
     return std::nullopt;
@@ -83,6 +85,26 @@ class Scan {
     return {
         .proved = true,
         .fp = at->pushed_fp ? stack_.word_at(*at->pushed_fp) : frame_.registers.get(kFramePointer)};
+  }
+
+  // No walk gets past a jump through a table. But beyond its prologue, a function's frame mostly
+  // keeps one size.
+  std::optional<RawFrame> step_by_usual_frame() {
+    const auto function = code_.function_at(frame_.code.inside());
+    if (!function) return std::nullopt;
+    const Address sp = frame_.registers.sp();
+    std::map<uint64_t, int> sizes;
+    CodeWalk walk(code_, {.pc = function->start, .sp = sp}, std::nullopt);
+    while (const auto at = walk.next()) {
+      if (at->sp && *at->sp < sp && function->contains(at->pc)) ++sizes[sp - *at->sp];
+    }
+    if (sizes.empty()) return std::nullopt;
+    const Address slot = sp + std::ranges::max_element(sizes, {}, [](const auto& size) {
+                                return size.second;
+                              })->first;
+    const auto word = stack_.peek(slot);
+    if (!is_return_address(word, code_) || !judge(slot, {*word}).possible) return std::nullopt;
+    return caller_at(slot, frame_pointer_below(slot), Found::scan, stack_);
   }
 
   // From the nearest instruction before this place that makes room on the stack and leads here.
