@@ -1,8 +1,9 @@
 """How often the steppers that guess are wrong, by the answer of the tables.
 
-tests/check_guesses unwinds each distinct stack of a real program by its tables, and then twice more:
-as if no module had any, and, in a system call, with the two registers that /proc gives of a sleeper.
-A frame is invented if the tables' stack lacks it, and skipped if the guess passed over it."""
+tests/check_guesses unwinds each distinct stack of a real program by its tables, and then twice
+more: as if no module had any, and, in a system call, with the two registers that /proc gives of a
+sleeper. A frame is invented if the tables' stack lacks it, and skipped if the guess passed over
+it."""
 
 import tempfile
 from collections import Counter
