@@ -15,12 +15,16 @@ if(HOTSTACK_SANITIZE)
   target_link_options(hotstack_settings INTERFACE -fsanitize=address,undefined)
 endif()
 
-# hotstack_library(NAME [USES folder...] [LINKS library...])
+# hotstack_library(NAME [USES folder...] [LINKS library...] [SOURCES pattern...])
 # Makes the current folder's sources the target hotstack_NAME. USES lists the other folders of
 # lib/ that it may include; scripts/check-layers holds the includes to that list.
 function(hotstack_library name)
-  cmake_parse_arguments(ARG "" "" "USES;LINKS" ${ARGN})
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  cmake_parse_arguments(ARG "" "" "USES;LINKS;SOURCES" ${ARGN})
+  if(ARG_SOURCES)
+    file(GLOB sources CONFIGURE_DEPENDS ${ARG_SOURCES})
+  else()
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  endif()
   add_library(hotstack_${name} STATIC ${sources})
   list(TRANSFORM ARG_USES PREPEND hotstack_)
   target_link_libraries(hotstack_${name}

@@ -9,7 +9,7 @@
 
 #include "formats/printable.h"
 #include "os/environment.h"
-#include "os/output_file.h"
+#include "os/files/output_file.h"
 #include "os/parse.h"
 
 namespace hotstack {

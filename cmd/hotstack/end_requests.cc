@@ -7,7 +7,7 @@
 #include <array>
 #include <vector>
 
-#include "os/signals.h"
+#include "os/tasks/signals.h"
 
 namespace hotstack {
 namespace {

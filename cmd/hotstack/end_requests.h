@@ -5,8 +5,8 @@
 
 #include "hosts/gather.h"
 #include "os/fd.h"
+#include "record/front/recorder.h"
 #include "record/guest/signal_witness.h"
-#include "record/recorder.h"
 
 namespace hotstack {
 

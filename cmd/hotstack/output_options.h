@@ -6,7 +6,7 @@
 
 #include "command.h"
 #include "formats/format.h"
-#include "os/output_file.h"
+#include "os/files/output_file.h"
 
 namespace hotstack {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "os/output_file.h"
+#include "os/files/output_file.h"
 #include "profile/profile.h"
 #include "target/target.h"
 

@@ -5,7 +5,7 @@
 
 #include "output_options.h"
 #include "profile/view.h"
-#include "record/recorder.h"
+#include "record/front/recorder.h"
 #include "target/selection.h"
 #include "via.h"
 

@@ -5,7 +5,7 @@
 
 #include "command.h"
 #include "console.h"
-#include "record/recent_window.h"
+#include "record/front/recent_window.h"
 #include "recording.h"
 #include "sampling_options.h"
 #include "target_options.h"

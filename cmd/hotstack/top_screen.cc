@@ -9,13 +9,13 @@
 #include <sstream>
 
 #include "analyze/analyze.h"
-#include "analyze/job_findings.h"
+#include "analyze/jobs/job_findings.h"
 #include "formats/gzip.h"
 #include "formats/printable.h"
-#include "formats/text.h"
-#include "formats/text_findings.h"
-#include "formats/text_summary.h"
-#include "os/output_file.h"
+#include "formats/text/findings.h"
+#include "formats/text/summary.h"
+#include "formats/text/text.h"
+#include "os/files/output_file.h"
 #include "os/parse.h"
 #include "top_terminal.h"
 

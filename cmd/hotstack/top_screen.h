@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "analyze/finding.h"
+#include "analyze/findings/finding.h"
 #include "formats/format.h"
 #include "top_tables.h"
 

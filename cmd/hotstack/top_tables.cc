@@ -7,12 +7,12 @@
 #include <map>
 #include <numeric>
 
-#include "analyze/function_table.h"
-#include "analyze/own_frames.h"
-#include "analyze/waits.h"
+#include "analyze/stacks/function_table.h"
+#include "analyze/stacks/own_frames.h"
+#include "analyze/stacks/waits.h"
 #include "analyze/words.h"
 #include "formats/printable.h"
-#include "formats/text_page.h"
+#include "formats/text/page.h"
 
 namespace hotstack {
 namespace {

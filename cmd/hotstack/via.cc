@@ -6,7 +6,7 @@
 #include <sstream>
 
 #include "formats/gzip.h"
-#include "formats/json.h"
+#include "formats/json/json.h"
 #include "hosts/host_list.h"
 #include "os/parse.h"
 #include "target/selection.h"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "analyze/detectors.h"
-#include "analyze/job_findings.h"
+#include "analyze/findings/detectors.h"
+#include "analyze/jobs/job_findings.h"
 #include "analyze/process_index.h"
 
 namespace hotstack {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "analyze/finding.h"
+#include "analyze/findings/finding.h"
 #include "profile/profile.h"
 #include "profile/view.h"
 

@@ -1,1 +1,1 @@
-hotstack_library(capture USES os profile)
+hotstack_library(capture USES arch os profile)

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "os/address.h"
-#include "os/process_access.h"
+#include "arch/address.h"
+#include "os/proc/process_access.h"
 
 namespace hotstack {
 

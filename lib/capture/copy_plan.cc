@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "capture/x86_64.h"
+#include "arch/kernel_interface.h"
 
 namespace hotstack {
 namespace {

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "os/address.h"
+#include "arch/address.h"
 
 namespace hotstack {
 

@@ -6,7 +6,7 @@
 
 #include "os/keyed_text.h"
 #include "os/parse.h"
-#include "os/proc_text.h"
+#include "os/proc/proc_text.h"
 
 namespace hotstack {
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "arch/registers.h"
 #include "capture/copied_memory.h"
-#include "capture/registers.h"
 #include "os/clock.h"
 #include "profile/stack_table.h"
 #include "profile/thread.h"

@@ -1,1 +1,1 @@
-hotstack_library(corefile USES capture elf os profile record runtimes)
+hotstack_library(corefile USES arch elf os profile record runtimes walk)

@@ -7,8 +7,8 @@
 #include <map>
 #include <set>
 
+#include "os/files/root_dir.h"
 #include "os/parse.h"
-#include "os/root_dir.h"
 
 namespace hotstack {
 namespace {

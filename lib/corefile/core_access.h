@@ -6,7 +6,7 @@
 #include "corefile/core_file.h"
 #include "corefile/core_options.h"
 #include "corefile/file_match.h"
-#include "os/process_access.h"
+#include "os/proc/process_access.h"
 
 namespace hotstack {
 

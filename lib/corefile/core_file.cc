@@ -8,9 +8,9 @@
 #include <algorithm>
 #include <csignal>
 
-#include "elf/byte_reader.h"
+#include "arch/byte_reader.h"
 #include "elf/elf_file.h"
-#include "os/root_dir.h"
+#include "os/files/root_dir.h"
 
 namespace hotstack {
 namespace {
@@ -130,7 +130,7 @@ std::vector<Elf64_Phdr> CoreFile::read_headers() const {
   if (!start.starts_with(ELFMAG)) fail(describe_other_content(start));
   if (start.size() < sizeof(Elf64_Ehdr)) cut_off();
   if (const auto architecture = foreign_architecture(start)) {
-    fail(fmt::format("it is for {}, and hotstack unwinds only x86-64", *architecture));
+    fail(fmt::format("it is for {}, and hotstack unwinds only {}", *architecture, kMachineName));
   }
   const auto header = ByteReader(start).read<Elf64_Ehdr>();
   if (header.e_type != ET_CORE) fail("it is a program or a library, not a core file");

@@ -8,10 +8,10 @@
 #include <string_view>
 #include <vector>
 
-#include "corefile/x86_64.h"
+#include "corefile/core_thread.h"
 #include "elf/loaded_headers.h"
 #include "os/fd.h"
-#include "os/proc_text.h"
+#include "os/proc/proc_text.h"
 
 namespace hotstack {
 

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "arch/address.h"
 #include "elf/loaded_headers.h"
-#include "os/address.h"
 
 namespace hotstack {
 namespace {

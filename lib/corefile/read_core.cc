@@ -6,11 +6,13 @@
 #include <filesystem>
 #include <set>
 
+#include "arch/kernel_interface.h"
 #include "corefile/core_access.h"
-#include "record/profile_builder.h"
-#include "record/stack_walk.h"
-#include "record/wire.h"
+#include "record/front/profile_builder.h"
+#include "record/protocol/outbox.h"
+#include "record/protocol/wire.h"
 #include "runtimes/target_memory.h"
+#include "walk/stack_walk.h"
 
 namespace hotstack {
 namespace {
@@ -19,7 +21,7 @@ namespace {
 // WatchedThreads: one that crashes or hangs in a file costs that file's names only.
 class CoreWalker {
  public:
-  CoreWalker(std::shared_ptr<CoreAccess> access, RecordOptions options)
+  CoreWalker(std::shared_ptr<CoreAccess> access, WalkOptions options)
       : access_(std::move(access)), options_(std::move(options)) {}
 
   void walk(ProfileBuilder& builder) {
@@ -116,7 +118,7 @@ class CoreWalker {
   }
 
   const std::shared_ptr<CoreAccess> access_;
-  const RecordOptions options_;
+  const WalkOptions options_;
   Outbox outbox_;
   Namer namer_{outbox_, options_};
   WalkContext all_{options_, outbox_, namer_};
@@ -156,7 +158,7 @@ void explain_files(const CoreAccess& access, Profile& profile) {
 
 }  // namespace
 
-Profile read_core(const CoreOptions& core, const RecordOptions& options) {
+Profile read_core(const CoreOptions& core, const WalkOptions& options) {
   raise_open_file_limit();
   std::vector<std::string> folders = options.debug_directories;
   folders.push_back(std::filesystem::path(core.path).replace_filename("."));

@@ -2,9 +2,9 @@
 
 #include <libdeflate.h>
 
-#include "elf/byte_reader.h"
+#include "arch/byte_reader.h"
 #include "elf/decompress.h"
-#include "elf/dwarf_sections.h"
+#include "elf/dwarf/dwarf_sections.h"
 
 namespace hotstack {
 namespace {

@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <new>
 
-#include "elf/byte_reader.h"
+#include "arch/byte_reader.h"
 
 namespace hotstack {
 namespace {

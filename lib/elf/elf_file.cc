@@ -7,7 +7,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "elf/byte_reader.h"
+#include "arch/byte_reader.h"
+#include "arch/machine.h"
 #include "elf/segment_sections.h"
 #include "os/limits/own_limits.h"
 
@@ -157,7 +158,7 @@ std::optional<std::string> foreign_architecture(std::string_view header) {
   }
   std::memcpy(&machine, header.data() + kMachineAt, sizeof machine);
   if (machine == EM_386) return "32-bit x86";
-  if (machine != EM_X86_64) return fmt::format("ELF machine {}", machine);
+  if (machine != kElfMachine) return fmt::format("ELF machine {}", machine);
   if (header[EI_CLASS] != ELFCLASS64 || header[EI_DATA] != ELFDATA2LSB) return "x32";
   return std::nullopt;
 }

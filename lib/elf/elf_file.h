@@ -34,8 +34,9 @@ struct Section {
   bool executable() const;
 };
 
-// An x86-64 ELF file. It and everything made from it belong to one thread; another thread opens
-// its own from the same descriptor. The file is mapped, so any call may wait for its filesystem.
+// An ELF file for our machine. It and everything made from it belong to one thread; another thread
+// opens its own from the same descriptor. The file is mapped, so any call may wait for its
+// filesystem.
 class ElfFile {
  public:
   // The most that `fingerprint` holds.
@@ -53,6 +54,9 @@ class ElfFile {
   // The file's first bytes: its headers and, where they follow closely, its build-id. They stand
   // unchanged at the start of its mapping, and so tell whether this is the file that is mapped.
   const std::string& fingerprint() const { return fingerprint_; }
+  // It is in memory of its own, which may be changed.
+  bool is_copy() const { return !image_.empty(); }
+  uint64_t copied_from() const { return copied_from_; }
   uint64_t entry() const { return entry_; }
 
   // The address of the code at `offset` in the file. This is the only part that reads nothing.

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "elf/byte_reader.h"
+#include "arch/byte_reader.h"
 #include "os/limits/spare_memory.h"
 
 namespace hotstack {

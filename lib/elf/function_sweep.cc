@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "elf/instruction.h"
+#include "arch/instruction.h"
 #include "os/limits/spare_memory.h"
 
 namespace hotstack {

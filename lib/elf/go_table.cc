@@ -4,7 +4,8 @@
 
 #include <bit>
 
-#include "elf/byte_reader.h"
+#include "arch/byte_reader.h"
+#include "arch/machine.h"
 
 namespace hotstack {
 namespace {
@@ -53,7 +54,7 @@ class GoModuleData {
       if (section.type != SHT_RELA) continue;
       for (ByteReader reader(section.bytes); !reader.empty();) {
         const auto entry = reader.read<Elf64_Rela>();
-        if (ELF64_R_TYPE(entry.r_info) == R_X86_64_RELATIVE && wanted(entry)) return entry;
+        if (ELF64_R_TYPE(entry.r_info) == kRelativeRelocation && wanted(entry)) return entry;
       }
     }
     return std::nullopt;

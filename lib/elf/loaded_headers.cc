@@ -1,6 +1,6 @@
 #include "elf/loaded_headers.h"
 
-#include "elf/byte_reader.h"
+#include "arch/byte_reader.h"
 #include "elf/elf_file.h"
 
 namespace hotstack {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "elf/byte_reader.h"
+#include "arch/byte_reader.h"
 
 namespace hotstack {
 namespace {

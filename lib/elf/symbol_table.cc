@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "elf/byte_reader.h"
+#include "arch/byte_reader.h"
 #include "os/limits/spare_memory.h"
 
 namespace hotstack {

@@ -1,23 +1,31 @@
 #pragma once
 
-#include <vector>
+#include <cstdint>
+#include <functional>
+#include <optional>
 
-#include "elf/dwarf_expression.h"
+#include "arch/registers.h"
 
 namespace hotstack {
 
 // One row of an unwind table: how to get from a frame at one address to its caller's.
 struct UnwindRule {
-  struct Saved {
-    unsigned number;  // of the register, as DWARF counts
-    DwarfExpression location;
+  struct Offset {
+    unsigned from = 0;  // a register, by its DWARF number
+    int64_t bytes = 0;
   };
+  using WordReader = std::function<std::optional<uint64_t>(Address)>;
 
-  DwarfExpression cfa;             // the caller's stack pointer, as it was before the call
-  DwarfExpression return_address;  // unused in the outermost frame
-  std::vector<Saved> saved;
+  // The caller's stack pointer (the CFA), unless an expression gives it.
+  std::optional<Offset> cfa;
+  bool needs_frame_pointer = false;
+  uint32_t saved = 0;         // a bit for each register that the row restores
+  int64_t lowest_slot = 0;    // of those, from the CFA
   bool outermost = false;     // the table says that there is no caller
   bool signal_frame = false;  // the "caller" was interrupted, and made no call
+
+  // The caller's registers. Nothing if its program counter is 0 or cannot be had.
+  std::function<std::optional<Registers>(const Registers&, const WordReader&)> apply;
 };
 
 }  // namespace hotstack

@@ -1,32 +1,31 @@
 #include "elf/unwind_table.h"
 
-#include <elfutils/libdw.h>
+#include <dwarf.h>
+#include <elfutils/libdwfl.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <span>
+#include <unordered_map>
 #include <utility>
 
-#include "elf/dwarf_handle.h"
-#include "elf/dwarf_sections.h"
+#include "elf/dwarf/dwarf_handle.h"
+#include "elf/dwarf/dwarf_sections.h"
+#include "elf/dwfl_module.h"
 #include "os/limits/spare_memory.h"
 
 namespace hotstack {
 namespace {
 
-// DWARF numbers the general registers from 0, and gives the return address the next column.
-constexpr int kGeneralRegisters = 16;
-
-DwarfExpression to_expression(const Dwarf_Op* ops, size_t count) {
-  std::vector<DwarfExpression::Operation> operations;
-  operations.reserve(count);
-  for (const Dwarf_Op& op : std::span(ops, count)) {
-    operations.push_back({op.atom, op.number, op.number2, op.offset});
-  }
-  return DwarfExpression(std::move(operations));
+std::optional<UnwindRule::Offset> register_offset(const Dwarf_Op& op) {
+  if (op.atom == DW_OP_bregx) return {{unsigned(op.number), int64_t(op.number2)}};
+  if (op.atom < DW_OP_breg0 || op.atom > DW_OP_breg31) return std::nullopt;
+  return {{unsigned(op.atom - DW_OP_breg0), int64_t(op.number)}};
 }
 
-std::optional<UnwindRule> decode_row(Dwarf_Frame* row) {
+// All of a rule but `apply`.
+std::optional<UnwindRule> describe_row(Dwarf_Frame* row) {
   UnwindRule rule;
   const int return_column = dwarf_frame_info(row, nullptr, nullptr, &rule.signal_frame);
   std::array<Dwarf_Op, 3> storage{};
@@ -37,16 +36,21 @@ std::optional<UnwindRule> decode_row(Dwarf_Frame* row) {
   }
   // With no operations, libdw gives `storage` for "undefined" and null for "same value".
   rule.outermost = count == 0 && ops != nullptr;
-  rule.return_address = to_expression(ops, count);
 
   if (dwarf_frame_cfa(row, &ops, &count) != 0) return std::nullopt;
-  rule.cfa = to_expression(ops, count);
+  if (count == 1) rule.cfa = register_offset(ops[0]);
+  rule.needs_frame_pointer = std::ranges::any_of(std::span(ops, count), [](const Dwarf_Op& op) {
+    const auto offset = register_offset(op);
+    return offset && offset->from == kFramePointer;
+  });
 
-  // Registers without operations are left to the calling convention, since libdw's defaults for
-  // x86-64 call an untouched rbx undefined.
-  for (int number = 0; number < kGeneralRegisters; ++number) {
-    if (dwarf_frame_register(row, number, storage.data(), &ops, &count) == 0 && count > 0) {
-      rule.saved.push_back({static_cast<unsigned>(number), to_expression(ops, count)});
+  for (unsigned number = 0; number < kRegisterCount; ++number) {
+    if (dwarf_frame_register(row, int(number), storage.data(), &ops, &count) != 0 || count == 0) {
+      continue;
+    }
+    rule.saved |= 1U << number;
+    if (count == 2 && ops[0].atom == DW_OP_call_frame_cfa && ops[1].atom == DW_OP_plus_uconst) {
+      rule.lowest_slot = std::min(rule.lowest_slot, int64_t(ops[1].number));
     }
   }
   return rule;
@@ -54,46 +58,127 @@ std::optional<UnwindRule> decode_row(Dwarf_Frame* row) {
 
 }  // namespace
 
-// Only this one section is read, so that unwinding never waits for the rest of the DWARF.
+// libdwfl has no single step. So each step is a thread of its own, which begins with the registers
+// of one frame and is given up at its second. It is entered only where the table has a row, since
+// libdwfl would otherwise follow frame pointers without saying so.
+class UnwindTable::Unwinder {
+ public:
+  using TableGetter = Dwarf_CFI* (*)(Dwfl_Module*, Dwarf_Addr* bias);
+
+  Unwinder(const ElfFile& file, TableGetter get_table) : module_(file) {
+    static const Dwfl_Thread_Callbacks callbacks{.next_thread = [](auto...) { return 0; },
+                                                 .get_thread = [](auto...) { return true; },
+                                                 .memory_read = read_word,
+                                                 .set_initial_registers = begin_step};
+    table_ = get_table(module_.get(), &bias_);
+    if (table_ != nullptr &&
+        !dwfl_attach_state(module_.session(), nullptr, 1, &callbacks, nullptr)) {
+      table_ = nullptr;
+    }
+  }
+
+  const UnwindRule* rule_at(uint64_t address) {
+    Dwarf_Frame* found = nullptr;
+    if (table_ == nullptr || dwarf_cfi_addrframe(table_, address, &found) != 0) return nullptr;
+    const std::unique_ptr<Dwarf_Frame, void (*)(void*)> row(found, std::free);
+
+    // A row is known by its end: the start that libdw gives is too low after DW_CFA_restore_state.
+    Dwarf_Addr end = 0;
+    dwarf_frame_info(row.get(), nullptr, &end, nullptr);
+    const auto [entry, fresh] = rows_by_end_.try_emplace(end);
+    std::optional<UnwindRule>& rule = entry->second;
+    if (fresh) rule = describe_row(row.get());
+    if (!rule) return nullptr;
+    if (fresh)
+      rule->apply = [this, address](const auto&... with) { return step(address, with...); };
+    return &*rule;
+  }
+
+ private:
+  struct StepUnderWay {
+    uint64_t address;
+    const Registers& registers;
+    const UnwindRule::WordReader& read;
+    int frames = 0;
+    std::optional<Registers> caller;
+  };
+
+  std::optional<Registers> step(uint64_t address, const Registers& registers,
+                                const UnwindRule::WordReader& read) {
+    StepUnderWay step{address + bias_, registers, read};
+    current_ = &step;
+    dwfl_getthread_frames(module_.session(), 1, take_frame, nullptr);
+    current_ = nullptr;
+    return step.caller;
+  }
+
+  static bool begin_step(Dwfl_Thread* thread, void* /*unused*/) {
+    for (unsigned number = 0; number < kRegisterCount; ++number) {
+      if (const auto value = current_->registers.get(number)) {
+        dwfl_thread_state_registers(thread, int(number), 1, &*value);
+      }
+    }
+    dwfl_thread_state_register_pc(thread, current_->address);
+    return true;
+  }
+
+  static bool read_word(Dwfl* /*session*/, Dwarf_Addr address, Dwarf_Word* result,
+                        void* /*unused*/) {
+    const auto word = current_->read({address});
+    *result = word.value_or(0);
+    return word.has_value();
+  }
+
+  static int take_frame(Dwfl_Frame* frame, void* /*unused*/) {
+    if (current_->frames++ == 0) return DWARF_CB_OK;
+    Registers& caller = current_->caller.emplace();
+    Dwarf_Word value = 0;
+    for (unsigned number = 0; number < kRegisterCount; ++number) {
+      if (dwfl_frame_reg(frame, number, &value) == 0) caller.set(number, value);
+    }
+    // Asked whether the frame is an activation, libdwfl would unwind one further.
+    if (dwfl_frame_pc(frame, &value, nullptr)) caller.set(kProgramCounter, value);
+    return DWARF_CB_ABORT;
+  }
+
+  static inline thread_local StepUnderWay* current_ = nullptr;
+
+  DwflModule module_;
+  Dwarf_CFI* table_ = nullptr;
+  Dwarf_Addr bias_ = 0;
+  std::unordered_map<uint64_t, std::optional<UnwindRule>> rows_by_end_;
+};
+
+// libdwfl is shown only this one section, so that unwinding never waits for the rest of the DWARF.
 struct UnwindTable::DebugFrame {
   explicit DebugFrame(const ElfFile& file)
       : sections(file),
-        dwarf({{"frame",
-                may_spend_memory(sections.memory_for("frame")) ? sections.get("frame") : ""}}) {}
+        part(select_dwarf(
+            {{"frame",
+              may_spend_memory(sections.memory_for("frame")) ? sections.get("frame") : ""}})),
+        unwinder(*part, dwfl_module_dwarf_cfi) {}
 
   DwarfSections sections;
-  DwarfHandle dwarf;
+  std::unique_ptr<ElfFile> part;
+  Unwinder unwinder;
 };
 
 UnwindTable::UnwindTable(const ElfFile& file, DebugFileFinder find_debug_file)
     : file_(file),
       find_debug_file_(std::move(find_debug_file)),
-      eh_frame_(dwarf_getcfi_elf(file.handle()), dwarf_cfi_end) {}
+      eh_frame_(std::make_unique<Unwinder>(file, dwfl_module_eh_cfi)) {}
 
 UnwindTable::~UnwindTable() = default;
 
 bool UnwindTable::has_debug_frame(const ElfFile& file) { return DwarfSections(file).has("frame"); }
 
 const UnwindRule* UnwindTable::rule_at(uint64_t address) {
-  if (const UnwindRule* rule = look_up(eh_frame_.get(), address)) return rule;
+  if (const UnwindRule* rule = eh_frame_->rule_at(address)) return rule;
   if (!debug_frame_) {
     if (!has_debug_frame(file_) && find_debug_file_) debug_file_ = find_debug_file_();
     debug_frame_ = std::make_unique<DebugFrame>(debug_file_ ? *debug_file_ : file_);
   }
-  return look_up(dwarf_getcfi(debug_frame_->dwarf.get()), address);
-}
-
-const UnwindRule* UnwindTable::look_up(Dwarf_CFI* table, uint64_t address) {
-  Dwarf_Frame* found = nullptr;
-  if (table == nullptr || dwarf_cfi_addrframe(table, address, &found) != 0) return nullptr;
-  const std::unique_ptr<Dwarf_Frame, void (*)(void*)> row(found, std::free);
-
-  // A row is known by its end: the start that libdw gives is too low after DW_CFA_restore_state.
-  Dwarf_Addr end = 0;
-  dwarf_frame_info(row.get(), nullptr, &end, nullptr);
-  const auto [entry, fresh] = rows_by_end_.try_emplace(end);
-  if (fresh) entry->second = decode_row(row.get());
-  return entry->second ? &*entry->second : nullptr;
+  return debug_frame_->unwinder.rule_at(address);
 }
 
 }  // namespace hotstack

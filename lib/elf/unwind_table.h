@@ -3,17 +3,13 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <optional>
-#include <unordered_map>
 
 #include "elf/elf_file.h"
 #include "elf/unwind_rule.h"
 
-struct Dwarf_CFI_s;
-
 namespace hotstack {
 
-// A file's .eh_frame and then its .debug_frame, decoded by libdw one row at a time. The file must
+// A file's .eh_frame and then its .debug_frame, whose rows libdwfl applies. The file must
 // outlive it.
 class UnwindTable {
  public:
@@ -30,16 +26,14 @@ class UnwindTable {
   const UnwindRule* rule_at(uint64_t address);
 
  private:
+  class Unwinder;
   struct DebugFrame;
-
-  const UnwindRule* look_up(Dwarf_CFI_s* table, uint64_t address);
 
   const ElfFile& file_;
   DebugFileFinder find_debug_file_;
-  std::unique_ptr<Dwarf_CFI_s, int (*)(Dwarf_CFI_s*)> eh_frame_;
+  std::unique_ptr<Unwinder> eh_frame_;
   std::unique_ptr<ElfFile> debug_file_;
   std::unique_ptr<DebugFrame> debug_frame_;
-  std::unordered_map<uint64_t, std::optional<UnwindRule>> rows_by_end_;
 };
 
 }  // namespace hotstack

@@ -1,16 +1,16 @@
 #include "formats/format.h"
 
 #include "formats/diff.h"
-#include "formats/folded.h"
+#include "formats/export/folded.h"
+#include "formats/export/pmp.h"
+#include "formats/export/pprof.h"
+#include "formats/export/speedscope.h"
+#include "formats/graph/svg.h"
+#include "formats/graph/tree.h"
 #include "formats/gzip.h"
-#include "formats/html.h"
-#include "formats/json.h"
-#include "formats/pmp.h"
-#include "formats/pprof.h"
-#include "formats/speedscope.h"
-#include "formats/svg.h"
-#include "formats/text.h"
-#include "formats/tree.h"
+#include "formats/json/json.h"
+#include "formats/text/text.h"
+#include "formats/web/html.h"
 
 namespace hotstack {
 

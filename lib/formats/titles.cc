@@ -8,7 +8,7 @@
 #include <set>
 
 #include "analyze/words.h"
-#include "formats/text_summary.h"
+#include "formats/text/summary.h"
 
 namespace hotstack {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "analyze/members.h"
+#include "analyze/jobs/members.h"
 #include "profile/compare.h"
 #include "profile/profile.h"
 #include "profile/view.h"

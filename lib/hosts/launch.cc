@@ -11,9 +11,9 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "os/ending.h"
 #include "os/host_name.h"
 #include "os/parse.h"
+#include "os/tasks/ending.h"
 
 namespace hotstack {
 namespace {

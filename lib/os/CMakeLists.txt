@@ -1,10 +1,1 @@
-hotstack_library(os LINKS Threads::Threads)
-
-# The names of the system calls, from the headers that we are built with.
-execute_process(COMMAND "${CMAKE_C_COMPILER}" -E -dM -include sys/syscall.h -x c /dev/null
-  OUTPUT_VARIABLE macros)
-string(REGEX MATCHALL "__NR_[a-z0-9_]+ [0-9]+" calls "${macros}")
-list(TRANSFORM calls REPLACE "__NR_(.+) (.+)" "{\\2, \"\\1\"},")
-list(JOIN calls "\n" calls)
-file(CONFIGURE OUTPUT syscall_names.inc CONTENT "${calls}\n")
-target_include_directories(hotstack_os PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+hotstack_library(os USES arch LINKS Threads::Threads)

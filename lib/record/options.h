@@ -6,25 +6,21 @@
 
 #include "capture/stop_policy.h"
 #include "os/clock.h"
+#include "walk/walk_options.h"
 
 namespace hotstack {
 
-struct RecordOptions {
+struct RecordOptions : WalkOptions {
   bool dump = false;   // one tick, whatever the next three say
   double rate = 99;    // ticks a second
   Nanos duration{};    // 0: no limit
   uint64_t ticks = 0;  // 0: no limit
-  size_t max_depth = 4096;
   StopPolicy stops = StopPolicy::where_safe;
   // Stops that may be under way at once. Each takes two threads of the worker.
   size_t most_stops = SIZE_MAX;
   // The processes that the front may start while it records, which a cgroup's pids.max counts.
   size_t helpers_of_front = 0;
   bool children = false;
-
-  std::vector<std::string> debug_directories;
-  bool debuginfod = false;
-  Nanos debuginfod_timeout = std::chrono::seconds(60);  // for all downloads; 0: no limit
 
   std::vector<std::string> command;  // to start, and to sample with its children until it ends
   bool command_writes_to_stderr = false;

@@ -5,12 +5,11 @@
 
 #include <set>
 
-#include "os/helper.h"
 #include "os/parse.h"
-#include "record/walk_context.h"
-#include "record/wire.h"
+#include "os/tasks/helper.h"
 #include "target/probe.h"
 #include "target/user_namespace.h"
+#include "walk/walk_context.h"
 
 namespace hotstack {
 namespace {
@@ -41,15 +40,14 @@ void send_module(const LoadedModule* module, const DebugSearch& search) {
                          coverage.lines, coverage.unwind_tables, !source.file));
 }
 
-void send_runtime_problems(WalkedProcess& process, pid_t thread) {
-  process.runtimes.update(thread);
-  process.runtimes.check();
-  const std::string bytes = process.all.outbox.take();
-  for (std::string_view rest = bytes; const auto message = take_message(rest);) {
-    const auto* warning = std::get_if<message::Warning>(&*message);
+// Nothing is walked, so only the runtimes have anything to say.
+class RuntimeProblems final : public WalkSink {
+ public:
+  void report(const WalkEvent& event) override {
+    const auto* warning = std::get_if<message::Warning>(&event);
     if (warning != nullptr) send_field(SurveyField::runtime, warning->text);
   }
-}
+};
 
 int send_survey(pid_t pid, const DebugSearch& search, size_t skipped) {
   Target target = open_target(pid);
@@ -58,16 +56,16 @@ int send_survey(pid_t pid, const DebugSearch& search, size_t skipped) {
 
   const auto process = std::make_shared<ProcessAccess>(pid, std::move(target.dir));
   // Never destroyed: the namer's thread cannot be joined.
-  static auto& outbox = *new Outbox;
-  static const auto& options = *new RecordOptions{.debug_directories = search.directories};
-  static auto& all = *new WalkContext(options, outbox, *new Namer(outbox, options));
+  static RuntimeProblems problems;
+  static const auto& options = *new WalkOptions{.debug_directories = search.directories};
+  static auto& all = *new WalkContext(options, problems, *new Namer(problems, options));
   WalkedProcess walked{all, process};
   AddressSpace& space = walked.space;
   if (space.refresh(thread).code != 0) return 1;
   if (const auto& architecture = space.foreign()) {
-    send_field(
-        SurveyField::failure,
-        fmt::format("it is a program for {}, and hotstack unwinds only x86-64", *architecture));
+    send_field(SurveyField::failure,
+               fmt::format("it is a program for {}, and hotstack unwinds only {}", *architecture,
+                           kMachineName));
     return 0;
   }
   std::set<std::pair<uint64_t, std::string>> seen;
@@ -79,7 +77,9 @@ int send_survey(pid_t pid, const DebugSearch& search, size_t skipped) {
     send_module(space.module_of(*region, thread), search);
   }
   // A file that has stalled once would only do so again.
-  if (skipped == 0) send_runtime_problems(walked, thread);
+  if (skipped > 0) return 0;
+  walked.runtimes.update(thread);
+  walked.runtimes.check();
   return 0;
 }
 

@@ -9,8 +9,8 @@
 #include <string_view>
 #include <type_traits>
 
-#include "elf/byte_reader.h"
-#include "os/process_access.h"
+#include "arch/byte_reader.h"
+#include "os/proc/process_access.h"
 
 namespace hotstack {
 

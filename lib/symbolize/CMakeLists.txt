@@ -1,2 +1,2 @@
 find_library(IBERTY_LIBRARY iberty REQUIRED)
-hotstack_library(symbolize USES os elf profile LINKS ${IBERTY_LIBRARY})
+hotstack_library(symbolize USES arch elf os profile LINKS ${IBERTY_LIBRARY})

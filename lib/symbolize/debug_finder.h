@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "elf/debug_info.h"
+#include "elf/dwarf/debug_info.h"
 #include "elf/elf_file.h"
-#include "os/root_dir.h"
+#include "os/files/root_dir.h"
 #include "symbolize/debug_search.h"
 #include "symbolize/module_source.h"
 

@@ -9,7 +9,7 @@
 #include <csetjmp>
 #include <optional>
 
-#include "os/cpu_limit.h"
+#include "os/tasks/cpu_limit.h"
 
 namespace hotstack {
 namespace {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "os/fd.h"
-#include "os/helper.h"
 #include "os/parse.h"
+#include "os/tasks/helper.h"
 #include "symbolize/demangle.h"
 
 namespace hotstack {

@@ -9,7 +9,7 @@ namespace hotstack {
 
 // What a profile will have to work with in one module, its separate debug files included.
 struct ModuleCoverage {
-  bool readable = false;       // it is a whole x86-64 ELF file
+  bool readable = false;       // it is a whole ELF file for our machine
   bool symbols = false;        // names for all functions, not only the exported ones
   bool lines = false;          // and inlined calls
   bool unwind_tables = false;  // for most of its code; without them, callers may be guessed

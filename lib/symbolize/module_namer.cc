@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "elf/debug_links.h"
-#include "elf/plt_x86_64.h"
+#include "elf/plt.h"
 #include "os/limits/own_limits.h"
 #include "os/limits/spare_memory.h"
 #include "os/parse.h"

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "elf/debug_info.h"
+#include "elf/dwarf/debug_info.h"
 #include "elf/elf_file.h"
 #include "elf/function_index.h"
 #include "elf/function_sweep.h"

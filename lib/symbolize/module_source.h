@@ -5,7 +5,7 @@
 
 #include "elf/elf_file.h"
 #include "os/fd.h"
-#include "os/root_dir.h"
+#include "os/files/root_dir.h"
 
 namespace hotstack {
 

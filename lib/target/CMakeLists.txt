@@ -1,1 +1,1 @@
-hotstack_library(target USES elf os profile)
+hotstack_library(target USES facts os profile)

@@ -6,8 +6,8 @@
 #include <cstdlib>
 
 #include "os/keyed_text.h"
-#include "os/mounts.h"
 #include "os/parse.h"
+#include "os/proc/mounts.h"
 #include "os/seccomp.h"
 #include "target/container.h"
 #include "target/describe.h"

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "os/proc_dir.h"
+#include "os/proc/proc_dir.h"
 
 namespace hotstack {
 

@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "os/helper.h"
 #include "os/parse.h"
+#include "os/tasks/helper.h"
 
 namespace hotstack {
 

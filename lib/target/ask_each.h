@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "os/proc_dir.h"
+#include "os/proc/proc_dir.h"
 
 namespace hotstack {
 

@@ -7,8 +7,8 @@
 #include <map>
 #include <memory>
 
-#include "os/cgroup.h"
 #include "os/parse.h"
+#include "os/proc/cgroup.h"
 #include "target/access.h"
 #include "target/describe.h"
 

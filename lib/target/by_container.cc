@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-#include "os/cgroup.h"
+#include "os/proc/cgroup.h"
 #include "target/access.h"
 #include "target/container.h"
 #include "target/describe.h"

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "os/cgroup.h"
-#include "os/mounts.h"
 #include "os/parse.h"
+#include "os/proc/cgroup.h"
+#include "os/proc/mounts.h"
 
 namespace hotstack {
 namespace {

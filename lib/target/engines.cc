@@ -11,8 +11,8 @@
 #include <cstdlib>
 
 #include "os/fd.h"
-#include "os/helper.h"
 #include "os/parse.h"
+#include "os/tasks/helper.h"
 #include "target/container.h"
 #include "target/describe.h"
 

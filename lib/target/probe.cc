@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 #include <linux/capability.h>
 
-#include "os/helper.h"
 #include "os/parse.h"
 #include "os/seccomp.h"
+#include "os/tasks/helper.h"
 #include "target/user_namespace.h"
 
 namespace hotstack {

@@ -7,13 +7,13 @@
 #include <map>
 #include <thread>
 
+#include "facts/variables.h"
 #include "os/parse.h"
 #include "target/ask_each.h"
 #include "target/by_cgroup.h"
 #include "target/by_container.h"
 #include "target/by_name.h"
 #include "target/census.h"
-#include "target/facts/variables.h"
 
 namespace hotstack {
 namespace {

@@ -1,1 +1,1 @@
-hotstack_library(unwind USES capture elf os profile)
+hotstack_library(unwind USES arch capture elf profile)

@@ -3,16 +3,15 @@
 #include <optional>
 #include <string>
 
+#include "arch/code_patterns.h"
 #include "elf/go_table.h"
 #include "elf/unwind_rule.h"
-#include "os/address.h"
 
 namespace hotstack {
 
 // The code of a process at the moment of a snapshot, as far as unwinding needs to know it.
-class CodeMap {
+class CodeMap : public CodeBytes {
  public:
-  virtual bool is_code(Address address) = 0;
   // Whether it is code that no file holds, as a JIT compiler's.
   virtual bool is_generated(Address /*address*/) { return false; }
   // Nothing outside the code of a Go program.
@@ -20,8 +19,6 @@ class CodeMap {
   // Null where no table covers `address`. The rule outlives the unwinding.
   virtual const UnwindRule* rule_at(Address address) = 0;
   virtual std::optional<AddressRange> function_at(Address address) = 0;
-  // `size` bytes of code, or fewer at the end of what is known.
-  virtual std::string bytes_at(Address address, size_t size) = 0;
   // Where the module that holds `address` starts when it is run as a program.
   virtual std::optional<Address> entry_of(Address address) = 0;
 

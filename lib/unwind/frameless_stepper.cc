@@ -1,5 +1,5 @@
+#include "arch/code_patterns.h"
 #include "unwind/step.h"
-#include "unwind/x86_64.h"
 
 namespace hotstack {
 

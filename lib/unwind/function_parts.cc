@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "capture/registers.h"
+#include "arch/code_patterns.h"
+#include "arch/registers.h"
 #include "unwind/return_slot.h"
-#include "unwind/x86_64.h"
 
 namespace hotstack {
 namespace {
@@ -12,8 +12,8 @@ namespace {
 // A tail call leaves nothing on the stack but the return address.
 bool has_frame_at(Address address, CodeMap& code) {
   const UnwindRule* rule = code.rule_at(address);
-  const auto base = rule != nullptr ? rule->cfa.as_register_plus() : std::nullopt;
-  return base && (base->first != kStackPointer || std::cmp_greater(base->second, kSlotSize));
+  return rule != nullptr && rule->cfa &&
+         (rule->cfa->from != kStackPointer || std::cmp_greater(rule->cfa->bytes, kSlotSize));
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
+#include "arch/code_patterns.h"
 #include "unwind/return_slot.h"
-#include "unwind/x86_64.h"
 
 namespace hotstack {
 namespace {

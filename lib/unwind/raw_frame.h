@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "capture/registers.h"
-#include "os/address.h"
+#include "arch/address.h"
+#include "arch/registers.h"
 
 namespace hotstack {
 

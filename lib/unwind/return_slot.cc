@@ -1,6 +1,6 @@
 #include "unwind/return_slot.h"
 
-#include "unwind/x86_64.h"
+#include "arch/code_patterns.h"
 
 namespace hotstack {
 

@@ -7,7 +7,6 @@
 
 namespace hotstack {
 
-inline constexpr uint64_t kSlotSize = sizeof(uint64_t);
 // Without a table, no return address is looked for further up than this.
 inline constexpr uint64_t kLargestSearchedFrame = 1 << 20;
 

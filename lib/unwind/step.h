@@ -3,7 +3,7 @@
 #include <optional>
 #include <variant>
 
-#include "capture/registers.h"
+#include "arch/registers.h"
 #include "profile/stack_table.h"
 #include "unwind/code_map.h"
 #include "unwind/raw_frame.h"

@@ -1,29 +1,7 @@
-#include "unwind/frame_pointer_search.h"
+#include "unwind/guess/frame_pointer_search.h"
 #include "unwind/step.h"
-#include "unwind/x86_64.h"
 
 namespace hotstack {
-namespace {
-
-class CursorAccess final : public FrameAccess {
- public:
-  CursorAccess(const Registers& known, StackReader& stack) : registers(known), stack_(stack) {}
-
-  std::optional<uint64_t> register_value(unsigned number) override {
-    const auto value = registers.get(number);
-    if (!value && number == kFramePointer) lacked_frame_pointer = true;
-    return value;
-  }
-  std::optional<uint64_t> word_at(uint64_t address) override { return stack_.word_at({address}); }
-
-  Registers registers;
-  bool lacked_frame_pointer = false;
-
- private:
-  StackReader& stack_;
-};
-
-}  // namespace
 
 std::optional<Step> step_by_table(const RawFrame& frame, CodeMap& code, StackReader& stack) {
   const UnwindRule* rule = code.rule_at(frame.code.inside());
@@ -31,33 +9,42 @@ std::optional<Step> step_by_table(const RawFrame& frame, CodeMap& code, StackRea
   if (rule->outermost) return StackEnd::root;
 
   Found found = Found::table;
-  CursorAccess access(frame.registers, stack);
-  std::optional<uint64_t> cfa = rule->cfa.compute(access);
-  if (!cfa && access.lacked_frame_pointer) {
+  Registers registers = frame.registers;
+  if (rule->needs_frame_pointer && !registers.get(kFramePointer)) {
     if (const auto located = search_frame_pointer(frame, *rule, code, stack)) {
-      access.registers.set(kFramePointer, located->value.value);
+      registers.set(kFramePointer, located->value.value);
       found = located->found;
-      cfa = rule->cfa.compute(access);
     }
   }
-  const auto return_address = cfa ? rule->return_address.fetch(access, *cfa) : std::nullopt;
-  if (!return_address) return stack.failed ? StackEnd::unreadable : StackEnd::no_unwind_info;
-
-  RawFrame caller{rule->signal_frame ? CodeAddress::at({*return_address})
-                                     : CodeAddress::after_call({*return_address}),
-                  access.registers, found};
-  caller.registers.keep(kCalleeSaved);
-  caller.registers.set(kStackPointer, cfa);
-  for (const UnwindRule::Saved& saved : rule->saved) {
+  struct {
+    std::optional<uint64_t> last;  // the return address is read last
+    bool popped = false;
+  } reads;
+  std::optional<Registers> caller = rule->apply(registers, [&](Address slot) {
     // In an epilogue the table still points at slots that have been popped into their registers.
-    const auto offset = saved.location.as_cfa_plus();
-    const Address slot{*cfa + offset.value_or(0)};
-    if (offset && slot < frame.registers.sp() && !stack.peek(slot)) continue;
-    const auto value = saved.location.fetch(access, *cfa);
-    if (value || saved.number != kStackPointer) caller.registers.set(saved.number, value);
+    const bool gone =
+        slot < registers.sp() && registers.sp() - slot <= kRedZone && !stack.peek(slot);
+    reads.popped |= gone;
+    return reads.last = gone ? std::nullopt : stack.word_at(slot);
+  });
+  if (!caller && reads.last == 0) {
+    // A call through a null pointer is interrupted at address 0.
+    const auto interrupted =
+        rule->signal_frame ? step_out_of_signal(frame, code, stack) : std::nullopt;
+    return interrupted.value_or(StackEnd::root);
   }
-  caller.registers.set(kProgramCounter, return_address);
-  return caller;
+  if (!caller) return stack.failed ? StackEnd::unreadable : StackEnd::no_unwind_info;
+
+  // libdwfl's defaults for x86-64 preserve rax in place of rbx.
+  caller->keep(rule->saved | 1U << kStackPointer | 1U << kProgramCounter);
+  for (unsigned number = 0; number < kRegisterCount; ++number) {
+    const bool untouched =
+        (rule->saved >> number & 1) == 0 || (reads.popped && !caller->get(number));
+    if ((kCalleeSaved >> number & 1) != 0 && untouched) caller->set(number, registers.get(number));
+  }
+  const Address pc = caller->pc();
+  return RawFrame{rule->signal_frame ? CodeAddress::at(pc) : CodeAddress::after_call(pc), *caller,
+                  found};
 }
 
 }  // namespace hotstack

@@ -2,9 +2,10 @@
 
 #include <array>
 
+#include "arch/code_patterns.h"
+#include "arch/kernel_interface.h"
 #include "unwind/return_slot.h"
 #include "unwind/step.h"
-#include "unwind/x86_64.h"
 
 namespace hotstack {
 namespace {

@@ -8,10 +8,10 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "os/ending.h"
-#include "os/forked.h"
 #include "os/limits/inherited.h"
-#include "os/signals.h"
+#include "os/tasks/ending.h"
+#include "os/tasks/forked.h"
+#include "os/tasks/signals.h"
 
 namespace hotstack {
 

@@ -8,10 +8,10 @@
 
 #include <algorithm>
 
-#include "analyze/classes.h"
+#include "analyze/jobs/classes.h"
 #include "analyze/words.h"
 #include "os/parse.h"
-#include "os/proc_dir.h"
+#include "os/proc/proc_dir.h"
 #include "watch/chore.h"
 #include "watch/incident_folder.h"
 

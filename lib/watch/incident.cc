@@ -9,16 +9,16 @@
 #include <sstream>
 
 #include "analyze/analyze.h"
-#include "analyze/job_findings.h"
+#include "analyze/jobs/job_findings.h"
 #include "analyze/words.h"
+#include "formats/graph/tree.h"
 #include "formats/gzip.h"
-#include "formats/html.h"
-#include "formats/json.h"
+#include "formats/json/json.h"
 #include "formats/read/folders.h"
-#include "formats/text.h"
-#include "formats/text_findings.h"
-#include "formats/text_summary.h"
-#include "formats/tree.h"
+#include "formats/text/findings.h"
+#include "formats/text/summary.h"
+#include "formats/text/text.h"
+#include "formats/web/html.h"
 #include "os/host_name.h"
 #include "profile/ranks.h"
 

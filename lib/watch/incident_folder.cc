@@ -9,7 +9,7 @@
 #include <filesystem>
 
 #include "os/fd.h"
-#include "os/signals.h"
+#include "os/tasks/signals.h"
 
 namespace hotstack {
 namespace {

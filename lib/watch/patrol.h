@@ -4,7 +4,7 @@
 #include <optional>
 #include <set>
 
-#include "record/recorder.h"
+#include "record/front/recorder.h"
 #include "watch/chore.h"
 #include "watch/cool_down.h"
 #include "watch/watch_options.h"

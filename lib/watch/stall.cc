@@ -4,8 +4,8 @@
 #include <map>
 #include <utility>
 
-#include "analyze/call_paths.h"
-#include "analyze/own_frames.h"
+#include "analyze/stacks/call_paths.h"
+#include "analyze/stacks/own_frames.h"
 #include "analyze/words.h"
 
 namespace hotstack {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "analyze/own_frames.h"
+#include "analyze/stacks/own_frames.h"
 #include "analyze/words.h"
 
 namespace hotstack {

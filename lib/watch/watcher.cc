@@ -203,7 +203,7 @@ void Watcher::note_crash(const Caught& crash, std::vector<Firing>& firings) {
                   crash.details.tid != 0 ? "got" : "was killed by", signal_name(crash.signal));
   // Programs are loaded at random pages, so only the offset in one tells two places apart.
   const std::string key =
-      fmt::format("crash {} {} {}", crash.signal, crash.pc % 4096, name_of_process(crash.pid));
+      fmt::format("crash {} {} {}", crash.signal, crash.pc % kPageSize, name_of_process(crash.pid));
   const bool admitted = cool_down_.admit(key, Clock::now()) || crash.pid == job();
   if (Firing* firing = find_firing(firings, "crash")) {
     firing->pids.push_back(crash.pid);

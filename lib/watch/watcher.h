@@ -4,7 +4,7 @@
 #include <functional>
 #include <list>
 
-#include "record/recent_window.h"
+#include "record/front/recent_window.h"
 #include "target/target.h"
 #include "watch/incident.h"
 #include "watch/patrol.h"

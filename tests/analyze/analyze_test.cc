@@ -3,7 +3,7 @@
 
 #include <gmock/gmock.h>
 
-#include "analyze/waits.h"
+#include "analyze/stacks/waits.h"
 #include "analyze/words.h"
 #include "support/made_profile.h"
 

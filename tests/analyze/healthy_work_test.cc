@@ -2,7 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "analyze/analyze.h"
-#include "analyze/job_findings.h"
+#include "analyze/jobs/job_findings.h"
 #include "profile/merge.h"
 #include "support/made_profile.h"
 

@@ -8,7 +8,8 @@
 #include <thread>
 
 #include "capture/ptrace/tracee.h"
-#include "record/snapshot_code.h"
+#include "capture/stopped_call.h"
+#include "modules/snapshot_code.h"
 #include "unwind/unwind.h"
 
 namespace hotstack {
@@ -95,8 +96,7 @@ class Checker {
     WithoutTables bare(code);
     without_tables_.add(truth, unwind(*snapshot, bare, kDepth));
     if (snapshot->call.syscall.empty()) return;
-    snapshot->registers =
-        registers_of(ProcSyscall{.sp = snapshot->registers.sp(), .pc = snapshot->registers.pc()});
+    snapshot->registers = registers_of(snapshot->registers.sp(), snapshot->registers.pc(), {});
     asleep_.add(truth, unwind(*snapshot, code, kDepth));
   }
 

@@ -7,7 +7,7 @@
 
 #include "e2e/forbid.h"
 #include "e2e/watching.h"
-#include "os/cgroup.h"
+#include "os/proc/cgroup.h"
 #include "support/on_cpu.h"
 #include "support/require.h"
 #include "support/temp_dir.h"

@@ -5,7 +5,7 @@
 
 #include "e2e/watching.h"
 #include "os/parse.h"
-#include "os/proc_text.h"
+#include "os/proc/proc_text.h"
 #include "support/require.h"
 #include "support/temp_dir.h"
 

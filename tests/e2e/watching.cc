@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "os/parse.h"
-#include "os/process_access.h"
+#include "os/proc/process_access.h"
 
 namespace hotstack::test {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <csignal>
 
-#include "os/cgroup.h"
 #include "os/parse.h"
+#include "os/proc/cgroup.h"
 
 namespace hotstack::test {
 namespace {

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "engines.h"
-#include "os/proc_text.h"
+#include "os/proc/proc_text.h"
 
 namespace hotstack::test {
 namespace {

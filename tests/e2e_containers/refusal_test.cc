@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "os/parse.h"
-#include "os/proc_dir.h"
+#include "os/proc/proc_dir.h"
 #include "site.h"
 #include "support/on_cpu.h"
 

@@ -5,8 +5,8 @@
 #include <thread>
 
 #include "engines.h"
-#include "os/cgroup.h"
-#include "os/proc_dir.h"
+#include "os/proc/cgroup.h"
+#include "os/proc/proc_dir.h"
 
 namespace hotstack::test {
 namespace {

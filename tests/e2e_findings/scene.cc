@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "os/parse.h"
-#include "os/proc_dir.h"
+#include "os/proc/proc_dir.h"
 #include "support/on_cpu.h"
 
 namespace hotstack::test {

@@ -3,7 +3,7 @@
 #include <csignal>
 
 #include "os/parse.h"
-#include "os/proc_dir.h"
+#include "os/proc/proc_dir.h"
 #include "scene.h"
 #include "support/require.h"
 #include "support/temp_dir.h"

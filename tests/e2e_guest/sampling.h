@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "os/proc_dir.h"
+#include "os/proc/proc_dir.h"
 #include "support/child.h"
 
 namespace hotstack::test {

@@ -4,7 +4,7 @@
 
 #include "e2e_harm/rights.h"
 #include "os/keyed_text.h"
-#include "os/proc_dir.h"
+#include "os/proc/proc_dir.h"
 #include "support/temp_dir.h"
 
 namespace hotstack::test {

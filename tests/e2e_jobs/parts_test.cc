@@ -7,10 +7,10 @@
 #include <sstream>
 
 #include "analyze/analyze.h"
-#include "analyze/classes.h"
-#include "analyze/merged_tree.h"
-#include "formats/text.h"
-#include "formats/tree.h"
+#include "analyze/jobs/classes.h"
+#include "analyze/jobs/merged_tree.h"
+#include "formats/graph/tree.h"
+#include "formats/text/text.h"
 #include "hosts/envelope.h"
 #include "hosts/host_list.h"
 #include "os/error.h"

@@ -1,7 +1,7 @@
 // A JVM starts a program, and the new process hangs in the close of a file that it inherited.
 #include <gmock/gmock.h>
 
-#include "os/proc_dir.h"
+#include "os/proc/proc_dir.h"
 #include "support/hotstack.h"
 #include "support/require.h"
 #include "support/temp_dir.h"

@@ -1,7 +1,7 @@
 // Where a job is in another pid namespace, or is another user's.
 #include "e2e_watch/watched.h"
 #include "os/parse.h"
-#include "os/proc_dir.h"
+#include "os/proc/proc_dir.h"
 
 namespace hotstack::test {
 namespace {

@@ -1,6 +1,6 @@
 #include <sys/stat.h>
 #include "e2e_watch/watched.h"
-#include "os/ending.h"
+#include "os/tasks/ending.h"
 
 namespace hotstack::test {
 namespace {

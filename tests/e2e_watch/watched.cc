@@ -7,7 +7,7 @@
 
 #include "formats/read/read_profile.h"
 #include "os/parse.h"
-#include "os/process_access.h"
+#include "os/proc/process_access.h"
 
 namespace hotstack::test {
 

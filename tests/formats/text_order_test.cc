@@ -3,7 +3,7 @@
 
 #include <sstream>
 
-#include "formats/text.h"
+#include "formats/text/text.h"
 #include "support/made_profile.h"
 
 namespace hotstack::test {

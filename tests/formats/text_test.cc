@@ -1,11 +1,11 @@
-#include "formats/text.h"
+#include "formats/text/text.h"
 
 #include <gmock/gmock.h>
 
 #include <sstream>
 
 #include "formats/printable.h"
-#include "formats/text_page.h"
+#include "formats/text/page.h"
 #include "os/parse.h"
 #include "support/made_profile.h"
 

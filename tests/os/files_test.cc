@@ -3,9 +3,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "os/output_file.h"
-#include "os/process_access.h"
-#include "os/root_dir.h"
+#include "os/files/output_file.h"
+#include "os/files/root_dir.h"
+#include "os/proc/process_access.h"
 #include "support/temp_dir.h"
 
 namespace hotstack::test {

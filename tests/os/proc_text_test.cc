@@ -1,4 +1,4 @@
-#include "os/proc_text.h"
+#include "os/proc/proc_text.h"
 
 #include <gmock/gmock.h>
 #include <sys/prctl.h>
@@ -7,8 +7,8 @@
 #include <random>
 #include <thread>
 
-#include "os/cgroup.h"
 #include "os/fd.h"
+#include "os/proc/cgroup.h"
 
 namespace hotstack::test {
 namespace {

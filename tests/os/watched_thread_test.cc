@@ -1,8 +1,8 @@
-#include "os/watched_thread.h"
+#include "os/tasks/watched_thread.h"
 
 #include <gtest/gtest.h>
 
-#include "os/semaphore.h"
+#include "os/tasks/semaphore.h"
 #include "support/child.h"
 
 namespace hotstack::test {

@@ -1,9 +1,9 @@
-#include "record/profile_builder.h"
+#include "record/front/profile_builder.h"
 
 #include <gtest/gtest.h>
 
 #include "os/error.h"
-#include "record/wire.h"
+#include "record/protocol/wire.h"
 
 namespace hotstack::test {
 namespace {

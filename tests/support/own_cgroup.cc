@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "os/cgroup.h"
 #include "os/keyed_text.h"
+#include "os/proc/cgroup.h"
 #include "support/child.h"
 
 namespace hotstack::test {

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "os/keyed_text.h"
-#include "os/proc_dir.h"
+#include "os/proc/proc_dir.h"
 #include "support/child.h"
 
 namespace hotstack::test {

@@ -46,11 +46,6 @@ class Damager {
   std::vector<FileRange> parts_;
 };
 
-struct Zeros final : FrameAccess {
-  std::optional<uint64_t> register_value(unsigned /*number*/) override { return 0; }
-  std::optional<uint64_t> word_at(uint64_t /*address*/) override { return 0; }
-};
-
 // Returns the names found.
 std::string read_everything(const ModuleSource& source, FileRange code) {
   module_coverage(source);
@@ -68,8 +63,9 @@ std::string read_everything(const ModuleSource& source, FileRange code) {
     names += describe(frames);
     if (go) go->shape_at(at);
     if (const UnwindRule* rule = table ? table->rule_at(at) : nullptr) {
-      Zeros zeros;
-      rule->return_address.fetch(zeros, rule->cfa.compute(zeros).value_or(0));
+      Registers registers;
+      for (unsigned number = 0; number < kRegisterCount; ++number) registers.set(number, at);
+      rule->apply(registers, [](Address address) { return address.value; });
     }
   }
   EXPECT_LE(namer.take_warnings().size(), 1U);

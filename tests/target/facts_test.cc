@@ -6,15 +6,15 @@
 
 #include <random>
 
-#include "os/mounts.h"
+#include "facts/mutexes.h"
+#include "facts/objects.h"
+#include "facts/process_watch.h"
+#include "facts/resources.h"
+#include "facts/variables.h"
 #include "os/parse.h"
+#include "os/proc/mounts.h"
 #include "support/child.h"
 #include "support/temp_dir.h"
-#include "target/facts/mutexes.h"
-#include "target/facts/objects.h"
-#include "target/facts/process_watch.h"
-#include "target/facts/resources.h"
-#include "target/facts/variables.h"
 
 namespace hotstack::test {
 namespace {

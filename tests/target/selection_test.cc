@@ -6,7 +6,7 @@
 #include <climits>
 #include <csignal>
 
-#include "os/helper.h"
+#include "os/tasks/helper.h"
 #include "support/child.h"
 #include "support/compiled.h"
 #include "support/require.h"

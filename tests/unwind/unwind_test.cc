@@ -5,26 +5,14 @@
 #include <map>
 #include <random>
 
+#include "arch/code_patterns.h"
 #include "capture/copy_plan.h"
 #include "elf/function_index.h"
 #include "elf/unwind_table.h"
-#include "os/proc_text.h"
-#include "unwind/x86_64.h"
+#include "os/proc/proc_text.h"
 
 namespace hotstack::test {
 namespace {
-
-constexpr uint8_t kRegisterPlus = 0x92;  // DW_OP_bregx
-constexpr uint8_t kCfa = 0x9c;           // DW_OP_call_frame_cfa
-constexpr uint8_t kPlus = 0x23;          // DW_OP_plus_uconst
-
-DwarfExpression register_plus(unsigned number, int64_t offset) {
-  return DwarfExpression({{kRegisterPlus, number, static_cast<uint64_t>(offset)}});
-}
-
-DwarfExpression cfa_plus(int64_t offset) {
-  return DwarfExpression({{kCfa}, {kPlus, static_cast<uint64_t>(offset)}});
-}
 
 using testing::ElementsAre;
 
@@ -42,8 +30,16 @@ Snapshot snapshot_of(uint64_t pc, const std::vector<uint64_t>& words) {
 // Functions of 0x100 bytes, each with one rule.
 class MadeCode : public CodeMap {
  public:
-  UnwindRule& function(uint64_t start, int64_t frame_size) {
-    return rules_[start] = {register_plus(kStackPointer, frame_size), cfa_plus(-8)};
+  UnwindRule& function(uint64_t start, uint64_t frame_size, uint64_t return_slot = 8) {
+    UnwindRule& rule = rules_[start];
+    rule.apply = [=](Registers registers, const UnwindRule::WordReader& read) {
+      const Address cfa = registers.sp() + frame_size;
+      const auto return_address = read(cfa - return_slot);
+      registers.set(kStackPointer, cfa.value);
+      registers.set(kProgramCounter, return_address);
+      return return_address ? std::optional(registers) : std::nullopt;
+    };
+    return rule;
   }
 
   bool is_code(Address address) override { return rule_at(address) != nullptr; }
@@ -87,7 +83,7 @@ TEST(Unwind, AWordThatWasNotCopiedIsAskedForAndIsNoRoot) {
 
 TEST(Unwind, ARuleThatGoesNowhereIsDamage) {
   MadeCode code;
-  code.function(0x100, 0).return_address = cfa_plus(0);
+  code.function(0x100, 0, 0);
   EXPECT_EQ(unwind(snapshot_of(0x110, {0x120}), code, 1000).end, StackEnd::damaged);
 }
 

@@ -5,13 +5,13 @@
 #include <iostream>
 #include <random>
 
-#include "elf/instruction.h"
+#include "arch/code_patterns.h"
+#include "arch/instruction.h"
 #include "elf/unwind_table.h"
 #include "os/parse.h"
 #include "support/compiled.h"
 #include "support/require.h"
 #include "unwind/unwind.h"
-#include "unwind/x86_64.h"
 
 namespace hotstack::test {
 namespace {
@@ -83,19 +83,19 @@ TEST_F(Glibc, TheCallerIsFoundAmongStaleReturnAddresses) {
   while (right + wrong + none < 2000) {
     const Listed& place = listed_[random() % listed_.size()];
     const UnwindRule* rule = table.rule_at(place.address);
-    const auto cfa = rule != nullptr ? rule->cfa.as_register_plus() : std::nullopt;
+    const auto cfa = rule != nullptr ? rule->cfa : std::nullopt;
     const bool padding =
         place.text.find("nop") != std::string::npos || place.text.starts_with("xchg");
-    if (!cfa || cfa->first != kStackPointer || cfa->second < 8 || padding) continue;
+    if (!cfa || cfa->from != kStackPointer || cfa->bytes < 8 || padding) continue;
 
     // One word in eight is a stale return address. The true one gives the least help that it can.
-    std::vector<uint64_t> stack(cfa->second / kSlot + 64);
+    std::vector<uint64_t> stack(cfa->bytes / kSlot + 64);
     for (uint64_t& word : stack) word = random() % 8 == 0 ? returns[random() % returns.size()] : 0;
-    stack[cfa->second / kSlot - 1] = after_indirect_call;
+    stack[cfa->bytes / kSlot - 1] = after_indirect_call;
     const Address caller_sp{0x7000'0000};
     Snapshot snapshot;
     snapshot.registers.set(kProgramCounter, place.address);
-    snapshot.registers.set(kStackPointer, caller_sp.value - cfa->second);
+    snapshot.registers.set(kStackPointer, caller_sp.value - cfa->bytes);
     snapshot.memory =
         CopiedMemory(snapshot.registers.sp(),
                      {reinterpret_cast<const char*>(stack.data()), stack.size() * kSlot});

@@ -8,9 +8,9 @@
 #include <tuple>
 
 #include "analyze/analyze.h"
-#include "analyze/classes.h"
+#include "analyze/jobs/classes.h"
 #include "analyze/process_index.h"
-#include "os/ending.h"
+#include "os/tasks/ending.h"
 #include "profile/ranks.h"
 
 namespace hotstack::rules {

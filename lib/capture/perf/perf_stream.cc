@@ -13,6 +13,7 @@
 #include <bit>
 #include <cstring>
 
+#include "arch/kernel_interface.h"
 #include "os/parse.h"
 #include "os/seccomp.h"
 

@@ -1,7 +1,8 @@
 #include "capture/proc/sleeper.h"
 
+#include "arch/kernel_interface.h"
+#include "arch/syscall_name.h"
 #include "capture/safety/kernel_stack.h"
-#include "os/syscall_name.h"
 
 namespace hotstack {
 namespace {
@@ -67,7 +68,9 @@ Result<Sleeper> read_sleeper(const ThreadFiles& thread, const CopyPlan& plan,
   } else if (call->pc == Address{}) {
     snapshot.lack = StackEnd::kernel_only;
   } else {
-    snapshot.registers = registers_of(*call);
+    snapshot.registers = registers_of(
+        call->sp, call->pc,
+        std::span(call->arguments).first(call->number >= 0 ? call->arguments.size() : 0));
     snapshot.call = {syscall_name(call->number), call->arguments};
     copy_memory(thread, plan, snapshot);
   }

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "os/process_access.h"
+#include "os/proc/process_access.h"
 
 namespace hotstack {
 

@@ -7,6 +7,7 @@
 #include "capture/proc/sleeper.h"
 #include "capture/ptrace/sentry.h"
 #include "capture/safety/kernel_stack.h"
+#include "capture/stopped_call.h"
 
 namespace hotstack {
 namespace {

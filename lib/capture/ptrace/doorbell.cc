@@ -5,7 +5,7 @@
 #include <csetjmp>
 #include <csignal>
 
-#include "os/jump_signal.h"
+#include "os/tasks/jump_signal.h"
 
 namespace hotstack {
 namespace {

@@ -1,6 +1,6 @@
 #include "capture/ptrace/reader.h"
 
-#include "os/scheduling.h"
+#include "os/tasks/scheduling.h"
 
 namespace hotstack {
 

@@ -4,8 +4,8 @@
 #include <functional>
 #include <memory>
 
-#include "os/semaphore.h"
-#include "os/watched_thread.h"
+#include "os/tasks/semaphore.h"
+#include "os/tasks/watched_thread.h"
 
 namespace hotstack {
 

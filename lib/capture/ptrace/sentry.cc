@@ -7,11 +7,12 @@
 
 #include <algorithm>
 
+#include "arch/kernel_interface.h"
 #include "os/keyed_text.h"
 #include "os/parse.h"
-#include "os/proc_dir.h"
-#include "os/scheduling.h"
+#include "os/proc/proc_dir.h"
 #include "os/seccomp.h"
+#include "os/tasks/scheduling.h"
 
 namespace hotstack {
 namespace {

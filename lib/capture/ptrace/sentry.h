@@ -17,9 +17,9 @@
 #include "capture/proc/sleeper.h"
 #include "capture/ptrace/doorbell.h"
 #include "capture/ptrace/tracee.h"
-#include "os/ending.h"
-#include "os/proc_dir.h"
-#include "os/semaphore.h"
+#include "os/proc/proc_dir.h"
+#include "os/tasks/ending.h"
+#include "os/tasks/semaphore.h"
 
 namespace hotstack {
 

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "capture/ptrace/sentry.h"
+#include "capture/stopped_call.h"
 
 namespace hotstack {
 namespace {

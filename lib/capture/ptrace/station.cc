@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "capture/ptrace/attempt.h"
-#include "os/scheduling.h"
+#include "os/tasks/scheduling.h"
 
 namespace hotstack {
 

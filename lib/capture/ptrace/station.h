@@ -5,7 +5,7 @@
 
 #include "capture/ptrace/reader.h"
 #include "capture/ptrace/stop.h"
-#include "os/semaphore.h"
+#include "os/tasks/semaphore.h"
 
 namespace hotstack {
 

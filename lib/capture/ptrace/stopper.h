@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "capture/ptrace/station.h"
-#include "os/scheduling.h"
+#include "os/tasks/scheduling.h"
 
 namespace hotstack {
 

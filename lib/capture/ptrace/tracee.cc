@@ -9,9 +9,9 @@
 #include <csignal>
 #include <cstdint>
 
-#include "capture/x86_64.h"
-#include "os/interrupter.h"
+#include "arch/kernel_interface.h"
 #include "os/seccomp.h"
+#include "os/tasks/interrupter.h"
 
 namespace hotstack {
 namespace {

@@ -6,7 +6,7 @@
 #include "capture/safety/descriptors.h"
 #include "capture/safety/method.h"
 #include "os/clock.h"
-#include "os/proc_text.h"
+#include "os/proc/proc_text.h"
 
 namespace hotstack {
 

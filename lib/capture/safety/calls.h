@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "arch/address.h"
 #include "capture/safety/descriptors.h"
-#include "os/address.h"
 #include "profile/thread.h"
 
 namespace hotstack {

@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "os/proc_dir.h"
+#include "os/proc/proc_dir.h"
 
 namespace hotstack {
 

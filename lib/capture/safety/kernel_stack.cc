@@ -4,7 +4,7 @@
 #include <array>
 #include <string_view>
 
-#include "capture/x86_64.h"
+#include "arch/kernel_interface.h"
 #include "os/fd.h"
 
 namespace hotstack {

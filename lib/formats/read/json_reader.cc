@@ -5,7 +5,7 @@
 
 #include <set>
 
-#include "formats/json.h"
+#include "formats/json/json.h"
 #include "formats/read/consistency.h"
 #include "formats/read/json_slots.h"
 #include "profile/merge.h"

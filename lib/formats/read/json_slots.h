@@ -9,7 +9,7 @@
 #include <memory>
 #include <stdexcept>
 
-#include "formats/json_writer.h"
+#include "formats/json/json_writer.h"
 #include "formats/read/input_limits.h"
 #include "os/parse.h"
 #include "profile/fields.h"

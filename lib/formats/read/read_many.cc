@@ -5,7 +5,7 @@
 #include <future>
 
 #include "formats/read/read_profile.h"
-#include "os/scheduling.h"
+#include "os/tasks/scheduling.h"
 
 namespace hotstack {
 namespace {

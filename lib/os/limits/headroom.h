@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "os/cgroup.h"
+#include "os/proc/cgroup.h"
 
 namespace hotstack {
 

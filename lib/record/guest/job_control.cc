@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "os/keyed_text.h"
-#include "os/signals.h"
+#include "os/tasks/signals.h"
 
 namespace hotstack {
 namespace {

@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "os/clock.h"
-#include "os/ending.h"
 #include "os/fd.h"
+#include "os/tasks/ending.h"
 
 namespace hotstack {
 

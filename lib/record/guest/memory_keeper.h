@@ -6,7 +6,7 @@
 
 #include "os/clock.h"
 #include "record/guest/share.h"
-#include "record/outbox.h"
+#include "record/protocol/outbox.h"
 
 namespace hotstack {
 

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "os/fd.h"
-#include "os/forked.h"
 #include "os/keyed_text.h"
-#include "os/signals.h"
+#include "os/tasks/forked.h"
+#include "os/tasks/signals.h"
 
 namespace hotstack {
 namespace {

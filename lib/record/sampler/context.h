@@ -4,10 +4,11 @@
 #include <memory>
 
 #include "capture/ptrace/stopper.h"
-#include "record/fact_gatherer.h"
+#include "record/options.h"
 #include "record/sampler/risks.h"
 #include "record/sampler/ticker.h"
-#include "record/walk_context.h"
+#include "record/worker/fact_gatherer.h"
+#include "walk/walk_context.h"
 
 namespace hotstack {
 
@@ -36,6 +37,7 @@ class Numbering {
 struct SamplerContext {
   const RecordOptions& options;
   const Tick& tick;
+  Outbox& outbox;
   WalkContext& walk;
   Stopper& stopper;
   Ticker& ticker;
@@ -55,7 +57,7 @@ struct ProcessContext {
   bool refused = false;  // some access to one of its threads was
 
   pid_t pid() const { return walked.access->pid(); }
-  void send(const Message& message) const { walked.all.outbox.send(message); }
+  void send(const Message& message) const { all.outbox.send(message); }
 };
 
 }  // namespace hotstack

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "record/stack_walk.h"
+#include "walk/stack_walk.h"
 
 namespace hotstack {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "record/stack_walk.h"
+#include "walk/stack_walk.h"
 
 namespace hotstack {
 namespace {

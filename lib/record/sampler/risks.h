@@ -7,8 +7,8 @@
 
 #include "capture/ptrace/stop.h"
 #include "capture/safety/call_signs.h"
-#include "record/messages.h"
-#include "record/walk_context.h"
+#include "walk/events.h"
+#include "walk/walk_context.h"
 
 namespace hotstack {
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "os/freezer.h"
+#include "os/proc/freezer.h"
 #include "target/describe.h"
 #include "target/refusal.h"
 
@@ -251,8 +251,8 @@ void SampledProcess::report_changes() {
         label()));
   }
   if (const auto& architecture = shared_.walked.space.foreign()) {
-    fail(fmt::format("cannot profile {}: it is a program for {}, and hotstack unwinds only x86-64",
-                     label(), *architecture));
+    fail(fmt::format("cannot profile {}: it is a program for {}, and hotstack unwinds only {}",
+                     label(), *architecture, kMachineName));
   }
 }
 

@@ -4,10 +4,11 @@
 
 #include <algorithm>
 
+#include "arch/kernel_interface.h"
 #include "capture/ptrace/sentry.h"
-#include "os/scheduling.h"
+#include "os/tasks/scheduling.h"
 #include "record/sampler/advice.h"
-#include "record/stack_walk.h"
+#include "walk/stack_walk.h"
 
 namespace hotstack {
 namespace {

@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "capture/ptrace/sentry.h"
-#include "os/scheduling.h"
+#include "os/tasks/scheduling.h"
 
 namespace hotstack {
 namespace {
@@ -34,7 +34,7 @@ Sampler::Sampler(const RecordOptions& options, const Outset& outset, std::vector
       ticker_(start_, options.period(), outset.time,
               options.unattended ? kUnattendedBudget : Ticker::kBudget),
       walk_(options, outbox, namer),
-      all_{options, tick_, walk_, stopper, ticker_, facts, numbering_},
+      all_{options, tick_, outbox, walk_, stopper, ticker_, facts, numbering_},
       next_tick_(outset.tick) {
   stopper.limit(options.most_stops);
   for (Target& target : targets) {
@@ -76,7 +76,7 @@ void Sampler::run() {
   for (const auto& process : processes_) process->give_up();
   all_.stopper.close();
   report_cut_calls();
-  walk_.outbox.send(
+  all_.outbox.send(
       message::SamplingEnded{*ended_ - start_, ticker_.spared(), next_tick_ == all_.options.ticks});
   // A worker that waits for its command must leave no perf event on it.
   if (!all_.options.command.empty()) processes_.clear();
@@ -99,7 +99,7 @@ bool Sampler::begin_tick() {
   tick_.thorough = looking_ != looked_;
   if (tick_.thorough) ticker_.hasten(Clock::now());
   tick_.stop_at = next_stop_time();
-  walk_.outbox.send(ticker_.advance(next_tick_ > 0 ? Clock::now() : start_));
+  all_.outbox.send(ticker_.advance(next_tick_ > 0 ? Clock::now() : start_));
   all_.stopper.expect(next_stop_time());
 
   // Where the targets could use every CPU, our own work is at their expense too.

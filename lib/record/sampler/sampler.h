@@ -7,8 +7,8 @@
 #include <set>
 #include <vector>
 
-#include "os/scheduling.h"
-#include "os/semaphore.h"
+#include "os/tasks/scheduling.h"
+#include "os/tasks/semaphore.h"
 #include "record/sampler/sampled_process.h"
 #include "target/target.h"
 

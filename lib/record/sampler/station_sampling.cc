@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "capture/safety/kernel_stack.h"
-#include "os/scheduling.h"
 #include "os/seccomp.h"
+#include "os/tasks/scheduling.h"
 
 namespace hotstack {
 namespace {

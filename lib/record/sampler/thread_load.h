@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "os/proc_text.h"
-#include "record/messages.h"
+#include "os/proc/proc_text.h"
+#include "record/protocol/messages.h"
 
 namespace hotstack {
 

@@ -5,7 +5,7 @@
 #include <random>
 
 #include "os/clock.h"
-#include "record/messages.h"
+#include "record/protocol/messages.h"
 
 namespace hotstack {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "elf/byte_reader.h"
+#include "arch/byte_reader.h"
 
 namespace hotstack::hotspot {
 

@@ -1,6 +1,6 @@
 #include "runtimes/hotspot/interpreter.h"
 
-#include "elf/byte_reader.h"
+#include "arch/byte_reader.h"
 
 namespace hotstack::hotspot {
 

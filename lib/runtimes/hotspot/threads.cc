@@ -1,6 +1,6 @@
 #include "runtimes/hotspot/threads.h"
 
-#include "os/proc_dir.h"
+#include "os/proc/proc_dir.h"
 #include "runtimes/hotspot/encodings.h"
 #include "runtimes/hotspot/x86_64.h"
 

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "elf/byte_reader.h"
+#include "arch/byte_reader.h"
 
 namespace hotstack::hotspot {
 namespace {

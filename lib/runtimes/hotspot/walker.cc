@@ -1,8 +1,8 @@
 #include "runtimes/hotspot/walker.h"
 
+#include "arch/code_patterns.h"
 #include "runtimes/hotspot/scopes.h"
 #include "unwind/return_slot.h"
-#include "unwind/x86_64.h"
 
 namespace hotstack::hotspot {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <array>
 
-#include "elf/byte_reader.h"
-#include "elf/instruction.h"
-#include "unwind/x86_64.h"
+#include "arch/byte_reader.h"
+#include "arch/code_patterns.h"
+#include "arch/instruction.h"
 
 namespace hotstack::hotspot {
 namespace {

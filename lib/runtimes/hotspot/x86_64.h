@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "os/address.h"
+#include "arch/address.h"
 
 namespace hotstack::hotspot {
 

@@ -1,5 +1,6 @@
 #include "runtimes/julia/activity.h"
 
+#include "arch/kernel_interface.h"
 #include "profile/compiler_marks.h"
 
 namespace hotstack::julia {

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "arch/kernel_interface.h"
+
 namespace hotstack::julia {
 namespace {
 

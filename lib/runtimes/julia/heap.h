@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "arch/kernel_interface.h"
 #include "profile/frame.h"
 #include "runtimes/target_memory.h"
 

@@ -5,10 +5,10 @@
 #include <array>
 #include <cstring>
 
-#include "elf/byte_reader.h"
+#include "arch/byte_reader.h"
+#include "arch/code_patterns.h"
+#include "arch/instruction.h"
 #include "elf/elf_file.h"
-#include "elf/instruction.h"
-#include "unwind/x86_64.h"
 
 namespace hotstack::julia {
 namespace {

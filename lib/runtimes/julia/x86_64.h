@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "arch/registers.h"
 #include "capture/copied_memory.h"
-#include "capture/registers.h"
 
 namespace hotstack::julia {
 

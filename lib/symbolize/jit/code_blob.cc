@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "elf/byte_reader.h"
+#include "arch/byte_reader.h"
 
 namespace hotstack {
 namespace {

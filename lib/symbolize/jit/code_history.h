@@ -5,7 +5,7 @@
 #include <map>
 #include <utility>
 
-#include "os/address.h"
+#include "arch/address.h"
 
 namespace hotstack {
 

@@ -4,7 +4,7 @@
 #include <set>
 #include <utility>
 
-#include "elf/byte_reader.h"
+#include "arch/byte_reader.h"
 #include "os/limits/spare_memory.h"
 #include "symbolize/module_namer.h"
 

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "elf/byte_reader.h"
+#include "arch/byte_reader.h"
 #include "os/fd.h"
 #include "symbolize/jit/code_history.h"
 #include "symbolize/jit/jit_source.h"

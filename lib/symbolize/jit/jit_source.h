@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "os/address.h"
+#include "arch/address.h"
 #include "os/clock.h"
 #include "profile/frame.h"
 

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "os/clock.h"
-#include "os/proc_dir.h"
-#include "os/root_dir.h"
+#include "os/files/root_dir.h"
+#include "os/proc/proc_dir.h"
 
 namespace hotstack {
 

@@ -1,6 +1,6 @@
 #include "symbolize/jit/stdio_buffer.h"
 
-#include "elf/byte_reader.h"
+#include "arch/byte_reader.h"
 
 namespace hotstack {
 namespace {

@@ -1,7 +1,9 @@
 #include <fmt/format.h>
+#include <utility>
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "formats/read/dumps/dump_reader.h"
 #include "formats/read/dumps/dump_readers.h"

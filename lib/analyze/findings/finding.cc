@@ -1,0 +1,35 @@
+#include "analyze/findings/finding.h"
+
+namespace hotstack {
+
+std::string_view describe(FindingKind kind) {
+  switch (kind) {
+    case FindingKind::spin:
+      return "spin";
+    case FindingKind::deadlock:
+      return "deadlock";
+    case FindingKind::contention:
+      return "contention";
+    case FindingKind::uninterruptible:
+      return "uninterruptible";
+    case FindingKind::stuck_fork:
+      return "stuck-fork";
+    case FindingKind::stopped:
+      return "stopped";
+    case FindingKind::frozen:
+      return "frozen";
+    case FindingKind::limit:
+      return "limit";
+    case FindingKind::memory_growth:
+      return "memory-growth";
+    case FindingKind::outlier:
+      return "outlier";
+    case FindingKind::compiling:
+      return "compiling";
+    case FindingKind::crash:
+      break;
+  }
+  return "crash";
+}
+
+}  // namespace hotstack

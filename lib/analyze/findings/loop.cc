@@ -1,0 +1,173 @@
+#include "analyze/findings/loop.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <set>
+
+#include "analyze/stacks/own_frames.h"
+#include "analyze/words.h"
+
+namespace hotstack {
+namespace {
+
+// The user frames of each distinct stack, root first.
+struct SeenStack {
+  std::vector<FrameId> frames;
+  uint64_t samples = 0;
+  bool complete = false;
+};
+using SeenStacks = std::map<StackId, SeenStack>;
+
+SeenStacks seen_stacks(const Profile& profile, std::span<const Run> runs) {
+  SeenStacks stacks;
+  for (const Run& run : runs) stacks[run.stack].samples += run.count;
+  for (auto& [id, stack] : stacks) {
+    stack.frames = profile.stacks.frames(id);
+    std::erase_if(stack.frames,
+                  [&](FrameId frame) { return profile.frames[frame].kind == FrameKind::kernel; });
+    std::ranges::reverse(stack.frames);
+    stack.complete = is_complete(profile.stacks.end(id));
+  }
+  return stacks;
+}
+
+// The frames that the thread never left, root first. A cut stack does not show that the thread had
+// left its outer frames, so cut stacks count only where they are the most.
+std::vector<FrameId> common_frames(const Profile& profile, const SeenStacks& stacks) {
+  const auto name = [&](FrameId id) { return std::string_view(profile.frames[id].function); };
+  int64_t lead_of_complete = 0;
+  for (const auto& [id, stack] : stacks) {
+    const auto samples = static_cast<int64_t>(stack.frames.empty() ? 0 : stack.samples);
+    lead_of_complete += stack.complete ? samples : -samples;
+  }
+  std::optional<std::vector<FrameId>> common;
+  for (const auto& [id, stack] : stacks) {
+    if (stack.frames.empty() || (lead_of_complete > 0 && !stack.complete)) continue;
+    if (!common) {
+      common = stack.frames;
+    } else if (lead_of_complete > 0) {
+      common->erase(std::ranges::mismatch(*common, stack.frames, {}, name, name).in1,
+                    common->end());
+    } else {
+      std::set<std::string_view> names;
+      for (const FrameId frame : stack.frames) names.insert(name(frame));
+      std::erase_if(*common, [&](FrameId frame) { return !names.contains(name(frame)); });
+    }
+  }
+  return common.value_or(std::vector<FrameId>());
+}
+
+FrameId at_commonest_line(const Profile& profile, const SeenStacks& stacks, FrameId function) {
+  std::map<FrameId, uint64_t> samples;
+  for (const auto& [id, stack] : stacks) {
+    const auto found = std::find_if(stack.frames.rbegin(), stack.frames.rend(), [&](FrameId frame) {
+      return profile.frames[frame].function == profile.frames[function].function;
+    });
+    if (found != stack.frames.rend()) samples[*found] += stack.samples;
+  }
+  return std::ranges::max_element(samples, {}, [](auto& entry) { return entry.second; })->first;
+}
+
+// Growing: each quarter of the time is deeper at its shallowest than the one before, up to the
+// depth where stacks are cut, and the last never comes up to where the first was.
+void measure_growth(const Profile& profile, std::span<const Run> runs, const SeenStacks& stacks,
+                    Loop& loop) {
+  constexpr size_t kParts = 4;
+  std::array<size_t, kParts> least;
+  least.fill(SIZE_MAX);
+  std::array<size_t, kParts> most{};
+  size_t cut_at = SIZE_MAX;
+  const double span = std::max(in_seconds(runs.back().end() - runs.front().start), 1e-9);
+  const auto part_at = [&](Nanos time) {
+    const double part = kParts * in_seconds(time - runs.front().start) / span;
+    return static_cast<size_t>(std::clamp<double>(part, 0, kParts - 1));
+  };
+  for (const Run& run : runs) {
+    const size_t depth = stacks.at(run.stack).frames.size();
+    const StackEnd end = profile.stacks.end(run.stack);
+    if (depth == 0 || (!is_complete(end) && end != StackEnd::max_depth)) continue;
+    if (end == StackEnd::max_depth) cut_at = std::min(cut_at, depth);
+    if (loop.first_depth == 0) loop.first_depth = depth;
+    loop.last_depth = depth;
+    loop.last_is_cut = end == StackEnd::max_depth;
+    for (size_t part = part_at(run.start); part <= part_at(run.end() - run.period); ++part) {
+      least[part] = std::min(least[part], depth);
+      most[part] = std::max(most[part], depth);
+    }
+  }
+  for (size_t part = 1; part < kParts; ++part) {
+    if (least[part] == SIZE_MAX || (least[part] <= least[part - 1] && least[part] < cut_at)) return;
+  }
+  if (least.back() >= least[0] + 8 && least.back() >= most[0]) loop.shape = LoopShape::growing;
+}
+
+// `runs` without those in the first and last twentieth of their time.
+std::span<const Run> middle_of(std::span<const Run> runs, bool cut_start, bool cut_end) {
+  const Nanos begin = runs.front().start;
+  const Nanos end = runs.back().end();
+  const Nanos edge = (end - begin) / 20;
+  while (cut_start && runs.size() > 1 && runs.front().end() <= begin + edge) runs = runs.subspan(1);
+  while (cut_end && runs.size() > 1 && runs.back().start >= end - edge) {
+    runs = runs.first(runs.size() - 1);
+  }
+  return runs;
+}
+
+}  // namespace
+
+std::string_view describe(LoopShape shape) {
+  return shape == LoopShape::steady     ? "steady"
+         : shape == LoopShape::changing ? "changing"
+                                        : "growing";
+}
+
+Loop find_loop(const Profile& profile, std::span<const Run> runs, bool calls_kernel) {
+  Loop loop;
+  const Nanos begin = runs.front().start;
+  const bool ended = profile.stats.duration - runs.back().end() > 3 * runs.back().period;
+  runs = middle_of(runs, false, ended);
+  SeenStacks stacks = seen_stacks(profile, runs);
+  measure_growth(profile, runs, stacks, loop);
+  std::vector<FrameId> common = common_frames(profile, stacks);
+
+  // A thread that was seen starting up has been outside every function of its program.
+  const auto is_own = [&](FrameId id) { return is_own_frame(profile, profile.frames[id]); };
+  if (std::ranges::none_of(common, is_own) || loop.shape == LoopShape::growing) {
+    const std::span<const Run> later = middle_of(runs, true, false);
+    SeenStacks later_stacks = seen_stacks(profile, later);
+    std::vector<FrameId> later_common = common_frames(profile, later_stacks);
+    const auto leaf = [&](const std::vector<FrameId>& frames) {
+      return frames.empty() ? "" : std::string_view(profile.frames[frames.back()].function);
+    };
+    if (later_common.size() > common.size() && leaf(later_common) != leaf(common)) {
+      stacks = std::move(later_stacks);
+      common = std::move(later_common);
+      loop.lead_in = later.front().start - begin;
+    }
+  }
+
+  loop.commonest =
+      std::ranges::max_element(stacks, {}, [](auto& entry) { return entry.second.samples; })->first;
+  if (common.empty()) return loop;
+  const bool goes_deeper = std::ranges::any_of(stacks, [&](const auto& entry) {
+    const std::vector<FrameId>& frames = entry.second.frames;
+    return !frames.empty() &&
+           (profile.frames[frames.back()].function != profile.frames[common.back()].function ||
+            (entry.second.complete && frames.size() > common.size()));
+  });
+  if (loop.shape != LoopShape::growing && goes_deeper) loop.shape = LoopShape::changing;
+  if (calls_kernel && std::ranges::any_of(common, is_own)) {
+    for (; !is_own(common.back()); common.pop_back()) loop.callee = common.back();
+    // One sample in the loop's own code is enough to take the call out of the common frames.
+    const SeenStack& usual = stacks.at(loop.commonest);
+    if (!loop.callee && usual.complete && usual.frames.size() > common.size() &&
+        !is_own(usual.frames[common.size()])) {
+      loop.callee = usual.frames[common.size()];
+    }
+  }
+  loop.frame = at_commonest_line(profile, stacks, common.back());
+  return loop;
+}
+
+}  // namespace hotstack

@@ -1,0 +1,252 @@
+#include "analyze/stacks/waits.h"
+
+#include <fmt/format.h>
+#include <linux/futex.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <optional>
+#include <span>
+#include <utility>
+
+#include "os/parse.h"
+
+namespace hotstack {
+namespace {
+
+struct WaitRule {
+  std::string_view names;  // set apart by blanks
+  WaitKind kind;
+  std::string_view what;
+};
+
+// The word of a plain musl mutex that has waiters.
+constexpr uint32_t kMuslContended = FUTEX_WAITERS | EBUSY;
+
+constexpr std::string_view kOnLock = "on a lock";
+constexpr std::string_view kOnTimer = "on a timer";
+
+// Parts of function names, in the C library and in the runtimes that make their own locks.
+constexpr WaitRule kFunctionRules[] = {
+    {"pthread_rwlock_ RwLock::read RwLock::write", WaitKind::lock, "on a read-write lock"},
+    {"pthread_mutex_lock pthread_mutex_timedlock pthread_mutex_clocklock pthread_mutex_cond_lock "
+     "lll_lock_wait Mutex::lock RawMutex::lock Mutex::Lock ObjectMonitor::enter "
+     "ObjectMonitor::EnterI __cxa_guard_acquire",
+     WaitKind::lock, kOnLock},
+    {"pthread_cond_ Condvar::wait CondVar::Wait", WaitKind::condition, "on a condition variable"},
+    {"sem_wait sem_timedwait sem_clockwait", WaitKind::condition, "on a semaphore"},
+    {"pthread_barrier_wait gomp_barrier_wait gomp_team_barrier_wait", WaitKind::condition,
+     "at a barrier"},
+    {"pthread_join pthread_clockjoin pthread_timedjoin thread::join", WaitKind::child,
+     "for a thread to end"},
+    {"nanosleep", WaitKind::timer, kOnTimer},
+    {"epoll_wait epoll_pwait", WaitKind::events, "for events"},
+    {"waitpid wait4 waitid", WaitKind::child, "for a child process"},
+};
+
+// In `what`, {} stands for the kind of thing that the call is on.
+constexpr WaitRule kCallRules[] = {
+    {"nanosleep clock_nanosleep", WaitKind::timer, kOnTimer},
+    {"wait4 waitid", WaitKind::child, "for a child process"},
+    {"vfork clone clone3", WaitKind::child, "for a child process to exec"},
+    {"pause rt_sigsuspend rt_sigtimedwait", WaitKind::signal, "for a signal"},
+    {"epoll_wait epoll_pwait epoll_pwait2 poll ppoll select pselect6", WaitKind::events,
+     "for events"},
+    {"io_uring_enter io_getevents io_pgetevents", WaitKind::events, "for asynchronous I/O"},
+    {"accept accept4", WaitKind::connection, "for a connection"},
+    {"connect", WaitKind::descriptor, "to connect"},
+    {"read readv pread64 preadv preadv2 getdents64", WaitKind::descriptor, "to read from {}"},
+    {"write writev pwrite64 pwritev pwritev2 sendfile", WaitKind::descriptor, "to write to {}"},
+    {"recvfrom recvmsg recvmmsg", WaitKind::descriptor, "to read from a socket"},
+    {"sendto sendmsg sendmmsg", WaitKind::descriptor, "to write to a socket"},
+    {"fsync fdatasync syncfs sync_file_range", WaitKind::descriptor, "to flush a file"},
+    {"close", WaitKind::descriptor, "to close {}"},
+    {"flock fcntl", WaitKind::descriptor, "on a file lock"},
+    {"open openat openat2 creat", WaitKind::other, "to open a file"},
+    {"semop semtimedop", WaitKind::condition, "on a semaphore"},
+    {"msgrcv msgsnd mq_timedreceive mq_timedsend", WaitKind::condition, "on a message queue"},
+    {"futex futex_waitv futex_wait", WaitKind::condition, "on a futex"},
+};
+
+template <class Test>
+const WaitRule* first_rule(std::span<const WaitRule> rules, const Test& test) {
+  for (const WaitRule& rule : rules) {
+    for (std::string_view names = rule.names; !names.empty();) {
+      if (test(take_word(names))) return &rule;
+    }
+  }
+  return nullptr;
+}
+
+// Only the innermost frames count: further out, a lock's name may be that of a callback's caller.
+const WaitRule* rule_of_frames(const Profile& profile, StackId stack, int depth) {
+  for (auto id = profile.stacks[stack].leaf; id != StackTable::NodeId::none && depth > 0;) {
+    const StackTable::Node& node = profile.stacks.nodes()[id];
+    const Frame& frame = profile.frames[node.frame];
+    id = node.caller;
+    if (frame.kind == FrameKind::kernel) continue;
+    if (!frame.inlined) --depth;
+    const auto in_name = [&](std::string_view part) {
+      return frame.function.find(part) != std::string::npos;
+    };
+    if (const WaitRule* rule = first_rule(kFunctionRules, in_name)) return rule;
+  }
+  return nullptr;
+}
+
+std::string_view object_noun(const WaitObject* object) {
+  if (object == nullptr) return "a descriptor";
+  constexpr std::string_view kNouns[] = {"a file", "a pipe", "a socket", "a terminal",
+                                         "a descriptor"};
+  return kNouns[index_of(object->kind)];
+}
+
+// pthread_join sleeps on the word in which the kernel clears the id of a thread that ends.
+const Thread* joined_thread(const Profile& profile, uint32_t process, const KernelCall& call) {
+  if ((call.arguments[1] & FUTEX_PRIVATE_FLAG) != 0 || call.arguments[2] <= 2) return nullptr;
+  const auto joined = std::ranges::find_if(profile.threads, [&](const Thread& thread) {
+    const pid_t own_id = thread.inner_tid != 0 ? thread.inner_tid : thread.tid;
+    return thread.process == process && std::cmp_equal(own_id, call.arguments[2]);
+  });
+  return joined == profile.threads.end() ? nullptr : &*joined;
+}
+
+Wait futex_wait(const KernelCall& call, const WaitRule* by_frames, const MutexWait* mutex) {
+  const uint64_t operation = call.arguments[1] & FUTEX_CMD_MASK;
+  // glibc waits for a condition with FUTEX_WAIT_BITSET, and then for its mutex as for any other.
+  const bool relocking = by_frames != nullptr && by_frames->names.starts_with("pthread_cond_") &&
+                         call.arguments[1] == FUTEX_WAIT_PRIVATE && call.arguments[2] == 2 &&
+                         mutex != nullptr;
+  const bool is_mutex = relocking || operation == FUTEX_LOCK_PI ||
+                        (by_frames == nullptr ? mutex != nullptr : by_frames->what == kOnLock);
+  if (!is_mutex) {
+    if (by_frames == nullptr) return {WaitKind::condition, "on a futex"};
+    return {by_frames->kind, std::string(by_frames->what)};
+  }
+  Wait wait{WaitKind::lock, std::string(kOnLock), fmt::format("{:#x}", call.arguments[0])};
+  if (mutex != nullptr) {
+    wait.which += mutex->owner_gone ? ", whose owner is gone"
+                                    : fmt::format(", held by thread {}", mutex->owner);
+  } else if (static_cast<uint32_t>(call.arguments[2]) == kMuslContended) {
+    wait.which += ", whose owner musl does not record";
+  }
+  return wait;
+}
+
+// With no descriptor to watch, poll and select are ways to sleep.
+std::optional<Wait> empty_poll(const KernelCall& call) {
+  const auto& arguments = call.arguments;
+  bool timed = false;
+  if (call.syscall == "poll" && arguments[1] == 0) {
+    timed = static_cast<int>(arguments[2]) >= 0;
+  } else if (call.syscall == "ppoll" && arguments[1] == 0) {
+    timed = arguments[2] != 0;
+  } else if (call.syscall.find("select") != std::string::npos && arguments[0] == 0) {
+    timed = arguments[4] != 0;
+  } else {
+    return std::nullopt;
+  }
+  if (timed) return Wait{WaitKind::timer, std::string(kOnTimer)};
+  return Wait{WaitKind::signal, "for a signal"};
+}
+
+Wait classify_wait(const Profile& profile, uint32_t process, const Run& run,
+                   const WaitObject* object, const MutexWait* mutex) {
+  const KernelCall& call = profile.calls[run.call];
+  const WaitRule* by_frames = rule_of_frames(profile, run.stack, call.syscall.empty() ? 3 : 6);
+  if (call.syscall == "futex") {
+    const bool may_join = by_frames == nullptr || by_frames->kind == WaitKind::child;
+    const Thread* joined = may_join ? joined_thread(profile, process, call) : nullptr;
+    if (joined == nullptr) return futex_wait(call, by_frames, mutex);
+    return {WaitKind::child, "for a thread to end", std::to_string(joined->tid)};
+  }
+  // A call that a signal or a stop has interrupted goes on under the name restart_syscall.
+  if (call.syscall == "restart_syscall" || run.state == ThreadState::unknown) {
+    return by_frames == nullptr ? Wait{} : Wait{by_frames->kind, std::string(by_frames->what)};
+  }
+  if (call.syscall.empty()) return {};
+  if (auto wait = empty_poll(call)) return std::move(*wait);
+
+  const WaitRule* rule =
+      first_rule(kCallRules, [&](std::string_view name) { return name == call.syscall; });
+  Wait wait{WaitKind::other, "in " + call.syscall};
+  if (rule != nullptr) {
+    wait = {rule->kind, fmt::format(fmt::runtime(rule->what), object_noun(object))};
+  }
+  if (object == nullptr) {
+    if (wait.kind == WaitKind::descriptor) {
+      wait.which = fmt::format("fd {}", static_cast<int>(call.arguments[0]));
+    }
+    return wait;
+  }
+  if (object->name == "[timerfd]") return {WaitKind::timer, std::string(kOnTimer), "timerfd"};
+  if (object->name == "[signalfd]") return {WaitKind::signal, "for a signal", "signalfd"};
+  if (wait.kind == WaitKind::events) wait.what = fmt::format("on {}", object_noun(object));
+  wait.which = object->name;
+  wait.object = object;
+  return wait;
+}
+
+}  // namespace
+
+WaitKind kind_of_call(std::string_view syscall) {
+  const WaitRule* rule = first_rule(kCallRules, [&](auto name) { return name == syscall; });
+  return rule != nullptr ? rule->kind : WaitKind::unknown;
+}
+
+Waits::Waits(const Profile& profile) : profile_(profile) {
+  for (uint32_t process = 0; process < profile.processes.size(); ++process) {
+    const ProcessFacts& facts = profile.processes[process].facts;
+    for (const WaitObject& object : facts.objects) {
+      objects_.insert({{{process, object.tid}, object.argument}, &object});
+    }
+    for (const MutexWait& wait : facts.mutex_waits) mutexes_[{process, wait.tid}] = &wait;
+  }
+}
+
+const Wait& Waits::of(const Thread& thread, const Run& run) {
+  static const Wait not_waiting;
+  if (run.state == ThreadState::running) return not_waiting;
+  const WaitObject* object = object_of(thread, run);
+  const MutexWait* mutex = mutex_of(thread, run);
+  const auto [entry, added] =
+      known_.try_emplace({thread.process, run.stack, run.call, object, mutex});
+  if (!added) return entry->second;
+  entry->second = classify_wait(profile_, thread.process, run, object, mutex);
+  // Such a wait can be interrupted, so it is not in D state and nothing else would tell.
+  if (profile_.calls[run.call].wchan == "request_wait_answer" && object == nullptr) {
+    std::string& which = entry->second.which;
+    which += which.empty() ? "on FUSE" : ", on FUSE";
+  }
+  return entry->second;
+}
+
+// Descriptors are reused, so an object counts only for the runs during which it was seen.
+const WaitObject* Waits::object_of(const Thread& thread, const Run& run) const {
+  const KernelCall& call = profile_.calls[run.call];
+  auto [first, last] = objects_.equal_range({{thread.process, thread.tid}, call.arguments[0]});
+  while (last != first) {
+    const WaitObject* object = (--last)->second;
+    if (object->syscall != call.syscall) continue;
+    // The last look at a process comes just after its last sample, and checks that it still holds.
+    const bool still = &run == &thread.runs.back() && object->since >= run.start;
+    if (still || (object->since <= run.end() && object->until >= run.start)) return object;
+    // A thread that has not run since still waits for the same.
+    if (object->until < run.start) return run.cpu_time == Nanos(0) ? object : nullptr;
+  }
+  return nullptr;
+}
+
+const MutexWait* Waits::mutex_of(const Thread& thread, const Run& run) const {
+  const auto found = mutexes_.find({thread.process, thread.tid});
+  if (found == mutexes_.end()) return nullptr;
+  const MutexWait& wait = *found->second;
+  // A run can span many waits, of which this is the last: its owner must not stand for them all.
+  const bool last = &run == &thread.runs.back();
+  const bool spans_run =
+      (last || run.end() >= wait.since) &&
+      (wait.since - run.start < std::chrono::milliseconds(500) || run.cpu_time == Nanos(0));
+  return spans_run && wait.mutex == profile_.calls[run.call].arguments[0] ? &wait : nullptr;
+}
+
+}  // namespace hotstack

@@ -1,0 +1,136 @@
+#include "arch/code_patterns.h"
+
+#include <algorithm>
+
+#include "arch/byte_reader.h"
+#include "arch/instruction.h"
+
+namespace hotstack {
+namespace {
+
+using std::literals::operator""sv;
+using Effect = Instruction::Effect;
+
+template <class Integer>
+Integer integer_at(std::string_view bytes, size_t at) {
+  return ByteReader(bytes, at).read<Integer>();
+}
+
+uint8_t byte_at(std::string_view bytes, size_t at) { return integer_at<uint8_t>(bytes, at); }
+
+bool sets_up_frame(const Instruction& instruction) {
+  return instruction.effect == Effect::fp_from_sp && instruction.amount == 0;
+}
+
+bool makes_room(const Instruction& instruction) {
+  return instruction.effect == Effect::add_to_sp && instruction.amount < 0;
+}
+
+}  // namespace
+
+std::optional<Call> call_before(Address address, CodeBytes& code) {
+  constexpr size_t kLongest = 7;
+  if (!code.is_code(address - 1)) return std::nullopt;
+  const std::string bytes = code.bytes_at(address - kLongest, kLongest);
+  if (bytes.size() != kLongest) return std::nullopt;
+  if (byte_at(bytes, 2) == 0xe8) {
+    const Address target = address + integer_at<int32_t>(bytes, 3);
+    if (code.is_code(target)) return Call{target};
+  }
+  for (size_t length = 2; length <= kLongest; ++length) {
+    const std::string_view tail = std::string_view(bytes).substr(kLongest - length);
+    if (byte_at(tail, 0) != 0xff) continue;
+    const Instruction call = decode_instruction(tail);
+    if (call.effect == Effect::call && call.size == length) return Call{};
+  }
+  return std::nullopt;
+}
+
+bool follows_syscall(Address address, CodeBytes& code) {
+  return code.bytes_at(address - 2, 2) == "\x0f\x05";
+}
+
+bool follows_thread_start(Address address, CodeBytes& code) {
+  return code.bytes_at(address - 6, 6) == "\x31\xed\x5f\x41\xff\xd1";  // clear rbp; pop; call *r9
+}
+
+bool calls_sigreturn(std::string_view bytes) {
+  // mov $15 into rax or eax; syscall
+  return bytes.starts_with("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"sv) ||
+         bytes.starts_with("\xb8\x0f\0\0\0\x0f\x05"sv);
+}
+
+bool is_inside_sigreturn(Address address, CodeBytes& code) {
+  return std::ranges::any_of(std::array{5, 7, 9}, [&](int back) {
+    return calls_sigreturn(code.bytes_at(address - back, std::min(back + 2, 9)));
+  });
+}
+
+size_t last_stack_allocation(std::string_view bytes) {
+  // sub $n,%rsp in its two sizes. npos + 1 is 0.
+  return std::max(bytes.rfind("\x48\x83\xec") + 1, bytes.rfind("\x48\x81\xec") + 1) - 1;
+}
+
+bool entry_code_reaches(std::string_view bytes) {
+  // hlt, or ret, before padding.
+  for (const auto end : {"\xf4\x66"sv, "\xf4\x0f"sv, "\xc3\x66"sv, "\xc3\x0f"sv}) {
+    if (bytes.find(end) != std::string_view::npos) return false;
+  }
+  return true;
+}
+
+uint64_t size_of_locals(std::string_view function) {
+  constexpr size_t kPrologueSize = 96;  // compilers move other instructions into it
+  std::optional<size_t> set_up;
+  for (InstructionSweep sweep(function); const auto instruction = sweep.next();) {
+    if (!set_up && sets_up_frame(*instruction)) set_up = sweep.offset();
+    if (set_up && makes_room(*instruction)) return -instruction->amount;
+    if (set_up && sweep.offset() - *set_up >= kPrologueSize) break;
+  }
+  return 0;
+}
+
+bool has_variable_frame(std::string_view function) {
+  int fixed_steps = 0;
+  bool set_up = false;
+  for (InstructionSweep sweep(function); const auto instruction = sweep.next();) {
+    const Effect effect = instruction->effect;
+    if (effect == Effect::mask_sp || effect == Effect::lose_sp) return true;
+    // A compiler that knows the frame's size has no need of this.
+    if (effect == Effect::sp_from_fp && instruction->amount == 0) return true;
+    if (makes_room(*instruction)) ++fixed_steps;
+    set_up = set_up || sets_up_frame(*instruction);
+  }
+  return fixed_steps > 1 || !set_up;
+}
+
+bool pops_arguments(std::string_view after_call) {
+  if (after_call.find("\x48\x83\xc4") != std::string_view::npos) return true;  // add $n,%rsp
+  // A pop into a register that the caller does not expect back is no part of an epilogue.
+  const bool extended = after_call.starts_with('\x41');
+  const std::string_view scratch = extended ? "\x58\x59\x5a\x5b" : "\x58\x59\x5a\x5e\x5f";
+  return scratch.find(static_cast<char>(byte_at(after_call, extended ? 1 : 0))) != scratch.npos;
+}
+
+Jumps jumps_in(std::string_view function, Address start) {
+  Jumps jumps;
+  for (InstructionSweep sweep(function); const auto instruction = sweep.next();) {
+    if (instruction->effect == Effect::jump_indirect) jumps.indirect = true;
+    if (instruction->effect == Effect::jump || instruction->effect == Effect::branch) {
+      jumps.targets.push_back(start + sweep.offset() + instruction->amount);
+    }
+  }
+  return jumps;
+}
+
+// [endbr64] [bnd] jmp *slot(%rip)
+std::optional<int64_t> stub_slot_distance(std::string_view code) {
+  constexpr int64_t kJumpSize = 6;
+  std::string_view jump = code;
+  if (jump.starts_with("\xf3\x0f\x1e\xfa")) jump.remove_prefix(4);
+  if (jump.starts_with('\xf2')) jump.remove_prefix(1);
+  if (!jump.starts_with("\xff\x25")) return std::nullopt;
+  return (jump.data() - code.data()) + kJumpSize + ByteReader(jump, 2).read<int32_t>();
+}
+
+}  // namespace hotstack

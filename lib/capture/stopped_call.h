@@ -1,0 +1,16 @@
+#pragma once
+
+#include "arch/kernel_interface.h"
+#include "arch/syscall_name.h"
+#include "profile/thread.h"
+
+namespace hotstack {
+
+// The system call that a stopped thread is leaving, if any.
+inline KernelCall call_of(const user_regs_struct& stopped) {
+  const int number = syscall_of(stopped);
+  if (number < 0) return {};
+  return {syscall_name(number), arguments_of(registers_of(stopped))};
+}
+
+}  // namespace hotstack

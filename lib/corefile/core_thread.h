@@ -1,0 +1,20 @@
+#pragma once
+
+#include <sys/procfs.h>
+#include <sys/types.h>
+
+#include "arch/registers.h"
+#include "profile/thread.h"
+
+namespace hotstack {
+
+struct CoreThread {
+  pid_t tid = 0;
+  Registers registers;
+  ThreadState state = ThreadState::running;
+  KernelCall call;
+};
+
+CoreThread core_thread_of(const elf_prstatus& status);
+
+}  // namespace hotstack

@@ -1,0 +1,206 @@
+#include "elf/dwarf/debug_info.h"
+
+#include <elfutils/libdwfl.h>
+
+#include <array>
+#include <optional>
+#include <unordered_map>
+#include <utility>
+
+#include "arch/byte_reader.h"
+#include "elf/dwarf/die_names.h"
+#include "elf/dwarf/dwarf_handle.h"
+#include "elf/dwarf/line_table.h"
+#include "elf/dwarf/split_unit.h"
+#include "elf/dwarf/unit_scopes.h"
+#include "elf/dwfl_module.h"
+#include "os/limits/spare_memory.h"
+
+namespace hotstack {
+namespace {
+
+// Not the locations of variables, nor macros, which are about a third of all debug information.
+constexpr std::array kSectionsOfDies = {"info", "abbrev", "str",      "str_offsets", "line_str",
+                                        "addr", "ranges", "rnglists", "line"};
+
+DwarfHandle open_dies(DwarfSections& sections) {
+  std::vector<DwarfHandle::Part> parts;
+  parts.reserve(kSectionsOfDies.size());
+  for (const char* name : kSectionsOfDies) parts.push_back({name, sections.get(name)});
+  return DwarfHandle(parts);
+}
+
+// Its scopes and lines, by the length with which its header begins.
+uint64_t memory_for_unit(Dwarf_Die root) {
+  const char* header = static_cast<const char*>(root.addr) - dwarf_cuoffset(&root);
+  ByteReader reader(std::string_view(header, dwarf_cuoffset(&root)));
+  const uint32_t length = reader.u32();
+  return 2 * (length == UINT32_MAX ? reader.u64() : length);
+}
+
+// GCC splits a function and inlines the rest back into it, as if called from its own first line.
+bool is_own_part(Dwarf_Die inlined, Dwarf_Die around) {
+  const auto function = die_reference(inlined, DW_AT_abstract_origin);
+  const auto caller = die_reference(around, DW_AT_abstract_origin);
+  if (!function || !caller || function->addr != caller->addr) return false;
+  const auto line = die_number(*function, DW_AT_decl_line);
+  const auto column = die_number(*function, DW_AT_decl_column);
+  return line && column && die_number(inlined, DW_AT_call_line) == line &&
+         die_number(inlined, DW_AT_call_column) == column;
+}
+
+}  // namespace
+
+class DebugInfo::Reader {
+ public:
+  Reader(const ElfFile& file, const ElfFile* supplement, SplitFileFinder find_split);
+
+  std::vector<SourceFrame> frames_at(uint64_t address);
+  bool damaged() const { return damaged_ || sections_.damaged(); }
+
+ private:
+  struct Unit {
+    std::unique_ptr<SplitUnit> split;
+    std::optional<UnitScopes> scopes;
+    std::optional<LineTable> lines;
+  };
+
+  void attach(const ElfFile& supplement);
+  void index_units();
+  Unit& unit_of(Dwarf_Die root);
+  std::unique_ptr<SplitUnit> find_split_part(Dwarf_Die root);
+
+  const ElfFile& file_;
+  SplitFileFinder find_split_;
+  std::optional<DwarfSections> supplement_sections_;
+  std::optional<DwarfHandle> supplement_;
+  DwarfSections sections_;
+  DwarfHandle dwarf_;
+  RangeIndex<Dwarf_Die> roots_;
+  std::unordered_map<void*, Unit> units_;
+  DieNames names_;
+  bool damaged_ = false;
+};
+
+DebugInfo::Reader::Reader(const ElfFile& file, const ElfFile* supplement,
+                          SplitFileFinder find_split)
+    : file_(file),
+      find_split_(std::move(find_split)),
+      sections_(file),
+      dwarf_(open_dies(sections_)) {
+  damaged_ = dwarf_.get() == nullptr;
+  if (damaged_) return;
+  if (supplement != nullptr) attach(*supplement);
+  index_units();
+}
+
+void DebugInfo::Reader::attach(const ElfFile& supplement) {
+  DwarfSections& sections = supplement_sections_.emplace(supplement);
+  // A supplement may hold nothing but strings, which libdw does not take for DWARF.
+  Dwarf* dwarf = sections.has("info") ? supplement_.emplace(open_dies(sections)).get()
+                                      : supplement_
+                                            .emplace(std::vector<DwarfHandle::Part>{
+                                                {"str", sections.get("str")}, {"line", "none"}})
+                                            .get();
+  if (dwarf != nullptr) dwarf_setalt(dwarf_.get(), dwarf);
+  damaged_ = dwarf == nullptr || sections.damaged();
+}
+
+void DebugInfo::Reader::index_units() {
+  std::vector<FileRange> ranges;
+  Dwarf_CU* unit = nullptr;
+  Dwarf_Die root;
+  int status = 0;
+  while ((status = dwarf_get_units(dwarf_.get(), unit, &unit, nullptr, nullptr, &root, nullptr)) ==
+         0) {
+    const int tag = root.addr != nullptr ? dwarf_tag(&root) : 0;
+    damaged_ = damaged_ || tag == 0;
+    if (tag != DW_TAG_compile_unit && tag != DW_TAG_skeleton_unit) continue;
+    ranges.clear();
+    read_die_ranges(root, ranges);
+    for (const FileRange range : ranges) {
+      if (file_.is_code(range.start)) roots_.add(range, root);
+    }
+  }
+  damaged_ = damaged_ || status < 0 || unit == nullptr;
+  // Every unit that uses an inline function may claim it. The linker kept the first one's.
+  roots_.sort();
+}
+
+std::unique_ptr<SplitUnit> DebugInfo::Reader::find_split_part(Dwarf_Die root) {
+  SplitUnitLink link{std::string(die_text(root, DW_AT_dwo_name)),
+                     std::string(die_text(root, DW_AT_comp_dir))};
+  if (link.path.empty()) link.path = die_text(root, DW_AT_GNU_dwo_name);
+  if (link.path.empty() || !find_split_) return nullptr;
+  dwarf_cu_info(root.cu, nullptr, nullptr, nullptr, nullptr, &link.id, nullptr, nullptr);
+  std::unique_ptr<SplitUnit> split;
+  find_split_(link, [&](const std::shared_ptr<SplitFile>& file) {
+    split = SplitUnit::open(file, link.id, root, sections_);
+    return split != nullptr;
+  });
+  return split;
+}
+
+DebugInfo::Reader::Unit& DebugInfo::Reader::unit_of(Dwarf_Die root) {
+  Unit& unit = units_[root.addr];
+  if (unit.scopes) return unit;
+  unit.split = find_split_part(root);
+  if (const SplitUnit* split = unit.split.get()) {
+    unit.scopes.emplace(file_, split->root(), std::bind_front(&SplitUnit::read_ranges, split));
+  } else {
+    unit.scopes.emplace(file_, root, read_die_ranges);
+  }
+  if (const auto offset = die_number(root, DW_AT_stmt_list)) {
+    unit.lines.emplace(file_, sections_, *offset, die_text(root, DW_AT_comp_dir));
+  }
+  return unit;
+}
+
+std::vector<SourceFrame> DebugInfo::Reader::frames_at(uint64_t address) {
+  const Dwarf_Die* root = roots_.find(address);
+  if (root == nullptr) return {};
+  if (!units_.contains(root->addr) && !may_spend_memory(memory_for_unit(*root))) return {};
+  Unit& unit = unit_of(*root);
+  const auto place = [&](uint64_t file, uint64_t line) {
+    return SourceFrame{.file = unit.lines ? unit.lines->path_of(file) : "",
+                       .line = static_cast<uint32_t>(line)};
+  };
+
+  const auto row = unit.lines ? unit.lines->row_at(address) : std::nullopt;
+  std::vector<SourceFrame> frames{row ? place(row->file, row->line) : SourceFrame{}};
+  for (auto scopes = unit.scopes->scopes_at(address); !scopes.empty(); scopes.pop_back()) {
+    frames.back().function = names_.name_of(scopes.back());
+    if (scopes.size() == 1) break;
+    if (is_own_part(scopes.back(), scopes[scopes.size() - 2])) continue;
+    frames.push_back(place(die_number(scopes.back(), DW_AT_call_file).value_or(UINT64_MAX),
+                           die_number(scopes.back(), DW_AT_call_line).value_or(0)));
+  }
+  damaged_ = damaged_ || unit.scopes->damaged() || (unit.lines && unit.lines->damaged());
+  return frames;
+}
+
+DebugInfo::DebugInfo(const ElfFile& file, const ElfFile* supplement, SplitFileFinder find_split) {
+  // This does for a JIT compiler's object what a linker would, in place.
+  Dwarf_Addr bias = 0;
+  if (file.relocatable() && file.is_copy()) dwfl_module_getdwarf(DwflModule(file).get(), &bias);
+  reader_ = std::make_unique<Reader>(file, supplement, std::move(find_split));
+}
+
+DebugInfo::~DebugInfo() = default;
+
+uint64_t DebugInfo::memory_for(const ElfFile& file, const ElfFile* supplement) {
+  DwarfSections sections(file);
+  uint64_t total = supplement != nullptr ? memory_for(*supplement, nullptr) : 0;
+  for (const char* name : kSectionsOfDies) total += sections.memory_for(name);
+  // libdw keeps a few kilobytes for each unit, and each has its own abbreviations.
+  const uint64_t abbreviations = sections.memory_for("abbrev");
+  return total + 2 * (abbreviations > 0 ? abbreviations : sections.get("abbrev").size());
+}
+
+std::vector<SourceFrame> DebugInfo::frames_at(uint64_t address) {
+  return reader_->frames_at(address);
+}
+
+bool DebugInfo::damaged() const { return reader_->damaged(); }
+
+}  // namespace hotstack

@@ -1,0 +1,1 @@
+hotstack_library(facts USES arch elf os profile)

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "facts/seen_wait.h"
+#include "profile/process_facts.h"
+
+namespace hotstack {
+
+// Whether the arguments of `call` are those with which a C library waits for a mutex.
+bool may_wait_for_mutex(const KernelCall& call);
+
+// The memory that tells who holds the mutex at `address`.
+AddressRange mutex_range(uint64_t address);
+
+// The thread that holds the mutex, by the id that it has in its own pid namespace, given the
+// `bytes` of its range. Nothing if the mutex is free, records no owner, or is no pthread mutex.
+std::optional<pid_t> mutex_owner(uint64_t address, std::string_view bytes);
+
+// Follows the threads of one process that wait for mutexes.
+class MutexFinder {
+ public:
+  // `fresh` are the waits seen since the last look. Returns the waits that have lasted, without a
+  // wake-up and under one owner, from the look before to this one.
+  std::vector<MutexWait> find(ProcessAccess& process, std::span<const SeenWait> fresh);
+  // Whether a wait was seen by only the last look, so that another is needed to confirm it.
+  bool unsettled() const { return unsettled_; }
+
+ private:
+  struct Waiter {
+    SeenWait seen;
+    std::optional<Schedstat> schedstat;  // at the last look
+    pid_t owner = 0;
+  };
+
+  bool place_owner(const ProcessAccess& access, const Waiter& waiter, MutexWait& wait);
+  std::optional<pid_t> outer_id(const ProcDir& process, pid_t inner);
+
+  std::map<pid_t, Waiter> waiters_;
+  std::optional<bool> in_namespace_;
+  std::map<pid_t, pid_t> inner_ids_;
+  bool listed_ = false;  // whether inner_ids_ was brought up to date in this look
+  bool unsettled_ = false;
+};
+
+}  // namespace hotstack

@@ -1,0 +1,56 @@
+#include "formats/text/findings.h"
+
+#include <algorithm>
+
+#include "formats/text/summary.h"
+
+namespace hotstack {
+namespace {
+
+std::string finding_title(const Finding& finding) {
+  return finding.text.substr(0, finding.text.find(':') + 1);
+}
+
+}  // namespace
+
+void print_finding(const Finding& finding, TextPage& page) {
+  const std::string title = finding_title(finding);
+  page.paragraph({{title, Ink::alarm}, {finding.text.substr(title.size())}}, 2);
+}
+
+std::string evidence_thread(const Profile& whole, std::span<const MemberId> ids,
+                            const Finding& finding, const Finding::Stack& stack) {
+  const std::string& host = whole.processes[finding.processes[0]].host;
+  const auto thread = std::ranges::find_if(whole.threads, [&](const Thread& one) {
+    return one.tid == stack.tid && whole.processes[one.process].host == host;
+  });
+  return thread == whole.threads.end() ? "" : heading_of_threads(whole, ids, {&*thread});
+}
+
+Outline evidence_outline(const Profile& whole, const View& view, const Labeller& labeller,
+                         const Finding::Stack& stack) {
+  std::vector<FrameId> frames = whole.stacks.frames(stack.stack);
+  std::erase_if(frames, [&](FrameId id) { return !view.shows(whole.frames[id]); });
+  return outline_of(whole, labeller, frames, whole.stacks.end(stack.stack));
+}
+
+void print_evidence(const Profile& whole, const View& view, const Labeller& labeller,
+                    const Finding& finding, TextPage& page, OutlinePrinter& printer) {
+  // The stacks of these kinds lead the sections of running and waiting threads.
+  if (finding.kind == FindingKind::spin || finding.kind == FindingKind::uninterruptible ||
+      finding.stacks.empty()) {
+    return;
+  }
+  page.gap();
+  page.line({{finding_title(finding) + " the stacks", Ink::strong}});
+  printer.forget();
+  const std::vector<MemberId> ids = process_ids(whole);
+  for (const Finding::Stack& stack : finding.stacks) {
+    page.paragraph(
+        {{"  " + stack.role + "  ", Ink::strong}, {evidence_thread(whole, ids, finding, stack)}},
+        4);
+    printer.print(evidence_outline(whole, view, labeller, stack));
+  }
+}
+
+}  // namespace hotstack

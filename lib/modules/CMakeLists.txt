@@ -1,0 +1,1 @@
+hotstack_library(modules USES capture elf os symbolize unwind)

@@ -1,0 +1,278 @@
+#include "record/front/profile_builder.h"
+
+#include <algorithm>
+
+#include "arch/kernel_interface.h"
+
+namespace hotstack {
+namespace {
+
+// The index that `key` had under an earlier worker, or that of a new element.
+template <class Map, class Element>
+uint32_t inherit_or_add(Map& inherited, const typename Map::key_type& key,
+                        std::vector<Element>& elements) {
+  if (const auto entry = inherited.extract(key)) return entry.mapped();
+  elements.emplace_back();
+  return elements.size() - 1;
+}
+
+// Perf events do not tell the system call, but the kernel's stack does.
+std::vector<std::string_view> syscalls_by_node(const Profile& profile) {
+  std::vector<std::string_view> syscalls;
+  for (const StackTable::Node& node : profile.stacks.nodes()) {
+    const Frame& frame = profile.frames[node.frame];
+    std::string_view syscall;
+    if (frame.kind == FrameKind::kernel) {
+      if (node.caller != StackTable::NodeId::none) syscall = syscalls[index_of(node.caller)];
+      if (syscall.empty()) syscall = syscall_entered_at(frame.function);
+    }
+    syscalls.push_back(syscall);
+  }
+  return syscalls;
+}
+
+}  // namespace
+
+ProfileBuilder::ProfileBuilder(double rate, Nanos period, Nanos started) : period_(period) {
+  raw_.stats = {.started = started, .rate = rate};
+  raw_.calls.intern({});
+}
+
+void ProfileBuilder::add(const message::Tick& tick) {
+  constexpr Nanos kPause = std::chrono::milliseconds(500);
+  if (ended_) return;
+  if (tick.missed * period_ > kPause) pauses_.push_back(tick_times_.size());
+  tick_times_.push_back(tick.time);
+  Stats& stats = raw_.stats;
+  ++stats.ticks;
+  stats.missed_ticks += tick.missed;
+  stats.spared_ticks += tick.spared;
+  stats.duration = tick.time + period_;
+}
+
+void ProfileBuilder::add(const message::ProcessSeen& seen) {
+  if (!processes_.contains(seen.index)) {
+    processes_[seen.index] = inherit_or_add(inherited_processes_, seen.process.pid, raw_.processes);
+  }
+  Process& process = raw_.processes[processes_.at(seen.index)];
+  ProcessFacts facts = std::move(process.facts);
+  ProcessOutcome outcome = std::move(process.outcome);
+  process = seen.process;
+  process.facts = std::move(facts);
+  if (outcome != ProcessOutcome{}) process.outcome = std::move(outcome);
+}
+
+void ProfileBuilder::add(const Ending& ending) {
+  const auto process =
+      std::ranges::find(raw_.processes.rbegin(), raw_.processes.rend(), ending.pid, &Process::pid);
+  if (process == raw_.processes.rend() || process->outcome.status >= 0) return;
+  process->outcome.status = ending.status;
+  process->outcome.signal = ending.signal;
+}
+
+void ProfileBuilder::add(const message::FactsSeen& seen) {
+  // A look that was stuck can end after its process has been dropped.
+  if (!processes_.contains(seen.process)) return;
+  raw_.processes[processes_.at(seen.process)].facts.update(seen.facts);
+}
+
+void ProfileBuilder::add(const message::SetupSeen& seen) {
+  if (!processes_.contains(seen.process)) return;
+  Setup& setup = raw_.processes[processes_.at(seen.process)].facts.setup;
+  std::vector<ModuleId> modules;
+  for (const Module& module : seen.modules) modules.push_back(raw_.modules.intern(module));
+  // A process that is just ending shows none.
+  if (modules.empty()) modules = std::move(setup.modules);
+  setup = seen.setup;
+  setup.modules = std::move(modules);
+}
+
+void ProfileBuilder::add(const message::ThreadSeen& seen) {
+  const uint32_t process = processes_.at(seen.process);
+  if (!threads_.contains(seen.index)) {
+    threads_[seen.index] = inherit_or_add(inherited_threads_, {process, seen.tid}, raw_.threads);
+    open_.resize(raw_.threads.size());
+  }
+  Thread& thread = raw_.threads[threads_.at(seen.index)];
+  thread = {process,
+            seen.tid,
+            seen.inner_tid,
+            seen.name,
+            std::move(thread.runs),
+            std::move(thread.fault_sites)};
+}
+
+void ProfileBuilder::add(const message::ThreadEnded& ended) {
+  if (!ended_) close(threads_.at(ended.thread), ended.tick);
+  ended_threads_.insert(ended.thread);
+}
+
+void ProfileBuilder::add(const message::ModuleSeen& seen) {
+  modules_.push_back(raw_.modules.intern(seen.module));
+}
+
+void ProfileBuilder::add(const message::PlaceSeen& seen) {
+  const bool in_module = seen.module != ModuleId::none;
+  places_.push_back(
+      {in_module ? modules_.at(index_of(seen.module)) : seen.module, {seen.stand_in}});
+}
+
+void ProfileBuilder::add(const message::PlaceNamed& named) {
+  if (!named.frames.empty()) places_.at(first_place_ + named.place).frames = named.frames;
+}
+
+StackId ProfileBuilder::stack_of(const message::Sample& sample) {
+  StackTable::NodeId node = StackTable::NodeId::none;
+  for (size_t i = sample.stack.size(); i-- > 0;) {
+    const message::Visit& visit = sample.stack[i];
+    const auto place = FrameId((first_place_ + visit.place) * 2 + (visit.guessed ? 1 : 0));
+    node = raw_.stacks.intern(StackTable::Node{place, node});
+  }
+  return raw_.stacks.intern(StackTable::Stack{node, sample.end});
+}
+
+void ProfileBuilder::add(const message::Faulted& faulted) {
+  const message::Sample& sample = faulted.sample;
+  raw_.threads[threads_.at(sample.thread)].fault_sites.push_back(
+      {raw_.stats.duration, stack_of(sample), sample.page_faults});
+}
+
+void ProfileBuilder::add(const message::Sample& sample) {
+  if (ended_) return;
+  const uint32_t thread = threads_.at(sample.thread);
+  close(thread, sample.tick);
+  open_[thread] = {
+      {.stack = stack_of(sample),
+       .call = raw_.calls.intern(sample.call),
+       .state = sample.state,
+       .cpu_time = sample.cpu_time,
+       .system_time = sample.system_time,
+       .page_faults = sample.page_faults,
+       .note = sample.note.activity.empty() ? NoteId::none : raw_.notes.intern(sample.note)},
+      sample.tick};
+}
+
+void ProfileBuilder::add(const message::Stopped& stopped) {
+  ++stop_counts_[std::chrono::round<std::chrono::microseconds>(stopped.held)];
+  ++raw_.stats.stops;
+}
+
+void ProfileBuilder::add(const message::Warning& warning) {
+  if (std::ranges::count(raw_.warnings, warning.text) == 0) raw_.warnings.push_back(warning.text);
+}
+
+void ProfileBuilder::add(const message::SamplingEnded& ended) {
+  if (std::exchange(ended_, true)) return;
+  Stats& stats = raw_.stats;
+  if (stats.rate > 0 && !ended.had_all_ticks && ended.time > stats.duration) {
+    const uint64_t due = (ended.time - stats.duration) / period_;
+    stats.spared_ticks += std::min(due, ended.spared);
+    stats.missed_ticks += due - std::min(due, ended.spared);
+  }
+  stats.duration = ended.time;
+}
+
+void ProfileBuilder::change_worker() {
+  for (const auto& [number, index] : std::exchange(processes_, {})) {
+    const Process& process = raw_.processes[index];
+    if (!process.exited) inherited_processes_[process.pid] = index;
+  }
+  for (const auto& [number, index] : std::exchange(threads_, {})) {
+    const Thread& thread = raw_.threads[index];
+    if (open_[index]) inherited_threads_[{thread.process, thread.tid}] = index;
+    close(index, tick_times_.size());
+  }
+  ended_threads_.clear();
+  modules_.clear();
+  first_place_ = places_.size();
+}
+
+void ProfileBuilder::close(uint32_t thread, uint64_t tick) {
+  if (const auto open = std::exchange(open_[thread], std::nullopt)) {
+    append(raw_.threads[thread], *open, tick);
+  }
+}
+
+// A sample stands for the time up to the next tick, but not for a pause.
+Nanos ProfileBuilder::end_of(uint64_t tick) const {
+  const Nanos start = tick_times_[tick];
+  if (tick + 1 < tick_times_.size()) {
+    return std::ranges::binary_search(pauses_, tick + 1) ? start + period_ : tick_times_[tick + 1];
+  }
+  return std::clamp(raw_.stats.duration, start + std::min(period_, Nanos(1000)), start + period_);
+}
+
+void ProfileBuilder::append(Thread& thread, OpenRun open, uint64_t end_tick) const {
+  end_tick = std::min<uint64_t>(end_tick, tick_times_.size());
+  while (open.tick < end_tick) {
+    const auto pause = std::ranges::upper_bound(pauses_, open.tick);
+    const uint64_t until =
+        std::min({end_tick, pause == pauses_.end() ? end_tick : *pause, open.tick + UINT32_MAX});
+    Run& run = open.run;
+    run.start = tick_times_[open.tick];
+    run.count = until - open.tick;
+    run.period = (end_of(until - 1) - run.start) / run.count;
+    thread.append(run);
+    open = {{.stack = run.stack, .call = run.call, .state = run.state, .note = run.note}, until};
+  }
+}
+
+// Gives `named` its frames and stacks, and returns what became of each stack of places.
+std::vector<StackId> ProfileBuilder::name_stacks(Profile& named) const {
+  using NodeId = StackTable::NodeId;
+  std::vector<std::vector<FrameId>> frames_of(places_.size() * 2);  // outermost first
+  std::vector<NodeId> nodes;
+  const auto node_for = [&](NodeId raw) {
+    return raw == NodeId::none ? raw : nodes[index_of(raw)];
+  };
+  for (const StackTable::Node& raw : raw_.stacks.nodes()) {
+    const size_t visit = index_of(raw.frame);
+    std::vector<FrameId>& frames = frames_of.at(visit);
+    const Place& place = places_[visit / 2];
+    for (size_t i = place.frames.size() - frames.size(); i-- > 0;) {
+      Frame frame = place.frames[i];
+      frame.module = place.module;
+      frame.guessed = visit % 2 != 0;
+      frames.push_back(named.frames.intern(frame));
+    }
+    NodeId node = node_for(raw.caller);
+    for (const FrameId frame : frames) node = named.stacks.intern(StackTable::Node{frame, node});
+    nodes.push_back(node);
+  }
+  std::vector<StackId> stacks;
+  for (size_t i = 0; i < raw_.stacks.size(); ++i) {
+    const StackTable::Stack& raw = raw_.stacks[StackId(i)];
+    stacks.push_back(named.stacks.intern(StackTable::Stack{node_for(raw.leaf), raw.end}));
+  }
+  return stacks;
+}
+
+Profile ProfileBuilder::profile() const {
+  Profile named = raw_;
+  named.stacks = {};
+  const std::vector<StackId> stacks = name_stacks(named);
+  const std::vector<std::string_view> syscalls = syscalls_by_node(named);
+  for (size_t i = 0; i < named.threads.size(); ++i) {
+    Thread& thread = named.threads[i];
+    for (FaultSite& site : thread.fault_sites) site.stack = stacks[index_of(site.stack)];
+    if (open_[i]) append(thread, *open_[i], tick_times_.size());
+    for (Run run : std::exchange(thread.runs, {})) {
+      run.stack = stacks[index_of(run.stack)];
+      const StackTable::NodeId leaf = named.stacks[run.stack].leaf;
+      if (run.call == CallId{} && leaf != StackTable::NodeId::none) {
+        run.call = named.calls.intern({std::string(syscalls[index_of(leaf)])});
+      }
+      thread.append(run);
+    }
+  }
+
+  uint64_t stops = 0;
+  for (const auto& [length, count] : stop_counts_) {
+    if (2 * stops < named.stats.stops) named.stats.median_stop = length;
+    stops += count;
+    named.stats.longest_stop = length;
+  }
+  return named;
+}
+
+}  // namespace hotstack

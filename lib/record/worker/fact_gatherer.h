@@ -1,0 +1,79 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+
+#include "facts/process_watch.h"
+#include "os/tasks/semaphore.h"
+#include "os/tasks/watched_thread.h"
+#include "record/protocol/outbox.h"
+
+namespace hotstack {
+
+// Looks at each sampled process ten times a second, on a thread of its own, and sends the facts to
+// the front. It looks less often where that would take over 2% of a CPU. It lasts as long as the
+// process.
+class FactGatherer {
+ public:
+  // `done` is called when the last look is over.
+  FactGatherer(Outbox& outbox, Instant start, std::function<void()> done)
+      : outbox_(outbox), start_(start), done_(std::move(done)), thread_([this] { run(); }) {}
+
+  // From any thread, once the front knows of process `index`. It is watched while the result lives.
+  std::shared_ptr<ProcessWatch> watch(uint32_t index, std::shared_ptr<ProcessAccess> process);
+  // From the sampler of a dump, when it is done with the process that it named last. That can have
+  // its last look while the others are sampled.
+  void hand_over(const std::shared_ptr<ProcessWatch>& watch);
+
+  // These are for one supervising thread.
+  // Looks twice a second at most, and for a fifth of the CPU time.
+  void go_easy() { easy_ = true; }
+  // Asks for a look now. `looked` is the number of the latest that is over.
+  void look(uint32_t number);
+  uint32_t looked() const { return looked_; }
+  // Asks for a last look.
+  void finish();
+  // Whether that is over, or has taken too long to wait for.
+  bool finished() const { return finished_ || Clock::now() > deadline_; }
+  // Replaces a stuck thread.
+  void check() { thread_.check(); }
+
+ private:
+  struct Watched {
+    uint32_t index = 0;
+    std::weak_ptr<ProcessWatch> watch;
+    bool last = false;  // it gets no look after this one, unless it is unsettled
+  };
+
+  void run();
+  void begin_round();
+
+  Outbox& outbox_;
+  const Instant start_;
+  const std::function<void()> done_;
+  std::mutex mutex_;
+  std::deque<Watched> watched_;
+  std::deque<Watched> handed_over_;
+  size_t all_handed_over_ = 0;
+  std::atomic<bool> finishing_ = false;
+  std::atomic<bool> finished_ = false;
+  std::atomic<bool> easy_ = false;
+  std::atomic<uint32_t> look_wanted_ = 0;
+  std::atomic<uint32_t> looked_ = 0;
+  Instant deadline_ = Instant::max();
+  Semaphore wake_;
+
+  // The thread's own, and its successors'.
+  std::deque<Watched> round_;
+  std::deque<Watched> unsettled_;
+  int last_rounds_ = 0;
+  uint32_t looking_ = 0;
+  Nanos rest_ = std::chrono::milliseconds(30);
+  SetupReader setups_;
+  WatchedThread thread_;
+};
+
+}  // namespace hotstack

@@ -1,0 +1,109 @@
+#include "unwind/guess/code_walk.h"
+
+#include <algorithm>
+
+#include "arch/byte_reader.h"
+
+namespace hotstack {
+namespace {
+
+constexpr size_t kMostInstructions = 2000;
+constexpr size_t kWindowSize = 256;
+
+}  // namespace
+
+CodeWalk::CodeWalk(CodeMap& code, const Position& start, std::optional<Address> original_fp)
+    : code_(code), original_fp_(original_fp), ahead_{start} {}
+
+std::optional<CodeWalk::Position> CodeWalk::next() {
+  while (!ahead_.empty() && seen_.size() < kMostInstructions) {
+    Position position = ahead_.front();
+    ahead_.pop_front();
+    if (!seen_.insert(position.pc.value).second) continue;
+    position.instruction = instruction_at(position.pc);
+    go_on(position);
+    return position;
+  }
+  incomplete_ = incomplete_ || !ahead_.empty();
+  return std::nullopt;
+}
+
+Instruction CodeWalk::instruction_at(Address pc) {
+  if (slice(window_, pc - window_start_).size() < Instruction::kLongest) {
+    window_start_ = pc;
+    window_ = code_.is_code(pc) ? code_.bytes_at(pc, kWindowSize) : "";
+  }
+  return decode_instruction(slice(window_, pc - window_start_));
+}
+
+std::optional<Address> CodeWalk::value_of(const FramePointerValue& fp) const {
+  if (fp.kind == FramePointerValue::Kind::known) return fp.at;
+  return fp.kind == FramePointerValue::Kind::original ? original_fp_ : std::nullopt;
+}
+
+void CodeWalk::go_on(Position position) {
+  using Effect = Instruction::Effect;
+  using Kind = FramePointerValue::Kind;
+  constexpr int64_t kSlot = sizeof(uint64_t);
+  const auto [effect, size, amount] = position.instruction;
+  auto& [pc, sp, fp, pushed_fp, highest_call, instruction] = position;
+  const auto plus = [](std::optional<Address> base, int64_t bytes) {
+    return base ? std::optional(*base + bytes) : base;
+  };
+  pc = pc + size;
+
+  switch (effect) {
+    case Effect::jump_indirect:
+      incomplete_ = true;
+      return;
+    case Effect::stop:
+    case Effect::ret:
+      return;
+    case Effect::none:
+    case Effect::padding:
+      break;
+    case Effect::call:
+      highest_call = std::max(highest_call, sp.value_or(Address{}));
+      return ahead_.push_back(position);
+    case Effect::branch:
+      ahead_.push_front(position);
+      [[fallthrough]];
+    case Effect::jump:
+      pc = pc + amount;
+      break;
+    case Effect::push_fp:
+    case Effect::push:
+      sp = plus(sp, -kSlot);
+      if (effect == Effect::push_fp && fp.kind == Kind::original && !pushed_fp) pushed_fp = sp;
+      break;
+    case Effect::leave:
+      sp = value_of(fp);
+      [[fallthrough]];
+    case Effect::pop_fp:
+      if (!sp) return;
+      fp = {sp == pushed_fp ? Kind::original : Kind::in_slot, *sp};
+      if (sp == pushed_fp) pushed_fp.reset();
+      [[fallthrough]];
+    case Effect::pop:
+      sp = plus(sp, kSlot);
+      break;
+    case Effect::add_to_sp:
+      sp = plus(sp, amount);
+      break;
+    case Effect::mask_sp:
+      if (sp) sp->value &= amount;
+      break;
+    case Effect::sp_from_fp:
+      sp = plus(value_of(fp), amount);
+      break;
+    case Effect::fp_from_sp:
+      if (sp) fp = {Kind::known, *sp + amount};
+      break;
+    case Effect::lose_sp:
+      sp.reset();
+      break;
+  }
+  ahead_.push_front(position);
+}
+
+}  // namespace hotstack

@@ -1,0 +1,1 @@
+hotstack_library(walk USES capture elf modules os profile runtimes symbolize unwind)

@@ -1,0 +1,112 @@
+#include "walk/stack_walk.h"
+
+#include <fmt/format.h>
+
+#include "modules/snapshot_code.h"
+#include "unwind/unwind.h"
+
+namespace hotstack {
+namespace {
+
+void add_kernel_frames(const Snapshot& snapshot, Places& places, message::Sample& sample) {
+  for (const std::string& function : snapshot.kernel_functions) {
+    sample.stack.push_back({places.in_kernel(function)});
+  }
+  // All but the first are return addresses.
+  for (const uint64_t address : snapshot.kernel_addresses) {
+    sample.stack.push_back({places.in_kernel(address - (sample.stack.empty() ? 0 : 1))});
+  }
+}
+
+void add_user_frames(const MixedStack& mixed, SnapshotCode& code, WalkedProcess& process,
+                     message::Sample& sample) {
+  Places& places = process.all.places;
+  GeneratedCode* generated = nullptr;
+  const auto in_generated_code = [&](Address address) {
+    constexpr size_t kAround = 12;
+    if (generated == nullptr) {
+      generated = &process.space.generated_code(mixed.tid, mixed.snapshot.taken);
+      generated->explained = process.runtimes.warned();
+    }
+    const Address from = std::max(address - kAround, address.page());
+    return places.in_generated_code(*generated, address, code.bytes_at(from, 2 * kAround));
+  };
+  const size_t most = sample.stack.size() + process.all.options.max_depth;
+  for (const MixedFrame& frame : mixed.frames) {
+    const bool guessed = frame.raw.found == Found::scan;
+    for (const PlaceId place : frame.places) {
+      sample.stack.push_back({static_cast<uint32_t>(place), guessed});
+    }
+    if (frame.hidden) continue;
+    const auto at = code.locate(frame.raw.code.inside());
+    if (!at) break;
+    const LoadedModule* module = at->module;
+    sample.stack.push_back({module != nullptr ? places.in_module(*module, at->address, frame.rename)
+                                              : in_generated_code({at->address}),
+                            guessed});
+    if (module != nullptr && &frame == &mixed.frames.back() &&
+        mixed.end == StackEnd::no_unwind_info && module->stalled()) {
+      sample.end = StackEnd::blocked;
+    }
+  }
+  if (sample.stack.size() > most) {
+    sample.stack.resize(most);
+    sample.end = StackEnd::max_depth;
+  }
+}
+
+}  // namespace
+
+StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, WalkedProcess& process, CopyPlan& plan,
+                     Occasion occasion) {
+  AddressSpace& space = process.space;
+  ProcessRuntimes& runtimes = process.runtimes;
+  std::optional<SnapshotCode> code;
+  bool new_runtime = false;  // which had no say in what the snapshot holds
+  const auto unwind_afresh = [&] {
+    new_runtime = runtimes.update(tid) || new_runtime;
+    code.emplace(space, snapshot, tid);
+    FirstStepper first;
+    if (!runtimes.empty()) first = [&](auto&... step) { return runtimes.step(snapshot, step...); };
+    return unwind(snapshot, *code, process.all.options.max_depth, first);
+  };
+  Unwound unwound = unwind_afresh();
+  // Memory can be lacking because a mapping has grown, or because a stack is new.
+  const bool perf = snapshot.source == Snapshot::Source::perf;
+  const bool puzzled =
+      code->stale() || unwound.end == StackEnd::unknown_code || (unwound.missing && !perf);
+  if (puzzled && space.refreshed() < snapshot.taken && space.refresh(tid).code == 0) {
+    unwound = unwind_afresh();
+  }
+
+  MixedStack mixed{
+      .tid = tid, .snapshot = snapshot, .of_event = occasion != Occasion::tick, .end = unwound.end};
+  mixed.frames.reserve(unwound.frames.size());
+  for (const RawFrame& frame : unwound.frames) mixed.frames.push_back({frame});
+  runtimes.describe(mixed);
+
+  StackWalk walk{.sample = {.end = mixed.end,
+                            .state = snapshot.state,
+                            .call = snapshot.call,
+                            .note = std::move(mixed.note)},
+                 .thread_name = std::move(mixed.thread_name),
+                 .lacked_memory = unwound.missing.has_value(),
+                 .doubted_code = code->unwitnessed() || new_runtime || mixed.try_again ||
+                                 (code->stale() && unwound.end == StackEnd::unknown_code),
+                 .runtime_fell_short = mixed.try_again};
+  add_kernel_frames(snapshot, process.all.places, walk.sample);
+  add_user_frames(mixed, *code, process, walk.sample);
+  if (snapshot.has_registers() && !perf) {
+    plan.learn(snapshot.registers.sp(), unwound.read, unwound.missing);
+  }
+  return walk;
+}
+
+std::string stray_jump_words(pid_t tid, Address pc) {
+  return fmt::format(
+      "thread {} jumped to {:#x}, where there is no code; its stack is shown from the latest call "
+      "on",
+      tid, pc.value);
+}
+
+}  // namespace hotstack
