@@ -1,5 +1,6 @@
 #include "elf/debug_links.h"
 
+#include <elfutils/libdwelf.h>
 #include <libdeflate.h>
 
 #include "arch/byte_reader.h"
@@ -27,14 +28,10 @@ bool has_dwarf(const ElfFile& file) { return DwarfSections(file).has("info"); }
 bool has_full_symbols(const ElfFile& file) { return file.section(".symtab") != nullptr; }
 
 std::optional<DebugLink> debug_link(const ElfFile& file) {
-  const Section* section = file.section(".gnu_debuglink");
-  if (section == nullptr) return std::nullopt;
-  ByteReader reader(section->bytes);
-  const std::string_view name = reader.text();
-  reader.take(3 - name.size() % 4);
-  const uint32_t crc = reader.u32();
-  if (!reader.ok() || name.empty()) return std::nullopt;
-  return DebugLink{std::string(name), crc};
+  uint32_t crc = 0;
+  const char* name = dwelf_elf_gnu_debuglink(file.handle(), &crc);
+  if (name == nullptr || *name == '\0') return std::nullopt;
+  return DebugLink{name, crc};
 }
 
 uint32_t debug_link_crc(const ElfFile& file) {
@@ -61,10 +58,8 @@ uint64_t mini_debug_info_memory(const ElfFile& file) {
   return 16 * file.section(".gnu_debugdata")->bytes.size();
 }
 
-std::unique_ptr<ElfFile> open_mini_debug_info(const ElfFile& file) {
-  if (!has_mini_debug_info(file)) return nullptr;
-  auto image = decompress_xz(file.section(".gnu_debugdata")->bytes);
-  return image ? ElfFile::from_image(std::move(*image)) : nullptr;
+bool mini_debug_info_is_sound(const ElfFile& file) {
+  return unpacked_size_of_xz(file.section(".gnu_debugdata")->bytes).has_value();
 }
 
 }  // namespace hotstack

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 
@@ -31,10 +30,11 @@ std::optional<SupplementLink> supplement_link(const ElfFile& file);
 // What links to `file` give as its id.
 std::string supplement_id(const ElfFile& file);
 
-// MiniDebugInfo: a compressed file of symbols inside the file. Null if it is absent or damaged.
-std::unique_ptr<ElfFile> open_mini_debug_info(const ElfFile& file);
+// MiniDebugInfo: a compressed file of symbols inside the file.
 bool has_mini_debug_info(const ElfFile& file);
 // About what opening it takes.
 uint64_t mini_debug_info_memory(const ElfFile& file);
+// libdwfl unpacks it with no limit, so this must be asked first.
+bool mini_debug_info_is_sound(const ElfFile& file);
 
 }  // namespace hotstack

@@ -7,6 +7,7 @@
 #include <zstd.h>
 
 #include <algorithm>
+#include <array>
 #include <new>
 
 #include "arch/byte_reader.h"
@@ -79,24 +80,20 @@ std::optional<OwnedBytes> decompress_zlib(std::string_view packed, uint64_t size
   return plain;
 }
 
-std::optional<std::string> decompress_xz(std::string_view packed) {
+std::optional<uint64_t> unpacked_size_of_xz(std::string_view packed) {
   constexpr uint64_t kMostDictionary = 256 << 20;
-  constexpr size_t kStep = 256 << 10;
   lzma_stream stream = LZMA_STREAM_INIT;
   const std::unique_ptr<lzma_stream, void (*)(lzma_stream*)> owner(&stream, lzma_end);
   lzma_ret status = lzma_stream_decoder(&stream, kMostDictionary, 0);
   stream.next_in = reinterpret_cast<const uint8_t*>(packed.data());
   stream.avail_in = packed.size();
-  std::string plain;
-  while (status == LZMA_OK && stream.total_out < most_unpacked(packed)) {
-    plain.resize(stream.total_out + kStep);
-    stream.next_out = reinterpret_cast<uint8_t*>(plain.data()) + stream.total_out;
-    stream.avail_out = kStep;
+  for (std::array<uint8_t, 16 << 10> unused;
+       status == LZMA_OK && stream.total_out < most_unpacked(packed);) {
+    stream.next_out = unused.data();
+    stream.avail_out = unused.size();
     status = lzma_code(&stream, LZMA_FINISH);
   }
-  if (status != LZMA_STREAM_END) return std::nullopt;
-  plain.resize(stream.total_out);
-  return plain;
+  return status == LZMA_STREAM_END ? std::optional(stream.total_out) : std::nullopt;
 }
 
 }  // namespace hotstack

@@ -24,6 +24,7 @@ uint64_t unpacked_size(const Section& section);
 std::optional<OwnedBytes> decompress(const Section& section);
 // A zlib stream that unpacks to exactly `size` bytes.
 std::optional<OwnedBytes> decompress_zlib(std::string_view packed, uint64_t size);
-std::optional<std::string> decompress_xz(std::string_view packed);
+// Nothing if the stream is damaged, or unpacks to more than real symbols do.
+std::optional<uint64_t> unpacked_size_of_xz(std::string_view packed);
 
 }  // namespace hotstack

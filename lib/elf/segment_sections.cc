@@ -17,28 +17,11 @@ DynamicTags read_dynamic_tags(std::string_view bytes) {
   for (ByteReader reader(bytes); !reader.empty();) {
     const auto entry = reader.read<Elf64_Dyn>();
     if (entry.d_tag == DT_NULL) break;
-    if (entry.d_tag <= DT_JMPREL || entry.d_tag == DT_GNU_HASH || entry.d_tag == DT_VERSYM) {
+    if (entry.d_tag <= DT_JMPREL || entry.d_tag == DT_VERSYM) {
       tags[entry.d_tag] = entry.d_un.d_val;
     }
   }
   return tags;
-}
-
-// The last symbol ends the chain of the bucket that starts latest; an odd hash marks such an end.
-uint64_t count_in_gnu_hash(std::string_view table) {
-  ByteReader reader(table);
-  const uint64_t bucket_count = reader.u32();
-  const uint64_t first_hashed = reader.u32();
-  const uint64_t filter_words = reader.u32();
-  reader.take(4 + 8 * filter_words);
-  uint64_t last = 0;
-  for (ByteReader buckets(reader.take(4 * bucket_count)); !buckets.empty();) {
-    last = std::max<uint64_t>(last, buckets.u32());
-  }
-  if (last < first_hashed) return 0;
-  reader.take(4 * (last - first_hashed));
-  while (reader.ok() && reader.u32() % 2 == 0) ++last;
-  return reader.ok() ? last + 1 : 0;
 }
 
 Section stand_in(std::string_view name, uint32_t type, uint64_t address, std::string_view bytes) {
@@ -54,12 +37,10 @@ void add_dynamic_tables(const ElfFile& file, DynamicTags tags, std::vector<Secti
     sections.back().link = link;
     return sections.size() - 1;
   };
-  // Only a hash table tells how many symbols there are.
-  const uint64_t count = tags[DT_HASH] != 0 ? ByteReader(table(DT_HASH), 4).u32()
-                                            : count_in_gnu_hash(table(DT_GNU_HASH));
+  // Two of these state no size, and are read only by the numbers of symbols.
   const size_t names = add(".dynstr", SHT_STRTAB, DT_STRTAB, tags[DT_STRSZ], 0);
-  const size_t symbols = add(".dynsym", SHT_DYNSYM, DT_SYMTAB, count * sizeof(Elf64_Sym), names);
-  add(".gnu.version", SHT_GNU_versym, DT_VERSYM, count * sizeof(Elf64_Versym), symbols);
+  const size_t symbols = add(".dynsym", SHT_DYNSYM, DT_SYMTAB, SIZE_MAX, names);
+  add(".gnu.version", SHT_GNU_versym, DT_VERSYM, SIZE_MAX, symbols);
   add(".rela.dyn", SHT_RELA, DT_RELA, tags[DT_RELASZ], symbols);
 }
 

@@ -1,11 +1,13 @@
 #include "elf/symbol_table.h"
 
-#include <elf.h>
+#include <elfutils/libdwfl.h>
 
 #include <algorithm>
+#include <cstring>
 #include <tuple>
 
 #include "arch/byte_reader.h"
+#include "elf/debug_links.h"
 #include "os/limits/spare_memory.h"
 
 namespace hotstack {
@@ -26,74 +28,78 @@ struct Alias : Symbol {
   }
 };
 
-template <class Visit>
-void for_each_table(const ElfFile& file, Visit&& visit) {
-  const auto& sections = file.sections();
-  for (const Section& table : sections) {
-    if ((table.type == SHT_SYMTAB || table.type == SHT_DYNSYM) && table.link < sections.size()) {
-      visit(table, sections[table.link].bytes);
-    }
+struct RawSymbol {
+  const char* name = nullptr;
+  GElf_Sym entry{};
+  uint64_t address = 0;
+  GElf_Word section = 0;
+  Elf* elf = nullptr;  // the file's, or that of its MiniDebugInfo
+
+  bool defined() const {
+    return name != nullptr && section != SHN_UNDEF && section < SHN_LORESERVE;
   }
+};
+
+RawSymbol symbol_at(const FileSymbols& symbols, int index) {
+  RawSymbol symbol;
+  Dwarf_Addr bias = 0;
+  symbol.name = dwfl_module_getsym_info(symbols.module.get(), index, &symbol.entry, &symbol.address,
+                                        &symbol.section, &symbol.elf, &bias);
+  symbol.address -= bias;
+  return symbol;
 }
 
-std::optional<FileRange> section_of(const ElfFile& file, const Elf64_Sym& symbol) {
-  if (symbol.st_shndx == SHN_UNDEF) return std::nullopt;
+std::optional<uint64_t> end_of_section(const ElfFile& file, const RawSymbol& symbol) {
   if (file.has_stand_in_sections()) {
-    if (!file.is_code(symbol.st_value)) return std::nullopt;
-    return FileRange{symbol.st_value, symbol.st_value + symbol.st_size};
+    if (!file.is_code(symbol.address)) return std::nullopt;
+    return symbol.address + symbol.entry.st_size;
   }
-  if (symbol.st_shndx >= file.sections().size()) return std::nullopt;
-  return file.sections()[symbol.st_shndx].range;
+  GElf_Shdr header;
+  if (gelf_getshdr(elf_getscn(symbol.elf, symbol.section), &header) == nullptr) return std::nullopt;
+  return header.sh_addr + header.sh_size;
 }
 
 // Calls `take` for each function whose range is `wanted`. Those of size 0 have an empty one.
 template <class Wanted, class Take>
-void read_functions(const ElfFile& file, Wanted&& wanted, Take&& take) {
+void read_functions(const FileSymbols& symbols, Wanted&& wanted, Take&& take) {
   constexpr uint16_t kHiddenVersion = 0x8000;
-  const Section* versions = file.section(".gnu.version");
-  for_each_table(file, [&](const Section& table, std::string_view names) {
-    ByteReader version(table.type == SHT_DYNSYM && versions != nullptr ? versions->bytes : "");
-    for (ByteReader reader(table.bytes); !reader.empty();) {
-      const auto symbol = reader.read<Elf64_Sym>();
-      const bool hidden = (version.u16() & kHiddenVersion) != 0;
-      const int type = ELF64_ST_TYPE(symbol.st_info);
-      const bool function = type == STT_FUNC || type == STT_GNU_IFUNC;
-      // Of bare labels, only the entry point is known to begin a function.
-      const bool sized_or_entry = symbol.st_size > 0 || symbol.st_value == file.entry();
-      if (!function && (type != STT_NOTYPE || !sized_or_entry)) continue;
-      const std::optional<FileRange> home = section_of(file, symbol);
-      if (!home) continue;
-      const uint64_t start = symbol.st_value + (file.relocatable() ? home->start : 0);
-      const FileRange range{start, start + symbol.st_size};
-      const auto binding = static_cast<uint8_t>(ELF64_ST_BIND(symbol.st_info));
-      if (!wanted(range, binding)) continue;
-      const std::string_view name = text_at(names, symbol.st_name);
-      const size_t at = name.find('@');
-      if (name.empty() || at == 0) continue;
-      take(Alias{{range, name.substr(0, at)},
-                 binding,
-                 hidden || (at != name.npos && name.substr(at, 2) != "@@"),
-                 home->end});
-    }
-  });
+  const ElfFile& file = *symbols.file;
+  const Section* versions = has_full_symbols(file) ? nullptr : file.section(".gnu.version");
+  ByteReader version(versions != nullptr ? versions->bytes : "");
+  for (int i = 0; i < symbols.count; ++i) {
+    const RawSymbol symbol = symbol_at(symbols, i);
+    const bool hidden = symbol.elf == file.handle() && (version.u16() & kHiddenVersion) != 0;
+    const int type = GELF_ST_TYPE(symbol.entry.st_info);
+    const bool function = type == STT_FUNC || type == STT_GNU_IFUNC;
+    // Of bare labels, only the entry point is known to begin a function.
+    const bool sized_or_entry = symbol.entry.st_size > 0 || symbol.address == file.entry();
+    if (!symbol.defined() || (!function && (type != STT_NOTYPE || !sized_or_entry))) continue;
+    const FileRange range{symbol.address, symbol.address + symbol.entry.st_size};
+    const auto binding = static_cast<uint8_t>(GELF_ST_BIND(symbol.entry.st_info));
+    if (!wanted(range, binding)) continue;
+    const std::optional<uint64_t> end = end_of_section(file, symbol);
+    const std::string_view name = symbol.name;
+    const size_t at = name.find('@');
+    if (!end || name.empty() || at == 0) continue;
+    take(Alias{{range, name.substr(0, at)},
+               binding,
+               hidden || (at != name.npos && name.substr(at, 2) != "@@"),
+               *end});
+  }
 }
 
-size_t count_symbols(const std::vector<const ElfFile*>& files) {
+size_t count_symbols(const std::vector<FileSymbols>& files) {
   size_t count = 0;
-  for (const ElfFile* file : files) {
-    for_each_table(*file, [&](const Section& table, std::string_view) {
-      count += table.bytes.size() / sizeof(Elf64_Sym);
-    });
-  }
+  for (const FileSymbols& file : files) count += file.count;
   return count;
 }
 
-std::vector<Alias> all_functions(const std::vector<const ElfFile*>& files) {
+std::vector<Alias> all_functions(const std::vector<FileSymbols>& files) {
   std::vector<Alias> all;
   all.reserve(count_symbols(files));
-  for (const ElfFile* file : files) {
+  for (const FileSymbols& file : files) {
     read_functions(
-        *file, [](FileRange, uint8_t) { return true; },
+        file, [](FileRange, uint8_t) { return true; },
         [&](const Alias& alias) { all.push_back(alias); });
   }
   return all;
@@ -101,7 +107,7 @@ std::vector<Alias> all_functions(const std::vector<const ElfFile*>& files) {
 
 // All that give the same answer for `address` as the whole table: those that hold it, the nearest
 // below it, which may lack a size, and one local one, which shows that the table is complete.
-std::vector<Alias> functions_around(const std::vector<const ElfFile*>& files, uint64_t address) {
+std::vector<Alias> functions_around(const std::vector<FileSymbols>& files, uint64_t address) {
   std::vector<Alias> around;
   uint64_t nearest = 0;
   std::optional<Alias> local;
@@ -118,7 +124,7 @@ std::vector<Alias> functions_around(const std::vector<const ElfFile*>& files, ui
     std::erase_if(around, [&](const Alias& other) { return !decides(other.range); });
     around.push_back(alias);
   };
-  for (const ElfFile* file : files) read_functions(*file, wanted, take);
+  for (const FileSymbols& file : files) read_functions(file, wanted, take);
   if (local) around.push_back(*local);
   return around;
 }
@@ -146,24 +152,35 @@ bool is_internal_c_name(std::string_view name) {
 
 // A variable, or a symbol of `other_type`.
 std::optional<FileRange> find_defined(const ElfFile& file, std::string_view name, int other_type) {
-  std::optional<FileRange> range;
-  for_each_table(file, [&](const Section& table, std::string_view names) {
-    for (ByteReader reader(table.bytes); !reader.empty() && !range;) {
-      const auto symbol = reader.read<Elf64_Sym>();
-      const int type = ELF64_ST_TYPE(symbol.st_info);
-      if ((type == STT_OBJECT || type == other_type) && symbol.st_shndx != SHN_UNDEF &&
-          text_at(names, symbol.st_name) == name) {
-        range = {symbol.st_value, symbol.st_value + symbol.st_size};
-      }
+  const FileSymbols symbols(file);
+  for (int i = 0; i < symbols.count; ++i) {
+    const RawSymbol symbol = symbol_at(symbols, i);
+    const int type = GELF_ST_TYPE(symbol.entry.st_info);
+    if ((type != STT_OBJECT && type != other_type) || !symbol.defined()) continue;
+    // In .symtab, a name may have its version after it.
+    if (std::strncmp(symbol.name, name.data(), name.size()) == 0 &&
+        (symbol.name[name.size()] == '\0' || symbol.name[name.size()] == '@')) {
+      return FileRange{symbol.address, symbol.address + symbol.entry.st_size};
     }
-  });
-  return range;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
 
-SymbolTable::SymbolTable(const std::vector<const ElfFile*>& files)
-    : files_(files), indexed_(may_spend_memory(count_symbols(files) * kMemoryPerSymbol)) {
+FileSymbols::FileSymbols(const ElfFile& of, MiniDebugInfo mini) : file(&of), module(of) {
+  // libdwfl has no switch for this, and takes a section that is empty for one that is absent.
+  if (const Section* packed = of.section(".gnu_debugdata")) {
+    Elf_Data* data = elf_getdata(elf_getscn(of.handle(), packed - of.sections().data()), nullptr);
+    if (data != nullptr) data->d_size = mini == MiniDebugInfo::read ? packed->bytes.size() : 0;
+  }
+  count = std::max(dwfl_module_getsymtab(module.get()), 0);
+}
+
+SymbolTable::SymbolTable(FileSymbols own, const ElfFile* debug_file) {
+  files_.push_back(std::move(own));
+  if (debug_file != nullptr) files_.emplace_back(*debug_file);
+  indexed_ = may_spend_memory(count_symbols(files_) * kMemoryPerSymbol);
   index(indexed_ ? std::nullopt : std::optional<uint64_t>(0));
 }
 

@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "elf/elf_file.h"
+#include "elf/dwfl_module.h"
 #include "elf/range_index.h"
 
 namespace hotstack {
@@ -16,13 +16,25 @@ struct Symbol {
   std::string_view name;  // mangled, without its version; it points into the file
 };
 
-// The functions of .symtab and .dynsym, sorted once. Where there is no memory for that, each `find`
-// reads through the tables again. The files must outlive it.
+// The symbols of one file, as libdwfl reads them: those of .symtab, or else those of .dynsym and of
+// its MiniDebugInfo. The file must outlive it.
+struct FileSymbols {
+  enum class MiniDebugInfo : bool { skip, read };
+
+  explicit FileSymbols(const ElfFile& of, MiniDebugInfo mini = MiniDebugInfo::skip);
+
+  const ElfFile* file;
+  DwflModule module;
+  int count = 0;
+};
+
+// The functions among some symbols, sorted once, since libdwfl's lookup is a linear scan. Where
+// there is no memory for that, each `find` scans too.
 class SymbolTable {
  public:
-  explicit SymbolTable(const ElfFile& file) : SymbolTable(std::vector{&file}) {}
-  // Of a module and its debug files together.
-  explicit SymbolTable(const std::vector<const ElfFile*>& files);
+  explicit SymbolTable(const ElfFile& file) : SymbolTable(FileSymbols(file), nullptr) {}
+  // Of a module and its debug file together.
+  SymbolTable(FileSymbols own, const ElfFile* debug_file);
 
   // The symbol whose extent holds `address`; of aliases, the one that callers would write.
   // The nearest symbol below an address is no evidence, so there is often none.
@@ -37,8 +49,8 @@ class SymbolTable {
   // Of all functions, or only of those that decide what is at one address.
   void index(std::optional<uint64_t> only_for) const;
 
-  std::vector<const ElfFile*> files_;
-  bool indexed_;
+  std::vector<FileSymbols> files_;
+  bool indexed_ = false;
   mutable RangeIndex<Symbol> by_address_;
   mutable std::unordered_map<std::string_view, std::string_view> public_names_;
   mutable bool complete_ = false;

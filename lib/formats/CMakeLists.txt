@@ -4,7 +4,7 @@ find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 
-hotstack_library(formats USES analyze os profile
+hotstack_library(formats USES analyze os profile runtimes
   LINKS ZLIB::ZLIB PkgConfig::PCRE2 PkgConfig::UTF8PROC)
 target_include_directories(hotstack_formats SYSTEM PRIVATE
   "${RAPIDJSON_INCLUDE_DIR}" "${PROTOZERO_INCLUDE_DIR}")

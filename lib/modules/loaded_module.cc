@@ -22,7 +22,7 @@ void LoadedModule::load(const std::function<Opened()>& open) {
   names_hash_ = opened.names_hash;
   parts_->file = std::move(opened.file);
   parts_->find_debug_file = std::move(opened.find_debug_file);
-  parts_->go = opened.go;
+  parts_->language_table = std::move(opened.language_table);
   file_ = parts_->file.get();
   loaded_ = true;
 }
@@ -71,9 +71,9 @@ UnwindRule LoadedModule::guard(const UnwindRule& rule) const {
   return safe;
 }
 
-std::optional<GoTable::FrameShape> LoadedModule::go_frame_at(uint64_t address) {
-  if (!parts_->go) return std::nullopt;
-  return read([address](Parts& parts) { return parts.go->shape_at(address); })
+std::optional<FrameShape> LoadedModule::frame_shape_at(uint64_t address) {
+  if (!parts_->language_table) return std::nullopt;
+  return read([address](Parts& parts) { return parts.language_table->shape_at(address); })
       .value_or(std::nullopt);
 }
 

@@ -8,7 +8,7 @@
 
 #include "elf/elf_file.h"
 #include "elf/function_index.h"
-#include "elf/go_table.h"
+#include "elf/language_table.h"
 #include "elf/unwind_table.h"
 #include "modules/file_hazards.h"
 #include "symbolize/module_source.h"
@@ -25,7 +25,7 @@ class LoadedModule {
     std::string fingerprint;        // how the start of its mapping reads
     size_t names_hash = 0;          // tells apart builds that differ only in their symbols
     UnwindTable::DebugFileFinder find_debug_file;
-    std::optional<GoTable> go;
+    std::unique_ptr<LanguageTable> language_table;
   };
 
   LoadedModule(std::string path, uint64_t device, std::shared_ptr<FileHazards> filesystem);
@@ -53,7 +53,7 @@ class LoadedModule {
   uint64_t address_of(uint64_t offset) const;
   std::optional<uint64_t> entry() const;
   const UnwindRule* rule_at(uint64_t address);
-  std::optional<GoTable::FrameShape> go_frame_at(uint64_t address);
+  std::optional<FrameShape> frame_shape_at(uint64_t address);
   std::optional<FileRange> function_at(uint64_t address);
   std::string bytes_at(uint64_t address, size_t size);
   std::optional<FileRange> symbol(const std::string& name);
@@ -66,7 +66,7 @@ class LoadedModule {
     std::shared_ptr<Hazard> hazard;
     std::unique_ptr<ElfFile> file;
     UnwindTable::DebugFileFinder find_debug_file;
-    std::optional<GoTable> go;
+    std::unique_ptr<LanguageTable> language_table;
     std::optional<UnwindTable> table;
     std::optional<FunctionIndex> functions;
   };

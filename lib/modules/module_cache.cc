@@ -118,11 +118,13 @@ LoadedModule::Opened open_module(const MappedFile& mapped) {
 
 // Adds the ways to unwind the module where it has no .eh_frame.
 LoadedModule::Opened with_other_tables(LoadedModule::Opened opened,
-                                       const std::vector<std::string>& debug_directories) {
+                                       const std::vector<std::string>& debug_directories,
+                                       LanguageTableFinder find_table) {
   // The sampler finds the debug file itself, so it must not have to read all of a large one.
   constexpr uint64_t kLargestChecksummed = 32 << 20;
   if (!opened.file) return opened;
-  opened.go = GoTable::find(*opened.file);
+  opened.source.find_table = find_table;
+  opened.language_table = find_table(*opened.file);
   const DebugSearch search{.directories = debug_directories,
                            .largest_checksummed = kLargestChecksummed};
   opened.find_debug_file = [finder = DebugFinder(opened.source, search),
@@ -225,8 +227,8 @@ std::shared_ptr<LoadedModule> ModuleCache::open(const MappedFile& mapped) {
   has_grown_ = true;
   const auto entry = modules_.emplace(key, module);
   if (tries >= kMostTries) module->give_up();
-  module->load([mapped, directories = debug_directories_] {
-    return with_other_tables(open_module(mapped), directories);
+  module->load([mapped, directories = debug_directories_, find_table = find_table_] {
+    return with_other_tables(open_module(mapped), directories, find_table);
   });
   if (!module->loaded()) return module;
 

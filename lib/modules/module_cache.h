@@ -29,8 +29,8 @@ std::unique_ptr<ElfFile> open_mapped_elf(MappedFile mapped);
 // it may name another file by now, or in another mount namespace.
 class ModuleCache {
  public:
-  explicit ModuleCache(std::vector<std::string> debug_directories = {})
-      : debug_directories_(std::move(debug_directories)) {}
+  ModuleCache(std::vector<std::string> debug_directories, LanguageTableFinder find_table)
+      : debug_directories_(std::move(debug_directories)), find_table_(find_table) {}
 
   // Null if what is mapped is no ELF file.
   std::shared_ptr<LoadedModule> load(const MappedFile& mapped);
@@ -50,6 +50,7 @@ class ModuleCache {
   std::shared_ptr<LoadedModule> share_by_build(const std::shared_ptr<LoadedModule>& module);
 
   std::vector<std::string> debug_directories_;
+  LanguageTableFinder find_table_;
   std::vector<std::shared_ptr<LoadedModule>> held_;  // the one that was last asked for is last
   bool has_grown_ = false;
   std::multimap<Key, std::weak_ptr<LoadedModule>> modules_;

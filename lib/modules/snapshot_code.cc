@@ -120,9 +120,9 @@ bool SnapshotCode::is_generated(Address address) {
   return at && at->module == nullptr;
 }
 
-std::optional<GoTable::FrameShape> SnapshotCode::go_frame_at(Address address) {
+std::optional<FrameShape> SnapshotCode::frame_shape_at(Address address) {
   const auto at = locate(address);
-  return at && at->module != nullptr ? at->module->go_frame_at(at->address) : std::nullopt;
+  return at && at->module != nullptr ? at->module->frame_shape_at(at->address) : std::nullopt;
 }
 
 std::optional<Address> SnapshotCode::entry_of(Address address) {

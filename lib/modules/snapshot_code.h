@@ -32,7 +32,7 @@ class SnapshotCode final : public CodeMap {
 
   bool is_code(Address address) override { return locate(address).has_value(); }
   bool is_generated(Address address) override;
-  std::optional<GoTable::FrameShape> go_frame_at(Address address) override;
+  std::optional<FrameShape> frame_shape_at(Address address) override;
   const UnwindRule* rule_at(Address address) override;
   std::optional<AddressRange> function_at(Address address) override;
   std::string bytes_at(Address address, size_t size) override;

@@ -22,7 +22,7 @@ inline std::string compiling_mark(const std::string& method) {
 // The reverse. Nothing for any other frame.
 inline std::optional<std::string_view> marked_method(const Frame& frame) {
   std::string_view name = frame.function;
-  if (frame.kind != FrameKind::julia || !name.starts_with(kCompilingMark) || !name.ends_with(']')) {
+  if (!is_language(frame.kind) || !name.starts_with(kCompilingMark) || !name.ends_with(']')) {
     return std::nullopt;
   }
   name.remove_suffix(1);

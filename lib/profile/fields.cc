@@ -2,27 +2,15 @@
 
 namespace hotstack {
 
-// No switch has a default, so that the compiler points out a value without a word.
-
-std::string_view saved_name(FrameKind kind) {
-  switch (kind) {
-    case FrameKind::native:
-      return "native";
-    case FrameKind::unnamed:
-      return "unnamed";
-    case FrameKind::kernel:
-      return "kernel";
-    case FrameKind::jit:
-      return "jit";
-    case FrameKind::java:
-      return "java";
-    case FrameKind::julia:
-      return "julia";
-    case FrameKind::python:
-      return "python";
+std::string saved_name(FrameKind kind) {
+  std::string word;
+  for (auto letters = static_cast<uint64_t>(kind); letters != 0; letters >>= 8) {
+    word.insert(word.begin(), static_cast<char>(letters));
   }
-  return {};
+  return word.empty() ? "native" : word;
 }
+
+// No switch has a default, so that the compiler points out a value without a word.
 
 std::string_view saved_name(StackEnd end) {
   switch (end) {

@@ -236,8 +236,9 @@ template <class T>
 inline constexpr bool kInColumns = std::is_same_v<T, Run> || std::is_same_v<T, StackTable::Node> ||
                                    std::is_same_v<T, StackTable::Stack>;
 
-// The word for a value in the saved profile; empty past the last value. A word never changes.
-std::string_view saved_name(FrameKind kind);
+// The word for a value in the saved profile. A word never changes.
+std::string saved_name(FrameKind kind);
+// These are empty past the last value.
 std::string_view saved_name(StackEnd end);
 std::string_view saved_name(ThreadState state);
 std::string_view saved_name(Resource resource);

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
+#include <tuple>
 
 #include "profile/interned.h"
 
@@ -19,15 +21,31 @@ struct Module {
   size_t hash() const { return hash_of(path, build_id); }
 };
 
-enum class FrameKind : uint8_t {
-  native,
-  unnamed,  // native code without a symbol: `function` reads module+0xSTART
-  kernel,
-  jit,  // generated code
-  // As the language's runtime names them:
-  java,  // `function` reads pkg.Class.method
-  julia,
-  python,
+// A word of at most eight letters, as a number. The commonest kind is 0.
+constexpr uint64_t pack_frame_kind(std::string_view word) {
+  uint64_t letters = 0;
+  for (const char letter : word) letters = letters << 8 | static_cast<uint8_t>(letter);
+  return word == "native" ? 0 : letters;
+}
+
+// One of these, or the name of the language whose runtime has named the frame.
+enum class FrameKind : uint64_t {
+  native = pack_frame_kind("native"),
+  unnamed = pack_frame_kind("unnamed"),  // native, without a symbol: it reads module+0xSTART
+  kernel = pack_frame_kind("kernel"),
+  jit = pack_frame_kind("jit"),  // generated code
+};
+constexpr FrameKind frame_kind(std::string_view word) { return FrameKind{pack_frame_kind(word)}; }
+constexpr bool is_language(FrameKind kind) {
+  using enum FrameKind;
+  return kind != native && kind != unnamed && kind != kernel && kind != jit;
+}
+
+enum class FrameRole : uint8_t {
+  program,
+  library,    // its language's own
+  runtime,    // the plumbing of an interpreter or a virtual machine
+  inference,  // of types, by a compiler that runs inside the program
 };
 
 // A function, and a line in it where that is known.
@@ -40,7 +58,12 @@ struct Frame {
   bool inlined = false;  // into the frame that follows it toward the root
   bool guessed = false;  // found by a scan of the stack, where no table or register led to it
 
-  bool operator==(const Frame&) const = default;
+  // These follow from the rest, by `classify_frames`, and are not saved.
+  FrameRole role = FrameRole::program;
+  bool shows_file = false;  // its name alone would not tell it from others
+
+  auto identity() const { return std::tie(function, file, line, module, kind, inlined, guessed); }
+  bool operator==(const Frame& other) const { return identity() == other.identity(); }
   size_t hash() const { return hash_of(function, file, line, module, kind, inlined, guessed); }
 };
 

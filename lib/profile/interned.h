@@ -36,6 +36,9 @@ class Interned {
     return static_cast<Id>(slot);
   }
 
+  // `change` must leave each value equal to what it was.
+  void annotate(const std::function<void(T&)>& change) { std::ranges::for_each(values_, change); }
+
   const T& operator[](Id id) const { return values_[static_cast<size_t>(id)]; }
   size_t size() const { return values_.size(); }
   auto begin() const { return values_.begin(); }

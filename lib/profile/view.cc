@@ -109,9 +109,7 @@ bool keeps_any_sample(const Profile& profile, const View& view) {
 std::string frame_label(const Frame& frame, const View& view) {
   if (frame.kind == FrameKind::kernel) return frame.function + "_[k]";
   if (!view.lines || frame.line == 0) {
-    // These languages' names do not tell their module, and every file has its `<module>`.
-    const bool by_file = frame.kind == FrameKind::python || frame.kind == FrameKind::julia;
-    if (!by_file || frame.file.empty()) return frame.function;
+    if (!frame.shows_file || frame.file.empty()) return frame.function;
     return fmt::format("{} ({})", frame.function, base_name(frame.file));
   }
   return fmt::format("{} ({}:{})", frame.function, base_name(frame.file), frame.line);

@@ -1,6 +1,6 @@
-// The one interface between the recorder and a language runtime. Each runtime has a folder here and
-// a line in registry.cc. Calls come from the sampler's thread, which every read of the target may
-// end (see TargetMemory); another thread then makes the same call again.
+// The interface between the walk and a language runtime in one process. Calls come from the
+// sampler's thread, which every read of the target may end (see TargetMemory); another thread then
+// makes the same call again.
 #pragma once
 
 #include <sys/types.h>
@@ -8,7 +8,6 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -120,7 +119,5 @@ class Runtime {
 // before it asks for a symbol. The module may not have been relocated or initialized yet. Null if
 // it is not the runtime's, or is of a version that it cannot read, which deserves a warning.
 using RuntimeDetector = std::unique_ptr<Runtime> (*)(RuntimeHost& host, MappedModule& module);
-
-std::span<const RuntimeDetector> runtime_detectors();
 
 }  // namespace hotstack

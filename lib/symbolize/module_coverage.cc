@@ -4,7 +4,6 @@
 
 #include "elf/debug_links.h"
 #include "elf/function_index.h"
-#include "elf/go_table.h"
 #include "elf/unwind_table.h"
 #include "symbolize/debug_finder.h"
 
@@ -40,18 +39,19 @@ ModuleCoverage module_coverage(const ModuleSource& source, const DebugSearch& se
   const auto file = source.open();
   if (!file) return {};
   DebugFinder finder(source, search);
-  const bool go = GoTable::find(*file).has_value();
-  const auto debug_file = go || has_dwarf(*file) ? nullptr : finder.find_debug_file(*file);
+  const bool own_table = source.find_table(*file) != nullptr;
+  const auto debug_file = own_table || has_dwarf(*file) ? nullptr : finder.find_debug_file(*file);
   const auto either = [&](bool (*has)(const ElfFile&)) {
     return has(*file) || (debug_file && has(*debug_file));
   };
-  return {
-      .readable = !file->damaged(),
-      .symbols = go || either(has_full_symbols) || either(has_dwarf) || has_mini_debug_info(*file),
-      .lines = go || either(has_dwarf),
-      .unwind_tables = go || either(UnwindTable::has_debug_frame) || eh_frame_covers_most(*file),
-      .build_id = file->build_id(),
-      .problem = finder.complaint()};
+  return {.readable = !file->damaged(),
+          .symbols = own_table || either(has_full_symbols) || either(has_dwarf) ||
+                     has_mini_debug_info(*file),
+          .lines = own_table || either(has_dwarf),
+          .unwind_tables =
+              own_table || either(UnwindTable::has_debug_frame) || eh_frame_covers_most(*file),
+          .build_id = file->build_id(),
+          .problem = finder.complaint()};
 }
 
 }  // namespace hotstack

@@ -46,21 +46,19 @@ ModuleNamer::ModuleNamer(const ModuleSource& source, const DebugSearch& search)
         "only its loaded parts could be read, so names may be missing; run as root, or name its "
         "debug file's folder with --debug-dir");
   }
-  if (file_) go_ = GoTable::find(*file_);
+  if (file_) language_table_ = source.find_table(*file_);
 }
 
-// Left until it is needed, as a Go program may never leave Go's code.
+// Left until it is needed, as a language's own table may name every place.
 void ModuleNamer::open_debug_info() {
   if (!has_dwarf(*file_)) debug_file_ = finder_.find_debug_file(*file_);
-  if (!debug_file_ && has_mini_debug_info(*file_) &&
-      may_spend_memory(mini_debug_info_memory(*file_))) {
-    mini_debug_file_ = open_mini_debug_info(*file_);
-    if (!mini_debug_file_) warn("its .gnu_debugdata is damaged, so names are missing");
+  bool mini = !debug_file_ && has_mini_debug_info(*file_) &&
+              may_spend_memory(mini_debug_info_memory(*file_));
+  if (mini && !mini_debug_info_is_sound(*file_)) {
+    mini = false;
+    warn("its .gnu_debugdata is damaged, so names are missing");
   }
-  std::vector<const ElfFile*> files{file_.get()};
-  if (debug_file_) files.push_back(debug_file_.get());
-  if (mini_debug_file_) files.push_back(mini_debug_file_.get());
-  symbols_.emplace(files);
+  symbols_.emplace(FileSymbols(*file_, FileSymbols::MiniDebugInfo{mini}), debug_file_.get());
 
   const ElfFile& holder = debug_file_ ? *debug_file_ : *file_;
   lacks_debug_file_ = !has_dwarf(holder);
@@ -77,13 +75,12 @@ void ModuleNamer::drop_tables() {
   symbols_.reset();
   functions_.reset();
   sweep_.reset();
-  mini_debug_file_.reset();
 }
 
 std::vector<Frame> ModuleNamer::name(uint64_t address) {
   if (!file_) return {unnamed_frame(path_, address)};
-  if (go_) {
-    auto places = go_->frames_at(address);
+  if (language_table_) {
+    auto places = language_table_->frames_at(address);
     std::erase_if(places, [](const SourceFrame& place) { return place.function.empty(); });
     if (!places.empty()) return to_frames(std::move(places));
   }

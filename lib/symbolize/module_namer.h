@@ -13,7 +13,7 @@
 #include "elf/elf_file.h"
 #include "elf/function_index.h"
 #include "elf/function_sweep.h"
-#include "elf/go_table.h"
+#include "elf/language_table.h"
 #include "elf/symbol_table.h"
 #include "profile/frame.h"
 #include "symbolize/debug_finder.h"
@@ -49,9 +49,8 @@ class ModuleNamer {
   DebugFinder finder_;
   std::unique_ptr<ElfFile> file_;
   std::unique_ptr<ElfFile> debug_file_;
-  std::unique_ptr<ElfFile> mini_debug_file_;
   std::unique_ptr<ElfFile> supplement_;
-  std::optional<GoTable> go_;
+  std::unique_ptr<LanguageTable> language_table_;
   std::optional<SymbolTable> symbols_;
   std::optional<DebugInfo> dwarf_;
   std::optional<FunctionIndex> functions_;

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "elf/elf_file.h"
+#include "elf/language_table.h"
 #include "os/fd.h"
 #include "os/files/root_dir.h"
 
@@ -18,6 +18,7 @@ struct ModuleSource {
   std::shared_ptr<const RootDir> root;  // the target's; may be null
   uint64_t image_address = 0;           // where `image` began in the target
   bool out_of_descriptors = false;      // we were, and that is why there is no `file`
+  LanguageTableFinder find_table = [](const ElfFile&) { return std::unique_ptr<LanguageTable>(); };
 
   std::unique_ptr<ElfFile> open() const {
     return file ? ElfFile::open(file) : ElfFile::from_image(image, image_address);

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "arch/code_patterns.h"
-#include "elf/go_table.h"
+#include "elf/language_table.h"
 #include "elf/unwind_rule.h"
 
 namespace hotstack {
@@ -14,8 +14,8 @@ class CodeMap : public CodeBytes {
  public:
   // Whether it is code that no file holds, as a JIT compiler's.
   virtual bool is_generated(Address /*address*/) { return false; }
-  // Nothing outside the code of a Go program.
-  virtual std::optional<GoTable::FrameShape> go_frame_at(Address /*address*/) { return {}; }
+  // Nothing where no LanguageTable covers `address`.
+  virtual std::optional<FrameShape> frame_shape_at(Address /*address*/) { return {}; }
   // Null where no table covers `address`. The rule outlives the unwinding.
   virtual const UnwindRule* rule_at(Address address) = 0;
   virtual std::optional<AddressRange> function_at(Address address) = 0;

@@ -21,8 +21,6 @@ using Stepper = std::optional<Step> (*)(const RawFrame& frame, CodeMap& code, St
 std::optional<Step> step_by_table(const RawFrame& frame, CodeMap& code, StackReader& stack);
 // For the few places that have no table in an ordinary program: stubs and the starts of stacks.
 std::optional<Step> step_without_frame(const RawFrame& frame, CodeMap& code, StackReader& stack);
-// By the frame sizes in a Go program's own table.
-std::optional<Step> step_by_go_table(const RawFrame& frame, CodeMap& code, StackReader& stack);
 // From the end of a signal handler, through the registers that the kernel saved.
 std::optional<Step> step_out_of_signal(const RawFrame& frame, CodeMap& code, StackReader& stack);
 // By the frame pointer, where that cannot skip a caller.

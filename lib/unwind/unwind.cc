@@ -12,7 +12,7 @@ namespace {
 
 // In the order of their certainty.
 constexpr auto kSteppers =
-    std::to_array<Stepper>({step_by_go_table, step_by_table, step_out_of_signal, step_without_frame,
+    std::to_array<Stepper>({step_by_table, step_out_of_signal, step_without_frame,
                             step_by_frame_pointer, step_by_instructions, step_by_scan});
 
 // Stacks grow down, so a caller's frame lies higher, except where the thread changed stacks.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "modules/snapshot_code.h"
+#include "runtimes/language.h"
 #include "unwind/function_parts.h"
 #include "walk/walk_context.h"
 
@@ -64,7 +65,9 @@ bool ProcessRuntimes::examine(const std::shared_ptr<Region>& region) {
   if (region->examined || region->mapping.inode == 0) return false;
   bool found = false;
   RegionModule module(*this, region);
-  for (const RuntimeDetector detector : runtime_detectors()) {
+  for (const Language* language : languages()) {
+    const RuntimeDetector detector = language->detect;
+    if (detector == nullptr) continue;
     // A file can have several executable mappings.
     const auto same = [&](const Detected& known) {
       return known.detector == detector && known.home->header == region->header;
@@ -90,7 +93,7 @@ std::optional<Step> ProcessRuntimes::step(const Snapshot& snapshot, const RawFra
   for (const Detected& detected : runtimes_) {
     if (auto step = detected.runtime->step(tid_, snapshot, frame, code, stack)) return step;
   }
-  return std::nullopt;
+  return step_by_language_table(frame, code, stack);
 }
 
 void ProcessRuntimes::describe(MixedStack& stack) {

@@ -66,8 +66,7 @@ StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, WalkedProcess& process
   const auto unwind_afresh = [&] {
     new_runtime = runtimes.update(tid) || new_runtime;
     code.emplace(space, snapshot, tid);
-    FirstStepper first;
-    if (!runtimes.empty()) first = [&](auto&... step) { return runtimes.step(snapshot, step...); };
+    const auto first = [&](auto&... step) { return runtimes.step(snapshot, step...); };
     return unwind(snapshot, *code, process.all.options.max_depth, first);
   };
   Unwound unwound = unwind_afresh();

@@ -8,6 +8,7 @@
 
 #include "modules/address_space.h"
 #include "modules/module_cache.h"
+#include "runtimes/language.h"
 #include "walk/events.h"
 #include "walk/places.h"
 #include "walk/process_runtimes.h"
@@ -30,7 +31,7 @@ class WalkContext {
   const WalkOptions& options;
   WalkSink& sink;
   Places places;
-  ModuleCache modules{options.debug_directories};
+  ModuleCache modules{options.debug_directories, find_language_table};
 
  private:
   std::set<std::string> warned_;

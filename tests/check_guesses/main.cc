@@ -10,6 +10,7 @@
 #include "capture/ptrace/tracee.h"
 #include "capture/stopped_call.h"
 #include "modules/snapshot_code.h"
+#include "runtimes/language.h"
 #include "unwind/unwind.h"
 
 namespace hotstack {
@@ -112,7 +113,7 @@ class Checker {
 };
 
 void check_all(Instant end, std::span<char*> pids) {
-  ModuleCache modules;
+  ModuleCache modules({}, find_language_table);
   Checker checker;
   for (; Clock::now() < end; std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
     for (const char* word : pids) {

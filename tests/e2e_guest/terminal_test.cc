@@ -53,12 +53,12 @@ class Shell {
     unread_.erase(0, unread_.find(text) + text.size());
   }
 
-  // Waits for the process of that name, among those that the shell has started.
+  // Waits for the eldest process of that name, among those that the shell has started.
   pid_t await_process(const std::string& name) const {
     pid_t found = 0;
     const auto appeared = [&] {
       for (const pid_t pid : family(pid_)) {
-        if (proc_text(pid, "comm") == name + "\n") found = pid;
+        if (found == 0 && proc_text(pid, "comm") == name + "\n") found = pid;
       }
       return found != 0;
     };

@@ -60,7 +60,7 @@ std::map<std::string, Lines> java_stacks(const Recorded& dump) {
   for (const SeenStack& stack : dump.stacks) {
     EXPECT_EQ(stack.end, StackEnd::root) << stack.path();
     for (const Frame& frame : stack.frames) {
-      if (frame.kind != FrameKind::java) continue;
+      if (frame.kind != frame_kind("java")) continue;
       const std::string where = frame.file + ":" + std::to_string(frame.line);
       threads[stack.thread].push_back(frame.function + (frame.line > 0 ? " " + where : ""));
     }
@@ -103,7 +103,7 @@ void sample(const Child& jvm, int least, const std::function<void(const SeenStac
   record_until(jvm, 400, {"-r", "2000"}, [&](const Recorded& recorded) {
     EXPECT_THAT(recorded.warnings(), IsEmpty());
     for (const SeenStack& stack : recorded.stacks) {
-      if (std::ranges::count(stack.frames, FrameKind::java, &Frame::kind) == 0 &&
+      if (std::ranges::count(stack.frames, frame_kind("java"), &Frame::kind) == 0 &&
           std::ranges::count(stack.frames, FrameKind::jit, &Frame::kind) == 0) {
         continue;
       }
@@ -194,7 +194,7 @@ TEST_P(HotSpot, ParkedThreadsAgreeWithJcmdAlsoWhileTheJvmIsStopped) {
 
   Lines inlined;
   for (const Frame& frame : dump.stack_with("Parked.outer").frames) {
-    if (frame.kind == FrameKind::java && frame.inlined) inlined.push_back(frame.function);
+    if (frame.kind == frame_kind("java") && frame.inlined) inlined.push_back(frame.function);
   }
   EXPECT_THAT(inlined, ElementsAre("Parked.middle", "Parked.leaf"));
   EXPECT_THAT(dump.stack_with("Parked$Slow.<clinit>").path(),
@@ -303,7 +303,7 @@ TEST(HotSpotTargets, AnUnknownVersionHasNativeFramesAndOneWarningWhoseAdviceWork
   const Recorded native({jvm.id(), "-n", "10"});
   EXPECT_THAT(native.warnings(),
               ElementsAre(testing::AllOf(HasSubstr("is version 24"), HasSubstr("perfmap"))));
-  EXPECT_THAT(native.stack_with("[generated code]").lines(FrameKind::java), IsEmpty());
+  EXPECT_THAT(native.stack_with("[generated code]").lines(frame_kind("java")), IsEmpty());
   EXPECT_THAT(native.stack_with("VMThread::run").end, StackEnd::root);
 
   EXPECT_TRUE(eventually([&] {

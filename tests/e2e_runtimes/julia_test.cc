@@ -39,7 +39,7 @@ Lines own_stack(Child& program) {
 Lines callers_of_stay(const SeenStack& stack) {
   Lines lines;
   for (const Frame& frame : stack.frames) {
-    if (frame.kind != FrameKind::julia) continue;
+    if (frame.kind != frame_kind("julia")) continue;
     if (frame.function == "stay") break;
     const std::string file = std::filesystem::path(frame.file).filename();
     lines.push_back(file + ":" + std::to_string(frame.line) + " " + frame.function);
@@ -216,7 +216,7 @@ TEST(OtherJulia, AnUnknownVersionGivesNativeFramesAndOneWarning) {
   REQUIRE_RUNTIME("julia-1.12", "julia");
   const Recorded dump = altered("replace libjulia-internal libjulia-internal.so.1.99.0");
   EXPECT_THAT(dump.warnings(), ElementsAre(StartsWith("Julia 1.99.0 shows native frames")));
-  EXPECT_THAT(dump.stack_with("pause").lines(FrameKind::julia), IsEmpty());
+  EXPECT_THAT(dump.stack_with("pause").lines(frame_kind("julia")), IsEmpty());
   EXPECT_THAT(dump.stack_with("pause").path(), HasSubstr(";eval_body;"));
 }
 

@@ -28,7 +28,7 @@ uint64_t samples_in(const Recorded& recorded, std::string_view function) {
 std::optional<char> check_churned(const SeenStack& stack) {
   std::vector<Frame> calls;
   std::ranges::copy_if(stack.frames, std::back_inserter(calls),
-                       [](const Frame& frame) { return frame.kind == FrameKind::python; });
+                       [](const Frame& frame) { return frame.kind == frame_kind("python"); });
   if (calls.size() < 4) return std::nullopt;
   const char n = calls[2].function.back();
   std::vector<std::string> expected{"<module>", "churn"};

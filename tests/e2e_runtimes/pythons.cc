@@ -57,7 +57,7 @@ RunningPython::RunningPython(const PythonBuild& build, const std::string& script
 std::string python_calls(const SeenStack& stack) {
   std::string text;
   for (const Frame& frame : stack.frames) {
-    if (frame.kind != FrameKind::python) continue;
+    if (frame.kind != frame_kind("python")) continue;
     text.append(text.empty() ? "" : ";").append(frame.function).append(" (").append(frame.file);
     text.append(":").append(std::to_string(frame.line)).append(")");
   }

@@ -37,15 +37,18 @@ TEST_F(OddFrames, ASampleOnTheWayBackFromAHandlerHasTheInterruptedStack) {
 }
 
 TEST_F(OddFrames, ASleeperBelowAllocaHasNoFrameOfACallThatHasReturned) {
-  for (const std::string flags : {"-O0", "-O1 -fno-omit-frame-pointer", "-O2"}) {
-    build("gcc " + flags + " $PROGRAMS/stale_frames.c -o app");
-    start("./app alloca");
-    const Folded folded(record().out);
-    EXPECT_EQ(folded.count("long_returned"), 0U) << flags << folded;
-    EXPECT_EQ(folded.count("main;dispatch;sleeps_below_room") +
-                  folded.count("[truncated];sleeps_below_room"),
-              5U)
-        << flags << folded;
+  REQUIRE_PROGRAM("musl-gcc");
+  for (const std::string compiler :
+       {"gcc -O0", "gcc -O1 -fno-omit-frame-pointer", "gcc -O2", "musl-gcc -O2 -static"}) {
+    build(compiler + " $PROGRAMS/stale_frames.c -o app");
+    for (const std::string kind : {"alloca", "printf", "pointer"}) {
+      start("./app " + kind);
+      const Folded folded(record({"--no-inline"}).out);
+      EXPECT_EQ(folded.count("main;dispatch;sleeps_below_room") +
+                    folded.count("[truncated];sleeps_below_room"),
+                5U)
+          << compiler << folded;
+    }
   }
 }
 

@@ -1,2 +1,2 @@
 add_executable(name_addresses main.cc)
-target_link_libraries(name_addresses PRIVATE hotstack_symbolize)
+target_link_libraries(name_addresses PRIVATE hotstack_runtimes)

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "os/parse.h"
+#include "runtimes/language.h"
 #include "symbolize/module_namer.h"
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
@@ -15,7 +16,9 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
     fmt::print(stderr, "cannot open the file to name addresses in: {}\n", file.error().text());
     return 1;
   }
-  ModuleNamer namer({.path = argv[1], .file = std::make_shared<const Fd>(std::move(*file))},
+  ModuleNamer namer({.path = argv[1],
+                     .file = std::make_shared<const Fd>(std::move(*file)),
+                     .find_table = find_language_table},
                     {.directories = {argv + 2, argv + argc}});
   const std::string input = read_all(STDIN_FILENO).value_or("");
   for (std::string_view rest = input;

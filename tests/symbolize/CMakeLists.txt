@@ -1,2 +1,2 @@
-hotstack_unit_tests(symbolize)
+hotstack_unit_tests(symbolize hotstack_runtimes)
 add_dependencies(symbolize_test name_addresses)

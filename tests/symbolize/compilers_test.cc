@@ -3,6 +3,7 @@
 #include <span>
 
 #include "os/fd.h"
+#include "runtimes/go/go_table.h"
 #include "support/child.h"
 #include "symbolize/naming.h"
 

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "elf/unwind_table.h"
+#include "runtimes/go/go_table.h"
 #include "symbolize/module_coverage.h"
 #include "symbolize/naming.h"
 
@@ -90,7 +91,8 @@ TEST_P(DamagedFile, NeverCrashesOrLoopsAndWarnsAtMostOnce) {
   const TempDir folder;
   shell(folder, victim.build);
   const FileRange code = range_of(folder, "app", victim.symbol);
-  ModuleSource source{.path = folder / "app", .image = folder.read("app")};
+  ModuleSource source{
+      .path = folder / "app", .image = folder.read("app"), .find_table = find_language_table};
   const std::string intact = read_everything(source, code);
   ASSERT_THAT(intact, HasSubstr("leaf"));
 

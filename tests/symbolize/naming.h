@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "os/parse.h"
+#include "runtimes/language.h"
 #include "support/compiled.h"
 #include "support/require.h"
 #include "symbolize/module_namer.h"
@@ -27,7 +28,7 @@ inline std::shared_ptr<const Fd> shared_file(const std::string& path) {
 }
 
 inline ModuleSource source_at(const std::string& path) {
-  return {.path = path, .file = shared_file(path)};
+  return {.path = path, .file = shared_file(path), .find_table = find_language_table};
 }
 
 // A command that does to `file` what sstrip does: e_shoff, e_shnum and e_shstrndx become 0.

@@ -1,11 +1,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 #include <map>
 #include <optional>
 
 #include "analyze/findings/detectors.h"
 #include "profile/compiler_marks.h"
+#include "profile/fields.h"
 
 namespace hotstack {
 namespace {
@@ -17,7 +19,7 @@ constexpr uint64_t kLeastCompilingSamples = 5;
 struct AwaitedCall {
   FrameId mark{};
   std::optional<FrameId> caller;
-  std::optional<FrameId> own_caller;  // set if `caller` is in Julia's own library
+  std::optional<FrameId> own_caller;  // set if `caller` is in the language's own library
 
   auto operator<=>(const AwaitedCall&) const = default;
 };
@@ -29,16 +31,7 @@ struct CompilerWork {
   std::map<AwaitedCall, uint64_t> calls;
 };
 
-// Julia gives the files of Base by relative paths.
-bool is_julias_own(const Frame& frame) {
-  return frame.file.starts_with('/') ? frame.file.find("/julia/stdlib/") != std::string::npos
-                                     : frame.file.empty() || frame.file.ends_with(".jl");
-}
-
-// Inference recurses through this for each callee, so it shows in a stack that is cut too.
-bool is_inference(const Frame& frame) {
-  return frame.kind == FrameKind::julia && frame.function == "typeinf_edge";
-}
+bool is_inference(const Frame& frame) { return frame.role == FrameRole::inference; }
 
 void add_compiler_work(const Profile& profile, StackId stack, uint64_t samples,
                        CompilerWork& work) {
@@ -46,7 +39,7 @@ void add_compiler_work(const Profile& profile, StackId stack, uint64_t samples,
   bool infers = false;
   for (const FrameId id : profile.stacks.frames(stack)) {
     const Frame& frame = profile.frames[id];
-    if (frame.kind != FrameKind::julia) continue;
+    if (!is_language(frame.kind)) continue;
     if (!call) {
       infers = infers || is_inference(frame);
       if (frame.function == kInferenceMark) work.inference += samples;
@@ -55,7 +48,7 @@ void add_compiler_work(const Profile& profile, StackId stack, uint64_t samples,
       continue;
     }
     if (!call->caller) call->caller = id;
-    if (is_julias_own(frame)) continue;
+    if (frame.role != FrameRole::program) continue;
     if (call->caller != id) call->own_caller = id;
     break;
   }
@@ -118,10 +111,12 @@ void add_costliest_call(const Profile& profile, const CompilerWork& work, Findin
 
 void find_compiling(const Suspect& suspect, Findings& findings) {
   const Profile& profile = suspect.profile;
-  bool marked = false;
-  for (const Frame& frame : profile.frames)
-    marked = marked || marked_method(frame) || is_inference(frame);
-  if (!marked) return;
+  const auto marked = std::ranges::find_if(profile.frames, [](const Frame& frame) {
+    return marked_method(frame) || is_inference(frame);
+  });
+  if (marked == profile.frames.end()) return;
+  std::string language = saved_name(marked->kind);
+  language[0] = static_cast<char>(std::toupper(language[0]));
 
   for (const Thread* thread : suspect.threads) {
     const CompilerWork work = compiler_work(profile, *thread);
@@ -131,8 +126,8 @@ void find_compiling(const Suspect& suspect, Findings& findings) {
 
     Finding finding = suspect.finding(FindingKind::compiling, {thread});
     finding.text = fmt::format(
-        "Compiling: {} {} in Julia's compiler{}", thread_words(profile, {thread}),
-        suspect.is_snapshot() ? "is" : fmt::format("spent {:.0f}% of its time", percent),
+        "Compiling: {} {} in {}'s compiler{}", thread_words(profile, {thread}),
+        suspect.is_snapshot() ? "is" : fmt::format("spent {:.0f}% of its time", percent), language,
         phase_words(work));
     finding.facts = {{"percent", percent},
                      {"inference_percent", compiling_share(work.inference, work.samples)},

@@ -6,25 +6,6 @@
 #include "os/parse.h"
 
 namespace hotstack {
-namespace {
-
-// Whether the frame is of a language's runtime or of Java's own library. Neither is the place to
-// name while the stack has a frame of the program.
-bool is_runtime_frame(const Profile& profile, const Frame& frame) {
-  constexpr std::string_view kPackages[] = {"java.", "jdk.", "sun."};
-  constexpr std::string_view kModules[] = {"python3",  "libpython3", "libjvm.",
-                                           "libjava.", "libjli.",    "libjulia"};
-  const auto begins = [](std::string_view text, const auto& starts) {
-    return std::ranges::any_of(starts, [&](auto start) { return text.starts_with(start); });
-  };
-  if (frame.kind == FrameKind::java) return begins(frame.function, kPackages);
-  if (frame.kind == FrameKind::jit) return frame.function == "call_stub";
-  return frame.module != ModuleId::none && frame.kind != FrameKind::python &&
-         frame.kind != FrameKind::julia &&
-         begins(base_name(profile.modules[frame.module].path), kModules);
-}
-
-}  // namespace
 
 bool is_system_frame(const Profile& profile, const Frame& frame) {
   constexpr std::string_view kLibraries[] = {"libc.",       "libc-",       "libpthread", "ld-",
@@ -47,13 +28,13 @@ bool is_own_frame(const Profile& profile, const Frame& frame) {
 bool reaches_program(const Profile& profile, StackId stack) {
   return std::ranges::any_of(profile.stacks.frames(stack), [&](FrameId id) {
     const Frame& frame = profile.frames[id];
-    return is_own_frame(profile, frame) && !is_runtime_frame(profile, frame);
+    return is_own_frame(profile, frame) && frame.role != FrameRole::runtime;
   });
 }
 
 const Frame* telling_caller(const Profile& profile, StackId stack, const Frame& frame) {
   const auto tells = [&](const Frame& one) {
-    return one.kind != FrameKind::unnamed && !is_runtime_frame(profile, one);
+    return one.kind != FrameKind::unnamed && one.role != FrameRole::runtime;
   };
   if (tells(frame)) return nullptr;
   // Of a recursion, only the callers of the outermost call are sure to stay.
@@ -76,7 +57,7 @@ std::string own_place(const Profile& profile, StackId stack) {
   for (const FrameId id : profile.stacks.frames(stack)) {
     const Frame& frame = profile.frames[id];
     if (!is_own_frame(profile, frame)) continue;
-    if (!is_runtime_frame(profile, frame)) return " in " + frame_words(frame);
+    if (frame.role != FrameRole::runtime) return " in " + frame_words(frame);
     if (in_runtime == nullptr) in_runtime = &frame;
   }
   return in_runtime == nullptr ? "" : " in " + frame_words(*in_runtime);

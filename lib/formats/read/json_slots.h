@@ -120,6 +120,13 @@ void assign(T& target, const Scalar& value) {
   } else if constexpr (std::is_same_v<T, std::string>) {
     if (value.kind != Scalar::string) misfit<T>();
     target = unescape_bytes(value.text);
+  } else if constexpr (std::is_same_v<T, FrameKind>) {
+    if (value.kind != Scalar::string) misfit<T>();
+    target = frame_kind(value.text);
+    const auto is_letter = [](char c) { return c >= 'a' && c <= 'z'; };
+    if (saved_name(target) != value.text || !std::ranges::all_of(value.text, is_letter)) {
+      throw Misfit(fmt::format("\"{:.40}\" is not a kind of frame", value.text));
+    }
   } else if constexpr (NamedEnum<T>) {
     if (value.kind != Scalar::string) misfit<T>();
     for (uint8_t i = 0; !saved_name(T{i}).empty(); ++i) {

@@ -13,6 +13,7 @@
 #include "formats/read/text_lines.h"
 #include "os/parse.h"
 #include "profile/merge.h"
+#include "runtimes/language.h"
 
 namespace hotstack {
 namespace {
@@ -25,10 +26,7 @@ bool begins_json(std::string_view head) {
   return head.empty() || head[0] == '"' || head[0] == '}';
 }
 
-}  // namespace
-
-Profile read_profile(Input& input) {
-  if (begins_json(input.peek())) return read_json(input);
+Profile read_other_text(Input& input) {
   const std::string text = read_text(input);
   const std::string_view content = trim(text);
   if (content.empty()) input.fail("it is empty");
@@ -57,6 +55,14 @@ Profile read_profile(Input& input) {
   }
   if (const auto fault = find_inconsistency(*profile)) input.fail(*fault);
   return std::move(*profile);
+}
+
+}  // namespace
+
+Profile read_profile(Input& input) {
+  Profile profile = begins_json(input.peek()) ? read_json(input) : read_other_text(input);
+  classify_frames(profile);
+  return profile;
 }
 
 }  // namespace hotstack

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "arch/kernel_interface.h"
+#include "runtimes/language.h"
 
 namespace hotstack {
 namespace {
@@ -251,6 +252,7 @@ Profile ProfileBuilder::profile() const {
   Profile named = raw_;
   named.stacks = {};
   const std::vector<StackId> stacks = name_stacks(named);
+  classify_frames(named);
   const std::vector<std::string_view> syscalls = syscalls_by_node(named);
   for (size_t i = 0; i < named.threads.size(); ++i) {
     Thread& thread = named.threads[i];

@@ -191,7 +191,7 @@ void SampledProcess::check_now_and_then() {
   const Instant now = Clock::now();
   if (now < next_check_) return;
   next_check_ = now + std::chrono::milliseconds(200 + 5 * shared_.all.numbering.live_processes());
-  refresh_a_name();
+  refresh_some_names();
   check_forks();
   const bool frozen = is_frozen(shared_.walked.access->dir());
   if (std::exchange(shared_.frozen, frozen) != frozen) forget_samples();
@@ -203,13 +203,14 @@ void SampledProcess::check_forks() {
                                              !main.children().empty());
 }
 
-// One thread at a time, in turn.
-void SampledProcess::refresh_a_name() {
-  auto next = threads_.upper_bound(last_renamed_);
-  if (next == threads_.end()) next = threads_.begin();
-  if (next == threads_.end()) return;
-  last_renamed_ = next->first;
-  if (next->second->quiet()) next->second->refresh_name();
+// A few threads at a time, in turn.
+void SampledProcess::refresh_some_names() {
+  for (size_t left = std::min(threads_.size(), kFewThreads); left > 0; --left) {
+    auto next = threads_.upper_bound(last_renamed_);
+    if (next == threads_.end()) next = threads_.begin();
+    last_renamed_ = next->first;
+    if (next->second->quiet()) next->second->refresh_name();
+  }
 }
 
 // When a file or a page has come after all, threads that sleep on may have better stacks.

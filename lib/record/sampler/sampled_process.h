@@ -48,7 +48,7 @@ class SampledProcess {
   void sort_threads();
   void check_now_and_then();
   void check_forks();
-  void refresh_a_name();
+  void refresh_some_names();
   void check_stalls();
   void forget_samples();
   void report_changes();

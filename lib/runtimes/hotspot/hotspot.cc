@@ -116,9 +116,22 @@ class HotSpot final : public Runtime {
 
 namespace hotstack {
 
-std::unique_ptr<Runtime> detect_hotspot(RuntimeHost& host, MappedModule& module) {
+static std::unique_ptr<Runtime> detect_hotspot(RuntimeHost& host, MappedModule& module) {
   if (module.path().find("/libjvm.so") == std::string::npos) return nullptr;
   return std::make_unique<hotspot::HotSpot>(host, module.code().start);
 }
+
+static void classify_java(Frame& frame, std::string_view module) {
+  const auto begins = [](std::string_view text, std::initializer_list<std::string_view> starts) {
+    return std::ranges::any_of(starts, [&](auto start) { return text.starts_with(start); });
+  };
+  const bool of_jvm = frame.kind == kJavaFrame ? begins(frame.function, {"java.", "jdk.", "sun."})
+                      : frame.kind == FrameKind::jit
+                          ? frame.function == "call_stub"
+                          : begins(module, {"libjvm.", "libjava.", "libjli."});
+  if (of_jvm) frame.role = FrameRole::runtime;
+}
+
+const Language kHotSpot{.detect = detect_hotspot, .classify = classify_java};
 
 }  // namespace hotstack

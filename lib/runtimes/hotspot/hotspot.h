@@ -1,12 +1,12 @@
 #pragma once
 
-#include <memory>
-
-#include "runtimes/runtime.h"
+#include "runtimes/language.h"
 
 namespace hotstack {
 
-// OpenJDK's virtual machine, in libjvm.so.
-std::unique_ptr<Runtime> detect_hotspot(RuntimeHost& host, MappedModule& module);
+inline constexpr FrameKind kJavaFrame = frame_kind("java");
+
+// OpenJDK's virtual machine, in libjvm.so. Its frames' functions read pkg.Class.method.
+extern const Language kHotSpot;
 
 }  // namespace hotstack

@@ -1,6 +1,7 @@
 #include "runtimes/hotspot/methods.h"
 
 #include "runtimes/hotspot/encodings.h"
+#include "runtimes/hotspot/hotspot.h"
 
 namespace hotstack::hotspot {
 namespace {
@@ -93,7 +94,7 @@ Frame Methods::frame_of(const Method& method, std::optional<uint32_t> bci) const
   return {.function = method.name,
           .file = method.file,
           .line = line_of(method, bci),
-          .kind = FrameKind::java};
+          .kind = kJavaFrame};
 }
 
 PlaceId Methods::place_of(Method& method, std::optional<uint32_t> bci) {

@@ -2,6 +2,7 @@
 
 #include "arch/kernel_interface.h"
 #include "profile/compiler_marks.h"
+#include "runtimes/julia/julia.h"
 
 namespace hotstack::julia {
 namespace {
@@ -57,11 +58,11 @@ std::vector<Frame> marks_of(std::optional<Frame> method, std::optional<Role> pha
   std::vector<Frame> marks;
   if (phase) {
     const std::string_view name = phase == Role::inference ? kInferenceMark : kLlvmMark;
-    marks.push_back({.function = std::string(name), .kind = FrameKind::julia});
+    marks.push_back({.function = std::string(name), .kind = kJuliaFrame});
   }
   Frame& mark = marks.emplace_back(std::move(method).value_or(Frame{}));
   mark.function = compiling_mark(mark.function);
-  mark.kind = FrameKind::julia;
+  mark.kind = kJuliaFrame;
   return marks;
 }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "arch/kernel_interface.h"
+#include "runtimes/julia/julia.h"
 
 namespace hotstack::julia {
 namespace {
@@ -71,7 +72,7 @@ std::optional<Frame> Heap::method_of(Address instance) {
   return Frame{.function = std::move(*name),
                .file = std::move(*file),
                .line = static_cast<uint32_t>(std::max(*line, 0)),
-               .kind = FrameKind::julia};
+               .kind = kJuliaFrame};
 }
 
 bool Heap::is_top_level(Address instance) {

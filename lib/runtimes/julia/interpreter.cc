@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "runtimes/julia/julia.h"
+
 namespace hotstack::julia {
 namespace {
 
@@ -93,7 +95,7 @@ std::optional<Frame> interpreted_frame(const Layout& layout, const Snapshot& sna
   const Address code{word(0)};
   const Address instance{word(kSlot)};
   if (!heap.is(code, "CodeInfo")) return std::nullopt;
-  std::optional<Frame> result = Frame{.function = std::string(kTopLevel), .kind = FrameKind::julia};
+  std::optional<Frame> result = Frame{.function = std::string(kTopLevel), .kind = kJuliaFrame};
   if (instance != Address{}) result = heap.method_of(instance);
   if (!result) return std::nullopt;
 
@@ -103,7 +105,7 @@ std::optional<Frame> interpreted_frame(const Layout& layout, const Snapshot& sna
   result->line = place && place->line > 0 ? static_cast<uint32_t>(place->line) : 0;
   // Once top-level code has ended, it may be collected and other code may take its address.
   if (instance == Address{} && heap.field(*state, 0) != code) {
-    return Frame{.function = std::string(kTopLevel), .kind = FrameKind::julia};
+    return Frame{.function = std::string(kTopLevel), .kind = kJuliaFrame};
   }
   return result;
 }

@@ -110,7 +110,7 @@ class JuliaRuntime final : public Runtime {
 }  // namespace
 }  // namespace julia
 
-std::unique_ptr<Runtime> detect_julia(RuntimeHost& host, MappedModule& module) {
+static std::unique_ptr<Runtime> detect_julia(RuntimeHost& host, MappedModule& module) {
   // libjulia-internal.so.1.12.5
   std::string_view file = base_name(module.path());
   if (!file.starts_with(julia::kInternalLibrary)) return nullptr;
@@ -130,5 +130,22 @@ std::unique_ptr<Runtime> detect_julia(RuntimeHost& host, MappedModule& module) {
       version.empty() ? "of an unknown version" : version, readable));
   return nullptr;
 }
+
+static void classify_julia(Frame& frame, std::string_view module) {
+  if (frame.kind != kJuliaFrame) {
+    if (module.starts_with("libjulia")) frame.role = FrameRole::runtime;
+    return;
+  }
+  frame.shows_file = true;
+  // Julia gives the files of Base by relative paths.
+  if (frame.file.starts_with('/') ? frame.file.find("/julia/stdlib/") != std::string::npos
+                                  : frame.file.empty() || frame.file.ends_with(".jl")) {
+    frame.role = FrameRole::library;
+  }
+  // Inference recurses through this for each callee, so it shows in a stack that is cut too.
+  if (frame.function == "typeinf_edge") frame.role = FrameRole::inference;
+}
+
+const Language kJulia{.detect = detect_julia, .classify = classify_julia};
 
 }  // namespace hotstack

@@ -1,9 +1,11 @@
 #pragma once
 
-#include "runtimes/runtime.h"
+#include "runtimes/language.h"
 
 namespace hotstack {
 
-std::unique_ptr<Runtime> detect_julia(RuntimeHost& host, MappedModule& module);
+inline constexpr FrameKind kJuliaFrame = frame_kind("julia");
+
+extern const Language kJulia;
 
 }  // namespace hotstack

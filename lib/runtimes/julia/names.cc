@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "runtimes/julia/julia.h"
+
 namespace hotstack::julia {
 namespace {
 
@@ -78,7 +80,7 @@ void rename_frames(std::vector<Frame>& frames, Spelling spelling) {
     // Julia ends the name of an inlined function with a semicolon.
     if (frame.inlined && frame.function.ends_with(';')) frame.function.pop_back();
     if (frame.file.starts_with("./")) frame.file.erase(0, 2);
-    frame.kind = FrameKind::julia;
+    frame.kind = kJuliaFrame;
   }
 }
 

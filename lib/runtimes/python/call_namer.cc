@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "runtimes/python/python.h"
+
 namespace hotstack::python {
 namespace {
 
@@ -129,7 +131,7 @@ std::optional<std::vector<NamedCall>> CallNamer::name(std::span<const Call> call
       const Frame frame{.function = code.name.empty() ? "<unnamed>" : code.name,
                         .file = code.file,
                         .line = code.line_of(index),
-                        .kind = FrameKind::python};
+                        .kind = kPythonFrame};
       place = known.places.emplace(index, host_.place({frame})).first;
     }
     named.push_back({place->second, call.anchor});

@@ -279,8 +279,6 @@ std::shared_ptr<MappedModule> borrowing_program(RuntimeHost& host) {
   return nullptr;
 }
 
-}  // namespace
-
 std::unique_ptr<Runtime> detect(RuntimeHost& host, MappedModule& module) {
   const std::string& path = module.path();
   // The loader may have been run as the program, with Python as its argument.
@@ -305,4 +303,15 @@ std::unique_ptr<Runtime> detect(RuntimeHost& host, MappedModule& module) {
   return std::make_unique<CPython>(host, module, variables, EvalLoop{module.parts_of(*loop)});
 }
 
+void classify(Frame& frame, std::string_view module) {
+  if (frame.kind == kPythonFrame) {
+    frame.shows_file = true;
+  } else if (module.starts_with("python3") || module.starts_with("libpython3")) {
+    frame.role = FrameRole::runtime;
+  }
+}
+
+}  // namespace
 }  // namespace hotstack::python
+
+const hotstack::Language hotstack::kPython{.detect = python::detect, .classify = python::classify};

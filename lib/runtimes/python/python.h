@@ -1,10 +1,12 @@
 #pragma once
 
-#include "runtimes/runtime.h"
+#include "runtimes/language.h"
 
-namespace hotstack::python {
+namespace hotstack {
+
+inline constexpr FrameKind kPythonFrame = frame_kind("python");
 
 // CPython, in a libpython or linked into the program.
-std::unique_ptr<Runtime> detect(RuntimeHost& host, MappedModule& module);
+extern const Language kPython;
 
-}  // namespace hotstack::python
+}  // namespace hotstack

@@ -115,26 +115,48 @@ class Lineage {
   Verdict follow(Address frame_pointer, Fit fit, StackReader stack,
                  std::vector<Link>& links) const {
     constexpr int kMostFrames = 2048;
+    // It is not where the function's own frame would end without alloca.
+    const bool searched = frame_pointer - frame_.registers.sp() > fixed_size_;
     RawFrame caller =
         caller_at(frame_pointer + kSlotSize, stack.peek(frame_pointer), Found::scan, stack);
-    for (int i = 0; i < kMostFrames && caller.code.is_return(); ++i) {
-      if (function_.contains(caller.code.inside())) return judge_return(caller, fit);
+    // A call through a pointer fits any function. If another such call stands further up, that may
+    // be the true one. The last few are those by which every thread starts.
+    constexpr int kStartingFrames = 3;
+    const bool by_pointer = searched && is_called_by_pointer(caller);
+    std::optional<int> rival;
+    int depth = 0;
+    for (; depth < kMostFrames && caller.code.is_return(); ++depth) {
+      const Address place = caller.code.inside();
+      if (function_.contains(place)) return judge_return(caller, fit);
       links.emplace_back(caller.registers.sp(), caller.registers.get(kFramePointer).value_or(0));
       if (stale_.contains(links.back())) return Verdict::stale;
-      // Without a frame pointer, the step would be a search again.
-      if (!caller.registers.get(kFramePointer)) break;
-      const std::optional<Step> step = step_by_table(caller, code_, stack);
-      if (!step) break;
-      if (const auto* end = std::get_if<StackEnd>(&*step)) {
+      const UnwindRule* rule = code_.rule_at(place);
+      if (rule == nullptr ? !searched || code_.is_generated(place) || code_.frame_shape_at(place)
+                          // Without a frame pointer, the step would be a search again.
+                          : rule->needs_frame_pointer && !caller.registers.get(kFramePointer)) {
+        break;
+      }
+      const Step step = step_natively(caller, code_, stack);
+      if (const auto* end = std::get_if<StackEnd>(&step)) {
         const bool uncopied =
             stack.missing && *stack.missing - caller.registers.sp() <= kLargestFrame;
-        return *end == StackEnd::root || uncopied ? Verdict::sound : Verdict::stale;
+        // Any word of 0 would pass for the end of the stack.
+        const bool root =
+            *end == StackEnd::root && (!searched || rule == nullptr || rule->outermost);
+        if (root || uncopied) break;
+        return Verdict::stale;
       }
-      const auto& next = std::get<RawFrame>(*step);
+      const auto& next = std::get<RawFrame>(step);
       if (next.code.is_return() && !can_have_called(next, caller, stack)) return Verdict::stale;
+      if (!rival && by_pointer && is_called_by_pointer(next)) rival = depth;
       caller = next;
     }
-    return Verdict::sound;
+    return rival && depth - *rival > kStartingFrames ? Verdict::undecided : Verdict::sound;
+  }
+
+  bool is_called_by_pointer(const RawFrame& caller) const {
+    const auto call = call_before(caller.code.value(), code_);
+    return call && !call->target;
   }
 
   bool can_have_called(const RawFrame& caller, const RawFrame& callee, StackReader& stack) const {

@@ -140,7 +140,7 @@ class JavaReader : public DumpReader {
     frames_.push_back({.function = std::string(without_java_module(line["method"])),
                        .file = std::string(file.find('.') == std::string_view::npos ? "" : file),
                        .line = parse_integer<uint32_t>(source).value_or(0),
-                       .kind = FrameKind::java});
+                       .kind = frame_kind("java")});
   }
 
   // The JVM's own threads have no frames in a dump, and are left out.

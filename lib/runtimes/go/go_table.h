@@ -5,34 +5,19 @@
 #include <string_view>
 #include <vector>
 
-#include "elf/elf_file.h"
-#include "elf/source_frame.h"
+#include "elf/language_table.h"
 
 namespace hotstack {
 
 // The table by which Go's runtime walks its own stacks, .gopclntab, as written since Go 1.16.
 // Stripping leaves it in place. The file must outlive it.
-class GoTable {
+class GoTable final : public LanguageTable {
  public:
-  struct FrameShape {
-    enum class Role : uint8_t {
-      ordinary,
-      outermost,
-      switches_stack,  // so `size` may be about another stack
-      injected,        // its "caller" was interrupted, and made no call
-    };
-
-    uint64_t size = 0;  // from the stack pointer up to the return address
-    Role role = Role::ordinary;
-  };
-
-  static bool is_go(const ElfFile& file);
   // Nothing if the file has no table that we can read.
   static std::optional<GoTable> find(const ElfFile& file);
 
-  // Innermost first: all but the last were inlined. None outside Go's code.
-  std::vector<SourceFrame> frames_at(uint64_t address) const;
-  std::optional<FrameShape> shape_at(uint64_t address) const;
+  std::vector<SourceFrame> frames_at(uint64_t address) const override;
+  std::optional<FrameShape> shape_at(uint64_t address) const override;
 
  private:
   struct Function;
@@ -42,6 +27,7 @@ class GoTable {
   };
   enum class Layout : uint8_t { go116, go118, go120 };
 
+  static bool is_go(const ElfFile& file);
   explicit GoTable(const ElfFile& file) : file_(&file) {}
   bool read_header(std::string_view table, uint64_t address);
   bool inline_trees_are_sound() const;

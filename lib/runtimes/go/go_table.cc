@@ -1,4 +1,4 @@
-#include "elf/go_table.h"
+#include "runtimes/go/go_table.h"
 
 #include <elf.h>
 
@@ -73,8 +73,8 @@ class GoModuleData {
   uint64_t address_ = 0;
 };
 
-GoTable::FrameShape::Role role_of(std::string_view function, uint8_t flags) {
-  using enum GoTable::FrameShape::Role;
+FrameShape::Role role_of(std::string_view function, uint8_t flags) {
+  using enum FrameShape::Role;
   constexpr uint8_t kTopFrame = 1;
   constexpr uint8_t kWritesStackPointer = 2;
   // These leave their goroutine for good: it may be running elsewhere by now.
@@ -276,7 +276,7 @@ std::vector<SourceFrame> GoTable::frames_at(uint64_t address) const {
   }
 }
 
-std::optional<GoTable::FrameShape> GoTable::shape_at(uint64_t address) const {
+std::optional<FrameShape> GoTable::shape_at(uint64_t address) const {
   const auto function = function_at(address);
   const auto size = function ? value_at(function->size_series, function->offset) : std::nullopt;
   if (!size) return std::nullopt;

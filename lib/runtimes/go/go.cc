@@ -1,4 +1,7 @@
+#include "runtimes/go/go.h"
+
 #include "arch/code_patterns.h"
+#include "runtimes/go/go_table.h"
 #include "unwind/return_slot.h"
 
 namespace hotstack {
@@ -19,7 +22,7 @@ Step step_to_goroutine(const RawFrame& frame, uint64_t size, CodeMap& code, Stac
   for (uint64_t below = kSlotSize; below <= kLargestCaller; below += kSlotSize) {
     const auto word = stack.word_at(fp - below);
     if (!word) return StackEnd::unreadable;
-    const auto caller = code.go_frame_at(Address{*word} - 1);
+    const auto caller = code.frame_shape_at(Address{*word} - 1);
     if (caller && caller->size == below && call_before({*word}, code)) {
       return caller_at(fp - below, fp.value, Found::frame_pointer, stack);
     }
@@ -27,13 +30,11 @@ Step step_to_goroutine(const RawFrame& frame, uint64_t size, CodeMap& code, Stac
   return StackEnd::no_unwind_info;
 }
 
-}  // namespace
-
 std::optional<Step> step_by_go_table(const RawFrame& frame, CodeMap& code, StackReader& stack) {
-  const auto shape = code.go_frame_at(frame.code.inside());
+  const auto shape = code.frame_shape_at(frame.code.inside());
   if (!shape) return std::nullopt;
   if (auto interrupted = step_out_of_signal(frame, code, stack)) return interrupted;
-  using enum GoTable::FrameShape::Role;
+  using enum FrameShape::Role;
   if (shape->role == outermost) return StackEnd::root;
   if (shape->role == switches_stack) return step_to_goroutine(frame, shape->size, code, stack);
 
@@ -45,5 +46,14 @@ std::optional<Step> step_by_go_table(const RawFrame& frame, CodeMap& code, Stack
   if (shape->role == injected) caller.code = CodeAddress::at(caller.code.value());
   return caller;
 }
+
+std::unique_ptr<LanguageTable> find_go_table(const ElfFile& file) {
+  auto table = GoTable::find(file);
+  return table ? std::make_unique<GoTable>(*table) : nullptr;
+}
+
+}  // namespace
+
+const Language kGo{.find_table = find_go_table, .step = step_by_go_table};
 
 }  // namespace hotstack
