@@ -10,6 +10,7 @@
 
 #include "console.h"
 #include "os/error.h"
+#include "os/verbose.h"
 
 namespace hotstack {
 namespace {
@@ -171,6 +172,9 @@ CommandLine::CommandLine()
     CLI::App* command = app_->add_subcommand(std::string(entry.name), std::string(entry.summary));
     command->group(entry.summary.empty() ? "" : "Commands");
     command->set_version_flag("--version", kVersionLine, "Print the version");
+    Options(*command, "Options")
+        .flag("-v,--verbose", "Say which files, runtimes and methods were tried",
+              [] { verbose_sink() = complain; });
     Command& made = *commands_.emplace_back(entry.name, entry.make()).second;
     made.declare({*command, "Options"});
     if (made.program() != nullptr) command->formatter(std::make_shared<PlainHelp>(" | -- CMD..."));

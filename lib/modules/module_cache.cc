@@ -9,6 +9,7 @@
 
 #include "os/limits/spare_memory.h"
 #include "os/parse.h"
+#include "os/verbose.h"
 #include "symbolize/debug_finder.h"
 
 namespace hotstack {
@@ -41,13 +42,19 @@ bool has_build_id_in_header(const ElfFile& file) {
 }
 
 // Fills in the file if `candidate` is the one that is mapped.
-bool adopt(Result<Fd> candidate, Via via, const MappedFile& mapped, LoadedModule::Opened& opened) {
+bool adopt(std::string_view route, Result<Fd> candidate, Via via, const MappedFile& mapped,
+           LoadedModule::Opened& opened) {
   struct stat info {};
   opened.source.out_of_descriptors |= !candidate && candidate.error().code == EMFILE;
-  if (!candidate || fstat(candidate->get(), &info) != 0) return false;
+  const auto conclude = [&](bool taken, std::string_view why) {
+    verbose("{}: {}: {}", mapped.code.path, route, why);
+    return taken;
+  };
+  if (!candidate) return conclude(false, candidate.error().text());
+  if (fstat(candidate->get(), &info) != 0) return conclude(false, Errno{}.text());
   auto fd = std::make_shared<const Fd>(std::move(*candidate));
   std::unique_ptr<ElfFile> file = ElfFile::open(fd);
-  if (!file) return false;
+  if (!file) return conclude(false, "not an ELF file for this machine");
   // On overlayfs and btrfs, `maps` and stat can give different numbers for one file.
   const bool same_inode = info.st_ino == mapped.code.inode;
   const bool same_device = info.st_dev == mapped.code.device;
@@ -55,11 +62,11 @@ bool adopt(Result<Fd> candidate, Via via, const MappedFile& mapped, LoadedModule
   // A build-id does not vouch for the symbols (see above), so it only backs up a present name.
   const bool same_build = via == Via::present_name && same_header && has_build_id_in_header(*file);
   if (via != Via::mapping && !same_build && !(same_inode && (same_device || same_header)))
-    return false;
+    return conclude(false, "not the file that is mapped");
   opened.names_hash = hash_symbol_names(*file);
   opened.source.file = std::move(fd);
   opened.file = std::move(file);
-  return true;
+  return conclude(true, "taken");
 }
 
 // The loaded parts of the file, from memory: enough for unwinding, and all there is of the vdso.
@@ -86,28 +93,30 @@ LoadedModule::Opened open_module(const MappedFile& mapped) {
     opened.source.root = std::make_shared<RootDir>(std::move(*root));
   }
   const auto via_mapping = [&] {
-    return adopt(open_mapping(mapped), Via::mapping, mapped, opened);
+    return adopt("through map_files", open_mapping(mapped), Via::mapping, mapped, opened);
   };
   const auto via_root = [&] {
     const auto& root = opened.source.root;
-    return root && adopt(root->open_regular(code.path),
+    return root && adopt("in the target's root", root->open_regular(code.path),
                          code.deleted ? Via::other_name : Via::present_name, mapped, opened);
   };
   const auto via_program = [&] {
     const auto program = dir.open_file(task_path(mapped.tid, "exe"), O_PATH);
     const bool is_program =
         dir.read_link(task_path(mapped.tid, "exe")).value_or("").starts_with(code.path);
-    return adopt(reopen_regular(program), is_program ? Via::present_name : Via::other_name, mapped,
-                 opened);
+    return adopt("as its program", reopen_regular(program),
+                 is_program ? Via::present_name : Via::other_name, mapped, opened);
   };
   // The process may have ended since its stack was copied, and its root with it.
   const auto via_our_root = [&] {
     const auto root = RootDir::open("/");
-    return root && adopt(root->open_regular(code.path), Via::other_name, mapped, opened);
+    return root &&
+           adopt("in our own root", root->open_regular(code.path), Via::other_name, mapped, opened);
   };
   const bool found =
       code.inode != 0 && (via_mapping() || via_root() || via_program() || via_our_root());
   if (!found && mapped.header.starts_with(kElfMagic)) {
+    verbose("{}: copied from memory", code.path);
     opened.source.image = copy_image(mapped);
     opened.source.image_address = mapped.parts.empty() ? 0 : mapped.parts[0].range.start.value;
     opened.file = opened.source.open();

@@ -7,6 +7,7 @@
 
 #include "os/parse.h"
 #include "os/tasks/helper.h"
+#include "os/verbose.h"
 #include "target/probe.h"
 #include "target/user_namespace.h"
 #include "walk/walk_context.h"
@@ -22,6 +23,7 @@ enum class SurveyField : char {
   build_id = 'B',
   problem = 'W',
   runtime = 'R',
+  verbose = 'V',
   failure = 'F'
 };
 
@@ -50,6 +52,7 @@ class RuntimeProblems final : public WalkSink {
 };
 
 int send_survey(pid_t pid, const DebugSearch& search, size_t skipped) {
+  verbose_sink() = [](const std::string& text) { send_field(SurveyField::verbose, text); };
   Target target = open_target(pid);
   enter_user_namespace_of({&target, 1});
   const pid_t thread = target.dir.live_thread().value_or(target.pid);
@@ -92,6 +95,7 @@ size_t receive_survey(std::string_view bytes, Survey& survey) {
     const auto field = static_cast<SurveyField>(text.front());
     text.remove_prefix(1);
     if (field == SurveyField::failure) survey.failure = text;
+    if (field == SurveyField::verbose) verbose("{}", text);
     if (field == SurveyField::runtime) survey.runtime_problems.emplace_back(text);
     if (field == SurveyField::path) {
       survey.modules.push_back({.path = std::string(text), .stalled = true});

@@ -12,8 +12,9 @@
 
 namespace hotstack {
 
-// Each part may be null.
+// Each function may be null.
 struct Language {
+  std::string_view name;
   // For frames that only the runtime's memory tells.
   RuntimeDetector detect = nullptr;
   // For those that a table in the file tells.

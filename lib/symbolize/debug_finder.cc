@@ -6,6 +6,7 @@
 
 #include "elf/debug_links.h"
 #include "os/parse.h"
+#include "os/verbose.h"
 
 namespace hotstack {
 namespace {
@@ -46,8 +47,13 @@ void DebugFinder::add_by_build_id(Places& places, const std::string& id) const {
 }
 
 Result<Fd> DebugFinder::open(const Place& place) {
-  return place.root != nullptr ? place.root->open_regular(place.path)
-                               : reopen_regular(Fd::open(place.path, O_PATH));
+  Result<Fd> file = place.root != nullptr ? place.root->open_regular(place.path)
+                                          : reopen_regular(Fd::open(place.path, O_PATH));
+  if (!file) {
+    verbose("debug file {}{}: {}", place.path, place.root != nullptr ? " in the target's root" : "",
+            file.error().text());
+  }
+  return file;
 }
 
 void DebugFinder::complain(const std::string& text) {
@@ -63,14 +69,19 @@ std::unique_ptr<ElfFile> DebugFinder::first_match(const Places& places, const st
     if (!descriptor) return nullptr;
     auto file = as_elf(std::move(*descriptor));
     const bool damaged = !file || file->damaged();
-    if (!damaged && !worthwhile(*file)) return nullptr;
-    if (!damaged && matches(*file)) {
+    const bool adds_nothing = !damaged && !worthwhile(*file);
+    const bool taken = !damaged && !adds_nothing && matches(*file);
+    const char* fault = damaged        ? "is damaged"
+                        : adds_nothing ? "adds nothing"
+                                       : "is from another build";
+    verbose("debug file {}: {}", place.path, taken ? "taken" : fault);
+    if (adds_nothing) return nullptr;
+    if (taken) {
       found_at_ = place;
       return file;
     }
     if (refusal.empty()) {
-      refusal = fmt::format("{} {}, and was not used", place.path,
-                            damaged ? "is damaged" : "is from another build");
+      refusal = fmt::format("{} {}, and was not used", place.path, fault);
     }
     return nullptr;
   };

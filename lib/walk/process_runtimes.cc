@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "modules/snapshot_code.h"
+#include "os/verbose.h"
 #include "runtimes/language.h"
 #include "unwind/function_parts.h"
 #include "walk/walk_context.h"
@@ -74,6 +75,7 @@ bool ProcessRuntimes::examine(const std::shared_ptr<Region>& region) {
     };
     if (std::ranges::any_of(runtimes_, same)) continue;
     if (auto runtime = detector(*this, module)) {
+      verbose("process {}: {} is a runtime for {}", pid(), module.path(), language->name);
       runtimes_.push_back({region, detector, std::move(runtime)});
       found = true;
     }

@@ -21,13 +21,7 @@ TEST(Accuracy, AKnownSplitShowsWithinFourPoints) {
 
 TEST(Accuracy, SystemCallsDoNotAttractSamples) {
   const RunningTarget target("alternate");
-  Folded profile("");
-  // On a shared CPU the thread does wait at its calls, so measure again if others were in the way.
-  for (int tries = 0; tries < 5; ++tries) {
-    const CpuShare share(target);
-    profile = folded_on_cpu(target, 800, {"-r", "300"}, 0.9);
-    if (share.so_far() > 0.9 || profile.share("work") >= 0.85) break;
-  }
+  const Folded profile = folded_on_cpu(target, 800, {"-r", "300"}, 0.9);
   EXPECT_GE(profile.share("work"), 0.85) << profile;
 }
 

@@ -12,6 +12,7 @@
 #include "formats/read/line_pattern.h"
 #include "formats/read/text_lines.h"
 #include "os/parse.h"
+#include "os/verbose.h"
 #include "profile/merge.h"
 #include "runtimes/language.h"
 
@@ -39,11 +40,19 @@ Profile read_other_text(Input& input) {
   }
   // A ticket may hold the text of several tools.
   std::optional<Profile> profile;
-  for (const auto reader :
-       {read_backtraces, read_perf_script, read_java_dumps, read_py_spy_dumps, read_go_dumps}) {
-    if (auto found = reader(input, text)) merge_into(profile, std::move(*found));
+  for (const auto& [kind, reader] : {std::pair{"a debugger's backtraces", read_backtraces},
+                                     {"perf script", read_perf_script},
+                                     {"Java's thread dumps", read_java_dumps},
+                                     {"py-spy dump", read_py_spy_dumps},
+                                     {"Go's goroutine dumps", read_go_dumps}}) {
+    auto found = reader(input, text);
+    verbose("{}: as {}: {} samples", input.name(), kind, found ? found->samples() : 0);
+    if (found) merge_into(profile, std::move(*found));
   }
-  if (!profile) profile = read_folded(input, text);
+  if (!profile) {
+    profile = read_folded(input, text);
+    verbose("{}: as folded stacks: {} samples", input.name(), profile ? profile->samples() : 0);
+  }
   if (!profile && LinePattern::of(R"((?m)^ *+\d++ [^\s,]++,[^\s,]++,\S++$)").find_in(text)) {
     input.fail(
         "it is a summary, as pt-pmp prints it, which has lost the threads and parts of names; give "

@@ -12,6 +12,7 @@
 #include "os/fd.h"
 #include "os/tasks/ending.h"
 #include "os/tasks/forked.h"
+#include "os/verbose.h"
 
 namespace hotstack {
 namespace {
@@ -25,6 +26,7 @@ constexpr size_t kMostHelperOutput = size_t{64} << 20;
   // A minimal image has no /dev/null, so an ended pipe stands in for it.
   if (std::array<int, 2> ends{}; pipe(ends.data()) == 0) dup2(ends[0], STDIN_FILENO);
   close_all_but({STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO});
+  verbose_sink() = nullptr;
   try {
     _exit(body());
   } catch (const std::exception& error) {

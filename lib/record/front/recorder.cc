@@ -12,6 +12,7 @@
 #include "os/limits/inherited.h"
 #include "os/limits/own_limits.h"
 #include "os/tasks/signals.h"
+#include "os/verbose.h"
 #include "record/protocol/wire.h"
 #include "record/worker/command.h"
 #include "record/worker/worker.h"
@@ -164,6 +165,7 @@ void Recorder::take(const Message& message) {
           answered_ = std::max(answered_, content.request);
         }
         if constexpr (std::is_same_v<Content, message::Progress>) progress_ = content.text;
+        if constexpr (std::is_same_v<Content, message::Verbose>) verbose("{}", content.text);
         if constexpr (std::is_same_v<Content, message::SamplingEnded>) sampling_ = false;
         if constexpr (std::is_same_v<Content, message::Finished>) abandon();
       },

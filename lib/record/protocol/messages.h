@@ -76,6 +76,11 @@ struct CommandStarted {
   pid_t pid = 0;
 };
 
+// A line for --verbose.
+struct Verbose {
+  std::string text;
+};
+
 struct Heartbeat {};
 
 // Only names follow.
@@ -114,6 +119,6 @@ using Message =
                  message::Stopped, message::Warning, message::Failure, message::CommandStarted,
                  message::Answered, Caught, Ending, message::Heartbeat, message::SamplingEnded,
                  message::Progress, message::Finished, message::FactsSeen, message::SetupSeen,
-                 message::Faulted>;
+                 message::Faulted, message::Verbose>;
 
 }  // namespace hotstack

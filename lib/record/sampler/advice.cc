@@ -91,4 +91,32 @@ void warn_of_stops_from_afar(const ProcessContext& process, int cpu) {
                   cpu));
 }
 
+std::string method_words(Method method, const Situation& situation) {
+  switch (method) {
+    case Method::proc:
+      return "read through /proc, since it sleeps";
+    case Method::stop:
+      return situation.provable ? "stopped, where its kernel stack shows that to be safe"
+             : situation.policy == StopPolicy::always
+                 ? "stopped, as asked"
+                 : "stopped, since it shows no sign of a call that can be cut";
+    case Method::preempt:
+      return "preempted, to see whether a stop is safe";
+    case Method::wait:
+      return "watched, to see whether a stop is safe";
+    case Method::listen:
+      return "attached, to see whether it gets ignored signals";
+    case Method::context_switch:
+    case Method::timer:
+      return "read through perf events, which need no stop";
+    case Method::kernel_stack:
+    case Method::count_only:
+      break;
+  }
+  if (situation.policy == StopPolicy::never || !situation.attachable) {
+    return "counted without a stack, since it may not be stopped";
+  }
+  return fmt::format("counted without its own stack, since a stop could {}", risk_words(situation));
+}
+
 }  // namespace hotstack

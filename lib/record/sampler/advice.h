@@ -17,4 +17,7 @@ void warn_of_cut_copies(const ProcessContext& process, bool for_locked_memory);
 void warn_of_unseen_sleepers(const ProcessContext& process);
 void warn_of_stops_from_afar(const ProcessContext& process, int cpu);
 
+// For --verbose.
+std::string method_words(Method method, const Situation& situation);
+
 }  // namespace hotstack

@@ -7,6 +7,7 @@
 #include "arch/kernel_interface.h"
 #include "capture/ptrace/sentry.h"
 #include "os/tasks/scheduling.h"
+#include "os/verbose.h"
 #include "record/sampler/advice.h"
 #include "walk/stack_walk.h"
 
@@ -163,6 +164,7 @@ std::optional<bool> SampledThread::sample_sleeper(Pending& pending, const Result
   prepare_plan();
   const auto sleeper = read_sleeper(files_, plan_, glimpse);
   if (sleeper) {
+    tell_of(Method::proc, {});
     // The state may be that of our own stop, which is about to be answered.
     const bool ours = station_.under_way() && sleeper->snapshot.state == ThreadState::traced;
     return !ours && conclude(pending, sleeper->snapshot, sleeper->schedstat);
@@ -198,6 +200,7 @@ bool SampledThread::sample_running(Pending& pending, const ProcStat& stat) {
   if (station_.under_way() != nullptr) return await_late_stop(pending);
   const Situation situation = assess(stat);
   const Method method = choose_method(situation);
+  tell_of(method, situation);
   pending.undecided.reset();
   if (method == Method::wait || method == Method::listen) pending.undecided = situation;
   if (needs_station(method)) return order_stop(pending, stat, situation);
@@ -237,6 +240,7 @@ bool SampledThread::await_late_stop(Pending& pending) {
 bool SampledThread::take_answer(Pending& pending, Stop& stop) {
   const StopAnswer& answer = stop.answer;
   if (answer.snapshot) {
+    tell_of(answer.method, stop.situation);
     if (answer.method == Method::kernel_stack) warn_of_missing_stack(stop.situation);
     if (answer.held && stop.cpu >= 0 && !can_run_on(stop.cpu)) {
       warn_of_stops_from_afar(process_, stop.cpu);
@@ -294,6 +298,12 @@ void SampledThread::warn_of_missing_stack(const Situation& situation) const {
   const Errno failure = situation.perf == PerfAccess::none ? perf_.failure() : Errno{0};
   if (failure.gone()) return;
   warn_of_missing_stacks(process_, fmt::format("{} \"{}\"", tid(), name()), situation, failure);
+}
+
+void SampledThread::tell_of(Method method, const Situation& situation) {
+  const unsigned bit = 1U << static_cast<unsigned>(method);
+  if (!verbose_sink() || (std::exchange(told_methods_, told_methods_ | bit) & bit) != 0) return;
+  verbose("thread {}: {}", tid(), method_words(method, situation));
 }
 
 // If the standing attachment keeps it still.

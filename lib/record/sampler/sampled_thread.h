@@ -92,6 +92,8 @@ class SampledThread {
   void prepare_plan();
   std::optional<Snapshot> read_if_halted();
   void warn_of_missing_stack(const Situation& situation) const;
+  // For --verbose, once for each method.
+  void tell_of(Method method, const Situation& situation);
   void report(message::Sample sample, std::optional<Schedstat> asleep = std::nullopt);
 
   ProcessContext& process_;
@@ -109,6 +111,7 @@ class SampledThread {
   Instant last_ran_;
   uint64_t samples_ = 0;
   uint32_t sentry_epoch_ = 0;
+  unsigned told_methods_ = 0;
   bool was_running_ = false;  // at the latest sample
   bool memory_refused_ = false;
 };

@@ -17,6 +17,7 @@
 #include "os/seccomp.h"
 #include "os/tasks/forked.h"
 #include "os/tasks/scheduling.h"
+#include "os/verbose.h"
 #include "record/guest/job_control.h"
 #include "record/guest/memory_keeper.h"
 #include "record/worker/command.h"
@@ -232,6 +233,9 @@ class Supervisor {
 void run_worker(Front front, Fd socket, std::vector<Target> targets, const RecordOptions& options,
                 const Share& share, const Outset& outset) {
   Outbox outbox;
+  if (verbose_sink()) {
+    verbose_sink() = [&outbox](const std::string& text) { outbox.send(message::Verbose{text}); };
+  }
   try {
     block_signals();
     enter_user_namespace_of(targets);

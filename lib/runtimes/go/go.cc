@@ -54,6 +54,6 @@ std::unique_ptr<LanguageTable> find_go_table(const ElfFile& file) {
 
 }  // namespace
 
-const Language kGo{.find_table = find_go_table, .step = step_by_go_table};
+const Language kGo{.name = "Go", .find_table = find_go_table, .step = step_by_go_table};
 
 }  // namespace hotstack

@@ -132,6 +132,6 @@ static void classify_java(Frame& frame, std::string_view module) {
   if (of_jvm) frame.role = FrameRole::runtime;
 }
 
-const Language kHotSpot{.detect = detect_hotspot, .classify = classify_java};
+const Language kHotSpot{.name = "Java", .detect = detect_hotspot, .classify = classify_java};
 
 }  // namespace hotstack

@@ -146,6 +146,6 @@ static void classify_julia(Frame& frame, std::string_view module) {
   if (frame.function == "typeinf_edge") frame.role = FrameRole::inference;
 }
 
-const Language kJulia{.detect = detect_julia, .classify = classify_julia};
+const Language kJulia{.name = "Julia", .detect = detect_julia, .classify = classify_julia};
 
 }  // namespace hotstack

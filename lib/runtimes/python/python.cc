@@ -314,4 +314,5 @@ void classify(Frame& frame, std::string_view module) {
 }  // namespace
 }  // namespace hotstack::python
 
-const hotstack::Language hotstack::kPython{.detect = python::detect, .classify = python::classify};
+const hotstack::Language hotstack::kPython{
+    .name = "Python", .detect = python::detect, .classify = python::classify};
