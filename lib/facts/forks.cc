@@ -89,13 +89,13 @@ std::vector<PendingFork> ForkFinder::find(const ProcessAccess& process,
   std::vector<PendingFork> forks;
   for (auto& [tid, pending] : pending_) {
     pending.fork.until = now;
-    look_at_child(pending, now);
+    read_child(pending, now);
     forks.push_back(pending.fork);
   }
   return forks;
 }
 
-void ForkFinder::look_at_child(Pending& pending, Nanos now) {
+void ForkFinder::read_child(Pending& pending, Nanos now) {
   const ProcDir& dir = pending.child->dir();
   const pid_t child = pending.fork.child;
   const auto stat = parse_stat(dir.read("stat").value_or(""));

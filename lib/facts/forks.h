@@ -18,7 +18,7 @@ bool may_wait_for_exec(const KernelCall& call);
 // waits, and the process itself if it is such a child.
 class ForkFinder {
  public:
-  // `fresh` are the waits seen since the last look.
+  // `fresh` are the waits seen since the last reading.
   std::vector<PendingFork> find(const ProcessAccess& process, std::span<const SeenWait> fresh,
                                 Nanos now);
 
@@ -30,7 +30,7 @@ class ForkFinder {
     Schedstat schedstat;  // of the parent's thread
   };
 
-  void look_at_child(Pending& pending, Nanos now);
+  void read_child(Pending& pending, Nanos now);
   void consider(pid_t parent, pid_t tid, Nanos since);
   void consider_own_parent(const ProcessAccess& process, Nanos now);
 

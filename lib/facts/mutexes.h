@@ -23,16 +23,16 @@ std::optional<pid_t> mutex_owner(uint64_t address, std::string_view bytes);
 // Follows the threads of one process that wait for mutexes.
 class MutexFinder {
  public:
-  // `fresh` are the waits seen since the last look. Returns the waits that have lasted, without a
-  // wake-up and under one owner, from the look before to this one.
+  // `fresh` are the waits seen since the last reading. Returns the waits that have lasted, without
+  // a wake-up and under one owner, from the reading before to this one.
   std::vector<MutexWait> find(ProcessAccess& process, std::span<const SeenWait> fresh);
-  // Whether a wait was seen by only the last look, so that another is needed to confirm it.
+  // Whether a wait was seen by only the last reading, so that another is needed to confirm it.
   bool unsettled() const { return unsettled_; }
 
  private:
   struct Waiter {
     SeenWait seen;
-    std::optional<Schedstat> schedstat;  // at the last look
+    std::optional<Schedstat> schedstat;  // at the last reading
     pid_t owner = 0;
   };
 

@@ -50,8 +50,8 @@ ObjectKind kind_of_file(const ProcDir& process, const std::string& link, std::st
 
 }  // namespace
 
-// What one look at a process has read, so that it reads each table once.
-struct ObjectFinder::Look {
+// The tables of /proc that have been read for one process, so that each is read once.
+struct ObjectFinder::Reading {
   ProcessAccess& process;
   SocketTables tables;
   std::optional<std::vector<Mount>> mounts;
@@ -87,7 +87,7 @@ bool ObjectFinder::has_object(const KernelCall& call) {
 
 std::vector<WaitObject> ObjectFinder::find(ProcessAccess& process, std::span<const SeenWait> waits,
                                            Nanos now) {
-  Look look{process};
+  Reading reading{process};
   std::vector<WaitObject> objects;
   for (const auto& [tid, time, call] : waits) {
     if (!has_object(call)) continue;
@@ -105,7 +105,7 @@ std::vector<WaitObject> ObjectFinder::find(ProcessAccess& process, std::span<con
     } else if (is_among(call.syscall, kOnPathAt)) {
       path = text_at(process, tid, call.arguments[1]);
     }
-    auto object = path.empty() ? of_descriptor(look, tid, fd) : look.of_path(tid, fd, path);
+    auto object = path.empty() ? of_descriptor(reading, tid, fd) : reading.of_path(tid, fd, path);
 
     // Had the thread moved on, the descriptor or the memory might stand for something else by now.
     const auto still = sleeping_call(process.dir(), tid);
@@ -124,12 +124,12 @@ std::vector<WaitObject> ObjectFinder::find(ProcessAccess& process, std::span<con
 }
 
 std::optional<WaitObject> ObjectFinder::of_descriptor(ProcessAccess& process, pid_t tid, int fd) {
-  Look look{process};
-  return of_descriptor(look, tid, fd);
+  Reading reading{process};
+  return of_descriptor(reading, tid, fd);
 }
 
-std::optional<WaitObject> ObjectFinder::of_descriptor(Look& look, pid_t tid, int fd) {
-  const ProcDir& dir = look.process.dir();
+std::optional<WaitObject> ObjectFinder::of_descriptor(Reading& reading, pid_t tid, int fd) {
+  const ProcDir& dir = reading.process.dir();
   const std::string link = task_path(tid, fmt::format("fd/{}", fd));
   const auto target = dir.read_link(link);
   if (!target) return std::nullopt;
@@ -138,7 +138,7 @@ std::optional<WaitObject> ObjectFinder::of_descriptor(Look& look, pid_t tid, int
     object.kind = ObjectKind::pipe;
   } else if (target->starts_with("socket:[")) {
     object.kind = ObjectKind::socket;
-    object.name = socket_name(look, tid, link, *target);
+    object.name = socket_name(reading, tid, link, *target);
   } else if (target->starts_with("anon_inode:")) {
     object.name = target->substr(target->find(':') + 1);
   } else if (target->starts_with('/')) {
@@ -147,7 +147,7 @@ std::optional<WaitObject> ObjectFinder::of_descriptor(Look& look, pid_t tid, int
   if (object.kind != ObjectKind::file) return object;
   const std::string info = dir.read(task_path(tid, fmt::format("fdinfo/{}", fd))).value_or("");
   const auto mount_id = number_after<int>(info, "mnt_id:");
-  for (const Mount& mount : look.mounts_of(tid)) {
+  for (const Mount& mount : reading.mounts_of(tid)) {
     if (mount.id != mount_id) continue;
     object.mount = mount.folder;
     object.filesystem = mount.type;
@@ -155,7 +155,7 @@ std::optional<WaitObject> ObjectFinder::of_descriptor(Look& look, pid_t tid, int
   return object;
 }
 
-std::string ObjectFinder::socket_name(Look& look, pid_t tid, const std::string& link,
+std::string ObjectFinder::socket_name(Reading& reading, pid_t tid, const std::string& link,
                                       const std::string& target) {
   constexpr size_t kMostKnown = 65536;
   std::string_view digits = std::string_view(target).substr(target.find('[') + 1);
@@ -163,9 +163,9 @@ std::string ObjectFinder::socket_name(Look& look, pid_t tid, const std::string& 
   if (const auto known = sockets_.find(inode); known != sockets_.end()) return known->second;
 
   std::array<char, 32> protocol{};
-  const std::string path = fmt::format("/proc/self/fd/{}/{}", look.process.dir().fd(), link);
+  const std::string path = fmt::format("/proc/self/fd/{}/{}", reading.process.dir().fd(), link);
   getxattr(path.c_str(), "system.sockprotoname", protocol.data(), protocol.size() - 1);
-  std::string name = look.tables.name(look.process.dir(), tid, protocol.data(), inode);
+  std::string name = reading.tables.name(reading.process.dir(), tid, protocol.data(), inode);
   if (name.empty())
     name = protocol[0] == '\0' ? target : fmt::format("{} {}", protocol.data(), target);
   if (sockets_.size() == kMostKnown) sockets_.clear();

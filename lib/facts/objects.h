@@ -25,10 +25,10 @@ class ObjectFinder {
   std::optional<WaitObject> of_descriptor(ProcessAccess& process, pid_t tid, int fd);
 
  private:
-  struct Look;
+  struct Reading;
 
-  std::optional<WaitObject> of_descriptor(Look& look, pid_t tid, int fd);
-  std::string socket_name(Look& look, pid_t tid, const std::string& link,
+  std::optional<WaitObject> of_descriptor(Reading& reading, pid_t tid, int fd);
+  std::string socket_name(Reading& reading, pid_t tid, const std::string& link,
                           const std::string& target);
 
   SocketNames sockets_;

@@ -44,12 +44,12 @@ void ProcessWatch::saw_memory(pid_t tid, pid_t inner_tid, Instant taken,
   }
 }
 
-std::optional<ProcessFacts> ProcessWatch::look(Look kind) {
+std::optional<ProcessFacts> ProcessWatch::read_facts(Depth kind) {
   if (hazard_.stuck()) return std::nullopt;
   // `environ` waits for the lock on the address space, which a stuck page fault can hold for good.
   std::vector<Variable> environment;
   // It is empty in the middle of an exec, and an exec of the same program goes unnoticed.
-  const bool again = kind == Look::whole || Clock::now() >= next_setup_;
+  const bool again = kind == Depth::whole || Clock::now() >= next_setup_;
   if ((!environment_read_.exchange(true) || again) && !environment_hazard_.stuck()) {
     const auto text =
         guarded(shared_from_this(), environment_hazard_, [](const ProcessWatch& self) {
@@ -69,7 +69,7 @@ std::optional<ProcessFacts> ProcessWatch::look(Look kind) {
 }
 
 // A young process is still loading its libraries, or about to exec, so it is looked at sooner.
-std::optional<SeenSetup> ProcessWatch::look_at_setup(SetupReader& reader) {
+std::optional<SeenSetup> ProcessWatch::read_setup(SetupReader& reader) {
   FreshReadings fresh = std::exchange(fresh_, {});
   {
     const std::lock_guard lock(mutex_);
@@ -108,10 +108,10 @@ bool ProcessWatch::read_usage(Nanos now, ProcessFacts& facts) {
   return true;
 }
 
-std::optional<ProcessFacts> ProcessWatch::inspect(Look kind) {
+std::optional<ProcessFacts> ProcessWatch::inspect(Depth kind) {
   const Nanos now = Clock::now() - start_;
   ProcessFacts facts;
-  if ((kind == Look::whole || now >= next_usage_) && !read_usage(now, facts)) return std::nullopt;
+  if ((kind == Depth::whole || now >= next_usage_) && !read_usage(now, facts)) return std::nullopt;
 
   std::vector<SeenWait> fresh;
   {

@@ -34,21 +34,21 @@ class ProcessWatch : public std::enable_shared_from_this<ProcessWatch> {
   void add_wanted_ranges(std::vector<AddressRange>& ranges) const;
   void saw_memory(pid_t tid, pid_t inner_tid, Instant taken,
                   const std::function<std::string_view(AddressRange)>& copied);
-  // Spares the next look its own reading of `maps`, so that look must come soon.
+  // The next read_facts() uses these in place of `maps`, so it must come soon.
   void saw_mappings(std::vector<Mapping> mappings);
   // A launcher gives a child its rank only with the new program.
   void saw_exec() { environment_read_ = false; }
-  // Whether it has set new highs at several looks, the latest not long ago.
+  // Whether it has set new highs at several readings, the latest not long ago.
   bool memory_is_rising() const { return highs_ >= 2; }
 
-  // A routine look at a process with very many threads may leave out its usage.
-  enum class Look { routine, whole };
+  // A routine reading of a process with very many threads may leave out its usage.
+  enum class Depth { routine, whole };
   // For one other thread, a WatchedThread: what `ProcessFacts::update` takes. Nothing if the
-  // process is gone, or an earlier look is stuck in it.
-  std::optional<ProcessFacts> look(Look kind);
-  // After a look, from the same thread. Nothing, most of the time: a setup seldom changes.
-  std::optional<SeenSetup> look_at_setup(SetupReader& reader);
-  // Whether another look would tell more, even with nothing more from the sampler.
+  // process is gone, or an earlier reading is stuck in it.
+  std::optional<ProcessFacts> read_facts(Depth kind);
+  // After a reading, from the same thread. Nothing, most of the time: a setup seldom changes.
+  std::optional<SeenSetup> read_setup(SetupReader& reader);
+  // Whether another reading would tell more, even with nothing more from the sampler.
   bool unsettled() const { return !hazard_.stuck() && mutexes_.unsettled(); }
 
  private:
@@ -58,7 +58,7 @@ class ProcessWatch : public std::enable_shared_from_this<ProcessWatch> {
   };
   static constexpr Nanos kPatience = std::chrono::milliseconds(200);
 
-  std::optional<ProcessFacts> inspect(Look kind);
+  std::optional<ProcessFacts> inspect(Depth kind);
   bool read_usage(Nanos now, ProcessFacts& facts);
   void follow_memory(const Usage& usage);
 
@@ -74,7 +74,7 @@ class ProcessWatch : public std::enable_shared_from_this<ProcessWatch> {
 
   // Used only inside calls that `hazard_` guards.
   ResourceMeter meter_;
-  FreshReadings fresh_;  // and by the look at the setup, after one has returned
+  FreshReadings fresh_;  // and by the reading of the setup, after one has returned
   ObjectFinder objects_;
   MutexFinder mutexes_;
   ForkFinder forks_;

@@ -49,57 +49,57 @@ Gatherer::Gatherer(GatherPlan plan) : plan_(std::move(plan)) {
 
 void Gatherer::start_more() {
   for (; !waiting_.empty() && running_.size() < kMostAtOnce; waiting_.pop_front()) {
-    Errand& errand = waiting_.front();
+    Query& query = waiting_.front();
     try {
-      errand.launch = std::make_unique<Launch>(errand.launcher, plan_.command);
+      query.launch = std::make_unique<Launch>(query.launcher, plan_.command);
     } catch (const Error&) {
       // The descriptors or processes that are lacking come free as other launchers end.
       if (running_.empty()) throw;
       return;
     }
-    running_.push_back(std::move(errand));
+    running_.push_back(std::move(query));
   }
 }
 
 void Gatherer::pump(int also) {
   start_more();
   std::vector<pollfd> watched = {{also, POLLIN, 0}};
-  for (const Errand& errand : running_) {
-    for (const pollfd& stream : errand.launch->watched()) watched.push_back(stream);
+  for (const Query& query : running_) {
+    for (const pollfd& stream : query.launch->watched()) watched.push_back(stream);
   }
   poll(watched.data(), watched.size(), 20);
-  for (Errand& errand : running_) {
-    errand.launch->pump();
-    if (errand.launch->status()) {
-      settle(errand);
-    } else if (errand.silence.empty() &&
-               Clock::now() - errand.launch->last_heard() > plan_.patience) {
-      errand.silence = fmt::format("within {} (--via-timeout)", duration_words(plan_.patience));
-      errand.launch->stop();
+  for (Query& query : running_) {
+    query.launch->pump();
+    if (query.launch->status()) {
+      settle(query);
+    } else if (query.silence.empty() &&
+               Clock::now() - query.launch->last_heard() > plan_.patience) {
+      query.silence = fmt::format("within {} (--via-timeout)", duration_words(plan_.patience));
+      query.launch->stop();
     }
   }
-  std::erase_if(running_, [](const Errand& errand) { return errand.launch->status().has_value(); });
+  std::erase_if(running_, [](const Query& query) { return query.launch->status().has_value(); });
 }
 
 void Gatherer::interrupt() {
-  for (Errand& errand : running_) {
-    if (errand.silence.empty()) errand.silence = "before the interrupt";
-    errand.launch->stop();
+  for (Query& query : running_) {
+    if (query.silence.empty()) query.silence = "before the interrupt";
+    query.launch->stop();
   }
-  for (const Errand& errand : std::exchange(waiting_, {})) {
-    note(errand.host.empty() ? errand.launcher : errand.host, "not asked before the interrupt");
+  for (const Query& query : std::exchange(waiting_, {})) {
+    note(query.host.empty() ? query.launcher : query.host, "not asked before the interrupt");
   }
 }
 
-void Gatherer::settle(Errand& errand) {
+void Gatherer::settle(Query& query) {
   const std::string how =
-      errand.silence.empty()
-          ? fmt::format("before the launcher ended with status {}", *errand.launch->status())
-          : errand.silence;
-  report_missing(errand, how);
-  for (auto& [sender, answer] : errand.launch->answers()) {
-    const auto known = std::ranges::find_first_of(answer.names, errand.expected);
-    const std::string name = !errand.host.empty()          ? errand.host
+      query.silence.empty()
+          ? fmt::format("before the launcher ended with status {}", *query.launch->status())
+          : query.silence;
+  report_missing(query, how);
+  for (auto& [sender, answer] : query.launch->answers()) {
+    const auto known = std::ranges::find_first_of(answer.names, query.expected);
+    const std::string name = !query.host.empty()           ? query.host
                              : known != answer.names.end() ? *known
                              : answer.names.empty()        ? "an unknown host"
                                                            : answer.names[0];
@@ -114,8 +114,8 @@ void Gatherer::settle(Errand& errand) {
 }
 
 // The hosts from which not even a hello came, and what the launcher has to say.
-void Gatherer::report_missing(const Errand& errand, const std::string& how) {
-  const std::map<uint64_t, Answer>& answers = errand.launch->answers();
+void Gatherer::report_missing(const Query& query, const std::string& how) {
+  const std::map<uint64_t, Answer>& answers = query.launch->answers();
   std::set<std::string> heard;
   std::set<std::string_view> distinct;
   bool all_whole = true;
@@ -125,11 +125,11 @@ void Gatherer::report_missing(const Errand& errand, const std::string& how) {
     all_whole = all_whole && answer.kind;
   }
   std::vector<std::string> unheard;
-  std::ranges::copy_if(errand.expected, std::back_inserter(unheard),
+  std::ranges::copy_if(query.expected, std::back_inserter(unheard),
                        [&](const std::string& host) { return !heard.contains(short_host(host)); });
-  const size_t lacking = errand.expected.size() - std::min(errand.expected.size(), distinct.size());
-  const std::deque<std::string>& remarks = errand.launch->remarks();
-  const bool ended_well = errand.silence.empty() && errand.launch->status() == 0;
+  const size_t lacking = query.expected.size() - std::min(query.expected.size(), distinct.size());
+  const std::deque<std::string>& remarks = query.launch->remarks();
+  const bool ended_well = query.silence.empty() && query.launch->status() == 0;
 
   std::string text;
   if (lacking > 0 && !unheard.empty()) {
@@ -138,17 +138,17 @@ void Gatherer::report_missing(const Errand& errand, const std::string& how) {
                        unheard.size() > lacking ? fmt::format("{} of ", lacking) : "",
                        list_words(unheard, SIZE_MAX), how);
   } else if (answers.empty()) {
-    text = fmt::format("no answer through `{}` {}", errand.launcher, how);
-  } else if (!ended_well && errand.expected.empty() && all_whole) {
+    text = fmt::format("no answer through `{}` {}", query.launcher, how);
+  } else if (!ended_well && query.expected.empty() && all_whole) {
     text = fmt::format("{} answered through `{}` {}; any other is missing",
-                       counted(distinct.size(), "host"), errand.launcher, how);
-  } else if (!remarks.empty() && (errand.expected.empty() || !all_whole)) {
+                       counted(distinct.size(), "host"), query.launcher, how);
+  } else if (!remarks.empty() && (query.expected.empty() || !all_whole)) {
     // pdsh and clush tell of a host that failed, and still end with status 0.
-    text = fmt::format("`{}` remarked", errand.launcher);
+    text = fmt::format("`{}` remarked", query.launcher);
   } else {
     return;
   }
-  const bool not_found = (errand.launch->status() == 127 && remarks.empty()) ||
+  const bool not_found = (query.launch->status() == 127 && remarks.empty()) ||
                          std::ranges::any_of(remarks, [&](auto& line) {
                            return line.find(plan_.command[0]) != std::string::npos;
                          });

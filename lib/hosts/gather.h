@@ -36,7 +36,7 @@ class Gatherer {
   Profile finish() &&;
 
  private:
-  struct Errand {
+  struct Query {
     std::string launcher;
     std::string host;                   // if it is for that one alone
     std::vector<std::string> expected;  // where that is known
@@ -45,14 +45,14 @@ class Gatherer {
   };
 
   void start_more();
-  void settle(Errand& errand);
-  void report_missing(const Errand& errand, const std::string& how);
+  void settle(Query& query);
+  void report_missing(const Query& query, const std::string& how);
   void accept(const std::string& name, Answer& answer);
   void note(const std::string& host, const std::string& text);
 
   GatherPlan plan_;
-  std::deque<Errand> waiting_;
-  std::deque<Errand> running_;
+  std::deque<Query> waiting_;
+  std::deque<Query> running_;
   size_t answered_ = 0;
   std::set<std::string> identities_;
   std::multimap<std::string, Answer> answers_;  // with a profile, by host, for a stable order

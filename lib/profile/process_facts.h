@@ -57,8 +57,9 @@ struct WaitObject {
   bool operator==(const WaitObject&) const = default;
 };
 
-// A thread that slept on a mutex, without waking, from `since` to the latest look at the process.
-// All the waits of a process were in force at one moment, so a cycle among them is a deadlock.
+// A thread that slept on a mutex, without waking, from `since` to the latest reading of the
+// process. All the waits of a process were in force at one moment, so a cycle among them is a
+// deadlock.
 struct MutexWait {
   pid_t tid = 0;
   uint64_t mutex = 0;  // its address
@@ -88,7 +89,7 @@ enum class ForkWait : uint8_t {
 
 // What such a child was doing, for a profile that has no samples of it.
 struct ForkChild {
-  Nanos age{};  // at the latest look
+  Nanos age{};  // at the latest reading
   Nanos user_time{};
   Nanos system_time{};
   // When it was last seen asleep.
@@ -100,7 +101,7 @@ struct ForkChild {
   bool operator==(const ForkChild&) const = default;
 };
 
-// A child that had not called exec from `since` to the latest look, while the thread that forked
+// A child that had not called exec from `since` to the latest reading, while the thread that forked
 // it slept. The process is the parent or the child.
 struct PendingFork {
   pid_t child = 0;

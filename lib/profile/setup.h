@@ -25,7 +25,7 @@ struct Rlimits {
   bool operator==(const Rlimits&) const = default;
 };
 
-// As of the latest look. An empty string or a count of 0 stands for what could not be read.
+// As of the latest reading. An empty string or a count of 0 stands for what could not be read.
 struct Setup {
   std::string kernel;
   std::string system;  // the distribution at the process's root: the host's, or its container's

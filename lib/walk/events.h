@@ -28,7 +28,7 @@ struct PlaceNamed {
   std::vector<Frame> frames;  // innermost first
 };
 
-struct Visit {
+struct StackEntry {
   uint32_t place = 0;
   bool guessed = false;
 };
@@ -37,7 +37,7 @@ struct Visit {
 struct Sample {
   uint32_t thread = 0;
   uint64_t tick = 0;
-  std::vector<Visit> stack;  // innermost first
+  std::vector<StackEntry> stack;  // innermost first
   StackEnd end = StackEnd::root;
   ThreadState state = ThreadState::running;
   KernelCall call;

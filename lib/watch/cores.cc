@@ -12,7 +12,7 @@
 #include "analyze/words.h"
 #include "os/parse.h"
 #include "os/proc/proc_dir.h"
-#include "watch/chore.h"
+#include "watch/background_task.h"
 #include "watch/incident_folder.h"
 
 namespace hotstack {
@@ -62,10 +62,10 @@ void write_core(const std::string& folder, const Process& process) {
   const pid_t thread = dir ? dir->live_thread().value_or(process.pid) : process.pid;
   // This is what the gcore script runs, less all that would load the job's files or use the
   // network.
-  Chore gdb =
-      Chore::run({"gdb", "-nx", "-batch", "--readnever", "-iex", "set auto-load off", "-p",
-                  std::to_string(thread), "-ex", "gcore ." + name},
-                 {{"DEBUGINFOD_URLS", ""}, {"LC_ALL", "C"}}, Chore::Output::collected, folder);
+  BackgroundTask gdb = BackgroundTask::run(
+      {"gdb", "-nx", "-batch", "--readnever", "-iex", "set auto-load off", "-p",
+       std::to_string(thread), "-ex", "gcore ." + name},
+      {{"DEBUGINFOD_URLS", ""}, {"LC_ALL", "C"}}, BackgroundTask::Output::collected, folder);
   while (!gdb.ended()) {
     pollfd output{gdb.fd(), POLLIN, 0};
     poll(&output, 1, 20);

@@ -84,12 +84,12 @@ class ProcessSet {
 
 }  // namespace
 
-Incident Watcher::make_incident(std::vector<Firing> firings, bool looked) {
+Incident Watcher::make_incident(std::vector<Firing> firings, bool refreshed) {
   Incident incident{std::move(firings), window_.cut(recorder_.profile()),
                     fmt::format("{}", fmt::join(options_.record.command, " ")), job()};
   Profile& profile = incident.profile;
   profile.warnings.insert(profile.warnings.begin(), warnings_.begin(), warnings_.end());
-  if (!looked && recorder_.sampling()) {
+  if (!refreshed && recorder_.sampling()) {
     profile.warnings.emplace_back("there was no time to wait for the last samples and their names");
   }
   if (const auto& ending = recorder_.command_ending()) {
@@ -102,7 +102,7 @@ Incident Watcher::make_incident(std::vector<Firing> firings, bool looked) {
     ProcessOutcome& outcome = process_with(profile, crash.pid).outcome;
     outcome.signal = crash.signal;
     outcome.caught = crash.details;
-    outcome.caught.sampled = looked && crash.details.tid != 0;
+    outcome.caught.sampled = refreshed && crash.details.tid != 0;
   }
   for (Firing& firing : incident.firings) {
     if (firing.trigger == "manual" || firing.trigger == "exit") continue;
@@ -206,8 +206,9 @@ bool Watcher::can_park(const Incident& incident, std::vector<std::string>& lines
 std::string Watcher::save(const Incident& incident, std::vector<std::string>& lines) {
   std::string report;
   try {
-    const auto writer = chores_.insert(
-        chores_.end(), Chore::of([&] { return write_incident(incident, options_.folder); }));
+    const auto writer = tasks_.insert(tasks_.end(), BackgroundTask::of([&] {
+                                        return write_incident(incident, options_.folder);
+                                      }));
     await(
         [&] { return writer->ended() || (warned_ && Clock::now() > *warned_ + kLongestTermWrite); },
         kLongestWrite);
@@ -245,16 +246,16 @@ void Watcher::take_cores(const std::vector<const Process*>& processes, const std
     }
     std::string problem;
     try {
-      const Chore& chore = chores_.emplace_back(Chore::of([&] {
+      const BackgroundTask& task = tasks_.emplace_back(BackgroundTask::of([&] {
         write_core(folder, *process);
         return "";
       }));
-      const auto is_over = [&] { return chores_.back().ended(); };
+      const auto is_over = [&] { return tasks_.back().ended(); };
       await([&] { return is_over() || interruptions_ != before; }, kLongestCore);
       if (!is_over())
         return say_(
             fmt::format("gdb is still writing the core file of {}", process_words(*process)));
-      if (chore.status() != 0) problem = chore.output().empty() ? "gdb failed" : chore.output();
+      if (task.status() != 0) problem = task.output().empty() ? "gdb failed" : task.output();
     } catch (const Error& error) {
       problem = error.what();
     }
@@ -272,11 +273,12 @@ void Watcher::run_hook(const Incident& incident, const std::string& folder) {
   const Firing& firing = incident.firings[0];
   const pid_t pid = firing.pids.empty() ? job() : firing.pids[0];
   try {
-    Chore& hook = chores_.emplace_back(Chore::run({"/bin/sh", "-c", options_.hook},
-                                                  {{"HOTSTACK_INCIDENT", folder},
-                                                   {"HOTSTACK_TRIGGER", firing.trigger},
-                                                   {"HOTSTACK_PID", std::to_string(pid)}},
-                                                  Chore::Output::shown));
+    BackgroundTask& hook =
+        tasks_.emplace_back(BackgroundTask::run({"/bin/sh", "-c", options_.hook},
+                                                {{"HOTSTACK_INCIDENT", folder},
+                                                 {"HOTSTACK_TRIGGER", firing.trigger},
+                                                 {"HOTSTACK_PID", std::to_string(pid)}},
+                                                BackgroundTask::Output::shown));
     await([&, before =
                   interruptions_] { return hook.ended() || urgent() || interruptions_ != before; },
           kLongestHook);
@@ -315,7 +317,7 @@ void Watcher::kill_job() {
   const auto add_all = [&] {
     if (recorder_.command() != 0 && !recorder_.command_status())
       job_processes.add(recorder_.command());
-    look();
+    refresh();
     job_processes.add_live(recorder_.profile());
   };
   add_all();

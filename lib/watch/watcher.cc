@@ -11,9 +11,9 @@
 namespace hotstack {
 namespace {
 
-constexpr Nanos kLongestLook = std::chrono::seconds(20);
+constexpr Nanos kLongestRefresh = std::chrono::seconds(20);
 // Of the 5 s after SIGTERM, the rest is for writing.
-constexpr Nanos kLongestTermLook = std::chrono::milliseconds(2500);
+constexpr Nanos kLongestTermRefresh = std::chrono::milliseconds(2500);
 // The ranks of a job often crash together.
 constexpr Nanos kCompany = std::chrono::milliseconds(100);
 constexpr Nanos kLongestGathering = std::chrono::seconds(2);
@@ -45,22 +45,22 @@ Watcher::Watcher(WatchOptions options, std::vector<Target> targets,
       recorder_(std::move(targets), options_.record),
       window_(recorder_, options_.history),
       cool_down_(options_.cool_down),
-      patrol_(options_, recorder_, cool_down_) {
+      checks_(options_, recorder_, cool_down_) {
   for (const std::string& warning : warnings) warn(warning);
 }
 
 int Watcher::run() {
   while (!recorder_.finished() && !leaving_ && !complete_) {
     step();
-    chores_.remove_if([](Chore& chore) { return chore.ended(); });
-    notice(recorder_.sampling() && !leaving_ && job() != 0 ? patrol_.go_round(job())
+    tasks_.remove_if([](BackgroundTask& task) { return task.ended(); });
+    notice(recorder_.sampling() && !leaving_ && job() != 0 ? checks_.go_round(job())
                                                            : std::vector<Firing>{});
-    for (const std::string& warning : patrol_.take_warnings()) warn(warning);
+    for (const std::string& warning : checks_.take_warnings()) warn(warning);
   }
-  patrol_.end();
+  checks_.end();
   stand_down(Request::Kind::stand_down);
   recorder_.stop();
-  if (!await([&] { return recorder_.finished(); }, kLongestLook)) recorder_.abandon();
+  if (!await([&] { return recorder_.finished(); }, kLongestRefresh)) recorder_.abandon();
 
   const bool has_command = recorder_.command() != 0;
   const auto command_ended = [&] { return !has_command || recorder_.command_status(); };
@@ -81,7 +81,7 @@ int Watcher::run() {
   if (options_.save_always && !complete_) save_outcome();
   await(
       [&, before = interruptions_] {
-        return std::ranges::all_of(chores_, &Chore::ended) || interruptions_ != before;
+        return std::ranges::all_of(tasks_, &BackgroundTask::ended) || interruptions_ != before;
       },
       kLastHookWait);
   await([] { return false; }, std::max(linger_until_, Clock::now()) - Clock::now());
@@ -91,12 +91,12 @@ int Watcher::run() {
 
 void Watcher::step() {
   std::vector<pollfd> watched = {{relay_.fd(), POLLIN, 0}, {recorder_.fd(), POLLIN, 0}};
-  for (const Chore* chore : chores()) watched.push_back({chore->fd(), POLLIN, 0});
+  for (const BackgroundTask* task : tasks()) watched.push_back({task->fd(), POLLIN, 0});
   const bool hurry = relay_.owes() || !crashes_.empty() || warned_;
   poll(watched.data(), watched.size(), hurry ? 10 : recorder_.longest_wait_ms());
 
   // Before the recorder, which may reap any child when it has lost a worker.
-  for (Chore* chore : chores()) chore->ended();
+  for (BackgroundTask* task : tasks()) task->ended();
   recorder_.pump();
   window_.slide();
   for (const std::string& failure : recorder_.take_failures()) warn(failure);
@@ -126,20 +126,20 @@ void Watcher::take_signal(const SignalRelay::Arrival& arrival) {
     term_ = arrival.sender;
 }
 
-std::vector<Chore*> Watcher::chores() {
-  std::vector<Chore*> all = patrol_.chores();
-  for (Chore& chore : chores_) all.push_back(&chore);
+std::vector<BackgroundTask*> Watcher::tasks() {
+  std::vector<BackgroundTask*> all = checks_.tasks();
+  for (BackgroundTask& task : tasks_) all.push_back(&task);
   return all;
 }
 
 // The orphans of checks and hooks come to us, and as the init of a container all others do.
 void Watcher::reap_strays() {
-  const std::vector<Chore*> ours = chores();
+  const std::vector<BackgroundTask*> ours = tasks();
   for (siginfo_t event{}; waitid(P_ALL, 0, &event, WEXITED | WNOHANG | WNOWAIT) == 0; event = {}) {
     const pid_t pid = event.si_pid;
     if (pid == 0 || pid == recorder_.command() || pid == recorder_.worker()) return;
-    const auto chore = std::ranges::find(ours, pid, &Chore::pid);
-    if (chore != ours.end()) (*chore)->ended();
+    const auto task = std::ranges::find(ours, pid, &BackgroundTask::pid);
+    if (task != ours.end()) (*task)->ended();
     waitpid(pid, nullptr, WNOHANG);
   }
 }
@@ -159,20 +159,20 @@ void Watcher::notice(std::vector<Firing> firings) {
   take_signals_of_job(firings);
   if (firings.empty()) return let_signals_go();
 
-  bool looked = false;
+  bool refreshed = false;
   const Instant began = Clock::now();
   for (;;) {
     if (!crashes_.empty() || warned_) await([] { return false; }, kCompany);
     const bool in_time = Clock::now() - began < kLongestGathering;
-    if (!looked || (urgent() && in_time)) {
+    if (!refreshed || (urgent() && in_time)) {
       take_signals_of_job(firings);
-      looked = look();
+      refreshed = refresh();
     }
-    if (!looked || !urgent() || !in_time) break;
+    if (!refreshed || !urgent() || !in_time) break;
   }
   // A SIGTERM has no time to wait for an incident of its own.
   if (term_) note_term(*std::exchange(term_, std::nullopt), 0, firings);
-  respond(make_incident(std::move(firings), looked));
+  respond(make_incident(std::move(firings), refreshed));
 }
 
 void Watcher::take_signals_of_job(std::vector<Firing>& firings) {
@@ -226,16 +226,16 @@ void Watcher::note_term(pid_t sender, pid_t receiver, std::vector<Firing>& firin
 }
 
 // Has every thread sampled now. False if that could not be done.
-bool Watcher::look() {
-  const uint32_t request = recorder_.ask(Request::Kind::look);
+bool Watcher::refresh() {
+  const uint32_t request = recorder_.ask(Request::Kind::refresh);
   std::optional<Instant> warned = warned_;
   await(
       [&] {
         if (term_ && !warned) warned = Clock::now();
         return recorder_.answered(request) || recorder_.finished() ||
-               (warned && Clock::now() > *warned + kLongestTermLook);
+               (warned && Clock::now() > *warned + kLongestTermRefresh);
       },
-      kLongestLook);
+      kLongestRefresh);
   return recorder_.answered(request);
 }
 

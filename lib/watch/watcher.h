@@ -7,8 +7,8 @@
 #include "record/front/recent_window.h"
 #include "target/target.h"
 #include "watch/incident.h"
-#include "watch/patrol.h"
 #include "watch/signal_relay.h"
+#include "watch/trigger_checks.h"
 
 namespace hotstack {
 
@@ -29,7 +29,7 @@ class Watcher {
   // False if the time ran out first.
   bool await(const std::function<bool()>& condition, Nanos patience);
   void take_signal(const SignalRelay::Arrival& arrival);
-  std::vector<Chore*> chores();
+  std::vector<BackgroundTask*> tasks();
   void reap_strays();
   void warn(const std::string& text);
   pid_t job() const { return recorder_.command() != 0 ? recorder_.command() : first_target_; }
@@ -39,11 +39,11 @@ class Watcher {
   void take_signals_of_job(std::vector<Firing>& firings);
   void note_crash(const Caught& crash, std::vector<Firing>& firings);
   void note_term(pid_t sender, pid_t receiver, std::vector<Firing>& firings);
-  bool look();
+  bool refresh();
   void let_signals_go();
   void save_outcome();
 
-  Incident make_incident(std::vector<Firing> firings, bool looked);
+  Incident make_incident(std::vector<Firing> firings, bool refreshed);
   void respond(const Incident& incident);
   std::string save(const Incident& incident, std::vector<std::string>& lines);
   void leave_cores_to_kernel(std::vector<std::string>& lines) const;
@@ -63,8 +63,8 @@ class Watcher {
   Recorder recorder_;
   RecentWindow window_;
   CoolDown cool_down_;
-  Patrol patrol_;
-  std::list<Chore> chores_;  // hooks, and whatever else has not been seen to end
+  TriggerChecks checks_;
+  std::list<BackgroundTask> tasks_;  // hooks, and whatever else has not been seen to end
 
   // What signals to hotstack have asked for.
   std::optional<pid_t> term_;  // its sender

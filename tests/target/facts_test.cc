@@ -135,7 +135,7 @@ TEST(Watch, AnExecOfTheSameProgramBringsItsOwnRank) {
       std::make_shared<ProcessAccess>(child.pid(), std::move(*ProcDir::open(child.pid()))),
       Clock::now());
   const auto environment = [&] {
-    return watch->look(ProcessWatch::Look::whole).value_or(ProcessFacts{}).environment;
+    return watch->read_facts(ProcessWatch::Depth::whole).value_or(ProcessFacts{}).environment;
   };
   EXPECT_THAT(environment(), testing::Contains(Variable{"PMI_RANK", "7"}));
   child.send("\n");

@@ -80,11 +80,11 @@ std::string usual_syscall(const Profile& profile, std::span<const Run> runs, uin
   return "";
 }
 
-// Whether the process read or wrote from each look at it to the next, from `since` on.
+// Whether the process read or wrote from each reading of it to the next, from `since` on.
 bool keeps_moving_data(const Process& process, Nanos since) {
   const std::vector<Usage>& usage = process.facts.usage;
   const std::span later(std::ranges::lower_bound(usage, since, {}, &Usage::time), usage.end());
-  // A look can come right after another.
+  // A reading can come right after another.
   const auto stalls = [](const Usage& a, const Usage& b) {
     return b.io == a.io && b.time - a.time >= std::chrono::milliseconds(50);
   };

@@ -75,7 +75,7 @@ Nanos pending_time(const PendingFork& fork, ExecWait wait) {
 
 bool is_overdue(const Suspect& suspect, Nanos pending) {
   constexpr Nanos kSecond = std::chrono::seconds(1);
-  // The looks at a process begin a little after its first sample.
+  // The readings of a process begin a little after its first sample.
   return pending >= kSecond ||
          (suspect.profile.stats.duration >= kSecond * 95 / 100 && pending >= kSecond * 7 / 10);
 }

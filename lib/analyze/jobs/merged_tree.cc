@@ -10,18 +10,18 @@ namespace hotstack {
 namespace {
 
 using ThreadsById = std::map<MemberId, ThreadList>;
-using Visitors = std::vector<std::vector<uint32_t>>;  // by path
+using MembersByPath = std::vector<std::vector<uint32_t>>;  // by path
 
-Visitors find_visitors(const ThreadsById& members, CallPaths& paths) {
-  Visitors visitors;
+MembersByPath members_by_path(const ThreadsById& members, CallPaths& paths) {
+  MembersByPath passing;
   uint32_t member = 0;
   for (const auto& [id, threads] : members) {
     for (const Thread* thread : threads) {
       for (const Run& run : thread->runs) {
         PathId path = paths.of(run.stack);
-        visitors.resize(paths.size());
+        passing.resize(paths.size());
         for (;; path = paths[path].parent) {
-          std::vector<uint32_t>& seen = visitors[index_of(path)];
+          std::vector<uint32_t>& seen = passing[index_of(path)];
           if (!seen.empty() && seen.back() == member) break;
           seen.push_back(member);
         }
@@ -29,12 +29,12 @@ Visitors find_visitors(const ThreadsById& members, CallPaths& paths) {
     }
     ++member;
   }
-  return visitors;
+  return passing;
 }
 
 MergedTree merge_members(const Profile& profile, const View& view, const ThreadsById& members) {
   CallPaths paths(profile, view, CallPaths::Cut::at_chosen);
-  Visitors visitors = find_visitors(members, paths);
+  MembersByPath passing = members_by_path(members, paths);
   std::vector<std::vector<PathId>> callees(paths.size());
   for (uint32_t i = 1; i < paths.size(); ++i) {
     callees[index_of(paths[PathId{i}].parent)].push_back(PathId{i});
@@ -53,15 +53,15 @@ MergedTree merge_members(const Profile& profile, const View& view, const Threads
     pending.pop_back();
     std::vector<PathId>& below = callees[index_of(path)];
     std::ranges::sort(below, [&](PathId a, PathId b) {
-      const std::vector<uint32_t>& in_a = visitors[index_of(a)];
-      const std::vector<uint32_t>& in_b = visitors[index_of(b)];
+      const std::vector<uint32_t>& in_a = passing[index_of(a)];
+      const std::vector<uint32_t>& in_b = passing[index_of(b)];
       if (in_a.size() != in_b.size()) return in_a.size() < in_b.size();
       return in_a[0] != in_b[0] ? in_a[0] > in_b[0] : paths.label(a) > paths.label(b);
     });
     const auto index = static_cast<uint32_t>(tree.nodes.size());
     for (const PathId callee : below) pending.push_back({callee, index, callee == below[0]});
     const uint32_t set =
-        sets.emplace(std::move(visitors[index_of(path)]), sets.size()).first->second;
+        sets.emplace(std::move(passing[index_of(path)]), sets.size()).first->second;
     tree.nodes.push_back({paths.label(path), parent, static_cast<uint32_t>(below.size()), set, last,
                           paths[path].interface != Interface::none, paths.is_guessed(path)});
   }

@@ -228,7 +228,8 @@ const WaitObject* Waits::object_of(const Thread& thread, const Run& run) const {
   while (last != first) {
     const WaitObject* object = (--last)->second;
     if (object->syscall != call.syscall) continue;
-    // The last look at a process comes just after its last sample, and checks that it still holds.
+    // The last reading of a process comes just after its last sample, and checks that it still
+    // holds.
     const bool still = &run == &thread.runs.back() && object->since >= run.start;
     if (still || (object->since <= run.end() && object->until >= run.start)) return object;
     // A thread that has not run since still waits for the same.

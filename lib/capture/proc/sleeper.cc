@@ -52,8 +52,8 @@ void copy_memory(const ThreadFiles& thread, const CopyPlan& plan, Snapshot& snap
 }
 
 Result<Sleeper> read_sleeper(const ThreadFiles& thread, const CopyPlan& plan,
-                             std::optional<Glimpse> glimpse) {
-  const auto before = glimpse ? glimpse->schedstat : thread.schedstat();
+                             std::optional<RecentState> recent) {
+  const auto before = recent ? recent->schedstat : thread.schedstat();
   if (!before) return before.error();
   // `schedstat` alone would not show a thread that has been on the CPU all along; this does.
   const auto call = thread.syscall();
@@ -75,7 +75,7 @@ Result<Sleeper> read_sleeper(const ThreadFiles& thread, const CopyPlan& plan,
     copy_memory(thread, plan, snapshot);
   }
 
-  const char letter = glimpse ? glimpse->state : read_state(thread);
+  const char letter = recent ? recent->state : read_state(thread);
   if (letter == 'Z' || letter == 'X') return Errno{ESRCH};
   snapshot.state = state_of(letter);
   if (snapshot.state == ThreadState::running) {

@@ -13,7 +13,7 @@ struct Sleeper {
 };
 
 // A thread's `schedstat`, and the letter of the state that it had just afterwards.
-struct Glimpse {
+struct RecentState {
   Schedstat schedstat;
   char state;
 };
@@ -22,7 +22,7 @@ struct Glimpse {
 // states S, D and T, and under another tracer. If only the user's side cannot be read, the snapshot
 // has no registers and says why. The error is EINTR if the thread ran meanwhile.
 Result<Sleeper> read_sleeper(const ThreadFiles& thread, const CopyPlan& plan,
-                             std::optional<Glimpse> glimpse = std::nullopt);
+                             std::optional<RecentState> recent = std::nullopt);
 
 // Copies what `plan` asks for, around the snapshot's stack pointer.
 void copy_memory(const ThreadFiles& thread, const CopyPlan& plan, Snapshot& snapshot);

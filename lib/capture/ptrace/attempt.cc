@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "capture/proc/sleeper.h"
-#include "capture/ptrace/sentry.h"
+#include "capture/ptrace/standing_tracer.h"
 #include "capture/safety/kernel_stack.h"
 #include "capture/stopped_call.h"
 
@@ -36,7 +36,7 @@ Repair repair_after(const Stop& stop, const user_regs_struct& stopped) {
 // was.
 std::optional<Schedstat> await_return_to_stop(const ThreadFiles& thread,
                                               const Registers& registers) {
-  const Instant deadline = Clock::now() + Attempt::kLongestErrand;
+  const Instant deadline = Clock::now() + Attempt::kLongestRead;
   for (Nanos nap = Attempt::kNap; Clock::now() < deadline; nap *= 2) {
     std::this_thread::sleep_for(nap);
     const auto before = thread.schedstat();
@@ -82,7 +82,7 @@ bool Attempt::make() {
 bool Attempt::read_if_asleep() {
   const auto sleeper = std::make_shared<Result<Sleeper>>(Errno{0});
   const auto read = [stop = stop_, sleeper] { *sleeper = read_sleeper(stop->thread, stop->plan); };
-  if (!reader_.run(read, kLongestErrand)) {
+  if (!reader_.run(read, kLongestRead)) {
     stop_->thread.process().avoid_paging();
   } else if (*sleeper) {
     answer_.snapshot = std::move((*sleeper)->snapshot);
@@ -196,8 +196,8 @@ Precautions Attempt::precautions(const ProcStat& stat) const {
 
 bool Attempt::stop_thread(const ProcStat& stat) {
   if (stop_->children && children_near(stop_->thread) != *stop_->children) return true;
-  if (stop_->sentry != nullptr) {
-    StandingTracee standing(*stop_->sentry, stop_->thread.tid(), precautions(stat));
+  if (stop_->standing_tracer != nullptr) {
+    StandingTracee standing(*stop_->standing_tracer, stop_->thread.tid(), precautions(stat));
     if (standing) return stop_and_copy(standing, stat);
   }
   Tracee tracee(precautions(stat));
@@ -254,7 +254,7 @@ bool Attempt::stop_and_copy(Attachment& tracee, const ProcStat& stat) {
   return detached;
 }
 
-// The last resort, for a stop that was misjudged. Under the sentry there is no `tracee`.
+// The last resort, for a stop that was misjudged. Under the standing tracer there is no `tracee`.
 void Attempt::finish_call(Tracee* tracee, const user_regs_struct& stopped) {
   if (syscall_of(stopped) < 0 || stop_->situation.policy == StopPolicy::always) return;
   const ThreadFiles& thread = stop_->thread;

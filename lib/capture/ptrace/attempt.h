@@ -17,8 +17,8 @@ class Attempt {
  public:
   // Long enough for the target to be back in its own code.
   static constexpr Nanos kNap = std::chrono::microseconds(60);
-  // For errands during which nothing is held.
-  static constexpr Nanos kLongestErrand = std::chrono::milliseconds(100);
+  // For jobs during which nothing is held.
+  static constexpr Nanos kLongestRead = std::chrono::milliseconds(100);
 
   Attempt(std::shared_ptr<Stop> stop, StationReader& reader, StationBoard& board)
       : stop_(std::move(stop)), answer_(stop_->answer), reader_(reader), board_(board) {}

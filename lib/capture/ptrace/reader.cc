@@ -13,19 +13,19 @@ void StationReader::serve() {
   started_.post();
   for (;;) {
     wake_.wait();
-    const std::shared_ptr<Errand> errand = std::move(errand_);
-    errand->work();
+    const std::shared_ptr<Job> job = std::move(job_);
+    job->work();
     reading_ = false;
-    errand->done.post();
+    job->done.post();
   }
 }
 
 bool StationReader::run(std::function<void()> work, Nanos patience) {
-  const auto errand = errand_ = std::make_shared<Errand>();
-  errand->work = std::move(work);
+  const auto job = job_ = std::make_shared<Job>();
+  job->work = std::move(work);
   reading_ = true;
   wake_.post();
-  return errand->done.wait_until(Clock::now() + patience);
+  return job->done.wait_until(Clock::now() + patience);
 }
 
 bool StationReader::move_to(int cpu, Nanos patience) {

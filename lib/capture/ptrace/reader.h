@@ -24,14 +24,14 @@ class StationReader {
   void check() { thread_.check(); }
 
  private:
-  struct Errand {
+  struct Job {
     std::function<void()> work;
     Semaphore done;
   };
 
   void serve();
 
-  std::shared_ptr<Errand> errand_;
+  std::shared_ptr<Job> job_;
   Semaphore wake_;
   std::atomic<bool> reading_ = true;  // until the thread has started
   std::atomic<int> cpu_ = -1;

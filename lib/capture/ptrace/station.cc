@@ -22,13 +22,13 @@ void Station::begin(std::shared_ptr<Stop> stop) {
 // Returns whether it was the timer that found the work.
 bool Station::await_work() {
   // A thread that is let go often moves to an idle CPU, and comes back after its next stop.
-  constexpr int kMostIdleBeats = 6;
-  for (int beats = 0;; ++beats) {
-    const Instant beat = board_.next_beat;
+  constexpr int kMostIdleTicks = 6;
+  for (int idle_ticks = 0;; ++idle_ticks) {
+    const Instant due = board_.next_stop_time;
     bool by_timer = false;
-    if (beats < kMostIdleBeats && beat > Clock::now()) {
-      armed_for_ = beat;
-      by_timer = !wake_holder_.wait_until(beat);
+    if (idle_ticks < kMostIdleTicks && due > Clock::now()) {
+      armed_for_ = due;
+      by_timer = !wake_holder_.wait_until(due);
       armed_for_ = Instant::min();
     } else {
       wake_holder_.wait();
@@ -45,7 +45,7 @@ void Station::hold() {
     const std::shared_ptr<Stop> stop = std::move(stop_);
     const bool moving = std::exchange(cpu, stop->cpu) != stop->cpu;
     if (moving) run_on(cpu);
-    if (reader_.move_to(cpu, Attempt::kLongestErrand)) {
+    if (reader_.move_to(cpu, Attempt::kLongestRead)) {
       if (moving || !by_timer || Clock::now() < stop->at) {
         std::this_thread::sleep_until(std::max(stop->at, Clock::now() + Attempt::kNap));
       }

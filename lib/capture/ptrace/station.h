@@ -11,7 +11,7 @@ namespace hotstack {
 
 // What the stations of a process have in common.
 struct StationBoard {
-  std::atomic<Instant> next_beat{};
+  std::atomic<Instant> next_stop_time{};
   std::atomic<Instant> closes = Instant::max();  // a call that is being resumed is given up then
   std::atomic<int> calls_resuming = 0;
   std::atomic<uint64_t> calls_cut = 0;  // by a stop, and not repaired
@@ -22,7 +22,8 @@ struct StationBoard {
 //
 // The holder must be woken by a timer of that CPU. A wake-up from another one marks the target for
 // preemption some microseconds before the interrupt arrives, and the target then gives way at its
-// next system call. So a station in use sets its timer for `next_beat`, and finds its work waiting.
+// next system call. So a station in use sets its timer for `next_stop_time`, and finds its work
+// waiting.
 class Station {
  public:
   explicit Station(StationBoard& board) : board_(board) {}

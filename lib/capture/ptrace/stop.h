@@ -13,7 +13,7 @@
 
 namespace hotstack {
 
-class Sentry;
+class StandingTracer;
 
 // What a station has made of a Stop.
 struct StopAnswer {
@@ -40,9 +40,9 @@ struct Stop {
   // Where the thread last ran, or -1 for anywhere. From another CPU, the thread would reach its
   // next system call before the interrupt reached it, and user code would hardly be seen.
   int cpu = -1;
-  Instant at{};                         // not before
-  Sentry* sentry = nullptr;             // if there is one, it alone can stop the thread
-  std::optional<uint64_t> preemptions;  // so far, of a thread that is asleep at the request
+  Instant at{};                               // not before
+  StandingTracer* standing_tracer = nullptr;  // if there is one, it alone can stop the thread
+  std::optional<uint64_t> preemptions;        // so far, of a thread that is asleep at the request
   // A signal has stopped the thread, and the two registers that /proc shows were not enough.
   bool for_registers = false;
   // If set, there is no stop unless `children_near` still says this.

@@ -9,7 +9,7 @@ namespace hotstack {
 bool Stopper::begin(const std::shared_ptr<Stop>& stop) {
   const std::lock_guard lock(mutex_);
   if (closed_) return false;
-  stop->sentry = sentry_;
+  stop->standing_tracer = standing_tracer_;
   // Moving a station to another CPU costs more than a stop.
   const auto there = [&](const Station* s) { return s->idle() && s->cpu() == stop->cpu; };
   auto free = std::ranges::find_if(

@@ -14,17 +14,17 @@ namespace hotstack {
 // slow to stop delays no other.
 class Stopper {
  public:
-  explicit Stopper(Sentry* sentry = nullptr) : sentry_(sentry) {}
+  explicit Stopper(StandingTracer* standing_tracer = nullptr) : standing_tracer_(standing_tracer) {}
 
   // Null without a standing attachment.
-  Sentry* sentry() const { return sentry_; }
+  StandingTracer* standing_tracer() const { return standing_tracer_; }
   // False if no station is free. Only one thread may call this.
   bool begin(const std::shared_ptr<Stop>& stop);
   // No more stations are made than this.
   void limit(size_t stations) { most_stations_ = std::min(most_stations_, stations); }
   bool can_stop() const { return most_stations_ > 0; }
   // When the next stops will be wanted.
-  void expect(Instant time) { board_.next_beat = time; }
+  void expect(Instant time) { board_.next_stop_time = time; }
   // Refuses all further stops. If a thread is making the rest of a call for us, this waits a moment
   // for that, and then until the thread has its own registers back.
   void close();
@@ -36,7 +36,7 @@ class Stopper {
   void check();
 
  private:
-  Sentry* const sentry_;
+  StandingTracer* const standing_tracer_;
   StationBoard board_;
   size_t most_stations_ = 96 + 2 * usable_cpus();
   mutable std::mutex mutex_;

@@ -40,7 +40,7 @@ Profile read_other_text(Input& input) {
   }
   // A ticket may hold the text of several tools.
   std::optional<Profile> profile;
-  for (const auto& [kind, reader] : {std::pair{"a debugger's backtraces", read_backtraces},
+  for (const auto& [kind, reader] : {std::pair{"a debugger's backtraces", &read_backtraces},
                                      {"perf script", read_perf_script},
                                      {"Java's thread dumps", read_java_dumps},
                                      {"py-spy dump", read_py_spy_dumps},

@@ -72,7 +72,7 @@ void ProfileBuilder::add(const Ending& ending) {
 }
 
 void ProfileBuilder::add(const message::FactsSeen& seen) {
-  // A look that was stuck can end after its process has been dropped.
+  // A reading that was stuck can end after its process has been dropped.
   if (!processes_.contains(seen.process)) return;
   raw_.processes[processes_.at(seen.process)].facts.update(seen.facts);
 }
@@ -125,8 +125,8 @@ void ProfileBuilder::add(const message::PlaceNamed& named) {
 StackId ProfileBuilder::stack_of(const message::Sample& sample) {
   StackTable::NodeId node = StackTable::NodeId::none;
   for (size_t i = sample.stack.size(); i-- > 0;) {
-    const message::Visit& visit = sample.stack[i];
-    const auto place = FrameId((first_place_ + visit.place) * 2 + (visit.guessed ? 1 : 0));
+    const message::StackEntry& entry = sample.stack[i];
+    const auto place = FrameId((first_place_ + entry.place) * 2 + (entry.guessed ? 1 : 0));
     node = raw_.stacks.intern(StackTable::Node{place, node});
   }
   return raw_.stacks.intern(StackTable::Stack{node, sample.end});
@@ -227,13 +227,13 @@ std::vector<StackId> ProfileBuilder::name_stacks(Profile& named) const {
     return raw == NodeId::none ? raw : nodes[index_of(raw)];
   };
   for (const StackTable::Node& raw : raw_.stacks.nodes()) {
-    const size_t visit = index_of(raw.frame);
-    std::vector<FrameId>& frames = frames_of.at(visit);
-    const Place& place = places_[visit / 2];
+    const size_t entry = index_of(raw.frame);
+    std::vector<FrameId>& frames = frames_of.at(entry);
+    const Place& place = places_[entry / 2];
     for (size_t i = place.frames.size() - frames.size(); i-- > 0;) {
       Frame frame = place.frames[i];
       frame.module = place.module;
-      frame.guessed = visit % 2 != 0;
+      frame.guessed = entry % 2 != 0;
       frames.push_back(named.frames.intern(frame));
     }
     NodeId node = node_for(raw.caller);

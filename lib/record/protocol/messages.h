@@ -30,7 +30,7 @@ struct ProcessSeen {
   Process process;
 };
 
-// What one look at a process found.
+// What one reading of a process found.
 struct FactsSeen {
   uint32_t process = 0;
   ProcessFacts facts;
@@ -100,14 +100,14 @@ namespace hotstack {
 // What the front asks of the worker.
 struct Request {
   enum class Kind : uint32_t {
-    look,        // at every thread now; answered when the facts and names have come too
+    refresh,     // sample every thread now; answered when the facts and names have come too
     release,     // the signals that were caught, up to `caught` of them since the start
     stand_down,  // stop sampling and detach; answered when that is done
     park,        // the same, and leave the job stopped
     resume,      // but for the process `apart`, which a debugger is to have
   };
 
-  Kind kind = Kind::look;
+  Kind kind = Kind::refresh;
   uint32_t number = 0;
   uint32_t caught = 0;
   pid_t apart = 0;

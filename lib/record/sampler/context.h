@@ -16,7 +16,7 @@ namespace hotstack {
 struct Tick {
   uint64_t number = 0;
   Instant stop_at{};       // when its stops are made
-  bool under_way = false;  // its threads are still being visited
+  bool under_way = false;  // its threads are still being sampled
   bool thorough = false;   // it passes over no thread, however quiet
 };
 

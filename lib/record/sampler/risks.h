@@ -51,8 +51,8 @@ class ThreadRisks {
   ThreadRisks(const ThreadRisks&) = delete;
   ~ThreadRisks() { process_.set_sheltered(files_.tid(), false); }
 
-  // Fills in the rest of a situation whose means are known. Under the sentry, the thread is
-  // `attached` anyway.
+  // Fills in the rest of a situation whose means are known. Under the standing tracer, the thread
+  // is `attached` anyway.
   void assess(Situation& situation, const ProcStat& stat, bool attached, Instant now);
   // As of that assessment.
   const std::string& children() const { return children_; }

@@ -11,11 +11,11 @@
 namespace hotstack {
 namespace {
 
-// Up to this many quiet threads, a look at each is as cheap as finding out whether it is needed.
+// Up to this many quiet threads, a check at each is as cheap as finding out whether it is needed.
 constexpr size_t kFewThreads = 16;
 // A quiet thread that wakes is seen after this time and two ticks at most.
 constexpr Nanos kLongestUnseen = std::chrono::milliseconds(60);
-constexpr int kMostRevisits = 32;
+constexpr int kMostExtraTicks = 32;
 
 // When work that began at `began` may be repeated: so that it takes a small share of the time,
 // and a larger one if it must, to come round within kLongestUnseen.
@@ -58,7 +58,7 @@ bool SampledProcess::start() {
   return !ended_;
 }
 
-void SampledProcess::visit() {
+void SampledProcess::on_tick() {
   if (ended_ || (!started_ && !start())) return;
   check_now_and_then();
   check_stalls();
@@ -68,14 +68,14 @@ void SampledProcess::visit() {
   // A tick can take seconds on a crowded machine, and the answers must not wait for its end.
   Instant next_harvest = Clock::now() + kLongestUnseen * 2;
   for (SampledThread* thread : active_) {
-    visit(*thread);
+    on_tick(*thread);
     if (!thread->pending() || Clock::now() < next_harvest) continue;
-    for (SampledThread* earlier : active_) earlier->pursue();
+    for (SampledThread* earlier : active_) earlier->poll_pending();
     next_harvest = Clock::now() + kLongestUnseen * 2;
   }
   if (scanning_) {
     const Instant began = Clock::now();
-    for (const auto& [tid, thread] : threads_) visit(*thread);
+    for (const auto& [tid, thread] : threads_) on_tick(*thread);
     next_scan_ = std::min(next_turn(began, 25), Clock::now() + kLongestUnseen * 4);
     known_quiet_ = began;
   }
@@ -86,9 +86,9 @@ void SampledProcess::visit() {
   }
 }
 
-void SampledProcess::visit(SampledThread& thread) {
+void SampledProcess::on_tick(SampledThread& thread) {
   // Only a thread that has run can have forked.
-  if (thread.visit() && shared_.all.options.children) note_children_of(thread);
+  if (thread.on_tick() && shared_.all.options.children) note_children_of(thread);
 }
 
 void SampledProcess::note_all_children() {
@@ -258,26 +258,26 @@ void SampledProcess::report_changes() {
 }
 
 // A dump has no next tick to find a new process, or the thread that an exec has left.
-bool SampledProcess::needs_revisit() const {
-  return shared_.all.options.dump && revisits_ < kMostRevisits &&
+bool SampledProcess::needs_another_tick() const {
+  return shared_.all.options.dump && extra_ticks_ < kMostExtraTicks &&
          std::ranges::all_of(threads_, [](const auto& entry) { return entry.second->ended(); });
 }
 
-void SampledProcess::pursue() {
-  for (SampledThread* thread : active_) thread->pursue();
+void SampledProcess::poll_pending() {
+  for (SampledThread* thread : active_) thread->poll_pending();
   if (ended_) return;
-  if (needs_revisit()) {
-    ++revisits_;
+  if (needs_another_tick()) {
+    ++extra_ticks_;
     sort_threads();
     list_again_ = true;
-    visit();
+    on_tick();
   }
   if (started_ && !ended_) report_changes();
 }
 
 Urgency SampledProcess::urgency() const {
   if (ended_) return Urgency::none;
-  Urgency most = needs_revisit() ? Urgency::soon : Urgency::none;
+  Urgency most = needs_another_tick() ? Urgency::soon : Urgency::none;
   for (const SampledThread* thread : active_) most = std::max(most, thread->urgency());
   return most;
 }

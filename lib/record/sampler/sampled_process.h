@@ -20,9 +20,9 @@ class SampledProcess {
   SampledProcess(const SamplerContext& all, Target target);
 
   // Once for each tick. After a stuck read it is called again, and goes on where it was.
-  void visit();
+  void on_tick();
   // Gets on with the samples that are pending.
-  void pursue();
+  void poll_pending();
   Urgency urgency() const;
   // As of their latest samples.
   size_t running_threads() const;
@@ -35,15 +35,15 @@ class SampledProcess {
   bool exited() const { return described_.exited; }
   // Also under threads that have not run, which inherit the children of those that end.
   void note_all_children();
-  // The children that visits have come upon since the last call, some more than once.
+  // The children that ticks have come upon since the last call, some more than once.
   std::vector<pid_t> take_children() { return std::exchange(children_, {}); }
 
  private:
   bool start();
-  bool needs_revisit() const;
+  bool needs_another_tick() const;
   void list_threads();
   bool quiet_threads_may_have_run();
-  void visit(SampledThread& thread);
+  void on_tick(SampledThread& thread);
   void note_children_of(const SampledThread& thread);
   void sort_threads();
   void check_now_and_then();
@@ -66,7 +66,7 @@ class SampledProcess {
   std::map<pid_t, std::unique_ptr<SampledThread>> threads_;
   std::vector<SampledThread*> active_;  // all but the quiet ones
   size_t listed_ = 0;
-  int revisits_ = 0;
+  int extra_ticks_ = 0;
   int stalls_passed_ = 0;
   bool list_again_ = true;
   Instant next_listing_{};

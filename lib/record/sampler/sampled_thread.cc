@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "arch/kernel_interface.h"
-#include "capture/ptrace/sentry.h"
+#include "capture/ptrace/standing_tracer.h"
 #include "os/tasks/scheduling.h"
 #include "os/verbose.h"
 #include "record/sampler/advice.h"
@@ -27,9 +27,9 @@ bool needs_station(Method method) {
 
 }  // namespace
 
-bool SampledThread::visit() {
+bool SampledThread::on_tick() {
   const uint64_t tick = process_.all.tick.number;
-  if (ended() || std::exchange(visited_, tick) == tick) return false;
+  if (ended() || std::exchange(latest_tick_, tick) == tick) return false;
   if (!pending()) {
     const Instant now = Clock::now();
     const auto schedstat = files_.schedstat();
@@ -37,19 +37,22 @@ bool SampledThread::visit() {
       end();
       return true;
     }
-    if (Sentry* sentry = process_.all.stopper.sentry(); sentry != nullptr) {
-      if (std::exchange(sentry_epoch_, sentry->epoch()) != sentry->epoch()) sentry->attach(tid());
+    if (StandingTracer* standing_tracer = process_.all.stopper.standing_tracer();
+        standing_tracer != nullptr) {
+      if (std::exchange(standing_tracer_epoch_, standing_tracer->epoch()) !=
+          standing_tracer->epoch())
+        standing_tracer->attach(tid());
     }
-    // It may have run between the last visit and the sample that came after it.
-    if (sleeps_on(schedstat, now)) return !std::exchange(std::get<Asleep>(state_).visited, true);
+    // It may have run between the last tick and the sample that came after it.
+    if (sleeps_on(schedstat, now)) return !std::exchange(std::get<Asleep>(state_).ticked, true);
     if (schedstat) load_.note(*schedstat, now);
     if (identity_.announced()) files_.keep_open();
     // A thread that is found asleep at the start counts as having slept for long.
     if (identity_.announced() || tick > 0 || !process_.all.options.command.empty()) last_ran_ = now;
     state_ = Pending{tick, now, schedstat ? std::optional(*schedstat) : std::nullopt};
   }
-  pursue();
-  if (auto* asleep = std::get_if<Asleep>(&state_)) asleep->visited = true;
+  poll_pending();
+  if (auto* asleep = std::get_if<Asleep>(&state_)) asleep->ticked = true;
   return true;
 }
 
@@ -93,12 +96,12 @@ void SampledThread::refresh_name() {
   }
 }
 
-void SampledThread::pursue() {
+void SampledThread::poll_pending() {
   while (pending() && step(std::get<Pending>(state_))) {
   }
 }
 
-Result<ProcStat> SampledThread::look() {
+Result<ProcStat> SampledThread::read_stat() {
   auto stat = files_.stat();
   if (stat && !stat->dead()) {
     load_.note(*stat);
@@ -120,15 +123,15 @@ bool SampledThread::step(Pending& pending) {
     if (awaited || stop->for_registers) return take_answer(pending, *stop);
   }
   if (station_.awaited()) {
-    // Our own attach makes a stopped thread runnable for a moment, so a look at it would mislead.
+    // Our own attach makes a stopped thread runnable for a moment, so a check at it would mislead.
     if (station_.under_way()->for_registers) {
       if (Clock::now() - pending.since >= kLongestPending) give_up();
       return false;
     }
-    if (!station_.is_due_for_look(Clock::now())) return false;
+    if (!station_.is_due_for_check(Clock::now())) return false;
   }
 
-  const Result<ProcStat> stat = look();
+  const Result<ProcStat> stat = read_stat();
   if (stat ? stat->dead() : stat.error().gone()) {
     end();
     return false;
@@ -145,14 +148,14 @@ bool SampledThread::step(Pending& pending) {
     }
     return sample_running(pending, *stat);
   }
-  // For a busy thread, the station alone decides: two looks would each bias the result.
+  // For a busy thread, the station alone decides: two checks would each bias the result.
   if (stat && load_.busy() && station_.under_way() == nullptr) {
     const Situation situation = assess(*stat);
     if (needs_station(choose_method(situation))) return order_stop(pending, *stat, situation);
   }
-  std::optional<Glimpse> glimpse;
-  if (just_read && stat) glimpse = {*just_read, stat->state};
-  if (const std::optional<bool> again = sample_sleeper(pending, stat, glimpse)) return *again;
+  std::optional<RecentState> recent;
+  if (just_read && stat) recent = {*just_read, stat->state};
+  if (const std::optional<bool> again = sample_sleeper(pending, stat, recent)) return *again;
   if (stat) return sample_running(pending, *stat);
   report({.end = StackEnd::blocked});
   return false;
@@ -160,9 +163,9 @@ bool SampledThread::step(Pending& pending) {
 
 // Nothing if the thread has to be treated as a running one.
 std::optional<bool> SampledThread::sample_sleeper(Pending& pending, const Result<ProcStat>& stat,
-                                                  std::optional<Glimpse> glimpse) {
+                                                  std::optional<RecentState> recent) {
   prepare_plan();
-  const auto sleeper = read_sleeper(files_, plan_, glimpse);
+  const auto sleeper = read_sleeper(files_, plan_, recent);
   if (sleeper) {
     tell_of(Method::proc, {});
     // The state may be that of our own stop, which is about to be answered.
@@ -192,7 +195,7 @@ Situation SampledThread::assess(const ProcStat& stat) {
       .mostly_in_kernel = load_.mostly_in_kernel() && process_.walked.runtimes.empty(),
       .stop_would_mislead = !perf_.gives_poor_stacks() && !can_run_on(stat.cpu)};
   if (perf_.misses_kernel_time()) risks_.saw_in_kernel(now);
-  risks_.assess(situation, stat, process_.all.stopper.sentry() != nullptr, now);
+  risks_.assess(situation, stat, process_.all.stopper.standing_tracer() != nullptr, now);
   return situation;
 }
 
@@ -254,7 +257,7 @@ bool SampledThread::take_answer(Pending& pending, Stop& stop) {
   const Errno error = answer.snapshot.error();
   if (error.code == ENODATA) perf_.open_context_switches();
   if (error.refused() && answer.method != Method::proc && station_.meet_refusal()) return true;
-  // If the thread has ended, or taken another id in an exec, the next look tells.
+  // If the thread has ended, or taken another id in an exec, the next check tells.
   if (++pending.attempts < kMostStops) return true;
   return fall_back_on_timer(pending, StackEnd::not_stopped);
 }
@@ -308,11 +311,11 @@ void SampledThread::tell_of(Method method, const Situation& situation) {
 
 // If the standing attachment keeps it still.
 std::optional<Snapshot> SampledThread::read_if_halted() {
-  const Sentry* sentry = process_.all.stopper.sentry();
-  const auto halt = sentry != nullptr ? sentry->halt_of(tid()) : std::nullopt;
+  const StandingTracer* standing_tracer = process_.all.stopper.standing_tracer();
+  const auto halt = standing_tracer != nullptr ? standing_tracer->halt_of(tid()) : std::nullopt;
   if (!halt) return std::nullopt;
   prepare_plan();
-  std::optional<Snapshot> snapshot = sentry->snapshot_if_halted(files_, plan_);
+  std::optional<Snapshot> snapshot = standing_tracer->snapshot_if_halted(files_, plan_);
   if (!snapshot || !halt->astray) return snapshot;
   // After a call through a bad pointer, the caller is all that there is to show.
   AddressSpace& space = process_.walked.space;
@@ -338,11 +341,11 @@ bool SampledThread::needs_all_registers(const Snapshot& snapshot,
   if (snapshot.source != Snapshot::Source::asleep || snapshot.state != ThreadState::stopped ||
       !snapshot.has_registers() || !snapshot.call.syscall.empty() || station_.under_way() ||
       process_.frozen || all.options.stops == StopPolicy::never || !all.stopper.can_stop() ||
-      all.stopper.sentry() != nullptr) {
+      all.stopper.standing_tracer() != nullptr) {
     return false;
   }
   return (!is_complete(sample.end) && sample.end != StackEnd::max_depth) ||
-         std::ranges::any_of(sample.stack, &message::Visit::guessed);
+         std::ranges::any_of(sample.stack, &message::StackEntry::guessed);
 }
 
 bool SampledThread::conclude(Pending& pending, const Snapshot& snapshot,
@@ -362,8 +365,9 @@ bool SampledThread::conclude(Pending& pending, const Snapshot& snapshot,
   if (asleep) load_.note(*asleep, Clock::now());
   // What blocked the read may pass while the thread sleeps on.
   if (!snapshot.has_registers() && snapshot.lack == StackEnd::blocked) asleep.reset();
-  // The sentry may be about to hold the thread, and will then have all its registers.
-  if (snapshot.state == ThreadState::traced && process_.all.stopper.sentry()) asleep.reset();
+  // The standing tracer may be about to hold the thread, and will then have all its registers.
+  if (snapshot.state == ThreadState::traced && process_.all.stopper.standing_tracer())
+    asleep.reset();
   process_.watch->saw_memory(tid(), identity_.inner_tid(), snapshot.taken, [&](AddressRange range) {
     return snapshot.memory.bytes_at(range.start, range.size());
   });

@@ -24,13 +24,13 @@ class SampledThread {
       : process_(process), files_(process.walked.access, tid) {}
 
   // Once for each tick, or less often while the thread is quiet. True if it may have run since
-  // the last visit.
-  bool visit();
+  // the last tick.
+  bool on_tick();
   // Gets on with the sample that is pending.
-  void pursue();
+  void poll_pending();
   // Records the pending sample with what there is: as a rule, without a stack.
   void give_up();
-  // The next visit takes a sample even if the thread has not run.
+  // The next tick takes a sample even if the thread has not run.
   void forget();
   // Another thread can rename one that never runs.
   void refresh_name();
@@ -41,12 +41,12 @@ class SampledThread {
   bool pending() const { return std::holds_alternative<Pending>(state_); }
   bool ended() const { return std::holds_alternative<Ended>(state_); }
   bool was_running() const { return was_running_; }
-  // It has slept for long, and is not worth a look at every tick.
+  // It has slept for long, and is not worth a check at every tick.
   bool quiet() const;
   Urgency urgency() const;
   // Whether some access to it was refused.
   bool refused() const { return memory_refused_ || station_.refused(); }
-  // As of the latest look, and as of now.
+  // As of the latest check, and as of now.
   Nanos cpu_time() const { return load_.cpu_time(); }
   Nanos read_cpu_time();
 
@@ -56,7 +56,7 @@ class SampledThread {
   // The latest sample holds for as long as `schedstat` stays the same.
   struct Asleep {
     Schedstat schedstat;
-    bool visited = false;  // since that sample
+    bool ticked = false;  // since that sample
     bool quiet = false;
   };
   struct Pending {
@@ -76,7 +76,7 @@ class SampledThread {
   // Each of these returns whether to go on at once, and may end the Pending state.
   bool step(Pending& pending);
   std::optional<bool> sample_sleeper(Pending& pending, const Result<ProcStat>& stat,
-                                     std::optional<Glimpse> glimpse);
+                                     std::optional<RecentState> recent);
   bool sample_running(Pending& pending, const ProcStat& stat);
   bool order_stop(Pending& pending, const ProcStat& stat, const Situation& situation);
   bool await_late_stop(Pending& pending);
@@ -86,7 +86,7 @@ class SampledThread {
   bool count_only(const Situation& situation, StackEnd end);
   bool conclude(Pending& pending, const Snapshot& snapshot, std::optional<Schedstat> asleep);
 
-  Result<ProcStat> look();
+  Result<ProcStat> read_stat();
   Situation assess(const ProcStat& stat);
   bool needs_all_registers(const Snapshot& snapshot, const message::Sample& sample) const;
   void prepare_plan();
@@ -107,10 +107,10 @@ class SampledThread {
   FaultSampling faults_{process_, files_.tid()};
 
   std::variant<Awake, Asleep, Pending, Ended> state_;
-  std::optional<uint64_t> visited_;  // the latest tick
+  std::optional<uint64_t> latest_tick_;  // the latest tick
   Instant last_ran_;
   uint64_t samples_ = 0;
-  uint32_t sentry_epoch_ = 0;
+  uint32_t standing_tracer_epoch_ = 0;
   unsigned told_methods_ = 0;
   bool was_running_ = false;  // at the latest sample
   bool memory_refused_ = false;

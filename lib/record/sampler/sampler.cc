@@ -6,18 +6,18 @@
 #include <algorithm>
 #include <thread>
 
-#include "capture/ptrace/sentry.h"
+#include "capture/ptrace/standing_tracer.h"
 #include "os/tasks/scheduling.h"
 
 namespace hotstack {
 namespace {
 
 // Stations wake nobody, since that would cost the target's CPU an interrupt. We look instead.
-constexpr Nanos kFirstLook = std::chrono::microseconds(250);
-constexpr Nanos kLatestLook = std::chrono::milliseconds(8);
+constexpr Nanos kFirstPoll = std::chrono::microseconds(250);
+constexpr Nanos kLongestPoll = std::chrono::milliseconds(8);
 // A tick's stops come this long after its start, which is the time for handing them out.
 constexpr Nanos kLead = std::chrono::microseconds(400);
-constexpr Nanos kLongestVigil = std::chrono::microseconds(300);
+constexpr Nanos kLongestBusyWait = std::chrono::microseconds(300);
 constexpr Nanos kLeisure = std::chrono::milliseconds(21);
 constexpr Nanos kExitCheck = std::chrono::milliseconds(100);
 // How long after the last tick its samples may take to come.
@@ -48,14 +48,14 @@ void Sampler::stop() {
   wake_.post();
 }
 
-void Sampler::look(uint32_t number) {
-  look_wanted_ = number;
+void Sampler::refresh(uint32_t number) {
+  refresh_wanted_ = number;
   wake_.post();
 }
 
 void Sampler::await_pending(Instant deadline) {
-  for (Nanos delay = kFirstLook; pursue() != Urgency::none && Clock::now() < deadline;
-       delay = std::min(delay * 2, kLatestLook)) {
+  for (Nanos delay = kFirstPoll; poll_pending() != Urgency::none && Clock::now() < deadline;
+       delay = std::min(delay * 2, kLongestPoll)) {
     std::this_thread::sleep_for(delay);
   }
 }
@@ -66,7 +66,7 @@ void Sampler::run() {
     // The list grows while we go through it, by the children that are found.
     for (; next_process_ < processes_.size(); ++next_process_) {
       if (processes_[next_process_]->pid() == left_alone_) continue;
-      processes_[next_process_]->visit();
+      processes_[next_process_]->on_tick();
       adopt_children_of(*processes_[next_process_]);
     }
     finish_tick();
@@ -92,11 +92,11 @@ bool Sampler::begin_tick() {
   if (most > 0 && next_tick_ >= most) return false;
   // There is always a first tick, however early the end comes.
   if (next_tick_ > 0 && !wait_until(ticker_.due())) return false;
-  while (paused_ && next_tick_ > 0 && look_wanted_ == looked_) {
+  while (paused_ && next_tick_ > 0 && refresh_wanted_ == refreshed_) {
     if (!wait_until(Clock::now() + kExitCheck)) return false;
   }
-  looking_ = look_wanted_;
-  tick_.thorough = looking_ != looked_;
+  refreshing_ = refresh_wanted_;
+  tick_.thorough = refreshing_ != refreshed_;
   if (tick_.thorough) ticker_.hasten(Clock::now());
   tick_.stop_at = next_stop_time();
   all_.outbox.send(ticker_.advance(next_tick_ > 0 ? Clock::now() : start_));
@@ -115,8 +115,8 @@ bool Sampler::begin_tick() {
   tick_.number = next_tick_++;
   tick_.under_way = true;
   next_process_ = 0;
-  if (const Sentry* sentry = all_.stopper.sentry()) {
-    for (const pid_t pid : sentry->held_processes()) adopt(pid, Claim::by_sentry);
+  if (const StandingTracer* standing_tracer = all_.stopper.standing_tracer()) {
+    for (const pid_t pid : standing_tracer->held_processes()) adopt(pid, Claim::by_standing_tracer);
   }
   report_cut_calls();
   if (tick_.thorough) next_search_ = next_sweep_ = {};
@@ -131,27 +131,27 @@ bool Sampler::begin_tick() {
 bool Sampler::wait_until(Instant time) {
   const auto all_ended = [&] { return std::ranges::all_of(processes_, &SampledProcess::ended); };
   Urgency pending = urgency();
-  for (Nanos delay = kFirstLook;; delay = std::min(delay * 2, kLatestLook)) {
+  for (Nanos delay = kFirstPoll;; delay = std::min(delay * 2, kLongestPoll)) {
     const Instant now = Clock::now();
     if (stopping_ || now >= end_ || all_ended()) return false;
-    if (now >= time || look_wanted_ != looked_) return true;
+    if (now >= time || refresh_wanted_ != refreshed_) return true;
     // As a rule the answers can wait for the next tick, which saves a wake-up.
-    const Instant look =
+    const Instant poll =
         pending == Urgency::none
             ? now + kExitCheck * (all_.options.unattended ? 5 : 1)
             : std::max(now, tick_.stop_at) + (pending == Urgency::soon ? delay : kLeisure);
-    wake_.wait_until(std::min({time, look, end_}));
+    wake_.wait_until(std::min({time, poll, end_}));
     if (pending != Urgency::none) {
-      pending = pursue();
-    } else if (look < time) {
+      pending = poll_pending();
+    } else if (poll < time) {
       for (const auto& process : processes_) process->check_for_exit();
     }
   }
 }
 
-Urgency Sampler::pursue() {
+Urgency Sampler::poll_pending() {
   for (size_t i = 0; i < processes_.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows
-    processes_[i]->pursue();
+    processes_[i]->poll_pending();
     adopt_children_of(*processes_[i]);
   }
   return urgency();
@@ -176,9 +176,9 @@ void Sampler::report_cut_calls() {
 void Sampler::keep_spare_cpu_taken() {
   if (cpus_ < 2 || all_.stopper.stops_under_way() != cpus_ - 1) return;
   std::this_thread::sleep_until(tick_.stop_at);
-  const Instant deadline = Clock::now() + kLongestVigil;
+  const Instant deadline = Clock::now() + kLongestBusyWait;
   while (!all_.stopper.settled() && Clock::now() < deadline) sched_yield();
-  pursue();
+  poll_pending();
 }
 
 void Sampler::finish_tick() {
@@ -193,7 +193,7 @@ void Sampler::finish_tick() {
   if (!tick_.thorough) return;
   await_pending(Clock::now() + kLastWait);
   for (const auto& process : processes_) process->give_up();
-  looked_ = looking_;
+  refreshed_ = refreshing_;
 }
 
 void Sampler::adopt(pid_t pid, Claim claim) {
@@ -217,7 +217,7 @@ void Sampler::adopt_children_of(SampledProcess& process) {
   for (const pid_t child : process.take_children()) adopt(child);
 }
 
-// Those that no visit finds: the orphans of our command, which come to us, and all of them on a
+// Those that no tick finds: the orphans of our command, which come to us, and all of them on a
 // kernel without `children` files.
 void Sampler::find_stray_children() {
   const Instant began = Clock::now();

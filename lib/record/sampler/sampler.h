@@ -34,22 +34,22 @@ class Sampler {
   void pause(bool paused) { paused_ = paused; }
   // That process is not visited until another, or 0, is named.
   void leave_alone(pid_t pid) { left_alone_ = pid; }
-  // Asks for a thorough tick now, even in a pause. `looked` is the number of the latest that is
+  // Asks for a thorough tick now, even in a pause. `refreshed` is the number of the latest that is
   // done.
-  void look(uint32_t number);
-  uint32_t looked() const { return looked_; }
+  void refresh(uint32_t number);
+  uint32_t refreshed() const { return refreshed_; }
 
  private:
   Instant next_stop_time() const;
   bool begin_tick();
   bool wait_until(Instant time);
-  Urgency pursue();
+  Urgency poll_pending();
   Urgency urgency() const;
   void finish_tick();
   void keep_spare_cpu_taken();
   void report_cut_calls();
   void await_pending(Instant deadline);
-  enum class Claim { by_parentage, by_sentry };
+  enum class Claim { by_parentage, by_standing_tracer };
   void adopt(pid_t pid, Claim claim = Claim::by_parentage);
   void adopt_children_of(SampledProcess& process);
   void find_stray_children();
@@ -76,9 +76,9 @@ class Sampler {
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> paused_ = false;
   std::atomic<pid_t> left_alone_ = 0;
-  std::atomic<uint32_t> look_wanted_ = 0;
-  uint32_t looking_ = 0;
-  std::atomic<uint32_t> looked_ = 0;
+  std::atomic<uint32_t> refresh_wanted_ = 0;
+  uint32_t refreshing_ = 0;
+  std::atomic<uint32_t> refreshed_ = 0;
   Semaphore wake_;
 };
 

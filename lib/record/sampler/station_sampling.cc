@@ -12,7 +12,7 @@
 namespace hotstack {
 namespace {
 
-constexpr Nanos kLookInterval = std::chrono::milliseconds(20);
+constexpr Nanos kCheckInterval = std::chrono::milliseconds(20);
 // A tracer may be there for a moment or for good, so each pause is twice the last.
 constexpr Nanos kShortestPause = std::chrono::milliseconds(10);
 constexpr Nanos kLongestPause = std::chrono::seconds(1);
@@ -37,7 +37,7 @@ bool StationSampling::provable(const ProcStat& stat) const {
 
 bool StationSampling::order(const std::shared_ptr<Stop>& stop) {
   if (!process_.all.stopper.begin(stop)) return false;
-  order_ = {stop, std::max(Clock::now(), stop->at) + kLookInterval};
+  order_ = {stop, std::max(Clock::now(), stop->at) + kCheckInterval};
   return true;
 }
 
@@ -46,9 +46,9 @@ void StationSampling::abandon() {
   refusals_ = 0;
 }
 
-bool StationSampling::is_due_for_look(Instant now) {
-  if (now < order_->next_look) return false;
-  order_->next_look = now + kLookInterval;
+bool StationSampling::is_due_for_check(Instant now) {
+  if (now < order_->next_check) return false;
+  order_->next_check = now + kCheckInterval;
   return true;
 }
 

@@ -26,7 +26,7 @@ class StationSampling {
   const Stop* under_way() const { return order_ ? order_->stop.get() : nullptr; }
   bool awaited() const { return order_ && order_->awaited; }
   // Whether it is time to see why the answer has not come.
-  bool is_due_for_look(Instant now);
+  bool is_due_for_check(Instant now);
   // Whether the thread has been interrupted, and uses CPU without stopping.
   bool loops_in_kernel(Nanos cpu_time);
   // Takes the stop if it is done, and accounts for its cost.
@@ -38,7 +38,7 @@ class StationSampling {
  private:
   struct Order {
     std::shared_ptr<Stop> stop;
-    Instant next_look;
+    Instant next_check;
     bool awaited = true;
     std::optional<Nanos> cpu_when_interrupted;
   };

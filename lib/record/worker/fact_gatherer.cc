@@ -9,10 +9,10 @@ namespace {
 
 constexpr Nanos kShortestRest = std::chrono::milliseconds(100);
 constexpr Nanos kLongestRest = std::chrono::seconds(5);
-constexpr Nanos kLastLookTime = std::chrono::milliseconds(600);
-// A dump has only the last look, and a process that it does not reach would lack its rank.
+constexpr Nanos kLastReadingTime = std::chrono::milliseconds(600);
+// A dump has only the last reading, and a process that it does not reach would lack its rank.
 constexpr Nanos kTimeForEach = std::chrono::milliseconds(10);
-// Between the two looks that show a wait for a mutex to last.
+// Between the two readings that show a wait for a mutex to last.
 constexpr Nanos kSettlingTime = std::chrono::milliseconds(20);
 
 }  // namespace
@@ -25,8 +25,8 @@ std::shared_ptr<ProcessWatch> FactGatherer::watch(uint32_t index,
   return watch;
 }
 
-void FactGatherer::look(uint32_t number) {
-  look_wanted_ = number;
+void FactGatherer::refresh(uint32_t number) {
+  refresh_wanted_ = number;
   wake_.post();
 }
 
@@ -42,7 +42,7 @@ void FactGatherer::hand_over(const std::shared_ptr<ProcessWatch>& watch) {
 
 void FactGatherer::finish() {
   const std::lock_guard lock(mutex_);
-  deadline_ = Clock::now() + kLastLookTime + kTimeForEach * (watched_.size() + all_handed_over_);
+  deadline_ = Clock::now() + kLastReadingTime + kTimeForEach * (watched_.size() + all_handed_over_);
   finishing_ = true;
   wake_.post();
 }
@@ -56,14 +56,14 @@ void FactGatherer::run() {
       const Watched next = std::move(round_.front());
       round_.pop_front();
       const auto watch = next.watch.lock();
-      const bool routine = last_rounds_ == 0 && !next.last && looking_ == looked_;
-      const auto kind = routine ? ProcessWatch::Look::routine : ProcessWatch::Look::whole;
-      auto facts = watch ? watch->look(kind) : std::nullopt;
+      const bool routine = last_rounds_ == 0 && !next.last && refreshing_ == refreshed_;
+      const auto kind = routine ? ProcessWatch::Depth::routine : ProcessWatch::Depth::whole;
+      auto facts = watch ? watch->read_facts(kind) : std::nullopt;
       if (!facts) continue;
       outbox_.send(message::FactsSeen{next.index, std::move(*facts)});
       if ((last_rounds_ == 1 || next.last) && last_rounds_ < 2 && watch->unsettled())
         unsettled_.push_back(next);
-      if (auto seen = watch->look_at_setup(setups_)) {
+      if (auto seen = watch->read_setup(setups_)) {
         outbox_.send(message::SetupSeen{next.index, seen->setup, std::move(seen->modules)});
       }
     }
@@ -71,7 +71,7 @@ void FactGatherer::run() {
     // A short job must still be seen.
     if (easy_ && Clock::now() - start_ > kShortestRest * 10)
       rest_ = std::min(rest_ * 5, kLongestRest * 2);
-    looked_ = looking_;
+    refreshed_ = refreshing_;
   }
   finished_ = true;
   done_();
@@ -86,7 +86,7 @@ void FactGatherer::begin_round() {
   }
   if (!finishing_) wake_.wait_until(Clock::now() + rest_);
   if (finishing_) last_rounds_ = 1;
-  looking_ = look_wanted_;
+  refreshing_ = refresh_wanted_;
   const std::lock_guard lock(mutex_);
   std::erase_if(watched_, [](const Watched& watched) { return watched.watch.expired(); });
   round_ = std::exchange(handed_over_, {});

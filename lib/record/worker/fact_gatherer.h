@@ -18,23 +18,23 @@ namespace hotstack {
 // process.
 class FactGatherer {
  public:
-  // `done` is called when the last look is over.
+  // `done` is called when the last reading is over.
   FactGatherer(Outbox& outbox, Instant start, std::function<void()> done)
       : outbox_(outbox), start_(start), done_(std::move(done)), thread_([this] { run(); }) {}
 
   // From any thread, once the front knows of process `index`. It is watched while the result lives.
   std::shared_ptr<ProcessWatch> watch(uint32_t index, std::shared_ptr<ProcessAccess> process);
   // From the sampler of a dump, when it is done with the process that it named last. That can have
-  // its last look while the others are sampled.
+  // its last reading while the others are sampled.
   void hand_over(const std::shared_ptr<ProcessWatch>& watch);
 
   // These are for one supervising thread.
   // Looks twice a second at most, and for a fifth of the CPU time.
   void go_easy() { easy_ = true; }
-  // Asks for a look now. `looked` is the number of the latest that is over.
-  void look(uint32_t number);
-  uint32_t looked() const { return looked_; }
-  // Asks for a last look.
+  // Asks for a reading now. `refreshed` is the number of the latest that is over.
+  void refresh(uint32_t number);
+  uint32_t refreshed() const { return refreshed_; }
+  // Asks for a last reading.
   void finish();
   // Whether that is over, or has taken too long to wait for.
   bool finished() const { return finished_ || Clock::now() > deadline_; }
@@ -45,7 +45,7 @@ class FactGatherer {
   struct Watched {
     uint32_t index = 0;
     std::weak_ptr<ProcessWatch> watch;
-    bool last = false;  // it gets no look after this one, unless it is unsettled
+    bool last = false;  // it gets no reading after this one, unless it is unsettled
   };
 
   void run();
@@ -61,8 +61,8 @@ class FactGatherer {
   std::atomic<bool> finishing_ = false;
   std::atomic<bool> finished_ = false;
   std::atomic<bool> easy_ = false;
-  std::atomic<uint32_t> look_wanted_ = 0;
-  std::atomic<uint32_t> looked_ = 0;
+  std::atomic<uint32_t> refresh_wanted_ = 0;
+  std::atomic<uint32_t> refreshed_ = 0;
   Instant deadline_ = Instant::max();
   Semaphore wake_;
 
@@ -70,7 +70,7 @@ class FactGatherer {
   std::deque<Watched> round_;
   std::deque<Watched> unsettled_;
   int last_rounds_ = 0;
-  uint32_t looking_ = 0;
+  uint32_t refreshing_ = 0;
   Nanos rest_ = std::chrono::milliseconds(30);
   SetupReader setups_;
   WatchedThread thread_;

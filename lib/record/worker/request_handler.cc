@@ -8,7 +8,7 @@
 namespace hotstack {
 namespace {
 
-std::string explain_no_sentry(const Sentry::Refused& refused) {
+std::string explain_no_standing_tracer(const StandingTracer::Refused& refused) {
   const std::string lead = fmt::format("the signals of process {} cannot be caught: ", refused.pid);
   if (const auto tracer = ProcDir::open(refused.tracer)) {
     const ProcStatus holder = tracer->status().value_or({});
@@ -30,15 +30,15 @@ bool RequestHandler::receive(const Fd& socket) {
 }
 
 void RequestHandler::take(const Request& request) {
-  Sentry* sentry = stopper_.sentry();
+  StandingTracer* standing_tracer = stopper_.standing_tracer();
   switch (request.kind) {
-    case Request::Kind::look:
+    case Request::Kind::refresh:
       facts_deadline_.reset();
-      sampler_.look(look_ = request.number);
+      sampler_.refresh(refresh_ = request.number);
       break;
     case Request::Kind::release:
       for (; released_ < request.caught && !caught_.empty(); ++released_) {
-        sentry->release(caught_.front());
+        standing_tracer->release(caught_.front());
         caught_.pop_front();
       }
       break;
@@ -47,33 +47,34 @@ void RequestHandler::take(const Request& request) {
       stood_down_ = true;
       stand_down_ = request.number;
       sampler_.pause(true);
-      if (sentry == nullptr) break;
-      request.kind == Request::Kind::park ? sentry->stand_down_and_park() : sentry->stand_down();
+      if (standing_tracer == nullptr) break;
+      request.kind == Request::Kind::park ? standing_tracer->stand_down_and_park()
+                                          : standing_tracer->stand_down();
       break;
     case Request::Kind::resume:
       stood_down_ = false;
       stand_down_ = 0;
       sampler_.leave_alone(request.apart);
-      if (sentry != nullptr) sentry->resume();
+      if (standing_tracer != nullptr) standing_tracer->resume();
       // That is where threads are attached again.
-      sampler_.look(request.number);
+      sampler_.refresh(request.number);
       break;
   }
 }
 
 bool RequestHandler::pass_on_events(pid_t command) {
   bool command_ended = false;
-  if (stopper_.sentry() == nullptr) return false;
-  for (const Sentry::Event& event : stopper_.sentry()->take_events()) {
+  if (stopper_.standing_tracer() == nullptr) return false;
+  for (const StandingTracer::Event& event : stopper_.standing_tracer()->take_events()) {
     if (const auto* caught = std::get_if<Caught>(&event)) {
       caught_.push_back(caught->pid);
       outbox_.send(*caught);
     } else if (const auto* ending = std::get_if<Ending>(&event)) {
       command_ended = command_ended || ending->pid == command;
       outbox_.send(*ending);
-    } else if (const auto& refused = std::get<Sentry::Refused>(event);
+    } else if (const auto& refused = std::get<StandingTracer::Refused>(event);
                std::exchange(last_refused_, refused.pid) != refused.pid) {
-      outbox_.send(message::Failure{explain_no_sentry(refused)});
+      outbox_.send(message::Failure{explain_no_standing_tracer(refused)});
     }
   }
   return command_ended;
@@ -81,18 +82,19 @@ bool RequestHandler::pass_on_events(pid_t command) {
 
 void RequestHandler::advance() {
   constexpr Nanos kLongestFacts = std::chrono::milliseconds(600);
-  Sentry* sentry = stopper_.sentry();
-  if (sentry != nullptr) sentry->check();
-  if (stand_down_ != 0 && (sentry == nullptr || !sentry->standing()) && stopper_.settled()) {
+  StandingTracer* standing_tracer = stopper_.standing_tracer();
+  if (standing_tracer != nullptr) standing_tracer->check();
+  if (stand_down_ != 0 && (standing_tracer == nullptr || !standing_tracer->standing()) &&
+      stopper_.settled()) {
     outbox_.send(message::Answered{std::exchange(stand_down_, 0)});
   }
-  if (look_ == 0 || sampler_.looked() < look_) return;
+  if (refresh_ == 0 || sampler_.refreshed() < refresh_) return;
   if (!facts_deadline_) {
     facts_deadline_ = Clock::now() + kLongestFacts;
-    facts_.look(look_);
+    facts_.refresh(refresh_);
   }
-  if (facts_.looked() >= look_ || Clock::now() > *facts_deadline_) {
-    namer_.ask(message::Answered{std::exchange(look_, 0)});
+  if (facts_.refreshed() >= refresh_ || Clock::now() > *facts_deadline_) {
+    namer_.ask(message::Answered{std::exchange(refresh_, 0)});
   }
 }
 

@@ -3,13 +3,13 @@
 #include <deque>
 #include <optional>
 
-#include "capture/ptrace/sentry.h"
+#include "capture/ptrace/standing_tracer.h"
 #include "record/sampler/sampler.h"
 
 namespace hotstack {
 
-// Carries out the front's requests, and tells it what the sentry sees. It belongs to the worker's
-// supervising thread, and never waits.
+// Carries out the front's requests, and tells it what the standing tracer sees. It belongs to the
+// worker's supervising thread, and never waits.
 class RequestHandler {
  public:
   RequestHandler(Outbox& outbox, Stopper& stopper, Sampler& sampler, FactGatherer& facts,
@@ -22,7 +22,7 @@ class RequestHandler {
   bool pass_on_events(pid_t command);
   void advance();
   // Whether `advance` should be called again soon.
-  bool busy() const { return look_ != 0 || stand_down_ != 0; }
+  bool busy() const { return refresh_ != 0 || stand_down_ != 0; }
   bool stood_down() const { return stood_down_; }
 
  private:
@@ -35,7 +35,7 @@ class RequestHandler {
   Namer& namer_;
 
   // The numbers of the requests that are under way, or 0.
-  uint32_t look_ = 0;
+  uint32_t refresh_ = 0;
   uint32_t stand_down_ = 0;
   std::optional<Instant> facts_deadline_;
   bool stood_down_ = false;

@@ -76,7 +76,7 @@ class Supervisor {
  public:
   Supervisor(Front front, Fd socket, std::vector<Target> targets, const RecordOptions& options,
              const Share& share, const Outset& outset, pid_t command, Outbox& outbox,
-             Sentry* sentry)
+             StandingTracer* standing_tracer)
       : front_(front.pid),
         follows_job_(front.controls_job),
         socket_(std::move(socket)),
@@ -86,7 +86,7 @@ class Supervisor {
         outbox_(outbox),
         share_(share),
         memory_(share, front_, unattended_, outbox),
-        stopper_(sentry),
+        stopper_(standing_tracer),
         namer_(outbox, options),
         facts_(outbox, start_, [this] { eventfd_write(wake_.get(), 1); }),
         sampler_(options, outset, std::move(targets), outbox, stopper_, namer_, facts_),
@@ -114,7 +114,7 @@ class Supervisor {
       const size_t unsent = outbox_.flush(socket_);
       if (getppid() != front_ || (finished_ && command_ == 0 && unsent == 0)) leave();
       // Ctrl-Z on the front halts the sampling too, though between two ticks.
-      sampler_.pause(unsent > kMostUnsent || desk_.stood_down() || front_stopped);
+      sampler_.pause(unsent > kMostUnsent || requests_.stood_down() || front_stopped);
       wait(unsent > 0);
     }
   }
@@ -139,19 +139,21 @@ class Supervisor {
   }
 
   void advance() {
-    // The sentry may be the one to reap the command, and has its event ready before it does.
+    // The standing tracer may be the one to reap the command, and has its event ready before it
+    // does.
     const auto ending = reap_children(command_);
-    const bool command_ended = desk_.pass_on_events(command_) || ending;
+    const bool command_ended = requests_.pass_on_events(command_) || ending;
     if (ending) outbox_.send(*ending);
     if (command_ended) {
       command_ = 0;
       end_sampling();
     }
-    desk_.advance();
+    requests_.advance();
     if (!naming_ && (sampled_ || Clock::now() - kSamplerGrace > end_)) {
       naming_ = true;
       stopper_.close();
-      if (Sentry* sentry = stopper_.sentry()) sentry->stand_down();
+      if (StandingTracer* standing_tracer = stopper_.standing_tracer())
+        standing_tracer->stand_down();
       if (!sampled_) {
         outbox_.send(message::Warning{"the last tick was cut short, to end on time"});
         outbox_.send(message::SamplingEnded{end_ - start_});
@@ -178,10 +180,10 @@ class Supervisor {
     const bool wary = sampler_thread_.in_call() || (Clock::now() > end_ && !naming_);
     int round = wary ? kWaryRoundMilliseconds : kRoundMilliseconds;
     if (Clock::now() - start_ < kEarly || memory_.pressed()) round = kEarlyRoundMilliseconds;
-    if (desk_.busy()) round = kBusyRoundMilliseconds;
+    if (requests_.busy()) round = kBusyRoundMilliseconds;
     poll(watched.data(), watched.size(), finished_ ? kRoundMilliseconds * 2 : round);
     if ((watched[0].revents & (POLLHUP | POLLERR)) != 0) leave();
-    if ((watched[0].revents & POLLIN) != 0 && !desk_.receive(socket_)) told_to_stop_ = true;
+    if ((watched[0].revents & POLLIN) != 0 && !requests_.receive(socket_)) told_to_stop_ = true;
     for (signalfd_siginfo signal{};
          watched[1].revents != 0 && read(signals_.get(), &signal, sizeof signal) > 0;) {
       if (signal.ssi_signo != SIGCHLD && !unattended_) told_to_stop_ = true;
@@ -197,7 +199,7 @@ class Supervisor {
     while (!stopper_.settled() && Clock::now() < deadline) {
       std::this_thread::sleep_for(std::chrono::microseconds(200));
     }
-    if (Sentry* sentry = stopper_.sentry()) sentry->unpark();
+    if (StandingTracer* standing_tracer = stopper_.standing_tracer()) standing_tracer->unpark();
     _exit(0);
   }
 
@@ -224,7 +226,7 @@ class Supervisor {
   Namer namer_;
   FactGatherer facts_;
   Sampler sampler_;
-  RequestHandler desk_{outbox_, stopper_, sampler_, facts_, namer_};
+  RequestHandler requests_{outbox_, stopper_, sampler_, facts_, namer_};
   WatchedThread sampler_thread_;
 };
 
@@ -242,16 +244,16 @@ void run_worker(Front front, Fd socket, std::vector<Target> targets, const Recor
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     filtered_calls();  // it forks, which is best done before there are threads
     pid_t command = 0;
-    Sentry* sentry = nullptr;
-    const auto post_sentry = [&](pid_t first) {
-      if (sentry != nullptr || !(options.catch_crashes || options.catch_term)) return;
-      sentry = new Sentry({options.catch_crashes, options.catch_term, front.pid});
-      if (first != 0) sentry->attach_and_wait(first);
+    StandingTracer* standing_tracer = nullptr;
+    const auto start_standing_tracer = [&](pid_t first) {
+      if (standing_tracer != nullptr || !(options.catch_crashes || options.catch_term)) return;
+      standing_tracer = new StandingTracer({options.catch_crashes, options.catch_term, front.pid});
+      if (first != 0) standing_tracer->attach_and_wait(first);
     };
     if (!options.command.empty()) {
       // Under Yama only an ancestor may trace, so the command and its orphans must be ours.
       prctl(PR_SET_CHILD_SUBREAPER, 1);
-      command = start_command(options, post_sentry);
+      command = start_command(options, start_standing_tracer);
       outbox.send(message::CommandStarted{command});
       outbox.flush(socket);
       if (auto dir = ProcDir::open(command)) targets.push_back({command, std::move(*dir)});
@@ -264,17 +266,17 @@ void run_worker(Front front, Fd socket, std::vector<Target> targets, const Recor
     volunteer_for_oom_kill();
     prctl(PR_SET_NAME, "hotstack-worker");
     {
-      const auto lock =
-          sentry != nullptr ? sentry->keep_from_files() : std::unique_lock<std::mutex>();
+      const auto lock = standing_tracer != nullptr ? standing_tracer->keep_from_files()
+                                                   : std::unique_lock<std::mutex>();
       close_inherited(socket, targets);
     }
     shape_worker(share, targets.size());
-    post_sentry(0);
+    start_standing_tracer(0);
     WatchedThread::contain_crashes();
     Fd kept = socket.duplicate().value_or({});
     // Never destroyed: its threads run until the process exits.
     (new Supervisor(front, std::move(kept), std::move(targets), options, share, outset, command,
-                    outbox, sentry))
+                    outbox, standing_tracer))
         ->run();
   } catch (const std::system_error& error) {
     // A stack that cannot be mapped gives the same error as a limit on processes.

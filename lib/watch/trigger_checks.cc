@@ -1,4 +1,4 @@
-#include "watch/patrol.h"
+#include "watch/trigger_checks.h"
 
 #include <fmt/format.h>
 
@@ -34,7 +34,8 @@ std::string find_short_folders(const WatchOptions& options) {
 
 }  // namespace
 
-Patrol::Patrol(const WatchOptions& options, const Recorder& recorder, CoolDown& cool_down)
+TriggerChecks::TriggerChecks(const WatchOptions& options, const Recorder& recorder,
+                             CoolDown& cool_down)
     : options_(options),
       recorder_(recorder),
       cool_down_(cool_down),
@@ -45,7 +46,7 @@ Patrol::Patrol(const WatchOptions& options, const Recorder& recorder, CoolDown& 
   }
 }
 
-std::vector<Firing> Patrol::go_round(pid_t job) {
+std::vector<Firing> TriggerChecks::go_round(pid_t job) {
   try {
     mind_space();
     for (Check& check : checks_) tend(check, job);
@@ -72,7 +73,7 @@ std::vector<Firing> Patrol::go_round(pid_t job) {
   return firings;
 }
 
-std::vector<Firing> Patrol::keep_news(const std::vector<Firing>& holding) {
+std::vector<Firing> TriggerChecks::keep_news(const std::vector<Firing>& holding) {
   std::vector<Firing> news;
   std::set<std::pair<std::string, pid_t>> reported;
   for (const Firing& firing : holding) {
@@ -89,12 +90,13 @@ std::vector<Firing> Patrol::keep_news(const std::vector<Firing>& holding) {
   return news;
 }
 
-void Patrol::tend(Check& check, pid_t job) {
+void TriggerChecks::tend(Check& check, pid_t job) {
   if (!check.running) {
     if (Clock::now() < check.due) return;
     check.due = Clock::now() + options_.check_interval;
-    check.running = Chore::run({"/bin/sh", "-c", check.command},
-                               {{"HOTSTACK_PID", std::to_string(job)}}, Chore::Output::collected);
+    check.running = BackgroundTask::run({"/bin/sh", "-c", check.command},
+                                        {{"HOTSTACK_PID", std::to_string(job)}},
+                                        BackgroundTask::Output::collected);
     return;
   }
   const Nanos limit = std::max(options_.check_interval, kShortestCheckLimit);
@@ -116,11 +118,11 @@ void Patrol::tend(Check& check, pid_t job) {
   check.running.reset();
 }
 
-void Patrol::mind_space() {
+void TriggerChecks::mind_space() {
   if (options_.min_free == 0) return;
   if (!space_check_ && Clock::now() >= space_due_) {
     space_due_ = Clock::now() + kSpaceInterval;
-    space_check_ = Chore::of([&] { return find_short_folders(options_); });
+    space_check_ = BackgroundTask::of([&] { return find_short_folders(options_); });
   }
   if (!space_check_ || !space_check_->ended()) return;
   const std::set<std::string> known = std::exchange(short_folders_, {});
@@ -133,17 +135,17 @@ void Patrol::mind_space() {
   space_check_.reset();
 }
 
-std::vector<Chore*> Patrol::chores() {
-  std::vector<Chore*> chores;
-  if (space_check_) chores.push_back(&*space_check_);
+std::vector<BackgroundTask*> TriggerChecks::tasks() {
+  std::vector<BackgroundTask*> tasks;
+  if (space_check_) tasks.push_back(&*space_check_);
   for (Check& check : checks_) {
-    if (check.running) chores.push_back(&*check.running);
+    if (check.running) tasks.push_back(&*check.running);
   }
-  return chores;
+  return tasks;
 }
 
-void Patrol::end() {
-  for (const Chore* chore : chores()) chore->signal(SIGKILL);
+void TriggerChecks::end() {
+  for (const BackgroundTask* task : tasks()) task->signal(SIGKILL);
 }
 
 }  // namespace hotstack

@@ -1,4 +1,4 @@
-#include "capture/ptrace/doorbell.h"
+#include "capture/ptrace/wait_breaker.h"
 
 #include <unistd.h>
 
@@ -23,12 +23,12 @@ void leave_call(int /*signal*/) {
 
 }  // namespace
 
-void Doorbell::answer_here() {
+void WaitBreaker::answer_here() {
   take_jump_signal(kBellSignal, leave_call);
   thread_ = gettid();
 }
 
-std::optional<long> Doorbell::call(long number, const std::array<long, 5>& arguments) {
+std::optional<long> WaitBreaker::call(long number, const std::array<long, 5>& arguments) {
   if (sigsetjmp(way_out, 0) != 0) return std::nullopt;
   in_call = 1;
   if (rung_) leave_call(kBellSignal);
@@ -38,7 +38,7 @@ std::optional<long> Doorbell::call(long number, const std::array<long, 5>& argum
   return result;
 }
 
-void Doorbell::ring() {
+void WaitBreaker::interrupt() {
   if (!rung_.exchange(true) && thread_ != 0) tgkill(getpid(), thread_, kBellSignal);
 }
 

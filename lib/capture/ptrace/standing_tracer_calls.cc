@@ -1,10 +1,10 @@
-// What other threads ask of the sentry. sentry.cc is its own thread.
+// What other threads ask of the standing tracer. standing tracer.cc is its own thread.
 #include <sched.h>
 
 #include <algorithm>
 #include <thread>
 
-#include "capture/ptrace/sentry.h"
+#include "capture/ptrace/standing_tracer.h"
 #include "capture/stopped_call.h"
 
 namespace hotstack {
@@ -28,24 +28,24 @@ std::optional<AddressRange> stack_above_guard(const ThreadFiles& thread, const C
 
 }  // namespace
 
-Sentry::Sentry(const Policy& policy) : policy_(policy) { start(); }
+StandingTracer::StandingTracer(const Policy& policy) : policy_(policy) { start(); }
 
-void Sentry::start() {
+void StandingTracer::start() {
   order_ = Order::stand;
   ++epoch_;
   standing_ = true;
   std::thread([this] { run(); }).detach();
 }
 
-void Sentry::attach(pid_t tid) {
+void StandingTracer::attach(pid_t tid) {
   std::unique_lock lock(mutex_);
   if (order_ != Order::stand) return;
   to_attach_.push_back({tid});
   lock.unlock();
-  bell_.ring();
+  breaker_.interrupt();
 }
 
-void Sentry::attach_and_wait(pid_t tid) {
+void StandingTracer::attach_and_wait(pid_t tid) {
   attach(tid);
   for (;;) {
     std::this_thread::sleep_for(std::chrono::microseconds(100));
@@ -54,43 +54,44 @@ void Sentry::attach_and_wait(pid_t tid) {
   }
 }
 
-std::vector<Sentry::Event> Sentry::take_events() {
+std::vector<StandingTracer::Event> StandingTracer::take_events() {
   const std::lock_guard lock(mutex_);
   return std::exchange(events_, {});
 }
 
-std::shared_ptr<Sentry::Visit> Sentry::begin_visit(pid_t tid, Precautions precautions) {
-  auto visit = std::make_shared<Visit>();
-  visit->precautions = std::move(precautions);
+std::shared_ptr<StandingTracer::BriefStop> StandingTracer::begin_brief_stop(
+    pid_t tid, Precautions precautions) {
+  auto brief_stop = std::make_shared<BriefStop>();
+  brief_stop->precautions = std::move(precautions);
   std::unique_lock lock(mutex_);
   if (order_ != Order::stand) return nullptr;
   const auto known = threads_.find(tid);
-  if (known != threads_.end() && !known->second.visit) {
-    known->second.visit = visit;
+  if (known != threads_.end() && !known->second.brief_stop) {
+    known->second.brief_stop = brief_stop;
     to_serve_.push_back(tid);
   } else {
     const bool refused =
         known == threads_.end() && std::ranges::count(to_attach_, tid, &Attachment::tid) == 0;
-    visit->halt = Errno{refused ? EPERM : EINTR};
-    visit->interrupted = true;
-    visit->answered.post();
+    brief_stop->halt = Errno{refused ? EPERM : EINTR};
+    brief_stop->interrupted = true;
+    brief_stop->answered.post();
   }
   lock.unlock();
-  bell_.ring();
-  return visit;
+  breaker_.interrupt();
+  return brief_stop;
 }
 
-void Sentry::end_visit(pid_t tid, const std::shared_ptr<Visit>& visit) {
+void StandingTracer::end_brief_stop(pid_t tid, const std::shared_ptr<BriefStop>& brief_stop) {
   std::unique_lock lock(mutex_);
   const auto known = threads_.find(tid);
-  if (known == threads_.end() || known->second.visit != visit) return;
-  known->second.visit = nullptr;
+  if (known == threads_.end() || known->second.brief_stop != brief_stop) return;
+  known->second.brief_stop = nullptr;
   to_serve_.push_back(tid);
   lock.unlock();
-  bell_.ring();
+  breaker_.interrupt();
 }
 
-std::optional<Sentry::Halt> Sentry::halt_of(pid_t tid) const {
+std::optional<StandingTracer::Halt> StandingTracer::halt_of(pid_t tid) const {
   const std::lock_guard lock(mutex_);
   const auto known = threads_.find(tid);
   if (known == threads_.end()) return std::nullopt;
@@ -98,8 +99,8 @@ std::optional<Sentry::Halt> Sentry::halt_of(pid_t tid) const {
   return thread.held_for != 0 || !thread.stopped ? thread.halt : std::nullopt;
 }
 
-std::optional<Snapshot> Sentry::snapshot_if_halted(const ThreadFiles& thread,
-                                                   const CopyPlan& plan) const {
+std::optional<Snapshot> StandingTracer::snapshot_if_halted(const ThreadFiles& thread,
+                                                           const CopyPlan& plan) const {
   const std::optional<Halt> before = halt_of(thread.tid());
   if (!before) return std::nullopt;
   Snapshot snapshot{
@@ -117,7 +118,7 @@ std::optional<Snapshot> Sentry::snapshot_if_halted(const ThreadFiles& thread,
   return snapshot;
 }
 
-std::vector<pid_t> Sentry::held_processes() const {
+std::vector<pid_t> StandingTracer::held_processes() const {
   const std::lock_guard lock(mutex_);
   std::vector<pid_t> pids;
   pids.reserve(holds_.size());
@@ -125,30 +126,30 @@ std::vector<pid_t> Sentry::held_processes() const {
   return pids;
 }
 
-void Sentry::release(pid_t pid) {
+void StandingTracer::release(pid_t pid) {
   const std::lock_guard lock(mutex_);
   const auto hold = holds_.find(pid);
   if (hold != holds_.end() && !hold->second.released) hold->second.until = {};
-  bell_.ring();
+  breaker_.interrupt();
 }
 
-void Sentry::give(Order order) {
+void StandingTracer::give(Order order) {
   const std::lock_guard lock(mutex_);
   if (order_ == Order::stand) order_ = order;
-  bell_.ring();
+  breaker_.interrupt();
 }
 
-void Sentry::unpark() {
+void StandingTracer::unpark() {
   const std::lock_guard lock(mutex_);
   pay_owed_signals();
 }
 
-void Sentry::pay_owed_signals() {
+void StandingTracer::pay_owed_signals() {
   owed_crashes_.clear();
   owed_continuations_.clear();
 }
 
-void Sentry::resume() {
+void StandingTracer::resume() {
   const std::lock_guard lock(mutex_);
   for (const auto& [pid, process] : std::exchange(parked_, {})) {
     for (const pid_t tid : process.dir.list_ids("task").value_or({})) {
@@ -163,29 +164,31 @@ void Sentry::resume() {
 }
 
 // PTRACE_SEIZE waits for an exec, which may wait for us to reap the threads that it has killed.
-void Sentry::check() {
-  if (seizing_) bell_.ring();
+void StandingTracer::check() {
+  if (seizing_) breaker_.interrupt();
 }
 
-StandingTracee::StandingTracee(Sentry& sentry, pid_t tid, Precautions precautions)
-    : sentry_(sentry), tid_(tid), visit_(sentry.begin_visit(tid, std::move(precautions))) {}
+StandingTracee::StandingTracee(StandingTracer& standing_tracer, pid_t tid, Precautions precautions)
+    : standing_tracer_(standing_tracer),
+      tid_(tid),
+      brief_stop_(standing_tracer.begin_brief_stop(tid, std::move(precautions))) {}
 
 // Staying on the thread's CPU until the interrupt is sent keeps it where it was found.
 Errno StandingTracee::interrupt(pid_t /*tid*/) const {
   const Instant deadline = Clock::now() + std::chrono::microseconds(200);
-  while (!visit_->interrupted && Clock::now() < deadline) sched_yield();
+  while (!brief_stop_->interrupted && Clock::now() < deadline) sched_yield();
   return Errno{0};
 }
 
 Result<user_regs_struct> StandingTracee::await_stop() const {
-  visit_->answered.wait();
-  if (!visit_->halt) return visit_->halt.error();
-  group_stop_ = visit_->halt->state == ThreadState::stopped;
-  return visit_->halt->registers;
+  brief_stop_->answered.wait();
+  if (!brief_stop_->halt) return brief_stop_->halt.error();
+  group_stop_ = brief_stop_->halt->state == ThreadState::stopped;
+  return brief_stop_->halt->registers;
 }
 
 bool StandingTracee::release() {
-  if (visit_) sentry_.end_visit(tid_, std::exchange(visit_, nullptr));
+  if (brief_stop_) standing_tracer_.end_brief_stop(tid_, std::exchange(brief_stop_, nullptr));
   return true;
 }
 

@@ -11,17 +11,17 @@ namespace hotstack {
 // Gets one thread out of a system call that has no timeout and no descriptor to poll, such as a
 // tracer's waitid. It leaves by a jump from a signal handler, so the call may or may not have been
 // made: it must be one that can be made twice.
-class Doorbell {
+class WaitBreaker {
  public:
   // The calling thread is the one to answer from now on.
   void answer_here();
   // For that thread, before it looks for work.
   void reset() { rung_ = false; }
-  // The call's result, with errno set; nothing if the bell has rung since `reset`.
+  // The call's result, with errno set; nothing if it was interrupted since `reset`.
   std::optional<long> call(long number, const std::array<long, 5>& arguments);
 
   // From any thread.
-  void ring();
+  void interrupt();
 
  private:
   std::atomic<pid_t> thread_ = 0;

@@ -1,4 +1,4 @@
-#include "capture/ptrace/sentry.h"
+#include "capture/ptrace/standing_tracer.h"
 
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -45,30 +45,31 @@ bool mask_has(std::string_view status, std::string_view key, int signal) {
   return (number_after(status, key, 16).value_or(0) >> (signal - 1) & 1) != 0;
 }
 
-void nap(Doorbell& bell, Nanos length) {
+void nap(WaitBreaker& breaker, Nanos length) {
   const timespec time = to_timespec(length);
-  bell.call(SYS_nanosleep, {reinterpret_cast<long>(&time)});
+  breaker.call(SYS_nanosleep, {reinterpret_cast<long>(&time)});
 }
 
-void answer_visit(Sentry::Visit& visit, const Result<Sentry::Halt>& halt) {
-  if (std::exchange(visit.was_answered, true)) return;
-  visit.halt = halt;
-  visit.interrupted = true;
-  visit.answered.post();
+void answer_brief_stop(StandingTracer::BriefStop& brief_stop,
+                       const Result<StandingTracer::Halt>& halt) {
+  if (std::exchange(brief_stop.was_answered, true)) return;
+  brief_stop.halt = halt;
+  brief_stop.interrupted = true;
+  brief_stop.answered.post();
 }
 
 }  // namespace
 
-void Sentry::run() {
-  bell_.answer_here();
+void StandingTracer::run() {
+  breaker_.answer_here();
   run_ahead_of_others();
   for (;;) {
-    bell_.reset();
+    breaker_.reset();
     std::unique_lock lock(mutex_);
     end_holds();
     for (const pid_t tid : std::exchange(to_serve_, {})) serve(tid);
     const auto is_copied = [](const auto& entry) {
-      return entry.second.visit && entry.second.stopped;
+      return entry.second.brief_stop && entry.second.stopped;
     };
     if (order_ != Order::stand && std::ranges::none_of(threads_, is_copied)) {
       if (order_ == Order::park) park();
@@ -82,7 +83,7 @@ void Sentry::run() {
     // The supervisor may reap one of its own children before we hear of its end.
     if (threads_.size() > 2 * swept_size_ + 256) {
       std::erase_if(threads_,
-                    [](const auto& t) { return !t.second.visit && !is_our_tracee(t.first); });
+                    [](const auto& t) { return !t.second.brief_stop && !is_our_tracee(t.first); });
       swept_size_ = threads_.size();
     }
     if (order_ == Order::stand && to_attach_.empty()) pay_owed_signals();
@@ -98,7 +99,7 @@ void Sentry::run() {
 }
 
 // Returns whether any are left.
-bool Sentry::attach_some() {
+bool StandingTracer::attach_some() {
   std::unique_lock lock(mutex_);
   for (int count = 0; count < 256 && !to_attach_.empty(); ++count) {
     const pid_t tid = to_attach_.front().tid;
@@ -107,7 +108,7 @@ bool Sentry::attach_some() {
     bool ours = is_our_tracee(tid);
     if (!ours && !filtered_calls().ptrace) {
       seizing_ = true;
-      result = bell_.call(SYS_ptrace, {PTRACE_SEIZE, tid, 0, kFollow});
+      result = breaker_.call(SYS_ptrace, {PTRACE_SEIZE, tid, 0, kFollow});
       seizing_ = false;
       ours = is_our_tracee(tid);
     }
@@ -132,18 +133,18 @@ bool Sentry::attach_some() {
 }
 
 // Brings a thread into the state that is wanted of it.
-void Sentry::serve(pid_t tid) {
+void StandingTracer::serve(pid_t tid) {
   const auto known = threads_.find(tid);
   if (known == threads_.end()) return;
   Traced& thread = known->second;
-  if (thread.visit && !thread.stopped && !thread.visit->interrupted &&
-      !thread.visit->precautions.still_safe()) {
-    answer_visit(*std::exchange(thread.visit, nullptr), Errno{EINTR});
+  if (thread.brief_stop && !thread.stopped && !thread.brief_stop->interrupted &&
+      !thread.brief_stop->precautions.still_safe()) {
+    answer_brief_stop(*std::exchange(thread.brief_stop, nullptr), Errno{EINTR});
   }
-  if (thread.visit || thread.held_for != 0) {
+  if (thread.brief_stop || thread.held_for != 0) {
     if (!thread.stopped && ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr) != 0) return forget(tid);
-    if (thread.visit) thread.visit->interrupted = true;
-    if (thread.visit && thread.stopped) answer_visit(*thread.visit, *thread.halt);
+    if (thread.brief_stop) thread.brief_stop->interrupted = true;
+    if (thread.brief_stop && thread.stopped) answer_brief_stop(*thread.brief_stop, *thread.halt);
     return;
   }
   if (!std::exchange(thread.stopped, false)) return;
@@ -156,7 +157,7 @@ void Sentry::serve(pid_t tid) {
 }
 
 // Restarts a stopped thread, which may be forgotten afterwards.
-void Sentry::pass_on(pid_t tid, Traced& thread, int signal) {
+void StandingTracer::pass_on(pid_t tid, Traced& thread, int signal) {
   // The kernel lets no fault kill the init of a pid namespace while that is traced.
   const auto would_be_dropped = [&] {
     siginfo_t info{};
@@ -174,13 +175,13 @@ void Sentry::pass_on(pid_t tid, Traced& thread, int signal) {
     return forget(tid);
   }
   // Any stop uses an interrupt up.
-  if ((thread.visit && thread.visit->interrupted) || thread.held_for != 0) {
+  if ((thread.brief_stop && thread.brief_stop->interrupted) || thread.held_for != 0) {
     ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
   }
   ptrace(PTRACE_CONT, tid, nullptr, uintptr_t(signal));
 }
 
-void Sentry::end_holds() {
+void StandingTracer::end_holds() {
   for (auto hold = holds_.begin(); hold != holds_.end();) {
     if (Clock::now() < hold->second.until) {
       ++hold;
@@ -197,19 +198,19 @@ void Sentry::end_holds() {
   }
 }
 
-void Sentry::wait_for_any() {
+void StandingTracer::wait_for_any() {
   siginfo_t event{};
-  const auto result = bell_.call(SYS_waitid, {P_ALL, 0, reinterpret_cast<long>(&event), kPeek});
+  const auto result = breaker_.call(SYS_waitid, {P_ALL, 0, reinterpret_cast<long>(&event), kPeek});
   if (result == 0) {
     const std::lock_guard lock(mutex_);
     handle(event);
   } else if (result) {
-    nap(bell_, std::chrono::hours(1));
+    nap(breaker_, std::chrono::hours(1));
   }
 }
 
 // The report of a signal that is held back would hide all others from a wait for any thread.
-void Sentry::poll_each() {
+void StandingTracer::poll_each() {
   const Instant began = Clock::now();
   bool found = false;
   std::unique_lock lock(mutex_);
@@ -225,10 +226,11 @@ void Sentry::poll_each() {
     next = threads_.upper_bound(tid);
   }
   lock.unlock();
-  if (!found) nap(bell_, std::max<Nanos>(std::chrono::milliseconds(1), (Clock::now() - began) * 4));
+  if (!found)
+    nap(breaker_, std::max<Nanos>(std::chrono::milliseconds(1), (Clock::now() - began) * 4));
 }
 
-void Sentry::handle(const siginfo_t& event) {
+void StandingTracer::handle(const siginfo_t& event) {
   if (event.si_code != CLD_TRAPPED) return note_end(event);
   const pid_t tid = event.si_pid;
   const int signal = event.si_status & 0xff;
@@ -245,8 +247,8 @@ void Sentry::handle(const siginfo_t& event) {
     if (!halt(tid, thread)) return;
     if (signal != SIGTRAP) thread.halt->state = ThreadState::stopped;
     const user_regs_struct& stopped = thread.halt->registers;
-    if (thread.visit && !thread.visit->was_answered && signal == SIGTRAP &&
-        thread.visit->precautions.must_restart(stopped)) {
+    if (thread.brief_stop && !thread.brief_stop->was_answered && signal == SIGTRAP &&
+        thread.brief_stop->precautions.must_restart(stopped)) {
       restart_call(tid, stopped);
     }
     return serve(tid);
@@ -265,7 +267,7 @@ void Sentry::handle(const siginfo_t& event) {
   pass_on(tid, thread, kind == 0 ? signal : 0);
 }
 
-void Sentry::note_end(const siginfo_t& event) {
+void StandingTracer::note_end(const siginfo_t& event) {
   constexpr size_t kRemembered = 256;
   const pid_t tid = event.si_pid;
   // Only for the id of a process does this find the thread.
@@ -284,7 +286,7 @@ void Sentry::note_end(const siginfo_t& event) {
 // A job that ends one of its own processes, as `timeout` does, has had no warning.
 // The sender's id is the one that it has in the receiver's pid namespace, and 0 if it has none
 // there.
-bool Sentry::is_outsider(pid_t sender, const ProcStatus& receiver) const {
+bool StandingTracer::is_outsider(pid_t sender, const ProcStatus& receiver) const {
   const size_t level = std::max<size_t>(receiver.namespace_ids.size(), 1) - 1;
   const auto is_sender = [&](const std::vector<pid_t>& ids) {
     return level < ids.size() && ids[level] == sender;
@@ -296,7 +298,7 @@ bool Sentry::is_outsider(pid_t sender, const ProcStatus& receiver) const {
       threads_, [&](const auto& entry) { return is_sender(namespace_ids_of(entry.first)); });
 }
 
-bool Sentry::hold_back(pid_t tid, Traced& thread, int signal) {
+bool StandingTracer::hold_back(pid_t tid, Traced& thread, int signal) {
   const bool crash = policy_.crashes && is_crash_signal(signal);
   siginfo_t info{};
   if ((!crash && !(policy_.term && signal == SIGTERM)) ||
@@ -343,7 +345,7 @@ bool Sentry::hold_back(pid_t tid, Traced& thread, int signal) {
 }
 
 // Left running, they would see a thread that does not answer, or exit as if all were well.
-void Sentry::hold_other_threads(pid_t pid, pid_t tid) {
+void StandingTracer::hold_other_threads(pid_t pid, pid_t tid) {
   const auto dir = ProcDir::open(pid);
   for (const pid_t other : dir ? dir->list_ids("task").value_or({}) : std::vector<pid_t>{}) {
     if (other == tid || !threads_.contains(other)) continue;
@@ -353,7 +355,7 @@ void Sentry::hold_other_threads(pid_t pid, pid_t tid) {
 }
 
 // False if the thread has just been killed.
-bool Sentry::halt(pid_t tid, Traced& thread) {
+bool StandingTracer::halt(pid_t tid, Traced& thread) {
   Halt made{.serial = ++halts_};
   if (ptrace(PTRACE_GETREGS, tid, nullptr, &made.registers) != 0) return false;
   if (was_woken_in_call(made.registers)) made.state = ThreadState::sleeping;
@@ -362,12 +364,12 @@ bool Sentry::halt(pid_t tid, Traced& thread) {
   return true;
 }
 
-void Sentry::forget(pid_t tid, Errno why) {
+void StandingTracer::forget(pid_t tid, Errno why) {
   const auto gone = threads_.extract(tid);
-  if (gone && gone.mapped().visit) answer_visit(*gone.mapped().visit, why);
+  if (gone && gone.mapped().brief_stop) answer_brief_stop(*gone.mapped().brief_stop, why);
 }
 
-void Sentry::park() {
+void StandingTracer::park() {
   for (const auto& [tid, thread] : threads_) {
     const auto status = parse_status(status_text(tid));
     const bool was_stopped = thread.halt && thread.halt->state == ThreadState::stopped;

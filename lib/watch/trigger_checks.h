@@ -5,7 +5,7 @@
 #include <set>
 
 #include "record/front/recorder.h"
-#include "watch/chore.h"
+#include "watch/background_task.h"
 #include "watch/cool_down.h"
 #include "watch/watch_options.h"
 
@@ -13,24 +13,24 @@ namespace hotstack {
 
 // Goes round the triggers that need looking after, and the free space. Each trigger fires once
 // when its condition begins to hold. No call waits.
-class Patrol {
+class TriggerChecks {
  public:
-  Patrol(const WatchOptions& options, const Recorder& recorder, CoolDown& cool_down);
-  Patrol(const Patrol&) = delete;
-  ~Patrol() { end(); }
+  TriggerChecks(const WatchOptions& options, const Recorder& recorder, CoolDown& cool_down);
+  TriggerChecks(const TriggerChecks&) = delete;
+  ~TriggerChecks() { end(); }
 
   // `job` is the pid that checks are told.
   std::vector<Firing> go_round(pid_t job);
   std::vector<std::string> take_warnings() { return std::exchange(warnings_, {}); }
   // Its child processes.
-  std::vector<Chore*> chores();
+  std::vector<BackgroundTask*> tasks();
   void end();
 
  private:
   struct Check {
     std::string command;
     Instant due;
-    std::optional<Chore> running;
+    std::optional<BackgroundTask> running;
     std::optional<Firing> failure;  // of its latest run
   };
 
@@ -48,7 +48,7 @@ class Patrol {
   std::vector<Check> checks_;
   std::set<std::pair<std::string, pid_t>> reported_;  // by key, while they go on holding
 
-  std::optional<Chore> space_check_;
+  std::optional<BackgroundTask> space_check_;
   Instant space_due_{};
   std::set<std::string> short_folders_;
   std::vector<std::string> warnings_;

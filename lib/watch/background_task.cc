@@ -1,4 +1,4 @@
-#include "watch/chore.h"
+#include "watch/background_task.h"
 
 #include <fmt/format.h>
 #include <sys/wait.h>
@@ -15,7 +15,7 @@
 
 namespace hotstack {
 
-Chore::Chore(const std::function<void(int output)>& child) {
+BackgroundTask::BackgroundTask(const std::function<void(int output)>& child) {
   Pipe pipe = Pipe::create();
   pid_ = fork();
   if (pid_ < 0)
@@ -37,8 +37,8 @@ Chore::Chore(const std::function<void(int output)>& child) {
   fcntl(pipe_.get(), F_SETFL, O_NONBLOCK);
 }
 
-Chore Chore::of(const std::function<std::string()>& work) {
-  return Chore([&](int output) {
+BackgroundTask BackgroundTask::of(const std::function<std::string()>& work) {
+  return BackgroundTask([&](int output) {
     volunteer_for_oom_kill();
     // It may be stuck for good, and must not keep a pipe of the user's open.
     dup2(STDIN_FILENO, STDOUT_FILENO);
@@ -47,9 +47,10 @@ Chore Chore::of(const std::function<std::string()>& work) {
   });
 }
 
-Chore Chore::run(const std::vector<std::string>& arguments, const std::vector<Variable>& variables,
-                 Output where, const std::string& folder) {
-  return Chore([&](int output) {
+BackgroundTask BackgroundTask::run(const std::vector<std::string>& arguments,
+                                   const std::vector<Variable>& variables, Output where,
+                                   const std::string& folder) {
+  return BackgroundTask([&](int output) {
     if (where == Output::collected) dup2(output, STDERR_FILENO);
     dup2(STDERR_FILENO, STDOUT_FILENO);
     for (const Variable& variable : variables)
@@ -67,7 +68,7 @@ Chore Chore::run(const std::vector<std::string>& arguments, const std::vector<Va
   });
 }
 
-void Chore::read_output() {
+void BackgroundTask::read_output() {
   constexpr size_t kMostKept = 64 << 10;
   std::array<char, 16384> buffer;
   for (int portion = 0; pipe_ && portion < 8; ++portion) {
@@ -78,7 +79,7 @@ void Chore::read_output() {
   }
 }
 
-bool Chore::ended() {
+bool BackgroundTask::ended() {
   if (siginfo_t event{}; !status_) {
     if (waitid(P_PID, pid_, &event, WEXITED | WNOHANG) != 0) status_ = 0;
     if (event.si_pid != 0) status_ = Ending::of(event).status;
@@ -87,7 +88,7 @@ bool Chore::ended() {
   return status_.has_value();
 }
 
-void Chore::signal(int number) const {
+void BackgroundTask::signal(int number) const {
   if (!status_) kill(-pid_, number);
 }
 

@@ -15,15 +15,15 @@ namespace hotstack {
 
 // Work that may block or run long, done by a child process so that the watch goes on meanwhile.
 // The child has a process group of its own, and reads nothing of the job's input.
-class Chore {
+class BackgroundTask {
  public:
   // What `work` returns becomes the output. Our signals stay blocked in it.
-  static Chore of(const std::function<std::string()>& work);
+  static BackgroundTask of(const std::function<std::string()>& work);
   // What becomes of its standard output and error. They are shown on our standard error.
   enum class Output { collected, shown };
-  static Chore run(const std::vector<std::string>& arguments,
-                   const std::vector<Variable>& variables, Output where,
-                   const std::string& folder = ".");
+  static BackgroundTask run(const std::vector<std::string>& arguments,
+                            const std::vector<Variable>& variables, Output where,
+                            const std::string& folder = ".");
 
   pid_t pid() const { return pid_; }
   // To poll; -1 when there is no more to read.
@@ -39,7 +39,7 @@ class Chore {
   void signal(int number) const;
 
  private:
-  explicit Chore(const std::function<void(int output)>& child);
+  explicit BackgroundTask(const std::function<void(int output)>& child);
   void read_output();
 
   pid_t pid_ = 0;

@@ -15,8 +15,8 @@
 #include "capture/caught.h"
 #include "capture/owed_signal.h"
 #include "capture/proc/sleeper.h"
-#include "capture/ptrace/doorbell.h"
 #include "capture/ptrace/tracee.h"
+#include "capture/ptrace/wait_breaker.h"
 #include "os/proc/proc_dir.h"
 #include "os/tasks/ending.h"
 #include "os/tasks/semaphore.h"
@@ -26,7 +26,7 @@ namespace hotstack {
 // The standing attachment: one thread that stays attached to a job, passes its signals on, and
 // holds back those that are about to end a process. A signal is never taken out of the kernel, so
 // it is delivered even if we are killed. Any thread may call; it lasts as long as the process.
-class Sentry {
+class StandingTracer {
  public:
   struct Policy {
     bool crashes = false;
@@ -46,7 +46,7 @@ class Sentry {
     bool astray = false;  // it faulted on its own program counter
   };
   // A brief halt, for a sample.
-  struct Visit {
+  struct BriefStop {
     Precautions precautions;
     std::atomic<bool> interrupted = false;
     Result<Halt> halt = Errno{ESRCH};
@@ -54,7 +54,7 @@ class Sentry {
     bool was_answered = false;
   };
 
-  explicit Sentry(const Policy& policy);
+  explicit StandingTracer(const Policy& policy);
 
   // The threads and processes that an attached thread starts are attached too.
   void attach(pid_t tid);
@@ -64,9 +64,9 @@ class Sentry {
   // Our process gets SIGCHLD when there is one that cannot wait.
   std::vector<Event> take_events();
 
-  // Null while the sentry is stood down. The thread stays halted until `end_visit`.
-  std::shared_ptr<Visit> begin_visit(pid_t tid, Precautions precautions);
-  void end_visit(pid_t tid, const std::shared_ptr<Visit>& visit);
+  // Null while the standing tracer is stood down. The thread stays halted until `end_brief_stop`.
+  std::shared_ptr<BriefStop> begin_brief_stop(pid_t tid, Precautions precautions);
+  void end_brief_stop(pid_t tid, const std::shared_ptr<BriefStop>& brief_stop);
   // For a thread that is held back, or stopped by job control.
   std::optional<Snapshot> snapshot_if_halted(const ThreadFiles& thread, const CopyPlan& plan) const;
   std::optional<Halt> halt_of(pid_t tid) const;
@@ -86,7 +86,7 @@ class Sentry {
 
   // One thread calls this regularly.
   void check();
-  // While the result lives, the sentry opens no file.
+  // While the result lives, the standing tracer opens no file.
   std::unique_lock<std::mutex> keep_from_files() { return std::unique_lock(mutex_); }
 
  private:
@@ -97,7 +97,7 @@ class Sentry {
     bool recurs = false;   // the instruction would raise it again
     bool doomed = false;   // its process has been reported, and was parked in mid-crash
     pid_t held_for = 0;    // a key of `holds_`
-    std::shared_ptr<Visit> visit;
+    std::shared_ptr<BriefStop> brief_stop;
     siginfo_t handled_fault{};    // the latest
     std::optional<bool> of_init;  // whether its process is the first of a pid namespace
   };
@@ -137,7 +137,7 @@ class Sentry {
   void pay_owed_signals();
 
   const Policy policy_;
-  Doorbell bell_;
+  WaitBreaker breaker_;
   std::atomic<bool> standing_ = false;
   std::atomic<bool> seizing_ = false;
   std::atomic<uint32_t> epoch_ = 0;
@@ -157,24 +157,24 @@ class Sentry {
   size_t swept_size_ = 0;
 };
 
-// A Tracee's calls, for a thread that only the sentry can stop.
+// A Tracee's calls, for a thread that only the standing tracer can stop.
 class StandingTracee {
  public:
-  StandingTracee(Sentry& sentry, pid_t tid, Precautions precautions);
+  StandingTracee(StandingTracer& standing_tracer, pid_t tid, Precautions precautions);
   StandingTracee(const StandingTracee&) = delete;
   ~StandingTracee() { release(); }
 
-  // False while the sentry is stood down.
-  explicit operator bool() const { return visit_ != nullptr; }
+  // False while the standing tracer is stood down.
+  explicit operator bool() const { return brief_stop_ != nullptr; }
   Errno interrupt(pid_t tid) const;
   Result<user_regs_struct> await_stop() const;
   bool in_group_stop() const { return group_stop_; }
   bool release();
 
  private:
-  Sentry& sentry_;
+  StandingTracer& standing_tracer_;
   pid_t tid_;
-  std::shared_ptr<Sentry::Visit> visit_;
+  std::shared_ptr<StandingTracer::BriefStop> brief_stop_;
   mutable bool group_stop_ = false;
 };
 
