@@ -157,8 +157,10 @@ int Recording::run() {
   const bool has_command = !options.command.empty();
   if (has_command) require_own_proc();
   std::vector<pid_t> left_over;
+  RankVariables rank_variables;
   if (!has_command) {
-    targets = select_targets(selection, warnings, options.dump ? &left_over : nullptr);
+    targets =
+        select_targets(selection, warnings, options.dump ? &left_over : nullptr, &rank_variables);
   }
   outputs.check(spare_command, options.command);
   outputs.check(spare_programs, targets);
@@ -180,6 +182,7 @@ int Recording::run() {
       if (!interrupted) dump_in_turns(left_over, options, requests, profile);
       if (interrupted) profile.warnings.push_back(interrupted_warning(left_over));
     }
+    pin_ranks(profile, rank_variables);
     requests.release_interrupt();
     if (Via::answers()) {
       requests.release();

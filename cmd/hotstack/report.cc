@@ -52,6 +52,7 @@ class ReportCommand : public Command {
     if (std::ranges::count(paths_, "-") + std::ranges::count(base_paths_, "-") > 1) {
       throw UsageError("standard input can be read only once; give - once");
     }
+    view_.ranks = ranks_.text();
     outputs_.open();
     volunteer_for_oom_kill();
     outputs_.check(spare_inputs, paths_);

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <functional>
 
 #include "command.h"
 #include "console.h"
@@ -20,7 +21,7 @@ namespace {
 constexpr Nanos kRefresh = std::chrono::seconds(1);
 
 // Returns whether the user quit, rather than the recording coming to its end.
-bool watch_live(Recorder& recorder, RecentWindow& window, const std::vector<std::string>& warnings,
+bool watch_live(Recorder& recorder, RecentWindow& window, const std::function<Profile()>& recent,
                 const View& view) {
   Terminal terminal;
   TopScreen screen(view);
@@ -32,7 +33,7 @@ bool watch_live(Recorder& recorder, RecentWindow& window, const std::vector<std:
     }
     if (screen.quit() || terminal.closed()) return true;
     if (const Instant now = Clock::now(); now >= next_refresh && !screen.paused()) {
-      screen.show(window.cut(profile_of(recorder, warnings)));
+      screen.show(recent());
       // A very large profile is shown less often, so that the keys still answer.
       next_refresh = now + std::max(kRefresh, (Clock::now() - now) * 5);
       redraw = true;
@@ -64,7 +65,8 @@ class Top : public Command {
   int run() override {
     if (selection_.empty()) throw UsageError("name what to show: a pid; see hotstack top --help");
     std::vector<std::string> warnings;
-    std::vector<Target> targets = select_targets(selection_, warnings);
+    RankVariables rank_variables;
+    std::vector<Target> targets = select_targets(selection_, warnings, nullptr, &rank_variables);
     Terminal::require();
     record_.duration = duration_.value_or(Nanos(0));
     record_.children = selection_.children;
@@ -72,9 +74,14 @@ class Top : public Command {
 
     Recorder recorder(std::move(targets), record_);
     RecentWindow window(recorder, window_);
-    if (watch_live(recorder, window, warnings, view_)) return 0;
+    const auto recent = [&] {
+      Profile profile = window.cut(profile_of(recorder, warnings));
+      pin_ranks(profile, rank_variables);
+      return profile;
+    };
+    if (watch_live(recorder, window, recent, view_)) return 0;
     // The screen is gone, so what it showed last is left as a report.
-    const Profile profile = window.cut(profile_of(recorder, warnings));
+    const Profile profile = recent();
     require_stacks(recorder, profile);
     Outputs outputs;
     outputs.open();

@@ -9,6 +9,7 @@
 
 #include "analyze/words.h"
 #include "formats/text/summary.h"
+#include "profile/ranks.h"
 
 namespace hotstack {
 namespace {
@@ -82,7 +83,7 @@ std::string profile_subtitle(const Profile& profile) {
 }
 
 std::string filter_words(const View& view) {
-  std::string options;
+  std::string options = view.ranks.empty() ? "" : " --ranks " + view.ranks;
   if (view.state != StateFilter::all) {
     options += view.state == StateFilter::running ? " --state running" : " --state waiting";
   }
@@ -97,12 +98,15 @@ std::string filter_words(const View& view) {
   return options.empty() ? "" : "Made with" + options;
 }
 
-std::string filter_notice(const View& view, uint64_t kept, uint64_t all) {
+std::string filter_notice(const Profile& whole, View view, uint64_t kept) {
+  view.ranks = chosen_ranks(whole).text();
   const std::string filters = filter_words(view);
   if (filters.empty()) return "";
-  if (kept == all) return filters + ", which keeps every sample.";
-  return fmt::format("{}, which keeps {} of {}. Shares are of those kept; findings are of all.",
-                     filters, with_commas(kept), samples_in_words(all));
+  const uint64_t all = whole.samples();
+  const std::string_view scope = view.ranks.empty() ? "" : " of those ranks";
+  if (kept == all) return fmt::format("{}, which keeps every sample{}.", filters, scope);
+  return fmt::format("{}, which keeps {} of {}{}. Shares are of those kept; findings are of all.",
+                     filters, with_commas(kept), samples_in_words(all), scope);
 }
 
 std::string thread_title(const Profile& profile, std::span<const MemberId> ids,

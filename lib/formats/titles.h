@@ -19,8 +19,8 @@ std::string profile_title(const Profile& profile);
 std::string profile_subtitle(const Profile& profile);
 // `Made with --state running --include 'parse'`; empty if the view leaves nothing out.
 std::string filter_words(const View& view);
-// The same as a sentence, with how much of the profile is `kept`.
-std::string filter_notice(const View& view, uint64_t kept, uint64_t all);
+// The same as a sentence, with how many samples of `whole` are `kept`.
+std::string filter_notice(const Profile& whole, View view, uint64_t kept);
 // The thread's label, after its rank, or else after its process if there are several. `ids` are
 // those of the profile's processes.
 std::string thread_title(const Profile& profile, std::span<const MemberId> ids,

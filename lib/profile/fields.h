@@ -55,7 +55,8 @@ template <> inline constexpr std::tuple kFields<KernelCall>{
 
 template <> inline constexpr std::tuple kFields<Note>{
     Field{"activity", &Note::activity},
-    Field{"detail", &Note::detail}};
+    Field{"detail", &Note::detail},
+    Field{"state", &Note::state}};
 
 template <> inline constexpr std::tuple kFields<Run>{
     Field{"start_ns", &Run::start},
@@ -201,7 +202,8 @@ template <> inline constexpr std::tuple kFields<Process>{
     Field{"host", &Process::host},
     Field{"exited", &Process::exited},
     Field{"outcome", &Process::outcome},
-    Field{"facts", &Process::facts}};
+    Field{"facts", &Process::facts},
+    Field{"chosen_rank", &Process::chosen_rank}};
 
 // A member added here, or to Profile, also needs a line in merge.cc.
 template <> inline constexpr std::tuple kFields<Stats>{

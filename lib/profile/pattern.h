@@ -8,7 +8,8 @@ struct pcre2_real_code_8;
 
 namespace hotstack {
 
-// A regular expression in Perl's syntax, matched against bytes.
+// A regular expression in Perl's syntax. It matches characters, but bytes where it or the text is
+// not UTF-8, or where it names a byte as \xe2.
 class Pattern {
  public:
   // Throws UsageError, with the place of the mistake.
@@ -22,7 +23,9 @@ class Pattern {
   bool match(std::string_view text, uint32_t options) const;
 
   std::string expression_;
-  std::shared_ptr<pcre2_real_code_8> code_;
+  // One of them may be null.
+  std::shared_ptr<pcre2_real_code_8> for_characters_;
+  std::shared_ptr<pcre2_real_code_8> for_bytes_;
 };
 
 }  // namespace hotstack

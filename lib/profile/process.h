@@ -2,6 +2,8 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
+#include <optional>
 #include <string>
 
 #include "profile/outcome.h"
@@ -20,6 +22,7 @@ struct Process {
   bool exited = false;  // during the profile
   ProcessOutcome outcome;
   ProcessFacts facts;
+  std::optional<int32_t> chosen_rank;  // the rank by which --ranks kept it
 
   bool operator==(const Process&) const = default;
 };

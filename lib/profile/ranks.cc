@@ -43,7 +43,8 @@ RankClaims claimed_ranks(std::span<const Variable> environment) {
   return claims;
 }
 
-std::vector<std::optional<Rank>> settle_ranks(std::span<const RankClaims> claims) {
+std::vector<std::optional<Rank>> settle_ranks(std::span<const RankClaims> claims,
+                                              RankVariables* counted) {
   std::vector<std::optional<Rank>> ranks(claims.size());
   bool numbered = false;
   for (size_t variable = 0; variable < kRankVariables.size(); ++variable) {
@@ -52,6 +53,7 @@ std::vector<std::optional<Rank>> settle_ranks(std::span<const RankClaims> claims
     for (size_t other = 0; counts && other < kRankVariables.size(); ++other) {
       counts = other == variable || !is_outer(variable, other, claims);
     }
+    if (counted != nullptr) counted->set(variable, counts);
     for (size_t i = 0; counts && i < claims.size(); ++i) {
       if (!ranks[i]) ranks[i] = claims[i][variable];
       numbered = numbered || ranks[i];
@@ -66,7 +68,20 @@ std::vector<std::optional<Rank>> ranks_of(const Profile& profile) {
   for (const Process& process : profile.processes) {
     claims.push_back(claimed_ranks(process.facts.environment));
   }
-  return settle_ranks(claims);
+  std::vector<std::optional<Rank>> ranks = settle_ranks(claims);
+  for (size_t i = 0; i < ranks.size(); ++i) {
+    if (const auto chosen = profile.processes[i].chosen_rank) ranks[i] = chosen;
+  }
+  return ranks;
+}
+
+void pin_ranks(Profile& profile, RankVariables counted) {
+  for (Process& process : profile.processes) {
+    const RankClaims claims = claimed_ranks(process.facts.environment);
+    for (size_t i = 0; i < claims.size() && !process.chosen_rank; ++i) {
+      if (counted[i]) process.chosen_rank = claims[i];
+    }
+  }
 }
 
 void RankSet::add(std::string_view list) {
@@ -133,7 +148,8 @@ void keep_ranks(Profile& profile, const RankSet& wanted) {
   std::vector<uint32_t> places(ranks.size());
   for (size_t i = 0; i < ranks.size(); ++i) {
     places[i] = kept.size();
-    if (wanted.contains(ranks[i])) kept.push_back(std::move(profile.processes[i]));
+    if (!wanted.contains(ranks[i])) continue;
+    kept.emplace_back(std::move(profile.processes[i])).chosen_rank = ranks[i];
   }
   profile.processes = std::move(kept);
   std::erase_if(profile.threads,
@@ -142,6 +158,19 @@ void keep_ranks(Profile& profile, const RankSet& wanted) {
   if (const RankSet missing = wanted.without(ranks); !missing.empty()) {
     profile.warnings.push_back(missing_ranks_warning(missing));
   }
+}
+
+RankSet chosen_ranks(const Profile& profile) {
+  const std::vector<std::optional<Rank>> ranks = ranks_of(profile);
+  std::string list;
+  for (size_t i = 0; i < ranks.size(); ++i) {
+    const std::optional<Rank> chosen = profile.processes[i].chosen_rank;
+    if (chosen != ranks[i]) return {};  // merged with a whole job
+    if (chosen >= 0) list += fmt::format("{},", chosen.value_or(0));
+  }
+  RankSet set;
+  if (!list.empty()) set.add(list);
+  return set;
 }
 
 std::string missing_ranks_warning(const RankSet& missing) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bitset>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -26,8 +27,15 @@ bool is_rank_variable(std::string_view name);
 using RankClaims = std::array<std::optional<Rank>, kRankVariables.size()>;
 RankClaims claimed_ranks(std::span<const Variable> environment);
 
+// Those of kRankVariables that count in a job.
+using RankVariables = std::bitset<kRankVariables.size()>;
+
 // The rank of each of a job's processes, as the innermost launcher has numbered them.
-std::vector<std::optional<Rank>> settle_ranks(std::span<const RankClaims> claims);
+std::vector<std::optional<Rank>> settle_ranks(std::span<const RankClaims> claims,
+                                              RankVariables* counted = nullptr);
+// A part of a job may not show which launcher is the innermost. This gives each process of such a
+// part its rank for good, by the variables that `counted` in the whole job.
+void pin_ranks(Profile& profile, RankVariables counted);
 // For each of `profile.processes`.
 std::vector<std::optional<Rank>> ranks_of(const Profile& profile);
 
@@ -49,6 +57,9 @@ class RankSet {
 
 // Removes all other processes, and warns of the ranks that are missing. Throws if none is left.
 void keep_ranks(Profile& profile, const RankSet& wanted);
+
+// The ranks to which --ranks has cut `profile`; empty if it has not.
+RankSet chosen_ranks(const Profile& profile);
 
 std::string missing_ranks_warning(const RankSet& missing);
 // Why `ranks` has none of `wanted`, and what it has.

@@ -51,9 +51,10 @@ enum class NoteId : uint32_t { none = UINT32_MAX };
 struct Note {
   std::string activity;  // opens a paragraph of the report: "Holding the GIL"
   std::string detail;    // stands on a line of its own below it; may be empty
+  std::string state;     // the runtime's name for a wait, for the heading of its stack: "BLOCKED"
 
   bool operator==(const Note&) const = default;
-  size_t hash() const { return hash_of(activity, detail); }
+  size_t hash() const { return hash_of(activity, detail, state); }
 };
 
 // Successive samples of one thread that found the same thing.

@@ -35,7 +35,8 @@ std::string read_environment(const ProcDir& dir) {
   return text;
 }
 
-std::vector<std::optional<Rank>> read_ranks(const std::vector<pid_t>& pids) {
+std::vector<std::optional<Rank>> read_ranks(const std::vector<pid_t>& pids,
+                                            RankVariables* counted) {
   const auto answers = ask_each(pids, [](const ProcDir& dir) {
     std::string words;
     for (const auto& rank : claimed_ranks(allowed_variables(read_environment(dir)))) {
@@ -49,7 +50,7 @@ std::vector<std::optional<Rank>> read_ranks(const std::vector<pid_t>& pids) {
     std::string_view words = answer;
     for (auto& rank : claims[i]) rank = parse_integer<Rank>(take_word(words));
   }
-  return settle_ranks(claims);
+  return settle_ranks(claims, counted);
 }
 
 // Gathers targets, and the reasons why some could not be had.
@@ -57,7 +58,8 @@ class Selector {
  public:
   explicit Selector(const Selection& selection) : selection_(selection) {}
 
-  std::vector<Target> run(std::vector<std::string>& warnings, std::vector<pid_t>* left_over) && {
+  std::vector<Target> run(std::vector<std::string>& warnings, std::vector<pid_t>* left_over,
+                          RankVariables* counted) && {
     Residents scope;
     for (const std::string& container : selection_.containers)
       attempt([&] { add_container(container, scope); });
@@ -72,7 +74,7 @@ class Selector {
       });
     }
     add_names(scope);
-    if (!selection_.ranks.empty()) keep_wanted_ranks(warnings);
+    if (!selection_.ranks.empty()) keep_wanted_ranks(warnings, counted);
     if (selection_.hottest) keep_hottest(warnings);
     if (targets_.empty()) fail();
     if (left_over != nullptr) {
@@ -200,10 +202,10 @@ class Selector {
   }
 
   // Of a process with another rank, nothing but the environment is ever read.
-  void keep_wanted_ranks(std::vector<std::string>& warnings) {
+  void keep_wanted_ranks(std::vector<std::string>& warnings, RankVariables* counted) {
     if (targets_.empty() && !failures_.empty()) return;
     const std::vector<pid_t> pids = candidates();
-    const std::vector<std::optional<Rank>> ranks = read_ranks(pids);
+    const std::vector<std::optional<Rank>> ranks = read_ranks(pids, counted);
     std::vector<Target> before = std::exchange(targets_, {});
     places_.clear();
     left_over_.clear();
@@ -239,11 +241,11 @@ class Selector {
 }  // namespace
 
 std::vector<Target> select_targets(const Selection& selection, std::vector<std::string>& warnings,
-                                   std::vector<pid_t>* left_over) {
+                                   std::vector<pid_t>* left_over, RankVariables* counted) {
   if (selection.empty())
     throw UsageError("name a process: give its pid, or --name, --container, --cgroup or --hottest");
   require_own_proc();
-  return Selector(selection).run(warnings, left_over);
+  return Selector(selection).run(warnings, left_over, counted);
 }
 
 }  // namespace hotstack

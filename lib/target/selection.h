@@ -35,8 +35,9 @@ class NoSuchRank : public Error {
 // warning. It never waits for a target without a deadline, and leaves no thread behind.
 // Each needs a descriptor. The ids of those beyond the limit on open files go to `left_over`, to be
 // selected later, and the descendants of --children are then listed too. Without it they are a
-// warning.
+// warning. Under --ranks, `counted` gets what pin_ranks() needs.
 std::vector<Target> select_targets(const Selection& selection, std::vector<std::string>& warnings,
-                                   std::vector<pid_t>* left_over = nullptr);
+                                   std::vector<pid_t>* left_over = nullptr,
+                                   RankVariables* counted = nullptr);
 
 }  // namespace hotstack

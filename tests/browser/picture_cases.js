@@ -1,6 +1,6 @@
 // The SVG flame graph, alone and in the page of a difference.
 import assert from "node:assert/strict";
-import { boxOf, keptBy, pageTest, press, text, texts } from "./harness.js";
+import { boxOf, file, keptBy, pageTest, press, text, texts } from "./harness.js";
 import * as profiles from "./profiles.js";
 
 const server = ["svg", profiles.server];
@@ -82,6 +82,17 @@ for (const words of [["svg"], ["svg", ...againstServer], ["html", ...againstServ
     [...words, profiles.spike], async (page) => assert.ok(await isOnScreen(page, "all (")),
     { width: 1240, height: 600 });
 }
+
+pageTest("the page of a difference shows the picture's whole width",
+  ["html", ...againstServer, profiles.tall], async (page) => {
+    assert.equal(await page.$eval(".picture", (box) => box.scrollWidth - box.clientWidth), 0);
+  }, { width: 1200, height: 600 });
+
+const accented = file("accented.folded", "main;größe 3\nmain;gr😀ße 2\nmain;grundlage 5\n");
+pageTest("a dot is one character, as in --include", ["svg", accented], async (page) => {
+  assert.equal(keptBy(accented, "--include", "gr..e"), 5);
+  assert.equal(await search(page, "gr..e"), "5 samples, 50.0%");
+});
 
 for (const words of [[], ["-t", "--reverse"], againstServer]) {
   const name = `the picture marks guessed frames ${words.slice(0, 1)}`;

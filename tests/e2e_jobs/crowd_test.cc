@@ -57,6 +57,31 @@ TEST(Crowd, EveryRankIsInTheTreeWhateverTheLimitOnOpenFiles) {
   EXPECT_EQ(run_hotstack(dump + Arguments{"--ranks", "7-3"}).status, 2);
 }
 
+TEST(Ranks, ThoseThatAreKeptKeepTheirNumbers) {
+  // Alone, the first would pass for rank 7: only the second shows which launcher is the inner one.
+  Child first({"env", "PMIX_RANK=7", "PMI_RANK=2", "sh", "-c", "echo ready; exec sleep 600"});
+  Child second({"env", "PMIX_RANK=7", "PMI_RANK=3", "sh", "-c", "echo ready; exec sleep 600"});
+  first.await();
+  second.await();
+  const TempDir folder;
+  const Arguments dump = {"dump", first.id(), second.id(), "-o"};
+  run_hotstack(dump + Arguments{folder / "all.json"});
+  run_hotstack(dump + Arguments{folder / "live.json", "--ranks", "2"});
+  run_hotstack({"report", folder / "all.json", "--ranks", "2", "-o", folder / "part.json"});
+  const auto made_with = HasSubstr("Made with --ranks 2");
+  for (const char* name : {"live.json", "part.json"}) {
+    EXPECT_THAT(run_hotstack({"report", folder / name, "-f", "html"}).out,
+                AllOf(HasSubstr(", rank 2</h1>"), made_with))
+        << name;
+  }
+  EXPECT_THAT(run_hotstack({"report", folder / "all.json", folder / "part.json", "-f", "html"}).out,
+              AllOf(HasSubstr(", ranks 2-3</h1>"), Not(made_with)));
+  EXPECT_THAT(run_hotstack({"report", "--diff", folder / "all.json", folder / "all.json", "--ranks",
+                            "2", "-f", "svg"})
+                  .out,
+              made_with);
+}
+
 TEST(Ranks, AreFoundInTheMiddleOfAnExec) {
   const std::string again = R"(exec sh -c "$0" "$0")";
   Child rank({"env", "PMI_RANK=5", "sh", "-c", "echo ready; " + again, again});

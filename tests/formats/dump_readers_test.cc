@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "formats/printable.h"
@@ -6,6 +7,8 @@
 namespace hotstack::test {
 namespace {
 
+using testing::AllOf;
+using testing::ContainsRegex;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
@@ -22,7 +25,7 @@ TEST(PerfText, GivesThreadsAndFramesAndCountsSamples) {
             "getppid 1\nswapper;[kernel] 1\n");
   EXPECT_EQ(stacks_in(text, kOnlyRunning), stacks_in(text, {}));
   EXPECT_THAT(stacks_in(text, {.inlined = false, .kernel = true}),
-              testing::ContainsRegex("start_thread;.*> >;getppid;entry_SYSCALL_64_.k. 1"));
+              ContainsRegex("start_thread;.*> >;getppid;entry_SYSCALL_64_.k. 1"));
   EXPECT_EQ(read_bytes(text).processes[0], (Process{.pid = 501, .name = "dd"}));
   EXPECT_THAT(written_as("text", read_bytes(text)), Not(HasSubstr("complete")));
 }
@@ -102,7 +105,8 @@ TEST(JavaText, GivesEachThreadOnceWithItsState) {
             "com.example.accounting.settlement.internal.Bank.settleAllAccounts (Bank.java:41) 1\n"
             "selector (504);sun.nio.ch.EPoll.wait 1\n");
   EXPECT_EQ(stacks_in(text, kOnlyRunning), "jdk.internal.vm.Continuation.run;Job.run;Job.spin 1\n");
-  EXPECT_THAT(written_as("text", read_bytes(text)), HasSubstr("In state BLOCKED: "));
+  EXPECT_THAT(written_as("text", read_bytes(text)),
+              ContainsRegex("\\(502\\)  [^\n]*in state BLOCKED\n"));
   EXPECT_EQ(read_bytes(text).processes[0].pid, 501);
 }
 
@@ -127,6 +131,18 @@ TEST(JavaText, ReportOfADeadlockAloneGivesItsStacks) {
   const std::string text = sample_file("jstack.txt");
   EXPECT_EQ(stacks_in(text.substr(text.find("Found one"))),
             "fx;Fx.reprice (Fx.java:17);jdk.internal.misc.Unsafe.park 1\n");
+}
+
+TEST(JavaText, NameMayLookLikeTheEndOfAHeading) {
+  for (const std::string name : {R"(left "q" #1)", R"(a" daemon b)", R"(a" Id=3)"}) {
+    EXPECT_EQ(stacks_in(fmt::format("\"{0}\" #12 prio=5 nid=0x7 runnable\n\tat A.f(A.java:1)\n\n"
+                                    "\"{0}\":\n\tat A.f(A.java:1)\n",
+                                    name)),
+              name + " (7);A.f (A.java:1) 1\n");
+  }
+  EXPECT_EQ(
+      stacks_in("\"a\" prio=5 Id=7 BLOCKED on a.B@1f owned by \"b\" Id=8\n\tat A.f(A.java:1)\n"),
+      "a (7);A.f (A.java:1) 1\n");
 }
 
 TEST(JavaText, OtherDialectsAreRead) {
@@ -163,6 +179,8 @@ TEST(PySpyText, GivesThreadsStatesAndTheGil) {
   const Profile profile = read_bytes(text);
   EXPECT_THAT(profile.processes, ElementsAre(Process{.pid = 501, .name = "python3.12"}));
   EXPECT_THAT(written_as("text", profile), HasSubstr("Holding the GIL: thread 502"));
+  EXPECT_THAT(written_as("text", profile, {.threads = {Pattern("501")}}),
+              AllOf(HasSubstr("in state idle\n"), Not(HasSubstr("GIL"))));
 }
 
 TEST(PySpyText, ThreadsWithoutAKernelsIdStayApart) {
@@ -180,7 +198,32 @@ TEST(GoText, GivesGoroutinesWithoutTheirCreators) {
             "(store.go:114);sync.(*Mutex).Lock (mutex.go:90) 1\n");
   EXPECT_EQ(stacks_in(text, kOnlyRunning), "main.main;panic 1\n");
   EXPECT_THAT(stacks_in(text, {.inlined = false}), HasSubstr(".append 1\n"));
-  EXPECT_THAT(written_as("text", read_bytes(text)), HasSubstr("In state [sync.Mutex.Lock]: "));
+  EXPECT_THAT(written_as("text", read_bytes(text)), HasSubstr("in state [sync.Mutex.Lock]\n"));
+}
+
+TEST(GoText, EachStateIsOnTheHeadingOfItsGoroutines) {
+  std::string text;
+  for (int id = 1; id <= 6; ++id) {
+    text += fmt::format("goroutine {0} [wait {0}]:\nmain.f()\n\t/m.go:3 +0x1\n\n", id);
+  }
+  const Profile profile = read_bytes(written_as("json", read_bytes(text)));
+  for (int id = 1; id <= 6; ++id) {
+    EXPECT_THAT(written_as("text", profile),
+                HasSubstr(fmt::format("goroutine ({0})  in state [wait {0}]\n", id)));
+    EXPECT_THAT(written_as("html", profile),
+                HasSubstr(fmt::format("goroutine ({0}) <i>in state [wait {0}]</i>", id)));
+  }
+  EXPECT_THAT(written_as("text", profile, {.threads = {Pattern("^6$")}}),
+              AllOf(HasSubstr("[wait 6]"), Not(ContainsRegex("wait [1-5]"))));
+}
+
+TEST(GoText, EachGoroutineZeroIsAThreadOfTheSnapshot) {
+  const std::string frames = " [idle]:\nmain.f()\n\t/m.go:3 +0x1\n\n";
+  const std::string dump = "goroutine 0 gp=0x10 m=0 mp=0x20" + frames +
+                           "goroutine 0 gp=0x30 m=2 mp=0x40" + frames + "goroutine 1" + frames;
+  EXPECT_THAT(written_as("text", read_bytes(dump)), testing::StartsWith("3 threads  one snapshot"));
+  EXPECT_THAT(written_as("text", read_bytes(dump + dump)),
+              testing::StartsWith("at least 1 thread  6 samples"));
 }
 
 TEST(GoText, LogMayPrefixOnlyTheFirstLine) {

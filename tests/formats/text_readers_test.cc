@@ -117,6 +117,32 @@ TEST(GdbText, PlainBacktraceIsOfTheThreadThatGdbNamedLast) {
             "pool (8);run;b 1\nthread (10);run;d 1\nthread (7);run;a 1\nthread (9);run;c 1\n");
 }
 
+TEST(GdbText, DifferentStacksInOneAnswerAreOfNoKnownThread) {
+  const std::string a = "#0  a ()\n#1  run ()\n";
+  const std::string b = "#0  b ()\n#1  run ()\n";
+  const std::string end = "[Inferior 1 (process 7) detached]\n";
+  const std::string current = "[Current thread is 2 (LWP 8)]\n";
+  EXPECT_EQ(stacks_in(a + a + b + end), "thread;run;a 2\nthread;run;b 1\n");
+  EXPECT_EQ(stacks_in(current + a + b), "thread;run;a 1\nthread;run;b 1\n");
+  EXPECT_EQ(stacks_in(current + "#0  a ()\n#0  b ()\n"),
+            "thread;[truncated];a 1\nthread;[truncated];b 1\n");
+  EXPECT_EQ(stacks_in(a + end), "thread (7);run;a 1\n");
+  EXPECT_EQ(stacks_in(current + a + "(gdb) bt\n" + b), "thread (8);run;a 1\nthread (8);run;b 1\n");
+}
+
+TEST(GdbText, BacktraceOfOneFrameCountsOnce) {
+  const std::string other = "[Switching to thread 2 (LWP 8)]\n#0  b ()\n";
+  const std::string once = "thread (8);[truncated];b 1\n";
+  EXPECT_EQ(stacks_in(other + "#0  b ()\n"), once);
+  EXPECT_EQ(stacks_in(other + "(gdb) bt 1\n#0  b ()\n(More stack frames follow...)\n"), once);
+  EXPECT_EQ(
+      stacks_in("[Current thread is 1 (LWP 7)]\n#0  a ()\n#1  main ()\n" + other + "#0  b ()\n"),
+      "thread (7);main;a 1\n" + once);
+  EXPECT_EQ(stacks_in("#0  a () at a.c:3\n3\t  abort();\n#0  a () at a.c:3\n", {}),
+            "[truncated];a 1\n");
+  EXPECT_EQ(stacks_in("Thread 1 (LWP 7):\n#0  a ()\n#1  main ()\n#0  a ()\n", {}), "main;a 1\n");
+}
+
 TEST(GdbText, MovingAmongFramesGivesNoStack) {
   EXPECT_EQ(
       stacks_in("#0  f ()\n(gdb) up\n#1  g ()\n(gdb) bt\n#0  f ()\n#1  g ()\n#2  main ()\n", {}),
@@ -237,6 +263,17 @@ TEST_P(AnyText, FencesOnItsFirstAndLastLineAreLeftOut) {
   }
 }
 
+TEST_P(AnyText, ReadsTheSameWithLineNumbers) {
+  for (const std::string_view gap : {"\t", " │ ", " ", ":"}) {
+    int number = 7;
+    std::string form = each_line(text, [&](const std::string& line) {
+      return fmt::format("{:6}{}{}", ++number, gap, line);
+    });
+    if (gap == "\t") form = "It hangs here:\n" + form + "Thanks\n";
+    EXPECT_EQ(stacks_in(form), stacks_in(text)) << form;
+  }
+}
+
 TEST_P(AnyText, ManyInOneFileAddUp) {
   EXPECT_EQ(read_bytes(text + "\xef\xbb\xbf" + text + text).samples(),
             3 * read_bytes(text).samples());
@@ -307,6 +344,31 @@ TEST(FoldedText, StrayLinesAreLeftOutAndNamedButNotQuoted) {
   EXPECT_EQ(stacks_in("a 1\nevents were lost\nb 2\n", {}), "a 1\nb 2\n");
   EXPECT_EQ(stacks_in("a;b 1\nlost: 3\nwrote samples up to 9\noperator new 4\na;c 2\n", {}),
             "a;b 1\na;c 2\noperator new 4\n");
+}
+
+TEST(FoldedText, StrayLineThatEndsInANumberIsLeftOutWhereverItIs) {
+  for (const std::string stray :
+       {"$ hotstack -f folded 1234\n", "root@web3:~# hotstack -f folded -p 4121\n",
+        "[me@web3 ~]$ ./profile.sh 4121\n", "$ cd /tmp;hotstack 1234\n",
+        "hotstack -p $(pidof a) -d 5\n", "see ticket 4711\n", "Total samples 13\n",
+        "Mon Jan  4 10:00:00 UTC 2027\n"}) {
+    const std::string stacks = "main;load 4\nmain;parse 9\n";
+    for (const auto& [at, line] : {std::pair{0, 1}, {12, 2}, {25, 3}}) {
+      const Profile profile = read_bytes(std::string(stacks).insert(at, stray));
+      EXPECT_EQ(written_as("folded", profile), stacks) << stray;
+      EXPECT_THAT(profile.warnings,
+                  ElementsAre(fmt::format("in, line {}: left out, as it is no stack", line)));
+    }
+  }
+}
+
+TEST(FoldedText, StacksOfOneFrameStay) {
+  for (const std::string stack :
+       {"operator new(unsigned long) 3\n", "[unknown] 5\n", "[no stack] 5\n", "GC Thread#0 2\n",
+        "non-virtual thunk to A::f 1\n", "work (my old file.py:3) 1\n", "process reaper 2\n"}) {
+    EXPECT_THAT(stacks_in("$ hotstack 1\n" + stack + "process reaper;wait 9\n", {}),
+                HasSubstr(stack));
+  }
 }
 
 TEST(FoldedText, FractionalCountIsWarnedOf) {

@@ -106,5 +106,19 @@ TEST(Difference, MatchesThreadsByName) {
             "io;f 2 3\n");
 }
 
+TEST(Include, MatchesCharactersAndElseBytes) {
+  const auto kept = [](const char* expression) {
+    return stacks_in(
+        "größe 1\ngr\xff\xfe"
+        "e 2\n",
+        {.include = {Pattern(expression)}});
+  };
+  EXPECT_EQ(kept("^gr..e$"), "gr\\xff\\xfee 2\ngröße 1\n");
+  EXPECT_EQ(kept("gr....e"), "");
+  EXPECT_EQ(kept("(?i)GRÖ"), "größe 1\n");
+  EXPECT_EQ(kept("r\\x{c3}\\x{b6}"), "größe 1\n");
+  EXPECT_EQ(kept("\xff"), "gr\\xff\\xfee 2\n");
+}
+
 }  // namespace
 }  // namespace hotstack::test

@@ -65,8 +65,8 @@ void write_svg(const Profile& profile, const View& view, const Screen& /*screen*
   FlameGraph graph{.title = profile_title(profile),
                    .notes = printed_lines([&](TextPage& page) {
                      page.line({{profile_subtitle(profile)}});
-                     page.line({{filter_notice(view, shown.samples(), profile.samples())}});
-                     print_notes(profile, page);
+                     page.line({{filter_notice(profile, view, shown.samples())}});
+                     print_notes(profile, shown, page);
                      print_cost(profile, page);
                    }),
                    .alarms = first_few(std::move(findings), "more finding"),

@@ -74,6 +74,9 @@ class BacktraceBuilder {
   explicit BacktraceBuilder(const Input& input) : profile_(input) {}
 
   void add(const TextRecord& record) {
+    if (record.prompted ||
+        (record.kind != TextRecord::Kind::frame && record.kind != TextRecord::Kind::cut))
+      ++answer_;
     switch (record.kind) {
       case TextRecord::Kind::process:
         end_dump();
@@ -110,6 +113,8 @@ class BacktraceBuilder {
     }
     shows_place_ =
         record.kind == TextRecord::Kind::moved || record.kind == TextRecord::Kind::selected;
+    echoes_frame_ = record.kind == TextRecord::Kind::moved ||
+                    (shows_place_ && record.parts[0].starts_with("[Switching to thread "));
     profile_.check_size(record.line,
                         frames_.size() * sizeof(TextFrame) +
                             (dump_.size() + lone_frames_.size() + names_.size()) * sizeof(Sample));
@@ -117,9 +122,13 @@ class BacktraceBuilder {
 
   std::optional<Profile> finish() {
     end_dump();
-    // gdb shows where it stopped before any backtrace. That is no sample if whole dumps follow.
+    // A lone frame of an unknown thread may be where gdb stopped, so it counts only for want of
+    // more.
     if (profile_.empty()) {
-      for (const auto& [pid, sample] : lone_frames_) commit(pid, sample);
+      const bool asked = std::ranges::any_of(lone_frames_, [](auto& f) { return !f.second.echo; });
+      for (const auto& [pid, sample] : lone_frames_) {
+        if (!asked || !sample.echo) commit(pid, sample);
+      }
     }
     return profile_.finish();
   }
@@ -132,6 +141,12 @@ class BacktraceBuilder {
     bool cut = false;
     StackTable::NodeId leaf = StackTable::NodeId::none;
     size_t depth = 0;
+    size_t answer = 0;
+    bool echo = false;       // its first frame is gdb's word of where it is
+    bool anonymous = false;  // it is of any thread
+
+    // `bt 1` gives one frame, but so do `thread 2`, `frame 0` and the opening of a core file.
+    bool is_lone_frame() const { return !headed && !cut && !anonymous && depth == 1; }
   };
 
   void begin_thread(const TextRecord& record) {
@@ -204,6 +219,13 @@ class BacktraceBuilder {
       }
       frames_.push_back({.address = 0, .function = kMissingFrames});
     }
+    if (frames_.empty()) {
+      stack_.answer = answer_;
+      // A backtrace has no lines of source.
+      stack_.echo = echoes_frame_ || std::ranges::any_of(record.parts, [](const std::string& part) {
+                      return LinePattern::of(R"(^\d++\t)").find_in(part).has_value();
+                    });
+    }
     plain_ = plain;
     frames_.push_back(std::move(*frame));
     next_number_ = number + 1;
@@ -240,14 +262,38 @@ class BacktraceBuilder {
     next_number_ = 0;
   }
 
+  // `thread apply all -q bt` names no thread. It shows as different stacks in one answer.
+  void mark_anonymous() {
+    std::map<std::pair<size_t, bool>, std::vector<Sample*>> answers;
+    for (Sample& sample : dump_) {
+      if (sample.headed || (sample.echo && sample.is_lone_frame())) continue;
+      answers[{sample.answer, sample.depth == 1}].push_back(&sample);
+    }
+    for (const auto& [answer, samples] : answers) {
+      if (std::ranges::adjacent_find(samples, std::not_equal_to(), &Sample::leaf) == samples.end())
+        continue;
+      for (Sample* sample : samples) sample->anonymous = true;
+    }
+  }
+
   void end_dump() {
     end_stack();
+    mark_anonymous();
+    std::set<pid_t> told;
+    bool all_told = false;
     for (Sample& sample : dump_) {
+      if (sample.is_lone_frame()) continue;
       sample.cut = sample.cut || sample.depth == 0 || cut_tids_.contains(sample.tid);
-      if (sample.headed || sample.depth > 1) {
+      told.insert(commit(pid_, sample));
+      all_told = all_told || sample.anonymous;
+    }
+    // A lone frame counts once, for a thread that has no other stack.
+    for (const Sample& sample : dump_) {
+      if (!sample.is_lone_frame() || all_told) continue;
+      if (sample.tid == 0) {
+        if (profile_.empty()) lone_frames_.emplace_back(pid_, sample);
+      } else if (told.insert(sample.tid).second) {
         commit(pid_, sample);
-      } else if (profile_.empty()) {
-        lone_frames_.emplace_back(pid_, sample);
       }
     }
     dump_.clear();
@@ -256,20 +302,26 @@ class BacktraceBuilder {
     pid_ = 0;
   }
 
-  void commit(pid_t pid, const Sample& sample) {
+  // Returns the id of its thread.
+  pid_t commit(pid_t pid, const Sample& sample) {
+    const bool cut = sample.cut || (!sample.headed && sample.depth == 1);
     TextSample text{.pid = pid,
                     .tid = sample.headed || sample.tid != 0 ? sample.tid : pid,
                     .name = sample.name,
-                    .end = sample.cut ? StackEnd::unknown : StackEnd::root};
+                    .end = cut ? StackEnd::unknown : StackEnd::root};
+    if (sample.anonymous) text.tid = 0;
     if (text.name.empty() && names_.contains(text.tid)) text.name = names_[text.tid];
     profile_.add(text, sample.leaf);
+    return text.tid;
   }
 
   TextProfile profile_;
   std::vector<std::pair<pid_t, Sample>> lone_frames_;
   std::map<pid_t, std::string> names_;
   pid_t selected_ = 0;
-  bool shows_place_ = false;  // the next frame only says where gdb now is
+  bool shows_place_ = false;   // the next frame only says where gdb now is
+  bool echoes_frame_ = false;  // the same, even if that frame is #0
+  size_t answer_ = 0;          // counts gdb's answers, as far as they can be told apart
   bool bare_names_ = false;
 
   // The dump that is being read, and its stack that is.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "formats/read/backtrace_frame.h"
 #include "formats/read/line_pattern.h"
@@ -148,10 +149,12 @@ void scan_records(std::string_view text, size_t width,
   size_t first_length = 0;
   size_t last_length = 0;
   bool open = false;
+  bool prompted = false;
   for (TextLines lines(text); !lines.ended(); lines.advance()) {
     if (!open && trim(lines.line()).empty()) continue;
     std::string line = plain_line(lines.line());
     if (!remove_pager_prompt(line)) continue;
+    prompted = prompted || line.find("(gdb) ") != std::string::npos;
     Mark mark = find_mark(line);
     if (mark.end != std::string_view::npos) {
       if (record.kind != Kind::none) visit(record, first_length);
@@ -163,6 +166,7 @@ void scan_records(std::string_view text, size_t width,
       record.more_frames = open && mark.kind == Kind::frame && mark.number != 0;
       if (record.kind != Kind::none) visit(record, first_length);
       record = {mark.kind, lines.number(), mark.number, {line.substr(mark.body)}};
+      record.prompted = std::exchange(prompted, false);
       // gdb's prompt stands only before the first line of an answer.
       prefix = line.substr(0, std::min(mark.prefix, line.find("(gdb) ")));
       first_length = last_length = line.size();

@@ -31,6 +31,7 @@ struct TextRecord {
   // it, or be anything else.
   std::vector<std::string> parts;
   bool more_frames = false;  // another frame follows directly on those lines
+  bool prompted = false;     // gdb's prompt stands between the record before and this one
 
   std::string joined() const;
 };

@@ -37,24 +37,49 @@ bool has_frames(std::string_view line) {
   return at != std::string_view::npos && at + 1 < line.size() && line[at + 1] != ' ';
 }
 
-// A line with one frame, such as `operator new 3`, is told from `lost samples: 3` by its words.
-bool is_sentence(std::string_view stack) {
-  const char* words = R"(^(?=[^;(<]*+$)(?!.*::)(.*:( |$)|.* [a-z]++,? [a-z]++( |$)))";
-  return LinePattern::of(words).find_in(stack).has_value();
+// `$ `, `root@web3:~# ` or `[root@web3 ~]# `.
+bool begins_with_prompt(std::string_view line) {
+  const char* prompt = R"(^(\(\w++\) )?([$%]|\[?[\w.-]++@[^;$#%]{1,200}+[$#%]) )";
+  return LinePattern::of(prompt).find_in(line).has_value();
 }
+
+// As `operator new`, `int f(int)`, `thunk to A::f` and `[no stack]` are.
+bool is_written_as_code(std::string_view frame) {
+  return LinePattern::of(R"(::|[\w>][(<]|^operator |^[\[<].*[\]>]$)").find_in(frame).has_value();
+}
+
+// Prose and commands go on with a word in lower case, a colon, an option or a time. Names such as
+// `GC Thread#0` and `work (my file.py:3)` do not.
+bool is_sentence(std::string_view frame) {
+  const char* words = R"(^[^(]*?(:( |$)| [a-z]++[,.]?( |$)| --?\w| \d\d?:\d\d))";
+  return LinePattern::of(words).find_in(frame).has_value();
+}
+
+std::string_view root_of(std::string_view stack) { return take_until(stack, ';'); }
 
 bool is_ignored(std::string_view line) {
   return line.empty() || (line[0] == '#' && !(has_frames(line) && split_folded(line)));
 }
 
 // Which lines are stacks. A sentence may end in a number too, so a line that has spaces and only
-// one frame counts only between surer ones, or where there is no prose at that end of the file.
+// one frame, if nothing else shows it to be one, counts only between surer ones, or where there is
+// no prose at that end of the file.
 struct FoldedSpan {
   size_t first = 0;
   size_t last = 0;
   bool two_counts = true;
   bool any_frames = false;
+  std::set<std::string_view> spaced_roots;  // of lines with several frames
+
+  // `stack` is what stands before the count in the line with this `number`.
+  bool has_stack(size_t number, std::string_view stack) const {
+    if (begins_with_prompt(stack)) return false;
+    if (has_frames(stack) || spaced_roots.contains(stack) || is_written_as_code(stack)) return true;
+    return number >= first && number <= last && !(any_frames && is_sentence(stack));
+  }
 };
+
+constexpr size_t kMostRoots = 1000;
 
 FoldedSpan find_folded_span(std::string_view text) {
   FoldedSpan span;
@@ -65,7 +90,7 @@ FoldedSpan find_folded_span(std::string_view text) {
   size_t prose = 0;
   for (TextLines lines(text); !lines.ended(); lines.advance()) {
     const std::string_view line = trim(lines.line());
-    if (is_ignored(line)) continue;
+    if (is_ignored(line) || begins_with_prompt(line)) continue;
     const std::optional<FoldedLine> folded = split_folded(line);
     if (!folded) {
       (span.first == 0 ? prose_before : prose_after) = true;
@@ -76,6 +101,10 @@ FoldedSpan find_folded_span(std::string_view text) {
     span.two_counts = span.two_counts && split_folded(folded->stack);
     span.any_frames = span.any_frames || has_frames(line);
     if (!has_frames(line) && folded->stack.find(' ') != std::string_view::npos) continue;
+    const std::string_view root = root_of(folded->stack);
+    if (root.find(' ') != std::string_view::npos && span.spaced_roots.size() < kMostRoots) {
+      span.spaced_roots.insert(root);
+    }
     ++sure;
     if (span.first == 0) span.first = lines.number();
     span.last = lines.number();
@@ -88,8 +117,6 @@ FoldedSpan find_folded_span(std::string_view text) {
   span.two_counts = span.two_counts && stacks > 1;
   return span;
 }
-
-std::string_view root_of(std::string_view stack) { return take_until(stack, ';'); }
 
 // `lines` is at frames without a count. If they were wrapped, the next line would pass for a stack
 // with a false root, so it must begin as some other stack does.
@@ -179,17 +206,14 @@ std::optional<Profile> read_folded(const Input& input, std::string_view text) {
   Profile profile;
   LineWarnings warnings(input, profile);
   FoldedBuilder builder(input, profile);
-  constexpr size_t kMostRoots = 1000;
   std::set<std::string_view> roots;
   for (TextLines lines(text); !lines.ended(); lines.advance()) {
     const std::string_view line = trim(lines.line());
     if (is_ignored(line)) continue;
-    const bool outside = lines.number() < span.first || lines.number() > span.last;
     const std::optional<FoldedLine> folded = split_folded(line);
     // The line is not quoted: it may be the command, with its secrets.
-    if (!folded ||
-        (!has_frames(line) && (outside || (span.any_frames && is_sentence(folded->stack))))) {
-      const bool stump = !folded && has_frames(line);
+    if (!folded || !span.has_stack(lines.number(), folded->stack)) {
+      const bool stump = !folded && has_frames(line) && !begins_with_prompt(line);
       warnings.add(lines.number(), stump ? "left out, as it is cut off or damaged: it has no count"
                                          : "left out, as it is no stack");
       if (stump) refuse_if_wrapped(input, lines, roots);

@@ -1,6 +1,7 @@
 #include "formats/read/pasted_line.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "os/parse.h"
 
@@ -14,7 +15,68 @@ std::string first_word_without_digits(std::string_view text) {
   return word;
 }
 
+struct NumberedLine {
+  uint64_t number = 0;
+  std::string_view rest;
+  bool set_off = false;  // by a tab or a bar, as a tool's own numbers never are
+};
+
+std::optional<NumberedLine> split_line_number(std::string_view line) {
+  if (line.starts_with("\xef\xbb\xbf")) line.remove_prefix(3);
+  line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
+  const size_t end = std::min(line.find_first_not_of("0123456789"), line.size());
+  const auto number = parse_integer<uint32_t>(line.substr(0, end));
+  if (!number) return std::nullopt;
+  line.remove_prefix(end);
+  if (line.empty()) return NumberedLine{*number, line, true};
+  for (const std::string_view gap : {"\t", " │ ", " | ", " │", " |"}) {
+    if (line.starts_with(gap)) return NumberedLine{*number, line.substr(gap.size()), true};
+  }
+  if (line[0] != ' ' && line[0] != ':' && line[0] != '-') return std::nullopt;
+  return NumberedLine{*number, line.substr(1)};
+}
+
+// `--` is where grep has left lines out.
+bool counts_every_line(std::string_view text) {
+  size_t steps = 0;
+  for (std::optional<NumberedLine> last; !text.empty();) {
+    const std::string_view line = trim(take_until(text, '\n'));
+    if (line == "--") last.reset();
+    if (line == "--" || line.empty()) continue;
+    const std::optional<NumberedLine> next = split_line_number(line);
+    if (!next || (last && next->number != last->number + 1)) return false;
+    steps += last ? 1 : 0;
+    last = next;
+  }
+  return steps >= 2;
+}
+
 }  // namespace
+
+// Rows of `info threads` and ids of threads count up too. So among other text, a number must be set
+// off, and next in turn to that of the line before or after it.
+void remove_line_numbers(std::string& text) {
+  const bool all = counts_every_line(text);
+  const auto in_turn = [](const auto& first, const auto& second) {
+    return first && second && first->set_off && second->set_off &&
+           first->number + 1 == second->number;
+  };
+  std::optional<NumberedLine> last;
+  auto end = text.begin();
+  for (std::string_view rest = text; !rest.empty();) {
+    const char* start = rest.data();
+    const std::string_view line = take_until(rest, '\n');
+    const char* stop = rest.empty() ? text.data() + text.size() : rest.data();
+    const std::optional<NumberedLine> own = split_line_number(line);
+    if (own && (all || in_turn(last, own) ||
+                in_turn(own, split_line_number(rest.substr(0, rest.find('\n')))))) {
+      start = own->rest.data();
+    }
+    if (!trim(line).empty()) last = own;
+    end = start == std::to_address(end) ? end + (stop - start) : std::copy(start, stop, end);
+  }
+  text.erase(end, text.end());
+}
 
 std::string_view without_fences(std::string_view line) {
   for (const std::string_view fence : {"{noformat}", "{code}", "```", "<pre>", "</pre>"}) {

@@ -9,6 +9,9 @@ namespace hotstack {
 // What may stand before a quoted line.
 inline constexpr std::string_view kQuoting = "> \t|\"`";
 
+// Takes off the numbers that `cat -n`, `nl`, `grep -n`, `less -N` or `bat` have put before lines.
+void remove_line_numbers(std::string& text);
+
 // Without the marks that open and close a block of code in a ticket, such as {noformat}.
 std::string_view without_fences(std::string_view line);
 

@@ -70,6 +70,7 @@ std::string read_text(Input& input) {
   std::string text;
   text.reserve(size);
   for (std::string& piece : pieces) text += std::exchange(piece, {});
+  remove_line_numbers(text);
   return text;
 }
 

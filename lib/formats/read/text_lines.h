@@ -13,7 +13,8 @@ inline constexpr std::string_view kReadableKinds =
     "a saved profile, folded stacks, or the text of gdb, eu-stack, pstack, perf script, jstack, "
     "py-spy dump or Go's goroutine dump";
 
-// All of `input`, with \n for each kind of line end. Throws for binary data and overlong lines.
+// All of `input`, with \n for each kind of line end, and without line numbers. Throws for binary
+// data and overlong lines.
 std::string read_text(Input& input);
 
 // Walks through text a line at a time. A copy remembers the place.

@@ -73,7 +73,7 @@ size_t TextProfile::add(const TextSample& sample, StackTable::NodeId leaf) {
        .stack = profile_.stacks.intern(StackTable::Stack{leaf, sample.end}),
        .call = profile_.calls.intern({}),
        .state = sample.state,
-       .note = sample.note.activity.empty() ? NoteId::none : profile_.notes.intern(sample.note)});
+       .note = sample.note == Note{} ? NoteId::none : profile_.notes.intern(sample.note)});
   return index;
 }
 

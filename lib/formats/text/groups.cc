@@ -22,6 +22,7 @@ struct SampleKind {
   const Thread* thread = nullptr;  // only under View::by_thread
   std::string_view syscall;
   std::string_view wchan;
+  std::string_view named_state;
 
   auto operator<=>(const SampleKind&) const = default;
 };
@@ -48,6 +49,7 @@ std::map<SampleKind, SampleTally> tally_samples(const Profile& whole, const Prof
       SampleKind kind{run.stack, {}, run.state, view.by_thread ? &thread : nullptr};
       const KernelCall& call = shown.calls[run.call];
       if (run.state != ThreadState::running) kind.syscall = call.syscall;
+      if (run.note != NoteId::none) kind.named_state = shown.notes[run.note].state;
       if (shows_kernel_anyway(run.state)) {
         kind.unviewed = original.stack;
         kind.wchan = call.wchan;
@@ -147,7 +149,12 @@ const Run& next_original(std::vector<Run>::const_iterator& next, const Run& kept
 }
 
 TextSpan state_words(const StackGroup& group) {
-  if (!is_held(group.state)) return {group.wait, Ink::cool};
+  if (!is_held(group.state)) {
+    if (group.named_state.empty()) return {group.wait, Ink::cool};
+    return {fmt::format("{}{}in state {}", group.wait, group.wait.empty() ? "" : ", ",
+                        group.named_state),
+            Ink::cool};
+  }
   std::string text(describe(group.state));
   if (group.state == ThreadState::uninterruptible) text += " (D state)";
   if (!group.syscall.empty()) text += " in " + group.syscall;
@@ -180,8 +187,9 @@ std::vector<StackGroup> group_stacks(const Profile& whole, const Profile& shown,
     if (shows_kernel_anyway(kind.state) && !view.kernel) source.kernel_from = kind.unviewed;
     const std::vector<uint32_t> key = outline_from(whole, shown, labeller, source).key();
     const bool by_leaf = view.reverse && key.size() > 1;
-    GrowingGroup& group = growing[{by_leaf ? std::vector<uint32_t>{UINT32_MAX, key[1]} : key,
-                                   {{}, {}, kind.state, kind.thread, kind.syscall, kind.wchan}}];
+    GrowingGroup& group =
+        growing[{by_leaf ? std::vector<uint32_t>{UINT32_MAX, key[1]} : key,
+                 {{}, {}, kind.state, kind.thread, kind.syscall, kind.wchan, kind.named_state}}];
     group.tally.samples += tally.samples;
     group.tally.threads.insert(group.tally.threads.end(), tally.threads.begin(),
                                tally.threads.end());
@@ -198,12 +206,14 @@ std::vector<StackGroup> group_stacks(const Profile& whole, const Profile& shown,
     ThreadList& threads = grown.tally.threads;
     std::ranges::sort(threads);
     threads.erase(std::unique(threads.begin(), threads.end()), threads.end());
-    StackGroup& group = groups.emplace_back(StackGroup{.state = key.second.state,
-                                                       .samples = grown.tally.samples,
-                                                       .threads = std::move(threads),
-                                                       .wait = wait_words(grown.tally.waits),
-                                                       .syscall = std::string(key.second.syscall),
-                                                       .wchan = std::string(key.second.wchan)});
+    StackGroup& group =
+        groups.emplace_back(StackGroup{.state = key.second.state,
+                                       .samples = grown.tally.samples,
+                                       .threads = std::move(threads),
+                                       .wait = wait_words(grown.tally.waits),
+                                       .named_state = std::string(key.second.named_state),
+                                       .syscall = std::string(key.second.syscall),
+                                       .wchan = std::string(key.second.wchan)});
     group.on_lock = std::ranges::any_of(
         grown.tally.waits, [](const auto& entry) { return entry.first->kind == WaitKind::lock; });
     for (auto& entry : grown.paths) group.paths.push_back(std::move(entry.second));

@@ -27,6 +27,7 @@ struct StackGroup {
   ThreadList threads;
   std::vector<Path> paths;  // one, or under `View::reverse` all that end in the same function
   std::string wait;         // in words that follow "waiting"
+  std::string named_state;  // Note::state
   bool on_lock = false;
   // For a thread that the kernel holds: its system call and wchan.
   std::string syscall;

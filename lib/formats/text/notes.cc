@@ -11,7 +11,6 @@
 namespace hotstack {
 namespace {
 
-constexpr size_t kMostActivities = 4;
 constexpr size_t kMostNotedThreads = 3;
 constexpr size_t kMostDetails = 2;
 
@@ -55,12 +54,13 @@ void print_activity(const Profile& profile, std::string_view name, const NotedAc
 
 }  // namespace
 
-void print_notes(const Profile& profile, TextPage& page) {
+void print_notes(const Profile& profile, const Profile& shown, TextPage& page) {
   if (profile.notes.size() == 0) return;
   std::map<std::string_view, NotedActivity> activities;
   for (const Thread& thread : profile.threads) {
+    if (shown.threads[&thread - profile.threads.data()].runs.empty()) continue;
     for (const Run& run : thread.runs) {
-      if (run.note == NoteId::none) continue;
+      if (run.note == NoteId::none || profile.notes[run.note].activity.empty()) continue;
       const Note& note = profile.notes[run.note];
       NotedActivity& activity = activities[note.activity];
       activity.samples += run.count;
@@ -72,7 +72,7 @@ void print_notes(const Profile& profile, TextPage& page) {
   for (const auto& [name, activity] : activities) samples[name] = activity.samples;
   const auto names = commonest_first(samples);
   if (!names.empty()) page.gap();
-  for (const auto& entry : std::span(names).first(std::min(names.size(), kMostActivities))) {
+  for (const auto& entry : names) {
     print_activity(profile, entry.first, activities[entry.first], page);
   }
 }

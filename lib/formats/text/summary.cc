@@ -61,6 +61,12 @@ std::string job_member_words(const std::set<MemberId>& members) {
   return text;
 }
 
+// Text may give no id, as of goroutine 0. Several samples under one name may then be of several
+// threads.
+bool is_one_thread(const Thread& thread) {
+  return thread.tid != 0 || (!thread.name.empty() && thread.samples() == 1);
+}
+
 std::string extent_words(const Profile& profile) {
   const Stats& stats = profile.stats;
   if (stats.rate > 0)
@@ -163,7 +169,7 @@ std::string_view short_container(std::string_view container) {
 
 bool is_snapshot(const Profile& profile) {
   return profile.stats.rate == 0 && std::ranges::all_of(profile.threads, [](const Thread& thread) {
-           return thread.samples() <= 1 && thread.tid != 0;
+           return thread.samples() <= 1 && is_one_thread(thread);
          });
 }
 
@@ -201,8 +207,9 @@ void print_subject(const Profile& profile, TextPage& page) {
   } else {
     add(counted(shown, "process"), Ink::strong);
   }
-  const auto threads = std::ranges::count_if(profile.threads, [](auto& t) { return t.tid != 0; });
-  if (threads > 0) add(counted(threads, "thread"));
+  const size_t threads = std::ranges::count_if(profile.threads, is_one_thread);
+  if (threads > 0)
+    add((threads < profile.threads.size() ? "at least " : "") + counted(threads, "thread"));
   add(extent_words(profile));
   page.paragraph(line, 2);
   if (kinds.size() == 1) return;

@@ -100,7 +100,7 @@ class TextReport {
       page_.line(
           {{"… and " + counted(findings.size() - told, "more finding") + " below", Ink::faint}});
     }
-    print_notes(whole_, page_);
+    print_notes(whole_, shown_, page_);
     print_job(findings);
     print_leading_stacks(findings);
     print_ranked("Running", running_);

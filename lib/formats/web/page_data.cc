@@ -132,7 +132,10 @@ class PageData {
     } else if (run.state == ThreadState::sleeping && !wait.what.empty()) {
       words = "waiting " + wait.words();
     }
-    return run.note == NoteId::none ? words : words + ". " + whole_.notes[run.note].activity;
+    if (run.note == NoteId::none) return words;
+    const Note& note = whole_.notes[run.note];
+    if (!note.state.empty()) words += ", in state " + note.state;
+    return note.activity.empty() ? words : words + ". " + note.activity;
   }
 
   void write_thread(const Thread& thread) {

@@ -51,14 +51,14 @@ class PageReport {
       write_lines("hint", [&](TextPage& page) { print_subject(whole_, page); });
     }
     write_lines("filters", [&](TextPage& page) {
-      page.line({{filter_notice(view_, shown_.samples(), whole_.samples())}});
+      page.line({{filter_notice(whole_, view_, shown_.samples())}});
     });
     write_first_and_rest(findings, "findings", out_,
                          [&](const Finding& finding) { write_finding(finding); });
     write_first_and_rest(whole_.warnings, "warnings", out_, [&](const std::string& warning) {
       out_ << fmt::format("<p class=\"warning\">{}</p>\n", markup_text(warning));
     });
-    write_lines("notes", [&](TextPage& page) { print_notes(whole_, page); });
+    write_lines("notes", [&](TextPage& page) { print_notes(whole_, shown_, page); });
     write_lines("hint", [&](TextPage& page) {
       print_running(page);
       print_cost(whole_, page);

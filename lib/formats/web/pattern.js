@@ -21,7 +21,7 @@ function exactly(name) {
 
 // Null for an expression that is wrong, or that JavaScript would read in another sense than Perl.
 function perlPattern(text, { whole = false } = {}) {
-  let known = !text.includes("\\x{");
+  let known = !/\\x[{89a-f]/i.test(text);
   const checked = (token) => {
     known &&= !/^\\[^\W\d_bBdDsSwWfknrtx]$/.test(token);
     return token;
@@ -41,13 +41,16 @@ function perlPattern(text, { whole = false } = {}) {
     if (token === "(?P<") return "(?<";
     return (token[0] === "\\" && PERL_ESCAPES[token[1]]) || checked(token);
   });
-  try {
-    const pattern = new RegExp(source, anyCase ? "i" : "");
-    if (!known) return null;
-    return whole ? new RegExp(`^(?:${source})$`, pattern.flags) : pattern;
-  } catch {
-    return null;
+  // Only with `u` is an emoji one character, but that flag refuses some of Perl's syntax, as `\:`.
+  for (const flags of known ? ["u", ""] : []) {
+    try {
+      const pattern = new RegExp(source, anyCase ? `i${flags}` : flags);
+      return whole ? new RegExp(`^(?:${source})$`, pattern.flags) : pattern;
+    } catch {
+      continue;
+    }
   }
+  return null;
 }
 
 // Keeps the threads whose name holds a match, or whose whole id matches. Null for no expression.

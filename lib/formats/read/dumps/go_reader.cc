@@ -19,11 +19,11 @@ class GoReader : public DumpReader {
         text,
         {{Role::heading, Ending::sure,
           HOTSTACK_ANY_PREFIX
-          R"(\bgoroutine (?<id>\d++)( \w++=\w++)*+ \[(?<state>[^,\]{]*+).*\]( \{.*+)?:?$)",
+          R"(\bgoroutine (?<id>\d++)( m=(?<m>\d++)| \w++=\w++)*+ \[(?<state>[^,\]{]*+).*\]( \{.*+)?:?$)",
           begin},
          {Role::heading, Ending::open,
           HOTSTACK_ANY_PREFIX
-          R"(\bgoroutine (?<id>\d++)( \w++=\w++)*+ \[(?<state>[^,\]]*+)[^\]]*+$)",
+          R"(\bgoroutine (?<id>\d++)( m=(?<m>\d++)| \w++=\w++)*+ \[(?<state>[^,\]]*+)[^\]]*+$)",
           begin},
          {Role::heading, Ending::sure,
           HOTSTACK_ANY_PREFIX R"((?<!\S)(?<count>\d++) @(?<addresses>( 0x\w*+)++))",
@@ -64,11 +64,13 @@ class GoReader : public DumpReader {
     // Ids have 64 bits. One that is too large for a thread's stays in the name.
     sample_.tid = line.number<pid_t>("id");
     sample_.name = sample_.tid != 0 ? "goroutine" : fmt::format("goroutine {}", line["id"]);
+    // Each of the system's threads has a goroutine 0, which runs the scheduler.
+    if (line["id"] == "0" && !line["m"].empty()) sample_.name += fmt::format(" m={}", line["m"]);
     const std::string_view state = trim(line["state"].substr(0, line["state"].find(" labels:")));
     const bool runs = state.starts_with("running") || state.starts_with("runnable") ||
                       state.starts_with("preempted") || state.starts_with("copystack");
     sample_.state = runs ? ThreadState::running : ThreadState::sleeping;
-    if (!runs) sample_.note.activity = fmt::format("In state [{}]", state);
+    if (!runs) sample_.note.state = fmt::format("[{}]", state);
   }
 
   void begin_group(const Groups& line) {

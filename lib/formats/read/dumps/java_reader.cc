@@ -1,6 +1,3 @@
-#include <fmt/format.h>
-#include <utility>
-
 #include <algorithm>
 #include <set>
 #include <utility>
@@ -12,9 +9,11 @@
 namespace hotstack {
 namespace {
 
-// The name may hold quotes, so it ends only before the first of the thread's properties.
-#define HOTSTACK_JAVA_NAME \
-  R"re(^(?<prefix>[^"]{0,160}+)"(?>(?<name>.{0,1000}?)" (?=#\d|daemon |(os_)?prio=|Id=)))re"
+// The name may hold quotes, and even what looks like the thread's properties. The real ones have no
+// quote, except that ThreadMXBean's name the owner of a lock.
+#define HOTSTACK_JAVA_NAME                                   \
+  R"re(^(?<prefix>[^"]{0,160}+)"(?>(?<name>.{0,1000}?)" )re" \
+  R"re((?=(#\d|daemon |(os_)?prio=)[^"]*+$|(daemon |prio=\d++ ){0,2}Id=\d++( |$))))re"
 
 // The JVM calls a thread in native code RUNNABLE, also where that code only waits.
 bool waits_in_native_code(const std::string& method) {
@@ -131,7 +130,7 @@ class JavaReader : public DumpReader {
     sample_.state = waits  ? ThreadState::sleeping
                     : runs ? ThreadState::running
                            : ThreadState::unknown;
-    sample_.note.activity = waits ? fmt::format("In state {}", take_word(state)) : "";
+    sample_.note.state = waits ? take_word(state) : "";
   }
 
   void add_frame(const Groups& line) {
@@ -149,10 +148,10 @@ class JavaReader : public DumpReader {
       std::rotate(frames_.begin(), frames_.begin() + carrier_frames_, frames_.end());
       if (sample_.state == ThreadState::running && waits_in_native_code(frames_[0].function)) {
         sample_.state = ThreadState::sleeping;
-        sample_.note.activity = "In state RUNNABLE, but waiting in native code";
+        sample_.note.state = "RUNNABLE, but waiting in native code";
       }
       if (sample_.tid != 0) names_.insert(sample_.name);
-      locks_.end_thread(keep_stack(), sample_.note.activity.ends_with("TIMED_WAITING"));
+      locks_.end_thread(keep_stack(), sample_.note.state == "TIMED_WAITING");
     }
     locks_.drop_thread();
     repeated_ = false;

@@ -48,6 +48,7 @@ class PySpyReader : public DumpReader {
     if (!line["tid"].starts_with("0x")) sample_.tid = line.number<pid_t>("tid");
     sample_.name = line["name"].empty() && sample_.tid == 0 ? line["tid"] : line["name"];
     sample_.state = line["state"] == "active" ? ThreadState::running : ThreadState::sleeping;
+    if (line["state"] == "idle") sample_.note.state = "idle";
     if (!line["gil"].empty()) sample_.note.activity = "Holding the GIL";
   }
 
