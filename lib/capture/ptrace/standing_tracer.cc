@@ -61,7 +61,7 @@ void answer_brief_stop(StandingTracer::BriefStop& brief_stop,
 }  // namespace
 
 void StandingTracer::run() {
-  breaker_.answer_here();
+  breaker_.bind_to_this_thread();
   run_ahead_of_others();
   for (;;) {
     breaker_.reset();

@@ -23,7 +23,7 @@ void leave_call(int /*signal*/) {
 
 }  // namespace
 
-void WaitBreaker::answer_here() {
+void WaitBreaker::bind_to_this_thread() {
   take_jump_signal(kBellSignal, leave_call);
   thread_ = gettid();
 }
@@ -31,7 +31,7 @@ void WaitBreaker::answer_here() {
 std::optional<long> WaitBreaker::call(long number, const std::array<long, 5>& arguments) {
   if (sigsetjmp(way_out, 0) != 0) return std::nullopt;
   in_call = 1;
-  if (rung_) leave_call(kBellSignal);
+  if (interrupted_) leave_call(kBellSignal);
   const long result =
       syscall(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4]);
   in_call = 0;
@@ -39,7 +39,7 @@ std::optional<long> WaitBreaker::call(long number, const std::array<long, 5>& ar
 }
 
 void WaitBreaker::interrupt() {
-  if (!rung_.exchange(true) && thread_ != 0) tgkill(getpid(), thread_, kBellSignal);
+  if (!interrupted_.exchange(true) && thread_ != 0) tgkill(getpid(), thread_, kBellSignal);
 }
 
 }  // namespace hotstack

@@ -13,10 +13,10 @@ namespace hotstack {
 // made: it must be one that can be made twice.
 class WaitBreaker {
  public:
-  // The calling thread is the one to answer from now on.
-  void answer_here();
+  // From now on, interrupt() acts on the calling thread.
+  void bind_to_this_thread();
   // For that thread, before it looks for work.
-  void reset() { rung_ = false; }
+  void reset() { interrupted_ = false; }
   // The call's result, with errno set; nothing if it was interrupted since `reset`.
   std::optional<long> call(long number, const std::array<long, 5>& arguments);
 
@@ -25,7 +25,7 @@ class WaitBreaker {
 
  private:
   std::atomic<pid_t> thread_ = 0;
-  std::atomic<bool> rung_ = false;
+  std::atomic<bool> interrupted_ = false;
 };
 
 }  // namespace hotstack
