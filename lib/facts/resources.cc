@@ -6,6 +6,7 @@
 
 #include "os/keyed_text.h"
 #include "os/parse.h"
+#include "os/proc/foreign_cgroups.h"
 #include "os/proc/recent_answer.h"
 
 namespace hotstack {
@@ -81,10 +82,12 @@ void take_out_own_use(std::vector<Limit>& limits) {
   }
 }
 
-CgroupLimits limits_for_others(const std::string& memberships) {
+CgroupLimits limits_for_others(const ProcDir& thread) {
+  const std::string memberships = thread.read("cgroup").value_or("");
   thread_local RecentAnswer<std::string, CgroupLimits> recent(std::chrono::milliseconds(100));
   return recent.to(memberships, [&] {
-    CgroupLimits found = read_cgroup_limits(parse_cgroups(memberships));
+    CgroupLimits found =
+        read_cgroup_limits(parse_cgroups(memberships), cgroup_mounts_for(thread, memberships));
     take_out_own_use(found.limits);
     return found;
   });
@@ -121,7 +124,7 @@ void ResourceMeter::read(const ProcDir& thread, Nanos now, bool with_limits, Pro
   const auto anonymous = number_after(status, "RssAnon:");
   if (!anonymous) return;
   if (with_limits) {
-    CgroupLimits cgroups = limits_for_others(thread.read("cgroup").value_or(""));
+    CgroupLimits cgroups = limits_for_others(thread);
     cpu_stat_ = std::move(cgroups.cpu_stat);
     facts.limits = std::move(cgroups.limits);
     fresh.limits = thread.read("limits").value_or("");

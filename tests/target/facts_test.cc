@@ -12,6 +12,7 @@
 #include "facts/resources.h"
 #include "facts/variables.h"
 #include "os/parse.h"
+#include "os/proc/foreign_cgroups.h"
 #include "os/proc/mounts.h"
 #include "support/child.h"
 #include "support/temp_dir.h"
@@ -71,6 +72,29 @@ TEST(Facts, CgroupV2LimitsAreFoundAtEveryLevel) {
                                         Limit{Resource::threads, {}, 9, 64, "/pod/app"},
                                         Limit{Resource::cpu, {}, 0, 500, "/pod"}));
   EXPECT_EQ(found.cpu_stat, root / "pod/cpu.stat");
+}
+
+TEST(Facts, LimitsInAnotherCgroupNamespaceAreReadThroughAMountOfThatOneOnly) {
+  const TempDir root;
+  for (const std::string folder : {"ours/", "theirs/", "web/"}) {
+    root.write(folder + "cgroup.procs", "");
+    root.write(folder + "pids.max", folder == "theirs/" ? "64\n" : "1\n");
+    root.write(folder + "pids.current", "9\n");
+  }
+  const CgroupMount ours{"", "/", root / "ours"};
+  EXPECT_THAT(read_cgroup_limits({{"", "/../web"}}, {ours}).limits, ElementsAre());
+  EXPECT_THAT(
+      read_cgroup_limits({{"", "/../web"}}, {ours, {"", "/../web", root / "theirs"}}).limits,
+      ElementsAre(Limit{Resource::threads, {}, 9, 64, "/../web"}));
+}
+
+TEST(Facts, ATargetsCgroupMountIsNotReadIfSomethingCoversAPartOfIt) {
+  const std::string mounts =
+      "8 7 0:5 / /sys rw - sysfs sysfs rw\n"
+      "9 8 0:6 /../web /sys/fs/cgroup rw - cgroup2 cgroup rw\n";
+  EXPECT_THAT(bare_cgroup_mounts(mounts), ElementsAre(testing::Field(&Mount::id, 9)));
+  EXPECT_THAT(bare_cgroup_mounts(mounts + "10 9 0:7 /x /sys/fs/cgroup/pids.max rw - fuse x rw\n"),
+              ElementsAre());
 }
 
 TEST(Facts, OnlyListedVariablesAreKept) {

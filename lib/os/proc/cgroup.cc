@@ -69,11 +69,13 @@ std::optional<std::string> cgroup_folder(const std::vector<CgroupMembership>& me
                                          std::string_view controller,
                                          const std::vector<CgroupMount>& mounts) {
   for (const CgroupMembership& membership : memberships) {
-    // A cgroup outside our cgroup namespace begins with "/..", and no mount of ours shows it.
-    if (!serves(membership.controllers, controller) || membership.path.starts_with("/..")) continue;
+    if (!serves(membership.controllers, controller)) continue;
     for (const CgroupMount& mount : mounts) {
       const std::string root = mount.root == "/" ? "" : mount.root;
-      if (serves(mount.options, controller) && (membership.path + "/").starts_with(root + "/")) {
+      const std::string path = membership.path + "/";
+      // A cgroup outside our cgroup namespace begins with "/..", which leads out of the mount.
+      if (serves(mount.options, controller) && path.starts_with(root + "/") &&
+          path.find("/../", root.size()) == std::string::npos) {
         return mount.folder + membership.path.substr(root.size());
       }
     }
