@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <map>
 #include <memory>
+#include <set>
 
 #include "os/parse.h"
 #include "os/proc/cgroup.h"
@@ -52,7 +53,29 @@ std::optional<std::string> enclosing_cgroup(const CgroupMembership& membership,
   return own.substr(0, place + wanted.size());
 }
 
+// From 26.05 on, Slurm names a job's cgroup by its SLUID, and no longer job_ID.
+std::string slurm_note(const Residents& among, const std::string& path) {
+  if (path.find("job_") == std::string::npos) return "";
+  std::set<std::string> jobs;
+  for (const Resident& resident : among)
+    jobs.insert(sluid_in_cgroups(read_cgroup_text(resident.pid)));
+  jobs.erase("");
+  if (jobs.empty()) return "";
+  return "; this Slurm names cgroups by a job's SLUID, so give one of " +
+         list_some({jobs.begin(), jobs.end()});
+}
+
 }  // namespace
+
+std::string sluid_in_cgroups(std::string_view text) {
+  constexpr std::string_view kScope = "slurmstepd.scope/";
+  const size_t scope = text.find(kScope);
+  if (scope == std::string_view::npos) return "";
+  text.remove_prefix(scope + kScope.size());
+  std::string_view path = take_until(text, '\n');
+  const std::string_view job = take_until(path, '/');
+  return job.starts_with('s') && path.starts_with("step_") ? plain_text(job) : "";
+}
 
 Residents find_in_cgroup(const Residents& among, const std::string& path) {
   const auto folder = as_cgroup_folder(path);
@@ -67,8 +90,8 @@ Residents find_in_cgroup(const Residents& among, const std::string& path) {
   }
   if (found.empty()) {
     throw Error(
-        fmt::format("no process is in the cgroup '{}'; /proc/PID/cgroup shows where one is{}", path,
-                    hidepid_note()));
+        fmt::format("no process is in the cgroup '{}'; /proc/PID/cgroup shows where one is{}{}",
+                    path, slurm_note(among, path), hidepid_note()));
   }
   if (const auto whole = found.find(between_slashes(path)); whole != found.end())
     return whole->second;

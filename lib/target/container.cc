@@ -55,8 +55,12 @@ std::vector<std::string> containers_in_cgroups(std::string_view text) {
   std::vector<std::string> longest;
   for (const CgroupMembership& membership : parse_cgroups(text)) {
     std::vector<std::string> ids;
-    for (std::string_view path = membership.path; !path.empty();) {
-      const std::string_view id = container_in_folder(take_until(path, '/'));
+    for (std::string_view path = membership.path, above; !path.empty();) {
+      const std::string_view folder = take_until(path, '/');
+      // Proxmox has lxc/ID/ns, and LXC before version 4 lxc/NAME or lxc.payload/NAME.
+      const bool of_lxc = above == "lxc" || above == "lxc.payload";
+      const std::string_view id = of_lxc ? folder : container_in_folder(folder);
+      above = folder;
       if (!id.empty() && std::ranges::find(ids, id) == ids.end()) ids.emplace_back(id);
     }
     if (ids.size() > longest.size()) longest = std::move(ids);

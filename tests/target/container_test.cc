@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include "target/by_cgroup.h"
 #include "target/engines.h"
 
 namespace hotstack {
@@ -42,6 +43,23 @@ TEST(ContainerId, IsFoundInTheCgroupPathsOfEveryEngine) {
   EXPECT_THAT(containers_in_cgroups("0::/lxc.payload.db/init.scope"), ElementsAre("db"));
   EXPECT_THAT(containers_in_cgroups("0::/docker/" + kOtherId + "/docker/" + kId),
               ElementsAre(kOtherId, kId));
+}
+
+TEST(ContainerId, OfProxmoxIsItsNumberAndNotThatOfACgroupWithin) {
+  for (const char* text : {"0::/lxc/101/ns", "0::/lxc/101/ns/system.slice/nginx.service",
+                           "0::/lxc/101/ns/.lxc", "4:memory:/lxc/101", "0::/lxc.payload/101"}) {
+    EXPECT_THAT(containers_in_cgroups(text), ElementsAre("101")) << text;
+  }
+  EXPECT_THAT(containers_in_cgroups("0::/lxc/101/ns/system.slice/docker-" + kId + ".scope"),
+              ElementsAre("101", kId));
+  EXPECT_THAT(containers_in_cgroups("0::/lxc.monitor/101"), IsEmpty());
+}
+
+TEST(SlurmJob, IsKnownByItsSluidOnlyWhereItsCgroupIs) {
+  const std::string scope = "0::/system.slice/n1_slurmstepd.scope/";
+  EXPECT_EQ(sluid_in_cgroups(scope + "sEKNKTV3WPV500/step_0/user/task_0\n"), "sEKNKTV3WPV500");
+  EXPECT_EQ(sluid_in_cgroups(scope + "job_4711/step_0/user/task_0\n"), "");
+  EXPECT_EQ(sluid_in_cgroups(scope + "system\n"), "");
 }
 
 TEST(ContainerId, IsNotSeenInMonitorsServicesOrDamagedText) {
