@@ -85,6 +85,19 @@ std::string copy_image(const MappedFile& mapped) {
   return image;
 }
 
+// Without process_vm_readv only the pages that a process has touched can be read. The kernel gives
+// every process the same vdso, so ours has the rest.
+void complete_vdso(const MappedFile& mapped, std::string& image) {
+  if (mapped.code.path != "[vdso]" || image.size() >= mapped.code.range.size()) return;
+  for (const Mapping& own : parse_maps(read_file("/proc/self/maps").value_or(""))) {
+    if (own.path != "[vdso]" || own.range.size() != mapped.code.range.size()) continue;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    const std::string_view whole(reinterpret_cast<const char*>(own.range.start.value),
+                                 own.range.size());
+    if (whole.starts_with(image)) image = whole;
+  }
+}
+
 LoadedModule::Opened open_module(const MappedFile& mapped) {
   const Mapping& code = mapped.code;
   const ProcDir& dir = mapped.process->dir();
@@ -118,6 +131,7 @@ LoadedModule::Opened open_module(const MappedFile& mapped) {
   if (!found && mapped.header.starts_with(kElfMagic)) {
     verbose("{}: copied from memory", code.path);
     opened.source.image = copy_image(mapped);
+    complete_vdso(mapped, opened.source.image);
     opened.source.image_address = mapped.parts.empty() ? 0 : mapped.parts[0].range.start.value;
     opened.file = opened.source.open();
   }
