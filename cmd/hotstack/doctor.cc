@@ -1,10 +1,14 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
+#include "capture/perf/perf_stream.h"
 #include "command.h"
 #include "console.h"
 #include "debug_options.h"
 #include "formats/printable.h"
+#include "os/gvisor.h"
 #include "os/limits/inherited.h"
 #include "record/guest/share.h"
 #include "record/survey.h"
@@ -74,6 +78,11 @@ void print_survey(const Survey& survey) {
         "Modules: {}, of which {} with symbols and unwind tables, and {} with source lines.\n{}",
         survey.modules.size(), survey.modules.size() - faulty, with_lines, list));
   }
+  const auto is_gvisor = [](const SurveyedModule& module) {
+    return module.path.ends_with("/runsc");
+  };
+  if (std::ranges::any_of(survey.modules, is_gvisor))
+    print("This is gVisor itself: no stacks can be had of the programs in its sandbox.\n");
   if (lack_symbols) {
     print(
         "  Without symbols, only exported functions have names.\n"
@@ -91,20 +100,38 @@ void print_survey(const Survey& survey) {
   if (!survey.failure.empty()) print(fmt::format("Modules: {}.\n", printable(survey.failure)));
 }
 
+std::vector<Obstacle> find_weaknesses(const OwnAccess& own, const TargetAccess& target) {
+  std::vector<Obstacle> found = find_missing_extras(own, target);
+  // What a level of perf_event_paranoid above 2 forbids differs between kernels, so it is tried.
+  if (const Errno failure = try_perf_events(); failure.code != 0) {
+    found.push_back({explain_perf_failure(failure) + ", so --no-stop cannot see running threads"});
+    if (failure.refused()) found.back().fixes = {perf_fix(own, target)};
+  }
+  return found;
+}
+
 // Returns whether a profile of it would have stacks.
 bool examine(const OwnAccess& own, const Target& target, const DebugSearch& search) {
   print(target_heading(target));
-  const auto access = probe_access(target);
-  if (!access) {
+  const auto allowed = probe_access(target);
+  if (!allowed) {
     print(
         "Its files in /proc do not answer, as when an exec is stuck; hotstack dump says where.\n");
     return false;
   }
-  const auto obstacles = find_obstacles(own, read_target_access(target.pid, target.dir), *access);
-  if (*access == Access::refused) {
+  const TargetAccess side = read_target_access(target.pid, target.dir);
+  auto obstacles =
+      find_obstacles(own, side, *allowed == Allowed::tracing ? Access::granted : Access::refused);
+  if (*allowed == Allowed::reading && try_perf_events().code == 0) {
+    print_obstacles("Only threads that are running will have stacks, through perf events:",
+                    obstacles);
+    return true;
+  }
+  if (*allowed != Allowed::tracing) {
     print_obstacles("Access is refused:", obstacles);
     return false;
   }
+  if (auto sleepers = find_unseen_sleepers(own, side)) obstacles.push_back(std::move(*sleepers));
   if (obstacles.empty()) print("Access is granted.\n");
   print_obstacles("Access is granted only in part:", obstacles);
   const Survey survey = survey_modules(target, search);
@@ -124,14 +151,16 @@ class Doctor : public Command {
 
   int run() override {
     require_own_proc();
-    const OwnAccess own = read_own_access();
+    if (runs_under_gvisor()) throw Error(kNoStacksUnderGvisor);
+    const OwnAccess own = with_apparmor_tried(read_own_access());
     bool well = true;
     if (selection_.empty() && !selection_.children && selection_.ranks.empty()) {
-      const auto obstacles = find_general_obstacles(own);
+      auto obstacles = find_general_obstacles(own);
+      if (auto sleepers = find_unseen_sleepers(own, {})) obstacles.push_back(std::move(*sleepers));
       if (obstacles.empty())
         print("Nothing here stops hotstack from reading any process that it can see.\n");
       print_obstacles("What can stop a profile here:", obstacles);
-      print_obstacles("What weakens a profile here:", find_missing_extras(own));
+      print_obstacles("What weakens a profile here:", find_weaknesses(own, {}));
       print("hotstack doctor PID checks one process, and the symbols of its modules.\n");
       return 0;
     }
@@ -149,7 +178,10 @@ class Doctor : public Command {
         well = well && targets.size() > 1;
       }
     }
-    if (well) print_obstacles("\nWhat weakens a profile here:", find_missing_extras(own));
+    if (well && !targets.empty()) {
+      const TargetAccess first = read_target_access(targets[0].pid, targets[0].dir);
+      print_obstacles("\nWhat weakens a profile here:", find_weaknesses(own, first));
+    }
     for (const std::string& failure : failures) complain(failure);
     return well ? 0 : 1;
   }

@@ -13,6 +13,7 @@
 #include "profile/merge.h"
 #include "progress.h"
 #include "target/census.h"
+#include "target_options.h"
 
 namespace hotstack {
 namespace {
@@ -135,7 +136,13 @@ Profile profile_of(const Recorder& recorder, const std::vector<std::string>& war
 
 void require_stacks(const Recorder& recorder, const Profile& profile) {
   if (profile.has_stacks()) return;
-  const std::vector<std::string>& reasons = profile.warnings;
+  std::vector<std::string> reasons = profile.warnings;
+  // Beside a refusal, advice on what some samples lack would only lead away from the fix.
+  if (!recorder.failures().empty()) {
+    std::erase_if(reasons, [](const std::string& warning) {
+      return warning.find("counted without a stack") != std::string::npos;
+    });
+  }
   if (reasons.empty()) {
     throw Error(profile.samples() == 0 && std::ranges::all_of(profile.processes, &Process::exited)
                     ? "the target ended before the first sample; to profile a short run, start "
@@ -155,7 +162,7 @@ int Recording::run() {
   std::vector<std::string> warnings;
   std::vector<Target> targets;
   const bool has_command = !options.command.empty();
-  if (has_command) require_own_proc();
+  if (has_command) check_before_command();
   std::vector<pid_t> left_over;
   RankVariables rank_variables;
   if (!has_command) {

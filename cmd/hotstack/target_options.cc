@@ -6,9 +6,11 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "console.h"
 #include "os/error.h"
 #include "os/fd.h"
 #include "os/parse.h"
+#include "target/refusal.h"
 #include "values.h"
 
 namespace hotstack {
@@ -69,6 +71,11 @@ void add_target_options(const Options& options, Selection& selection) {
 void add_ranks_option(const Options& options, RankSet& ranks) {
   options.values("--ranks", "LIST", "Of a parallel job, only these ranks, as 0-7,12",
                  [&ranks](const std::string& list) { ranks.add(list); });
+}
+
+void check_before_command() {
+  require_own_proc();
+  if (const auto refusal = foresee_refusal_of_command()) complain(*refusal);
 }
 
 }  // namespace hotstack

@@ -9,4 +9,7 @@ namespace hotstack {
 void add_target_options(const Options& options, Selection& selection);
 void add_ranks_option(const Options& options, RankSet& ranks);
 
+// For `-- CMD`: says what will spoil the profile while the user can still spare the run.
+void check_before_command();
+
 }  // namespace hotstack

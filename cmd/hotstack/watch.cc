@@ -66,7 +66,7 @@ class Watch : public Command {
     watch_.folder = std::filesystem::absolute(watch_.folder).lexically_normal();
     while (watch_.folder.size() > 1 && watch_.folder.ends_with('/')) watch_.folder.pop_back();
     require_writable(watch_.folder);
-    if (has_command) require_own_proc();
+    if (has_command) check_before_command();
     // An incident's writer, and a shell and its program for each check.
     watch_.record.helpers_of_front = 1 + 2 * watch_.checks.size();
     std::vector<std::string> warnings;

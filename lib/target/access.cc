@@ -1,6 +1,9 @@
 #include "target/access.h"
 
+#include <linux/capability.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -22,12 +25,17 @@ std::string setting(Result<std::string> text) {
 
 bool exists(const char* path) { return access(path, F_OK) == 0; }
 
-bool runs_in_container() {
+bool in_first_pid_namespace() {
   constexpr ino_t kFirstPidNamespace = 0xEFFFFFFC;  // PROC_PID_INIT_INO
   struct stat info {};
-  return (stat("/proc/self/ns/pid", &info) == 0 && info.st_ino != kFirstPidNamespace) ||
-         exists("/.dockerenv") || exists("/run/.containerenv") || !own_container().empty() ||
-         std::getenv("KUBERNETES_SERVICE_HOST") != nullptr;
+  return stat("/proc/self/ns/pid", &info) != 0 || info.st_ino == kFirstPidNamespace;
+}
+
+bool runs_in_pod() { return std::getenv("KUBERNETES_SERVICE_HOST") != nullptr; }
+
+bool runs_in_container() {
+  return !in_first_pid_namespace() || exists("/.dockerenv") || exists("/run/.containerenv") ||
+         !own_container().empty() || runs_in_pod();
 }
 
 // A cgroup namespace hides our own cgroup's path, and the id with it.
@@ -51,10 +59,37 @@ std::string own_arguments() {
   std::string arguments;
   while (!words.empty()) {
     const std::string_view word = take_until(words, '\0');
-    if (word == "--" || (arguments.empty() && word == "doctor")) return "";
+    if (arguments.empty() && word == "doctor") return "";
     arguments += (arguments.empty() ? "" : " ") + shell_word(word);
+    if (word == "--") return arguments + " CMD";
   }
   return arguments;
+}
+
+// Whether the kernel refuses us that file of a child that is like us in every way.
+bool is_closed_in_child(const char* file) {
+  Pipe ready = Pipe::create();
+  Pipe gate = Pipe::create();
+  const auto await_byte = [](const Pipe& pipe) {
+    char byte = 0;
+    return TEMP_FAILURE_RETRY(read(pipe.read.get(), &byte, 1)) == 1;
+  };
+  const pid_t child = fork();
+  if (child < 0) return false;
+  if (child == 0) {
+    gate.write.reset();
+    // An exec that gained capabilities, as `docker exec --user 0` can, has left us not dumpable.
+    prctl(PR_SET_DUMPABLE, 1);
+    write_all(ready.write.get(), "x");
+    _exit(await_byte(gate) ? 0 : 1);
+  }
+  ready.write.reset();
+  const bool there = await_byte(ready);
+  const auto opened = Fd::open("/proc/" + std::to_string(child) + "/" + file);
+  // A profile may forbid signals too, so the child is ended through the pipe.
+  write_all(gate.write.get(), "x");
+  TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
+  return there && !opened && opened.error().refused();
 }
 
 bool descends_from_us(pid_t parent) {
@@ -123,7 +158,7 @@ std::string hidepid_note() {
   return "; /proc is mounted with hidepid, so other users' processes show only under sudo";
 }
 
-OwnAccess read_own_access() {
+OwnAccess read_own_access_without_trials() {
   const std::string status = read_file("/proc/thread-self/status").value_or("");
   const std::string mounts = read_file("/proc/self/mountinfo").value_or("");
   OwnAccess own{
@@ -135,10 +170,12 @@ OwnAccess read_own_access() {
           parse_integer<int>(setting(read_file("/proc/sys/kernel/yama/ptrace_scope"))).value_or(0),
       .hidepid = parse_hidepid(mounts),
       .in_container = runs_in_container(),
+      .in_pod = runs_in_pod(),
+      .sees_hosts_pids = in_first_pid_namespace(),
+      .has_sudo = exists("/usr/bin/sudo"),
       .container = own_container_id(mounts),
       .engine = exists("/run/.containerenv") ? "podman" : "docker"};
-  if (filtered_calls().ptrace) own.filtered_calls.emplace_back("ptrace");
-  if (filtered_calls().process_vm_readv) own.filtered_calls.emplace_back("process_vm_readv");
+  own.starts_command = (" " + own.arguments).ends_with(" -- CMD");
 
   // attr/current belongs to whichever of the two modules is loaded. AppArmor adds its mode.
   const std::string label = setting(read_file("/proc/self/attr/current"));
@@ -154,6 +191,23 @@ OwnAccess read_own_access() {
   return own;
 }
 
+OwnAccess read_own_access() {
+  OwnAccess own = read_own_access_without_trials();
+  own.filters_ptrace = filtered_calls().ptrace;
+  own.filters_perf = filtered_calls().perf_event_open;
+  return own;
+}
+
+OwnAccess with_apparmor_tried(OwnAccess own) {
+  if (!own.apparmor.ends_with(" (enforce)") || getuid() != geteuid() || getgid() != getegid())
+    return own;
+  // Opening `mem` is checked as tracing is, but where Yama forbids that only reading can be tried.
+  const bool yama_allows = own.ptrace_scope <= (own.credentials.has(CAP_SYS_PTRACE) ? 2 : 1);
+  static const bool forbids = is_closed_in_child(yama_allows ? "mem" : "maps");
+  own.apparmor_forbids = forbids;
+  return own;
+}
+
 TargetAccess read_target_access(pid_t pid, const ProcDir& dir) {
   TargetAccess target{.pid = pid};
   const std::string text = dir.read("status").value_or("");
@@ -162,6 +216,7 @@ TargetAccess read_target_access(pid_t pid, const ProcDir& dir) {
   if (!status || !target.credentials) return target;
   target.name = status->name;
   target.uid_map = dir.read("uid_map").value_or("");
+  target.container = container_of(dir, *status);
   target.descendant = descends_from_us(status->parent);
   target.security_label = setting(dir.read("attr/apparmor/current"));
   if (target.security_label.empty()) target.security_label = setting(dir.read("attr/current"));

@@ -8,7 +8,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "os/proc/proc_dir.h"
 
@@ -29,19 +28,29 @@ std::optional<Credentials> parse_credentials(std::string_view status);
 struct OwnAccess {
   std::string program = "hotstack";  // as a shell, sudo or an engine will find it
   std::string arguments;  // quoted for a shell; empty if they would not profile the target again
+  bool starts_command = false;  // then they end with "-- CMD", as its own words may hold secrets
   Credentials credentials;
   std::string uid_map;
-  int ptrace_scope = 0;                     // Yama's; 0 without it
-  std::vector<std::string> filtered_calls;  // those that we need and seccomp refuses
-  std::string apparmor;                     // such as "docker-default (enforce)"
-  std::string selinux;                      // our context, if SELinux is enforcing
-  bool selinux_denies_ptrace = false;       // the boolean deny_ptrace
-  std::string hidepid;                      // the option of /proc; empty if it hides nothing
+  int ptrace_scope = 0;         // Yama's; 0 without it
+  bool filters_ptrace = false;  // seccomp does
+  bool filters_perf = false;
+  std::string apparmor;                // such as "docker-default (enforce)"
+  bool apparmor_forbids = false;       // tracing within that profile; see `with_apparmor_tried`
+  std::string selinux;                 // our context, if SELinux is enforcing
+  bool selinux_denies_ptrace = false;  // the boolean deny_ptrace
+  std::string hidepid;                 // the option of /proc; empty if it hides nothing
   bool in_container = false;
+  bool in_pod = false;
+  bool sees_hosts_pids = false;
+  bool has_sudo = false;
   std::string container;  // its id, where that can be told
   std::string engine = "docker";
 };
 OwnAccess read_own_access();
+// Without what seccomp filters, since finding that out forks.
+OwnAccess read_own_access_without_trials();
+// A profile cannot be read, but it can be tried on a child. The first call under one forks.
+OwnAccess with_apparmor_tried(OwnAccess own);
 
 // The target's side.
 struct TargetAccess {
@@ -53,6 +62,7 @@ struct TargetAccess {
   bool descendant = false;  // of hotstack
   pid_t tracer = 0;
   std::string tracer_name;
+  std::string container;       // its id, where that can be told
   std::string security_label;  // AppArmor's or SELinux's
 };
 TargetAccess read_target_access(pid_t pid, const ProcDir& dir);

@@ -1,14 +1,13 @@
 #include "target/obstacles.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <linux/capability.h>
 
 #include <algorithm>
 
 #include "os/parse.h"
-#include "target/container.h"
 #include "target/describe.h"
+#include "target/routes.h"
 
 namespace hotstack {
 namespace {
@@ -44,10 +43,7 @@ class Inquiry {
         place_(locate_user_namespace(own, target)),
         capable_(place_ == UserNamespace::owned ||
                  (place_ != UserNamespace::outside && own.credentials.has(CAP_SYS_PTRACE))),
-        pid_(target.pid == 0 ? "PID" : std::to_string(target.pid)),
-        command_(own.program + " " + (own.arguments.empty() ? pid_ : own.arguments)),
-        container_(own.container.empty() ? "CONTAINER"
-                                         : shell_word(short_container_id(own.container))) {}
+        routes_(own, target) {}
 
   std::vector<Obstacle> about_target(Access access) && {
     if (access == Access::refused) check_rights();
@@ -58,7 +54,14 @@ class Inquiry {
       check_selinux();
       if (found_.empty()) add_unknown_cause();
     }
-    return std::move(found_);
+    return take();
+  }
+
+  std::vector<Obstacle> about_command() && {
+    check_yama();
+    if (own_.apparmor_forbids) check_apparmor();
+    if (own_.selinux_denies_ptrace) check_selinux();
+    return take();
   }
 
   std::vector<Obstacle> in_general() && {
@@ -73,40 +76,43 @@ class Inquiry {
     check_seccomp();
     check_apparmor();
     check_selinux();
+    return take();
+  }
+
+ private:
+  void add(std::string cause, std::vector<std::string> fixes, Reach reach = Reach::capability) {
+    found_.push_back({std::move(cause), std::move(fixes), reach});
+  }
+
+  std::vector<Obstacle> take() {
+    std::ranges::stable_sort(found_, std::greater(), &Obstacle::reach);
     return std::move(found_);
   }
 
-  // The one best way to run with CAP_SYS_PTRACE.
-  std::string privileged() const { return gain_capability().front(); }
-
- private:
-  void add(std::string cause, std::vector<std::string> fixes) {
-    found_.push_back({std::move(cause), std::move(fixes)});
-  }
-
-  std::string exec_words() const {
-    return own_.engine + (own_.arguments.starts_with("top ") ? " exec -it" : " exec");
-  }
-
-  std::string from_host() const {
-    return fmt::format("sudo hotstack --container {} {}  # on the host", container_, pid_);
+  // The files of /proc/PID have modes too.
+  std::string privileged() const {
+    return routes_.with_capabilities(1U << CAP_SYS_PTRACE | 1U << CAP_DAC_OVERRIDE);
   }
 
   std::vector<std::string> gain_capability() const {
-    const Credentials& us = own_.credentials;
-    const bool root_has_it = us.uids[1] != 0 && ((us.bounding >> CAP_SYS_PTRACE) & 1) != 0;
-    const std::string sudo = "sudo " + command_;
-    if (!own_.in_container && root_has_it) return {sudo};
-    if (!own_.in_container)
-      return {"sudo systemd-run --pty " + command_ + "  # outside this service's limits"};
-    std::vector<std::string> fixes = {
-        fmt::format("{} --privileged --user 0 {} {}", exec_words(), container_, command_),
-        own_.engine + " run --cap-add SYS_PTRACE ...  # when it next starts",
-        "kubectl debug -it POD --target CONTAINER --image IMAGE --profile general -- hotstack " +
-            pid_,
-        from_host()};
-    if (root_has_it) fixes.insert(fixes.begin(), sudo);
+    std::vector<std::string> fixes = {privileged()};
+    if (!own_.in_container) return fixes;
+    const bool container_has_it = ((own_.credentials.bounding >> CAP_SYS_PTRACE) & 1) != 0;
+    if (!own_.in_pod && !container_has_it)
+      fixes.push_back(routes_.restarted_with("--cap-add SYS_PTRACE"));
+    const std::string other = fixes[0] == routes_.unconfined() && own_.in_pod
+                                  ? routes_.in_pod("general")
+                                  : routes_.unconfined();
+    if (other != fixes[0]) fixes.push_back(other);
     return fixes;
+  }
+
+  // `option` is the engine's for lifting what confines a container.
+  std::vector<std::string> escape(const std::string& option) const {
+    if (!own_.in_container) return {routes_.unconfined()};
+    return {routes_.unconfined(),
+            own_.in_pod ? routes_.in_pod("sysadmin")
+                        : routes_.restarted_with("--cap-add SYS_PTRACE --security-opt " + option)};
   }
 
   void check_rights() {
@@ -124,7 +130,7 @@ class Inquiry {
   void check_identity(const Credentials& them) {
     if (place_ == UserNamespace::outside) {
       add("it is outside hotstack's user namespace, where hotstack's capabilities do not count",
-          {"sudo " + command_ + "  # outside the user namespace"});
+          {"sudo " + routes_.command() + "  # outside the user namespace"}, Reach::outside);
       return;
     }
     if (capable_) return;
@@ -137,21 +143,17 @@ class Inquiry {
     const bool being_it_is_enough = uniform(them.uids) && uniform(them.gids) && target_.dumpable &&
                                     own_.ptrace_scope == 0 && place_ == UserNamespace::same &&
                                     them.uids[0] != 0 && them.permitted == 0;
-    std::string become = privileged();
-    if (being_it_is_enough) {
-      become = own_.in_container
-                   ? fmt::format("{} --user {}:{} {} {}", exec_words(), them.uids[0], them.gids[0],
-                                 container_, command_)
-                   : fmt::format("sudo -u '#{}' -g '#{}' {}", them.uids[0], them.gids[0], command_);
-    }
+    std::vector<std::string> become = {privileged()};
+    if (being_it_is_enough && !own_.in_pod)
+      become.push_back(routes_.as_user(them.uids[0], them.gids[0]));
     if (other_uid != them.uids.end()) {
       add(fmt::format("it belongs to another user: uid {}, and hotstack runs as uid {}", *other_uid,
                       us.uids[0]),
-          {become});
+          become);
     } else if (other_gid != them.gids.end()) {
       add(fmt::format("it belongs to another group: gid {}, and hotstack runs as gid {}",
                       *other_gid, us.gids[0]),
-          {become});
+          become);
     } else if (place_ == UserNamespace::below) {
       add("it is in a user namespace that another user made", {privileged()});
     } else if ((them.permitted & ~us.permitted) != 0) {
@@ -171,7 +173,7 @@ class Inquiry {
         target_.credentials->uids[1] != us.uids[1]) {
       add("it runs under a subordinate id, and hotstack enters a user namespace only if every "
           "target is in it",
-          {own_.program + " " + pid_ + "  # by itself", privileged()});
+          {privileged(), fmt::format("{} {}  # by itself", own_.program, target_.pid)});
     }
     if (!target_.credentials || !us.has(CAP_SYS_PTRACE) || place_ == UserNamespace::owned ||
         place_ == UserNamespace::outside || us.has(CAP_DAC_OVERRIDE) ||
@@ -194,35 +196,32 @@ class Inquiry {
 
   void check_yama() {
     const int scope = own_.ptrace_scope;
+    // A command that hotstack starts is its descendant, which is all that level 1 asks.
     const std::string lower = fmt::format(
-        "sudo sysctl kernel.yama.ptrace_scope=0  # {}for every user, until the next boot",
-        own_.in_container ? "on the host; " : "");
+        "sudo sysctl kernel.yama.ptrace_scope={:d}  # {}for every user, until the next boot",
+        target_.descendant, own_.in_container ? "on the host; " : "");
     if (scope >= 3) {
       add("Yama's ptrace_scope is 3, which forbids all tracing until the next boot",
           {"echo kernel.yama.ptrace_scope=1 | sudo tee /etc/sysctl.d/zz-ptrace.conf  # then "
-           "reboot"});
+           "reboot"},
+          Reach::setting);
     } else if (scope == 2 && !capable_) {
-      add("Yama's ptrace_scope is 2, which allows tracing only with CAP_SYS_PTRACE",
-          {privileged(), lower});
+      std::vector<std::string> fixes = {privileged(), lower};
+      if (target_.descendant) fixes = {lower, privileged() + "  # the command runs as root then"};
+      add("Yama's ptrace_scope is 2, which allows tracing only with CAP_SYS_PTRACE", fixes);
     } else if (scope == 1 && !capable_ && !target_.descendant) {
       add("Yama's ptrace_scope is 1, which lets hotstack trace only what it started",
           {privileged(), own_.program + " -- COMMAND  # start it under hotstack", lower});
     }
   }
 
+  // A filter on process_vm_readv alone is no obstacle, since /proc/PID/mem serves as well.
   void check_seccomp() {
-    if (own_.filtered_calls.empty()) return;
-    std::string cause = fmt::format("a seccomp filter on hotstack forbids {}",
-                                    fmt::join(own_.filtered_calls, " and "));
-    if (own_.in_container) {
-      add(std::move(cause),
-          {from_host(), own_.engine + " run --cap-add SYS_PTRACE --security-opt seccomp=unconfined "
-                                      "...  # when it next starts"});
-    } else {
-      add(std::move(cause),
-          {"sudo systemd-run --pty " + command_ + "  # outside the filter",
-           "SystemCallFilter=ptrace process_vm_readv  # in the unit that runs hotstack"});
-    }
+    if (!own_.filters_ptrace) return;
+    std::vector<std::string> fixes = escape("seccomp=unconfined");
+    if (!own_.in_container)
+      fixes.emplace_back("SystemCallFilter=ptrace  # in the unit that runs hotstack");
+    add("a seccomp filter on hotstack forbids ptrace", fixes, Reach::outside);
   }
 
   void check_tracer() {
@@ -231,8 +230,9 @@ class Inquiry {
             "it is traced by {} (pid {}), and a thread can have only one tracer",
             target_.tracer_name.empty() ? "another process" : plain_text(target_.tracer_name),
             target_.tracer),
-        {own_.program + " --no-stop " + pid_,
-         fmt::format("kill {}  # or detach from within it", target_.tracer)});
+        {routes_.here("--no-stop"),
+         fmt::format("kill {}  # or detach from within it", target_.tracer)},
+        Reach::option);
   }
 
   void check_apparmor() {
@@ -242,56 +242,59 @@ class Inquiry {
     const auto profile = [](std::string_view label) {
       return plain_text(label.substr(0, label.rfind(" (")));
     };
-    if (enforced(own_.apparmor)) {
-      std::string cause =
-          fmt::format("AppArmor confines hotstack with the profile {}, which may forbid tracing",
-                      profile(own_.apparmor));
-      // Current engines' profiles allow tracing within the profile; older and custom ones do not.
-      if (own_.apparmor == target_.security_label && !found_.empty())
-        cause += "; try the fixes above first";
-      if (own_.in_container) {
-        add(std::move(cause),
-            {from_host(), own_.engine +
-                              " run --cap-add SYS_PTRACE --security-opt apparmor=unconfined "
-                              "...  # when it next starts"});
-      } else {
-        add(std::move(cause), {"sudo systemd-run --pty " + command_ + "  # outside the profile"});
-      }
-    } else if (enforced(target_.security_label) && found_.empty()) {
+    if (!enforced(own_.apparmor)) {
+      if (!enforced(target_.security_label) || !found_.empty()) return;
       add(fmt::format("AppArmor confines it with the profile {}, which may forbid being traced",
                       profile(target_.security_label)),
           {"sudo apparmor_parser --replace FILE  # after adding to that profile: ptrace (readby, "
-           "tracedby),"});
+           "tracedby),"},
+          Reach::setting);
+      return;
+    }
+    const std::string confines =
+        "AppArmor confines hotstack with the profile " + profile(own_.apparmor);
+    const auto fixes = escape("apparmor=unconfined");
+    if (own_.apparmor_forbids) {
+      add(confines + ", which forbids tracing", fixes, Reach::outside);
+    } else if (target_.security_label.empty()) {
+      add(confines + ", which may forbid tracing what runs under another", fixes, Reach::suspicion);
+    } else if (target_.security_label != own_.apparmor) {
+      // The engines' profiles allow tracing only within the profile.
+      add(fmt::format("{}, and the target is {}", confines,
+                      target_.security_label == "unconfined"
+                          ? "outside it, as a --privileged container is"
+                          : "under " + profile(target_.security_label)),
+          fixes, Reach::outside);
     }
   }
 
   void check_selinux() {
     if (own_.selinux.empty()) return;
     if (own_.selinux_denies_ptrace) {
-      add("SELinux has deny_ptrace on", {"sudo setsebool deny_ptrace off"});
+      add("SELinux has deny_ptrace on", {"sudo setsebool deny_ptrace off"}, Reach::setting);
       return;
     }
     const bool free = own_.selinux.find(":unconfined_t:") != std::string::npos ||
                       own_.selinux.find(":spc_t:") != std::string::npos;
     if (free) return;
-    std::string cause = fmt::format("SELinux confines hotstack as {}, which may forbid tracing",
-                                    plain_text(own_.selinux));
-    if (own_.in_container) {
-      add(std::move(cause), {from_host(),
-                             "podman run --cap-add SYS_PTRACE --security-opt label=disable ...  # "
-                             "when it next starts"});
-    } else {
-      add(std::move(cause), {"sudo ausearch -m avc -ts recent | audit2allow -M hotstack && sudo "
-                             "semodule -i hotstack.pp"});
+    std::vector<std::string> fixes = escape("label=disable");
+    if (!own_.in_container) {
+      fixes = {
+          "sudo ausearch -m avc -ts recent | audit2allow -M hotstack && sudo semodule -i "
+          "hotstack.pp"};
     }
+    add(fmt::format("SELinux confines hotstack as {}, which may forbid tracing",
+                    plain_text(own_.selinux)),
+        fixes, Reach::suspicion);
   }
 
   void add_unknown_cause() {
     if (capable_) {
       add("a security module such as Landlock, a sandbox, or a tracer outside this pid namespace "
           "is in the way",
-          {own_.in_container ? from_host()
-                             : "sudo dmesg | grep -iE 'denied|ptrace'  # shows which"});
+          {own_.in_container ? routes_.unconfined()
+                             : "sudo dmesg | grep -iE 'denied|ptrace'  # shows which"},
+          Reach::outside);
     } else {
       // Root owns its files in /proc either way, so they do not tell whether it is dumpable.
       add("hotstack lacks CAP_SYS_PTRACE, and the process may be one that is not dumpable",
@@ -303,9 +306,7 @@ class Inquiry {
   const TargetAccess& target_;
   const UserNamespace place_;
   const bool capable_;  // of CAP_SYS_PTRACE, over the target
-  const std::string pid_;
-  const std::string command_;
-  const std::string container_;
+  const Routes routes_;
   std::vector<Obstacle> found_;
 };
 
@@ -321,9 +322,18 @@ std::vector<Obstacle> find_general_obstacles(const OwnAccess& own) {
   return Inquiry(own, anyone).in_general();
 }
 
-std::string privileged_command(const OwnAccess& own) {
-  const TargetAccess anyone;
-  return Inquiry(own, anyone).privileged();
+std::vector<Obstacle> find_obstacles_to_command(const OwnAccess& own) {
+  const TargetAccess command{.descendant = true};
+  return Inquiry(own, command).about_command();
+}
+
+std::string perf_fix(const OwnAccess& own, const TargetAccess& target) {
+  const Routes routes(own, target);
+  // `docker exec --privileged` keeps the filter, and a user namespace's capabilities do not count.
+  // CAP_PERFMON is too little: above level 2, Debian's and Ubuntu's kernels want CAP_SYS_ADMIN.
+  return own.filters_perf || own.in_pod || own.credentials.has(CAP_SYS_ADMIN)
+             ? routes.unconfined()
+             : routes.with_capabilities(1U << CAP_SYS_ADMIN);
 }
 
 std::string list_obstacles(const std::vector<Obstacle>& obstacles) {

@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 #include <linux/capability.h>
+#include <unistd.h>
 
 #include "os/parse.h"
 #include "os/seccomp.h"
 #include "os/tasks/helper.h"
+#include "target/routes.h"
 #include "target/user_namespace.h"
 
 namespace hotstack {
@@ -25,28 +27,43 @@ bool can_open_mapped_files() {
 
 }  // namespace
 
-std::optional<Access> probe_access(const Target& target) {
+std::optional<Allowed> probe_access(const Target& target) {
   const pid_t thread = target.dir.live_thread().value_or(target.pid);
   constexpr int kRefused = 77;
+  constexpr int kOnlyReading = 78;
   // Opening `mem` takes the same check as attaching, and reads nothing.
   const auto open_files = [&] {
     const Target reopened = open_target(target.pid);
     enter_user_namespace_of({&reopened, 1});
-    for (const char* name : {"maps", "mem"}) {
+    for (const auto& [name, status] : {std::pair("maps", kRefused), {"mem", kOnlyReading}}) {
       const auto file = Fd::open(fmt::format("/proc/{}/task/{}/{}", target.pid, thread, name));
-      if (!file && file.error().refused()) return kRefused;
+      if (!file && file.error().refused()) return status;
     }
     return 0;
   };
   constexpr auto kPatience = std::chrono::seconds(3);
   const HelperOutput output = run_helper(open_files, kPatience, kPatience);
   if (!output.finished) return std::nullopt;
-  if (output.status != 0 && output.status != kRefused) throw NothingToProfile(output.bytes);
-  return output.status == kRefused ? Access::refused : Access::granted;
+  if (output.status == kRefused) return Allowed::nothing;
+  if (output.status == kOnlyReading) return Allowed::reading;
+  if (output.status != 0) throw NothingToProfile(output.bytes);
+  return Allowed::tracing;
 }
 
-std::vector<Obstacle> find_missing_extras(const OwnAccess& own) {
-  const std::string privileged = privileged_command(own);
+std::optional<Obstacle> find_unseen_sleepers(const OwnAccess& own, const TargetAccess& target) {
+  if (access("/proc/self/syscall", F_OK) == 0) return std::nullopt;
+  return Obstacle{
+      "this kernel's /proc does not show sleeping threads, so they have no stacks",
+      {Routes(own, target).here("--always-stop") + "  # may make calls such as epoll_wait fail"},
+      Reach::option};
+}
+
+std::vector<Obstacle> find_missing_extras(const OwnAccess& own, const TargetAccess& target) {
+  const Routes routes(own, target);
+  // Only the first user namespace's capabilities count, and a pod's general profile lacks this one.
+  const std::string privileged = own.credentials.has(CAP_SYS_ADMIN) || own.in_pod
+                                     ? routes.unconfined()
+                                     : routes.with_capabilities(1U << CAP_SYS_ADMIN);
   std::vector<Obstacle> missing;
   if (!can_open_mapped_files()) {
     missing.push_back(
@@ -58,21 +75,6 @@ std::vector<Obstacle> find_missing_extras(const OwnAccess& own) {
     missing.push_back(
         {"without CAP_SYS_ADMIN, the kernel stacks of sleeping threads cannot be read",
          {privileged}});
-  }
-  const int paranoid =
-      parse_integer<int>(trim(read_file("/proc/sys/kernel/perf_event_paranoid").value_or("")))
-          .value_or(0);
-  if (filtered_calls().perf_event_open) {
-    missing.push_back(
-        {"a seccomp filter forbids perf events, so --no-stop cannot see running threads",
-         {own.in_container
-              ? "docker run --cap-add PERFMON ...  # when it next starts"
-              : "SystemCallFilter=perf_event_open  # in the unit that runs hotstack"}});
-  } else if (paranoid > 2 && !own.credentials.has(CAP_SYS_ADMIN)) {
-    missing.push_back(
-        {fmt::format("perf_event_paranoid is {}, so --no-stop cannot see running threads",
-                     paranoid),
-         {privileged, "sudo sysctl kernel.perf_event_paranoid=2"}});
   }
   return missing;
 }

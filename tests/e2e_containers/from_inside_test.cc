@@ -28,7 +28,7 @@ TEST(FromInside, StaticBinaryNeedsNothingOfAMuslImage) {
       HasSubstr("job  pid 1\nAccess is granted."));
 }
 
-TEST(FromInside, EveryCauseIsNamedAtOnce) {
+TEST(FromInside, DoctorNamesEveryCauseAndARefusalTheOneThatDecides) {
   REQUIRE_RUNC();
   const InsideSite site;
   const RuncContainer job(
@@ -37,15 +37,15 @@ TEST(FromInside, EveryCauseIsNamedAtOnce) {
        .uid = 1000,
        .seccomp =
            R"({"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [{"names": ["ptrace", "process_vm_readv"], "action": "SCMP_ACT_ERRNO"}]})"});
-  const auto causes =
-      AllOf(HasSubstr("another user"), HasSubstr("not dumpable"), HasSubstr("lacks CAP_SYS_PTRACE"),
-            HasSubstr("--cap-add SYS_PTRACE"),
-            HasSubstr("seccomp filter on hotstack forbids ptrace and process_vm_readv"),
-            HasSubstr("seccomp=unconfined"));
+  const auto causes = AllOf(HasSubstr("another user"), HasSubstr("not dumpable"),
+                            HasSubstr("lacks CAP_SYS_PTRACE"), HasSubstr("--cap-add SYS_PTRACE"),
+                            HasSubstr("seccomp filter on hotstack forbids ptrace"),
+                            HasSubstr("seccomp=unconfined"));
   const Outcome profile = run(job.exec(kInsideProfile, {"--user", "0"}));
   EXPECT_EQ(profile.status, 1);
   EXPECT_EQ(profile.out, "");
-  EXPECT_THAT(profile.err, causes);
+  EXPECT_THAT(profile.err, AllOf(HasSubstr("is refused: a seccomp filter"),
+                                 HasSubstr("fix: sudo hotstack -n 10 -f folded 1 --container ")));
   const Outcome doctor = run(job.exec({"/shared/hotstack", "doctor", "1"}, {"--user", "0"}));
   EXPECT_EQ(doctor.status, 1);
   EXPECT_THAT(doctor.out, causes);
@@ -66,7 +66,7 @@ TEST_P(UnderSeccomp, SleepingThreadsAreStillShownAndTheFilterIsNamed) {
   EXPECT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_THAT(outcome.out, HasSubstr("await_input"));
   EXPECT_THAT(outcome.err, AllOf(HasSubstr("seccomp filter on hotstack forbids ptrace"),
-                                 HasSubstr("\n      fix: "), Not(HasSubstr("\\x0a"))));
+                                 HasSubstr("\n  fix: "), Not(HasSubstr("\\x0a"))));
 }
 
 INSTANTIATE_TEST_SUITE_P(FromInside, UnderSeccomp,

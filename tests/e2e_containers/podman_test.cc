@@ -36,8 +36,7 @@ TEST(Podman, StaticBinaryIsRefusedWithTheFixAndThenWorksPrivileged) {
   EXPECT_EQ(refused.status, 1);
   const std::string id = web.id.substr(0, 12);
   EXPECT_THAT(refused.err,
-              AllOf(HasSubstr("another user: uid 1000"), HasSubstr("--cap-add SYS_PTRACE"),
-                    HasSubstr("kubectl debug"),
+              AllOf(HasSubstr("another user: uid 1000"),
                     HasSubstr("podman exec --privileged --user 0 " + id + " /hotstack -n 10 1")));
   EXPECT_THAT(podman.call({"exec", "--privileged", "--user", "0", id, "/hotstack", "-n", "10", "-f",
                            "folded", "1"}),

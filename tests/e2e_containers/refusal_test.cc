@@ -25,11 +25,15 @@ TEST(Refusal, AnotherUsersProcessFailsWithTheCommandThatWorks) {
     const Outcome outcome = site.hotstack({command, job.id()}, User::ordinary);
     EXPECT_EQ(outcome.status, 1);
     EXPECT_EQ(outcome.out, "");
-    EXPECT_EQ(fix_for(outcome.err, "another user: uid 0"),
-              "sudo " + site / "hotstack " + command + " " + job.id());
-    EXPECT_THAT(outcome.err, AllOf(HasSubstr("CAP_SYS_PTRACE"), Not(HasSubstr("dumpable")),
-                                   Not(HasSubstr("traced by"))));
+    // The tests themselves may run in a container that has no sudo.
+    EXPECT_THAT(fix_for(outcome.err, "another user: uid 0"),
+                AllOf(testing::ContainsRegex("^(sudo|(docker|podman) exec --user 0 [^ ]+) /"),
+                      testing::EndsWith(site / "hotstack " + command + " " + job.id())));
+    EXPECT_EQ(std::ranges::count(outcome.err, '\n'), 3) << outcome.err;
   }
+  EXPECT_THAT(
+      site.hotstack({"doctor", job.id()}, User::ordinary).out,
+      AllOf(HasSubstr("CAP_SYS_PTRACE"), Not(HasSubstr("dumpable")), Not(HasSubstr("traced by"))));
 }
 
 TEST(Refusal, OwnProcessThatIsNotDumpableIsCalledThatAndTheOthersAreStillProfiled) {
@@ -90,8 +94,7 @@ TEST(Refusal, HiddenProcessIsNotCalledMissing) {
                       "mount -t proc -o hidepid=$0 proc /proc && \"$@\"; exit $?", level} +
             as_user(User::ordinary, site.hotstack_command({"1"})));
     EXPECT_EQ(outcome.status, 1);
-    EXPECT_THAT(outcome.err, AllOf(HasSubstr("mounted with hidepid="),
-                                   HasSubstr("mount -o remount,hidepid=0 /proc")));
+    EXPECT_THAT(outcome.err, AllOf(HasSubstr("mounted with hidepid="), HasSubstr("fix: ")));
   }
 }
 

@@ -47,7 +47,7 @@ TEST_F(SharedMemory, TooLittleIsRefusedWithTheWayFromTheHost) {
   for (const Arguments& way : {Arguments{"record"}, {"dump"}, {"watch", "--dir", folder.path()}}) {
     const Outcome outcome = inside(way + Arguments{target.id()});
     EXPECT_EQ(outcome.status, 1);
-    EXPECT_THAT(outcome.err, AllOf(HasSubstr("memory."), HasSubstr("sudo hotstack --container")));
+    EXPECT_THAT(outcome.err, AllOf(HasSubstr("memory."), HasSubstr("cgroup: run `sudo ")));
   }
   EXPECT_EQ(kills(), 0U);
   EXPECT_EQ(run_hotstack({"dump", target.id()}).status, 0);
@@ -114,7 +114,7 @@ TEST_F(SharedTasks, TooFewAreRefusedWithTheWayFromTheHost) {
   for (const Arguments& way : {Arguments{target.id()}, {"--", "true"}}) {
     const Outcome outcome = Child(Arguments{kHotstack} + way, cgroup_.joiner()).finish();
     EXPECT_EQ(outcome.status, 1);
-    EXPECT_THAT(outcome.err, AllOf(HasSubstr("pids.max"), HasSubstr("sudo hotstack --container")));
+    EXPECT_THAT(outcome.err, AllOf(HasSubstr("pids.max"), HasSubstr("cgroup: run `sudo ")));
   }
   EXPECT_EQ(cgroup_.read("pids.events", "pids.events", "max "), 0U);
 }

@@ -1,7 +1,9 @@
-// Yama, AppArmor and SELinux cannot be switched on for a test, so their side is written out here.
+// Both sides are written out here. tests/e2e_docker runs the advice under real Docker and AppArmor.
 #include "target/obstacles.h"
 
 #include <gmock/gmock.h>
+
+#include "target/refusal.h"
 
 namespace hotstack {
 namespace {
@@ -48,20 +50,85 @@ TEST_F(Obstacles, YamaIsNamedOnlyAtTheLevelsThatApply) {
                              Not(HasSubstr("CAP_SYS_PTRACE"))));
 }
 
-TEST_F(Obstacles, InDockerOnUbuntuBothTheCapabilityAndAppArmorAreNamed) {
-  own = {.credentials = credentials_of("0", kDockersCapabilities, kDockersCapabilities),
-         .ptrace_scope = 1,
-         .apparmor = "docker-default (enforce)",
-         .in_container = true,
-         .container = "web"};
-  target.credentials = own.credentials;
-  target.security_label = own.apparmor;
-  EXPECT_THAT(found(), AllOf(HasSubstr("--cap-add SYS_PTRACE"),
-                             HasSubstr("docker exec --privileged --user 0 web hotstack 42"),
-                             HasSubstr("kubectl debug"), HasSubstr("profile docker-default"),
-                             HasSubstr("apparmor=unconfined"), Not(HasSubstr("another user"))));
-  own.apparmor = "docker-default (complain)";
-  EXPECT_THAT(found(), Not(HasSubstr("AppArmor")));
+// After a plain `docker exec`, with Ubuntu's settings.
+struct InDocker : Obstacles {
+  InDocker() {
+    own = {.program = "/hotstack",
+           .arguments = "dump 42",
+           .credentials = credentials_of("0", kDockersCapabilities, kDockersCapabilities),
+           .ptrace_scope = 1,
+           .filters_perf = true,
+           .apparmor = "docker-default (enforce)",
+           .in_container = true,
+           .container = "web"};
+    target.credentials = own.credentials;
+    target.security_label = own.apparmor;
+  }
+  std::string refusal() const { return explain_refusal(own, target); }
+};
+
+const char* const kFromHost = "fix: sudo hotstack dump 42 --container web  # on the host\n";
+
+TEST_F(InDocker, ARefusalHasOneCommandAndDoctorTheRest) {
+  EXPECT_EQ(
+      refusal(),
+      "access to 42 is refused: Yama's ptrace_scope is 1, which lets hotstack trace only what "
+      "it started\n"
+      "  fix: docker exec --privileged --user 0 web /hotstack dump 42\n"
+      "  every cause, and other fixes: /hotstack doctor 42");
+  EXPECT_THAT(found(), AllOf(HasSubstr("--cap-add SYS_PTRACE"), Not(HasSubstr("AppArmor"))));
+}
+
+TEST_F(InDocker, AProfileThatForbidsTracingIsTheCauseWhateverElseIsInTheWay) {
+  own.apparmor_forbids = true;
+  EXPECT_THAT(refusal(), AllOf(HasSubstr("docker-default, which forbids"), HasSubstr(kFromHost)));
+}
+
+TEST_F(InDocker, RootIsEnoughWhereTheContainerHasTheCapability) {
+  own.credentials = credentials_of("999", "0", "00000000a80c25fb");
+  own.has_sudo = true;
+  EXPECT_THAT(refusal(), HasSubstr("fix: docker exec --user 0 web /hotstack dump 42\n"));
+  EXPECT_THAT(found(), Not(HasSubstr("--cap-add")));
+}
+
+TEST_F(InDocker, ASidecarIsToldOfTheTargetsContainerWhichRunsOn) {
+  own.container = "beside";
+  target.container = "web";
+  EXPECT_THAT(refusal(), HasSubstr(kFromHost));
+  target.security_label = "unconfined";
+  EXPECT_THAT(found(),
+              AllOf(HasSubstr("--pid container:web --cap-add SYS_PTRACE --security-opt apparmor="),
+                    Not(HasSubstr("beside")), Not(HasSubstr("next starts"))));
+  own.sees_hosts_pids = true;
+  EXPECT_THAT(refusal(), HasSubstr("fix: sudo hotstack dump 42  # on the host\n"));
+}
+
+TEST_F(InDocker, APodIsNotToldOfDocker) {
+  own.in_pod = true;
+  EXPECT_THAT(refusal(), HasSubstr("fix: kubectl debug"));
+  EXPECT_THAT(found(), Not(HasSubstr("docker")));
+}
+
+TEST_F(InDocker, PerfEventsNeedTheHostOnlyUnderTheFilter) {
+  EXPECT_EQ(perf_fix(own, target), "sudo hotstack dump 42 --container web  # on the host");
+  own.filters_perf = false;
+  EXPECT_EQ(perf_fix(own, target), "docker exec --privileged --user 0 web /hotstack dump 42");
+}
+
+TEST_F(Obstacles, ASettingThatLiftsNothingElseIsFollowedByTheNextFix) {
+  own.ptrace_scope = 3;
+  target.credentials = credentials_of("33", "0");
+  EXPECT_THAT(explain_refusal(own, target),
+              AllOf(HasSubstr("then reboot\n  also, it belongs to another user"),
+                    HasSubstr("fix: sudo hotstack 42\n")));
+}
+
+TEST_F(Obstacles, ThoseToACommandAreKnownBeforeItStarts) {
+  own.ptrace_scope = 1;
+  EXPECT_EQ(list_obstacles(find_obstacles_to_command(own)), "");
+  own.ptrace_scope = 2;
+  EXPECT_THAT(list_obstacles(find_obstacles_to_command(own)),
+              HasSubstr("fix: sudo sysctl kernel.yama.ptrace_scope=1"));
 }
 
 TEST_F(Obstacles, TheTargetsAppArmorProfileIsNamedWhenNothingElseExplainsIt) {
@@ -107,7 +174,7 @@ TEST_F(Obstacles, NamesThatOthersChoseStayText) {
   own.container = "a'; reboot";
   own.ptrace_scope = 1;
   EXPECT_THAT(found(),
-              AllOf(HasSubstr("g?[2J?db (pid 7)"), HasSubstr("--container 'a'\\''; reboot' 42")));
+              AllOf(HasSubstr("g?[2J?db (pid 7)"), HasSubstr("42 --container 'a'\\''; reboot'")));
 }
 
 TEST(Hidepid, IsThatOfTheTopmostMount) {

@@ -191,19 +191,16 @@ void PerfStream::set_period(Nanos period) const {
 std::string explain_perf_failure(Errno error) {
   if (error.code == ENOMEM) return "perf events need more locked memory than is allowed";
   if (!error.refused()) return "perf events are not available (" + error.text() + ")";
+  if (filtered_calls().perf_event_open) return "perf events are not allowed by a seccomp filter";
   if (const auto level = forbidding_paranoia(error)) {
     return fmt::format("perf events are not allowed, as kernel.perf_event_paranoid is {}", *level);
   }
   return "perf events are not allowed here";
 }
 
-std::string perf_remedy(Errno error) {
-  if (error.code == ENOMEM) return "raise `ulimit -l`";
-  if (!error.refused()) return "";
-  if (forbidding_paranoia(error))
-    return "run as root, or: sudo sysctl kernel.perf_event_paranoid=2";
-  // A container's seccomp filter stays in force under `docker exec --privileged`.
-  return "run as root, and from the host if this is a container";
+Errno try_perf_events() {
+  const auto stream = PerfStream::on_timer(gettid(), std::chrono::seconds(1), 0);
+  return stream ? Errno{0} : stream.error();
 }
 
 }  // namespace hotstack

@@ -60,7 +60,7 @@ class PerfStream {
 
 // Why perf events could not be opened.
 std::string explain_perf_failure(Errno error);
-// What to do about that.
-std::string perf_remedy(Errno error);
+// Opens an event on the calling thread, and closes it. 0 if that works.
+Errno try_perf_events();
 
 }  // namespace hotstack

@@ -9,6 +9,7 @@
 #include <csignal>
 #include <thread>
 
+#include "os/gvisor.h"
 #include "os/limits/inherited.h"
 #include "os/limits/own_limits.h"
 #include "os/tasks/signals.h"
@@ -32,6 +33,10 @@ Recorder::Recorder(std::vector<Target> targets, RecordOptions options)
       builder_(options_.dump ? 0 : options_.rate, options_.period(),
                read_clock(CLOCK_REALTIME).value_or(Nanos{})) {
   options_.most_stops = std::min(options_.most_stops, share_.most_stops());
+  if (runs_under_gvisor()) {
+    options_.stops = StopPolicy::never;
+    failures_.emplace_back(kNoStacksUnderGvisor);
+  }
   if (share_.most_stops() == 0 && options_.stops != StopPolicy::never) {
     builder_.add(message::Warning{
         share_.blame_tasks("running threads are not stopped, and may lack stacks")});

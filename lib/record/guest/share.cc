@@ -8,7 +8,7 @@
 
 #include "os/keyed_text.h"
 #include "os/limits/own_limits.h"
-#include "target/container.h"
+#include "target/routes.h"
 
 namespace hotstack {
 namespace {
@@ -42,13 +42,9 @@ SharedCgroups cgroups_shared_with(const std::vector<Target>& targets) {
 }
 
 std::string way_out_for(const std::vector<Target>& targets) {
-  const std::string pid = targets.empty() ? "PID" : std::to_string(targets[0].pid);
-  const std::string container = short_container_id(own_container());
-  return fmt::format(
-      "{}run hotstack outside that cgroup, as from a container's host: sudo hotstack --container "
-      "{} {}",
-      targets.empty() ? "start the command alone and " : "", container.empty() ? "ID" : container,
-      pid);
+  const OwnAccess own = read_own_access_without_trials();
+  const TargetAccess target{.pid = targets.empty() ? 0 : targets[0].pid};
+  return "leave that cgroup: " + in_a_sentence(Routes(own, target).unconfined());
 }
 
 void require_own_limits() {

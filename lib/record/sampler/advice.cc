@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include "os/gvisor.h"
 #include "profile/profile.h"
+#include "target/obstacles.h"
+#include "target/routes.h"
 
 namespace hotstack {
 namespace {
@@ -27,9 +30,20 @@ std::string_view risk_words(const Situation& situation) {
   return "cut one of its system calls short";
 }
 
-std::string perf_words(Errno failure) {
-  const std::string remedy = perf_remedy(failure);
-  return explain_perf_failure(failure) + (remedy.empty() ? "" : "; " + remedy);
+// Empty if there is none. With no failure, it is for seeing the kernel too.
+std::string perf_remedy(const ProcessContext& process, Errno failure) {
+  if (failure.code == ENOMEM) return "raise `ulimit -l`";
+  if (failure.code != 0 && !failure.refused()) return "";
+  // It repeats hotstack's own arguments, so it is the same for every process.
+  static const std::string remedy = in_a_sentence(
+      perf_fix(read_own_access(), read_target_access(process.pid(), process.walked.access->dir())));
+  return remedy;
+}
+
+std::string perf_words(const ProcessContext& process, Errno failure) {
+  const std::string remedy = perf_remedy(process, failure);
+  return (failure.code == 0 ? "perf events do not see the kernel" : explain_perf_failure(failure)) +
+         (remedy.empty() ? "" : "; " + remedy);
 }
 
 }  // namespace
@@ -38,28 +52,25 @@ void warn_of_missing_stacks(const ProcessContext& process, const std::string& th
                             const Situation& situation, Errno perf_failure) {
   WalkContext& walk = process.all.walk;
   if (situation.policy == StopPolicy::never || !situation.attachable) {
-    return walk.warn(perf_failure.code != 0
-                         ? "threads that are running are counted without a stack: " +
-                               perf_words(perf_failure)
-                         : "time in the kernel is counted without a stack: perf events see it only "
-                           "for root");
+    return walk.warn(fmt::format(
+        "{} counted without a stack: {}",
+        perf_failure.code != 0 ? "threads that are running are" : "time in the kernel is",
+        perf_words(process, perf_failure)));
   }
-  const bool blind = perf_failure.code == 0;
   walk.warn_once(
       "missing stacks",
-      fmt::format(
-          "some running time is counted without a stack: a stop of thread {} could {}, and "
-          "{}; {}, or take that risk with: {}",
-          thread, risk_words(situation),
-          blind ? "perf events do not see the kernel" : explain_perf_failure(perf_failure),
-          perf_remedy(blind || perf_remedy(perf_failure).empty() ? Errno{EPERM} : perf_failure),
-          forcing_command(process)));
+      fmt::format("some running time is counted without a stack: a stop of thread {} could {}, and "
+                  "{}{} take that risk with: {}",
+                  thread, risk_words(situation), perf_words(process, perf_failure),
+                  perf_remedy(process, perf_failure).empty() ? ";" : ", or",
+                  forcing_command(process)));
 }
 
 void warn_of_late_stop(const ProcessContext& process, StackEnd end, Errno perf_failure) {
-  process.all.walk.warn(fmt::format(
-      "threads that {} are counted without a stack: {}",
-      end == StackEnd::in_kernel ? "run in the kernel" : "are running", perf_words(perf_failure)));
+  process.all.walk.warn(
+      fmt::format("threads that {} are counted without a stack: {}",
+                  end == StackEnd::in_kernel ? "run in the kernel" : "are running",
+                  perf_words(process, perf_failure)));
 }
 
 void warn_of_cut_copies(const ProcessContext& process, bool for_locked_memory) {
@@ -72,6 +83,8 @@ void warn_of_cut_copies(const ProcessContext& process, bool for_locked_memory) {
 }
 
 void warn_of_unseen_sleepers(const ProcessContext& process) {
+  static const bool hopeless = runs_under_gvisor();
+  if (hopeless) return;
   WalkContext& walk = process.all.walk;
   if (process.all.options.stops == StopPolicy::always) {
     return walk.warn(std::string(kSleepersStoppedWarning));
