@@ -198,6 +198,15 @@ TEST(Sandboxes, WithoutProcessVmReadvMemoryComesFromProc) {
   EXPECT_EQ(Folded(outcome.out).count("main;recurse"), 5U) << outcome.err;
 }
 
+TEST(Sandboxes, WithoutProcessVmReadvTheVdsoIsStillWhole) {
+  const RunningTarget target("load", {"1", "0"});
+  const Outcome outcome =
+      Child({kHotstack, target.id(), "-n", "300", "-f", "folded"}, forbid(SYS_process_vm_readv))
+          .finish();
+  EXPECT_GT(Folded(outcome.out).count("clock_gettime"), 0U) << outcome.out;
+  EXPECT_THAT(outcome.err, testing::Not(HasSubstr("[vdso]")));
+}
+
 TEST(Sandboxes, WithoutFaccessat2AnOldOutputIsStillReplaced) {
   const RunningTarget target("split");
   const TempDir folder;
