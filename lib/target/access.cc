@@ -216,7 +216,9 @@ TargetAccess read_target_access(pid_t pid, const ProcDir& dir) {
   if (!status || !target.credentials) return target;
   target.name = status->name;
   target.uid_map = dir.read("uid_map").value_or("");
-  target.container = container_of(dir, *status);
+  // A container nested in ours has other pids, and is reached by way of ours.
+  if (status->inner_id() == 0 || in_first_pid_namespace())
+    target.container = container_of(dir, *status);
   target.descendant = descends_from_us(status->parent);
   target.security_label = setting(dir.read("attr/apparmor/current"));
   if (target.security_label.empty()) target.security_label = setting(dir.read("attr/current"));

@@ -62,7 +62,7 @@ struct TargetAccess {
   bool descendant = false;  // of hotstack
   pid_t tracer = 0;
   std::string tracer_name;
-  std::string container;       // its id, where that can be told
+  std::string container;       // its id, if known and not nested in hotstack's
   std::string security_label;  // AppArmor's or SELinux's
 };
 TargetAccess read_target_access(pid_t pid, const ProcDir& dir);

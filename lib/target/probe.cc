@@ -4,8 +4,6 @@
 #include <linux/capability.h>
 #include <unistd.h>
 
-#include "os/parse.h"
-#include "os/seccomp.h"
 #include "os/tasks/helper.h"
 #include "target/routes.h"
 #include "target/user_namespace.h"

@@ -48,7 +48,7 @@ std::shared_future<OpenMounts> begin_opening(const ProcDir& process) {
   constexpr size_t kMostHierarchies = 20;
   listed.resize(std::min(listed.size(), kMostHierarchies));
   std::packaged_task task(open_mounts);
-  const std::shared_future<OpenMounts> result = task.get_future();
+  std::shared_future<OpenMounts> result = task.get_future();
   try {
     std::thread(std::move(task), std::move(*root), std::move(listed)).detach();
   } catch (const std::system_error&) {
