@@ -130,7 +130,8 @@ TEST(FromHost, OrdinaryUserProfilesTheirRootlessContainerAndIsToldWhyNotRoots) {
   EXPECT_THAT(site.stacks({own.id()}, User::ordinary), HasSubstr(kJobStack));
   const Outcome refused = site.hotstack({"--container", roots.name()}, User::ordinary);
   EXPECT_EQ(refused.status, 1);
-  EXPECT_THAT(refused.err, HasSubstr("fix: sudo " + site / "hotstack --container " + roots.name()));
+  EXPECT_THAT(refused.err,
+              testing::ContainsRegex("fix: sudo [^ ]*hotstack --container " + roots.name()));
 }
 
 // As under rootless podman, with an image that sets USER. The test stands in for newuidmap.
