@@ -3,7 +3,7 @@ project(hotstack VERSION 0.1.0 LANGUAGES C CXX)
 
 option(HOTSTACK_TESTS "Build the tests and the benchmark's programs" OFF)
 option(HOTSTACK_WERROR "Treat warnings as errors" OFF)
-option(HOTSTACK_SANITIZE "Build with ASan and UBSan" OFF)
+set(HOTSTACK_SANITIZE "" CACHE STRING "The value for -fsanitize=, if any")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

@@ -10,9 +10,9 @@ target_compile_options(hotstack_settings INTERFACE
   $<$<BOOL:${HOTSTACK_WERROR}>:-Werror>)
 if(HOTSTACK_SANITIZE)
   target_compile_options(hotstack_settings INTERFACE
-    -fsanitize=address,undefined -fno-sanitize-recover=all
+    -fsanitize=${HOTSTACK_SANITIZE} -fno-sanitize-recover=all
     $<$<CXX_COMPILER_ID:Clang>:-fsanitize-ignorelist=${CMAKE_CURRENT_LIST_DIR}/unsanitized.txt>)
-  target_link_options(hotstack_settings INTERFACE -fsanitize=address,undefined)
+  target_link_options(hotstack_settings INTERFACE -fsanitize=${HOTSTACK_SANITIZE})
 endif()
 
 # hotstack_library(NAME [USES folder...] [LINKS library...] [SOURCES pattern...])

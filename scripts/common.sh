@@ -70,3 +70,15 @@ build() {
   shift
   cmake --build "$folder" --parallel "$(nproc)" --target "${@:-all}" >&2 </dev/null
 }
+
+# run_tests FOLDER [CTEST_OPTION...]: ends with a count of the skipped tests, by their reasons.
+run_tests() {
+  local folder=$root/$1 status=0
+  shift
+  # Most tests wait for part of their time, so there is room for one more than the processors.
+  ctest --test-dir "$folder" --output-on-failure --no-tests=error --parallel "$(($(nproc) + 1))" \
+    "$@" >&2 || status=$?
+  sed -n '/^\(left to --all\|cannot run\): /p' "$folder/Testing/Temporary/LastTest.log" |
+    sort | uniq -c >&2
+  return "$status"
+}

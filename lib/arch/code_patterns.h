@@ -35,9 +35,6 @@ bool is_inside_sigreturn(Address address, CodeBytes& code);
 // The offset of the last bytes that read as a lowering of the stack pointer, or npos.
 size_t last_stack_allocation(std::string_view bytes);
 
-// Whether `bytes`, from a program's entry point on, can be one run of code: none of it returns.
-bool entry_code_reaches(std::string_view bytes);
-
 // How far a function that sets up a frame pointer then lowers the stack pointer for its locals.
 uint64_t size_of_locals(std::string_view function);
 // Whether that can be short of the truth: the function aligns its stack or calls alloca, or this is

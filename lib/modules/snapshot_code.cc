@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "arch/byte_reader.h"
+
 namespace hotstack {
 
 std::optional<SnapshotCode::Location> SnapshotCode::locate(Address address) {
@@ -130,6 +132,12 @@ std::optional<Address> SnapshotCode::entry_of(Address address) {
   const auto entry = at && at->module != nullptr ? at->module->entry() : std::nullopt;
   if (!entry) return std::nullopt;
   return address - at->address + *entry;
+}
+
+std::optional<Address> SnapshotCode::pointer_at(Address slot) {
+  const std::string bytes = space_.process().read_bytes(tid_, {slot, slot + sizeof(uint64_t)});
+  if (bytes.size() != sizeof(uint64_t)) return std::nullopt;
+  return Address{ByteReader(bytes).u64()};
 }
 
 }  // namespace hotstack

@@ -37,6 +37,7 @@ class SnapshotCode final : public CodeMap {
   std::optional<AddressRange> function_at(Address address) override;
   std::string bytes_at(Address address, size_t size) override;
   std::optional<Address> entry_of(Address address) override;
+  std::optional<Address> pointer_at(Address slot) override;
 
  private:
   bool held(Region& region, bool (SnapshotCode::*check)(Region&));

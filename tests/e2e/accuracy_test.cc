@@ -28,7 +28,7 @@ TEST(Accuracy, SystemCallsDoNotAttractSamples) {
 TEST(Accuracy, StrippedRedisUnderLoadGoesThroughFlamegraph) {
   const std::string flamegraph = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl";
   REQUIRE_PROGRAM("redis-server");
-  REQUIRE(access(flamegraph.c_str(), R_OK) == 0, "needs flamegraph.pl");
+  REQUIRE_MORE(access(flamegraph.c_str(), R_OK) == 0, "flamegraph.pl");
   const TempDir folder;
   const std::string socket = folder / "socket";
   const Child server({"redis-server", "--port", "0", "--unixsocket", socket, "--save", "", "--dir",

@@ -64,7 +64,8 @@ TEST(Refusal, PerfEventsNeedNoPrivilegeForOnesOwnProcess) {
     return site.hotstack({"--no-stop", "--cpu", "-n", "20", "-f", "folded", job.id()},
                          User::ordinary);
   });
-  EXPECT_EQ(outcome.err, "");
+  // Interrupts are time in the kernel, which such events do not see.
+  EXPECT_THAT(outcome.err, testing::MatchesRegex("([^\n]*do not see the kernel[^\n]*\n)?"));
   EXPECT_THAT(outcome.out, AllOf(HasSubstr(";"), Not(HasSubstr("[no stack]"))));
 }
 

@@ -218,7 +218,7 @@ TEST(Limit, OnThreadsCountsNoneOfHotstacksOwn) {
   const OwnCgroup cgroup("pids");
   REQUIRE(cgroup.set("pids.max", "200", "pids.max", "200"), "needs the pids controller");
   const Scene scene("idle_pool", "177", cgroup.joiner());
-  const Arguments inside = {kHotstackPath, "-n", "30", scene.id()};
+  const Arguments inside = {kHotstack, "-n", "30", scene.id()};
   EXPECT_EQ(findings_in(Child(inside, cgroup.joiner()).finish().out), "");
   cgroup.set("pids.max", "181", "pids.max", "181");
   EXPECT_THAT(Child(inside, cgroup.joiner()).finish().err,

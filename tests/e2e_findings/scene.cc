@@ -27,7 +27,7 @@ bool await_sleepers(const std::string& pid, long number, size_t count) {
 }
 
 std::string report_of(const Arguments& arguments) {
-  Arguments command = {kHotstackPath};
+  Arguments command = {kHotstack};
   command.insert(command.end(), arguments.begin(), arguments.end());
   const Outcome outcome = run(command);
   EXPECT_EQ(outcome.status, 0) << outcome.err;

@@ -3,11 +3,10 @@
 #include <string>
 #include <vector>
 
-#include "support/child.h"
+#include "support/hotstack.h"
 
 namespace hotstack::test {
 
-inline const std::string kHotstackPath = HOTSTACK_BUILD_DIR "/hotstack";
 inline const std::string kTroubled = HOTSTACK_BUILD_DIR "/tests/e2e_findings/troubled";
 
 // A scene of troubled.c, under way.

@@ -51,7 +51,7 @@ class Top : public testing::Test {
   }
   // With an empty environment, and so with no TERM and no terminfo.
   void start(const std::string& arguments) const {
-    press({"stty -g > before; env -i " + kHotstackPath + " top " + arguments, "Enter"});
+    press({"stty -g > before; env -i " + kHotstack + " top " + arguments, "Enter"});
   }
   pid_t top_pid() const {
     const std::string shell = ask("#{pane_pid}");
@@ -177,7 +177,7 @@ TEST_F(Top, NamesFromTheTargetStayText) {
 
 TEST(TopWithoutATerminal, SaysWhatToUseInstead) {
   const Scene idle("idle_pool");
-  const Outcome outcome = run({kHotstackPath, "top", idle.id()});
+  const Outcome outcome = run({kHotstack, "top", idle.id()});
   EXPECT_EQ(outcome.status, 2);
   EXPECT_THAT(outcome.err, HasSubstr("top needs a terminal"));
 }

@@ -63,7 +63,7 @@ TEST_F(OtherTools, PprofShowsInlinedFramesAndNamesAsText) {
 }
 
 TEST_F(OtherTools, FlamegraphTakesEveryLineAndDifferences) {
-  REQUIRE(access(kFlameGraph, R_OK) == 0, "needs flamegraph.pl");
+  REQUIRE_MORE(access(kFlameGraph, R_OK) == 0, "flamegraph.pl");
   folder.write("in", "#0  step 2 ()\n#1  a;b ()\n#0  f ()\n#1  a;b ()\n");
   const std::string svg =
       output_of(fmt::format("$H report in -f folded | perl {} 2>&1", kFlameGraph));

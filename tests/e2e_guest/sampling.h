@@ -15,7 +15,18 @@ inline std::vector<pid_t> children_of(pid_t pid) {
   return parse_ids(proc_text(pid, task_path(pid, "children")));
 }
 
-// Waits until hotstack's worker has opened a target's C library, and so has taken a sample.
+// How often the threads of a process have been given a CPU.
+inline uint64_t turns_of(pid_t pid) {
+  uint64_t turns = 0;
+  const auto dir = ProcDir::open(pid);
+  for (const int tid : dir ? dir->list_ids("task").value_or({}) : std::vector<int>{}) {
+    const std::string text = proc_text(pid, task_path(tid, "schedstat"));
+    turns += std::strtoull(text.c_str() + (text.rfind(' ') + 1), nullptr, 10);
+  }
+  return turns;
+}
+
+// Waits until hotstack's worker has opened a target's C library, and has gone on for a few ticks.
 inline pid_t await_sampling(pid_t front) {
   pid_t worker = 0;
   const bool began = eventually([&] {
@@ -29,7 +40,9 @@ inline pid_t await_sampling(pid_t front) {
     }
     return worker != 0;
   });
-  if (!began) throw Error("hotstack does not begin to sample");
+  const uint64_t enough = turns_of(worker) + 40;
+  if (!began || !eventually([&] { return turns_of(worker) >= enough; }))
+    throw Error("hotstack does not begin to sample");
   return worker;
 }
 

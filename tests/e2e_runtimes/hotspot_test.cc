@@ -11,9 +11,10 @@
 #include "support/compiled.h"
 #include "support/require.h"
 
-#define REQUIRE_JDK(version)                                                               \
-  REQUIRE(std::filesystem::exists(kClasses + "/Parked.class"), "needs javac 17 to build"); \
-  REQUIRE(!jdk_tool(version, "java").empty(), "needs its JDK: run scripts/install-runtimes")
+#define REQUIRE_JDK(version)                                                                     \
+  REQUIRE_MORE(                                                                                  \
+      std::filesystem::exists(kClasses + "/Parked.class") && !jdk_tool(version, "java").empty(), \
+      "java-" + std::to_string(version))
 
 namespace hotstack::test::java {
 namespace {

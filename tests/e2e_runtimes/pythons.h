@@ -55,7 +55,9 @@ std::string python_calls(const SeenStack& stack);
 
 }  // namespace hotstack::test
 
-#define REQUIRE_PYTHON(build)                                                      \
-  REQUIRE(!(build).program().empty(), "needs " + (build).name() +                  \
-                                          ": run scripts/install-runtimes, and " + \
-                                          "install scripts/packages/test-python.txt")
+#define REQUIRE_PYTHON(build)                                              \
+  do {                                                                     \
+    if (!(build).debian || (build).shared)                                 \
+      REQUIRE_MORE(!(build).program().empty(), (build).name());            \
+    REQUIRE(!(build).program().empty(), "needs python" + (build).version); \
+  } while (false)

@@ -113,7 +113,7 @@ TEST(Include, MatchesCharactersAndElseBytes) {
         "e 2\n",
         {.include = {Pattern(expression)}});
   };
-  EXPECT_EQ(kept("^gr..e$"), "gr\\xff\\xfee 2\ngröße 1\n");
+  EXPECT_EQ(kept("^gr..e$"), "größe 1\ngr\\xff\\xfee 2\n");
   EXPECT_EQ(kept("gr....e"), "");
   EXPECT_EQ(kept("(?i)GRÖ"), "größe 1\n");
   EXPECT_EQ(kept("r\\x{c3}\\x{b6}"), "größe 1\n");

@@ -17,6 +17,8 @@ void fill_in(T& value, int& counter) {
   if constexpr (std::is_same_v<T, StackTable>) {
     value.intern(std::vector{FrameId{0}}, StackEnd::root);
     value.intern(std::vector{FrameId{1}, FrameId{0}}, StackEnd::damaged);
+  } else if constexpr (std::is_same_v<T, FrameKind>) {
+    value = frame_kind("language");
   } else if constexpr (std::is_same_v<T, bool> || std::is_enum_v<T>) {
     value = T{1};
   } else if constexpr (std::is_same_v<T, std::string>) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdlib>
 #include <map>
 #include <ostream>
 #include <string>
@@ -11,7 +12,11 @@
 
 namespace hotstack::test {
 
-inline const std::string kHotstack = HOTSTACK_BUILD_DIR "/hotstack";
+// scripts/sanitize names another build of it.
+inline const std::string kHotstack = [] {
+  const char* other = std::getenv("HOTSTACK_BINARY");
+  return other != nullptr ? other : HOTSTACK_BUILD_DIR "/hotstack";
+}();
 
 // The path of a program that hotstack_target built.
 inline std::string target_path(const std::string& name) {

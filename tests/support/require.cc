@@ -1,8 +1,17 @@
 #include "support/require.h"
 
+#include <algorithm>
+
 #include "os/parse.h"
 
 namespace hotstack::test {
+
+bool is_basic_program(std::string_view name) {
+  constexpr std::string_view kPrograms[] = {"cc",     "dpkg-deb", "g++",     "gcc",
+                                            "jq",     "musl-gcc", "python3", "script",
+                                            "strace", "strip",    "tmux",    "xz"};
+  return std::ranges::count(kPrograms, name) > 0;
+}
 
 std::string find_program(const std::string& name) {
   const char* path = std::getenv("PATH");

@@ -14,6 +14,12 @@ inline bool under_ci() {
   return value != nullptr && std::string_view(value) == "true";
 }
 
+// Under scripts/test without --all.
+inline bool is_quick_run() { return std::getenv("HOTSTACK_QUICK") != nullptr; }
+
+// Whether the system has it, or the packages of scripts/packages/build*.txt and test.txt.
+bool is_basic_program(std::string_view name);
+
 // The full path of a program on PATH, or "".
 std::string find_program(const std::string& name);
 
@@ -27,12 +33,23 @@ std::string runtime_program(const std::string& environment, const std::string& n
   do {                                                                      \
     if (condition) break;                                                   \
     if (::hotstack::test::under_ci()) FAIL() << "cannot run: " << (reason); \
-    GTEST_SKIP() << (reason);                                               \
+    GTEST_SKIP() << "cannot run: " << (reason);                             \
   } while (false)
 
-#define REQUIRE_RUNTIME(environment, name)                               \
-  REQUIRE(!::hotstack::test::runtime_program(environment, name).empty(), \
-          std::string("needs ") + (environment) + ": run scripts/install-runtimes")
+// For what only `scripts/test --all` installs. A quick run leaves the test out even if that is
+// there, so that it is the same run on every machine.
+#define REQUIRE_MORE(condition, what)                                                  \
+  do {                                                                                 \
+    if (::hotstack::test::is_quick_run()) GTEST_SKIP() << "left to --all: " << (what); \
+    REQUIRE(condition, std::string("needs ") + (what) + ": run scripts/test --all");   \
+  } while (false)
+
+#define REQUIRE_RUNTIME(environment, name) \
+  REQUIRE_MORE(!::hotstack::test::runtime_program(environment, name).empty(), environment)
 #define REQUIRE_ROOT() REQUIRE(geteuid() == 0, "needs root")
-#define REQUIRE_PROGRAM(name) \
-  REQUIRE(!::hotstack::test::find_program(name).empty(), std::string("needs ") + (name))
+#define REQUIRE_PROGRAM(name)                                                 \
+  do {                                                                        \
+    const bool found = !::hotstack::test::find_program(name).empty();         \
+    if (!::hotstack::test::is_basic_program(name)) REQUIRE_MORE(found, name); \
+    REQUIRE(found, std::string("needs ") + (name));                           \
+  } while (false)

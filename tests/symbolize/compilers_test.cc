@@ -247,7 +247,7 @@ class Libc : public testing::Test {
     library_ = trim(shell(folder_, "realpath $(gcc -print-file-name=libc.so.6)"));
     const std::string id = source_at(library_).open()->build_id();
     debug_file_ = "/usr/lib/debug/.build-id/" + id.substr(0, 2) + "/" + id.substr(2) + ".debug";
-    REQUIRE(access(debug_file_.c_str(), R_OK) == 0, "needs libc6-dbg");
+    REQUIRE_MORE(access(debug_file_.c_str(), R_OK) == 0, "libc6-dbg");
   }
 
   TempDir folder_;

@@ -71,14 +71,6 @@ size_t last_stack_allocation(std::string_view bytes) {
   return std::max(bytes.rfind("\x48\x83\xec") + 1, bytes.rfind("\x48\x81\xec") + 1) - 1;
 }
 
-bool entry_code_reaches(std::string_view bytes) {
-  // hlt, or ret, before padding.
-  for (const auto end : {"\xf4\x66"sv, "\xf4\x0f"sv, "\xc3\x66"sv, "\xc3\x0f"sv}) {
-    if (bytes.find(end) != std::string_view::npos) return false;
-  }
-  return true;
-}
-
 uint64_t size_of_locals(std::string_view function) {
   constexpr size_t kPrologueSize = 96;  // compilers move other instructions into it
   std::optional<size_t> set_up;

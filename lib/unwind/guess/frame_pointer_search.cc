@@ -53,7 +53,11 @@ class Search {
   // Whether a call of `callee` can end up in the function by jumps: through a stub, by tail calls,
   // or because the function is the cold part of `callee`.
   Fit fit_through(Address callee, int depth) {
-    if (stub_slot_distance(code_.bytes_at(callee, 8))) return Fit::possible;
+    if (const auto distance = stub_slot_distance(code_.bytes_at(callee, 16))) {
+      const auto target = code_.pointer_at(callee + *distance);
+      if (!target || *target == function_.start || depth == 0) return Fit::possible;
+      return std::max(Fit::remote, fit_through(*target, depth - 1));
+    }
     const auto range = code_.function_at(callee);
     if (!range || range->start != callee) return Fit::none;
     const Jumps jumps =

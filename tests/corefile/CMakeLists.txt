@@ -1,0 +1,1 @@
+hotstack_unit_tests(corefile)
