@@ -20,8 +20,9 @@ inline uint64_t turns_of(pid_t pid) {
   uint64_t turns = 0;
   const auto dir = ProcDir::open(pid);
   for (const int tid : dir ? dir->list_ids("task").value_or({}) : std::vector<int>{}) {
-    const std::string text = proc_text(pid, task_path(tid, "schedstat"));
-    turns += std::strtoull(text.c_str() + (text.rfind(' ') + 1), nullptr, 10);
+    turns += parse_schedstat(proc_text(pid, task_path(tid, "schedstat")))
+                 .value_or(Schedstat{})
+                 .timeslices;
   }
   return turns;
 }

@@ -16,7 +16,9 @@ using testing::HasSubstr;
 
 struct AnyMember {
   template <class T>
-  operator T() const;  // NOLINT(google-explicit-constructor)
+  operator T() const {  // NOLINT(google-explicit-constructor)
+    std::abort();
+  }
 };
 
 template <class T, class... Members>

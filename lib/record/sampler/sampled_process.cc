@@ -123,7 +123,8 @@ void SampledProcess::list_threads() {
     active_.push_back(thread.get());
   }
   // Whether the main thread may be stopped depends on what the others are doing.
-  std::ranges::stable_partition(active_, [&](SampledThread* t) { return t->tid() != pid(); });
+  std::stable_partition(active_.begin(), active_.end(),
+                        [&](SampledThread* t) { return t->tid() != pid(); });
 }
 
 bool SampledProcess::quiet_threads_may_have_run() {
