@@ -26,6 +26,9 @@ class Semaphore {
     while (sem_clockwait(&semaphore_, CLOCK_MONOTONIC, &time) != 0) {
       if (errno != EINTR) return false;
     }
+    // TSan does not know sem_clockwait. This call tells it that the post came first.
+    int unused = 0;
+    sem_getvalue(&semaphore_, &unused);
     return true;
   }
 
