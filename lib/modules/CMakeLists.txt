@@ -1,1 +1,1 @@
-hotstack_library(modules USES capture elf os symbolize unwind)
+hotstack_library(modules USES arch capture elf os symbolize unwind)

@@ -201,10 +201,11 @@ std::vector<std::shared_ptr<LoadedModule>> ModuleCache::take_unused() {
   std::vector<std::shared_ptr<LoadedModule>> taken;
   if (!std::exchange(has_grown_, false)) return taken;
   int unused = 0;
-  for (auto held = held_.rbegin(); held != held_.rend(); ++held) {
+  for (size_t i = held_.size(); i-- > 0;) {
+    std::shared_ptr<LoadedModule>& held = held_[i];
     // One that has stalled is kept, so that its file is not tried again and again.
-    const bool idle = held->use_count() == 1 && (*held)->loaded() && !(*held)->stalled();
-    if (idle && ++unused > kKeptUnused) taken.push_back(std::move(*held));
+    const bool idle = held.use_count() == 1 && held->loaded() && !held->stalled();
+    if (idle && ++unused > kKeptUnused) taken.push_back(std::move(held));
   }
   if (taken.empty()) return taken;
   std::erase(held_, nullptr);

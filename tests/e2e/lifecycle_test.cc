@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 
-#include "e2e/watching.h"
 #include "support/on_cpu.h"
 #include "support/require.h"
 #include "support/temp_dir.h"
+#include "support/watching.h"
 
 namespace hotstack::test {
 namespace {

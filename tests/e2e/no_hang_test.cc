@@ -6,11 +6,11 @@
 #include <filesystem>
 
 #include "e2e/forbid.h"
-#include "e2e/watching.h"
 #include "os/proc/cgroup.h"
 #include "support/on_cpu.h"
 #include "support/require.h"
 #include "support/temp_dir.h"
+#include "support/watching.h"
 
 namespace hotstack::test {
 namespace {

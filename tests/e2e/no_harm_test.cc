@@ -4,8 +4,8 @@
 
 #include <cstring>
 
-#include "e2e/watching.h"
 #include "os/parse.h"
+#include "support/watching.h"
 
 namespace hotstack::test {
 namespace {

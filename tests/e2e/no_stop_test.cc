@@ -2,9 +2,9 @@
 #include <sys/syscall.h>
 
 #include "e2e/forbid.h"
-#include "e2e/watching.h"
 #include "support/on_cpu.h"
 #include "support/require.h"
+#include "support/watching.h"
 
 namespace hotstack::test {
 namespace {

@@ -3,11 +3,11 @@
 
 #include <csignal>
 
-#include "e2e/watching.h"
 #include "os/parse.h"
 #include "os/proc/proc_text.h"
 #include "support/require.h"
 #include "support/temp_dir.h"
+#include "support/watching.h"
 
 namespace hotstack::test {
 namespace {

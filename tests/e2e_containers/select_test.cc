@@ -45,7 +45,7 @@ class MockDocker {
     (site / "docker.sock").copy(address.sun_path, sizeof address.sun_path - 1);
     unlink(address.sun_path);
     EXPECT_EQ(bind(listener_.get(), reinterpret_cast<sockaddr*>(&address), sizeof address), 0);
-    listen(listener_.get(), 1);
+    ::listen(listener_.get(), 1);
     if (response.empty()) return;
     server_ = std::jthread([this, response = std::move(response)] {
       const Fd connection(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));

@@ -1,4 +1,5 @@
 // A started command under an interactive shell. Each test runs without hotstack too.
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <pty.h>
 #include <sys/wait.h>
@@ -216,7 +217,7 @@ TEST(HangUp, SavesTheRecordingThoughTheTerminalIsGone) {
   for (const std::string& subject : {target.id(), "-- " + target_path("tenant") + " 0 1"}) {
     const TempDir folder;
     Shell shell(folder.path());
-    shell.type(kHotstack + " -d 0 -o p.folded " + subject + "\n");
+    shell.type(fmt::format("{} -d 0 -o p.folded {}\n", kHotstack, subject));
     await_sampling(shell.await_process("hotstack"));
     shell.hang_up();
     ASSERT_TRUE(eventually([&] { return access((folder / "p.folded").c_str(), F_OK) == 0; }));

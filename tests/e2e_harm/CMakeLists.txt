@@ -1,5 +1,4 @@
 hotstack_tests(e2e_harm e2e ALONE "Shares|Signals|MadeRealTime|OtherKernel")
-target_sources(e2e_harm_test PRIVATE ../e2e/watching.cc)
 target_compile_definitions(e2e_harm_test PRIVATE "HOTSTACK_GUEST=\"${CMAKE_CURRENT_SOURCE_DIR}/guest\"")
 
 foreach(name confined cuttable forked touchy)

@@ -12,7 +12,8 @@ TEST(OtherKernel, DebiansOwnKeepsThePromisesToo) {
   const std::string self = std::filesystem::read_symlink("/proc/self/exe");
   const std::string tests =
       "*Unnoticed.ByCallsThatFail*:*Unnoticed.ByWritesThatWait/proof:*Stacks.OfASpinnerAre*";
-  Child guest({HOTSTACK_GUEST, HOTSTACK_BUILD_DIR "/kernels",
+  const std::string kernels = HOTSTACK_BUILD_DIR "/kernels";
+  Child guest({HOTSTACK_GUEST, kernels,
                "CI=true " + self + " --gtest_color=no --gtest_filter='" + tests + "'", self,
                kHotstack, target_path("confined"), target_path("cuttable"), target_path("shapes")});
   const Outcome outcome = guest.finish(std::chrono::minutes(8));

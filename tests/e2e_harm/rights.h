@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "e2e/watching.h"
 #include "support/require.h"
+#include "support/watching.h"
 
 namespace hotstack::test {
 

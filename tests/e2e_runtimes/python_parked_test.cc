@@ -169,12 +169,13 @@ TEST(Python, AnOlderVersionGivesNativeFramesAndOneWarning) {
 
 TEST(Python, ThreadsThatBeginLaterHaveTheirFramesThoughTheLoopIsInAColdPart) {
   REQUIRE_RUNTIME("python-3.13.5", "python3.13");
-  const Folded folded = folded_profile(
-      {"--cpu", "--", runtime_program("python-3.13.5", "python3.13"), "-c",
-       "import threading, time\n"
-       "def leaf():\n while True: sum(range(100))\n"
-       "def middle(): leaf()\n"
-       "time.sleep(0.2); threading.Thread(target=middle, daemon=True).start(); time.sleep(1)"});
+  const std::string script =
+      "import threading, time\n"
+      "def leaf():\n while True: sum(range(100))\n"
+      "def middle(): leaf()\n"
+      "time.sleep(0.2); threading.Thread(target=middle, daemon=True).start(); time.sleep(1)";
+  const Folded folded =
+      folded_profile({"--cpu", "--", runtime_program("python-3.13.5", "python3.13"), "-c", script});
   EXPECT_GT(folded.share("middle (<string>);leaf (<string>)"), 0.7) << folded;
 }
 

@@ -81,7 +81,7 @@ TEST_F(StrippedTarget, ASilentServerIsAskedOnlyOnRequestAfterSamplingAndNotForEv
   sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
   socklen_t size = sizeof address;
   ASSERT_EQ(bind(listener.get(), reinterpret_cast<sockaddr*>(&address), size), 0);
-  ASSERT_EQ(listen(listener.get(), 8), 0);
+  ASSERT_EQ(::listen(listener.get(), 8), 0);
   getsockname(listener.get(), reinterpret_cast<sockaddr*>(&address), &size);
   const Arguments environment = with_server(ntohs(address.sin_port));
   const auto asked = [&] {

@@ -269,7 +269,7 @@ TEST_P(AnyText, ReadsTheSameWithLineNumbers) {
     std::string form = each_line(text, [&](const std::string& line) {
       return fmt::format("{:6}{}{}", ++number, gap, line);
     });
-    if (gap == "\t") form = "It hangs here:\n" + form + "Thanks\n";
+    if (gap == "\t") form = fmt::format("It hangs here:\n{}Thanks\n", form);
     EXPECT_EQ(stacks_in(form), stacks_in(text)) << form;
   }
 }

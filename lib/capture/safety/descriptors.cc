@@ -11,40 +11,39 @@
 namespace hotstack {
 namespace {
 
-using Kind = Descriptor::Kind;
-
-Kind socket_kind(const ProcDir& process, const std::string& link) {
+Descriptor::Kind socket_kind(const ProcDir& process, const std::string& link) {
   std::array<char, 32> name{};
   const std::string path = fmt::format("/proc/self/fd/{}/{}", process.fd(), link);
   getxattr(path.c_str(), "system.sockprotoname", name.data(), name.size() - 1);
   const std::string_view protocol = name.data();
   const bool stream = protocol.find("TCP") != protocol.npos || protocol == "UNIX-STREAM";
-  return stream ? Kind::stream_socket : Kind::other_socket;
+  return stream ? Descriptor::Kind::stream_socket : Descriptor::Kind::other_socket;
 }
 
-Kind device_kind(uint32_t major, uint32_t minor) {
+Descriptor::Kind device_kind(uint32_t major, uint32_t minor) {
   constexpr uint32_t kMemoryDevices = 1;
   constexpr uint32_t kNull = 3;
-  if (major != kMemoryDevices) return Kind::terminal;
-  return minor == kNull ? Kind::other : Kind::generator;
+  if (major != kMemoryDevices) return Descriptor::Kind::terminal;
+  return minor == kNull ? Descriptor::Kind::other : Descriptor::Kind::generator;
 }
 
-Kind kind_of(const ProcDir& process, const std::string& link) {
+Descriptor::Kind kind_of(const ProcDir& process, const std::string& link) {
   struct statx info {};
   if (statx(process.fd(), link.c_str(), AT_STATX_DONT_SYNC, STATX_TYPE, &info) != 0) {
-    return Kind::other;
+    return Descriptor::Kind::other;
   }
   if (S_ISSOCK(info.stx_mode)) return socket_kind(process, link);
   if (S_ISCHR(info.stx_mode)) return device_kind(info.stx_rdev_major, info.stx_rdev_minor);
-  if (S_ISFIFO(info.stx_mode)) return Kind::pipe;
-  return S_ISREG(info.stx_mode) ? Kind::file : Kind::other;
+  if (S_ISFIFO(info.stx_mode)) return Descriptor::Kind::pipe;
+  return S_ISREG(info.stx_mode) ? Descriptor::Kind::file : Descriptor::Kind::other;
 }
 
 }  // namespace
 
 Descriptor describe_descriptor(const ProcDir& process, pid_t tid, int fd) {
   Descriptor descriptor{kind_of(process, task_path(tid, fmt::format("fd/{}", fd)))};
-  if (descriptor.kind == Kind::other || descriptor.kind == Kind::file) return descriptor;
+  if (descriptor.kind == Descriptor::Kind::other || descriptor.kind == Descriptor::Kind::file)
+    return descriptor;
   const std::string info = process.read(task_path(tid, fmt::format("fdinfo/{}", fd))).value_or("");
   const uint64_t flags = number_after(info, "flags:", 8).value_or(O_RDWR);
   descriptor.blocking = (flags & O_NONBLOCK) == 0;
@@ -63,7 +62,7 @@ DescriptorKinds survey_descriptors(const ProcDir& process, pid_t tid) {
     const Descriptor one = describe_descriptor(process, tid, fd);
     kinds.blocking_output |= one.writable && one.is_blocking_stream();
     (one.blocking ? kinds.blocking_socket : kinds.nonblocking_socket) |= one.is_socket();
-    kinds.generator |= one.kind == Kind::generator;
+    kinds.generator |= one.kind == Descriptor::Kind::generator;
   }
   return kinds;
 }

@@ -13,13 +13,13 @@ namespace {
 // The columns of a package's index. GNU's version 2 gives the last one to macros.
 enum PackageColumn : uint32_t { kInfo = 1, kAbbrev = 3, kStringOffsets = 6, kRangeLists = 8 };
 
-struct Share {
+struct Contribution {
   uint32_t offset = 0;
   uint32_t size = 0;
 };
 
 // A unit's share of each section of a package; none if the package lacks the unit.
-std::map<uint32_t, Share> find_shares(std::string_view index, uint64_t id) {
+std::map<uint32_t, Contribution> find_shares(std::string_view index, uint64_t id) {
   ByteReader reader(index, 4);
   const uint64_t columns = reader.u32();
   const uint64_t units = reader.u32();
@@ -35,7 +35,7 @@ std::map<uint32_t, Share> find_shares(std::string_view index, uint64_t id) {
   ByteReader kinds(reader.rest());
   ByteReader offsets(reader.rest(), 4 * columns * row);
   ByteReader sizes(reader.rest(), 4 * columns * (units + row));
-  std::map<uint32_t, Share> shares;
+  std::map<uint32_t, Contribution> shares;
   for (uint64_t i = 0; i < columns; ++i) shares[kinds.u32()] = {offsets.u32(), sizes.u32()};
   return shares;
 }

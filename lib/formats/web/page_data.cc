@@ -16,7 +16,7 @@ namespace {
 
 // Gives values their numbers, in the order in which they first come.
 template <class Value>
-class Numbering {
+class ValueNumbers {
  public:
   size_t number(const Value& value) {
     const auto [entry, added] = numbers_.try_emplace(value, values_.size());
@@ -109,7 +109,7 @@ class PageData {
     for (const PageSite* site : sites_.values()) {
       namesakes[{site->label, base_name(site->path)}].insert(site->path);
     }
-    Numbering<std::string_view> homes;
+    ValueNumbers<std::string_view> homes;
     json_.key("sites").array(sites_.values(), [&](const PageSite* site) {
       const std::string_view name = base_name(site->path);
       json_.natural(index_of(site->label));
@@ -172,8 +172,8 @@ class PageData {
   Labeller labeller_;
   Waits waits_;
   JsonWriter json_;
-  Numbering<PageSite> sites_;
-  Numbering<std::pair<ThreadState, std::string>> activities_;
+  ValueNumbers<PageSite> sites_;
+  ValueNumbers<std::pair<ThreadState, std::string>> activities_;
 };
 
 }  // namespace

@@ -11,7 +11,7 @@
 namespace hotstack {
 namespace {
 
-struct Descriptor {
+struct JitDescriptor {
   uint32_t version;
   uint32_t action;
   uint64_t last_changed;
@@ -38,8 +38,8 @@ GdbJitList::Entry GdbJitList::read_entry(uint64_t address) const {
 
 void GdbJitList::update() {
   const Instant now = Clock::now();
-  const std::string bytes = read_(descriptor_, sizeof(Descriptor));
-  const auto descriptor = ByteReader(bytes).read<Descriptor>();
+  const std::string bytes = read_(descriptor_, sizeof(JitDescriptor));
+  const auto descriptor = ByteReader(bytes).read<JitDescriptor>();
   if (descriptor.version != 1) return;
 
   // A new object may get the very memory of one that was removed.

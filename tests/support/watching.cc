@@ -1,4 +1,4 @@
-#include "e2e/watching.h"
+#include "support/watching.h"
 
 #include <algorithm>
 #include <utility>
