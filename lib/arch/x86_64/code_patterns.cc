@@ -96,6 +96,14 @@ bool has_variable_frame(std::string_view function) {
   return fixed_steps > 1 || !set_up;
 }
 
+uint64_t size_of_alignment(std::string_view function) {
+  for (InstructionSweep sweep(function); const auto instruction = sweep.next();) {
+    if (instruction->effect == Effect::lose_sp) break;
+    if (instruction->effect == Effect::mask_sp) return ~static_cast<uint64_t>(instruction->amount);
+  }
+  return 0;
+}
+
 bool pops_arguments(std::string_view after_call) {
   if (after_call.find("\x48\x83\xc4") != std::string_view::npos) return true;  // add $n,%rsp
   // A pop into a register that the caller does not expect back is no part of an epilogue.

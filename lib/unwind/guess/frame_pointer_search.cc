@@ -102,7 +102,7 @@ class Lineage {
  public:
   enum class Verdict { sound, stale, undecided };
 
-  // `fixed_size` is from the frame pointer to the stack pointer, before any alloca.
+  // `fixed_size` is the most from the frame pointer to the stack pointer, before any alloca.
   Lineage(const RawFrame& frame, AddressRange function, uint64_t fixed_size, CodeMap& code)
       : frame_(frame), function_(function), fixed_size_(fixed_size), code_(code) {}
 
@@ -234,7 +234,8 @@ std::optional<LocatedFramePointer> search_frame_pointer(const RawFrame& frame,
   const std::optional<Fit> fit = search.fit_at(expected);
   if (stack.missing) return std::nullopt;
   const bool variable = has_variable_frame(bytes);
-  Lineage lineage(frame, *function, expected - frame.registers.sp(), code);
+  const uint64_t padding = std::min(size_of_alignment(bytes), kPageSize);
+  Lineage lineage(frame, *function, expected + padding - frame.registers.sp(), code);
   if (fit >= Fit::remote) {
     if (variable) return search_above_alloca(search, lineage, expected, stack);
     return LocatedFramePointer{expected, fit == Fit::remote ? Found::scan : Found::instructions};
