@@ -15,7 +15,7 @@ enum class StackId : uint32_t {};
 // Why a stack has no more frames.
 enum class StackEnd : uint8_t {
   root,
-  kernel_only,  // the thread never runs user code, as an io_uring worker
+  kernel_only,  // the thread runs no user code: an io_uring worker, or one that is exiting
   // The stack is cut:
   max_depth,
   no_unwind_info,

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from harness import Report, case, ready
-from runtimes import PROGRAMS, completeness, runtime_program, stacks_of, stop_beside_native
+from runtimes import (PROGRAMS, completeness, median_stop, runtime_program, stacks_of,
+                      stop_beside_native)
 
 LINES = ("1.10", "1.12")
 
@@ -37,5 +38,4 @@ def julia_compiling(report: Report) -> None:
             profile = completeness(report, f"Julia {line}, compiling", pid, 3)
             found = [f["percent"] for f in profile["findings"] if f["kind"] == "compiling"]
             report.figure(f"Julia {line}: told as compiling", sum(found), "%", at_least=99)
-            report.figure(f"Julia {line}: a stop while compiling",
-                          profile["stats"]["median_stop_ns"] / 1e3, "µs")
+            report.figure(f"Julia {line}: a stop while compiling", median_stop(pid), "µs")

@@ -51,7 +51,10 @@ def completeness(report: Report, what: str, pid: int, seconds: float = 5) -> Any
 
 def median_stop(pid: int) -> float:
     """Microseconds for which hotstack holds a thread, at the default rate."""
-    return float(recorded(pid, "-d", 1)[1]["stats"]["median_stop_ns"]) / 1e3
+    stats = recorded(pid, "-d", 1, "--always-stop")[1]["stats"]
+    if stats["stops"] == 0:
+        raise RuntimeError(f"process {pid} was never stopped")
+    return float(stats["median_stop_ns"]) / 1e3
 
 
 def stop_beside_native(report: Report, what: str, pid: int) -> float:

@@ -23,6 +23,23 @@ TEST(Lifecycles, ThreadsThatComeAndGoAreSampled) {
   EXPECT_LT(profile.share("[truncated]"), 0.01) << profile;
 }
 
+TEST(Lifecycles, AnExitIsNotPutBelowTheCallBeforeIt) {
+  REQUIRE_ROOT();
+  const std::string script =
+      "import mmap, os\n"
+      "pages = mmap.mmap(-1, 512 << 20, mmap.MAP_SHARED | mmap.MAP_POPULATE)\n"
+      "os._exit(0)";
+  const Folded profile =
+      folded_profile({"--cpu", "--kernel", "-r", "1000", "--", "/usr/bin/python3", "-c", script});
+  uint64_t exiting = 0;
+  for (const auto& [stack, count] : profile.stacks) {
+    if (stack.find("do_exit") == std::string::npos) continue;
+    exiting += count;
+    EXPECT_THAT(stack, testing::MatchesRegex(R"(((.*;)?[^;]*_exit;)?([^;]*_\[k\];?)+)"));
+  }
+  EXPECT_GT(exiting, 0U) << profile;
+}
+
 TEST(Lifecycles, AQuietThreadThatAnotherRenamesHasItsNewName) {
   const RunningTarget target("odd_threads", {"renames"});
   EXPECT_THAT(run_hotstack({target.id(), "-d", "3"}).out, testing::HasSubstr("renamed"));

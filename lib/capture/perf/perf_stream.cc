@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <linux/perf_event.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -168,6 +169,11 @@ std::optional<Snapshot> PerfStream::newest() const {
   if (record.empty()) return std::nullopt;
   uint64_t counted = 0;
   return parse_sample(record, has_stacks_, counted);
+}
+
+bool PerfStream::ended() const {
+  pollfd event{.fd = event_.get()};
+  return poll(&event, 1, 0) > 0 && (event.revents & POLLHUP) != 0;
 }
 
 std::optional<Snapshot> PerfStream::take() {

@@ -30,7 +30,9 @@ class PerfStream {
 
   // From any thread.
   std::optional<Snapshot> newest() const;
-  // The same, unless an earlier call has returned it.
+  // The kernel takes an event off a thread that begins to exit, or execs a setuid program.
+  bool ended() const;
+  // The newest, unless an earlier call has returned it.
   std::optional<Snapshot> take();
   // For a timer: the CPU time that it has counted, at the latest `take` that had a snapshot and
   // now. The second costs the thread an interrupt.

@@ -154,7 +154,7 @@ Snapshot Attempt::kernel_side() const {
 void Attempt::read_context_switch() {
   const auto& switches = stop_->context_switches;
   const std::optional<Snapshot> latest = switches ? switches->newest() : std::nullopt;
-  if (!latest) {
+  if (!latest || switches->ended()) {
     answer_.snapshot = Errno{ENODATA};
     return;
   }

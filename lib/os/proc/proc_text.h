@@ -35,6 +35,7 @@ struct ProcStat {
   bool dead() const { return state == 'Z' || state == 'X'; }
   // PF_IO_WORKER. Older kernels set the same bit for a thread that runs a virtual CPU.
   bool io_worker() const { return (flags & 0x10) != 0 && name.starts_with("iou-"); }
+  bool exiting() const { return (flags & 0x4) != 0; }               // PF_EXITING
   bool forked_without_exec() const { return (flags & 0x40) != 0; }  // PF_FORKNOEXEC
 };
 std::optional<ProcStat> parse_stat(std::string_view text);

@@ -39,7 +39,8 @@ bool PerfSampling::admit(const Result<std::unique_ptr<PerfStream>>& opened) {
 }
 
 void PerfSampling::open_context_switches() {
-  if (switches_) return;
+  if (switches_ && !switches_->ended()) return;
+  switches_.reset();
   if (auto opened = PerfStream::on_context_switches(tid_); admit(opened)) {
     switches_ = std::move(*opened);
   }
@@ -79,6 +80,7 @@ void PerfSampling::slow_down() {
 
 void PerfSampling::take_newest(Nanos cpu_time) {
   const std::optional<Snapshot> snapshot = timer_->stream->take();
+  if (!snapshot && timer_->stream->ended()) timer_.reset();
   if (!snapshot) return;
   timer_->counted = timer_->stream->counted_at_snapshot();
   timer_->cpu_time = cpu_time;

@@ -106,6 +106,7 @@ Result<ProcStat> SampledThread::read_stat() {
   if (stat && !stat->dead()) {
     load_.note(*stat);
     risks_.note(*stat);
+    exiting_ = stat->exiting();
     // That is how an exec shows, and the new program may be one that must not be stopped.
     if (tid() == process_.pid() && identity_.announced() && stat->name != name()) {
       process_.walked.space.refresh(tid());
@@ -381,6 +382,10 @@ void SampledThread::report(message::Sample sample, std::optional<Schedstat> asle
   const bool waiting =
       sample.state == ThreadState::sleeping || sample.state == ThreadState::uninterruptible;
   if (waiting && process_.frozen) sample.state = ThreadState::frozen;
+  // Freeing a large process takes a while, and its stack is the first to go.
+  if (exiting_ && (sample.end == StackEnd::in_kernel || sample.end == StackEnd::not_stopped)) {
+    sample.end = StackEnd::kernel_only;
+  }
   was_running_ = sample.state == ThreadState::running;
   if (was_running_) last_ran_ = now;
   ++samples_;

@@ -112,6 +112,7 @@ class SampledThread {
   uint64_t samples_ = 0;
   uint32_t standing_tracer_epoch_ = 0;
   unsigned told_methods_ = 0;
+  bool exiting_ = false;
   bool was_running_ = false;  // at the latest sample
   bool memory_refused_ = false;
 };
