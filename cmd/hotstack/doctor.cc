@@ -10,6 +10,7 @@
 #include "formats/printable.h"
 #include "os/gvisor.h"
 #include "os/limits/inherited.h"
+#include "os/seccomp.h"
 #include "record/guest/share.h"
 #include "record/survey.h"
 #include "target/census.h"
@@ -130,6 +131,13 @@ bool examine(const OwnAccess& own, const Target& target, const DebugSearch& sear
   if (*allowed != Allowed::tracing) {
     print_obstacles("Access is refused:", obstacles);
     return false;
+  }
+  if (filtered_calls().ptrace && try_perf_events().code != 0) {
+    print_obstacles("Only threads that are asleep will have stacks:", obstacles);
+    return std::ranges::any_of(target.dir.list_ids("task").value_or({}), [&](pid_t tid) {
+      const auto status = parse_status(target.dir.read(task_path(tid, "status")).value_or(""));
+      return status && status->state != 'R';
+    });
   }
   if (auto sleepers = find_unseen_sleepers(own, side)) obstacles.push_back(std::move(*sleepers));
   if (obstacles.empty()) print("Access is granted.\n");

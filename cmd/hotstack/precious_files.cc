@@ -56,7 +56,7 @@ void spare_programs(const OutputFile& output, const std::vector<Target>& targets
     const std::string words = target.dir.read(task_path(thread, "cmdline")).value_or("");
     for (std::string_view rest = words; output.replaces_file() && !rest.empty();) {
       const std::string_view word = take_until(rest, '\0');
-      // A look at any other could wait for ever on a filesystem that does not answer.
+      // A stat of any other could wait for ever on a filesystem that does not answer.
       if (base_name(word) != base_name(output.name())) continue;
       const std::string from = task_path(thread, word.starts_with('/') ? "root" : "cwd");
       spare(output, fmt::format("/proc/{}/{}/{}", target.pid, from, word),

@@ -1,1 +1,1 @@
-hotstack_library(analyze USES os profile)
+hotstack_library(analyze USES os profile runtimes)

@@ -9,6 +9,7 @@
 
 #include "os/files/root_dir.h"
 #include "os/parse.h"
+#include "os/verbose.h"
 
 namespace hotstack {
 namespace {
@@ -95,15 +96,20 @@ void CoreAccess::list_files() {
 void CoreAccess::find(CodeFile& file, const std::vector<std::string>& folders) const {
   const bool is_program = file.path == executable_;
   std::string tried = options_.root + file.path;
+  const auto try_file = [&](const std::string& path, Result<Fd> candidate, bool vouched) {
+    FileMatch match = match_file(file.wanted, std::move(candidate), vouched);
+    verbose("{}: {} {}", file.path, path, match.file ? "matches the core" : match.remark);
+    return match;
+  };
   if (is_program && !options_.executable.empty()) {
     tried = options_.executable;
-    file.match = match_file(file.wanted, reopen_regular(Fd::open(tried, O_PATH)), true);
+    file.match = try_file(tried, reopen_regular(Fd::open(tried, O_PATH)), true);
   } else {
     const RootDir root(CoreAccess::open_root(0).value_or({}));
-    file.match = match_file(file.wanted, root.open_regular(file.path), !options_.root.empty());
+    file.match = try_file(tried, root.open_regular(file.path), !options_.root.empty());
     for (size_t i = 0; i < folders.size() && !file.match.file; ++i) {
       const std::string path = fmt::format("{}/{}", folders[i], base_name(file.path));
-      FileMatch other = match_file(file.wanted, reopen_regular(Fd::open(path, O_PATH)), false);
+      FileMatch other = try_file(path, reopen_regular(Fd::open(path, O_PATH)), false);
       if (!other.file) continue;
       file.match = std::move(other);
       tried = path;

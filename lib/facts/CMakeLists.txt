@@ -1,1 +1,1 @@
-hotstack_library(facts USES arch elf os profile)
+hotstack_library(facts USES arch elf os profile runtimes)

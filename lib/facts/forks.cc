@@ -10,14 +10,14 @@
 #include "arch/syscall_name.h"
 #include "os/keyed_text.h"
 #include "os/parse.h"
+#include "runtimes/language.h"
 
 namespace hotstack {
 namespace {
 
 bool has_not_execed(const ProcDir& process) {
   const auto stat = parse_stat(process.read("stat").value_or(""));
-  // The JVM starts programs through this helper, and waits for the exec that comes after it.
-  return stat && !stat->dead() && (stat->forked_without_exec() || stat->name == "jspawnhelper");
+  return stat && !stat->dead() && (stat->forked_without_exec() || is_spawn_helper(stat->name));
 }
 
 std::optional<Schedstat> schedstat_of(const ProcDir& process, pid_t tid) {

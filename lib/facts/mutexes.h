@@ -42,7 +42,7 @@ class MutexFinder {
   std::map<pid_t, Waiter> waiters_;
   std::optional<bool> in_namespace_;
   std::map<pid_t, pid_t> inner_ids_;
-  bool listed_ = false;  // whether inner_ids_ was brought up to date in this look
+  bool listed_ = false;  // whether inner_ids_ was brought up to date in this reading
   bool unsettled_ = false;
 };
 

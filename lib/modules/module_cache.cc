@@ -106,7 +106,7 @@ LoadedModule::Opened open_module(const MappedFile& mapped) {
     opened.source.root = std::make_shared<RootDir>(std::move(*root));
   }
   const auto via_mapping = [&] {
-    return adopt("through map_files", open_mapping(mapped), Via::mapping, mapped, opened);
+    return adopt("the file of the mapping", open_mapping(mapped), Via::mapping, mapped, opened);
   };
   const auto via_root = [&] {
     const auto& root = opened.source.root;
@@ -148,6 +148,9 @@ LoadedModule::Opened with_other_tables(LoadedModule::Opened opened,
   if (!opened.file) return opened;
   opened.source.find_table = find_table;
   opened.language_table = find_table(*opened.file);
+  if (opened.language_table) {
+    verbose("{}: has a table of functions from its language", opened.source.path);
+  }
   const DebugSearch search{.directories = debug_directories,
                            .largest_checksummed = kLargestChecksummed};
   opened.find_debug_file = [finder = DebugFinder(opened.source, search),

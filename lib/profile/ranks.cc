@@ -184,7 +184,7 @@ std::string explain_no_rank(std::span<const std::optional<Rank>> ranks, const Ra
   }
   if (present.empty()) {
     return "--ranks: no selected process has a rank in an environment that hotstack may read; "
-           "select the job's processes, or its launcher with --children";
+           "record the job's processes, or its launcher with --children";
   }
   RankSet found;
   found.add(present);

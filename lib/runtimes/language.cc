@@ -1,5 +1,6 @@
 #include "runtimes/language.h"
 
+#include <algorithm>
 #include <array>
 
 #include "os/parse.h"
@@ -40,6 +41,23 @@ void classify_frames(Profile& profile) {
       if (language->classify != nullptr) language->classify(frame, module);
     }
   });
+}
+
+bool is_spawn_function(std::string_view name) {
+  return std::ranges::any_of(languages(), [&](const Language* language) {
+    const std::string_view part = language->spawning.function;
+    return !part.empty() && name.find(part) != name.npos;
+  });
+}
+
+bool is_spawn_helper(std::string_view program) {
+  const auto helper = [](const Language* language) { return language->spawning.helper; };
+  return !program.empty() && std::ranges::count(languages(), program, helper) > 0;
+}
+
+bool is_spawn_read(uint64_t size) {
+  return std::ranges::any_of(
+      languages(), [&](const Language* language) { return language->spawning.read_size == size; });
 }
 
 }  // namespace hotstack

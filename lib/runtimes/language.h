@@ -12,6 +12,14 @@
 
 namespace hotstack {
 
+// How its library starts a program. Each part may be empty.
+struct Spawning {
+  std::string_view function;  // a part of the name of the one that waits for the exec
+  std::string_view helper;    // a program that comes in between, and makes the exec
+  // What the parent asks for as it reads the child's error, if no other reader asks for as much.
+  std::optional<uint64_t> read_size;
+};
+
 // Each function may be null.
 struct Language {
   std::string_view name;
@@ -23,6 +31,7 @@ struct Language {
   // Sets the `role` and `shows_file` of a frame that is the language's or its runtime's, and leaves
   // others alone. `module` is the base name of the frame's file of code, or "".
   void (*classify)(Frame& frame, std::string_view module) = nullptr;
+  Spawning spawning;
 };
 
 std::span<const Language* const> languages();
@@ -32,5 +41,8 @@ std::unique_ptr<LanguageTable> find_language_table(const ElfFile& file);
 std::optional<Step> step_by_language_table(const RawFrame& frame, CodeMap& code,
                                            StackReader& stack);
 void classify_frames(Profile& profile);
+bool is_spawn_function(std::string_view name);
+bool is_spawn_helper(std::string_view program);
+bool is_spawn_read(uint64_t size);
 
 }  // namespace hotstack

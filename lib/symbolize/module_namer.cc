@@ -7,6 +7,7 @@
 #include "os/limits/own_limits.h"
 #include "os/limits/spare_memory.h"
 #include "os/parse.h"
+#include "os/verbose.h"
 #include "symbolize/demangle.h"
 
 namespace hotstack {
@@ -58,6 +59,7 @@ void ModuleNamer::open_debug_info() {
     mini = false;
     warn("its .gnu_debugdata is damaged, so names are missing");
   }
+  if (mini) verbose("{}: its MiniDebugInfo is taken", path_);
   symbols_.emplace(FileSymbols(*file_, FileSymbols::MiniDebugInfo{mini}), debug_file_.get());
 
   const ElfFile& holder = debug_file_ ? *debug_file_ : *file_;

@@ -40,12 +40,12 @@ pid_t find_hottest(const std::vector<pid_t>& pids, std::vector<std::string>& war
   for (const pid_t pid : pids) {
     if (const auto time = process_cpu_time(pid)) before.emplace(pid, *time);
   }
-  // A look spans several periods of a CPU quota (100 ms), in part of which a busy container stands
-  // still. It goes on for longer while nothing stands out.
-  constexpr auto kLook = std::chrono::milliseconds(300);
-  constexpr int kMostLooks = 3;
-  for (int looks = 1;; ++looks) {
-    std::this_thread::sleep_for(kLook);
+  // An interval spans several periods of a CPU quota (100 ms), in part of which a busy container
+  // stands still. It goes on for longer while nothing stands out.
+  constexpr auto kInterval = std::chrono::milliseconds(300);
+  constexpr int kMostIntervals = 3;
+  for (int intervals = 1;; ++intervals) {
+    std::this_thread::sleep_for(kInterval);
     std::pair<Nanos, pid_t> now{};
     std::pair<Nanos, pid_t> ever{};
     for (const auto& [pid, start] : before) {
@@ -55,8 +55,8 @@ pid_t find_hottest(const std::vector<pid_t>& pids, std::vector<std::string>& war
       ever = std::max(ever, {*time, pid});
     }
     if (ever.second == 0) throw Error("--hottest: every selected process has exited");
-    if (now.first >= looks * kLook / 10) return now.second;
-    if (looks < kMostLooks) continue;
+    if (now.first >= intervals * kInterval / 10) return now.second;
+    if (intervals < kMostIntervals) continue;
     if (now.first > Nanos(0)) return now.second;
     warnings.push_back(
         fmt::format("--hottest: none of the {} processes is using CPU now; taking {}, which has "

@@ -44,8 +44,15 @@ std::string shell_word(std::string_view text) {
   };
   if (!text.empty() && std::ranges::all_of(text, harmless)) return std::string(text);
   std::string word = "'";
-  for (const char c : plain_text(text))
-    word += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  for (const char c : text) {
+    if (c == '\'') {
+      word += "'\\''";
+    } else if (std::iscntrl(static_cast<unsigned char>(c)) != 0) {
+      word += fmt::format("'$'\\x{:02x}''", int{c});
+    } else {
+      word += c;
+    }
+  }
   return word + "'";
 }
 

@@ -9,7 +9,7 @@ namespace hotstack {
 namespace {
 
 std::string container_word(const std::string& id) {
-  return id.empty() ? "CONTAINER" : shell_word(short_container_id(id));
+  return id.empty() ? "CONTAINER" : shell_word(plain_text(short_container_id(id)));
 }
 
 }  // namespace

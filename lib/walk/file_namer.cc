@@ -9,6 +9,7 @@
 
 #include "os/limits/spare_memory.h"
 #include "os/parse.h"
+#include "os/verbose.h"
 #include "symbolize/debuginfod.h"
 #include "symbolize/module_namer.h"
 
@@ -99,6 +100,10 @@ void FileNamer::name_again_with_downloads(const std::shared_ptr<NamedModule>& mo
                                                 base_name(named.source->path), bytes / 1e6)});
     });
     sink.report(message::Progress{});
+    verbose("debuginfod, for {}: {}", build_id,
+            !download.path.empty()     ? download.path
+            : download.problem.empty() ? "no server has it"
+                                       : download.problem);
     if (!download.problem.empty()) named.download_problem = download.problem;
     return download.path.empty() ? std::nullopt : std::optional(download.path);
   };

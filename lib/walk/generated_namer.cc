@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "elf/symbol_table.h"
+#include "os/verbose.h"
 #include "symbolize/jit/gdb_jit_list.h"
 #include "symbolize/jit/jit_dump.h"
 #include "symbolize/jit/perf_map.h"
@@ -50,11 +51,18 @@ void GeneratedNamer::add_files() {
     if (!examined_.insert(path).second) continue;
     const auto unflushed = [this, dump = path] { return unflushed_of(dump); };
     if (file) sources_.emplace(Rank::jitdump, std::make_unique<JitDump>(path, file, unflushed));
+    verbose("jitdump {}: {}", path, file ? "taken" : "cannot be opened");
     if (!file) refusal_ = path + " cannot be opened";
   }
   if (sources_.contains(Rank::perf_map)) return;
   const auto map = clues_->perf_map ? PerfMapHome::Opened{clues_->perf_map} : clues_->home.open();
   if (!map.refusal.empty()) refusal_ = map.refusal;
+  if (examined_.insert(clues_->home.path()).second || map.file) {
+    verbose("perf map {}: {}", clues_->home.path(),
+            map.file              ? "taken"
+            : map.refusal.empty() ? "there is none"
+                                  : map.refusal);
+  }
   if (map.file) {
     sources_.emplace(Rank::perf_map,
                      std::make_unique<PerfMap>(clues_->home.path(), map.file, memory()));
@@ -69,6 +77,7 @@ void GeneratedNamer::examine_modules() {
     const auto file = open_mapped_elf(mapped);
     if (!file) continue;
     if (const auto list = locate_variable(mapped, *file, GdbJitList::kDescriptor)) {
+      verbose("{}: has a list of generated code for debuggers", mapped.code.path);
       sources_.emplace(Rank::gdb_list, std::make_unique<GdbJitList>(*list, memory()));
     }
     if (!stream_list_) stream_list_ = locate_variable(mapped, *file, kStreamList);

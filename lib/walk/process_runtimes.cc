@@ -80,6 +80,7 @@ bool ProcessRuntimes::examine(const std::shared_ptr<Region>& region) {
       found = true;
     }
   }
+  if (!found) verbose("process {}: {} adds no runtime that hotstack reads", pid(), module.path());
   region->examined = true;
   return found;
 }

@@ -132,7 +132,7 @@ void Watcher::respond(const Incident& incident) {
   const bool wants_hold = options_.hold > Nanos{} && !warned;
   const bool parks = caught && (wants_cores || wants_hold) && can_park(incident, lines);
   const bool holds = parks && wants_hold;
-  if (parks) stand_down(Request::Kind::park);
+  if (parks) detach(Request::Kind::park);
   // A crash that is not parked will be over before gdb could start.
   const bool lets_die = caught && wants_cores && !parks;
   if (lets_die) leave_cores_to_kernel(lines);
@@ -230,7 +230,7 @@ std::string Watcher::save(const Incident& incident, std::vector<std::string>& li
   return path;
 }
 
-void Watcher::stand_down(Request::Kind how) {
+void Watcher::detach(Request::Kind how) {
   const uint32_t request = recorder_.ask(how);
   await([&] { return recorder_.answered(request) || recorder_.finished(); }, kLongestStandDown);
 }
@@ -241,7 +241,7 @@ void Watcher::take_cores(const std::vector<const Process*>& processes, const std
   for (const Process* process : processes) {
     // A tracer lets go of all its threads at once, and then takes the rest of the job back.
     if (!parked) {
-      stand_down(Request::Kind::stand_down);
+      detach(Request::Kind::detach);
       recorder_.ask(Request::Kind::resume, process->pid);
     }
     std::string problem;
@@ -321,7 +321,7 @@ void Watcher::kill_job() {
     job_processes.add_live(recorder_.profile());
   };
   add_all();
-  stand_down(Request::Kind::stand_down);
+  detach(Request::Kind::detach);
   if (job_processes.empty()) return;
   say_("ending the job, as --kill asks");
   job_processes.signal(SIGTERM);

@@ -58,7 +58,7 @@ int Watcher::run() {
     for (const std::string& warning : checks_.take_warnings()) warn(warning);
   }
   checks_.end();
-  stand_down(Request::Kind::stand_down);
+  detach(Request::Kind::detach);
   recorder_.stop();
   if (!await([&] { return recorder_.finished(); }, kLongestRefresh)) recorder_.abandon();
 

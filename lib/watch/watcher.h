@@ -48,7 +48,7 @@ class Watcher {
   std::string save(const Incident& incident, std::vector<std::string>& lines);
   void leave_cores_to_kernel(std::vector<std::string>& lines) const;
   bool can_park(const Incident& incident, std::vector<std::string>& lines) const;
-  void stand_down(Request::Kind how);
+  void detach(Request::Kind how);
   void take_cores(const std::vector<const Process*>& processes, const std::string& folder,
                   bool parked);
   void run_hook(const Incident& incident, const std::string& folder);

@@ -65,7 +65,7 @@ TEST(HealthyWork, AServersHelpersAreNoOutliers) {
 }
 
 TEST(HealthyWork, AServerAtFullLoadIsBusyUntilItStopsServing) {
-  const auto told = [](uint32_t polls_later, int looks_with_data) {
+  const auto told = [](uint32_t polls_later, int readings_with_data) {
     MadeProfile made;
     const KernelCall poll{"epoll_wait"};
     made.add("main;loop;epoll_wait", 5, ThreadState::running, StackEnd::root, poll);
@@ -73,10 +73,10 @@ TEST(HealthyWork, AServerAtFullLoadIsBusyUntilItStopsServing) {
     if (polls_later > 0) {
       made.add("main;loop;epoll_wait", polls_later, ThreadState::running, StackEnd::root, poll);
     }
-    for (int look = 0; look < 30; ++look) {
+    for (int reading = 0; reading < 30; ++reading) {
       made.profile.processes[0].facts.usage.push_back(
-          {.time = std::chrono::milliseconds(100) * look,
-           .io = static_cast<uint64_t>(std::min(look, looks_with_data))});
+          {.time = std::chrono::milliseconds(100) * reading,
+           .io = static_cast<uint64_t>(std::min(reading, readings_with_data))});
     }
     return texts_found_in(made.profile).at(0);
   };
@@ -94,9 +94,9 @@ TEST(HealthyWork, AWorkerThatSpinsIsNotFoldedInWithThoseThatServe) {
     made.add("main;loop;read", 5, ThreadState::running, StackEnd::root, {"read"});
     Process& process = made.profile.processes.back();
     process.executable = "/bin/app";
-    for (uint64_t look = 0; look < 30; ++look) {
+    for (uint64_t reading = 0; reading < 30; ++reading) {
       process.facts.usage.push_back(
-          {.time = std::chrono::milliseconds(100) * look, .io = worker == 4 ? 0 : look});
+          {.time = std::chrono::milliseconds(100) * reading, .io = worker == 4 ? 0 : reading});
     }
   }
   const std::vector<Finding> findings = fold_alike(made.profile, analyze(made.profile));

@@ -101,5 +101,17 @@ TEST(NoStop, WithNoStackAtAllTheStatusIsOne) {
   EXPECT_THAT(outcome.err, HasSubstr("perf events are not allowed"));
 }
 
+TEST(Doctor, WithNeitherPtraceNorPerfEventsPromisesOnlySleepers) {
+  for (const auto& [how, status] : {std::pair{"spin", 1}, {"sleep", 0}}) {
+    const RunningTarget target("shapes", {"plain", how});
+    const Outcome outcome = Child({kHotstack, "doctor", target.id()}, [] {
+                              forbid(SYS_ptrace)();
+                              forbid(SYS_perf_event_open)();
+                            }).finish();
+    EXPECT_EQ(outcome.status, status) << outcome.out;
+    EXPECT_THAT(outcome.out, testing::HasSubstr("Only threads that are asleep"));
+  }
+}
+
 }  // namespace
 }  // namespace hotstack::test

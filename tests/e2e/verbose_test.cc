@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
 
+#include "support/compiled.h"
 #include "support/hotstack.h"
+#include "support/require.h"
 
 namespace hotstack::test {
 namespace {
@@ -20,6 +22,20 @@ TEST(Verbose, SaysWhatWasTriedAndChangesNoOutput) {
   EXPECT_THAT(run_hotstack({"doctor", target.id(), "--verbose"}).err, of_files);
   EXPECT_THAT(run({kHotstack, "report", "-v", "-"}, "main;work 3\n").err,
               HasSubstr("as folded stacks: 3 samples"));
+}
+
+TEST(Verbose, NamesTheFileThatStandsInForACores) {
+  const TempDir folder;
+  shell(folder, "tar -x -f $PROGRAMS/../corefile/stored/x86_64.tar.xz");
+  EXPECT_THAT(run_hotstack({"dump", "-v", "--core", folder / "nothing/core"}).err,
+              AllOf(HasSubstr("/program cannot be opened"), HasSubstr("nothing/./program matches")));
+}
+
+TEST(Verbose, SaysThatThereIsNoPerfMap) {
+  REQUIRE_PROGRAM("node");
+  const Outcome outcome = run_hotstack(
+      {"-v", "--", "node", "-e", "for (const end = Date.now() + 300; Date.now() < end; );"});
+  EXPECT_THAT(outcome.err, testing::ContainsRegex("perf map /tmp/perf-[0-9]+.map: "));
 }
 
 }  // namespace

@@ -36,6 +36,17 @@ TEST(Refusal, AnotherUsersProcessFailsWithTheCommandThatWorks) {
       AllOf(HasSubstr("CAP_SYS_PTRACE"), Not(HasSubstr("dumpable")), Not(HasSubstr("traced by"))));
 }
 
+TEST(Refusal, TheCommandGivesAShellTheSameWords) {
+  REQUIRE_ROOT();
+  const Site site;
+  Child job({site.build_job("app"), "idle"});
+  job.await();
+  const std::string word = "Größe's\t(a;b)$";
+  const Outcome outcome = site.hotstack({job.id(), "--include", word}, User::ordinary);
+  const std::string fix = fix_for(outcome.err, "another user");
+  EXPECT_EQ(run({"bash", "-c", "printf '%s\\n' " + fix + " | tail -n 1"}).out, word + "\n") << fix;
+}
+
 TEST(Refusal, OwnProcessThatIsNotDumpableIsCalledThatAndTheOthersAreStillProfiled) {
   REQUIRE_ROOT();
   const Site site;

@@ -22,11 +22,11 @@ TEST_F(OddFrames, AFunctionThatGccSplitAndJoinedAgainIsOneFrame) {
 }
 
 TEST_F(OddFrames, ASampleOnTheWayBackFromAHandlerHasTheInterruptedStack) {
+  REQUIRE_ROOT();
   build("gcc -O1 $PROGRAMS/stale_frames.c -o app");
   start("./app sigreturn");
   for (const Arguments& options : {Arguments{}, {"--no-stop"}, {"--always-stop"}}) {
     const Folded folded(record(options + Arguments{"-n", "500", "-r", "1000"}).out);
-    if (folded.share("[truncated]") == 1) continue;  // perf events are not allowed
     EXPECT_EQ(folded.count("main;notify_for_ever") + folded.count("[kernel]"), folded.total())
         << folded;
     for (const auto& [stack, count] : folded.stacks) {

@@ -101,7 +101,7 @@ TEST(GdbText, NoticesOfThreadsWithDecimalIdsAreNoStacks) {
   EXPECT_EQ(stacks_in("[New Thread 1082132800 (LWP 8)]\n[New Thread 1090525504 (LWP 9)]\n"
                       "  2 Thread 1082132800 (LWP 8)  0x0000000000400010 in f ()\n"
                       "Thread 2 (Thread 1082132800 (LWP 8)):\n#0  0x0000000000400010 in f ()\n"),
-            "thread (8);f 1\n");
+            "thread (8);[truncated];f 1\n");
 }
 
 TEST(GdbText, PlainBacktraceIsOfTheThreadThatGdbNamedLast) {
@@ -134,6 +134,7 @@ TEST(GdbText, BacktraceOfOneFrameCountsOnce) {
   const std::string other = "[Switching to thread 2 (LWP 8)]\n#0  b ()\n";
   const std::string once = "thread (8);[truncated];b 1\n";
   EXPECT_EQ(stacks_in(other + "#0  b ()\n"), once);
+  EXPECT_EQ(stacks_in("Thread 2 (LWP 8):\n#0  b ()\n"), once);
   EXPECT_EQ(stacks_in(other + "(gdb) bt 1\n#0  b ()\n(More stack frames follow...)\n"), once);
   EXPECT_EQ(
       stacks_in("[Current thread is 1 (LWP 7)]\n#0  a ()\n#1  main ()\n" + other + "#0  b ()\n"),
@@ -192,8 +193,9 @@ TEST(EuStackText, RecursionIsNotTakenForInlining) {
 TEST(EuStackText, ErrorMarksTheThreadThatItNames) {
   EXPECT_EQ(
       stacks_in("PID 1 - process\neu-stack: dwfl_thread_getframes tid 2 at 0x1 in a: no DWARF\n"
-                "TID 1:\n#0  0x0000000000000010 f\nTID 2:\n#0  0x0000000000000020 g\n"),
-      "thread (1);f 1\nthread (2);[truncated];g 1\n");
+                "TID 1:\n#0  0x0000000000000010 f\n#1  0x0000000000000030 main\n"
+                "TID 2:\n#0  0x0000000000000020 g\n#1  0x0000000000000040 h\n"),
+      "thread (1);main;f 1\nthread (2);[truncated];h;g 1\n");
 }
 
 TEST(PstackText, DumpsWithoutHeadingsAreCounted) {
@@ -350,8 +352,9 @@ TEST(FoldedText, StrayLineThatEndsInANumberIsLeftOutWhereverItIs) {
   for (const std::string stray :
        {"$ hotstack -f folded 1234\n", "root@web3:~# hotstack -f folded -p 4121\n",
         "[me@web3 ~]$ ./profile.sh 4121\n", "$ cd /tmp;hotstack 1234\n",
-        "hotstack -p $(pidof a) -d 5\n", "see ticket 4711\n", "Total samples 13\n",
-        "Mon Jan  4 10:00:00 UTC 2027\n"}) {
+        "hotstack -p $(pidof a) -d 5\n", "see ticket 4711\n", "bash-5.1$ ./prof.sh 1234\n",
+        "/ # /hotstack 1234\n", "sh-5.1# cd /tmp;hotstack --include ns::f 1234\n",
+        "Total samples 13\n", "Mon Jan  4 10:00:00 UTC 2027\n"}) {
     const std::string stacks = "main;load 4\nmain;parse 9\n";
     for (const auto& [at, line] : {std::pair{0, 1}, {12, 2}, {25, 3}}) {
       const Profile profile = read_bytes(std::string(stacks).insert(at, stray));
@@ -359,6 +362,13 @@ TEST(FoldedText, StrayLineThatEndsInANumberIsLeftOutWhereverItIs) {
       EXPECT_THAT(profile.warnings,
                   ElementsAre(fmt::format("in, line {}: left out, as it is no stack", line)));
     }
+  }
+}
+
+TEST(FoldedText, RootsThatCountUpAreNoLineNumbers) {
+  for (const char* text :
+       {"0-shard;f 3\n1-shard;f 2\n2-shard;f 1\n", "0:main;f 3\n1:main;f 2\n2:main;f 1\n"}) {
+    EXPECT_EQ(stacks_in(text, {}), text);
   }
 }
 

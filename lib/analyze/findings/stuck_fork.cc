@@ -6,6 +6,7 @@
 #include <set>
 
 #include "analyze/findings/detectors.h"
+#include "runtimes/language.h"
 
 namespace hotstack {
 namespace {
@@ -21,17 +22,17 @@ bool has_word(std::string_view name, std::string_view word) {
 }
 
 bool is_spawner(const Frame& frame) {
-  constexpr std::string_view kSpawners[] = {"forkAndExec",     "syscall.forkExec", "uv_spawn",
-                                            "Command>::spawn", "Command::spawn",   "_execute_child",
+  constexpr std::string_view kSpawners[] = {"uv_spawn", "Command>::spawn", "Command::spawn",
                                             "g_spawn_"};
   const std::string& name = frame.function;
-  return std::ranges::any_of(kSpawners, [&](auto part) { return name.find(part) != name.npos; });
+  return is_spawn_function(name) ||
+         std::ranges::any_of(kSpawners, [&](auto part) { return name.find(part) != name.npos; });
 }
 
 // Without its parent, a child tells by its name, or by the copy of the parent's stack that it has.
 bool is_about_to_exec(const Suspect& child) {
   const Thread* thread = child.thread(child.process.pid);
-  if (child.process.name == "jspawnhelper") return true;
+  if (is_spawn_helper(child.process.name)) return true;
   if (thread == nullptr) return false;
   const std::vector<FrameId> frames = child.profile.stacks.frames(thread->runs.back().stack);
   return std::ranges::any_of(frames,
@@ -45,11 +46,8 @@ enum class ExecWait { no, by_name, certain };
 // tells of starting a program.
 ExecWait waits_for_exec(const Profile& profile, const PendingFork& fork, const Run& run) {
   if (fork.wait == ForkWait::vfork) return ExecWait::certain;
-  // CPython's subprocess module is the only reader that asks for this many bytes.
-  constexpr uint64_t kPythonErrorRead = 50000;
   const bool exec_pipe = fork.wait == ForkWait::exec_pipe;
-  if (exec_pipe && profile.calls[run.call].arguments[2] == kPythonErrorRead)
-    return ExecWait::certain;
+  if (exec_pipe && is_spawn_read(profile.calls[run.call].arguments[2])) return ExecWait::certain;
   ExecWait wait = ExecWait::no;
   int own_frames = 0;
   for (const FrameId id : profile.stacks.frames(run.stack)) {

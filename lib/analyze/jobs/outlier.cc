@@ -18,8 +18,8 @@ using Peers = std::vector<const ProcessClass*>;  // the classes of one program, 
 constexpr size_t kMostOddClasses = 5;
 // Unlike ranks, the processes of a server often have helpers among them, each with its own job.
 constexpr size_t kMostOddClassesWithoutRanks = 2;
-// In a smaller job, a look often finds one rank still at work and the rest waiting for it.
-constexpr size_t kFewestForOneLook = 4;
+// In a smaller job, a snapshot often finds one rank still at work and the rest waiting for it.
+constexpr size_t kFewestForOneSnapshot = 4;
 constexpr double kSeldom = 0.1;
 constexpr size_t kMostCompared = 16;
 
@@ -111,7 +111,7 @@ class OutlierFinder {
     return sum <= kSeldom * static_cast<double>(count);
   }
 
-  // Code that is getting on is somewhere else at each look.
+  // Code that is getting on is somewhere else in each sample.
   bool just_passing(const Stay& stay) const {
     return stay.thread->samples() < 5 && stay.run->state == ThreadState::running &&
            whereabouts_.paths()[stay.path].interface == Interface::none;
@@ -128,7 +128,7 @@ class OutlierFinder {
         return paths[paths.common(stay->path, own->path)].depth;
       });
       if (paths[own->path].partial != paths[other->path].partial) continue;
-      if (just_passing(*own) && (just_passing(*other) || total < kFewestForOneLook)) continue;
+      if (just_passing(*own) && (just_passing(*other) || total < kFewestForOneSnapshot)) continue;
       if (!seldom_in(odd, other->path) && !seldom_in(usual, own->path)) continue;
       findings.push_back(describe_outlier(odd, *own, usual, *other, total));
       return;

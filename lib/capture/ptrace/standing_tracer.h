@@ -64,7 +64,7 @@ class StandingTracer {
   // Our process gets SIGCHLD when there is one that cannot wait.
   std::vector<Event> take_events();
 
-  // Null while the standing tracer is stood down. The thread stays halted until `end_brief_stop`.
+  // Null while the standing tracer is detached. The thread stays halted until `end_brief_stop`.
   std::shared_ptr<BriefStop> begin_brief_stop(pid_t tid, Precautions precautions);
   void end_brief_stop(pid_t tid, const std::shared_ptr<BriefStop>& brief_stop);
   // For a thread that is held back, or stopped by job control.
@@ -75,9 +75,9 @@ class StandingTracer {
   void release(pid_t pid);
 
   // Detaches from everything.
-  void stand_down() { give(Order::leave); }
+  void detach() { give(Order::leave); }
   // The same, but the job is left stopped, and crashes wait, until `resume` or until we die.
-  void stand_down_and_park() { give(Order::park); }
+  void detach_and_park() { give(Order::park); }
   bool standing() const { return standing_; }
   // A parked job goes on only when it is attached again, so that no crash is missed.
   void resume();
@@ -164,7 +164,7 @@ class StandingTracee {
   StandingTracee(const StandingTracee&) = delete;
   ~StandingTracee() { release(); }
 
-  // False while the standing tracer is stood down.
+  // False while the standing tracer is detached.
   explicit operator bool() const { return brief_stop_ != nullptr; }
   Errno interrupt(pid_t tid) const;
   Result<user_regs_struct> await_stop() const;

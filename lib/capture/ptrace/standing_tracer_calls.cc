@@ -1,4 +1,4 @@
-// What other threads ask of the standing tracer. standing tracer.cc is its own thread.
+// What other threads ask of the standing tracer. standing_tracer.cc has its own thread's loop.
 #include <sched.h>
 
 #include <algorithm>

@@ -304,7 +304,7 @@ class BacktraceBuilder {
 
   // Returns the id of its thread.
   pid_t commit(pid_t pid, const Sample& sample) {
-    const bool cut = sample.cut || (!sample.headed && sample.depth == 1);
+    const bool cut = sample.cut || sample.depth == 1;
     TextSample text{.pid = pid,
                     .tid = sample.headed || sample.tid != 0 ? sample.tid : pid,
                     .name = sample.name,

@@ -37,9 +37,10 @@ bool has_frames(std::string_view line) {
   return at != std::string_view::npos && at + 1 < line.size() && line[at + 1] != ' ';
 }
 
-// `$ `, `root@web3:~# ` or `[root@web3 ~]# `.
+// `$ `, `root@web3:~# `, `[root@web3 ~]# `, `bash-5.1$ ` or busybox's `/app # `.
 bool begins_with_prompt(std::string_view line) {
-  const char* prompt = R"(^(\(\w++\) )?([$%]|\[?[\w.-]++@[^;$#%]{1,200}+[$#%]) )";
+  const char* prompt = R"(^(\(\w++\) )?([$%]|\[?[\w.-]++@[^;$#%]{1,200}+[$#%])"
+                       R"(|[a-z]{0,2}sh-[\d.]++[$#]|[/~][^\s;]*+ [$#]) )";
   return LinePattern::of(prompt).find_in(line).has_value();
 }
 

@@ -36,19 +36,29 @@ std::optional<NumberedLine> split_line_number(std::string_view line) {
   return NumberedLine{*number, line.substr(1)};
 }
 
+// The root of a folded stack may begin with a number, as the thread `0-shard` does.
+bool may_be_folded_stack(std::string_view line) {
+  const size_t blank = line.rfind(' ');
+  return !line.starts_with(' ') && blank != line.npos &&
+         parse_integer<uint64_t>(trim(line.substr(blank)));
+}
+
 // `--` is where grep has left lines out.
 bool counts_every_line(std::string_view text) {
   size_t steps = 0;
+  bool folded = true;
   for (std::optional<NumberedLine> last; !text.empty();) {
-    const std::string_view line = trim(take_until(text, '\n'));
+    const std::string_view whole = take_until(text, '\n');
+    const std::string_view line = trim(whole);
     if (line == "--") last.reset();
     if (line == "--" || line.empty()) continue;
     const std::optional<NumberedLine> next = split_line_number(line);
     if (!next || (last && next->number != last->number + 1)) return false;
     steps += last ? 1 : 0;
     last = next;
+    folded = folded && may_be_folded_stack(whole);
   }
-  return steps >= 2;
+  return steps >= 2 && !folded;
 }
 
 }  // namespace

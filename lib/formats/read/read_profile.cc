@@ -69,7 +69,9 @@ Profile read_other_text(Input& input) {
 }  // namespace
 
 Profile read_profile(Input& input) {
-  Profile profile = begins_json(input.peek()) ? read_json(input) : read_other_text(input);
+  const bool saved = begins_json(input.peek());
+  Profile profile = saved ? read_json(input) : read_other_text(input);
+  if (saved) verbose("{}: as a saved profile: {} samples", input.name(), profile.samples());
   classify_frames(profile);
   return profile;
 }

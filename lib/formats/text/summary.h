@@ -5,7 +5,7 @@
 
 namespace hotstack {
 
-// Whether the profile is one look at each thread, as `dump` and gdb give.
+// Whether the profile is one snapshot of each thread, as `dump` and gdb give.
 bool is_snapshot(const Profile& profile);
 
 // A container's id is 64 hexadecimal digits, of which its engine shows 12.

@@ -100,11 +100,11 @@ namespace hotstack {
 // What the front asks of the worker.
 struct Request {
   enum class Kind : uint32_t {
-    refresh,     // sample every thread now; answered when the facts and names have come too
-    release,     // the signals that were caught, up to `caught` of them since the start
-    stand_down,  // stop sampling and detach; answered when that is done
-    park,        // the same, and leave the job stopped
-    resume,      // but for the process `apart`, which a debugger is to have
+    refresh,  // sample every thread now; answered when the facts and names have come too
+    release,  // the signals that were caught, up to `caught` of them since the start
+    detach,   // stop sampling and detach; answered when that is done
+    park,     // the same, and leave the job stopped
+    resume,   // but for the process `apart`, which a debugger is to have
   };
 
   Kind kind = Kind::refresh;

@@ -11,7 +11,7 @@
 namespace hotstack {
 namespace {
 
-// Up to this many quiet threads, a check at each is as cheap as finding out whether it is needed.
+// Up to this many quiet threads, checking each is as cheap as finding out whether it is needed.
 constexpr size_t kFewThreads = 16;
 // A quiet thread that wakes is seen after this time and two ticks at most.
 constexpr Nanos kLongestUnseen = std::chrono::milliseconds(60);

@@ -124,7 +124,7 @@ bool SampledThread::step(Pending& pending) {
     if (awaited || stop->for_registers) return take_answer(pending, *stop);
   }
   if (station_.awaited()) {
-    // Our own attach makes a stopped thread runnable for a moment, so a check at it would mislead.
+    // Our own attach makes a stopped thread runnable for a moment, so checking it would mislead.
     if (station_.under_way()->for_registers) {
       if (Clock::now() - pending.since >= kLongestPending) give_up();
       return false;

@@ -107,7 +107,7 @@ class SampledThread {
   FaultSampling faults_{process_, files_.tid()};
 
   std::variant<Awake, Asleep, Pending, Ended> state_;
-  std::optional<uint64_t> latest_tick_;  // the latest tick
+  std::optional<uint64_t> latest_tick_;
   Instant last_ran_;
   uint64_t samples_ = 0;
   uint32_t standing_tracer_epoch_ = 0;

@@ -14,7 +14,7 @@ class ThreadLoad {
   void note(const ProcStat& stat);
 
   Nanos cpu_time() const { return latest_.cpu; }
-  // The thread is often enough on a CPU that a check from afar would be out of date at once.
+  // The thread is often enough on a CPU that a check from another CPU would be out of date at once.
   bool busy() const { return share_ >= 0.05; }
   bool mostly_in_kernel() const { return mostly_in_kernel_; }
   // Puts in `sample` what the thread has used since the sample before.

@@ -13,8 +13,8 @@
 
 namespace hotstack {
 
-// Looks at each sampled process ten times a second, on a thread of its own, and sends the facts to
-// the front. It looks less often where that would take over 2% of a CPU. It lasts as long as the
+// Reads each sampled process ten times a second, on a thread of its own, and sends the facts to
+// the front. It reads less often where that would take over 2% of a CPU. It lasts as long as the
 // process.
 class FactGatherer {
  public:
@@ -29,7 +29,7 @@ class FactGatherer {
   void hand_over(const std::shared_ptr<ProcessWatch>& watch);
 
   // These are for one supervising thread.
-  // Looks twice a second at most, and for a fifth of the CPU time.
+  // Reads twice a second at most, and for a fifth of the CPU time.
   void go_easy() { easy_ = true; }
   // Asks for a reading now. `refreshed` is the number of the latest that is over.
   void refresh(uint32_t number);

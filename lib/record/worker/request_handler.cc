@@ -42,18 +42,18 @@ void RequestHandler::take(const Request& request) {
         caught_.pop_front();
       }
       break;
-    case Request::Kind::stand_down:
+    case Request::Kind::detach:
     case Request::Kind::park:
       stood_down_ = true;
-      stand_down_ = request.number;
+      detaching_ = request.number;
       sampler_.pause(true);
       if (standing_tracer == nullptr) break;
-      request.kind == Request::Kind::park ? standing_tracer->stand_down_and_park()
-                                          : standing_tracer->stand_down();
+      request.kind == Request::Kind::park ? standing_tracer->detach_and_park()
+                                          : standing_tracer->detach();
       break;
     case Request::Kind::resume:
       stood_down_ = false;
-      stand_down_ = 0;
+      detaching_ = 0;
       sampler_.leave_alone(request.apart);
       if (standing_tracer != nullptr) standing_tracer->resume();
       // That is where threads are attached again.
@@ -84,9 +84,9 @@ void RequestHandler::advance() {
   constexpr Nanos kLongestFacts = std::chrono::milliseconds(600);
   StandingTracer* standing_tracer = stopper_.standing_tracer();
   if (standing_tracer != nullptr) standing_tracer->check();
-  if (stand_down_ != 0 && (standing_tracer == nullptr || !standing_tracer->standing()) &&
+  if (detaching_ != 0 && (standing_tracer == nullptr || !standing_tracer->standing()) &&
       stopper_.settled()) {
-    outbox_.send(message::Answered{std::exchange(stand_down_, 0)});
+    outbox_.send(message::Answered{std::exchange(detaching_, 0)});
   }
   if (refresh_ == 0 || sampler_.refreshed() < refresh_) return;
   if (!facts_deadline_) {

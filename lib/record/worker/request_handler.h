@@ -22,7 +22,7 @@ class RequestHandler {
   bool pass_on_events(pid_t command);
   void advance();
   // Whether `advance` should be called again soon.
-  bool busy() const { return refresh_ != 0 || stand_down_ != 0; }
+  bool busy() const { return refresh_ != 0 || detaching_ != 0; }
   bool stood_down() const { return stood_down_; }
 
  private:
@@ -36,7 +36,7 @@ class RequestHandler {
 
   // The numbers of the requests that are under way, or 0.
   uint32_t refresh_ = 0;
-  uint32_t stand_down_ = 0;
+  uint32_t detaching_ = 0;
   std::optional<Instant> facts_deadline_;
   bool stood_down_ = false;
   std::deque<pid_t> caught_;  // and not released

@@ -152,8 +152,7 @@ class Supervisor {
     if (!naming_ && (sampled_ || Clock::now() - kSamplerGrace > end_)) {
       naming_ = true;
       stopper_.close();
-      if (StandingTracer* standing_tracer = stopper_.standing_tracer())
-        standing_tracer->stand_down();
+      if (StandingTracer* standing_tracer = stopper_.standing_tracer()) standing_tracer->detach();
       if (!sampled_) {
         outbox_.send(message::Warning{"the last tick was cut short, to end on time"});
         outbox_.send(message::SamplingEnded{end_ - start_});

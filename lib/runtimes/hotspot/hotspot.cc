@@ -35,7 +35,7 @@ class HotSpot final : public Runtime {
   void describe(MixedStack& stack) override {
     if (!jvm_) return;
     turn_to(stack.tid, stack.snapshot);
-    if (stack.snapshot.source == Snapshot::Source::perf) jvm_->reclamation.look();
+    if (stack.snapshot.source == Snapshot::Source::perf) jvm_->reclamation.read_counters();
     const bool named = name_frames(*jvm_, anchors_, stack);
     if (!named || jvm_->vm.changed) {
       // What fails every time must not cost the thread a dozen stops for each sample.
@@ -132,6 +132,9 @@ static void classify_java(Frame& frame, std::string_view module) {
   if (of_jvm) frame.role = FrameRole::runtime;
 }
 
-const Language kHotSpot{.name = "Java", .detect = detect_hotspot, .classify = classify_java};
+const Language kHotSpot{.name = "Java",
+                        .detect = detect_hotspot,
+                        .classify = classify_java,
+                        .spawning = {.function = "forkAndExec", .helper = "jspawnhelper"}};
 
 }  // namespace hotstack

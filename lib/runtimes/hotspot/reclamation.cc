@@ -6,7 +6,7 @@ namespace hotstack::hotspot {
 
 Reclamation::Reclamation(const Vm& vm, Address sweeps) : vm_(vm) {
   if (sweeps != Address{}) counters_.push_back({sweeps});
-  look();
+  read_counters();
 }
 
 // A JVM that is starting has none yet.
@@ -24,7 +24,7 @@ void Reclamation::prepare(CopyPlan& plan) {
   }
 }
 
-void Reclamation::look() {
+void Reclamation::read_counters() {
   find_heap();
   for (Counter& counter : counters_) {
     const uint32_t value = vm_.memory().read<uint32_t>(counter.address).value_or(counter.value);
@@ -33,7 +33,7 @@ void Reclamation::look() {
 }
 
 bool Reclamation::may_have_begun_since(const Snapshot& snapshot) {
-  look();
+  read_counters();
   return std::ranges::any_of(counters_, [&](const Counter& counter) {
     const auto then =
         value_in<uint32_t>(snapshot.memory.bytes_at(counter.address, sizeof counter.value));

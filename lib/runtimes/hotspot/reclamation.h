@@ -21,7 +21,7 @@ class Reclamation {
   void prepare(CopyPlan& plan);
   bool may_have_begun_since(const Snapshot& snapshot);
   // A perf event copies no counters, so it goes by the time at which they were seen to change.
-  void look();
+  void read_counters();
 
  private:
   struct Counter {

@@ -315,4 +315,7 @@ void classify(Frame& frame, std::string_view module) {
 }  // namespace hotstack::python
 
 const hotstack::Language hotstack::kPython{
-    .name = "Python", .detect = python::detect, .classify = python::classify};
+    .name = "Python",
+    .detect = python::detect,
+    .classify = python::classify,
+    .spawning = {.function = "_execute_child", .read_size = 50000}};

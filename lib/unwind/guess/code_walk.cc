@@ -44,7 +44,7 @@ std::optional<Address> CodeWalk::value_of(const FramePointerValue& fp) const {
 void CodeWalk::go_on(Position position) {
   using Effect = Instruction::Effect;
   using Kind = FramePointerValue::Kind;
-  constexpr int64_t kSlot = sizeof(uint64_t);
+  constexpr int64_t kSlot = kSlotSize;
   const auto [effect, size, amount] = position.instruction;
   auto& [pc, sp, fp, pushed_fp, highest_call, instruction] = position;
   const auto plus = [](std::optional<Address> base, int64_t bytes) {

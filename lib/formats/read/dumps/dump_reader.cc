@@ -83,7 +83,7 @@ void DumpReader::join_wrapped(TextLines& lines, std::string& line, const Match& 
       if (as_tight.sure() || by_space) return;
     }
     last = std::move(next);
-    if (--vain_looks_left_ == 0) return;
+    if (--failed_matches_left_ == 0) return;
   }
 }
 
@@ -146,7 +146,7 @@ std::optional<Profile> DumpReader::read(std::string_view text, std::vector<LineF
     if (found.sure()) widest_ = std::max(widest_, display_width(line));
     const bool ends_in_digit = !line.empty() && line.back() >= '0' && line.back() <= '9';
     if ((open_ || found.is(Role::heading)) && (!found.sure() || ends_in_digit) &&
-        vain_looks_left_ > 0) {
+        failed_matches_left_ > 0) {
       join_wrapped(lines, line, found);
       if (lines.number() != line_) found = match(line);
     }

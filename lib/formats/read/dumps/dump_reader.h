@@ -88,7 +88,7 @@ class DumpReader {
   bool cut_off_ = false;
   bool warned_of_orphan_ = false;
   // Bounds the search for the rest of lines that have none. Beyond it, wrapping counts as damage.
-  size_t vain_looks_left_ = 200'000;
+  size_t failed_matches_left_ = 200'000;
   size_t widest_ = 0;    // of the tool's lines so far
   bool ragged_ = false;  // lines were wrapped at spaces, and so not at a terminal's edge
 };

@@ -68,7 +68,8 @@ class GoReader : public DumpReader {
     if (line["id"] == "0" && !line["m"].empty()) sample_.name += fmt::format(" m={}", line["m"]);
     const std::string_view state = trim(line["state"].substr(0, line["state"].find(" labels:")));
     const bool runs = state.starts_with("running") || state.starts_with("runnable") ||
-                      state.starts_with("preempted") || state.starts_with("copystack");
+                      state.starts_with("preempted") || state.starts_with("copystack") ||
+                      state.starts_with("GC assist marking");
     sample_.state = runs ? ThreadState::running : ThreadState::sleeping;
     if (!runs) sample_.note.state = fmt::format("[{}]", state);
   }
