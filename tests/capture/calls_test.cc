@@ -36,10 +36,11 @@ TEST(Repair, GoesOnInTheMiddleOfAVector) {
   const std::array<uint64_t, 6> elements = {0x1000, 10, 0x2000, 20, 0x3000, 30};
   const auto rest_after = [&](uint64_t done) {
     std::vector<std::array<uint64_t, 4>> calls;
-    for (const CallPart& part : rest_of({"writev", {1, 0x9000, 3}}, done, [&](AddressRange) {
-           return std::string(reinterpret_cast<const char*>(elements.data()), sizeof elements);
-         })) {
-      calls.push_back({part.as_write ? 1U : 0U, part.arguments[1], part.arguments[2], part.size});
+    const auto rest = rest_of({"writev", {1, 0x9000, 3}}, done, [&](AddressRange) {
+      return std::string(reinterpret_cast<const char*>(elements.data()), sizeof elements);
+    });
+    for (const CallPart& part : rest.value()) {
+      calls.push_back({part.number ? 1U : 0U, part.arguments[1], part.arguments[2], part.size});
     }
     return calls;
   };

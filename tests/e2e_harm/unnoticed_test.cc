@@ -45,8 +45,8 @@ TEST_P(Unnoticed, ByCallsThatFailAtAnySignal) {
 
 // Nothing in the thread's past tells of these, so without a proof a stop does meet them.
 TEST_P(Unnoticed, ByAThreadsFirstCall) {
-  for (const std::string kind :
-       {"terminal", "tcp", "writev", "waitall", "readv", "getrandom", "sendfile", "fallocate"}) {
+  for (const std::string kind : {"terminal", "tcp", "writev", "sendmsg", "waitall", "readv",
+                                 "getrandom", "sendfile", "fallocate"}) {
     RunningTarget target("cuttable", {kind, "first"});
     const Arguments command = hotstack() + Arguments{target.id(), "-r", "2000", "-d", "0.6"};
     EXPECT_EQ(faults_under(command, target, 3), 0) << kind;

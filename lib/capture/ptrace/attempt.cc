@@ -264,13 +264,14 @@ void Attempt::finish_call(Tracee* tracee, const user_regs_struct& stopped) {
   if (!answer_.met_cuttable_call) return;
   if (may_be_short_for_good(call, result, descriptors_of(thread))) ++board_.calls_cut;
   if (repair_after(*stop_, stopped) != Repair::resume) return;
-  const std::vector<CallPart> rest = rest_of(call, result, [&](AddressRange range) {
+  const auto rest = rest_of(call, result, [&](AddressRange range) {
     return thread.process().read_bytes(thread.tid(), range);
   });
-  if (rest.empty()) return;
+  if (!rest) ++board_.calls_cut;
+  if (!rest || rest->empty()) return;
   ++board_.calls_resuming;
   const bool whole = tracee != nullptr && board_.closes.load() == Instant::max() &&
-                     tracee->resume_call(stopped, rest, board_.closes);
+                     tracee->resume_call(stopped, *rest, board_.closes);
   if (!whole) ++board_.calls_cut;
   --board_.calls_resuming;
 }

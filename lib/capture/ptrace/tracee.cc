@@ -106,7 +106,7 @@ bool Tracee::resume_call(const user_regs_struct& cut, std::span<const CallPart> 
   if (!interrupter) return false;
   int64_t done = result_of(cut);
   const bool whole = std::ranges::all_of(rest, [&](const CallPart& part) {
-    const int number = part.as_write ? SYS_write : syscall_of(cut);
+    const int number = part.number.value_or(syscall_of(cut));
     const uint64_t result = make_call(calling(cut, number, part.arguments), deadline);
     done += static_cast<int64_t>(result);
     return result == part.size;

@@ -46,12 +46,14 @@ bool may_be_short_for_good(const KernelCall& call, int64_t result,
 
 struct CallPart {
   std::array<uint64_t, 6> arguments{};
-  uint64_t size = 0;      // its result, if it is whole
-  bool as_write = false;  // else it is the same call as the one that was cut
+  uint64_t size = 0;          // its result, if it is whole
+  std::optional<int> number;  // of the system call, unless it is the one that was cut
 };
 // What is left of a call that can be resumed, once `done` bytes have gone. The target's memory must
-// stay as it is, so the rest of a vector's element takes a call of its own.
-std::vector<CallPart> rest_of(const KernelCall& call, uint64_t done,
-                              const std::function<std::string(AddressRange)>& read_memory);
+// stay as it is, so the rest of a vector's element takes a call of its own. Nothing for a message
+// whose ancillary data or flags may bear on all of it.
+std::optional<std::vector<CallPart>> rest_of(
+    const KernelCall& call, uint64_t done,
+    const std::function<std::string(AddressRange)>& read_memory);
 
 }  // namespace hotstack
