@@ -6,8 +6,9 @@
 #include "capture/perf/perf_stream.h"
 #include "command.h"
 #include "console.h"
-#include "debug_options.h"
 #include "formats/printable.h"
+#include "options/debug_options.h"
+#include "options/target_options.h"
 #include "os/gvisor.h"
 #include "os/limits/inherited.h"
 #include "os/seccomp.h"
@@ -16,7 +17,6 @@
 #include "target/census.h"
 #include "target/describe.h"
 #include "target/probe.h"
-#include "target_options.h"
 
 namespace hotstack {
 namespace {

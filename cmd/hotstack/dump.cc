@@ -5,13 +5,13 @@
 #include "corefile/read_core.h"
 #include "formats/read/folders.h"
 #include "formats/read/read_many.h"
+#include "options/sampling_options.h"
+#include "options/target_options.h"
+#include "options/values.h"
+#include "options/view_options.h"
 #include "os/limits/inherited.h"
 #include "precious_files.h"
 #include "recording.h"
-#include "sampling_options.h"
-#include "target_options.h"
-#include "values.h"
-#include "view_options.h"
 
 namespace hotstack {
 namespace {

@@ -14,11 +14,11 @@
 #include "formats/read/folders.h"
 #include "formats/read/read_many.h"
 #include "formats/text/explanation.h"
+#include "options/values.h"
 #include "os/files/output_file.h"
 #include "os/limits/inherited.h"
 #include "precious_files.h"
 #include "profile/merge.h"
-#include "values.h"
 
 namespace hotstack {
 namespace {

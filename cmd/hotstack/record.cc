@@ -1,8 +1,8 @@
 #include "command.h"
+#include "options/sampling_options.h"
+#include "options/target_options.h"
+#include "options/view_options.h"
 #include "recording.h"
-#include "sampling_options.h"
-#include "target_options.h"
-#include "view_options.h"
 
 namespace hotstack {
 namespace {

@@ -9,11 +9,11 @@
 #include "console.h"
 #include "end_requests.h"
 #include "formats/printable.h"
+#include "options/target_options.h"
 #include "precious_files.h"
 #include "profile/merge.h"
 #include "progress.h"
 #include "target/census.h"
-#include "target_options.h"
 
 namespace hotstack {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "output_options.h"
+#include "options/output_options.h"
 #include "profile/view.h"
 #include "record/front/recorder.h"
 #include "target/selection.h"

@@ -5,13 +5,13 @@
 #include "command.h"
 #include "formats/read/folders.h"
 #include "formats/read/read_many.h"
+#include "options/output_options.h"
+#include "options/target_options.h"
+#include "options/view_options.h"
 #include "os/limits/inherited.h"
-#include "output_options.h"
 #include "precious_files.h"
 #include "profile/merge.h"
 #include "symbolize/demangle_frames.h"
-#include "target_options.h"
-#include "view_options.h"
 
 namespace hotstack {
 namespace {

@@ -8,9 +8,9 @@
 #include "formats/gzip.h"
 #include "formats/json/json.h"
 #include "hosts/host_list.h"
+#include "options/values.h"
 #include "os/parse.h"
 #include "target/selection.h"
-#include "values.h"
 
 namespace hotstack {
 namespace {

@@ -4,9 +4,9 @@
 
 #include "command.h"
 #include "console.h"
-#include "sampling_options.h"
-#include "target_options.h"
-#include "values.h"
+#include "options/sampling_options.h"
+#include "options/target_options.h"
+#include "options/values.h"
 #include "watch/incident_folder.h"
 #include "watch/watcher.h"
 

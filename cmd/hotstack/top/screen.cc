@@ -1,4 +1,4 @@
-#include "top_screen.h"
+#include "top/screen.h"
 
 #include <fmt/chrono.h>
 #include <fmt/format.h>
@@ -17,7 +17,7 @@
 #include "formats/text/text.h"
 #include "os/files/output_file.h"
 #include "os/parse.h"
-#include "top_terminal.h"
+#include "top/terminal.h"
 
 namespace hotstack {
 namespace {

@@ -1,10 +1,10 @@
-#include "view_options.h"
+#include "options/view_options.h"
 
 #include <fmt/format.h>
 
+#include "options/values.h"
 #include "os/error.h"
 #include "os/parse.h"
-#include "values.h"
 
 namespace hotstack {
 

@@ -1,4 +1,4 @@
-#include "target_options.h"
+#include "options/target_options.h"
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -7,11 +7,11 @@
 #include <filesystem>
 
 #include "console.h"
+#include "options/values.h"
 #include "os/error.h"
 #include "os/fd.h"
 #include "os/parse.h"
 #include "target/refusal.h"
-#include "values.h"
 
 namespace hotstack {
 namespace {

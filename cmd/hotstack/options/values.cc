@@ -1,4 +1,4 @@
-#include "values.h"
+#include "options/values.h"
 
 #include <fmt/format.h>
 

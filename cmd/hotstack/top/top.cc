@@ -6,14 +6,14 @@
 
 #include "command.h"
 #include "console.h"
+#include "options/sampling_options.h"
+#include "options/target_options.h"
+#include "options/values.h"
+#include "options/view_options.h"
 #include "record/front/recent_window.h"
 #include "recording.h"
-#include "sampling_options.h"
-#include "target_options.h"
-#include "top_screen.h"
-#include "top_terminal.h"
-#include "values.h"
-#include "view_options.h"
+#include "top/screen.h"
+#include "top/terminal.h"
 
 namespace hotstack {
 namespace {

@@ -1,4 +1,4 @@
-#include "top_terminal.h"
+#include "top/terminal.h"
 
 #include <poll.h>
 #include <sys/ioctl.h>

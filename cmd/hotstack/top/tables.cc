@@ -1,4 +1,4 @@
-#include "top_tables.h"
+#include "top/tables.h"
 
 #include <fmt/format.h>
 

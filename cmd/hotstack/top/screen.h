@@ -6,7 +6,7 @@
 
 #include "analyze/findings/finding.h"
 #include "formats/format.h"
-#include "top_tables.h"
+#include "top/tables.h"
 
 namespace hotstack {
 

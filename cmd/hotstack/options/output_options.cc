@@ -1,4 +1,4 @@
-#include "output_options.h"
+#include "options/output_options.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -10,9 +10,9 @@
 #include "console.h"
 #include "formats/gzip.h"
 #include "formats/titles.h"
+#include "options/values.h"
 #include "os/parse.h"
 #include "precious_files.h"
-#include "values.h"
 
 namespace hotstack {
 namespace {

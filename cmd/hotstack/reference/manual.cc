@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "reference.h"
+#include "reference/reference.h"
 
 namespace hotstack {
 namespace {

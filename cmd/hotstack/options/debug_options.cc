@@ -1,10 +1,10 @@
-#include "debug_options.h"
+#include "options/debug_options.h"
 
 #include <fmt/format.h>
 
+#include "options/values.h"
 #include "os/error.h"
 #include "os/fd.h"
-#include "values.h"
 
 namespace hotstack {
 

@@ -1,9 +1,9 @@
-#include "sampling_options.h"
+#include "options/sampling_options.h"
 
 #include <fmt/format.h>
 
-#include "debug_options.h"
-#include "values.h"
+#include "options/debug_options.h"
+#include "options/values.h"
 
 namespace hotstack {
 
