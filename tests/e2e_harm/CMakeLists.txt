@@ -2,7 +2,7 @@ hotstack_tests(e2e_harm e2e ALONE "Shares|Signals|MadeRealTime|OtherKernel")
 target_compile_definitions(e2e_harm_test PRIVATE "HOTSTACK_GUEST=\"${CMAKE_CURRENT_SOURCE_DIR}/guest\"")
 
 foreach(name confined cuttable forked touchy)
-  hotstack_target(${name} ${name}.c LINKS util)
+  hotstack_target(${name} ${name}.c FLAGS -Wno-infinite-recursion LINKS util)
 endforeach()
 hotstack_target(touchy_tracer touchy.c FLAGS -DUSES_PTRACE)
 add_library(tracer_library SHARED tracer_library.c)

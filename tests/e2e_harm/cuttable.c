@@ -134,6 +134,7 @@ static void* work(void* first) {
     tally(make_call());
     if (!is("long")) compute(2 * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began));
   }
+  return NULL;
 }
 
 int main(int argc, char** argv) {

@@ -91,7 +91,8 @@ static void be_attached_to(void) {
   const pid_t self = getpid();
   prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
   if (fork_helper() == 0) {
-    for (int status = 0;; ++counts[0], usleep(2000)) {
+    for (int status = 0;; usleep(2000)) {
+      ++counts[0];
       if (ptrace(PTRACE_SEIZE, self, 0, 0) != 0) {
         ++counts[1];
         continue;
@@ -101,7 +102,11 @@ static void be_attached_to(void) {
       ptrace(PTRACE_DETACH, self, 0, 0);
     }
   }
-  for (;; tries = counts[0], faults = counts[1]) compute(1000000);
+  for (;;) {
+    compute(1000000);
+    tries = counts[0];
+    faults = counts[1];
+  }
 }
 #endif
 
