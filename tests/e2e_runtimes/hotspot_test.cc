@@ -291,10 +291,11 @@ TEST(HotSpotTargets, FromTheHostIntoAContainer) {
 
 TEST(HotSpotTargets, AJvmIsFollowedFromItsStartToItsEnd) {
   REQUIRE_JDK(17);
-  const Recorded recorded(
-      Arguments{"-r", "500", "--", jdk_tool(17, "java"), "-Xshare:off", "--list-modules"});
+  const Recorded recorded(Arguments{"-r", "500", "--", jdk_tool(17, "java"), "-Xshare:off", "-cp",
+                                    kClasses, "-Djava.system.class.loader=SlowLoader",
+                                    "--list-modules"});
   EXPECT_THAT(recorded.warnings(), IsEmpty());
-  EXPECT_THAT(recorded.stack_with("java.lang.System.initPhase2").path(),
+  EXPECT_THAT(recorded.stack_with("java.lang.System.initPhase3").path(),
               HasSubstr(";Threads::create_vm;"));
 }
 
