@@ -63,15 +63,15 @@ int await_command(Recorder& recorder, EndRequests& requests) {
 }
 
 // People name a server's master, and its workers have the work.
-void suggest_children(const Profile& profile) {
+std::string suggest_children(const Profile& profile) {
   if (isatty(STDERR_FILENO) == 0 || profile.processes.size() != 1 ||
       keeps_any_sample(profile, {.state = StateFilter::running})) {
-    return;
+    return "";
   }
   const size_t below = with_descendants(take_census(), {profile.processes[0].pid}).size() - 1;
-  if (below == 0) return;
-  complain(fmt::format("no thread ran, but it has {} below it; --children samples those too",
-                       counted(below, "process")));
+  if (below == 0) return "";
+  return fmt::format("no thread ran, but it has {} below it; --children samples those too",
+                     counted(below, "process"));
 }
 
 std::string interrupted_warning(const std::vector<pid_t>& left_over) {
@@ -196,9 +196,10 @@ int Recording::run() {
       Via::send(std::move(profile));
       return 0;
     }
-    outputs.write(profile, view, [&] { requests.release(); });
+    outputs.write(
+        profile, view, [&] { requests.release(); },
+        selection.children ? "" : suggest_children(profile));
     if (!profile.has_stacks()) throw Error("no stack at all could be had");
-    if (!selection.children) suggest_children(profile);
     return 0;
   }
 

@@ -1,10 +1,12 @@
 #include "analyze/analyze.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "analyze/findings/detectors.h"
 #include "analyze/jobs/job_findings.h"
 #include "analyze/process_index.h"
+#include "analyze/verdict/no_trouble.h"
 
 namespace hotstack {
 namespace {
@@ -21,10 +23,11 @@ void add_family_spans(std::vector<Suspect>& suspects, const ProcessIndex& index)
   }
 }
 
-std::vector<Suspect> suspects_of(const Profile& profile, Waits& waits) {
+std::vector<Suspect> suspects_of(const Profile& profile, Waits& waits, bool followed) {
   std::vector<Suspect> suspects;
   suspects.reserve(profile.processes.size());
-  for (const Process& process : profile.processes) suspects.push_back({profile, waits, process});
+  for (const Process& process : profile.processes)
+    suspects.push_back({profile, waits, process, followed});
   for (const Thread& thread : profile.threads) {
     if (thread.runs.empty()) continue;
     Suspect& suspect = suspects[thread.process];
@@ -39,35 +42,91 @@ std::vector<Suspect> suspects_of(const Profile& profile, Waits& waits) {
 // What stops a process for good comes before what slows it, and a cause before its symptoms.
 auto gravity(const Finding& finding) {
   using enum FindingKind;
-  static constexpr FindingKind kOrder[] = {crash,  outlier,         deadlock, stuck_fork,
-                                           frozen, uninterruptible, stopped,  compiling,
-                                           spin,   contention,      limit,    memory_growth};
+  static constexpr FindingKind kOrder[] = {
+      crash,       outlier,   deadlock,     stuck_fork, frozen, uninterruptible, stopped,
+      gc,          compiling, blocked,      retry,      spin,   contention,      descriptor_growth,
+      task_growth, limit,     memory_growth};
   return std::ranges::find(kOrder, finding.kind) - std::begin(kOrder);
+}
+
+// With the tables of the whole, so that a stack has one id in both.
+Profile followed_part(const Profile& whole) {
+  if (whole.followed.threads.empty()) return {};
+  return {whole.modules,
+          whole.frames,
+          whole.stacks,
+          whole.calls,
+          whole.notes,
+          whole.followed.processes,
+          whole.followed.threads,
+          whole.stats};
+}
+
+Findings thread_findings(const std::vector<Suspect>& suspects) {
+  Findings all;
+  for (const Suspect& suspect : suspects) {
+    Findings own;
+    find_held_threads(suspect, own);
+    find_retries(suspect, own);
+    find_collecting(suspect, own);
+    find_compiling(suspect, own);
+    find_spins(suspect, own);
+    std::ranges::move(own, std::back_inserter(all));
+  }
+  return all;
+}
+
+Verdict verdict_of(const Profile& profile, const Findings& findings) {
+  const Finding gravest = fold_alike(profile, findings)[0];
+  Verdict verdict{Verdict::State::trouble, gravest.text, gravest.tids};
+  for (const Finding::Stack& stack : gravest.stacks) verdict.tids.push_back(stack.tid);
+  return verdict;
 }
 
 }  // namespace
 
-std::vector<Finding> analyze(const Profile& profile, const View& view) {
+Diagnosis diagnose(const Profile& profile, const View& view) {
   Waits waits(profile);
   const ProcessIndex index(profile);
-  std::vector<Suspect> suspects = suspects_of(profile, waits);
+  std::vector<Suspect> suspects = suspects_of(profile, waits, false);
   add_family_spans(suspects, index);
-  Findings findings;
+  const Profile followed = followed_part(profile);
+  Waits followed_waits(followed);
+  const std::vector<Suspect> peers = suspects_of(followed, followed_waits, true);
+
+  const Findings own = thread_findings(suspects);
+  const Findings of_peers = thread_findings(peers);
+  std::vector<const Suspect*> everyone;
+  std::vector<const Finding*> troubles;
+  for (const auto* some : {&std::as_const(suspects), &peers}) {
+    for (const Suspect& suspect : *some) everyone.push_back(&suspect);
+  }
+  for (const Findings* some : {&own, &of_peers}) {
+    for (const Finding& finding : *some) troubles.push_back(&finding);
+  }
+  const WaitGraph graph(everyone, troubles);
+
+  Findings findings = own;
   for (const Suspect& suspect : suspects) {
-    find_spins(suspect, findings);
-    find_compiling(suspect, findings);
     find_contention(suspect, findings);
-    find_held_threads(suspect, findings);
+    find_descriptor_growth(suspect, findings);
+    find_thread_growth(suspect, findings);
     find_memory_growth(suspect, findings);
   }
   find_crashes(suspects, findings);
-  find_deadlocks(suspects, findings);
+  find_deadlocks(graph, findings);
+  find_blocked(suspects, graph, findings);
   find_stuck_forks(suspects, index, findings);
   find_limits(suspects, findings);
   find_outliers(suspects, view, findings);
   locate_findings(profile, findings);
+  for (Finding& finding : findings) finding.stuck.clear();
   std::ranges::stable_sort(findings, {}, gravity);
-  return findings;
+
+  Verdict verdict =
+      findings.empty() ? judge_without_trouble(suspects, graph) : verdict_of(profile, findings);
+  verdict.text = fit_verdict(std::move(verdict.text));
+  return {std::move(verdict), std::move(findings)};
 }
 
 }  // namespace hotstack

@@ -3,14 +3,23 @@
 #include <vector>
 
 #include "analyze/findings/finding.h"
+#include "analyze/verdict/verdict.h"
 #include "profile/profile.h"
 #include "profile/view.h"
 
 namespace hotstack {
 
-// What is wrong with the processes of `profile`, the gravest first. Give it the whole profile: a
-// view hides evidence.
+struct Diagnosis {
+  Verdict verdict;
+  std::vector<Finding> findings;  // the gravest first
+};
+
+// What is wrong with the processes of `profile`. Give it the whole profile: a view hides evidence.
 // Of the view only `lines` and `prune` count, and only for outliers.
-std::vector<Finding> analyze(const Profile& profile, const View& view = {});
+Diagnosis diagnose(const Profile& profile, const View& view = {});
+
+inline std::vector<Finding> analyze(const Profile& profile, const View& view = {}) {
+  return diagnose(profile, view).findings;
+}
 
 }  // namespace hotstack

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
 #include <functional>
 #include <map>
 
@@ -42,6 +43,19 @@ struct NameFamily {
 
 std::string counted(uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : noun.ends_with('s') ? "es" : "s");
+}
+
+std::string grouped_digits(uint64_t number) {
+  return number < 1000 ? std::to_string(number)
+                       : fmt::format("{},{:03}", grouped_digits(number / 1000), number % 1000);
+}
+
+std::string errno_words(std::string_view name) {
+  for (int error = 1; error <= EHWPOISON; ++error) {
+    const char* known = strerrorname_np(error);
+    if (known != nullptr && name == known) return fmt::format(" ({})", strerrordesc_np(error));
+  }
+  return "";
 }
 
 double percent_of(double part, double whole) {

@@ -17,6 +17,10 @@ using ThreadList = std::vector<const Thread*>;
 
 // `1 thread`, `2 threads`.
 std::string counted(uint64_t count, std::string_view noun);
+// `410,000`.
+std::string grouped_digits(uint64_t number);
+// ` (No space left on device)` for ENOSPC; empty for a name that is not known.
+std::string errno_words(std::string_view name);
 // `part` of `whole` in percent, to one decimal.
 double percent_of(double part, double whole);
 // `96 µs`, `5.0 s`, `3 min 20 s`.

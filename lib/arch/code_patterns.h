@@ -27,6 +27,11 @@ struct Call {
 // The call that would return to `address`, if the bytes before it are one.
 std::optional<Call> call_before(Address address, CodeBytes& code);
 bool follows_syscall(Address address, CodeBytes& code);
+// The number of the system call before `address`, if the instruction before that sets it; else -1.
+int syscall_number_before(Address address, CodeBytes& code);
+// Whether `code`, which begins at `start`, may have an instruction that uses the variable at
+// `target`.
+bool refers_to(std::string_view code, Address start, Address target);
 // Whether `address` follows the call with which musl's clone begins a thread.
 bool follows_thread_start(Address address, CodeBytes& code);
 bool calls_sigreturn(std::string_view bytes);

@@ -40,6 +40,19 @@ user_regs_struct restarting(const user_regs_struct& stopped);
 user_regs_struct calling(user_regs_struct stopped, int number,
                          const std::array<uint64_t, 6>& arguments);
 
+// What the call at whose end `registers` were taken has returned; nothing if it is still under way.
+std::optional<int64_t> result_in(const Registers& registers);
+
+// An instruction that could not be carried out.
+struct MachineFault {
+  int signal = 0;
+  Address address;
+};
+// That for which a signal handler was entered, if it was for one. `saved` are the bytes from
+// kSignalRegistersOffset on.
+inline constexpr size_t kSignalContextSize = 256;
+std::optional<MachineFault> fault_in(std::string_view saved);
+
 // How user code enters the kernel, by the outermost functions of a kernel stack.
 enum class KernelEntry : uint8_t { none, system_call, interrupt, fault };
 KernelEntry kernel_entry_at(std::string_view function);

@@ -1,1 +1,1 @@
-hotstack_library(corefile USES arch elf os profile record runtimes walk)
+hotstack_library(corefile USES arch elf facts os profile record runtimes walk)

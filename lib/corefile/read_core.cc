@@ -8,6 +8,7 @@
 
 #include "arch/kernel_interface.h"
 #include "corefile/core_access.h"
+#include "facts/lock_hunt.h"
 #include "record/front/profile_builder.h"
 #include "record/protocol/outbox.h"
 #include "record/protocol/wire.h"
@@ -54,6 +55,7 @@ class CoreWalker {
   void run() {
     const std::vector<CoreThread>& threads = access_->core().threads();
     process_.space.refresh(access_->pid());
+    if (next_ == 0) read_locks();
     for (; next_ < threads.size(); ++next_) {
       const CoreThread& thread = threads[next_];
       StackWalk walk = walk_thread(thread);
@@ -64,11 +66,35 @@ class CoreWalker {
       walk.sample.thread = next_;
       outbox_.send(message::ThreadSeen{next_, 0, thread.tid, 0, walk.thread_name});
       outbox_.send(walk.sample);
+      std::ranges::copy(walk.mentions, std::back_inserter(facts_.lock_mentions));
     }
+    outbox_.send(message::FactsSeen{0, facts_});
     namer_.finish([this] {
       named_ = true;
       done_.post();
     });
+  }
+
+  void read_locks() {
+    constexpr size_t kMostSought = 8;
+    const std::vector<CoreThread>& threads = access_->core().threads();
+    facts_ = {.disposition = {.catches_others = true, .asleep = true}};
+    std::set<uint64_t> sought;
+    for (const CoreThread& thread : threads) {
+      const auto wait = may_wait_for_mutex(thread.call)
+                            ? read_lock(*access_, thread.tid, thread.call)
+                            : std::nullopt;
+      // gdb gives threads the ids of its own pid namespace, so an unknown owner need not be gone.
+      if (wait &&
+          (wait->readers > 0 || std::ranges::count(threads, wait->owner, &CoreThread::tid) > 0)) {
+        facts_.mutex_waits.push_back(*wait);
+      }
+      if (sought.size() < kMostSought &&
+          (wait ? wait->readers > 0 : may_wait_for_plain_lock(thread.call))) {
+        sought.insert(thread.call.arguments[0] - (wait ? wait->offset : 0));
+      }
+    }
+    sought_locks_.assign(sought.begin(), sought.end());
   }
 
   // After a call through a bad pointer, the caller is all that there is to show.
@@ -111,7 +137,8 @@ class CoreWalker {
                         .call = thread.call};
       access_->read_memory(thread.tid, snapshot.memory.transfers());
       for (const Follower& follow : plan.followers) follow(snapshot);
-      StackWalk walk = walk_stack(snapshot, thread.tid, process_, plan);
+      StackWalk walk =
+          walk_stack(snapshot, thread.tid, process_, plan, Occasion::tick, sought_locks_);
       const bool again = walk.lacked_memory || (walk.doubted_code && tries < 3);
       if (!again || tries == kMostTries) return walk;
     }
@@ -123,6 +150,8 @@ class CoreWalker {
   Namer namer_{outbox_, options_};
   WalkContext all_{options_, outbox_, namer_};
   WalkedProcess process_{all_, access_};
+  ProcessFacts facts_;
+  std::vector<uint64_t> sought_locks_;
   uint32_t next_ = 0;
   std::atomic<bool> named_ = false;
   Semaphore done_;

@@ -123,6 +123,12 @@ const Section* ElfFile::section(std::string_view name) const {
   return found == sections_.end() || found->bytes.empty() ? nullptr : &*found;
 }
 
+bool ElfFile::is_variable(uint64_t address) const {
+  return std::ranges::any_of(sections_, [&](const Section& section) {
+    return (section.flags & (SHF_WRITE | SHF_TLS)) == SHF_WRITE && section.range.contains(address);
+  });
+}
+
 bool ElfFile::is_code(uint64_t address) const {
   const auto after = std::ranges::upper_bound(code_, address, {}, &FileRange::start);
   return after != code_.begin() && std::prev(after)->contains(address);

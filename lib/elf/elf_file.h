@@ -76,6 +76,8 @@ class ElfFile {
   // Whether a section of code holds `address`. The debug information of code that the linker
   // dropped stays in the file, with addresses near 0 or -1.
   bool is_code(uint64_t address) const;
+  // Whether a section of writable data holds it. This reads nothing.
+  bool is_variable(uint64_t address) const;
   // An object file that no linker has seen, as JIT compilers hand to debuggers.
   bool relocatable() const { return relocatable_; }
   // Its section headers, or what they describe, lie beyond its end or make no sense.

@@ -189,6 +189,25 @@ const Symbol* SymbolTable::find(uint64_t address) const {
   return by_address_.find(address);
 }
 
+const Symbol* SymbolTable::find_variable(uint64_t address) {
+  if (variables_ || !indexed_) return variables_ ? variables_->find(address) : nullptr;
+  variables_.emplace();
+  for (const FileSymbols& symbols : files_) {
+    for (int i = 0; i < symbols.count; ++i) {
+      const RawSymbol symbol = symbol_at(symbols, i);
+      if (GELF_ST_TYPE(symbol.entry.st_info) != STT_OBJECT || !symbol.defined() ||
+          !symbols.file->is_variable(symbol.address)) {
+        continue;
+      }
+      const FileRange range{symbol.address, symbol.address + symbol.entry.st_size};
+      const std::string_view name = symbol.name;
+      variables_->add(range, {range, name.substr(0, name.find('@'))});
+    }
+  }
+  variables_->sort();
+  return variables_->find(address);
+}
+
 void SymbolTable::index(std::optional<uint64_t> only_for) const {
   std::vector<Alias> all = only_for ? functions_around(files_, *only_for) : all_functions(files_);
   by_address_ = {};

@@ -40,6 +40,9 @@ class SymbolTable {
   // The nearest symbol below an address is no evidence, so there is often none.
   // The result lasts until the next call.
   const Symbol* find(uint64_t address) const;
+  // The same for the variables, which are sorted when first asked for.
+  const Symbol* find_variable(uint64_t address);
+
   // What a library exports its internal `name` as, such as fputs for _IO_fputs; else `name`.
   std::string_view public_name(std::string_view name) const;
   // Whether there is a full table, and not only what is exported.
@@ -54,6 +57,7 @@ class SymbolTable {
   mutable RangeIndex<Symbol> by_address_;
   mutable std::unordered_map<std::string_view, std::string_view> public_names_;
   mutable bool complete_ = false;
+  std::optional<RangeIndex<Symbol>> variables_;
 };
 
 // The extent of a variable or function that `file` defines.

@@ -1,1 +1,1 @@
-hotstack_library(facts USES arch elf os profile runtimes)
+hotstack_library(facts USES arch capture elf os profile runtimes)

@@ -1,5 +1,7 @@
 #include "facts/mutexes.h"
 
+#include "arch/byte_reader.h"
+
 #include <linux/futex.h>
 
 #include <algorithm>
@@ -49,6 +51,54 @@ std::optional<pid_t> musl_owner(const MutexWords& mutex) {
   return consistent ? std::optional(owner) : std::nullopt;
 }
 
+// glibc's pthread_rwlock_t. Writers queue on `writers`; one of them, and readers, wait on `phase`.
+struct ReadWriteWords {
+  uint32_t state;  // the count of readers, above three flags
+  uint32_t waiting_writers;
+  uint32_t phase;
+  uint32_t writers;
+  uint64_t padding;
+  int32_t owner;
+  uint32_t shared;
+};
+
+std::optional<MutexWait> read_write_lock(ProcessAccess& process, pid_t tid,
+                                         const KernelCall& call) {
+  constexpr uint32_t kWriting = 1;
+  constexpr uint32_t kWriterIsIn = 2;
+  const uint64_t word = call.arguments[0];
+  const auto expected = static_cast<uint32_t>(call.arguments[2]);
+  if ((call.arguments[1] & FUTEX_CMD_MASK) != FUTEX_WAIT_BITSET) return std::nullopt;
+  const uint32_t offset = word % 8 != 0  ? offsetof(ReadWriteWords, writers)
+                          : expected > 3 ? offsetof(ReadWriteWords, state)
+                                         : offsetof(ReadWriteWords, phase);
+  ReadWriteWords lock{};
+  process.read_bytes(tid, {{word - offset}, {word - offset + sizeof lock}})
+      .copy(reinterpret_cast<char*>(&lock), sizeof lock);
+  const bool writing = (lock.state & kWriting) != 0;
+  const uint32_t readers = writing ? 0 : lock.state >> 3;
+  const bool consistent =
+      (lock.state & kWriterIsIn) != 0 && lock.phase <= 3 && (lock.phase & 1) == writing &&
+      (lock.writers == 1 || lock.writers == 3) && lock.padding == 0 && lock.shared <= 1 &&
+      (writing ? lock.owner > 0 && lock.owner <= kHighestTid : lock.owner == 0 && readers > 0);
+  if (!consistent) return std::nullopt;
+  return MutexWait{.owner = lock.owner, .readers = readers, .offset = offset};
+}
+
+// The lock of a FILE has the address of its owner's `struct pthread`, which begins with itself.
+std::optional<pid_t> stream_owner(ProcessAccess& process, pid_t tid, uint64_t address) {
+  const auto word_at = [&](uint64_t place) {
+    return ByteReader(process.read_bytes(tid, {{place}, {place + sizeof(uint64_t)}})).u64();
+  };
+  const uint64_t depth = word_at(address) >> 32;
+  const uint64_t thread = word_at(address + sizeof(uint64_t));
+  if (depth == 0 || depth > UINT16_MAX || thread == 0 || word_at(thread) != thread) {
+    return std::nullopt;
+  }
+  const auto owner = static_cast<pid_t>(word_at(thread + kGlibcThreadIdOffset));
+  return owner > 0 && owner <= kHighestTid ? std::optional(owner) : std::nullopt;
+}
+
 bool is_alive(const ProcDir& process, pid_t tid) {
   const auto status = process.thread_status(tid);
   return status ? !status->dead() : !status.error().gone();
@@ -63,6 +113,11 @@ bool may_wait_for_mutex(const KernelCall& call) {
   constexpr uint64_t kTimedLockPi = 13;  // FUTEX_LOCK_PI2, from Linux 5.14
   if (operation == FUTEX_LOCK_PI || operation == kTimedLockPi) return true;
   if (operation != FUTEX_WAIT && operation != FUTEX_WAIT_BITSET) return false;
+  // That is how glibc waits for a read-write lock: for a writer, or behind one that waits.
+  if ((call.arguments[1] & FUTEX_CLOCK_REALTIME) != 0 &&
+      (expected == 3 || (expected > 8 && expected < 1024 && (expected & 7) == 6))) {
+    return true;
+  }
   return expected == kContended ||
          ((expected & FUTEX_WAITERS) != 0 && (expected & FUTEX_TID_MASK) <= kHighestTid);
 }
@@ -81,6 +136,22 @@ std::optional<pid_t> mutex_owner(uint64_t address, std::string_view bytes) {
   return owner ? owner : musl_owner(mutex);
 }
 
+std::optional<MutexWait> read_lock(ProcessAccess& process, pid_t tid, const KernelCall& call) {
+  const uint64_t address = call.arguments[0];
+  std::optional<MutexWait> wait = read_write_lock(process, tid, call);
+  if (!wait) {
+    auto owner = mutex_owner(address, process.read_bytes(tid, mutex_range(address)));
+    if (!owner && call.arguments[1] == FUTEX_WAIT_PRIVATE)
+      owner = stream_owner(process, tid, address);
+    if (!owner) return std::nullopt;
+    wait = {.owner = *owner};
+  }
+  wait->tid = tid;
+  wait->mutex = address;
+  wait->timed = call.arguments[3] != 0;
+  return wait;
+}
+
 std::vector<MutexWait> MutexFinder::find(ProcessAccess& process, std::span<const SeenWait> fresh) {
   for (const SeenWait& seen : fresh) {
     if (!may_wait_for_mutex(seen.call)) continue;
@@ -97,23 +168,24 @@ std::vector<MutexWait> MutexFinder::find(ProcessAccess& process, std::span<const
     const auto schedstat = parse_schedstat(dir.read(task_path(tid, "schedstat")).value_or(""));
     const auto call = sleeping_call(dir, tid);
     const bool waiting = schedstat && call && call->arguments == arguments;
-    const std::string bytes = waiting ? process.read_bytes(tid, mutex_range(arguments[0])) : "";
-    const pid_t owner = mutex_owner(arguments[0], bytes).value_or(0);
+    std::optional<MutexWait> wait =
+        waiting ? read_lock(process, tid, waiter.seen.call) : std::nullopt;
     // The sampler tells of a thread again when it has woken.
-    if (owner == 0 || (waiter.schedstat && waiter.schedstat != schedstat)) {
+    if (!wait || (waiter.schedstat && waiter.schedstat != schedstat)) {
       const auto again = std::ranges::find(fresh, tid, &SeenWait::tid);
-      if (owner == 0 || again == fresh.end()) {
+      if (!wait || again == fresh.end()) {
         over.push_back(tid);
         continue;
       }
       waiter = {*again};
     }
-    const bool lasted = waiter.schedstat && waiter.owner == owner;
+    const bool lasted = waiter.schedstat && waiter.owner == wait->owner;
     waiter.schedstat = schedstat;
-    waiter.owner = owner;
+    waiter.owner = wait->owner;
     unsettled_ |= !lasted;
-    MutexWait wait{tid, arguments[0], waiter.seen.time, owner, false, arguments[3] != 0};
-    if (lasted && place_owner(process, waiter, wait)) waits.push_back(wait);
+    wait->since = waiter.seen.time;
+    if (lasted && (wait->readers > 0 || place_owner(process, waiter, *wait)))
+      waits.push_back(*wait);
   }
   for (const pid_t tid : over) waiters_.erase(tid);
   return waits;

@@ -20,7 +20,12 @@ AddressRange mutex_range(uint64_t address);
 // `bytes` of its range. Nothing if the mutex is free, records no owner, or is no pthread mutex.
 std::optional<pid_t> mutex_owner(uint64_t address, std::string_view bytes);
 
-// Follows the threads of one process that wait for mutexes.
+// What the lock that `call` sleeps on says of who has it; nothing if it does not say. Of the result
+// only `tid`, `mutex`, `timed`, `offset` and either `owner`, as for `mutex_owner`, or `readers`
+// are set.
+std::optional<MutexWait> read_lock(ProcessAccess& process, pid_t tid, const KernelCall& call);
+
+// Follows the threads of one process that wait for such locks.
 class MutexFinder {
  public:
   // `fresh` are the waits seen since the last reading. Returns the waits that have lasted, without
@@ -28,6 +33,7 @@ class MutexFinder {
   std::vector<MutexWait> find(ProcessAccess& process, std::span<const SeenWait> fresh);
   // Whether a wait was seen by only the last reading, so that another is needed to confirm it.
   bool unsettled() const { return unsettled_; }
+  bool follows(pid_t tid) const { return waiters_.contains(tid); }
 
  private:
   struct Waiter {

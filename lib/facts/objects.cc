@@ -1,13 +1,12 @@
 #include "facts/objects.h"
 
 #include <fmt/format.h>
-#include <sys/stat.h>
-#include <sys/xattr.h>
 
 #include <array>
 #include <climits>
 #include <cstring>
 
+#include "facts/channels/open_files.h"
 #include "os/keyed_text.h"
 #include "os/parse.h"
 #include "os/proc/mounts.h"
@@ -38,22 +37,12 @@ std::string text_at(ProcessAccess& process, pid_t tid, uint64_t address) {
   return text;
 }
 
-ObjectKind kind_of_file(const ProcDir& process, const std::string& link, std::string_view path) {
-  if (path.starts_with("/dev/pts/") || path.starts_with("/dev/tty") || path == "/dev/console") {
-    return ObjectKind::terminal;
-  }
-  // Without AT_STATX_DONT_SYNC this would ask the file's server.
-  struct statx info {};
-  const bool known = statx(process.fd(), link.c_str(), AT_STATX_DONT_SYNC, STATX_TYPE, &info) == 0;
-  return known && S_ISFIFO(info.stx_mode) ? ObjectKind::pipe : ObjectKind::file;
-}
-
 }  // namespace
 
 // The tables of /proc that have been read for one process, so that each is read once.
 struct ObjectFinder::Reading {
   ProcessAccess& process;
-  SocketTables tables;
+  SocketTable sockets;
   std::optional<std::vector<Mount>> mounts;
 
   const std::vector<Mount>& mounts_of(pid_t tid) {
@@ -80,9 +69,17 @@ struct ObjectFinder::Reading {
   }
 };
 
+bool ObjectFinder::takes_descriptor(const KernelCall& call) {
+  return is_among(call.syscall, kOnDescriptor);
+}
+
+std::optional<size_t> ObjectFinder::path_argument(const KernelCall& call) {
+  if (is_among(call.syscall, kOnPath)) return 0;
+  return is_among(call.syscall, kOnPathAt) ? std::optional<size_t>(1) : std::nullopt;
+}
+
 bool ObjectFinder::has_object(const KernelCall& call) {
-  return is_among(call.syscall, kOnDescriptor) || is_among(call.syscall, kOnPath) ||
-         is_among(call.syscall, kOnPathAt) || polls_one(call);
+  return takes_descriptor(call) || path_argument(call) || polls_one(call);
 }
 
 std::vector<WaitObject> ObjectFinder::find(ProcessAccess& process, std::span<const SeenWait> waits,
@@ -133,17 +130,9 @@ std::optional<WaitObject> ObjectFinder::of_descriptor(Reading& reading, pid_t ti
   const std::string link = task_path(tid, fmt::format("fd/{}", fd));
   const auto target = dir.read_link(link);
   if (!target) return std::nullopt;
-  WaitObject object{.kind = ObjectKind::other, .name = *target};
-  if (target->starts_with("pipe:")) {
-    object.kind = ObjectKind::pipe;
-  } else if (target->starts_with("socket:[")) {
-    object.kind = ObjectKind::socket;
-    object.name = socket_name(reading, tid, link, *target);
-  } else if (target->starts_with("anon_inode:")) {
-    object.name = target->substr(target->find(':') + 1);
-  } else if (target->starts_with('/')) {
-    object.kind = kind_of_file(dir, link, *target);
-  }
+  WaitObject object{.kind = kind_of_link(dir, link, *target), .name = *target};
+  if (object.kind == ObjectKind::socket) object.name = socket_name(reading, tid, link, *target);
+  if (target->starts_with("anon_inode:")) object.name = target->substr(target->find(':') + 1);
   if (object.kind != ObjectKind::file) return object;
   const std::string info = dir.read(task_path(tid, fmt::format("fdinfo/{}", fd))).value_or("");
   const auto mount_id = number_after<int>(info, "mnt_id:");
@@ -158,16 +147,14 @@ std::optional<WaitObject> ObjectFinder::of_descriptor(Reading& reading, pid_t ti
 std::string ObjectFinder::socket_name(Reading& reading, pid_t tid, const std::string& link,
                                       const std::string& target) {
   constexpr size_t kMostKnown = 65536;
-  std::string_view digits = std::string_view(target).substr(target.find('[') + 1);
-  const uint64_t inode = parse_integer<uint64_t>(take_until(digits, ']')).value_or(0);
+  const uint64_t inode = inode_in(target);
   if (const auto known = sockets_.find(inode); known != sockets_.end()) return known->second;
 
-  std::array<char, 32> protocol{};
-  const std::string path = fmt::format("/proc/self/fd/{}/{}", reading.process.dir().fd(), link);
-  getxattr(path.c_str(), "system.sockprotoname", protocol.data(), protocol.size() - 1);
-  std::string name = reading.tables.name(reading.process.dir(), tid, protocol.data(), inode);
-  if (name.empty())
-    name = protocol[0] == '\0' ? target : fmt::format("{} {}", protocol.data(), target);
+  const ProcDir& dir = reading.process.dir();
+  const std::string protocol = socket_protocol(dir, link);
+  const Socket* socket = reading.sockets.find(dir, tid, protocol, inode);
+  std::string name = socket != nullptr ? reading.sockets.name(*socket) : "";
+  if (name.empty()) name = protocol.empty() ? target : fmt::format("{} {}", protocol, target);
   if (sockets_.size() == kMostKnown) sockets_.clear();
   return sockets_[inode] = name;
 }

@@ -3,10 +3,10 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "facts/seen_wait.h"
-#include "facts/sockets.h"
 #include "profile/process_facts.h"
 
 namespace hotstack {
@@ -17,6 +17,10 @@ class ObjectFinder {
  public:
   // Whether `call` is on one thing, which a descriptor or a path names.
   static bool has_object(const KernelCall& call);
+  // As its first argument.
+  static bool takes_descriptor(const KernelCall& call);
+  // Which of its arguments is a path, if any.
+  static std::optional<size_t> path_argument(const KernelCall& call);
 
   // The objects of those of `waits` that still go on.
   std::vector<WaitObject> find(ProcessAccess& process, std::span<const SeenWait> waits, Nanos now);
@@ -31,7 +35,7 @@ class ObjectFinder {
   std::string socket_name(Reading& reading, pid_t tid, const std::string& link,
                           const std::string& target);
 
-  SocketNames sockets_;
+  std::unordered_map<uint64_t, std::string> sockets_;  // their names, by inode
 };
 
 }  // namespace hotstack

@@ -44,14 +44,13 @@ std::optional<uint64_t> cpu_quota(const CgroupPlace& place) {
   return *quota * 1000 / *period;
 }
 
-void add_own_limits(const ProcDir& thread, std::string_view status, std::string_view text,
+void add_own_limits(std::optional<uint64_t> open, std::string_view status, std::string_view text,
                     std::vector<Limit>& limits) {
   const auto add = [&](Resource resource, std::string_view key, std::optional<uint64_t> used) {
     const auto most = number_after(text, key);
     if (most && used) limits.push_back({.resource = resource, .used = *used, .most = *most});
   };
-  if (const auto open = thread.open_file_count())
-    add(Resource::open_files, "Max open files", *open);
+  add(Resource::open_files, "Max open files", open);
   add(Resource::address_space, "Max address space",
       number_after(status, "VmSize:").value_or(0) << 10);
   add(Resource::memory, "Max data size", number_after(status, "VmData:").value_or(0) << 10);
@@ -123,12 +122,18 @@ void ResourceMeter::read(const ProcDir& thread, Nanos now, bool with_limits, Pro
   const std::string& status = fresh.status = thread.read("status").value_or("");
   const auto anonymous = number_after(status, "RssAnon:");
   if (!anonymous) return;
+  // Before Linux 6.2, counting them is listing them.
+  constexpr uint64_t kManyFiles = 4096;
+  if (with_limits || open_files_ < kManyFiles) {
+    const auto count = thread.open_file_count();
+    open_files_ = count ? std::optional(*count) : std::nullopt;
+  }
   if (with_limits) {
     CgroupLimits cgroups = limits_for_others(thread);
     cpu_stat_ = std::move(cgroups.cpu_stat);
     facts.limits = std::move(cgroups.limits);
     fresh.limits = thread.read("limits").value_or("");
-    add_own_limits(thread, status, fresh.limits, facts.limits);
+    add_own_limits(open_files_, status, fresh.limits, facts.limits);
     for (Limit& limit : facts.limits) limit.time = now;
   }
   const std::string cpu = cpu_stat_.empty() ? "" : read_file(cpu_stat_).value_or("");
@@ -138,10 +143,12 @@ void ResourceMeter::read(const ProcDir& thread, Nanos now, bool with_limits, Pro
     moved += number_after(io, key).value_or(0);
   }
   const auto cpu_time = process_cpu_time(number_after(status, "Tgid:").value_or(0));
-  facts.usage.push_back(
-      {now, (*anonymous + number_after(status, "VmSwap:").value_or(0)) << 10,
-       number_after(cpu, "nr_periods ").value_or(0), number_after(cpu, "nr_throttled ").value_or(0),
-       number_after(status, "VmRSS:").value_or(0) << 10, moved, cpu_time.value_or(Nanos{})});
+  facts.usage.push_back({now, (*anonymous + number_after(status, "VmSwap:").value_or(0)) << 10,
+                         number_after(cpu, "nr_periods ").value_or(0),
+                         number_after(cpu, "nr_throttled ").value_or(0),
+                         number_after(status, "VmRSS:").value_or(0) << 10, moved,
+                         cpu_time.value_or(Nanos{}), static_cast<uint32_t>(open_files_.value_or(0)),
+                         number_after<uint32_t>(status, "Threads:").value_or(0)});
 }
 
 }  // namespace hotstack

@@ -30,6 +30,7 @@ class ResourceMeter {
 
  private:
   std::string cpu_stat_;
+  std::optional<uint64_t> open_files_;
 };
 
 }  // namespace hotstack

@@ -52,6 +52,7 @@ class LoadedModule {
   // Without a file, offsets stand for addresses.
   uint64_t address_of(uint64_t offset) const;
   std::optional<uint64_t> entry() const;
+  bool is_variable(uint64_t address) const { return file_->is_variable(address); }
   const UnwindRule* rule_at(uint64_t address);
   std::optional<FrameShape> frame_shape_at(uint64_t address);
   std::optional<FileRange> function_at(uint64_t address);

@@ -106,4 +106,48 @@ std::string_view saved_name(ForkWait wait) {
   return {};
 }
 
+std::string_view saved_name(PeerSearch search) {
+  switch (search) {
+    case PeerSearch::unsought:
+      return "unsought";
+    case PeerSearch::found:
+      return "found";
+    case PeerSearch::remote:
+      return "remote";
+    case PeerSearch::hidden:
+      return "hidden";
+  }
+  return {};
+}
+
+std::string_view saved_name(SocketRole role) {
+  switch (role) {
+    case SocketRole::plain:
+      return "plain";
+    case SocketRole::listener:
+      return "listener";
+    case SocketRole::accepted:
+      return "accepted";
+    case SocketRole::client:
+      return "client";
+    case SocketRole::connecting:
+      return "connecting";
+  }
+  return {};
+}
+
+std::string_view saved_name(Speaker speaker) {
+  switch (speaker) {
+    case Speaker::unknown:
+      return "unknown";
+    case Speaker::self:
+      return "self";
+    case Speaker::peer:
+      return "peer";
+    case Speaker::only_self:
+      return "only_self";
+  }
+  return {};
+}
+
 }  // namespace hotstack

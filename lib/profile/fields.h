@@ -11,20 +11,10 @@
 #include <tuple>
 #include <type_traits>
 
+#include "profile/fact_fields.h"
 #include "profile/profile.h"
 
 namespace hotstack {
-
-template <class Struct, class Member>
-struct Field {
-  std::string_view name;
-  Member Struct::*member;
-};
-template <class Struct, class Member>
-Field(const char*, Member Struct::*) -> Field<Struct, Member>;
-
-template <class T>
-inline constexpr std::tuple<> kFields;
 
 // clang-format off
 template <> inline constexpr std::tuple kFields<Module>{
@@ -68,12 +58,16 @@ template <> inline constexpr std::tuple kFields<Run>{
     Field{"cpu_ns", &Run::cpu_time},
     Field{"system_ns", &Run::system_time},
     Field{"page_faults", &Run::page_faults},
-    Field{"note", &Run::note}};
+    Field{"note", &Run::note},
+    Field{"io_calls", &Run::io_calls},
+    Field{"bytes_read", &Run::bytes_read},
+    Field{"bytes_written", &Run::bytes_written}};
 
 template <> inline constexpr std::tuple kFields<FaultSite>{
     Field{"time_ns", &FaultSite::time},
     Field{"stack", &FaultSite::stack},
-    Field{"faults", &FaultSite::faults}};
+    Field{"faults", &FaultSite::faults},
+    Field{"kept", &FaultSite::kept}};
 
 template <> inline constexpr std::tuple kFields<Thread>{
     Field{"process", &Thread::process},
@@ -81,103 +75,8 @@ template <> inline constexpr std::tuple kFields<Thread>{
     Field{"inner_tid", &Thread::inner_tid},
     Field{"name", &Thread::name},
     Field{"runs", &Thread::runs},
-    Field{"fault_sites", &Thread::fault_sites}};
-
-template <> inline constexpr std::tuple kFields<Variable>{
-    Field{"name", &Variable::name},
-    Field{"value", &Variable::value}};
-
-template <> inline constexpr std::tuple kFields<Usage>{
-    Field{"time_ns", &Usage::time},
-    Field{"memory_bytes", &Usage::memory},
-    Field{"periods", &Usage::periods},
-    Field{"throttled_periods", &Usage::throttled_periods},
-    Field{"resident_bytes", &Usage::resident},
-    Field{"io_bytes", &Usage::io},
-    Field{"cpu_ns", &Usage::cpu_time}};
-
-template <> inline constexpr std::tuple kFields<Limit>{
-    Field{"resource", &Limit::resource},
-    Field{"time_ns", &Limit::time},
-    Field{"used", &Limit::used},
-    Field{"most", &Limit::most},
-    Field{"cgroup", &Limit::cgroup}};
-
-template <> inline constexpr std::tuple kFields<WaitObject>{
-    Field{"tid", &WaitObject::tid},
-    Field{"syscall", &WaitObject::syscall},
-    Field{"argument", &WaitObject::argument},
-    Field{"since_ns", &WaitObject::since},
-    Field{"until_ns", &WaitObject::until},
-    Field{"kind", &WaitObject::kind},
-    Field{"name", &WaitObject::name},
-    Field{"mount", &WaitObject::mount},
-    Field{"filesystem", &WaitObject::filesystem}};
-
-template <> inline constexpr std::tuple kFields<MutexWait>{
-    Field{"tid", &MutexWait::tid},
-    Field{"mutex", &MutexWait::mutex},
-    Field{"since_ns", &MutexWait::since},
-    Field{"owner", &MutexWait::owner},
-    Field{"owner_gone", &MutexWait::owner_gone},
-    Field{"timed", &MutexWait::timed}};
-
-template <> inline constexpr std::tuple kFields<MutexHold>{
-    Field{"time_ns", &MutexHold::time},
-    Field{"mutex", &MutexHold::mutex},
-    Field{"tid", &MutexHold::tid}};
-
-template <> inline constexpr std::tuple kFields<ForkChild>{
-    Field{"age_ns", &ForkChild::age},
-    Field{"user_time_ns", &ForkChild::user_time},
-    Field{"system_time_ns", &ForkChild::system_time},
-    Field{"syscall", &ForkChild::syscall},
-    Field{"kernel_stack", &ForkChild::kernel_stack},
-    Field{"object", &ForkChild::object}};
-
-template <> inline constexpr std::tuple kFields<PendingFork>{
-    Field{"child", &PendingFork::child},
-    Field{"parent", &PendingFork::parent},
-    Field{"parent_tid", &PendingFork::parent_tid},
-    Field{"since_ns", &PendingFork::since},
-    Field{"until_ns", &PendingFork::until},
-    Field{"wait", &PendingFork::wait},
-    Field{"seen", &PendingFork::seen}};
-
-template <> inline constexpr std::tuple kFields<Rlimits>{
-    Field{"open_files", &Rlimits::open_files},
-    Field{"processes", &Rlimits::processes},
-    Field{"stack_bytes", &Rlimits::stack},
-    Field{"data_bytes", &Rlimits::data},
-    Field{"address_space_bytes", &Rlimits::address_space},
-    Field{"locked_memory_bytes", &Rlimits::locked_memory},
-    Field{"file_size_bytes", &Rlimits::file_size},
-    Field{"cpu_time_seconds", &Rlimits::cpu_time}};
-
-template <> inline constexpr std::tuple kFields<Setup>{
-    Field{"kernel", &Setup::kernel},
-    Field{"system", &Setup::system},
-    Field{"cpu", &Setup::cpu},
-    Field{"cpus", &Setup::cpus},
-    Field{"allowed_cpus", &Setup::allowed_cpus},
-    Field{"memory_bytes", &Setup::memory},
-    Field{"available_memory_bytes", &Setup::available_memory},
-    Field{"temp_size_bytes", &Setup::temp_size},
-    Field{"temp_free_bytes", &Setup::temp_free},
-    Field{"user", &Setup::user},
-    Field{"start_ticks", &Setup::start_ticks},
-    Field{"rlimits", &Setup::rlimits},
-    Field{"modules", &Setup::modules}};
-
-template <> inline constexpr std::tuple kFields<ProcessFacts>{
-    Field{"environment", &ProcessFacts::environment},
-    Field{"usage", &ProcessFacts::usage},
-    Field{"limits", &ProcessFacts::limits},
-    Field{"objects", &ProcessFacts::objects},
-    Field{"mutex_waits", &ProcessFacts::mutex_waits},
-    Field{"mutex_holds", &ProcessFacts::mutex_holds},
-    Field{"forks", &ProcessFacts::forks},
-    Field{"setup", &ProcessFacts::setup}};
+    Field{"fault_sites", &Thread::fault_sites},
+    Field{"last_ran_ns", &Thread::last_ran}};
 
 template <> inline constexpr std::tuple kFields<CaughtSignal>{
     Field{"tid", &CaughtSignal::tid},
@@ -205,6 +104,10 @@ template <> inline constexpr std::tuple kFields<Process>{
     Field{"facts", &Process::facts},
     Field{"chosen_rank", &Process::chosen_rank}};
 
+template <> inline constexpr std::tuple kFields<Followed>{
+    Field{"processes", &Followed::processes},
+    Field{"threads", &Followed::threads}};
+
 // A member added here, or to Profile, also needs a line in merge.cc.
 template <> inline constexpr std::tuple kFields<Stats>{
     Field{"started_ns", &Stats::started},
@@ -230,7 +133,8 @@ template <> inline constexpr std::tuple kFields<Profile>{
     Field{"tree", &Profile::stacks},
     Field{"calls", &Profile::calls},
     Field{"notes", &Profile::notes},
-    Field{"threads", &Profile::threads}};
+    Field{"threads", &Profile::threads},
+    Field{"followed", &Profile::followed}};
 // clang-format on
 
 // Long tables are saved as an array for each member, which is smaller and compresses better.
@@ -246,6 +150,9 @@ std::string_view saved_name(ThreadState state);
 std::string_view saved_name(Resource resource);
 std::string_view saved_name(ObjectKind kind);
 std::string_view saved_name(ForkWait wait);
+std::string_view saved_name(PeerSearch search);
+std::string_view saved_name(SocketRole role);
+std::string_view saved_name(Speaker speaker);
 
 template <class T>
 concept HasFields = std::tuple_size_v<std::remove_const_t<decltype(kFields<T>)>>

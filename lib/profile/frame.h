@@ -41,12 +41,21 @@ constexpr bool is_language(FrameKind kind) {
   return kind != native && kind != unnamed && kind != kernel && kind != jit;
 }
 
+// The frame between a signal's handler and the code that it interrupted, as C libraries call it.
+inline constexpr std::string_view kSignalFrame = "__restore_rt";
+
 enum class FrameRole : uint8_t {
   program,
+  package,    // of somebody else's, installed beside the language
   library,    // its language's own
-  runtime,    // the plumbing of an interpreter or a virtual machine
   inference,  // of types, by a compiler that runs inside the program
+  runtime,    // the plumbing of an interpreter or a virtual machine, as are the rest:
+  collector,  // of garbage
+  locking,    // it waits for a lock
+  scheduler,  // it looks for a task to run
 };
+
+constexpr bool is_of_runtime(FrameRole role) { return role >= FrameRole::runtime; }
 
 // A function, and a line in it where that is known.
 struct Frame {
@@ -61,6 +70,7 @@ struct Frame {
   // These follow from the rest, by `classify_frames`, and are not saved.
   FrameRole role = FrameRole::program;
   bool shows_file = false;  // its name alone would not tell it from others
+  bool collected = false;   // it is of a runtime that lets its heap fill between collections
 
   auto identity() const { return std::tie(function, file, line, module, kind, inlined, guessed); }
   bool operator==(const Frame& other) const { return identity() == other.identity(); }

@@ -78,7 +78,9 @@ void merge_warnings(Profile& profile, Profile& other) {
   }
 }
 
-void place_beside(Profile& profile, Profile& other) {
+// For profiles, and for what they have followed.
+template <class Sampled>
+void place_beside(Sampled& profile, Sampled& other) {
   for (Thread& thread : other.threads) {
     thread.process += profile.processes.size();
     profile.threads.push_back(std::move(thread));
@@ -121,6 +123,8 @@ void merge_into(Profile& profile, Profile other) {
   renumbering.add(other.notes, profile.notes);
   renumbering.apply(other.processes);
   renumbering.apply(other.threads);
+  renumbering.apply(other.followed);
+  place_beside(profile.followed, other.followed);
 
   if (is_untimed(profile.stats) && is_untimed(other.stats)) {
     join_by_id(profile, other);

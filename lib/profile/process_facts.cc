@@ -73,7 +73,38 @@ void extend_objects(std::vector<WaitObject>& objects, const std::vector<WaitObje
   });
 }
 
+void extend_tallies(std::vector<CallTally>& tallies, const std::vector<CallTally>& later) {
+  constexpr size_t kMostTallies = 256;
+  // After such a pause the earlier calls were another affair.
+  static constexpr Nanos kLongestPause = std::chrono::seconds(10);
+  const auto key = [](const CallTally& t) {
+    return std::tie(t.tid, t.syscall, t.result, t.object);
+  };
+  for (const CallTally& fresh : later) {
+    const auto known = std::ranges::find(tallies, key(fresh), key);
+    if (known == tallies.end()) {
+      tallies.push_back(fresh);
+    } else if (fresh.since - known->until > kLongestPause) {
+      *known = fresh;
+    } else {
+      known->count += std::min(fresh.count, UINT32_MAX - known->count);
+      known->until = fresh.until;
+      if (fresh.interval > Nanos(0)) known->interval = fresh.interval;
+    }
+  }
+  if (tallies.size() <= kMostTallies) return;
+  std::ranges::sort(tallies, std::greater(), [](const CallTally& tally) {
+    return tally.until + (tally.count > 1 ? kLongestPause : Nanos(0));
+  });
+  tallies.resize(kMostTallies / 2);
+}
+
 }  // namespace
+
+const Channel* DescriptorCensus::channel(int fd) const {
+  const auto found = std::ranges::find(channels, fd, &Channel::fd);
+  return found == channels.end() ? nullptr : &*found;
+}
 
 void ProcessFacts::update(const ProcessFacts& later) {
   if (!later.environment.empty()) environment = later.environment;
@@ -83,6 +114,11 @@ void ProcessFacts::update(const ProcessFacts& later) {
   mutex_waits = later.mutex_waits;
   extend_series(mutex_holds, later.mutex_holds);
   forks = later.forks;
+  lock_mentions = later.lock_mentions;
+  extend_tallies(calls, later.calls);
+  if (later.census.taken) census = later.census;
+  disposition = later.disposition;
+  title = later.title;
 }
 
 void ProcessFacts::drop_before(Nanos time) {
@@ -90,6 +126,7 @@ void ProcessFacts::drop_before(Nanos time) {
   std::erase_if(usage, old);
   std::erase_if(limits, old);
   std::erase_if(mutex_holds, old);
+  std::erase_if(calls, [&](const CallTally& tally) { return tally.until < time; });
 }
 
 }  // namespace hotstack

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "os/clock.h"
+#include "profile/channel.h"
 #include "profile/setup.h"
 
 namespace hotstack {
@@ -23,6 +24,8 @@ struct Usage {
   uint64_t resident = 0;  // bytes, mapped files included
   uint64_t io = 0;        // the sum of its counters of bytes read and written
   Nanos cpu_time{};       // of all its threads, those that have ended too
+  uint32_t open_files = 0;
+  uint32_t threads = 0;
 
   bool operator==(const Usage&) const = default;
 };
@@ -40,8 +43,6 @@ struct Limit {
   bool operator==(const Limit&) const = default;
 };
 
-enum class ObjectKind : uint8_t { file, pipe, socket, terminal, other };
-
 // The file, pipe or socket that a thread's system call was waiting for at `since` and at `until`.
 struct WaitObject {
   pid_t tid = 0;
@@ -57,9 +58,9 @@ struct WaitObject {
   bool operator==(const WaitObject&) const = default;
 };
 
-// A thread that slept on a mutex, without waking, from `since` to the latest reading of the
-// process. All the waits of a process were in force at one moment, so a cycle among them is a
-// deadlock.
+// A thread that slept on a lock, without waking, from `since` to the latest reading of the process.
+// All the waits of a process were in force at one moment, so a cycle among them is a deadlock.
+// The lock says who has it: a mutex, a stream's lock, or a read-write lock.
 struct MutexWait {
   pid_t tid = 0;
   uint64_t mutex = 0;  // its address
@@ -67,6 +68,8 @@ struct MutexWait {
   pid_t owner = 0;
   bool owner_gone = false;  // no thread has that id; `owner` is then as the target knows it
   bool timed = false;       // the wait ends by itself
+  uint32_t readers = 0;     // of a read-write lock that has no `owner`
+  uint32_t offset = 0;      // of `mutex`, which is the word slept on, in a read-write lock
 
   bool operator==(const MutexWait&) const = default;
 };
@@ -78,6 +81,52 @@ struct MutexHold {
   pid_t tid = 0;
 
   bool operator==(const MutexHold&) const = default;
+};
+
+// A sign that a thread holds a lock which records no owner: its stack has the lock's address, or
+// the code that it is in has used that.
+struct LockMention {
+  uint64_t lock = 0;
+  pid_t tid = 0;
+  uint32_t functions = 0;  // on its stack, whose code has
+
+  bool operator==(const LockMention&) const = default;
+};
+
+// The global variable in which threads sleep on a futex.
+struct FutexVariable {
+  uint64_t address = 0;
+  std::string name;  // `queue`, or for a part of a large one `queue+0x40`
+
+  bool operator==(const FutexVariable&) const = default;
+};
+
+// Equal system calls of one thread, as far as they were seen; or equal faults that it survived.
+struct CallTally {
+  pid_t tid = 0;
+  std::string syscall;  // empty for a fault
+  // `ENOSPC`, `SIGSEGV`, kNoData or kSomeData; empty for calls that were seen before their end.
+  std::string result;
+  std::string object;  // the file or socket, or the fault's address; may be empty
+  uint32_t count = 0;
+  Nanos since{};
+  Nanos until{};
+  Nanos interval{};  // from one to the next, if successive ones were seen
+
+  static constexpr std::string_view kNoData = "EOF";
+  static constexpr std::string_view kSomeData = "data";
+
+  bool operator==(const CallTally&) const = default;
+};
+
+// Of the process as a whole, at the latest reading.
+struct Disposition {
+  bool forked = false;  // and has not called exec since
+  bool catches_interrupt = false;
+  bool catches_others = false;  // of the signals that ask for something, such as SIGTERM
+  bool asleep = false;          // no thread has run since before its latest sample
+
+  bool operator==(const Disposition&) const = default;
 };
 
 // How the thread that forked a child was waiting.
@@ -130,7 +179,13 @@ struct ProcessFacts {
   std::vector<MutexWait> mutex_waits;
   std::vector<MutexHold> mutex_holds;  // in time order
   std::vector<PendingFork> forks;
-  Setup setup;  // read apart from the rest; `update` leaves it
+  std::vector<LockMention> lock_mentions;
+  std::vector<FutexVariable> variables;  // named apart from the rest; `update` leaves them
+  std::vector<CallTally> calls;
+  DescriptorCensus census;
+  Disposition disposition;
+  std::string title;  // what `ps` shows, if the program has rewritten that
+  Setup setup;        // read apart from the rest; `update` leaves it
 
   bool operator==(const ProcessFacts&) const = default;
 

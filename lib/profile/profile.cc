@@ -18,11 +18,15 @@ bool Profile::has_stacks() const {
 }
 
 void Profile::drop_before(Nanos time) {
-  for (Process& process : processes) process.facts.drop_before(time);
-  for (Thread& thread : threads) {
-    std::erase_if(thread.runs, [&](const Run& run) { return run.end() <= time; });
-    std::erase_if(thread.fault_sites, [&](const FaultSite& site) { return site.time < time; });
-  }
+  const auto drop = [&](auto& sampled) {
+    for (Process& process : sampled.processes) process.facts.drop_before(time);
+    for (Thread& thread : sampled.threads) {
+      std::erase_if(thread.runs, [&](const Run& run) { return run.end() <= time; });
+      std::erase_if(thread.fault_sites, [&](const FaultSite& site) { return site.time < time; });
+    }
+  };
+  drop(*this);
+  drop(followed);
 }
 
 }  // namespace hotstack

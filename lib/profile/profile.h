@@ -35,6 +35,14 @@ inline constexpr std::string_view kSleepersStoppedWarning =
     "this kernel's /proc does not show sleeping threads, so they are stopped too, and calls such "
     "as epoll_wait can fail with EINTR; --no-stop avoids that";
 
+// The processes that the targets wait for. They are evidence, and their samples count nowhere.
+struct Followed {
+  std::vector<Process> processes;
+  std::vector<Thread> threads;  // whose `process` is an index in these
+
+  bool operator==(const Followed&) const = default;
+};
+
 // Everything that was learned about the targets. All output is a pure function of it.
 // Its strings come from the targets: they may hold any bytes.
 struct Profile {
@@ -47,6 +55,7 @@ struct Profile {
   std::vector<Thread> threads;
   Stats stats;
   std::vector<std::string> warnings;  // what weakens this profile, each with its remedy
+  Followed followed;
 
   bool operator==(const Profile&) const = default;
 

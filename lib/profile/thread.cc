@@ -23,6 +23,9 @@ void Thread::append(const Run& run) {
   last->cpu_time += run.cpu_time;
   last->system_time += run.system_time;
   last->page_faults += run.page_faults;
+  last->io_calls += run.io_calls;
+  last->bytes_read += run.bytes_read;
+  last->bytes_written += run.bytes_written;
 }
 
 uint64_t Thread::samples() const {

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -70,6 +71,10 @@ struct Run {
   Nanos system_time{};  // the part in the kernel, which accounts it in steps of 10 ms
   uint32_t page_faults = 0;
   NoteId note = NoteId::none;
+  // What `read`, `write` and their kin did. It is counted ten times a second, not for each sample.
+  uint32_t io_calls = 0;
+  uint64_t bytes_read = 0;
+  uint64_t bytes_written = 0;
 
   bool operator==(const Run&) const = default;
   Nanos end() const { return start + period * count; }
@@ -80,6 +85,8 @@ struct FaultSite {
   Nanos time{};
   StackId stack{};
   uint32_t faults = 0;
+  // It is not the stack of the fault, but of the last write to a new word of the heap.
+  bool kept = false;
 
   bool operator==(const FaultSite&) const = default;
 };
@@ -91,6 +98,7 @@ struct Thread {
   std::string name;
   std::vector<Run> runs;               // in time order
   std::vector<FaultSite> fault_sites;  // only while its process's memory rises
+  std::optional<Nanos> last_ran;       // the time of the latest sample before which it had run
 
   bool operator==(const Thread&) const = default;
 

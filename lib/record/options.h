@@ -21,6 +21,7 @@ struct RecordOptions : WalkOptions {
   // The processes that the front may start while it records, which a cgroup's pids.max counts.
   size_t helpers_of_front = 0;
   bool children = false;
+  bool follow = true;  // waits, to the processes that they are for
 
   std::vector<std::string> command;  // to start, and to sample with its children until it ends
   bool command_writes_to_stderr = false;

@@ -7,12 +7,13 @@
 #include "runtimes/go/go.h"
 #include "runtimes/hotspot/hotspot.h"
 #include "runtimes/julia/julia.h"
+#include "runtimes/node/node.h"
 #include "runtimes/python/python.h"
 
 namespace hotstack {
 
 std::span<const Language* const> languages() {
-  static constexpr std::array kAll = {&kGo, &kHotSpot, &kJulia, &kPython};
+  static constexpr std::array kAll = {&kGo, &kHotSpot, &kJulia, &kNode, &kPython};
   return kAll;
 }
 

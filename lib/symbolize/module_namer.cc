@@ -95,6 +95,22 @@ std::vector<Frame> ModuleNamer::name(uint64_t address) {
   return frames;
 }
 
+std::vector<Frame> ModuleNamer::name_variable(uint64_t address) {
+  constexpr uint64_t kLargestLock = 64;
+  if (!file_) return {};
+  if (!symbols_) open_debug_info();
+  const Symbol* symbol = symbols_->find_variable(address);
+  if (symbol == nullptr) return {};
+  std::string name = demangle(without_clone_suffix(symbol->name));
+  // GCC numbers a C function's statics.
+  const size_t dot = name.find_last_not_of("0123456789");
+  if (dot != name.npos && dot > 0 && name[dot] == '.') name.resize(dot);
+  if (symbol->range.end - symbol->range.start > kLargestLock && address > symbol->range.start) {
+    name += fmt::format("+{:#x}", address - symbol->range.start);
+  }
+  return {{.function = std::move(name)}};
+}
+
 std::vector<Frame> ModuleNamer::name_native(uint64_t address) {
   std::vector<Frame> frames;
   if (dwarf_) frames = to_frames(dwarf_->frames_at(address));

@@ -29,6 +29,9 @@ class ModuleNamer {
 
   // The frames at `address`, innermost first, and never none. Their `module` is left unset.
   std::vector<Frame> name(uint64_t address);
+  // The global variable that holds `address`, as one frame; or none.
+  std::vector<Frame> name_variable(uint64_t address);
+
   // What the user should hear about this module: at most one thing, once.
   std::vector<std::string> take_warnings() { return std::exchange(warnings_, {}); }
   // A place went unnamed because the module is stripped, which no warning has explained.

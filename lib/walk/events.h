@@ -45,7 +45,11 @@ struct Sample {
   Nanos cpu_time{};
   Nanos system_time{};
   uint32_t page_faults = 0;
+  uint32_t io_calls = 0;
+  uint64_t bytes_read = 0;
+  uint64_t bytes_written = 0;
   Note note;
+  std::optional<uint32_t> variable;  // the place that holds the futex on which it sleeps
 };
 
 struct Warning {

@@ -23,6 +23,7 @@ struct FileNamer::NamedModule {
   std::optional<ModuleNamer> namer;
   std::vector<FilePlace> to_name_again;
   std::string download_problem;
+  bool matters = false;  // a target has a frame in it
 
   bool usable() const { return namer && !hazard->stuck(); }
 };
@@ -34,11 +35,13 @@ void FileNamer::name(const FilePlace& place) {
     module.reset(new NamedModule{
         place.module, place.build_id, filesystem.add_file(), {options_.debug_directories}});
   }
+  module->matters = module->matters || !place.hushed;
   // The call may be this thread's last.
   postponed_.push_back(place);
   if (module->hazard->stuck() || filesystem.stalled()) return;
   name_in(module, place);
   postponed_.pop_back();
+  if (!module->matters) return;
   if (options_.debuginfod && !place.build_id.empty() && module->namer->lacks_debug_file()) {
     module->to_name_again.push_back(place);
   } else {
@@ -47,11 +50,12 @@ void FileNamer::name(const FilePlace& place) {
 }
 
 void FileNamer::name_in(const std::shared_ptr<NamedModule>& module, const FilePlace& place) {
-  const uint64_t address = place.address;
-  std::vector<Frame> frames = guarded(module, *module->hazard, [address](NamedModule& named) {
-    if (!named.namer) named.namer.emplace(*named.source, named.search);
-    return named.namer->name(address);
-  });
+  std::vector<Frame> frames =
+      guarded(module, *module->hazard,
+              [address = place.address, variable = place.variable](NamedModule& named) {
+                if (!named.namer) named.namer.emplace(*named.source, named.search);
+                return variable ? named.namer->name_variable(address) : named.namer->name(address);
+              });
   if (place.rename != nullptr) place.rename(frames);
   sink_.report(message::PlaceNamed{place.place, std::move(frames)});
 }
@@ -120,6 +124,7 @@ void FileNamer::finish() {
   }
   for (const auto& [source, module] : modules_) name_again_with_downloads(module);
   for (const auto& [source, module] : modules_) {
+    if (!module->matters) continue;
     if (module->hazard->stuck() || std::ranges::count(postponed_, source, &FilePlace::module) > 0) {
       sink_.report(message::Warning{
           fmt::format("{} lacks names: {}", source->path, describe_trip(*module->hazard)),
@@ -140,7 +145,8 @@ void FileNamer::drop_caches() {
 
 void FileNamer::note_missing_symbols(const NamedModule& module) {
   // The vdso is the kernel's, and no package has its symbols.
-  if (module.usable() && module.namer->lacked_symbols() && module.source->path != "[vdso]") {
+  if (module.matters && module.usable() && module.namer->lacked_symbols() &&
+      module.source->path != "[vdso]") {
     without_symbols_.insert(module.source->path);
   }
 }

@@ -31,6 +31,8 @@ struct FilePlace {
   uint64_t address = 0;
   std::string build_id;
   Renamer rename = nullptr;
+  bool variable = false;  // and not code
+  bool hushed = false;    // nobody is to be warned if it stays without a name
 };
 
 // A module that no process has mapped any more.

@@ -20,12 +20,14 @@ uint32_t Places::add(ModuleId module, Frame stand_in) {
   return count_++;
 }
 
-uint32_t Places::in_module(const LoadedModule& module, uint64_t address, Renamer rename) {
+Places::OfModule& Places::known_of(const LoadedModule& module) {
   const std::string& path = module.path();
   const auto [known, new_module] = modules_.try_emplace(&module);
   if (new_module) {
     known->second.id = ModuleId(module_count_++);
     sink_.report(message::ModuleSeen{{path, module.build_id()}});
+  }
+  if (!hushed && !std::exchange(known->second.matters, true)) {
     const ModuleSource& source = *module.source();
     if (module.has_file() && !source.file && !source.out_of_descriptors && path.starts_with('/')) {
       sink_.report(message::Warning{
@@ -36,7 +38,22 @@ uint32_t Places::in_module(const LoadedModule& module, uint64_t address, Renamer
           path});
     }
   }
-  auto& [id, named, unnamed] = known->second;
+  return known->second;
+}
+
+uint32_t Places::in_variable(const LoadedModule& module, uint64_t address) {
+  const auto [place, fresh] = known_of(module).named.try_emplace(address);
+  if (fresh) {
+    place->second = add(ModuleId::none, {});
+    namer_.ask(FilePlace{place->second, module.source(), module.device(), address,
+                         module.build_id(), nullptr, true, true});
+  }
+  return place->second;
+}
+
+uint32_t Places::in_module(const LoadedModule& module, uint64_t address, Renamer rename) {
+  const std::string& path = module.path();
+  auto& [id, named, unnamed, matters] = known_of(module);
   if (const auto place = named.find(address); place != named.end()) return place->second;
   const bool readable = module.has_file() && !module.stalled();
   const auto [place, fresh] = (readable ? named : unnamed).try_emplace(address);
@@ -44,8 +61,8 @@ uint32_t Places::in_module(const LoadedModule& module, uint64_t address, Renamer
   place->second = add(id, unnamed_frame(path, address));
   if (readable) {
     namer_.ask(FilePlace{place->second, module.source(), module.device(), address,
-                         module.build_id(), rename});
-  } else if (unnamed.size() == 1) {
+                         module.build_id(), rename, false, hushed});
+  } else if (unnamed.size() == 1 && !hushed) {
     sink_.report(message::Warning{
         fmt::format("stacks end at {}, without names{}", path, why_unread(module)), path});
   }
@@ -62,7 +79,8 @@ uint32_t Places::in_generated_code(GeneratedCode& code, Address address, const s
   if (place) return *place;
   place = add(ModuleId::none, {.function = "[generated code]", .kind = FrameKind::jit});
   if (code.clues()) {
-    namer_.ask(GeneratedPlace{*place, address, code.moment(), code.clues(), code.explained});
+    namer_.ask(
+        GeneratedPlace{*place, address, code.moment(), code.clues(), code.explained || hushed});
   }
   return *place;
 }

@@ -17,6 +17,11 @@ class Places {
   Places(WalkSink& sink, Namer& namer) : sink_(sink), namer_(namer) {}
 
   uint32_t in_module(const LoadedModule& module, uint64_t address, Renamer rename = nullptr);
+  // A global variable. Its one frame has no name unless a symbol gives it one.
+  uint32_t in_variable(const LoadedModule& module, uint64_t address);
+  // While it is set, nothing is said of what cannot be named.
+  bool hushed = false;
+
   // Has its file closed. Should it come back, its places are new ones.
   void forget(std::shared_ptr<LoadedModule> module);
   // `bytes` are the code around `address`.
@@ -32,12 +37,14 @@ class Places {
     ModuleId id;
     std::unordered_map<uint64_t, uint32_t> named;
     std::unordered_map<uint64_t, uint32_t> unnamed;  // met while the file could not be read
+    bool matters = false;                            // it was met while not hushed
   };
 
   struct HashOfFrames {
     size_t operator()(const std::vector<Frame>& frames) const;
   };
 
+  OfModule& known_of(const LoadedModule& module);
   uint32_t add(ModuleId module, Frame stand_in);
 
   WalkSink& sink_;

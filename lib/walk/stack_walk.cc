@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "modules/snapshot_code.h"
 #include "unwind/unwind.h"
 
@@ -55,10 +57,32 @@ void add_user_frames(const MixedStack& mixed, SnapshotCode& code, WalkedProcess&
   }
 }
 
+// A stripped C library has no symbol for it, and it is what tells that a signal came in there.
+void name_signal_frame(std::vector<Frame>& frames) {
+  if (frames.back().kind == FrameKind::unnamed) frames = {{.function = std::string(kSignalFrame)}};
+}
+
+std::optional<uint32_t> futex_variable(const Snapshot& snapshot, pid_t tid,
+                                       WalkedProcess& process) {
+  if (snapshot.call.syscall != "futex" || snapshot.state == ThreadState::running)
+    return std::nullopt;
+  // A file's variables come after its code.
+  const Address address{snapshot.call.arguments[0]};
+  const auto& regions = process.space.regions();
+  const auto after = std::ranges::upper_bound(regions, address, {}, &Region::start);
+  if (after == regions.begin() || !after[-1]->header) return std::nullopt;
+  const std::shared_ptr<Region> region = after[-1];
+  const LoadedModule* module = process.space.module_of(*region, tid);
+  if (module == nullptr || !module->has_file() || module->stalled()) return std::nullopt;
+  const uint64_t in_file = address - *region->header + module->address_of(0);
+  if (!module->is_variable(in_file)) return std::nullopt;
+  return process.all.places.in_variable(*module, in_file);
+}
+
 }  // namespace
 
 StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, WalkedProcess& process, CopyPlan& plan,
-                     Occasion occasion) {
+                     Occasion occasion, std::span<const uint64_t> sought_locks) {
   AddressSpace& space = process.space;
   ProcessRuntimes& runtimes = process.runtimes;
   std::optional<SnapshotCode> code;
@@ -82,6 +106,9 @@ StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, WalkedProcess& process
       .tid = tid, .snapshot = snapshot, .of_event = occasion != Occasion::tick, .end = unwound.end};
   mixed.frames.reserve(unwound.frames.size());
   for (const RawFrame& frame : unwound.frames) mixed.frames.push_back({frame});
+  for (size_t i = 0; i < unwound.frames.size(); ++i) {
+    if (is_signal_frame(unwound.frames, i, *code)) mixed.frames[i].rename = name_signal_frame;
+  }
   runtimes.describe(mixed);
 
   StackWalk walk{.sample = {.end = mixed.end,
@@ -95,6 +122,12 @@ StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, WalkedProcess& process
                  .runtime_fell_short = mixed.try_again};
   add_kernel_frames(snapshot, process.all.places, walk.sample);
   add_user_frames(mixed, *code, process, walk.sample);
+  walk.sample.variable = futex_variable(snapshot, tid, process);
+  walk.call = call_at_hand(snapshot, *code);
+  if (snapshot.state == ThreadState::running)
+    walk.fault = handled_fault(snapshot, unwound.frames, *code);
+  walk.mentions = find_mentions(snapshot, unwound.frames, *code, sought_locks);
+  for (LockMention& mention : walk.mentions) mention.tid = tid;
   if (snapshot.has_registers() && !perf) {
     plan.learn(snapshot.registers.sp(), unwound.read, unwound.missing);
   }

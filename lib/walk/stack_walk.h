@@ -4,6 +4,7 @@
 
 #include "capture/copy_plan.h"
 #include "capture/snapshot.h"
+#include "walk/clues.h"
 #include "walk/events.h"
 #include "walk/walk_context.h"
 
@@ -16,13 +17,18 @@ struct StackWalk {
   bool lacked_memory = false;
   bool doubted_code = false;
   bool runtime_fell_short = false;  // one reason for that
+
+  std::optional<CallAtHand> call;
+  std::optional<MachineFault> fault;
+  std::vector<LockMention> mentions;
 };
 
 enum class Occasion { tick, page_fault };
 
 // Turns a snapshot into places, and teaches `plan` what the next one should hold.
 StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, WalkedProcess& process, CopyPlan& plan,
-                     Occasion occasion = Occasion::tick);
+                     Occasion occasion = Occasion::tick,
+                     std::span<const uint64_t> sought_locks = {});
 
 // The warning for a stack that is walked from `before_call`.
 std::string stray_jump_words(pid_t tid, Address pc);

@@ -25,8 +25,10 @@ class WalkContext {
   void warn(const std::string& text) { warn_once(text, text); }
   // Only the first text about `topic` is passed on.
   void warn_once(const std::string& topic, const std::string& text) {
-    if (warned_.insert(topic).second) sink.report(message::Warning{text});
+    if (!places.hushed && warned_.insert(topic).second) sink.report(message::Warning{text});
   }
+  // Turns warnings off, for a process that the user has not asked about.
+  void hush(bool hushed) { places.hushed = hushed; }
 
   const WalkOptions& options;
   WalkSink& sink;

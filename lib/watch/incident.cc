@@ -8,8 +8,6 @@
 #include <set>
 #include <sstream>
 
-#include "analyze/analyze.h"
-#include "analyze/jobs/job_findings.h"
 #include "analyze/words.h"
 #include "formats/graph/tree.h"
 #include "formats/gzip.h"
@@ -41,7 +39,11 @@ void write_report(const Incident& incident, const Profile& moment, std::ostream&
                           own_host_name())}});
   if (!incident.job.empty()) page.line({{"Command: " + incident.job}});
   page.gap();
-  for (const Finding& finding : fold_alike(profile, analyze(profile))) print_finding(finding, page);
+  const auto [verdict, findings] = diagnose_for_reader(profile);
+  print_verdict(verdict, page);
+  for (const Finding& finding : findings) {
+    if (finding.text != verdict.text) print_finding(finding, page);
+  }
   for (const std::string& warning : profile.warnings) page.line({{"Warning: " + warning}});
 
   page.gap();
@@ -126,7 +128,8 @@ std::vector<std::string> incident_summary(const Incident& incident) {
   lines.reserve(incident.firings.size());
   for (const Firing& firing : incident.firings)
     lines.push_back(firing.trigger + ": " + firing.text);
-  std::vector<Finding> findings = fold_alike(profile, analyze(profile));
+  auto [verdict, findings] = diagnose_for_reader(profile);
+  if (findings.empty()) lines.push_back("  " + verdict.text);
   findings.resize(std::min(findings.size(), kMostFindings));
   for (const Finding& finding : findings) {
     lines.push_back("  " + finding.text);

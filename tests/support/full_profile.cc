@@ -45,6 +45,7 @@ Profile full_profile() {
   int counter = 0;
   fill_in(profile, counter);
   for (Thread& thread : profile.threads) thread.process = 1;
+  for (Thread& thread : profile.followed.threads) thread.process = 1;
   return profile;
 }
 

@@ -6,9 +6,11 @@
 
 #include <algorithm>
 #include <optional>
+#include <sstream>
 
 #include "console.h"
 #include "formats/gzip.h"
+#include "formats/text/findings.h"
 #include "formats/titles.h"
 #include "options/values.h"
 #include "os/parse.h"
@@ -45,6 +47,15 @@ void warn_of_empty_view(const Profile& profile, const View& view) {
   } else if (profile.samples() > 0 && !keeps_any_sample(profile, view)) {
     complain("warning: no sample is left by --state, --cpu, --thread, --include or --exclude");
   }
+}
+
+void repeat_verdict(const Profile& profile, const View& view) {
+  const Verdict verdict = diagnose(profile, view).verdict;
+  if (!has_verdict(profile, verdict)) return;
+  std::ostringstream out;
+  TextPage page(screen_of(STDOUT_FILENO), out);
+  print_verdict(verdict, page);
+  write_all(STDOUT_FILENO, "\n" + out.str());
 }
 
 }  // namespace
@@ -120,17 +131,33 @@ std::vector<const Format*> Outputs::formats() const {
 }
 
 void Outputs::write(const Profile& profile, const View& view,
-                    const std::function<void()>& before_waiting) const {
-  print_warnings(profile, view);
+                    const std::function<void()>& before_waiting, const std::string& hint) const {
+  // Nothing comes before the verdict, and on a terminal nothing after it.
+  const bool reports = std::ranges::any_of(outputs_, [](const Output& output) {
+    return output.on_stdout && output.format == &all_formats().front();
+  });
+  const auto remark = [&] {
+    print_warnings(profile, view);
+    if (!hint.empty()) complain(hint);
+  };
   const Render render = [&](const Format& format, const Screen& screen, std::ostream& out) {
     format.write(profile, view, screen, out);
   };
-  write_each(
-      [&](const Output& output) {
-        spare_code(output.file, profile);
-        render_to(output, render);
-      },
-      before_waiting);
+  if (!reports) remark();
+  try {
+    write_each(
+        [&](const Output& output) {
+          spare_code(output.file, profile);
+          render_to(output, render);
+        },
+        before_waiting);
+  } catch (const Error&) {
+    if (reports) remark();
+    throw;
+  }
+  if (!reports) return;
+  remark();
+  if (isatty(STDOUT_FILENO) != 0) repeat_verdict(profile, view);
 }
 
 void Outputs::write(const Render& render) const {

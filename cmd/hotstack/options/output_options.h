@@ -39,7 +39,7 @@ class Outputs {
   // `before_waiting` is called when the files are written, if an output is left that may wait for
   // its reader.
   void write(const Profile& profile, const View& view,
-             const std::function<void()>& before_waiting = {}) const;
+             const std::function<void()>& before_waiting = {}, const std::string& hint = "") const;
   void write(const Render& render) const;
   // Shows the reader of a pipe its end, though hotstack goes on.
   void close();

@@ -21,6 +21,8 @@ void add_capture_options(const Options& options, RecordOptions& record) {
              choose(StopPolicy::never));
   group.flag("--always-stop", "Stop running threads even where that may cut a system call short",
              choose(StopPolicy::always));
+  group.flag("--no-follow", "Do not look at the processes that the targets wait for",
+             [&record] { record.follow = false; });
   group.value(
       "--max-depth", "N",
       fmt::format("Keep this many of a stack's innermost frames (default: {})", record.max_depth),

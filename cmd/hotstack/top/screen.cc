@@ -8,8 +8,6 @@
 #include <ctime>
 #include <sstream>
 
-#include "analyze/analyze.h"
-#include "analyze/jobs/job_findings.h"
 #include "formats/gzip.h"
 #include "formats/printable.h"
 #include "formats/text/findings.h"
@@ -74,7 +72,7 @@ TopScreen::TopScreen(View view) : view_(std::move(view)), on_threads_(view_.by_t
 
 void TopScreen::show(Profile profile) {
   profile_ = std::move(profile);
-  findings_ = fold_alike(profile_, analyze(profile_, view_));
+  diagnosis_ = diagnose_for_reader(profile_, view_);
   refill();
 }
 
@@ -192,10 +190,13 @@ std::string TopScreen::page_text(const Screen& screen) const {
   }
   if (page_ == Page::findings) {
     return page_of(screen, [&](TextPage& page) {
-      if (findings_.empty()) page.line({{"No findings."}});
+      if (diagnosis_.findings.empty()) {
+        print_verdict(diagnosis_.verdict, page);
+        page.line({{"No findings."}});
+      }
       const Labeller labeller(profile_, view_);
       OutlinePrinter printer(profile_, page, SIZE_MAX);
-      for (const Finding& finding : findings_) {
+      for (const Finding& finding : diagnosis_.findings) {
         print_finding(finding, page);
         print_evidence(profile_, view_, labeller, finding, page, printer);
         page.gap();
@@ -222,13 +223,19 @@ std::string TopScreen::page_text(const Screen& screen) const {
 }
 
 std::vector<std::string> TopScreen::table_lines(const Screen& screen, size_t rows) {
+  const std::vector<Finding>& findings = diagnosis_.findings;
+  size_t of_verdict = 0;
   std::vector<std::string> lines = split_lines(page_of(screen, [&](TextPage& page) {
-    for (const Finding& finding : findings_) print_finding(finding, page);
+    if (!profile_.threads.empty()) print_verdict(diagnosis_.verdict, page);
+    of_verdict = page.lines_written();
+    for (size_t i = 1; i < findings.size(); ++i) print_finding(findings[i], page);
     for (const std::string& warning : profile_.warnings)
       page.line({{"Warning: ", Ink::hot}, {warning}});
   }));
-  if (lines.size() > rows / 4) {
-    lines.resize(rows / 4);
+  // The tables give way to the verdict, and the rest gives way to the tables.
+  const size_t most = std::clamp(of_verdict + 1, rows / 4, rows * 3 / 4);
+  if (lines.size() > most) {
+    lines.resize(most);
     if (lines.size() > 1) lines.back() = one_line(screen, {{"… f shows more", Ink::faint}});
   }
   if (!lines.empty()) lines.emplace_back();

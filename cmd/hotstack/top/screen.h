@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "analyze/findings/finding.h"
+#include "analyze/analyze.h"
 #include "formats/format.h"
 #include "top/tables.h"
 
@@ -42,7 +42,7 @@ class TopScreen {
 
   View view_;
   Profile profile_;
-  std::vector<Finding> findings_;
+  Diagnosis diagnosis_;
   TopTable functions_ = make_function_table();
   TopTable threads_ = make_thread_table();
   std::string function_filter_;

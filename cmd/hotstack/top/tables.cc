@@ -29,12 +29,13 @@ std::string highlighted(const std::string& line, size_t width) {
 // Where a thread was at its latest sample, and what it waited for.
 std::string whereabouts(const Profile& whole, const Thread& thread, Waits& waits) {
   const Run& run = thread.runs.back();
-  std::string place = own_place(whole, run.stack);
+  std::string place = user_place(whole, run.stack);
+  if (place.empty()) place = own_place(whole, run.stack);
   if (place.empty() && !is_complete(whole.stacks.end(run.stack))) {
     place = fmt::format(" [{}]", describe(whole.stacks.end(run.stack)));
   }
   const std::string wait = waits.of(thread, run).words();
-  if (run.state == ThreadState::sleeping && !wait.empty()) return "waits " + wait + place;
+  if (run.state == ThreadState::sleeping && !wait.empty()) return "waits" + place + " " + wait;
   return std::string(describe(run.state)) + place;
 }
 
@@ -107,7 +108,12 @@ std::vector<std::string> TopTable::lines(size_t height, size_t width, bool focus
     for (size_t i = 0; i < shown.size(); ++i) {
       const std::string& text = shown[i]->cells[column].text;
       if (column + 1 == columns_.size()) {
-        lines[i] += shorten_name(text, width - std::min(width, display_width(lines[i])));
+        const size_t left = width - std::min(width, display_width(lines[i]));
+        // What a thread waits for comes last, and gives way to the name of its function.
+        const bool is_sentence =
+            text.starts_with("waits ") && left > 1 && display_width(text) > left;
+        lines[i] += is_sentence ? std::string(first_columns(text, left - 1)) + "…"
+                                : shorten_name(text, left);
       } else if (columns_[column].figure) {
         lines[i].append(cell_width - display_width(text), ' ').append(text).append("  ");
       } else {

@@ -138,6 +138,8 @@ void find_compiling(const Suspect& suspect, Findings& findings) {
       add_costliest_call(profile, work, finding);
     }
     finding.text += '.';
+    finding.stuck = {thread};
+    finding.gist = fmt::format("is in {}'s compiler", language);
     findings.push_back(std::move(finding));
   }
 }

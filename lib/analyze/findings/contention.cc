@@ -134,15 +134,16 @@ void find_contention(const Suspect& suspect, Findings& findings) {
     const ThreadList waiters(queue.waiters.begin(), queue.waiters.end());
     const StackVotes::Vote& waiter = *queue.stacks.winner();
     Finding finding = suspect.finding(FindingKind::contention, waiters);
-    finding.text = fmt::format("Contention: {} queue for lock {:#x}{}, {:.1f} of them at a time.",
-                               thread_words(profile, waiters), mutex,
-                               own_place(profile, waiter.run->stack), length);
+    finding.text = fmt::format("Contention: {} queue for {}{}, {:.1f} of them at a time.",
+                               thread_words(profile, waiters),
+                               lock_words(profile, suspect.process, *waiter.run, mutex),
+                               user_place(profile, waiter.run->stack), length);
     finding.facts = {{"mutex", fmt::format("{:#x}", mutex)},
                      {"mean_waiters", percent_of(length, 100)},
                      {"holders", static_cast<int64_t>(holders.size())}};
     if (holder != nullptr) {
       const Wait& wait = suspect.waits.of(*holder->thread, *holder->run);
-      const std::string place = own_place(profile, holder->run->stack);
+      const std::string place = user_place(profile, holder->run->stack);
       if (!place.empty()) {
         finding.text += fmt::format(" Its holder is most often{}{}.", place,
                                     wait.what.empty() ? "" : ", waiting " + wait.words());

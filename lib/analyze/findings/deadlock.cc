@@ -2,168 +2,199 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "analyze/findings/detectors.h"
+#include "analyze/waits/phrases.h"
 
 namespace hotstack {
 namespace {
 
-// A thread that waits for a mutex without a timeout.
-struct Blocked {
-  const Suspect* suspect = nullptr;
-  const Thread* thread = nullptr;
-  const MutexWait* wait = nullptr;
-  Blocked* owner = nullptr;       // if that is blocked too
-  const Blocked* root = nullptr;  // where following the owners ends, or first comes round
-
-  StackId stack() const { return thread->runs.back().stack; }
-  std::string words() const { return thread_words(suspect->profile, {thread}); }
-  std::string place() const { return own_place(suspect->profile, stack()); }
+struct Knot {
+  // A cycle; or those that wait, in one process, for what no thread is left to give.
+  std::vector<const Waiter*> core;
+  std::vector<const Waiter*> behind;
+  bool is_cycle = false;
 };
-using BlockedThreads = std::map<std::pair<pid_t, const Suspect*>, Blocked>;
 
-BlockedThreads blocked_threads(const std::vector<Suspect>& suspects) {
-  BlockedThreads blocked;
-  for (const Suspect& suspect : suspects) {
-    std::map<pid_t, const MutexWait*> waits;
-    for (const MutexWait& wait : suspect.process.facts.mutex_waits) waits[wait.tid] = &wait;
-    for (const Thread* thread : suspect.threads) {
-      const auto found = waits.find(thread->tid);
-      if (found == waits.end() || found->second->timed) continue;
-      // The stack must agree: other things wait on futexes whose memory may look like a mutex.
-      const Run& run = thread->runs.back();
-      if (suspect.profile.calls[run.call].arguments[0] != found->second->mutex ||
-          suspect.waits.of(*thread, run).kind != WaitKind::lock) {
-        continue;
-      }
-      blocked[{thread->tid, &suspect}] = {&suspect, thread, found->second};
-    }
-  }
-  for (auto& [key, waiter] : blocked) {
-    if (waiter.wait->owner_gone) continue;
-    // The owner of a process-shared mutex can be in another process.
-    for (auto it = blocked.lower_bound({waiter.wait->owner, nullptr});
-         it != blocked.end() && it->first.first == waiter.wait->owner; ++it) {
-      const Process& process = it->second.suspect->process;
-      const Process& own = waiter.suspect->process;
-      if (&process == &own ||
-          (waiter.owner == nullptr && process.host == own.host && process.pid != own.pid)) {
-        waiter.owner = &it->second;
-      }
-    }
-  }
-  return blocked;
-}
-
-void find_roots(BlockedThreads& blocked) {
-  for (auto& [key, start] : blocked) {
-    std::vector<Blocked*> path;
-    Blocked* at = &start;
-    for (; at->root == nullptr; at = at->owner == nullptr ? at : at->owner) {
-      at->root = at;
+// Waiters for one ownerless lock are one knot, and so are all who wait for a signal in a process.
+std::vector<Knot> find_knots(const WaitGraph& graph) {
+  std::vector<Knot> knots;
+  std::map<const Waiter*, size_t> knot_of;
+  std::map<std::pair<const Suspect*, uint64_t>, size_t> by_lock;
+  for (const Waiter& start : graph.waiters()) {
+    std::vector<const Waiter*> path;
+    const Waiter* at = &start;
+    for (; at != nullptr && at->deadlocked && knot_of.try_emplace(at, SIZE_MAX).second;
+         at = at->next) {
       path.push_back(at);
     }
-    const Blocked* root = at->root;
-    for (Blocked* member : path) member->root = root;
+    if (path.empty()) continue;
+    size_t knot = at != nullptr && at->deadlocked ? knot_of[at] : SIZE_MAX;
+    auto core = path.end();
+    if (knot == SIZE_MAX && at != nullptr && at->deadlocked) {
+      core = std::ranges::find(path, at);
+      knot = knots.size();
+      knots.push_back({.is_cycle = true});
+    } else if (knot == SIZE_MAX) {
+      core = path.end() - 1;
+      knot = by_lock.try_emplace({(*core)->suspect, (*core)->edge.address}, knots.size())
+                 .first->second;
+      knots.resize(std::max(knots.size(), knot + 1));
+    }
+    knots[knot].behind.insert(knots[knot].behind.end(), path.begin(), core);
+    knots[knot].core.insert(knots[knot].core.end(), core, path.end());
+    for (const Waiter* member : path) knot_of[member] = knot;
   }
+  return knots;
 }
 
-// A mutex that is used as a semaphore is unlocked by another thread than its owner, so short of a
-// cycle only a wait that lasts is trouble.
-bool has_lasted(const Blocked& waiter) {
-  const Suspect& suspect = *waiter.suspect;
-  return suspect.is_snapshot() || suspect.end - waiter.wait->since >=
-                                      std::min<Nanos>(std::chrono::seconds(1), suspect.span() / 2);
-}
-
-std::string cycle_words(const std::vector<const Blocked*>& cycle) {
-  constexpr size_t kMostTold = 4;
-  std::string text;
-  for (size_t i = 0; i < std::min(cycle.size(), kMostTold); ++i) {
-    const Blocked& before = *cycle[(i + cycle.size() - 1) % cycle.size()];
-    text += fmt::format("{}{} holds mutex {:#x} and waits for {:#x}{}", i == 0 ? "" : "; ",
-                        cycle[i]->words(), before.wait->mutex, cycle[i]->wait->mutex,
-                        cycle[i]->place());
-  }
-  if (cycle.size() > kMostTold) text += fmt::format("; and so on round {} threads", cycle.size());
-  return text;
-}
-
-Finding deadlock_finding(const Blocked& root, size_t stuck) {
-  std::vector<const Blocked*> members = {&root};
-  while (root.owner != nullptr && members.back()->owner != &root) {
-    members.push_back(members.back()->owner);
-  }
-  Finding finding{.kind = FindingKind::deadlock,
-                  .pid = root.suspect->process.pid,
-                  .processes = {root.suspect->index()}};
-  std::string mutexes;
-  const Blocked* before = members.back();
-  for (const Blocked* member : members) {
-    finding.tids.push_back(member->thread->tid);
-    mutexes += fmt::format("{}{:#x}", mutexes.empty() ? "" : " ", member->wait->mutex);
-    std::string role = before == member ? "" : fmt::format("holds {:#x} and ", before->wait->mutex);
-    role += fmt::format("waits for {:#x}, held by {}", member->wait->mutex, member->wait->owner);
-    finding.stacks.push_back({role, member->thread->tid, member->stack()});
-    before = member;
-  }
-  const std::string opening =
-      fmt::format("{} waits{} for mutex {:#x}", root.words(), root.place(), root.wait->mutex);
-  std::string cause = "cycle";
-  const auto lends_its_id = [&](const PendingFork& fork) {
-    return fork.wait == ForkWait::vfork && fork.child == finding.pid &&
-           fork.parent_tid == root.wait->owner;
+// An idle pool has nobody left to wake it because the others are stuck, and is no cause then.
+void drop_consequences(std::vector<Knot>& knots) {
+  const auto rank = [](const Knot& knot) {
+    const WaitEdge& edge = knot.core[0]->edge;
+    return knot.is_cycle || edge.owner_gone ? 2 : edge.thing == Awaiting::lock ? 1 : 0;
   };
-  if (std::ranges::any_of(root.suspect->process.facts.forks, lends_its_id)) {
-    cause = "self";
-    finding.text = opening + ", which it holds itself, or its parent did at the vfork";
-  } else if (root.wait->owner_gone) {
-    cause = "dead-owner";
-    finding.text = fmt::format(
-        "{}, whose owner, thread {}, is gone: it ended while it held the mutex, or held it in the "
-        "parent at a fork",
-        opening, root.wait->owner);
-  } else if (members.size() == 1) {
-    cause = "self";
-    finding.text = opening + ", which it holds itself";
-  } else {
-    finding.text = cycle_words(members);
+  std::map<const Suspect*, Knot*> gravest;
+  for (Knot& knot : knots) {
+    for (const auto* members : {&knot.core, &knot.behind}) {
+      for (const Waiter* member : *members) {
+        Knot*& known = gravest[member->suspect];
+        if (known == nullptr || rank(knot) > rank(*known)) known = &knot;
+      }
+    }
   }
-  finding.text = members.size() > 1 || root.suspect->span() >= std::chrono::milliseconds(900)
-                     ? "Deadlock: " + finding.text + "."
-                     : "Possible deadlock: " + finding.text +
-                           ". Another thread could still unlock it; a longer profile tells.";
-  const size_t behind = stuck - members.size();
+  for (Knot& knot : knots) {
+    Knot& cause = *gravest[knot.core[0]->suspect];
+    if (&cause == &knot || rank(knot) == 2 || cause.core.empty()) continue;
+    auto& joined = rank(knot) == rank(cause) ? cause.core : cause.behind;
+    joined.insert(joined.end(), knot.core.begin(), knot.core.end());
+    cause.behind.insert(cause.behind.end(), knot.behind.begin(), knot.behind.end());
+    knot.core.clear();
+  }
+  std::erase_if(knots, [](const Knot& knot) { return knot.core.empty(); });
+}
+
+std::string no_waker_words(const Knot& knot) {
+  constexpr size_t kMostTold = 3;
+  std::vector<std::string> told;
+  size_t room = 400;
+  size_t left = knot.core.size();
+  for (const auto& group : group_alike(knot.core)) {
+    std::string words = chain_words(std::span(group).first(1), threads_of(group));
+    if (told.size() == kMostTold || (!told.empty() && words.size() > room)) break;
+    room -= std::min(room, words.size());
+    left -= group.size();
+    told.push_back(std::move(words));
+  }
+  std::string text = fmt::format("{}", fmt::join(told, "; "));
+  if (left > 0) text += fmt::format("; and {} more", left);
+  const Waiter& first = *knot.core[0];
+  if (first.edge.owner_gone || first.edge.remark.find(" fork ") != std::string::npos) return text;
+  const bool alone = first.suspect->threads.size() == 1;
+  if (alone && first.suspect->process.facts.disposition.forked) {
+    return text +
+           ", and it is a forked child: the threads that could end that are only in its parent";
+  }
+  return text + (alone ? ", and there is no other thread to end that"
+                       : ", and no thread is left that could end that");
+}
+
+bool lends_its_id(const Waiter& waiter) {
+  const Process& process = waiter.suspect->process;
+  const MutexWait* mutex = waiter.suspect->waits.latest_mutex_wait(*waiter.thread);
+  return mutex != nullptr && std::ranges::any_of(process.facts.forks, [&](const PendingFork& fork) {
+           return fork.wait == ForkWait::vfork && fork.child == process.pid &&
+                  fork.parent_tid == mutex->owner;
+         });
+}
+
+std::string_view title_of(const Knot& knot, const WaitGraph& graph) {
+  const auto any = [&](const auto& test) { return std::ranges::any_of(knot.core, test); };
+  const bool is_read = knot.core.size() > 1 && knot.is_cycle && !any([](const Waiter* one) {
+                         return one->edge.thing != Awaiting::lock || one->edge.inferred;
+                       });
+  if (is_read) return "Deadlock";
+  const Suspect& suspect = *knot.core[0]->suspect;
+  if (suspect.profile.stats.duration < std::chrono::milliseconds(900) || suspect.is_snapshot()) {
+    return "Possible deadlock";
+  }
+  const bool all_are_stuck = std::ranges::all_of(graph.of(suspect), &Waiter::deadlocked);
+  return !all_are_stuck && any([](const Waiter* one) { return one->edge.inferred; })
+             ? "Probable deadlock"
+             : "Deadlock";
+}
+
+Finding deadlock_finding(const Knot& knot, const WaitGraph& graph) {
+  constexpr size_t kMostStacks = 8;
+  const Waiter& first = *knot.core[0];
+  Finding finding = first.suspect->finding(FindingKind::deadlock, {});
+  std::string cause = !knot.is_cycle          ? (first.edge.owner_gone ? "dead-owner" : "no-waker")
+                      : knot.core.size() == 1 ? "self"
+                                              : "cycle";
+  finding.gist = knot.is_cycle ? cycle_words(knot.core) : no_waker_words(knot);
+  if (lends_its_id(first)) {
+    cause = "self";
+    finding.gist = fmt::format("{} waits {}, which it holds itself, or its parent did at the vfork",
+                               waiter_words(first, *first.suspect), first.edge.what);
+  }
+  const std::string_view title = title_of(knot, graph);
+  finding.text = fmt::format("{}: {}.", title, finding.gist);
+
+  const auto is_target = [](const Waiter* one) { return !one->suspect->followed; };
+  const size_t behind = std::ranges::count_if(knot.behind, is_target);
   if (behind > 0) {
-    finding.text += fmt::format(" {} stuck behind {}.",
-                                counted(behind, "more thread") + (behind == 1 ? " is" : " are"),
-                                members.size() == 1 ? "it" : "them");
+    finding.text += fmt::format(" {} {} stuck behind {}.", counted(behind, "more thread"),
+                                behind == 1 ? "is" : "are", knot.core.size() == 1 ? "it" : "them");
   }
-  finding.facts = {
-      {"cause", cause}, {"mutexes", mutexes}, {"threads_behind", static_cast<int64_t>(behind)}};
+  if (title.starts_with("Possible")) finding.text += " A longer profile tells whether it lasts.";
+
+  std::vector<std::string> mutexes;
+  std::vector<std::string> names;
+  bool inferred = false;
+  for (const Waiter* member : knot.core) {
+    const WaitEdge& edge = member->edge;
+    finding.tids.push_back(member->thread->tid);
+    inferred = inferred || edge.inferred;
+    if (edge.thing != Awaiting::lock || std::ranges::count(names, edge.lock) > 0) continue;
+    mutexes.push_back(fmt::format("{:#x}", edge.address));
+    names.push_back(edge.lock);
+  }
+  std::vector<const Waiter*> shown = knot.core;
+  if (!knot.is_cycle) {
+    shown.clear();
+    for (const auto& group : group_alike(knot.core)) shown.push_back(group[0]);
+    shown.resize(std::min(shown.size(), kMostStacks));
+  }
+  for (const Waiter* member : shown) finding.stacks.push_back(stack_of_waiter(*member));
+  finding.facts = {{"cause", cause},
+                   {"mutexes", fmt::format("{}", fmt::join(mutexes, " "))},
+                   {"locks", fmt::format("{}", fmt::join(names, ", "))},
+                   {"edges", inferred ? "inferred" : "read"},
+                   {"threads_behind", static_cast<int64_t>(behind)}};
   return finding;
 }
 
 }  // namespace
 
-void find_deadlocks(const std::vector<Suspect>& suspects, Findings& findings) {
-  BlockedThreads blocked = blocked_threads(suspects);
-  find_roots(blocked);
-  // All who wait for one ownerless mutex are one finding, about the first of them.
-  std::map<std::pair<const Suspect*, uint64_t>, const Blocked*> first_waiters;
-  std::map<const Blocked*, size_t> stuck;
-  for (const auto& [key, waiter] : blocked) {
-    const Blocked* root = waiter.root;
-    if (root->wait->owner_gone) {
-      if (!has_lasted(*root)) continue;
-      root = first_waiters.try_emplace({root->suspect, root->wait->mutex}, root).first->second;
-    } else if (root->owner == nullptr || (root->owner == root && !has_lasted(*root))) {
-      continue;
-    }
-    ++stuck[root];
-  }
-  for (const auto& [key, waiter] : blocked) {
-    if (stuck.contains(&waiter)) findings.push_back(deadlock_finding(waiter, stuck[&waiter]));
+Finding::Stack stack_of_waiter(const Waiter& waiter) {
+  const WaitEdge& edge = waiter.edge;
+  std::string role =
+      edge.thing == Awaiting::nothing ? "at the end of the chain" : "waits " + edge.what;
+  if (waiter.next != nullptr) role += fmt::format("{}{}", edge.link, waiter.next->thread->tid);
+  return {role, waiter.thread->tid, waiter.run->stack};
+}
+
+void find_deadlocks(const WaitGraph& graph, Findings& findings) {
+  std::vector<Knot> knots = find_knots(graph);
+  drop_consequences(knots);
+  const auto is_target = [](const Waiter* one) { return !one->suspect->followed; };
+  for (Knot& knot : knots) {
+    // It is told from a target's side. One that only followed processes are in blocks the targets.
+    const auto target = std::ranges::find_if(knot.core, is_target);
+    if (target == knot.core.end()) continue;
+    std::ranges::rotate(knot.core, target);
+    findings.push_back(deadlock_finding(knot, graph));
   }
 }
 

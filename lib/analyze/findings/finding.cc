@@ -26,6 +26,16 @@ std::string_view describe(FindingKind kind) {
       return "outlier";
     case FindingKind::compiling:
       return "compiling";
+    case FindingKind::blocked:
+      return "blocked";
+    case FindingKind::retry:
+      return "retry";
+    case FindingKind::descriptor_growth:
+      return "descriptor-growth";
+    case FindingKind::task_growth:
+      return "task-growth";
+    case FindingKind::gc:
+      return "gc";
     case FindingKind::crash:
       break;
   }

@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "profile/stack_table.h"
+#include "profile/thread.h"
 
 namespace hotstack {
 
@@ -25,6 +25,11 @@ enum class FindingKind : uint8_t {
   outlier,
   crash,
   compiling,
+  blocked,
+  retry,
+  descriptor_growth,
+  task_growth,
+  gc,
 };
 
 // The kind as scripts see it: `stuck-fork`.
@@ -56,6 +61,10 @@ struct Finding {
   // Indexes in Profile::processes, since pids repeat across hosts: that of `pid`, and for an
   // outlier the rest of its class.
   std::vector<uint32_t> processes;
+
+  // For the chains that end in these threads, during the analysis: what they do, after "which".
+  std::vector<const Thread*> stuck;
+  std::string gist;
 
   bool operator==(const Finding&) const = default;
 };

@@ -70,7 +70,7 @@ std::optional<Hold> longest_hold(const Suspect& suspect, const Thread& thread, T
   }
 }
 
-ThreadList threads_of(const std::vector<Hold>& holds) {
+ThreadList held_threads(const std::vector<Hold>& holds) {
   ThreadList threads;
   for (const Hold& hold : holds) threads.push_back(hold.thread);
   return threads;
@@ -92,7 +92,7 @@ std::string tense_words(const Suspect& suspect, const std::vector<Hold>& holds, 
 Finding uninterruptible_finding(const Suspect& suspect, const std::vector<Hold>& holds) {
   const Hold& first = holds[0];
   const KernelCall& call = suspect.profile.calls[first.run->call];
-  const ThreadList threads = threads_of(holds);
+  const ThreadList threads = held_threads(holds);
   Finding finding = suspect.finding(FindingKind::uninterruptible, threads);
   std::string& text = finding.text;
   text = fmt::format("Uninterruptible: {} {}", thread_words(suspect.profile, threads),
@@ -117,12 +117,17 @@ Finding uninterruptible_finding(const Suspect& suspect, const std::vector<Hold>&
   const std::string place = own_place(suspect.profile, first.run->stack);
   text += place.empty() ? "." : ". The program is" + place + ".";
   if (suspect.is_snapshot()) text += " One snapshot cannot tell for how long.";
+  if (first.lasts && !suspect.is_brief()) finding.stuck = threads;
+  const WaitObject* object = suspect.waits.of(*first.thread, *first.run).object;
+  finding.gist =
+      fmt::format("is in D state in {}{}", call.syscall.empty() ? call.wchan : call.syscall,
+                  object != nullptr ? " on " + object->name : "");
   finding.stacks = {{"blocked", first.thread->tid, first.run->stack}};
   return finding;
 }
 
 Finding halted_finding(const Suspect& suspect, const std::vector<Hold>& holds, ThreadState state) {
-  const ThreadList threads = threads_of(holds);
+  const ThreadList threads = held_threads(holds);
   const bool frozen = state == ThreadState::frozen;
   const bool whole = threads.size() == suspect.threads.size() && state != ThreadState::traced;
   const std::string_view cause = frozen                          ? "frozen by its cgroup"
@@ -134,6 +139,8 @@ Finding halted_finding(const Suspect& suspect, const std::vector<Hold>& holds, T
                   whole ? process_words(suspect.process) : thread_words(suspect.profile, threads),
                   tense_words(suspect, holds, !whole && threads.size() > 1, cause, finding));
   finding.facts.push_back({"state", std::string(describe(state))});
+  if (holds[0].lasts) finding.stuck = threads;
+  finding.gist = fmt::format("is {}", cause);
   if (!holds[0].lasts || state == ThreadState::traced) return finding;
   finding.text += frozen ? " It goes on when the cgroup is thawed, or its container unpaused."
                          : fmt::format(" `kill -CONT {}` lets it go on.", suspect.process.pid);

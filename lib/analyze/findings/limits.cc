@@ -56,6 +56,8 @@ std::optional<Finding> near_limit_finding(const Suspect& suspect, const Limit& l
                   limit.cgroup.empty() ? process : "the cgroup of " + process, amount(limit.used),
                   wording.noun, amount(limit.most),
                   limit.cgroup.empty() ? fmt::format("ulimit {}", wording.ulimit) : limit.cgroup);
+  if (limit.resource == Resource::open_files)
+    finding.text += pile_words(suspect.process.facts.census, false);
   finding.facts = {{"resource", wording.resource},
                    {"used", static_cast<int64_t>(limit.used)},
                    {"limit", static_cast<int64_t>(limit.most)}};

@@ -150,11 +150,15 @@ Loop find_loop(const Profile& profile, std::span<const Run> runs, bool calls_ker
   loop.commonest =
       std::ranges::max_element(stacks, {}, [](auto& entry) { return entry.second.samples; })->first;
   if (common.empty()) return loop;
+  // What is inlined into a loop is a part of it.
+  const auto is_call = [&](FrameId id) { return !profile.frames[id].inlined; };
   const bool goes_deeper = std::ranges::any_of(stacks, [&](const auto& entry) {
     const std::vector<FrameId>& frames = entry.second.frames;
-    return !frames.empty() &&
-           (profile.frames[frames.back()].function != profile.frames[common.back()].function ||
-            (entry.second.complete && frames.size() > common.size()));
+    if (entry.second.complete && frames.size() >= common.size()) {
+      return std::any_of(frames.begin() + std::ssize(common), frames.end(), is_call);
+    }
+    return !frames.empty() && is_call(frames.back()) &&
+           profile.frames[frames.back()].function != profile.frames[common.back()].function;
   });
   if (loop.shape != LoopShape::growing && goes_deeper) loop.shape = LoopShape::changing;
   if (calls_kernel && std::ranges::any_of(common, is_own)) {

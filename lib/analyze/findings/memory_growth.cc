@@ -5,38 +5,12 @@
 #include <map>
 
 #include "analyze/findings/detectors.h"
+#include "analyze/findings/growth.h"
 
 namespace hotstack {
 namespace {
 
 constexpr double kLeastGrowth = 2 << 20;
-
-// Steady: the low mark of each fifth of the time is above that of the fifth before, by at least a
-// quarter of its fair share. That is not so for a start-up that levels off, for one large
-// allocation, or for the saw teeth of a garbage collector.
-bool grows_steadily(const std::vector<Usage>& usage) {
-  constexpr size_t kParts = 5;
-  if (usage.size() < kParts) return false;
-  const double span = in_seconds(usage.back().time - usage[0].time);
-  const auto first = static_cast<double>(usage[0].memory);
-  const double growth = static_cast<double>(usage.back().memory) - first;
-  if (span < 0.8 || growth < std::max(kLeastGrowth, first / 200)) return false;
-
-  std::array<double, kParts> low{};
-  double peak = 0;
-  for (const Usage& reading : usage) {
-    const auto memory = static_cast<double>(reading.memory);
-    if (peak - memory > growth / 4) return false;
-    peak = std::max(peak, memory);
-    const double part = kParts * in_seconds(reading.time - usage[0].time) / span;
-    double& mark = low[static_cast<size_t>(std::clamp<double>(part, 0, kParts - 1))];
-    mark = mark == 0 ? memory : std::min(mark, memory);
-  }
-  const double step = growth / kParts / 4;
-  return std::ranges::adjacent_find(low, [&](double a, double b) { return b - a < step; }) ==
-             low.end() &&
-         first + growth - low.back() >= step / 2;
-}
 
 struct Faults {
   pid_t tid = 0;
@@ -44,17 +18,19 @@ struct Faults {
   uint64_t count = 0;
 };
 
-// Without `exact`, from the samples, each of which is charged with the faults since the one before.
-std::vector<Faults> faults_by_place(const Suspect& suspect, bool exact) {
+// `nearby` is from the samples, each of which is charged with the faults since the one before.
+enum class Witness { last_writes, faults, nearby };
+
+std::vector<Faults> faults_by_place(const Suspect& suspect, Witness witness) {
   std::map<std::pair<pid_t, StackId>, uint64_t> by_stack;
   for (const Thread* thread : suspect.threads) {
-    if (exact) {
-      for (const FaultSite& site : thread->fault_sites)
-        by_stack[{thread->tid, site.stack}] += site.faults;
-      continue;
+    for (const FaultSite& site : thread->fault_sites) {
+      if (witness != (site.kept ? Witness::last_writes : Witness::faults)) continue;
+      by_stack[{thread->tid, site.stack}] += site.kept ? 1 : site.faults;
     }
     for (const Run& run : thread->runs) {
-      if (run.page_faults > 0) by_stack[{thread->tid, run.stack}] += run.page_faults;
+      if (witness == Witness::nearby && run.page_faults > 0)
+        by_stack[{thread->tid, run.stack}] += run.page_faults;
     }
   }
   std::vector<Faults> ranked;
@@ -66,7 +42,7 @@ std::vector<Faults> faults_by_place(const Suspect& suspect, bool exact) {
   std::vector<Faults> places;
   for (const Faults& faults : ranked) {
     const auto [entry, added] =
-        known.try_emplace(own_place(suspect.profile, faults.stack), places.size());
+        known.try_emplace(user_place(suspect.profile, faults.stack), places.size());
     if (added) {
       places.push_back(faults);
     } else {
@@ -77,66 +53,80 @@ std::vector<Faults> faults_by_place(const Suspect& suspect, bool exact) {
   return places;
 }
 
-void add_fault_stacks(const Suspect& suspect, Finding& finding) {
-  std::vector<Faults> places = faults_by_place(suspect, true);
-  const bool exact = !places.empty();
-  if (!exact) places = faults_by_place(suspect, false);
-  if (places.empty()) return;
+uint64_t total_of(const std::vector<Faults>& places) {
   uint64_t total = 0;
   for (const Faults& place : places) total += place.count;
+  return total;
+}
+
+void add_fault_stacks(const Suspect& suspect, Finding& finding) {
+  using enum Witness;
+  constexpr uint64_t kFewestWrites = 3;
+  Witness witness = last_writes;
+  std::vector<Faults> places = faults_by_place(suspect, witness);
+  if (total_of(places) < kFewestWrites) places = faults_by_place(suspect, witness = faults);
+  if (places.empty()) places = faults_by_place(suspect, witness = nearby);
+  if (places.empty()) return;
+  const uint64_t total = total_of(places);
   for (const Faults& place : places) {
     if (finding.stacks.size() == 3 || (!finding.stacks.empty() && place.count * 10 < total)) break;
     if (std::ranges::count(finding.tids, place.tid) == 0) finding.tids.push_back(place.tid);
     const double percent = percent_of(static_cast<double>(place.count), static_cast<double>(total));
     finding.stacks.push_back(
-        {fmt::format("{}{:.0f}% of the page faults", exact ? "" : "seen after ", percent),
+        {fmt::format("{}{:.0f}% of the {}", witness == nearby ? "seen after " : "", percent,
+                     witness == last_writes ? "memory that stays" : "page faults"),
          place.tid, place.stack});
   }
   const std::string who = thread_words(suspect.profile, {suspect.thread(places[0].tid)});
-  finding.text += " Page faults came most from " + who;
+  const std::string place = user_place(suspect.profile, places[0].stack);
   finding.text +=
-      exact ? own_place(suspect.profile, places[0].stack) + "."
-            : ". No perf event caught one, so its stacks only show where it was seen next.";
-  finding.facts.push_back({"fault_stacks", exact ? "exact" : "nearby"});
+      witness == last_writes ? fmt::format(" What stays is written most by {}{}.", who, place)
+      : witness == faults
+          ? fmt::format(" New pages are first touched by {}{}, which need not be what keeps them.",
+                        who, place)
+          : fmt::format(" Page faults came most from {}, but no perf event caught one.", who);
+  finding.facts.push_back({"fault_stacks", witness == nearby ? "nearby" : "exact"});
 }
 
-std::string limit_words(const Process& process, int64_t bytes_per_second) {
-  const auto room = [](const Limit& limit) {
-    return limit.most - std::min(limit.used, limit.most);
+// A heap is let fill before it is collected. What leaks makes the collector work.
+bool is_only_filling(const Suspect& suspect) {
+  const Profile& profile = suspect.profile;
+  const CollectorWork work = collector_work(suspect);
+  const auto is_managed = [&](const Thread* thread) {
+    return std::ranges::any_of(profile.stacks.frames(thread->runs.back().stack),
+                               [&](FrameId id) { return profile.frames[id].collected; });
   };
-  const Limit* nearest = nullptr;
-  for (const Limit& limit : process.facts.limits) {
-    if (limit.resource != Resource::memory) continue;
-    if (nearest == nullptr || room(limit) < room(*nearest)) nearest = &limit;
-  }
-  if (nearest == nullptr || bytes_per_second <= 0) return "";
-  const double seconds =
-      static_cast<double>(room(*nearest)) / static_cast<double>(bytes_per_second);
-  if (seconds > 1e6) return "";
-  return fmt::format(" At that rate, the {} that {} allows {} {} away.", size_words(nearest->most),
-                     nearest->cgroup.empty() ? "ulimit -d" : nearest->cgroup,
-                     process.exited ? "were last" : "are",
-                     duration_words(Nanos(static_cast<int64_t>(seconds * 1e9))));
+  if (std::ranges::none_of(suspect.threads, is_managed)) return false;
+  if (work.collecting >= 5 && work.collecting * 20 >= work.running) return false;
+  // Native code leaks beside such a heap, through malloc.
+  const std::vector<Faults> places = faults_by_place(suspect, Witness::faults);
+  return places.empty() || library_entry(profile, places[0].stack) == nullptr ||
+         own_place(profile, places[0].stack) != user_place(profile, places[0].stack) ||
+         std::ranges::none_of(profile.stacks.frames(places[0].stack), [&](FrameId id) {
+           return profile.frames[id].kind == FrameKind::native &&
+                  !is_plumbing(profile, profile.frames[id]);
+         });
 }
 
 }  // namespace
 
 void find_memory_growth(const Suspect& suspect, Findings& findings) {
-  const std::vector<Usage>& usage = suspect.process.facts.usage;
-  if (!grows_steadily(usage)) return;
-  const Nanos span = usage.back().time - usage[0].time;
-  const auto rate = static_cast<int64_t>(std::min(
-      static_cast<double>(usage.back().memory - usage[0].memory) / in_seconds(span), 1e18));
-  const std::string limit = limit_words(suspect.process, rate);
+  const auto growth = steady_growth(
+      suspect.process, [](const Usage& usage) { return usage.memory; }, kLeastGrowth);
+  if (!growth || is_only_filling(suspect)) return;
+  const auto rate = static_cast<int64_t>(std::min(growth->per_second(), 1e18));
+  const std::string limit =
+      time_to_limit_words(suspect.process, Resource::memory, growth->per_second());
   // Under a limit, it may have been ended by that.
   if (suspect.came_and_went() && limit.empty()) return;
+
   Finding finding = suspect.finding(FindingKind::memory_growth, {});
   finding.text =
       fmt::format("Memory growth: {} grew steadily from {} to {} in {}, {} a second.",
-                  process_words(suspect.process), size_words(usage[0].memory),
-                  size_words(usage.back().memory), duration_words(span), size_words(rate));
-  finding.facts = {{"from_bytes", static_cast<int64_t>(usage[0].memory)},
-                   {"to_bytes", static_cast<int64_t>(usage.back().memory)},
+                  process_words(suspect.process), size_words(growth->from), size_words(growth->to),
+                  duration_words(growth->span), size_words(rate));
+  finding.facts = {{"from_bytes", static_cast<int64_t>(growth->from)},
+                   {"to_bytes", static_cast<int64_t>(growth->to)},
                    {"bytes_per_second", rate}};
   finding.text += limit;
   add_fault_stacks(suspect, finding);

@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>
@@ -7,6 +6,7 @@
 
 #include "analyze/findings/detectors.h"
 #include "analyze/findings/loop.h"
+#include "analyze/findings/progress.h"
 
 namespace hotstack {
 namespace {
@@ -14,46 +14,39 @@ namespace {
 constexpr Nanos kShortestSpin = std::chrono::milliseconds(400);
 constexpr Nanos kShortestLateSpin = std::chrono::seconds(1);
 
-// What a thread used over some of its runs.
-struct Effort {
-  Nanos span{};
-  Nanos cpu{};
-  Nanos system{};
-  uint64_t samples = 0;
-  uint64_t running = 0;
-
-  explicit Effort(std::span<const Run> runs) {
-    if (runs.empty()) return;
-    // The first sample has none before it to count CPU time from, unless the thread was known.
-    span = runs.back().end() - runs.front().start - runs.back().period;
-    for (const Run& run : runs) {
-      cpu += run.cpu_time;
-      system += run.system_time;
-      samples += run.count;
-      if (run.state == ThreadState::running) running += run.count;
-    }
-  }
-
-  double cpu_percent() const {
-    return std::min(100.0, percent_of(in_seconds(cpu), in_seconds(span)));
-  }
-  double kernel_percent() const {
-    return std::min(100.0, percent_of(in_seconds(system), in_seconds(cpu)));
-  }
-  // A thread that never sleeps spins, however little of a crowded or throttled CPU it gets.
-  bool spins() const {
-    return samples >= 5 && cpu > Nanos(0) && (cpu_percent() >= 90 || running * 100 >= samples * 99);
-  }
-};
-
 struct Spinner {
   const Thread* thread;
   Effort effort;
   Loop loop;
   std::string syscall;
   bool began_late;
-  std::string io_call;  // if it may be serving
+  std::string cause;  // a sentence
 };
+
+// The share of the samples in `runs` that pass `test`, in percent.
+template <class Test>
+double percent_where(std::span<const Run> runs, const Test& test) {
+  double part = 0;
+  double whole = 0;
+  for (const Run& run : runs) {
+    whole += run.count;
+    part += test(run) ? run.count : 0;
+  }
+  return percent_of(part, whole);
+}
+
+// A thread that never sleeps spins, however little of a crowded or throttled CPU it gets. One that
+// does sleep waits for that CPU where it wakes: inside the call, far longer than the kernel works.
+bool never_rests(const Profile& profile, std::span<const Run> runs, const Effort& effort) {
+  if (effort.samples < 5 || effort.cpu == Nanos(0)) return false;
+  if (effort.cpu_percent() >= 90) return true;
+  const auto is_waking = [&](const Run& run) {
+    return kind_of_call(profile.calls[run.call].syscall) != WaitKind::unknown;
+  };
+  return effort.running * 100 >= effort.samples * 99 &&
+         (effort.kernel_percent() >= 30 ||
+          percent_where(runs, is_waking) < effort.kernel_percent() + 25);
+}
 
 // All of the thread's runs if it spun throughout, else those since it last slept if it has spun
 // since then for half of the profile.
@@ -61,7 +54,8 @@ std::span<const Run> spinning_runs(const Suspect& suspect, const Thread& thread)
   std::span<const Run> runs = thread.runs;
   const auto spin_for = [&](Nanos least) {
     const Effort effort(runs);
-    return effort.spins() && effort.span >= std::max(least, suspect.span() / 2);
+    return effort.span >= std::max(least, suspect.span() / 2) &&
+           never_rests(suspect.profile, runs, effort);
   };
   if (spin_for(kShortestSpin)) return runs;
   const auto slept = std::find_if(runs.rbegin(), runs.rend(),
@@ -80,36 +74,74 @@ std::string usual_syscall(const Profile& profile, std::span<const Run> runs, uin
   return "";
 }
 
-// Whether the process read or wrote from each reading of it to the next, from `since` on.
-bool keeps_moving_data(const Process& process, Nanos since) {
-  const std::vector<Usage>& usage = process.facts.usage;
-  const std::span later(std::ranges::lower_bound(usage, since, {}, &Usage::time), usage.end());
-  // A reading can come right after another.
-  const auto stalls = [](const Usage& a, const Usage& b) {
-    return b.io == a.io && b.time - a.time >= std::chrono::milliseconds(50);
+// What makes an event loop's wait end at once, each time.
+std::string waker_words(const Suspect& suspect, const Thread& thread) {
+  const DescriptorCensus& census = suspect.process.facts.census;
+  const auto wait = std::ranges::find(census.waits, thread.tid, &ChannelWait::tid);
+  if (wait == census.waits.end() || kind_of_call(wait->syscall) != WaitKind::events) return "";
+  const auto words = [&](const Channel& channel, std::string_view state) {
+    return fmt::format("{} returns at once for descriptor {} ({}), {}.", wait->syscall, channel.fd,
+                       channel.name, state);
   };
-  return later.size() >= 3 && later.back().io > later.front().io &&
-         std::ranges::adjacent_find(later, stalls) == later.end();
+  for (const Channel& channel : census.channels) {
+    if (channel.hung_up && channel.watched) return words(channel, "whose peer has closed it");
+  }
+  for (const Channel& channel : census.channels) {
+    if (channel.watched && channel.unread > 0 && channel.still > Nanos(0)) {
+      return words(channel, channel.role == SocketRole::listener
+                                ? "whose connections it does not accept"
+                                : "whose data it does not read");
+    }
+    if (std::ranges::count(wait->writes, channel.fd) > 0 && channel.unsent == 0) {
+      return words(channel, "which is writable, and to which it writes nothing");
+    }
+  }
+  return "";
 }
 
-// A server at full load never rests either. Unlike a loop that is woken in vain, it does some work
-// between its calls for input and output, and data flows. Returns the commonest of late.
-std::string serving_call(const Suspect& suspect, std::span<const Run> runs, uint64_t samples) {
-  std::map<std::string_view, uint64_t> of_late;
-  uint64_t in_calls = 0;
+// A handler that returns has the instruction tried again.
+std::string fault_words(const Suspect& suspect, std::span<const Run> runs, const CallTally& fault) {
+  const Profile& profile = suspect.profile;
+  std::map<FrameId, uint64_t> places;
+  const Frame* handler = nullptr;
+  uint64_t samples = 0;
   for (const Run& run : runs) {
-    const std::string& syscall = suspect.profile.calls[run.call].syscall;
-    const WaitKind kind = syscall.empty() ? WaitKind::unknown : kind_of_call(syscall);
-    if (kind != WaitKind::events && kind != WaitKind::descriptor) continue;
-    in_calls += run.count;
-    if (run.end() >= (runs.front().start + runs.back().end()) / 2) of_late[syscall] += run.count;
+    std::vector<FrameId> frames = profile.stacks.frames(run.stack);
+    std::erase_if(frames, [&](FrameId id) { return profile.frames[id].kind == FrameKind::kernel; });
+    const std::vector<FrameId> interrupted = interrupted_frames(profile, run.stack);
+    if (frames.empty()) continue;
+    const size_t above = frames.size() - interrupted.size();
+    if (!interrupted.empty() && above > 1) handler = &profile.frames[frames[above - 2]];
+    places[interrupted.empty() ? frames[0] : interrupted[0]] += run.count;
+    samples += run.count;
   }
-  if (of_late.empty() || in_calls * 10 >= samples * 9 ||
-      !keeps_moving_data(suspect.process, runs.front().start)) {
-    return "";
+  const auto usual = std::ranges::max_element(places, {}, [](auto& entry) { return entry.second; });
+  if (usual == places.end() || usual->second * 10 < samples * 9) return "";
+  return fmt::format(
+      "One instruction gets {} at address {} again and again, since the handler{} returns to it.",
+      fault.result, fault.object, handler != nullptr ? " " + frame_words(*handler) : "");
+}
+
+std::string cause_of_spin(const Suspect& suspect, const Thread& thread, std::span<const Run> runs) {
+  const std::vector<const CallTally*> calls = recent_calls(suspect, thread);
+  const auto is_fault = [](const CallTally* tally) { return tally->syscall.empty(); };
+  if (std::ranges::count_if(calls, is_fault) == 1) {
+    std::string words = fault_words(suspect, runs, **std::ranges::find_if(calls, is_fault));
+    if (!words.empty()) return words;
   }
-  return std::string(
-      std::ranges::max_element(of_late, {}, [](auto& entry) { return entry.second; })->first);
+  if (std::string words = waker_words(suspect, thread); !words.empty()) return words;
+  for (const CallTally* tally : calls) {
+    if (tally->result == CallTally::kNoData && tally->count > 1 && !tally->object.empty()) {
+      return fmt::format("Each {} of {} returns 0 for the end of its input (EOF).", tally->syscall,
+                         tally->object);
+    }
+  }
+  for (const CallTally* tally : calls) {
+    if (!tally->result.starts_with('E') && tally->object.starts_with('/')) {
+      return fmt::format("It calls {} on {}, which has no end.", tally->syscall, tally->object);
+    }
+  }
+  return "";
 }
 
 std::string effort_words(const Profile& profile, const Spinner& first, double cpu, double kernel,
@@ -125,23 +157,28 @@ std::string effort_words(const Profile& profile, const Spinner& first, double cp
                      call.empty() ? "" : " (" + call + ")");
 }
 
-std::string loop_words(const Profile& profile, const Loop& loop, bool many) {
+// `rebuild (index.cc:88), under main (main.cc:9)`.
+std::string loop_place(const Profile& profile, const Loop& loop) {
+  const Frame& frame = profile.frames[*loop.frame];
+  const Frame* caller = telling_caller(profile, loop.commonest, frame);
+  return frame_words(frame) + (caller == nullptr ? "" : ", under " + frame_words(*caller));
+}
+
+std::string loop_words(const Profile& profile, const Loop& loop) {
   if (!loop.frame) return "";
   std::string text = " and";
   if (loop.lead_in > Nanos(0)) text += fmt::format(", after {},", duration_words(loop.lead_in));
-  const Frame& frame = profile.frames[*loop.frame];
-  const Frame* caller = telling_caller(profile, loop.commonest, frame);
-  text +=
-      fmt::format(" never left {}{}. {} stack ", frame_words(frame),
-                  caller == nullptr ? "" : ", under " + frame_words(*caller), many ? "The" : "Its");
-  if (loop.shape == LoopShape::growing) {
-    return text + fmt::format("keeps growing, from {} to {}{} frames", loop.first_depth,
-                              loop.last_is_cut ? "over " : "", loop.last_depth);
+  text += " never left " + loop_place(profile, loop);
+  const Frame* usual = user_frame(profile, loop.commonest);
+  if (loop.shape == LoopShape::changing && usual != nullptr && usual->kind != FrameKind::unnamed &&
+      text.find(usual->function) == std::string::npos) {
+    text += ", where it is most often in " + frame_words(*usual);
   }
-  return text + (loop.shape == LoopShape::steady ? "stays put" : "keeps changing below that frame");
+  return text;
 }
 
 Finding spin_finding(const Suspect& suspect, const std::vector<Spinner>& spinners) {
+  const Profile& profile = suspect.profile;
   ThreadList threads;
   double cpu = 0;
   double kernel = 0;
@@ -154,39 +191,41 @@ Finding spin_finding(const Suspect& suspect, const std::vector<Spinner>& spinner
   cpu = percent_of(cpu, all);
   kernel = percent_of(kernel, all);
   const Spinner& first = spinners[0];
+  const Loop& loop = first.loop;
   const bool many = threads.size() > 1;
+  const std::string& title = suspect.process.facts.title;
 
   Finding finding = suspect.finding(FindingKind::spin, threads);
-  finding.text = fmt::format("{}: {} {}{}", first.io_call.empty() ? "Spinning" : "Busy",
-                             thread_words(suspect.profile, threads),
-                             effort_words(suspect.profile, first, cpu, kernel, many),
-                             loop_words(suspect.profile, first.loop, many));
+  finding.stuck = threads;
+  finding.gist = loop.frame ? "spins in " + loop_place(profile, loop) : "spins";
+  finding.text =
+      fmt::format("Spinning: {}{} {}{}", thread_words(profile, threads),
+                  title.empty() ? "" : " [" + title + "]",
+                  effort_words(profile, first, cpu, kernel, many), loop_words(profile, loop));
   if (finding.text.ends_with(',')) finding.text.pop_back();
-  finding.text += '.';
-  if (!first.io_call.empty()) {
-    std::set<std::string_view> calls;
-    for (const Spinner& spinner : spinners) calls.insert(spinner.io_call);
-    finding.text += fmt::format(
-        " {} back to {}, and the process moves data throughout. Plain load looks like this, but so "
-        "does a loop that logs.",
-        many ? "They come" : "It comes", fmt::join(calls, " or "));
+  if (loop.shape == LoopShape::growing) {
+    finding.text += fmt::format(". It recurses ever deeper, from {} to {}{} frames.",
+                                loop.first_depth, loop.last_is_cut ? "over " : "", loop.last_depth);
+  } else {
+    finding.text += ". " + (first.cause.empty() ? "No input is consumed, and no output produced."
+                                                : first.cause);
   }
+
   finding.facts = {{"cpu_percent", cpu},
                    {"kernel_percent", kernel},
                    {"mode", kernel >= 50 ? "kernel" : "user"},
                    {"seconds", in_seconds(first.effort.span)}};
   if (!first.syscall.empty()) finding.facts.push_back({"syscall", first.syscall});
-  if (!first.io_call.empty()) finding.facts.push_back({"io_call", first.io_call});
-  if (first.loop.frame) {
-    const Frame& frame = suspect.profile.frames[*first.loop.frame];
+  if (loop.frame) {
+    const Frame& frame = profile.frames[*loop.frame];
     finding.facts.push_back({"function", frame.function});
     if (frame.line != 0) {
       finding.facts.push_back({"file", frame.file});
       finding.facts.push_back({"line", int64_t{frame.line}});
     }
-    finding.facts.push_back({"shape", std::string(describe(first.loop.shape))});
+    finding.facts.push_back({"shape", std::string(describe(loop.shape))});
   }
-  finding.stacks = {{"spinner", first.thread->tid, first.loop.commonest}};
+  finding.stacks = {{"spinner", first.thread->tid, loop.commonest}};
   return finding;
 }
 
@@ -195,20 +234,34 @@ Finding spin_finding(const Suspect& suspect, const std::vector<Spinner>& spinner
 void find_spins(const Suspect& suspect, Findings& findings) {
   if (suspect.came_and_went()) return;
   const Profile& profile = suspect.profile;
+  std::set<const Thread*> explained;
+  for (const Finding& finding : findings)
+    explained.insert(finding.stuck.begin(), finding.stuck.end());
   // Threads in the same loop are one finding.
-  std::map<std::tuple<std::string, LoopShape, bool, bool, bool>, std::vector<Spinner>> alike;
+  std::map<std::tuple<std::string, LoopShape, bool, bool>, std::vector<Spinner>> alike;
   for (const Thread* thread : suspect.threads) {
     const std::span<const Run> runs = spinning_runs(suspect, *thread);
-    if (runs.empty()) continue;
+    if (runs.empty() || explained.contains(thread)) continue;
+    std::map<StackId, bool> waits;
+    const auto is_wait = [&](const Run& run) {
+      const auto [known, added] = waits.try_emplace(run.stack);
+      if (added) known->second = !polled_wait(profile, run.stack).empty();
+      return known->second;
+    };
+    if (percent_where(runs, is_wait) >= 50) continue;
     const Effort effort(runs);
-    const bool in_kernel = effort.kernel_percent() >= 50;
     const Loop loop = find_loop(profile, runs, effort.kernel_percent() >= 20);
+    std::string cause = cause_of_spin(suspect, *thread, runs);
+    // A loop that is woken in vain serves its other clients too, and may log.
+    const auto progress = progress_of(suspect, *thread, runs);
+    const bool is_woken_in_vain =
+        cause.find("has closed") != cause.npos && progress && !progress->takes_input;
+    if (progress && !is_woken_in_vain && loop.shape != LoopShape::growing) continue;
     const bool late = runs.size() < thread->runs.size();
-    const std::string io_call =
-        loop.shape == LoopShape::changing ? serving_call(suspect, runs, effort.samples) : "";
     const std::string function = loop.frame ? profile.frames[*loop.frame].function : "";
-    alike[{function, loop.shape, in_kernel, late, io_call.empty()}].push_back(
-        {thread, effort, loop, usual_syscall(profile, runs, effort.samples), late, io_call});
+    alike[{function, loop.shape, effort.kernel_percent() >= 50, late}].push_back(
+        {thread, effort, loop, usual_syscall(profile, runs, effort.samples), late,
+         std::move(cause)});
   }
   for (const auto& entry : alike) findings.push_back(spin_finding(suspect, entry.second));
 }

@@ -11,19 +11,8 @@
 namespace hotstack {
 namespace {
 
-// Whether `word` is a whole word of a name in snake_case or camelCase.
-bool has_word(std::string_view name, std::string_view word) {
-  std::string words = " ";
-  for (const unsigned char c : name) {
-    if (std::isupper(c) != 0 || std::isalpha(c) == 0) words += ' ';
-    if (std::isalpha(c) != 0) words += static_cast<char>(std::tolower(c));
-  }
-  return (words + ' ').find(fmt::format(" {} ", word)) != std::string::npos;
-}
-
 bool is_spawner(const Frame& frame) {
-  constexpr std::string_view kSpawners[] = {"uv_spawn", "Command>::spawn", "Command::spawn",
-                                            "g_spawn_"};
+  constexpr std::string_view kSpawners[] = {"Command>::spawn", "Command::spawn", "g_spawn_"};
   const std::string& name = frame.function;
   return is_spawn_function(name) ||
          std::ranges::any_of(kSpawners, [&](auto part) { return name.find(part) != name.npos; });

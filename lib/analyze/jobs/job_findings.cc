@@ -21,15 +21,13 @@ bool lists_its_processes(const Finding& finding) {
 // What is wrong and where in the code, without the figures, addresses and files of one process.
 std::vector<std::string> gist_of(const Profile& profile, const Finding& finding) {
   constexpr std::string_view kTelling[] = {"function", "syscall", "wchan", "mount",
-                                           "resource", "state",   "cause"};
+                                           "resource", "state",   "cause", "errno"};
   std::vector<std::string> gist = {
       std::string(describe(finding.kind)),
       std::string(program_of(profile.processes[finding.processes[0]]))};
   for (const Finding::Fact& fact : finding.facts) {
     const auto* text = std::get_if<std::string>(&fact.value);
     if (text != nullptr && std::ranges::count(kTelling, fact.name) > 0) gist.push_back(*text);
-    // One that spins is unlike those that serve, whichever call they come back to.
-    if (fact.name == "io_call") gist.emplace_back(fact.name);
   }
   // A spin is told by its loop, in which each process is somewhere else.
   if (finding.kind != FindingKind::spin && !finding.stacks.empty()) {

@@ -71,11 +71,8 @@ class OutlierFinder {
     }
     const size_t before = findings.size();
     for (const ProcessClass* one : odd) compare(*one, *usual, total, findings);
-    const auto crashed = [&](const ProcessClass* one) {
-      return profile_.processes[one->representative].outcome.signal != 0;
-    };
-    if (findings.size() > before || std::ranges::any_of(peers, crashed))
-      excuse_polling(peers, findings);
+    if (findings.size() == before && total > 1 && waiting == total)
+      find_standstill(peers, total, findings);
   }
 
   // The parent of a pool of workers has another job than they.
@@ -197,20 +194,30 @@ class OutlierFinder {
     return finding;
   }
 
-  // MPI waits by polling. Beside the rank that the others wait for, their spinning is no news.
-  void excuse_polling(const Peers& peers, Findings& findings) const {
-    std::set<std::pair<uint32_t, pid_t>> polling;
+  // Ranks that get on are seen outside their call now and then, or in another.
+  void find_standstill(const Peers& peers, size_t total, Findings& findings) const {
+    std::vector<std::string> places;
+    Finding finding = suspects_[peers[0]->representative].finding(FindingKind::blocked, {});
     for (const ProcessClass* one : peers) {
       for (const uint32_t process : one->processes) {
-        for (const Stay& stay : whereabouts_.of(process)) {
-          if (whereabouts_.in_mpi(stay)) polling.emplace(process, stay.thread->tid);
-        }
+        const Suspect& suspect = suspects_[process];
+        const auto stays = whereabouts_.of(process);
+        const auto stay =
+            std::ranges::find_if(stays, [&](auto& s) { return whereabouts_.in_mpi(s); });
+        if (suspect.is_snapshot() || suspect.span() < long_wait_in(suspect) ||
+            stay->samples.size() > 1)
+          return;
+        if (process != one->representative) continue;
+        places.push_back(fmt::format("{} {} in {}", one->ids.size() > 1 ? "ranks" : "rank",
+                                     id_list(one->ids, 3), whereabouts_.words(*stay)));
+        finding.tids.push_back(stay->thread->tid);
+        if (places.size() <= kMostOddClasses)
+          finding.stacks.push_back({"waits", stay->thread->tid, stay->run->stack});
       }
     }
-    std::erase_if(findings, [&](const Finding& finding) {
-      return finding.kind == FindingKind::spin &&
-             polling.contains({finding.processes[0], finding.tids[0]});
-    });
+    finding.text = fmt::format("Blocked: none of the {} ranks has left its call to MPI: {}.", total,
+                               list_words(places, 3));
+    findings.push_back(std::move(finding));
   }
 
   const std::vector<Suspect>& suspects_;

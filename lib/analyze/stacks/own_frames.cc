@@ -1,55 +1,108 @@
 #include "analyze/stacks/own_frames.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "analyze/words.h"
 #include "os/parse.h"
 
 namespace hotstack {
+namespace {
+
+// The higher, the more the frame is the owner's.
+int ownership_of(const Profile& profile, const Frame& frame) {
+  if (is_plumbing(profile, frame)) return 0;
+  if (frame.kind == FrameKind::unnamed || frame.function.starts_with('[')) return 1;
+  if (frame.role != FrameRole::program) return frame.role == FrameRole::package ? 3 : 2;
+  if (frame.module == ModuleId::none) return 4;
+  const std::string& path = profile.modules[frame.module].path;
+  const bool installed = path.starts_with("/usr/lib") || path.starts_with("/lib");
+  return installed && path.find(".so") != std::string::npos ? 3 : 4;
+}
+
+}  // namespace
 
 bool is_system_frame(const Profile& profile, const Frame& frame) {
   constexpr std::string_view kLibraries[] = {"libc.",       "libc-",       "libpthread", "ld-",
                                              "libstdc++",   "libc++",      "libgcc_s",   "[vdso]",
                                              "libjemalloc", "libtcmalloc", "libmimalloc"};
   // By name as well, for static programs and for what headers inline.
-  constexpr std::string_view kPrefixes[] = {"__", "pthread_", "std::", "futex_", "lll_"};
+  constexpr std::string_view kPrefixes[] = {"__",   "pthread_", "std::",   "<std::",  "futex_",
+                                            "lll_", "core::",   "<core::", "alloc::", "<alloc::"};
+  if (is_language(frame.kind)) return false;
   const std::string_view module =
       frame.module == ModuleId::none ? "" : base_name(profile.modules[frame.module].path);
+  // A program may have a namespace `core` of its own.
+  const bool is_rust = frame.file.empty() || frame.file.ends_with(".rs");
+  const auto begins = [&](std::string_view prefix) {
+    return frame.function.starts_with(prefix) &&
+           (is_rust || !prefix.ends_with("::") || prefix == "std::");
+  };
   return frame.kind == FrameKind::kernel ||
          std::ranges::any_of(kLibraries, [&](auto name) { return module.starts_with(name); }) ||
-         std::ranges::any_of(kPrefixes,
-                             [&](auto name) { return frame.function.starts_with(name); });
+         std::ranges::any_of(kPrefixes, begins);
 }
 
 bool is_own_frame(const Profile& profile, const Frame& frame) {
   return !is_system_frame(profile, frame) && frame.function != "_start";
 }
 
+bool is_plumbing(const Profile& profile, const Frame& frame) {
+  return is_of_runtime(frame.role) || !is_own_frame(profile, frame);
+}
+
 bool reaches_program(const Profile& profile, StackId stack) {
-  return std::ranges::any_of(profile.stacks.frames(stack), [&](FrameId id) {
-    const Frame& frame = profile.frames[id];
-    return is_own_frame(profile, frame) && frame.role != FrameRole::runtime;
-  });
+  return user_frame(profile, stack) != nullptr;
+}
+
+const Frame* user_frame(const Profile& profile, std::span<const FrameId> innermost_first) {
+  const Frame* best = nullptr;
+  int most = 0;
+  for (const FrameId id : innermost_first) {
+    const int ownership = ownership_of(profile, profile.frames[id]);
+    if (ownership <= most) continue;
+    most = ownership;
+    best = &profile.frames[id];
+  }
+  return best;
+}
+
+const Frame* user_frame(const Profile& profile, StackId stack) {
+  return user_frame(profile, profile.stacks.frames(stack));
 }
 
 const Frame* telling_caller(const Profile& profile, StackId stack, const Frame& frame) {
-  const auto tells = [&](const Frame& one) {
-    return one.kind != FrameKind::unnamed && one.role != FrameRole::runtime;
-  };
-  if (tells(frame)) return nullptr;
   // Of a recursion, only the callers of the outermost call are sure to stay.
-  const Frame* found = nullptr;
-  bool passed = false;
+  std::vector<FrameId> callers;
   for (const FrameId id : profile.stacks.frames(stack)) {
-    const Frame& one = profile.frames[id];
-    if (one.function == frame.function) {
-      passed = true;
-      found = nullptr;
-    } else if (passed && found == nullptr && tells(one) && is_own_frame(profile, one)) {
-      found = &one;
+    if (profile.frames[id].function == frame.function) {
+      callers = {id};
+    } else if (!callers.empty()) {
+      callers.push_back(id);
     }
   }
-  return found;
+  const Frame* best = user_frame(profile, callers);
+  const bool tells_more =
+      best != nullptr && ownership_of(profile, *best) > std::max(ownership_of(profile, frame), 1);
+  return tells_more ? best : nullptr;
+}
+
+const Frame* library_entry(const Profile& profile, StackId stack) {
+  const Frame* entry = nullptr;
+  for (const FrameId id : profile.stacks.frames(stack)) {
+    const Frame& frame = profile.frames[id];
+    if (!is_system_frame(profile, frame) || frame.function == kSignalFrame) break;
+    if (frame.kind == FrameKind::native) entry = &frame;
+  }
+  return entry;
+}
+
+std::vector<FrameId> interrupted_frames(const Profile& profile, StackId stack) {
+  std::vector<FrameId> frames = profile.stacks.frames(stack);
+  const auto signal = std::ranges::find_if(
+      frames, [&](FrameId id) { return profile.frames[id].function == kSignalFrame; });
+  frames.erase(frames.begin(), signal == frames.end() ? signal : signal + 1);
+  return frames;
 }
 
 std::string own_place(const Profile& profile, StackId stack) {
@@ -57,10 +110,24 @@ std::string own_place(const Profile& profile, StackId stack) {
   for (const FrameId id : profile.stacks.frames(stack)) {
     const Frame& frame = profile.frames[id];
     if (!is_own_frame(profile, frame)) continue;
-    if (frame.role != FrameRole::runtime) return " in " + frame_words(frame);
+    if (!is_of_runtime(frame.role)) return " in " + frame_words(frame);
     if (in_runtime == nullptr) in_runtime = &frame;
   }
   return in_runtime == nullptr ? "" : " in " + frame_words(*in_runtime);
+}
+
+std::string user_place(const Profile& profile, StackId stack) {
+  const Frame* frame = user_frame(profile, stack);
+  return frame == nullptr ? "" : " in " + frame_words(*frame);
+}
+
+bool has_word(std::string_view name, std::string_view word) {
+  std::string words = " ";
+  for (const unsigned char c : name) {
+    if (std::isupper(c) != 0 || std::isalpha(c) == 0) words += ' ';
+    if (std::isalpha(c) != 0) words += static_cast<char>(std::tolower(c));
+  }
+  return (words + ' ').find(" " + std::string(word) + " ") != std::string::npos;
 }
 
 }  // namespace hotstack

@@ -9,6 +9,7 @@
 #include <span>
 #include <utility>
 
+#include "analyze/stacks/own_frames.h"
 #include "os/parse.h"
 
 namespace hotstack {
@@ -30,13 +31,13 @@ constexpr std::string_view kOnTimer = "on a timer";
 constexpr WaitRule kFunctionRules[] = {
     {"pthread_rwlock_ RwLock::read RwLock::write", WaitKind::lock, "on a read-write lock"},
     {"pthread_mutex_lock pthread_mutex_timedlock pthread_mutex_clocklock pthread_mutex_cond_lock "
-     "lll_lock_wait Mutex::lock RawMutex::lock Mutex::Lock ObjectMonitor::enter "
-     "ObjectMonitor::EnterI __cxa_guard_acquire",
+     "lll_lock_wait Mutex::lock RawMutex::lock Mutex::Lock __cxa_guard_acquire pthread_once "
+     "Once::call",
      WaitKind::lock, kOnLock},
-    {"pthread_cond_ Condvar::wait CondVar::Wait", WaitKind::condition, "on a condition variable"},
+    {"pthread_cond_ Condvar::wait CondVar::Wait", WaitKind::condition, kOnCondition},
     {"sem_wait sem_timedwait sem_clockwait", WaitKind::condition, "on a semaphore"},
     {"pthread_barrier_wait gomp_barrier_wait gomp_team_barrier_wait", WaitKind::condition,
-     "at a barrier"},
+     kAtBarrier},
     {"pthread_join pthread_clockjoin pthread_timedjoin thread::join", WaitKind::child,
      "for a thread to end"},
     {"nanosleep", WaitKind::timer, kOnTimer},
@@ -65,7 +66,7 @@ constexpr WaitRule kCallRules[] = {
     {"open openat openat2 creat", WaitKind::other, "to open a file"},
     {"semop semtimedop", WaitKind::condition, "on a semaphore"},
     {"msgrcv msgsnd mq_timedreceive mq_timedsend", WaitKind::condition, "on a message queue"},
-    {"futex futex_waitv futex_wait", WaitKind::condition, "on a futex"},
+    {"futex futex_waitv futex_wait", WaitKind::condition, kOnFutex},
 };
 
 template <class Test>
@@ -80,6 +81,15 @@ const WaitRule* first_rule(std::span<const WaitRule> rules, const Test& test) {
 
 // Only the innermost frames count: further out, a lock's name may be that of a callback's caller.
 const WaitRule* rule_of_frames(const Profile& profile, StackId stack, int depth) {
+  // A runtime builds its own locks from the C library's conditions.
+  static constexpr WaitRule kInRuntime{"", WaitKind::lock, kOnLock};
+  for (auto id = profile.stacks[stack].leaf; id != StackTable::NodeId::none;) {
+    const StackTable::Node& node = profile.stacks.nodes()[id];
+    const Frame& frame = profile.frames[node.frame];
+    if (frame.role == FrameRole::locking) return &kInRuntime;
+    if (!is_plumbing(profile, frame)) break;
+    id = node.caller;
+  }
   for (auto id = profile.stacks[stack].leaf; id != StackTable::NodeId::none && depth > 0;) {
     const StackTable::Node& node = profile.stacks.nodes()[id];
     const Frame& frame = profile.frames[node.frame];
@@ -111,20 +121,34 @@ const Thread* joined_thread(const Profile& profile, uint32_t process, const Kern
   return joined == profile.threads.end() ? nullptr : &*joined;
 }
 
-Wait futex_wait(const KernelCall& call, const WaitRule* by_frames, const MutexWait* mutex) {
+// Empty unless the futex is in a global variable.
+std::string variable_of(const Process& process, const KernelCall& call) {
+  const std::vector<FutexVariable>& variables = process.facts.variables;
+  const auto found = std::ranges::find(variables, call.arguments[0], &FutexVariable::address);
+  return found == variables.end() ? "" : found->name;
+}
+
+Wait futex_wait(const KernelCall& call, const WaitRule* by_frames, const MutexWait* mutex,
+                const std::string& variable) {
   const uint64_t operation = call.arguments[1] & FUTEX_CMD_MASK;
   // glibc waits for a condition with FUTEX_WAIT_BITSET, and then for its mutex as for any other.
   const bool relocking = by_frames != nullptr && by_frames->names.starts_with("pthread_cond_") &&
                          call.arguments[1] == FUTEX_WAIT_PRIVATE && call.arguments[2] == 2 &&
                          mutex != nullptr;
-  const bool is_mutex = relocking || operation == FUTEX_LOCK_PI ||
-                        (by_frames == nullptr ? mutex != nullptr : by_frames->what == kOnLock);
+  const bool is_contended = call.arguments[1] == FUTEX_WAIT_PRIVATE && call.arguments[2] == 2;
+  const bool is_mutex =
+      relocking || operation == FUTEX_LOCK_PI ||
+      (by_frames == nullptr ? mutex != nullptr || is_contended : by_frames->kind == WaitKind::lock);
   if (!is_mutex) {
-    if (by_frames == nullptr) return {WaitKind::condition, "on a futex"};
-    return {by_frames->kind, std::string(by_frames->what)};
+    if (by_frames == nullptr) return {WaitKind::condition, std::string(kOnFutex), variable};
+    return {by_frames->kind, std::string(by_frames->what), variable};
   }
-  Wait wait{WaitKind::lock, std::string(kOnLock), fmt::format("{:#x}", call.arguments[0])};
-  if (mutex != nullptr) {
+  const bool has_name = by_frames != nullptr && by_frames->kind == WaitKind::lock;
+  Wait wait{WaitKind::lock, std::string(has_name ? by_frames->what : kOnLock),
+            variable.empty() ? fmt::format("{:#x}", call.arguments[0]) : variable};
+  if (mutex != nullptr && mutex->readers > 0) {
+    wait.which += ", held for reading";
+  } else if (mutex != nullptr) {
     wait.which += mutex->owner_gone ? ", whose owner is gone"
                                     : fmt::format(", held by thread {}", mutex->owner);
   } else if (static_cast<uint32_t>(call.arguments[2]) == kMuslContended) {
@@ -157,7 +181,8 @@ Wait classify_wait(const Profile& profile, uint32_t process, const Run& run,
   if (call.syscall == "futex") {
     const bool may_join = by_frames == nullptr || by_frames->kind == WaitKind::child;
     const Thread* joined = may_join ? joined_thread(profile, process, call) : nullptr;
-    if (joined == nullptr) return futex_wait(call, by_frames, mutex);
+    if (joined == nullptr)
+      return futex_wait(call, by_frames, mutex, variable_of(profile.processes[process], call));
     return {WaitKind::child, "for a thread to end", std::to_string(joined->tid)};
   }
   // A call that a signal or a stop has interrupted goes on under the name restart_syscall.
@@ -188,6 +213,32 @@ Wait classify_wait(const Profile& profile, uint32_t process, const Run& run,
 }
 
 }  // namespace
+
+bool is_inside_library(const Profile& profile, StackId stack) {
+  const Frame* entry = library_entry(profile, stack);
+  if (entry == nullptr) return false;
+  const std::string& name = entry->function;
+  return !name.starts_with("std::") && !name.starts_with("__") && !name.starts_with("pthread_") &&
+         !name.starts_with("mtx_") && name.find("::") == name.npos && name != "syscall";
+}
+
+std::string lock_words(const Profile& profile, const Process& process, const Run& run,
+                       uint64_t address) {
+  constexpr std::pair<std::string_view, std::string_view> kKnown[] = {
+      {"_IO_stdfile_0_lock", "the lock of stdin"},
+      {"_IO_stdfile_1_lock", "the lock of stdout"},
+      {"_IO_stdfile_2_lock", "the lock of stderr"},
+      {"_rtld_", "the loader's lock"}};
+  constexpr std::string_view kGuard = "guard variable for ";
+  std::string name = variable_of(process, profile.calls[run.call]);
+  if (name.starts_with(kGuard)) return "the initialization of " + name.substr(kGuard.size());
+  for (const auto& [variable, words] : kKnown) {
+    if (name.starts_with(variable)) name = words;
+  }
+  if (name.empty()) name = fmt::format("lock {:#x}", address);
+  if (!is_inside_library(profile, run.stack)) return name;
+  return fmt::format("{} in {}", name, library_entry(profile, run.stack)->function);
+}
 
 WaitKind kind_of_call(std::string_view syscall) {
   const WaitRule* rule = first_rule(kCallRules, [&](auto name) { return name == syscall; });
@@ -238,10 +289,15 @@ const WaitObject* Waits::object_of(const Thread& thread, const Run& run) const {
   return nullptr;
 }
 
-const MutexWait* Waits::mutex_of(const Thread& thread, const Run& run) const {
+const MutexWait* Waits::latest_mutex_wait(const Thread& thread) const {
   const auto found = mutexes_.find({thread.process, thread.tid});
-  if (found == mutexes_.end()) return nullptr;
-  const MutexWait& wait = *found->second;
+  return found == mutexes_.end() ? nullptr : found->second;
+}
+
+const MutexWait* Waits::mutex_of(const Thread& thread, const Run& run) const {
+  const MutexWait* latest = latest_mutex_wait(thread);
+  if (latest == nullptr) return nullptr;
+  const MutexWait& wait = *latest;
   // A run can span many waits, of which this is the last: its owner must not stand for them all.
   const bool last = &run == &thread.runs.back();
   const bool spans_run =

@@ -33,6 +33,19 @@ struct Wait {
   std::string words() const { return which.empty() ? what : what + " (" + which + ")"; }
 };
 
+// Some of the words of a Wait.
+inline constexpr std::string_view kOnCondition = "on a condition variable";
+inline constexpr std::string_view kAtBarrier = "at a barrier";
+inline constexpr std::string_view kOnFutex = "on a futex";
+
+// Whether the lock that the stack waits for is the C library's own, and not one that the program
+// has asked it to take.
+bool is_inside_library(const Profile& profile, StackId stack);
+// The lock at `address`, for which `run` waits: `books_mu`, `lock 0x55d0c0`, `main_arena in
+// malloc`.
+std::string lock_words(const Profile& profile, const Process& process, const Run& run,
+                       uint64_t address);
+
 // What a thread in that system call waits for, if it waits.
 WaitKind kind_of_call(std::string_view syscall);
 
@@ -45,6 +58,8 @@ class Waits {
 
   // Equal waits of a thread have one address.
   const Wait& of(const Thread& thread, const Run& run);
+  // Null unless it was waiting for a lock that tells its owner at the last reading.
+  const MutexWait* latest_mutex_wait(const Thread& thread) const;
 
  private:
   using ThreadKey = std::pair<uint32_t, pid_t>;

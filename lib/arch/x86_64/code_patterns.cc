@@ -50,6 +50,27 @@ bool follows_syscall(Address address, CodeBytes& code) {
   return code.bytes_at(address - 2, 2) == "\x0f\x05";
 }
 
+int syscall_number_before(Address address, CodeBytes& code) {
+  const std::string bytes = code.bytes_at(address - 7, 7);
+  if (bytes.ends_with("\x31\xc0\x0f\x05")) return 0;  // clear eax
+  const bool moves = bytes.starts_with('\xb8') && bytes.ends_with("\0\0\x0f\x05"sv);
+  return moves ? integer_at<int32_t>(bytes, 1) : -1;
+}
+
+// A distance counts from the end of its instruction, where an operand of 1 or 4 bytes may follow.
+bool refers_to(std::string_view code, Address start, Address target) {
+  constexpr uint8_t kAddressing = 0xc7;
+  constexpr uint8_t kByDistance = 0x05;
+  for (size_t at = 1; at + 4 <= code.size(); ++at) {
+    const auto number = integer_at<int32_t>(code, at);
+    const uint64_t operand = target - (start + at + 4 + number);
+    const bool by_distance = (byte_at(code, at - 1) & kAddressing) == kByDistance;
+    if (by_distance && (operand == 0 || operand == 1 || operand == 4)) return true;
+    if (static_cast<uint64_t>(number) == target.value) return true;
+  }
+  return false;
+}
+
 bool follows_thread_start(Address address, CodeBytes& code) {
   return code.bytes_at(address - 6, 6) == "\x31\xed\x5f\x41\xff\xd1";  // clear rbp; pop; call *r9
 }

@@ -1,5 +1,11 @@
 #include "arch/kernel_interface.h"
 
+#include <sys/ucontext.h>
+
+#include <csignal>
+
+#include "arch/byte_reader.h"
+
 #include <algorithm>
 #include <array>
 #include <cerrno>
@@ -86,6 +92,28 @@ user_regs_struct calling(user_regs_struct stopped, int number,
   std::tie(r.rdi, r.rsi, r.rdx, r.r10, r.r8, r.r9) = std::tuple_cat(arguments);
   r.rip -= kSyscallInstructionSize;
   return with_result(stopped, number);
+}
+
+std::optional<int64_t> result_in(const Registers& registers) {
+  const std::optional<int64_t> result = registers.get(kResultRegister);
+  return result == -ENOSYS ? std::nullopt : result;
+}
+
+std::optional<MachineFault> fault_in(std::string_view saved) {
+  // The processor sets it in the flags that it saves for an instruction that is to run again.
+  constexpr uint64_t kResumeFlag = 1 << 16;
+  const auto slot = [&](int number) { return ByteReader(saved, number * kSlotSize).u64(); };
+  if ((slot(REG_EFL) & kResumeFlag) == 0) return std::nullopt;
+  switch (slot(REG_TRAPNO)) {
+    case 6:  // invalid opcode
+      return MachineFault{SIGILL, {slot(REG_RIP)}};
+    case 13:  // general protection
+      return MachineFault{SIGSEGV};
+    case 14:  // page fault
+      return MachineFault{SIGSEGV, {slot(REG_CR2)}};
+    default:
+      return std::nullopt;
+  }
 }
 
 KernelEntry kernel_entry_at(std::string_view function) {

@@ -46,4 +46,7 @@ inline constexpr uint64_t kSignalRegistersOffset = 40;
 inline constexpr auto kSignalRegisters =
     std::to_array<unsigned>({8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16});
 
+// Of the thread's id, in glibc's `struct pthread`.
+inline constexpr uint64_t kGlibcThreadIdOffset = 0x2d0;
+
 }  // namespace hotstack

@@ -1,10 +1,13 @@
 #include "capture/perf/perf_stream.h"
 
 #include <fmt/format.h>
+#include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -14,7 +17,9 @@
 #include <bit>
 #include <cstring>
 
+#include "arch/byte_reader.h"
 #include "arch/kernel_interface.h"
+#include "arch/syscall_name.h"
 #include "os/parse.h"
 #include "os/seccomp.h"
 
@@ -29,32 +34,26 @@ uint64_t take_number(std::string_view& record) {
   return number;
 }
 
-// The fields come in the order that perf_event_open(2) gives for PERF_RECORD_SAMPLE.
-Snapshot parse_sample(std::string_view record, bool has_stacks, uint64_t& counted) {
-  Snapshot snapshot{.source = Snapshot::Source::perf, .lack = StackEnd::not_stopped};
-  snapshot.taken = Instant(Nanos(take_number(record)));
-  if (has_stacks) counted = take_number(record);
-  for (uint64_t count = has_stacks ? take_number(record) : 0; count > 0 && !record.empty();
-       --count) {
-    const uint64_t address = take_number(record);
-    if (address < PERF_CONTEXT_MAX) snapshot.kernel_addresses.push_back(address);
+perf_event_attr software_event(uint64_t counter, uint64_t period) {
+  perf_event_attr attributes{};
+  attributes.type = PERF_TYPE_SOFTWARE;
+  attributes.config = counter;
+  attributes.sample_period = period;
+  return attributes;
+}
+
+// Only tracefs tells. Where that is not mounted, a mount that is attached nowhere will do, unless a
+// seccomp filter might answer those calls by killing us.
+std::optional<uint64_t> id_of_tracepoint(const std::string& name) {
+  const std::string path = "events/" + name + "/id";
+  auto file = Fd::open("/sys/kernel/tracing/" + path);
+  if (!file && prctl(PR_GET_SECCOMP) == 0) {
+    const Fd context(syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC));
+    syscall(SYS_fsconfig, context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0);
+    const Fd mount(syscall(SYS_fsmount, context.get(), FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY));
+    file = Fd::open_at(mount.get(), path.c_str());
   }
-  const uint64_t abi = take_number(record);
-  std::array<uint64_t, kPerfRegisterCount> values{};
-  if (abi != PERF_SAMPLE_REGS_ABI_NONE) {
-    for (uint64_t& value : values) value = take_number(record);
-  }
-  const Registers registers = registers_of(values);
-  if (abi != PERF_SAMPLE_REGS_ABI_64 || registers.pc() == Address{}) {
-    snapshot.lack = abi == PERF_SAMPLE_REGS_ABI_32 ? StackEnd::unreadable : StackEnd::kernel_only;
-    return snapshot;
-  }
-  snapshot.registers = registers;
-  const uint64_t room = take_number(record);
-  const std::string_view stack = record.substr(0, room);
-  record.remove_prefix(stack.size());
-  snapshot.memory = CopiedMemory(registers.sp(), stack.substr(0, take_number(record)));
-  return snapshot;
+  return parse_integer<uint64_t>(trim(file ? read_all(file->get()).value_or("") : ""));
 }
 
 std::optional<int> forbidding_paranoia(Errno error) {
@@ -67,30 +66,57 @@ std::optional<int> forbidding_paranoia(Errno error) {
 
 Result<std::unique_ptr<PerfStream>> PerfStream::on_timer(pid_t tid, Nanos period,
                                                          uint32_t stack_size) {
-  return open(tid, PERF_COUNT_SW_CPU_CLOCK, period.count(), stack_size);
+  return open(tid, software_event(PERF_COUNT_SW_CPU_CLOCK, period.count()), stack_size);
 }
 
 Result<std::unique_ptr<PerfStream>> PerfStream::on_faults(pid_t tid, uint64_t every) {
-  return open(tid, PERF_COUNT_SW_PAGE_FAULTS, every, kStackAtFaults);
+  return open(tid, software_event(PERF_COUNT_SW_PAGE_FAULTS, every), kStackAtFaults);
 }
 
 Result<std::unique_ptr<PerfStream>> PerfStream::on_context_switches(pid_t tid) {
-  auto stream = open(tid, PERF_COUNT_SW_CONTEXT_SWITCHES, 1, 0);
+  auto stream = open(tid, software_event(PERF_COUNT_SW_CONTEXT_SWITCHES, 1), 0);
   if (stream && !(*stream)->sees_kernel()) return Errno{EACCES};
   return stream;
 }
 
-Result<std::unique_ptr<PerfStream>> PerfStream::open(pid_t tid, uint64_t counter, uint64_t period,
-                                                     uint32_t stack_size) {
-  perf_event_attr attributes{};
-  attributes.size = sizeof attributes;
-  attributes.type = PERF_TYPE_SOFTWARE;
-  attributes.config = counter;
-  attributes.sample_period = period;
-  attributes.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER;
-  if (stack_size > 0) {
-    attributes.sample_type |= PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER;
+Result<std::unique_ptr<PerfStream>> PerfStream::on_call_ends(pid_t tid, const std::string& filter) {
+  constexpr uint32_t kStackAtCalls = 768;
+  constexpr size_t kCallsKept = 11;
+  if (filtered_calls().perf_event_open) return Errno{EPERM};
+  static const std::optional<uint64_t> id = id_of_tracepoint("raw_syscalls/sys_exit");
+  if (!id) return Errno{ENOTSUP};
+  perf_event_attr attributes = software_event(*id, 1);
+  attributes.type = PERF_TYPE_TRACEPOINT;
+  attributes.sample_type = PERF_SAMPLE_RAW;
+  attributes.disabled = 1;
+  auto stream = open(tid, attributes, kStackAtCalls, kCallsKept);
+  if (stream && (ioctl((*stream)->event_.get(), PERF_EVENT_IOC_SET_FILTER, filter.c_str()) != 0 ||
+                 ioctl((*stream)->event_.get(), PERF_EVENT_IOC_ENABLE, 0) != 0)) {
+    return Errno{};
   }
+  return stream;
+}
+
+Result<std::unique_ptr<PerfStream>> PerfStream::on_writes(pid_t tid, Address address, int most) {
+  perf_event_attr attributes = software_event(0, 1);
+  attributes.type = PERF_TYPE_BREAKPOINT;
+  attributes.bp_type = HW_BREAKPOINT_W;
+  attributes.bp_addr = address.value & ~uint64_t{7};
+  attributes.bp_len = HW_BREAKPOINT_LEN_8;
+  attributes.disabled = 1;
+  auto stream = open(tid, attributes, kStackAtFaults);
+  if (stream && ioctl((*stream)->event_.get(), PERF_EVENT_IOC_REFRESH, most) != 0) return Errno{};
+  return stream;
+}
+
+Result<std::unique_ptr<PerfStream>> PerfStream::open(pid_t tid, perf_event_attr attributes,
+                                                     uint32_t stack_size, size_t records) {
+  attributes.size = sizeof attributes;
+  if (stack_size > 0 && attributes.sample_type == 0) {
+    attributes.sample_type = PERF_SAMPLE_ADDR | PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN;
+  }
+  attributes.sample_type |= PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER;
+  if (stack_size > 0) attributes.sample_type |= PERF_SAMPLE_STACK_USER;
   // With this, and a ring that we cannot write to, the newest record is always at the head.
   attributes.write_backward = 1;
   attributes.sample_regs_user = kPerfRegisterMask;
@@ -114,16 +140,53 @@ Result<std::unique_ptr<PerfStream>> PerfStream::open(pid_t tid, uint64_t counter
   }
   if (!stream->event_) return Errno{};
 
-  // Room for the newest record, and for one that is being written.
+  // Room for the newest records, and for one that is being written.
   const size_t largest_record = std::min<size_t>(stack_size + 2048, UINT16_MAX);
-  stream->records_size_ = std::bit_ceil(2 * largest_record);
+  stream->records_size_ = std::bit_ceil(records * largest_record);
   void* ring = mmap(nullptr, kPageSize + stream->records_size_, PROT_READ, MAP_SHARED,
                     stream->event_.get(), 0);
   if (ring == MAP_FAILED) return Errno{ENOMEM};
   stream->ring_ = static_cast<char*>(ring);
-  stream->has_stacks_ = stack_size > 0;
+  stream->sample_type_ = attributes.sample_type;
   stream->sees_kernel_ = attributes.exclude_kernel == 0;
   return stream;
+}
+
+// The fields come in the order that perf_event_open(2) gives for PERF_RECORD_SAMPLE.
+Snapshot PerfStream::parse(std::string_view record, Extras& extras) const {
+  const bool has_stacks = (sample_type_ & PERF_SAMPLE_CALLCHAIN) != 0;
+  Snapshot snapshot{.source = Snapshot::Source::perf, .lack = StackEnd::not_stopped};
+  snapshot.taken = Instant(Nanos(take_number(record)));
+  if (has_stacks) extras.address = {take_number(record)};
+  if (has_stacks) extras.count = take_number(record);
+  for (uint64_t count = has_stacks ? take_number(record) : 0; count > 0 && !record.empty();
+       --count) {
+    const uint64_t address = take_number(record);
+    if (address < PERF_CONTEXT_MAX) snapshot.kernel_addresses.push_back(address);
+  }
+  if ((sample_type_ & PERF_SAMPLE_RAW) != 0) {
+    constexpr size_t kCallNumberAt = 12;  // after the size, and what every tracepoint has
+    snapshot.call.syscall = syscall_name(static_cast<int>(ByteReader(record, kCallNumberAt).u64()));
+    record.remove_prefix(
+        std::min<size_t>(sizeof(uint32_t) + ByteReader(record).u32(), record.size()));
+  }
+  const uint64_t abi = take_number(record);
+  std::array<uint64_t, kPerfRegisterCount> values{};
+  if (abi != PERF_SAMPLE_REGS_ABI_NONE) {
+    for (uint64_t& value : values) value = take_number(record);
+  }
+  const Registers registers = registers_of(values);
+  if (abi != PERF_SAMPLE_REGS_ABI_64 || registers.pc() == Address{}) {
+    snapshot.lack = abi == PERF_SAMPLE_REGS_ABI_32 ? StackEnd::unreadable : StackEnd::kernel_only;
+    return snapshot;
+  }
+  snapshot.registers = registers;
+  if (!snapshot.call.syscall.empty()) snapshot.call.arguments = arguments_of(registers);
+  const uint64_t room = take_number(record);
+  const std::string_view stack = record.substr(0, room);
+  record.remove_prefix(stack.size());
+  snapshot.memory = CopiedMemory(registers.sp(), stack.substr(0, take_number(record)));
+  return snapshot;
 }
 
 PerfStream::~PerfStream() {
@@ -167,8 +230,8 @@ std::string PerfStream::newest_record() const {
 std::optional<Snapshot> PerfStream::newest() const {
   const std::string record = newest_record();
   if (record.empty()) return std::nullopt;
-  uint64_t counted = 0;
-  return parse_sample(record, has_stacks_, counted);
+  Extras unused;
+  return parse(record, unused);
 }
 
 bool PerfStream::ended() const {
@@ -181,12 +244,36 @@ std::optional<Snapshot> PerfStream::take() {
   if (std::exchange(taken_at_, at) == at) return std::nullopt;
   const std::string record = newest_record();
   if (record.empty()) return std::nullopt;
-  return parse_sample(record, has_stacks_, count_at_snapshot_);
+  return parse(record, extras_);
 }
 
-Nanos PerfStream::read_counted() const {
+std::vector<Snapshot> PerfStream::take_all() {
+  // The kernel drops what comes meanwhile, and so overwrites nothing that is being read.
+  if (head() == taken_at_) return {};
+  ioctl(event_.get(), PERF_EVENT_IOC_PAUSE_OUTPUT, 1);
+  const uint64_t start = head();
+  // One that was being written before the pause may have taken the place of the oldest.
+  const uint64_t size =
+      std::min<uint64_t>(std::exchange(taken_at_, start) - start, records_size_ * 7 / 8);
+  const std::string records = copy_out(start, size);
+  ioctl(event_.get(), PERF_EVENT_IOC_PAUSE_OUTPUT, 0);
+
+  std::vector<Snapshot> snapshots;
+  perf_event_header header{};
+  for (std::string_view rest = records; rest.size() >= sizeof header;
+       rest.remove_prefix(header.size)) {
+    std::memcpy(&header, rest.data(), sizeof header);
+    if (header.size < sizeof header || header.size > rest.size()) break;
+    if (header.type != PERF_RECORD_SAMPLE) continue;
+    snapshots.push_back(parse(rest.substr(sizeof header, header.size - sizeof header), extras_));
+  }
+  std::ranges::reverse(snapshots);
+  return snapshots;
+}
+
+uint64_t PerfStream::read_count() const {
   uint64_t count = 0;
-  return Nanos(read(event_.get(), &count, sizeof count) == sizeof count ? count : 0);
+  return read(event_.get(), &count, sizeof count) == sizeof count ? count : 0;
 }
 
 void PerfStream::set_period(Nanos period) const {

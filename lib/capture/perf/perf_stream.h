@@ -9,6 +9,8 @@
 #include "capture/snapshot.h"
 #include "os/fd.h"
 
+struct perf_event_attr;
+
 namespace hotstack {
 
 // Snapshots of one thread that the kernel takes by itself, at some event. The thread is never
@@ -25,6 +27,13 @@ class PerfStream {
   static Result<std::unique_ptr<PerfStream>> on_faults(pid_t tid, uint64_t every);
   // Only the registers, whenever the thread leaves a CPU. That is always in the kernel.
   static Result<std::unique_ptr<PerfStream>> on_context_switches(pid_t tid);
+  // At the end of each system call that passes `filter`, in the kernel's language for tracepoints.
+  // The snapshots have their call, and a little of the stack. It takes root, as a rule.
+  static Result<std::unique_ptr<PerfStream>> on_call_ends(pid_t tid, const std::string& filter);
+  // Just after each write to the word at `address`, by a hardware breakpoint. Each costs the thread
+  // about 20 µs, so it stops counting at `most`.
+  static Result<std::unique_ptr<PerfStream>> on_writes(pid_t tid, Address address, int most);
+
   PerfStream(const PerfStream&) = delete;
   ~PerfStream();
 
@@ -34,19 +43,31 @@ class PerfStream {
   bool ended() const;
   // The newest, unless an earlier call has returned it.
   std::optional<Snapshot> take();
+  // The same for all that the ring still has, oldest first.
+  std::vector<Snapshot> take_all();
+  // For page faults: where that of the latest `take` was.
+  Address address_at_snapshot() const { return extras_.address; }
   // For a timer: the CPU time that it has counted, at the latest `take` that had a snapshot and
   // now. The second costs the thread an interrupt.
-  Nanos counted_at_snapshot() const { return Nanos(count_at_snapshot_); }
-  Nanos read_counted() const;
+  Nanos counted_at_snapshot() const { return Nanos(extras_.count); }
+  Nanos read_counted() const { return Nanos(read_count()); }
+  uint64_t read_count() const;
   void set_period(Nanos period) const;
 
   // Without CAP_PERFMON, as a rule, there are no snapshots while the thread is in the kernel.
   bool sees_kernel() const { return sees_kernel_; }
 
  private:
+  struct Extras {
+    uint64_t count = 0;
+    Address address;
+  };
+
   PerfStream() = default;
-  static Result<std::unique_ptr<PerfStream>> open(pid_t tid, uint64_t counter, uint64_t period,
-                                                  uint32_t stack_size);
+  static Result<std::unique_ptr<PerfStream>> open(pid_t tid, perf_event_attr attributes,
+                                                  uint32_t stack_size, size_t records = 2);
+
+  Snapshot parse(std::string_view record, Extras& extras) const;
   std::string newest_record() const;
   std::string copy_out(uint64_t position, size_t size) const;
   uint64_t head() const;
@@ -55,8 +76,8 @@ class PerfStream {
   char* ring_ = nullptr;  // a page of control fields, and then the records
   size_t records_size_ = 0;
   uint64_t taken_at_ = 0;  // `head` at the latest `take`
-  uint64_t count_at_snapshot_ = 0;
-  bool has_stacks_ = false;
+  Extras extras_;          // likewise
+  uint64_t sample_type_ = 0;
   bool sees_kernel_ = false;
 };
 

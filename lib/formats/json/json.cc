@@ -109,7 +109,13 @@ void write_json(const Profile& profile, const View& view, const Screen& /*screen
     json.key("version").integer(kJsonVersion);
     json.key("samples").natural(profile.samples());
     json.new_line();
-    json.key("findings").array(analyze(profile, view), [&](const Finding& finding) {
+    const Diagnosis diagnosis = diagnose(profile, view);
+    json.key("verdict").object([&] {
+      json.key("state").string(describe(diagnosis.verdict.state));
+      json.key("text").string(diagnosis.verdict.text);
+    });
+    json.new_line();
+    json.key("findings").array(diagnosis.findings, [&](const Finding& finding) {
       json.new_line();
       json.object([&] { save_finding(json, profile, finding); });
     });

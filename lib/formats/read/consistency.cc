@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <span>
+
 #include "formats/read/input_limits.h"
 #include "profile/fields.h"
 
@@ -64,7 +66,9 @@ Fault check_tree(const StackTable& stacks) {
                      kMostStackFrames);
 }
 
-Fault check_runs(const Profile& profile) {
+// For a profile, and for what it has followed.
+template <class Sampled>
+Fault check_runs(const Sampled& profile) {
   // 73 years. The CPU time of all threads together stays below it, so that no sum overflows.
   constexpr Nanos kLongest = Nanos::max() / 4;
   Nanos used{};
@@ -110,6 +114,8 @@ Fault find_inconsistency(const Profile& profile) {
   }
   if (Fault fault = check_ids(profile, "processes", profile.processes)) return fault;
   if (Fault fault = check_ids(profile, "threads", profile.threads)) return fault;
+  if (Fault fault = check_ids(profile, "followed", std::span(&profile.followed, 1))) return fault;
+  if (Fault fault = check_runs(profile.followed)) return fault;
   if (Fault fault = check_tree(profile.stacks)) return fault;
   const Stats& stats = profile.stats;
   if (stats.duration < Nanos(0) || stats.rate < 0 || stats.rate > 1e9 ||

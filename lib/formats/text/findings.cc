@@ -1,7 +1,10 @@
 #include "formats/text/findings.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
+#include "analyze/jobs/job_findings.h"
 #include "formats/text/summary.h"
 
 namespace hotstack {
@@ -12,6 +15,23 @@ std::string finding_title(const Finding& finding) {
 }
 
 }  // namespace
+
+Diagnosis diagnose_for_reader(const Profile& profile, const View& view) {
+  Diagnosis diagnosis = diagnose(profile, view);
+  diagnosis.findings = fold_alike(profile, std::move(diagnosis.findings));
+  return diagnosis;
+}
+
+bool has_verdict(const Profile& profile, const Verdict& verdict) {
+  return verdict.state == Verdict::State::trouble || profile.stats.started != Nanos(0) ||
+         profile.stats.rate != 0;
+}
+
+void print_verdict(const Verdict& verdict, TextPage& page) {
+  const std::string title = verdict.text.substr(0, verdict.text.find(':') + 1);
+  const Ink ink = verdict.state == Verdict::State::trouble ? Ink::alarm : Ink::strong;
+  page.paragraph({{title, ink}, {verdict.text.substr(title.size())}}, 2);
+}
 
 void print_finding(const Finding& finding, TextPage& page) {
   const std::string title = finding_title(finding);
@@ -24,7 +44,11 @@ std::string evidence_thread(const Profile& whole, std::span<const MemberId> ids,
   const auto thread = std::ranges::find_if(whole.threads, [&](const Thread& one) {
     return one.tid == stack.tid && whole.processes[one.process].host == host;
   });
-  return thread == whole.threads.end() ? "" : heading_of_threads(whole, ids, {&*thread});
+  if (thread != whole.threads.end()) return heading_of_threads(whole, ids, {&*thread});
+  const auto other = std::ranges::find(whole.followed.threads, stack.tid, &Thread::tid);
+  if (other == whole.followed.threads.end()) return "";
+  return fmt::format("{} ({}; pid {})", other->name, other->tid,
+                     whole.followed.processes[other->process].pid);
 }
 
 Outline evidence_outline(const Profile& whole, const View& view, const Labeller& labeller,

@@ -1,10 +1,16 @@
 #pragma once
 
-#include "analyze/findings/finding.h"
+#include "analyze/analyze.h"
 #include "analyze/jobs/members.h"
 #include "formats/text/outline.h"
 
 namespace hotstack {
+
+// For a reader: the findings that are alike are one.
+Diagnosis diagnose_for_reader(const Profile& profile, const View& view = {});
+// Text from other tools has too little in it for one, unless something is found.
+bool has_verdict(const Profile& profile, const Verdict& verdict);
+void print_verdict(const Verdict& verdict, TextPage& page);
 
 // A finding's sentences, with the word that opens them set off.
 void print_finding(const Finding& finding, TextPage& page);

@@ -216,6 +216,12 @@ std::vector<StackGroup> group_stacks(const Profile& whole, const Profile& shown,
                                        .wchan = std::string(key.second.wchan)});
     group.on_lock = std::ranges::any_of(
         grown.tally.waits, [](const auto& entry) { return entry.first->kind == WaitKind::lock; });
+    group.idles = std::ranges::all_of(grown.tally.waits, [](const auto& entry) {
+      using enum WaitKind;
+      const WaitKind kind = entry.first->kind;
+      return kind == condition || kind == events || kind == connection || kind == timer ||
+             kind == signal;
+    });
     for (auto& entry : grown.paths) group.paths.push_back(std::move(entry.second));
   }
   sort_groups(whole, shown, groups);

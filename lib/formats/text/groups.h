@@ -29,6 +29,7 @@ struct StackGroup {
   std::string wait;         // in words that follow "waiting"
   std::string named_state;  // Note::state
   bool on_lock = false;
+  bool idles = false;  // it waits as threads do that have no work
   // For a thread that the kernel holds: its system call and wchan.
   std::string syscall;
   std::string wchan;

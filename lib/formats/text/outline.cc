@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analyze/stacks/own_frames.h"
 #include "analyze/words.h"
 #include "formats/printable.h"
 #include "os/parse.h"
@@ -40,6 +41,8 @@ std::string depth_words(const OutlineRow& row) {
 }
 
 std::string row_marks(const OutlineRow& row, const Frame& frame) {
+  if (row.folded > 1)
+    return fmt::format("({} frames{})", row.folded, row.guessed ? ", guessed" : "");
   std::string marks;
   if (row.inlined) marks += ", inlined";
   if (row.guessed) marks += ", guessed";
@@ -116,7 +119,40 @@ Outline outline_of(const Profile& profile, const Labeller& labeller,
   return outline;
 }
 
-void OutlinePrinter::print(const Outline& outline) {
+std::vector<OutlineRow> OutlinePrinter::folded(std::span<const OutlineRow> rows) const {
+  // A stack that is the runtime's alone has nothing else to tell.
+  const auto frame_of = [&](const OutlineRow& row) -> const Frame& {
+    return profile_.frames[row.frame];
+  };
+  const bool has_own =
+      std::ranges::any_of(rows, [&](auto& row) { return !is_plumbing(profile_, frame_of(row)); });
+  std::vector<bool> stays(rows.size());
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const Frame& frame = frame_of(rows[i]);
+    stays[i] = frame.kind == FrameKind::kernel || frame.function == kSignalFrame ||
+               (has_own ? !is_plumbing(profile_, frame) : is_own_frame(profile_, frame));
+    // A recursion shows whole.
+    for (size_t back = 0; rows[i].most_frames > 1 && back < std::min<size_t>(rows[i].cycle, i + 1);
+         ++back) {
+      stays[i - back] = true;
+    }
+  }
+  std::vector<OutlineRow> kept;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (i == 0 || stays[i] || stays[i - 1]) {
+      kept.push_back(rows[i]);
+      continue;
+    }
+    OutlineRow& row = kept.back();
+    if (row.folded++ == 1 || frame_of(rows[i]).kind != FrameKind::unnamed)
+      row.outermost = rows[i].frame;
+    row.guessed |= rows[i].guessed;
+  }
+  return kept;
+}
+
+void OutlinePrinter::print(const Outline& whole) {
+  const Outline outline = folds_ ? Outline{folded(whole.rows), whole.end} : whole;
   std::span<const OutlineRow> rows = outline.rows;
   size_t shared = 0;
   if (outline.end == previous_.end) {
@@ -158,6 +194,11 @@ void OutlinePrinter::print_rows(std::span<const OutlineRow> rows, size_t indent)
   for (const OutlineRow& row : rows) {
     const Frame& frame = profile_.frames[row.frame];
     Cells cells{printable(frame.function), printable(place_of(row)), row_marks(row, frame)};
+    if (row.folded > 1) {
+      cells.name +=
+          (row.folded > 2 ? " < … < " : " < ") + printable(profile_.frames[row.outermost].function);
+      cells.place.clear();
+    }
     if (page_.columns() != 0)
       cells.place = shorten_name(cells.place, std::max<size_t>(room / 3, 8));
     const size_t after =
@@ -166,7 +207,7 @@ void OutlinePrinter::print_rows(std::span<const OutlineRow> rows, size_t indent)
       cells.name = shorten_name(cells.name, std::max(room - std::min(room, after), room / 3));
     }
     // One very long name does not push all the places out to the right.
-    if (display_width(cells.name) <= 60)
+    if (display_width(cells.name) <= 60 && row.folded == 1)
       name_width = std::max(name_width, display_width(cells.name));
     after_name = std::max(after_name, after);
     table.push_back(std::move(cells));
@@ -176,7 +217,9 @@ void OutlinePrinter::print_rows(std::span<const OutlineRow> rows, size_t indent)
   for (size_t i = 0; i < rows.size(); ++i) {
     const bool kernel = profile_.frames[rows[i].frame].kind == FrameKind::kernel;
     page_.line({{std::string(indent, ' ')},
-                {padded(table[i].name, name_width) + "  ", kernel ? Ink::cool : Ink::plain},
+                {padded(table[i].name, name_width) + "  ", kernel               ? Ink::cool
+                                                           : rows[i].folded > 1 ? Ink::faint
+                                                                                : Ink::plain},
                 {table[i].place + (table[i].place.empty() ? "" : "  "), Ink::faint},
                 {table[i].marks, Ink::faint}});
     if (rows[i].cycle > 1) {

@@ -23,6 +23,9 @@ struct OutlineRow {
   uint32_t cycle = 1;
   uint32_t least_frames = 1;
   uint32_t most_frames = 1;
+  // Of a row that stands for several of plumbing: how many, and the one that the program knows.
+  uint32_t folded = 1;
+  FrameId outermost{};
 
   bool operator==(const OutlineRow&) const = default;
 };
@@ -44,11 +47,12 @@ Outline outline_of(const Profile& profile, const Labeller& labeller,
 // Prints outlines below their headings, each without the tail that it shares with the one before.
 class OutlinePrinter {
  public:
-  // Of a longer outline than `most_rows`, the middle is left out.
-  OutlinePrinter(const Profile& profile, TextPage& page, size_t most_rows)
-      : profile_(profile), page_(page), most_rows_(most_rows) {}
+  // Of a longer outline than `most_rows`, the middle is left out. With `folds`, successive frames
+  // of the C library or of a runtime take one line.
+  OutlinePrinter(const Profile& profile, TextPage& page, size_t most_rows, bool folds = false)
+      : profile_(profile), page_(page), most_rows_(most_rows), folds_(folds) {}
 
-  void print(const Outline& outline);
+  void print(const Outline& whole);
   // Aligned rows and nothing else.
   void print_rows(std::span<const OutlineRow> rows, size_t indent);
   void print_end(const Outline& outline, size_t indent);
@@ -58,12 +62,14 @@ class OutlinePrinter {
   static constexpr size_t kIndent = 8;
 
  private:
+  std::vector<OutlineRow> folded(std::span<const OutlineRow> rows) const;
   std::string place_of(const OutlineRow& row) const;
   void note(std::string text, size_t indent);
 
   const Profile& profile_;
   TextPage& page_;
   size_t most_rows_;
+  bool folds_;
   Outline previous_;
 };
 

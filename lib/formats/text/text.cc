@@ -7,9 +7,8 @@
 #include <set>
 #include <span>
 
-#include "analyze/analyze.h"
-#include "analyze/jobs/job_findings.h"
 #include "analyze/stacks/function_table.h"
+#include "analyze/stacks/own_frames.h"
 #include "formats/printable.h"
 #include "formats/text/classes.h"
 #include "formats/text/findings.h"
@@ -70,7 +69,8 @@ class TextReport {
         most_stacks_(view.top.value_or(snapshot_ ? 0 : kDefaultStacks)),
         page_(screen, out),
         printer_(shown_, page_,
-                 screen.columns == 0 || most_stacks_ == 0 ? SIZE_MAX : kRowsOnTerminal) {
+                 screen.columns == 0 || most_stacks_ == 0 ? SIZE_MAX : kRowsOnTerminal,
+                 view.top != 0) {
     if (most_stacks_ == 0) most_stacks_ = SIZE_MAX;
     for (const StackGroup& group : groups_) {
       (group.state == ThreadState::running   ? running_
@@ -88,12 +88,14 @@ class TextReport {
   }
 
   void print() {
-    const std::vector<Finding> findings = fold_alike(whole_, analyze(whole_, view_));
+    const auto [verdict, findings] = diagnose_for_reader(whole_, view_);
+    if (has_verdict(whole_, verdict)) print_verdict(verdict, page_);
+    named_ = {verdict.tids.begin(), verdict.tids.end()};
+    page_.gap();
     print_subject(whole_, page_);
     page_.gap();
-    size_t told = 0;
-    while (told < findings.size() && told < 4 &&
-           (told == 0 || page_.lines_written() < kLastFindingLine)) {
+    size_t told = !findings.empty() && findings[0].text == verdict.text ? 1 : 0;
+    while (told < findings.size() && told < 4 && page_.lines_written() < kLastFindingLine) {
       print_finding(findings[told++], page_);
     }
     if (told < findings.size()) {
@@ -181,7 +183,7 @@ class TextReport {
     const uint64_t total = samples_in(groups);
     begin_section(title, counted(total, "sample"));
     if (groups[0]->state == ThreadState::running) print_crowding(whole_, total, page_);
-    const auto shown = std::span(groups).first(std::min(groups.size(), most_stacks_));
+    const GroupList shown = choose(groups).first;
     const size_t bar = page_.columns() == 0 ? 20 : std::clamp<size_t>(page_.columns() / 4, 1, 20);
     const size_t digits = std::to_string(groups[0]->samples).size();
     for (const StackGroup* group : shown) {
@@ -226,18 +228,59 @@ class TextReport {
 
   void print_by_threads(const std::string& title, const GroupList& groups) {
     begin_section(title, counted(threads_in(groups), "thread"));
-    const size_t count = std::min(groups.size(), most_stacks_);
-    for (const StackGroup* group : std::span(groups).first(count)) {
-      page_.paragraph(
-          {{fmt::format(" {}  ", counted(group->threads.size(), "thread")), Ink::strong},
-           {heading_of_threads(shown_, ids_, group->threads) + "  "},
-           state_words(*group),
-           {time_share_words(whole_, shown_, *group)}},
-          3);
+    const auto [shown, rest] = choose(groups);
+    for (const StackGroup* group : shown) {
+      TextLine heading = {
+          {fmt::format(" {}  ", counted(group->threads.size(), "thread")), Ink::strong},
+          {heading_of_threads(shown_, ids_, group->threads) + "  "},
+          state_words(*group),
+          {time_share_words(whole_, shown_, *group)}};
+      if (is_folded(*group)) {
+        heading.push_back({" " + place_of_pool(*group), Ink::faint});
+        page_.paragraph(heading, 3);
+        continue;
+      }
+      page_.paragraph(heading, 3);
       print_paths(*group, group->samples);
     }
-    print_rest(groups.size() - count, "more stack",
-               " of " + counted(threads_in(std::span(groups).subspan(count)), "thread"));
+    print_rest(rest.size(), "more stack", " of " + counted(threads_in(rest), "thread"));
+  }
+
+  bool is_named(const StackGroup& group) const {
+    return std::ranges::any_of(group.threads,
+                               [&](auto* thread) { return named_.contains(thread->tid); });
+  }
+
+  // Those to show, and the rest. A thread that the verdict names shows at least once.
+  std::pair<GroupList, GroupList> choose(const GroupList& groups) const {
+    std::pair<GroupList, GroupList> parts;
+    std::set<pid_t> missing = view_.top ? std::set<pid_t>() : named_;
+    for (const StackGroup* group : groups) {
+      size_t found = 0;
+      for (const Thread* thread : group->threads) found += missing.erase(thread->tid);
+      (parts.first.size() < most_stacks_ || found > 0 ? parts.first : parts.second)
+          .push_back(group);
+    }
+    return parts;
+  }
+
+  // An idle pool, or a runtime's own thread, takes one line.
+  bool is_folded(const StackGroup& group) const {
+    if (view_.top == 0 || view_.reverse || group.state != ThreadState::sleeping || !group.idles ||
+        !group.named_state.empty() || is_named(group) || !view_.threads.empty() ||
+        !view_.include.empty()) {
+      return false;
+    }
+    const StackId stack = group.paths[0].sources[0].stack;
+    if (!is_complete(shown_.stacks.end(stack))) return false;
+    const bool in_one_process = group.threads.front()->process == group.threads.back()->process;
+    return (group.threads.size() > 1 && in_one_process) ||
+           (waiting_.size() > 1 && !reaches_program(shown_, stack));
+  }
+
+  std::string place_of_pool(const StackGroup& group) const {
+    const StackId stack = group.paths[0].sources[0].stack;
+    return reaches_program(shown_, stack) ? user_place(shown_, stack) : own_place(shown_, stack);
   }
 
   void print_paths(const StackGroup& group, uint64_t total) {
@@ -297,7 +340,8 @@ class TextReport {
   const std::vector<StackGroup> groups_;
   GroupList running_;
   GroupList waiting_;
-  GroupList untold_;  // read from text that does not tell the state
+  GroupList untold_;       // read from text that does not tell the state
+  std::set<pid_t> named_;  // by the verdict
   const bool snapshot_;
   size_t most_stacks_;
   TextPage page_;

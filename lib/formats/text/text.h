@@ -4,8 +4,8 @@
 
 namespace hotstack {
 
-// The report for a person: what is wrong, then the running stacks, the waiting ones, and what the
-// profile cost.
+// The report for a person: the verdict and the findings, then the running stacks, the waiting ones,
+// and what the profile cost.
 void write_text(const Profile& profile, const View& view, const Screen& screen, std::ostream& out);
 
 // Its running and waiting stacks alone.

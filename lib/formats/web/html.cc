@@ -2,9 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "analyze/analyze.h"
-#include "analyze/jobs/job_findings.h"
 #include "formats/printable.h"
+#include "formats/text/findings.h"
 #include "formats/titles.h"
 #include "formats/web/assets.h"
 #include "formats/web/page_data.h"
@@ -29,9 +28,9 @@ void write_html(const Profile& profile, const View& view, const Screen& /*screen
   out << fmt::format("<header><h1>{}</h1><p>{}</p></header>\n", markup_text(title),
                      markup_text(profile_subtitle(profile)));
   // Before the view makes its copy of the profile, since both take much memory.
-  const std::vector<Finding> findings = fold_alike(profile, analyze(profile, view));
+  const Diagnosis diagnosis = diagnose_for_reader(profile, view);
   const Profile shown = apply_view(profile, view);
-  write_page_report(profile, shown, view, findings, out);
+  write_page_report(profile, shown, view, diagnosis, out);
   out << web::kPageHtml << "<script id=\"data\" type=\"application/json\">";
   write_page_data(profile, shown, view, out);
   out << "</script>\n<script>\n"

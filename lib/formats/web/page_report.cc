@@ -46,7 +46,11 @@ class PageReport {
         labeller_(shown, view),
         out_(out) {}
 
-  void write(const std::vector<Finding>& findings) {
+  void write(const Diagnosis& diagnosis) {
+    const auto& [verdict, findings] = diagnosis;
+    if (has_verdict(whole_, verdict) && (findings.empty() || findings[0].text != verdict.text)) {
+      out_ << fmt::format("<p class=\"verdict\">{}</p>\n", markup_text(verdict.text));
+    }
     if (whole_.processes.size() > 1) {
       write_lines("hint", [&](TextPage& page) { print_subject(whole_, page); });
     }
@@ -170,8 +174,8 @@ class PageReport {
 }  // namespace
 
 void write_page_report(const Profile& whole, const Profile& shown, const View& view,
-                       const std::vector<Finding>& findings, std::ostream& out) {
-  PageReport(whole, shown, view, out).write(findings);
+                       const Diagnosis& diagnosis, std::ostream& out) {
+  PageReport(whole, shown, view, out).write(diagnosis);
 }
 
 }  // namespace hotstack

@@ -55,6 +55,8 @@ void ProfileBuilder::add(const message::ProcessSeen& seen) {
   if (!processes_.contains(seen.index)) {
     processes_[seen.index] = inherit_or_add(inherited_processes_, seen.process.pid, raw_.processes);
   }
+  extras_.resize(raw_.processes.size());
+  extras_[processes_.at(seen.index)].followed = seen.followed;
   Process& process = raw_.processes[processes_.at(seen.index)];
   ProcessFacts facts = std::move(process.facts);
   ProcessOutcome outcome = std::move(process.outcome);
@@ -100,7 +102,8 @@ void ProfileBuilder::add(const message::ThreadSeen& seen) {
             seen.inner_tid,
             seen.name,
             std::move(thread.runs),
-            std::move(thread.fault_sites)};
+            std::move(thread.fault_sites),
+            thread.last_ran};
 }
 
 void ProfileBuilder::add(const message::ThreadEnded& ended) {
@@ -135,13 +138,17 @@ StackId ProfileBuilder::stack_of(const message::Sample& sample) {
 void ProfileBuilder::add(const message::Faulted& faulted) {
   const message::Sample& sample = faulted.sample;
   raw_.threads[threads_.at(sample.thread)].fault_sites.push_back(
-      {raw_.stats.duration, stack_of(sample), sample.page_faults});
+      {raw_.stats.duration, stack_of(sample), sample.page_faults, faulted.kept});
 }
 
 void ProfileBuilder::add(const message::Sample& sample) {
   if (ended_) return;
   const uint32_t thread = threads_.at(sample.thread);
   close(thread, sample.tick);
+  std::optional<Nanos>& last_ran = raw_.threads[thread].last_ran;
+  if ((!last_ran || sample.cpu_time > Nanos(0)) && sample.tick < tick_times_.size()) {
+    last_ran = tick_times_[sample.tick];
+  }
   open_[thread] = {
       {.stack = stack_of(sample),
        .call = raw_.calls.intern(sample.call),
@@ -149,8 +156,14 @@ void ProfileBuilder::add(const message::Sample& sample) {
        .cpu_time = sample.cpu_time,
        .system_time = sample.system_time,
        .page_faults = sample.page_faults,
-       .note = sample.note.activity.empty() ? NoteId::none : raw_.notes.intern(sample.note)},
+       .note = sample.note.activity.empty() ? NoteId::none : raw_.notes.intern(sample.note),
+       .io_calls = sample.io_calls,
+       .bytes_read = sample.bytes_read,
+       .bytes_written = sample.bytes_written},
       sample.tick};
+  if (!sample.variable) return;
+  extras_[raw_.threads[thread].process].variables[sample.call.arguments[0]] =
+      first_place_ + *sample.variable;
 }
 
 void ProfileBuilder::add(const message::Stopped& stopped) {
@@ -248,6 +261,25 @@ std::vector<StackId> ProfileBuilder::name_stacks(Profile& named) const {
   return stacks;
 }
 
+size_t ProfileBuilder::thread_count() const {
+  return std::ranges::count_if(raw_.threads,
+                               [&](const Thread& one) { return !extras_[one.process].followed; });
+}
+
+void ProfileBuilder::set_followed_apart(Profile& named) const {
+  std::vector<uint32_t> moved;
+  for (Process& process : std::exchange(named.processes, {})) {
+    auto& kept = extras_[moved.size()].followed ? named.followed.processes : named.processes;
+    moved.push_back(kept.size());
+    kept.push_back(std::move(process));
+  }
+  for (Thread& thread : std::exchange(named.threads, {})) {
+    auto& kept = extras_[thread.process].followed ? named.followed.threads : named.threads;
+    thread.process = moved[thread.process];
+    kept.push_back(std::move(thread));
+  }
+}
+
 Profile ProfileBuilder::profile() const {
   Profile named = raw_;
   named.stacks = {};
@@ -267,6 +299,14 @@ Profile ProfileBuilder::profile() const {
       thread.append(run);
     }
   }
+
+  for (size_t i = 0; i < extras_.size(); ++i) {
+    for (const auto& [address, place] : extras_[i].variables) {
+      const std::string& name = places_.at(place).frames[0].function;
+      if (!name.empty()) named.processes[i].facts.variables.push_back({address, name});
+    }
+  }
+  set_followed_apart(named);
 
   uint64_t stops = 0;
   for (const auto& [length, count] : stop_counts_) {

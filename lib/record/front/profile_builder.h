@@ -43,13 +43,19 @@ class ProfileBuilder {
   // Forgets the runs that ended before `time`, and sooner or later all that only they needed.
   void drop_before(Nanos time);
   const Stats& stats() const { return raw_.stats; }
-  size_t thread_count() const { return raw_.threads.size(); }
+  size_t thread_count() const;
 
  private:
   struct Place {
     ModuleId module;
     std::vector<Frame> frames;
   };
+  // What is kept of a process until the profile is asked for.
+  struct ProcessExtras {
+    bool followed = false;
+    std::map<uint64_t, uint32_t> variables;  // their places, by address
+  };
+
   // A thread's latest sample, which holds until the next.
   struct OpenRun {
     Run run;
@@ -74,11 +80,13 @@ class ProfileBuilder {
   void append(Thread& thread, OpenRun open, uint64_t end_tick) const;
   Nanos end_of(uint64_t tick) const;
   std::vector<StackId> name_stacks(Profile& named) const;
+  void set_followed_apart(Profile& named) const;
 
   // The "frames" of its stacks are places: twice the index, and one more if guessed.
   Profile raw_;
   const Nanos period_;
   std::vector<Place> places_;
+  std::vector<ProcessExtras> extras_;
   std::vector<std::optional<OpenRun>> open_;  // by thread
   TickTimes tick_times_;
   size_t rows_when_compacted_ = 0;

@@ -39,7 +39,8 @@ void ProfileBuilder::drop_before(Nanos time) {
       if (!open || open->tick >= first) continue;
       open->tick = first;
       open->run.cpu_time = open->run.system_time = {};
-      open->run.page_faults = 0;
+      open->run.page_faults = open->run.io_calls = 0;
+      open->run.bytes_read = open->run.bytes_written = 0;
     }
     ticks.kept.erase(ticks.kept.begin(), ticks.kept.begin() + (old - 1));
     ticks.first = first;
@@ -78,6 +79,7 @@ void ProfileBuilder::drop_the_ended() {
   keep_rows(open_, thread_kept);
   follow_rows(threads_, keep_rows(raw_.threads, thread_kept));
   std::erase_if(ended_threads_, [&](uint32_t number) { return !threads_.contains(number); });
+  keep_rows(extras_, process_kept);
   const std::vector<uint32_t> moved = keep_rows(raw_.processes, process_kept);
   follow_rows(processes_, moved);
   for (Thread& thread : raw_.threads) thread.process = moved[thread.process];

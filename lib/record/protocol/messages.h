@@ -28,6 +28,7 @@ struct Tick {
 struct ProcessSeen {
   uint32_t index = 0;
   Process process;
+  bool followed = false;
 };
 
 // What one reading of a process found.
@@ -60,6 +61,7 @@ struct ThreadEnded {
 // The stack of one page fault, which stands for `sample.page_faults` of them.
 struct Faulted {
   Sample sample;
+  bool kept = false;  // see FaultSite
 };
 
 struct Stopped {

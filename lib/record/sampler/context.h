@@ -43,6 +43,7 @@ struct SamplerContext {
   Ticker& ticker;
   FactGatherer& facts;
   Numbering& numbering;
+  bool followed = false;  // its processes are no targets
 };
 
 // For the threads of one process. Only its SampledProcess writes the plain values.
@@ -56,8 +57,14 @@ struct ProcessContext {
   bool frozen = false;
   bool refused = false;  // some access to one of its threads was
 
+  std::vector<uint64_t> sought_locks;  // whose holders are not known
+  uint32_t hunts = 0;                  // how often those have changed
+
   pid_t pid() const { return walked.access->pid(); }
-  void send(const Message& message) const { all.outbox.send(message); }
+  void send(const Message& message) const {
+    if (!all.followed || !std::holds_alternative<message::Failure>(message))
+      all.outbox.send(message);
+  }
 };
 
 }  // namespace hotstack

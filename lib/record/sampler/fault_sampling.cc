@@ -15,6 +15,8 @@ constexpr uint64_t kFewestFaults = 32;
 constexpr double kFirstStackRate = 40;
 constexpr double kLaterStackRate = 5;
 constexpr uint32_t kStacksPerStream = 200;
+constexpr uint32_t kMostWrites = 32;
+constexpr Nanos kSettling = std::chrono::milliseconds(150);
 
 // The limit on locked memory is one for our whole process.
 uint32_t open_fault_streams = 0;
@@ -34,6 +36,7 @@ void FaultSampling::follow(const message::Sample& sample) {
     if (faults_ >= kFewestFaults) open(kFirstStackRate, now);
     return;
   }
+  report_keeper(sample, now);
   untold_faults_ += sample.page_faults;
   const std::optional<Snapshot> snapshot = untold_faults_ > 0 ? stream_->take() : std::nullopt;
   if (!snapshot) return;
@@ -42,7 +45,35 @@ void FaultSampling::follow(const message::Sample& sample) {
   walk.sample.thread = sample.thread;
   walk.sample.page_faults = std::exchange(untold_faults_, 0);
   process_.send(message::Faulted{std::move(walk.sample)});
+  watch_ahead(stream_->address_at_snapshot(), now);
   if (++stacks_ == kStacksPerStream) open(kLaterStackRate, now);
+}
+
+void FaultSampling::watch_ahead(Address fault, Instant now) {
+  constexpr uint64_t kLongestStride = 64 << 20;
+  const uint64_t stride = fault - std::exchange(last_fault_, fault);
+  if (word_ || now < word_settles_ || stride == 0 || stride > kLongestStride) return;
+  // Not at the place of the fault in its page, which is often the allocator's own header.
+  const Address word = (fault + 2 * stride).page() + stacks_ * 328 % kPageSize;
+  word_ = PerfStream::on_writes(tid_, word, kMostWrites).value_or(nullptr);
+  word_settles_ = now + (word_ ? kSettling * 3 : std::chrono::seconds(10));
+}
+
+void FaultSampling::report_keeper(const message::Sample& sample, Instant now) {
+  if (!word_) return;
+  if (auto write = word_->take()) {
+    last_write_ = std::move(write);
+    word_settles_ = now + kSettling;
+  }
+  if (now < word_settles_) return;
+  const bool in_use = std::exchange(word_, nullptr)->read_count() >= kMostWrites;
+  const std::optional<Snapshot> write = std::exchange(last_write_, std::nullopt);
+  if (in_use) word_settles_ = now + kSettling * 5;
+  if (!write || in_use) return;
+  CopyPlan unused;
+  StackWalk walk = walk_stack(*write, tid_, process_.walked, unused, Occasion::page_fault);
+  walk.sample.thread = sample.thread;
+  process_.send(message::Faulted{std::move(walk.sample), true});
 }
 
 void FaultSampling::open(double stacks_a_second, Instant now) {
@@ -63,6 +94,8 @@ void FaultSampling::open(double stacks_a_second, Instant now) {
 void FaultSampling::close() {
   if (stream_) --open_fault_streams;
   stream_.reset();
+  word_.reset();
+  last_write_.reset();
   faults_ = stacks_ = untold_faults_ = 0;
 }
 

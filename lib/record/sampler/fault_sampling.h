@@ -21,6 +21,8 @@ class FaultSampling {
 
  private:
   void open(double stacks_a_second, Instant now);
+  void watch_ahead(Address fault, Instant now);
+  void report_keeper(const message::Sample& sample, Instant now);
 
   ProcessContext& process_;
   const pid_t tid_;
@@ -31,6 +33,13 @@ class FaultSampling {
   uint64_t faults_ = 0;
   uint32_t stacks_ = 0;
   uint32_t untold_faults_ = 0;
+
+  // Whoever first touches a page of a growing heap often frees it again. The function that keeps it
+  // is the last to write to it, so a word ahead of the faults is watched until its writes are over.
+  std::unique_ptr<PerfStream> word_;
+  std::optional<Snapshot> last_write_;
+  Instant word_settles_{};
+  Address last_fault_;
 };
 
 }  // namespace hotstack

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "walk/stack_walk.h"
-
 namespace hotstack {
 namespace {
 
@@ -86,7 +84,7 @@ void PerfSampling::take_newest(Nanos cpu_time) {
   timer_->cpu_time = cpu_time;
   slow_down();
   CopyPlan unused;
-  StackWalk walk = walk_stack(*snapshot, tid_, process_.walked, unused);
+  StackWalk walk = clues_.walk(*snapshot, unused);
   if (walk.lacked_memory && enlarge(cpu_time)) return;
   gives_poor_stacks_ |= walk.lacked_memory || walk.runtime_fell_short;
   if (!timer_) return;

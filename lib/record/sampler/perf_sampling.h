@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "capture/perf/perf_stream.h"
-#include "record/sampler/context.h"
+#include "record/sampler/thread_clues.h"
 
 namespace hotstack {
 
@@ -12,7 +12,8 @@ namespace hotstack {
 // when they are first needed, and until then count as allowed.
 class PerfSampling {
  public:
-  PerfSampling(ProcessContext& process, pid_t tid) : process_(process), tid_(tid) {}
+  PerfSampling(ProcessContext& process, pid_t tid, ThreadClues& clues)
+      : process_(process), tid_(tid), clues_(clues) {}
 
   PerfAccess access(Instant now) const;
   // Why there is no access.
@@ -56,6 +57,7 @@ class PerfSampling {
 
   ProcessContext& process_;
   const pid_t tid_;
+  ThreadClues& clues_;
   PerfAccess access_ = PerfAccess::all;
   Errno failure_{0};
   Instant retry_{};

@@ -16,6 +16,8 @@ constexpr size_t kFewThreads = 16;
 // A quiet thread that wakes is seen after this time and two ticks at most.
 constexpr Nanos kLongestUnseen = std::chrono::milliseconds(60);
 constexpr int kMostExtraTicks = 32;
+// The descriptors of further processes are not read: those of a large job tell the same story.
+constexpr uint32_t kMostCensuses = 64;
 
 // When work that began at `began` may be repeated: so that it takes a small share of the time,
 // and a larger one if it must, to come round within kLongestUnseen.
@@ -51,8 +53,14 @@ bool SampledProcess::start() {
   shared_.index = shared_.all.numbering.add_process();
   started_ = true;
   described_.executable = shared_.walked.space.executable();
-  shared_.send(message::ProcessSeen{shared_.index, described_});
-  shared_.watch = shared_.all.facts.watch(shared_.index, shared_.walked.access);
+  shared_.send(message::ProcessSeen{shared_.index, described_, shared_.all.followed});
+  const RecordOptions& options = shared_.all.options;
+  const bool census =
+      shared_.all.followed || shared_.all.numbering.live_processes() <= kMostCensuses;
+  shared_.watch = shared_.all.facts.watch(shared_.index, shared_.walked.access,
+                                          {.census = census,
+                                           .follow = options.follow,
+                                           .thorough = !options.dump && !options.unattended});
   if (shared_.all.options.dump) shared_.watch->saw_mappings(std::move(mappings));
   report_changes();
   return !ended_;
@@ -60,6 +68,7 @@ bool SampledProcess::start() {
 
 void SampledProcess::on_tick() {
   if (ended_ || (!started_ && !start())) return;
+  if (shared_.all.tick.thorough) shared_.watch->outdate();
   check_now_and_then();
   check_stalls();
   list_threads();
@@ -89,6 +98,17 @@ void SampledProcess::on_tick() {
 void SampledProcess::on_tick(SampledThread& thread) {
   // Only a thread that has run can have forked.
   if (thread.on_tick() && shared_.all.options.children) note_children_of(thread);
+}
+
+SampledProcess::Leads SampledProcess::take_leads() {
+  auto leads = started_ && !ended_ ? shared_.watch->take_leads() : std::nullopt;
+  if (!leads) return {};
+  if (leads->locks) {
+    shared_.sought_locks = std::move(*leads->locks);
+    ++shared_.hunts;
+    for (const auto& [tid, thread] : threads_) thread->search_for_locks();
+  }
+  return {std::move(leads->processes), leads->locks.has_value()};
 }
 
 void SampledProcess::note_all_children() {
@@ -240,7 +260,7 @@ void SampledProcess::report_changes() {
     if (shared_.walked.space.executable() != described_.executable) shared_.watch->saw_exec();
     if (renamed) described_.name = main->second->name();
     described_.executable = shared_.walked.space.executable();
-    shared_.send(message::ProcessSeen{shared_.index, described_});
+    shared_.send(message::ProcessSeen{shared_.index, described_, shared_.all.followed});
   }
   if (!shared_.refused && std::ranges::any_of(active_, &SampledThread::refused)) {
     shared_.refused = true;
@@ -313,7 +333,7 @@ void SampledProcess::end() {
   if (std::exchange(ended_, true)) return;
   for (const auto& [tid, thread] : threads_) thread->end();
   if (!started_) return;
-  shared_.send(message::ProcessSeen{shared_.index, described_});
+  shared_.send(message::ProcessSeen{shared_.index, described_, shared_.all.followed});
   shared_.all.numbering.end_process();
 }
 

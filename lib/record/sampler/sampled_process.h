@@ -30,6 +30,15 @@ class SampledProcess {
   // Between ticks that are far apart.
   void check_for_exit();
 
+  void end();
+
+  // Acts on what the facts have brought up since the last call.
+  struct Leads {
+    std::vector<pid_t> to_follow;
+    bool searched = false;  // the threads' stacks, for locks
+  };
+  Leads take_leads();
+
   pid_t pid() const { return shared_.pid(); }
   bool ended() const { return ended_; }
   bool exited() const { return described_.exited; }
@@ -53,7 +62,6 @@ class SampledProcess {
   void forget_samples();
   void report_changes();
   void fail(const std::string& text);
-  void end();
 
   ProcessContext shared_;
   const std::vector<pid_t> only_threads_;

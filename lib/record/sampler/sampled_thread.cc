@@ -9,7 +9,6 @@
 #include "os/tasks/scheduling.h"
 #include "os/verbose.h"
 #include "record/sampler/advice.h"
-#include "walk/stack_walk.h"
 
 namespace hotstack {
 namespace {
@@ -94,6 +93,12 @@ void SampledThread::refresh_name() {
   if (const auto stat = files_.stat(); stat && identity_.announced()) {
     identity_.set_name(stat->name);
   }
+}
+
+void SampledThread::search_for_locks() {
+  if (!std::holds_alternative<Asleep>(state_)) return;
+  prepare_plan();
+  if (const auto sleeper = read_sleeper(files_, plan_)) clues_.walk(sleeper->snapshot, plan_);
 }
 
 void SampledThread::poll_pending() {
@@ -354,7 +359,7 @@ bool SampledThread::conclude(Pending& pending, const Snapshot& snapshot,
   // The files of a thread that is exiting belong to root.
   memory_refused_ |=
       snapshot.lack == StackEnd::refused && files_.status().value_or(ProcStatus{}).has_memory;
-  StackWalk walk = walk_stack(snapshot, tid(), process_.walked, plan_);
+  StackWalk walk = clues_.walk(snapshot, plan_);
   if (needs_all_registers(snapshot, walk.sample) && ++pending.attempts < kMostStops) {
     pending.wants_registers = true;
     pending.second_best = std::move(walk.sample);
@@ -394,9 +399,9 @@ void SampledThread::report(message::Sample sample, std::optional<Schedstat> asle
   state_ = Awake{};
   if (asleep) state_ = Asleep{*asleep};
   station_.abandon();
-  load_.account(sample);
+  load_.account(sample, files_, now);
   risks_.note(sample, now);
-  process_.watch->saw(tid(), sample.state, sample.call);
+  process_.watch->saw(tid(), sample.state, sample.call, sample.system_time > Nanos{});
   process_.send(sample);
   faults_.follow(sample);
 }
@@ -417,6 +422,7 @@ void SampledThread::end() {
       pending() ? std::get<Pending>(state_).tick : tick.number + (tick.under_way ? 0 : 1);
   state_ = Ended{};
   process_.walked.runtimes.forget(tid());
+  process_.watch->saw_end_of(tid());
   if (identity_.announced()) process_.send(message::ThreadEnded{identity_.index(), first_without});
 }
 

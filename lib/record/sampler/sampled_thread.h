@@ -8,6 +8,7 @@
 #include "record/sampler/fault_sampling.h"
 #include "record/sampler/perf_sampling.h"
 #include "record/sampler/station_sampling.h"
+#include "record/sampler/thread_clues.h"
 #include "record/sampler/thread_identity.h"
 #include "record/sampler/thread_load.h"
 
@@ -34,6 +35,8 @@ class SampledThread {
   void forget();
   // Another thread can rename one that never runs.
   void refresh_name();
+  // If it sleeps on, no sample would tell which of the sought locks it may hold.
+  void search_for_locks();
   void end();
 
   pid_t tid() const { return files_.tid(); }
@@ -103,7 +106,8 @@ class SampledThread {
   ThreadRisks risks_{process_.risks, files_};
   CopyPlan plan_;
   StationSampling station_{process_, files_};
-  PerfSampling perf_{process_, files_.tid()};
+  ThreadClues clues_{process_, files_.tid()};
+  PerfSampling perf_{process_, files_.tid(), clues_};
   FaultSampling faults_{process_, files_.tid()};
 
   std::variant<Awake, Asleep, Pending, Ended> state_;

@@ -22,6 +22,9 @@ constexpr Nanos kLeisure = std::chrono::milliseconds(21);
 constexpr Nanos kExitCheck = std::chrono::milliseconds(100);
 // How long after the last tick its samples may take to come.
 constexpr Nanos kLastWait = std::chrono::milliseconds(700);
+constexpr Nanos kLongestReading = std::chrono::milliseconds(600);
+constexpr Nanos kLongestFollowing = std::chrono::milliseconds(200);
+constexpr Nanos kLongestEnding = std::chrono::milliseconds(1000);  // all of those together
 constexpr Nanos kShortestSweepRest = std::chrono::milliseconds(100);
 constexpr double kUnattendedBudget = 0.005;
 
@@ -60,8 +63,44 @@ void Sampler::await_pending(Instant deadline) {
   }
 }
 
+void Sampler::give_up() {
+  for (const auto& process : processes_) process->give_up();
+  followed_.for_each(&SampledProcess::give_up);
+}
+
+// Whether there was anything new. A process that is followed anew gets a sample for this tick.
+bool Sampler::follow_leads() {
+  bool news = false;
+  std::vector<pid_t> pids;
+  const auto take = [&](SampledProcess& process) {
+    const SampledProcess::Leads leads = process.take_leads();
+    news = news || leads.searched;
+    pids.insert(pids.end(), leads.to_follow.begin(), leads.to_follow.end());
+  };
+  for (const auto& process : processes_) take(*process);
+  followed_.for_each(take);
+  for (const pid_t pid : pids) {
+    if (!known_.contains(pid) && followed_.follow(pid)) news = true;
+  }
+  if (news || tick_.under_way) followed_.for_each([](SampledProcess& one) { one.on_tick(); });
+  return news;
+}
+
+// Each round gets one step further along the chains of waits.
+void Sampler::read_facts_and_follow(Instant latest_end) {
+  Instant deadline = std::min(Clock::now() + kLongestReading, latest_end);
+  if (!all_.facts.read_all(deadline)) return;
+  deadline = std::min(Clock::now() + kLongestFollowing, latest_end);
+  while (follow_leads()) {
+    await_pending(std::min(deadline, Clock::now() + kLongestFollowing / 8));
+    give_up();
+    if (!all_.facts.read_all(deadline)) return;
+  }
+}
+
 void Sampler::run() {
   wake_promptly();
+  walk_.hush(false);
   while (!ended_ && (tick_.under_way || begin_tick())) {
     // The list grows while we go through it, by the children that are found.
     for (; next_process_ < processes_.size(); ++next_process_) {
@@ -69,17 +108,21 @@ void Sampler::run() {
       processes_[next_process_]->on_tick();
       adopt_children_of(*processes_[next_process_]);
     }
+    follow_leads();
     finish_tick();
   }
   if (!ended_) ended_ = Clock::now();
   await_pending(*ended_ + kLastWait);
-  for (const auto& process : processes_) process->give_up();
+  give_up();
   all_.stopper.close();
   report_cut_calls();
+  read_facts_and_follow(all_.options.dump ? Instant::max() : *ended_ + kLongestEnding);
   all_.outbox.send(
       message::SamplingEnded{*ended_ - start_, ticker_.spared(), next_tick_ == all_.options.ticks});
   // A worker that waits for its command must leave no perf event on it.
-  if (!all_.options.command.empty()) processes_.clear();
+  if (all_.options.command.empty()) return;
+  processes_.clear();
+  followed_.clear();
 }
 
 Instant Sampler::next_stop_time() const {
@@ -154,12 +197,14 @@ Urgency Sampler::poll_pending() {
     processes_[i]->poll_pending();
     adopt_children_of(*processes_[i]);
   }
+  followed_.for_each(&SampledProcess::poll_pending);
   return urgency();
 }
 
-Urgency Sampler::urgency() const {
+Urgency Sampler::urgency() {
   Urgency most = Urgency::none;
   for (const auto& process : processes_) most = std::max(most, process->urgency());
+  followed_.for_each([&](SampledProcess& process) { most = std::max(most, process.urgency()); });
   return most;
 }
 
@@ -189,10 +234,12 @@ void Sampler::finish_tick() {
     if (process->exited()) known_.erase(process->pid());
     return process->ended();
   });
+  followed_.drop_the_idle();
   for (auto& module : walk_.modules.take_unused()) walk_.places.forget(std::move(module));
   if (!tick_.thorough) return;
   await_pending(Clock::now() + kLastWait);
-  for (const auto& process : processes_) process->give_up();
+  give_up();
+  read_facts_and_follow(Instant::max());
   refreshed_ = refreshing_;
 }
 
@@ -209,6 +256,7 @@ void Sampler::adopt(pid_t pid, Claim claim) {
     return walk_.warn("some children are not sampled, within the limit of " +
                       std::to_string(most_files) + " open files; raise that (ulimit -Hn)");
   }
+  followed_.leave(pid);
   known_.insert(pid);
   processes_.push_back(std::make_unique<SampledProcess>(all_, Target{pid, std::move(*dir)}));
 }

@@ -9,7 +9,7 @@
 
 #include "os/tasks/scheduling.h"
 #include "os/tasks/semaphore.h"
-#include "record/sampler/sampled_process.h"
+#include "record/sampler/followed.h"
 #include "target/target.h"
 
 namespace hotstack {
@@ -34,8 +34,8 @@ class Sampler {
   void pause(bool paused) { paused_ = paused; }
   // That process is not visited until another, or 0, is named.
   void leave_alone(pid_t pid) { left_alone_ = pid; }
-  // Asks for a thorough tick now, even in a pause. `refreshed` is the number of the latest that is
-  // done.
+  // Asks for a thorough tick and the facts now, even in a pause. `refreshed` is the number of the
+  // latest that is done.
   void refresh(uint32_t number);
   uint32_t refreshed() const { return refreshed_; }
 
@@ -44,11 +44,14 @@ class Sampler {
   bool begin_tick();
   bool wait_until(Instant time);
   Urgency poll_pending();
-  Urgency urgency() const;
+  Urgency urgency();
   void finish_tick();
   void keep_spare_cpu_taken();
   void report_cut_calls();
   void await_pending(Instant deadline);
+  void give_up();
+  bool follow_leads();
+  void read_facts_and_follow(Instant latest_end);
   enum class Claim { by_parentage, by_standing_tracer };
   void adopt(pid_t pid, Claim claim = Claim::by_parentage);
   void adopt_children_of(SampledProcess& process);
@@ -64,6 +67,7 @@ class Sampler {
   const SamplerContext all_;
   std::vector<std::unique_ptr<SampledProcess>> processes_;
   std::set<pid_t> known_;
+  FollowedProcesses followed_{all_};
 
   uint64_t next_tick_;
   size_t next_process_ = 0;

@@ -26,13 +26,24 @@ void ThreadLoad::note(const ProcStat& stat) {
   judged_ = latest_;
 }
 
-void ThreadLoad::account(message::Sample& sample) {
+void ThreadLoad::account(message::Sample& sample, const ThreadFiles& files, Instant now) {
   // The counters fall when a thread that execs takes over the main thread's id.
   const Counters before = accounted_.value_or(latest_);
   sample.cpu_time = std::max(latest_.cpu - before.cpu, Nanos{});
   sample.system_time = std::max(latest_.system - before.system, Nanos{});
   sample.page_faults = latest_.page_faults - std::min(before.page_faults, latest_.page_faults);
   accounted_ = latest_;
+
+  if (sample.cpu_time == Nanos{} || now < next_io_) return;
+  next_io_ = now + std::chrono::milliseconds(100);
+  const auto io = files.io();
+  if (!io) return;
+  const ProcIo earlier = std::exchange(io_, *io).value_or(*io);
+  const auto rise = [](uint64_t from, uint64_t to) { return to - std::min(from, to); };
+  sample.io_calls =
+      rise(earlier.read.calls + earlier.written.calls, io->read.calls + io->written.calls);
+  sample.bytes_read = rise(earlier.read.bytes, io->read.bytes);
+  sample.bytes_written = rise(earlier.written.bytes, io->written.bytes);
 }
 
 }  // namespace hotstack

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "os/proc/proc_text.h"
+#include "capture/proc/thread_files.h"
 #include "record/protocol/messages.h"
 
 namespace hotstack {
@@ -18,7 +18,7 @@ class ThreadLoad {
   bool busy() const { return share_ >= 0.05; }
   bool mostly_in_kernel() const { return mostly_in_kernel_; }
   // Puts in `sample` what the thread has used since the sample before.
-  void account(message::Sample& sample);
+  void account(message::Sample& sample, const ThreadFiles& files, Instant now);
 
  private:
   struct Counters {
@@ -31,6 +31,8 @@ class ThreadLoad {
   Counters latest_;
   std::optional<Counters> accounted_;
   Counters judged_;  // when `mostly_in_kernel_` was
+  std::optional<ProcIo> io_;
+  Instant next_io_{};
   std::optional<Instant> noted_;
   double share_ = 0;  // of one CPU, of late
   bool mostly_in_kernel_ = false;

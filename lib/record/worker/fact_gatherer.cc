@@ -18,33 +18,53 @@ constexpr Nanos kSettlingTime = std::chrono::milliseconds(20);
 }  // namespace
 
 std::shared_ptr<ProcessWatch> FactGatherer::watch(uint32_t index,
-                                                  std::shared_ptr<ProcessAccess> process) {
-  auto watch = std::make_shared<ProcessWatch>(std::move(process), start_);
+                                                  std::shared_ptr<ProcessAccess> process,
+                                                  FactOptions options) {
+  auto watch = std::make_shared<ProcessWatch>(std::move(process), start_, options);
   const std::lock_guard lock(mutex_);
   watched_.push_back({index, watch});
   return watch;
 }
 
-void FactGatherer::refresh(uint32_t number) {
-  refresh_wanted_ = number;
+bool FactGatherer::read_all(Instant deadline) {
+  const uint32_t number = ++refresh_wanted_;
   wake_.post();
+  while (refreshed_ < number) {
+    if (!read_.wait_until(deadline)) return false;
+  }
+  return Clock::now() < deadline;
 }
 
 void FactGatherer::hand_over(const std::shared_ptr<ProcessWatch>& watch) {
   constexpr size_t kWorthWaking = 16;
   const std::lock_guard lock(mutex_);
   if (watched_.empty() || watched_.back().watch.lock() != watch) return;
-  handed_over_.push_back({watched_.back().index, watch, true});
-  watched_.pop_back();
-  ++all_handed_over_;
+  if (std::exchange(watched_.back().sampled, true)) return;
+  handed_over_.push_back(watched_.back());
   if (handed_over_.size() == kWorthWaking) wake_.post();
 }
 
 void FactGatherer::finish() {
   const std::lock_guard lock(mutex_);
-  deadline_ = Clock::now() + kLastReadingTime + kTimeForEach * (watched_.size() + all_handed_over_);
+  deadline_ = Clock::now() + kLastReadingTime + kTimeForEach * watched_.size();
   finishing_ = true;
   wake_.post();
+}
+
+void FactGatherer::read(const Watched& watched) {
+  using enum ProcessWatch::Depth;
+  const auto watch = watched.watch.lock();
+  if (!watch) return;
+  const bool is_whole = last_rounds_ > 0 || watched.sampled || refreshing_ != refreshed_;
+  if (!is_whole || !watch->is_current() || last_rounds_ == 2) {
+    auto facts = watch->read_facts(is_whole ? whole : routine, around_);
+    if (!facts) return;
+    outbox_.send(message::FactsSeen{watched.index, std::move(*facts)});
+    if (auto seen = watch->read_setup(setups_)) {
+      outbox_.send(message::SetupSeen{watched.index, seen->setup, std::move(seen->modules)});
+    }
+  }
+  if (last_rounds_ == 1 && watch->unsettled()) unsettled_.push_back(watched);
 }
 
 void FactGatherer::run() {
@@ -55,23 +75,13 @@ void FactGatherer::run() {
       // Off the list first, so that a successor does not get stuck in the same place.
       const Watched next = std::move(round_.front());
       round_.pop_front();
-      const auto watch = next.watch.lock();
-      const bool routine = last_rounds_ == 0 && !next.last && refreshing_ == refreshed_;
-      const auto kind = routine ? ProcessWatch::Depth::routine : ProcessWatch::Depth::whole;
-      auto facts = watch ? watch->read_facts(kind) : std::nullopt;
-      if (!facts) continue;
-      outbox_.send(message::FactsSeen{next.index, std::move(*facts)});
-      if ((last_rounds_ == 1 || next.last) && last_rounds_ < 2 && watch->unsettled())
-        unsettled_.push_back(next);
-      if (auto seen = watch->read_setup(setups_)) {
-        outbox_.send(message::SetupSeen{next.index, seen->setup, std::move(seen->modules)});
-      }
+      read(next);
     }
     rest_ = std::clamp((own_cpu_time() - cpu_before) * 50, kShortestRest, kLongestRest);
     // A short job must still be seen.
     if (easy_ && Clock::now() - start_ > kShortestRest * 10)
       rest_ = std::min(rest_ * 5, kLongestRest * 2);
-    refreshed_ = refreshing_;
+    if (refreshed_.exchange(refreshing_) != refreshing_) read_.post();
   }
   finished_ = true;
   done_();
@@ -90,8 +100,10 @@ void FactGatherer::begin_round() {
   const std::lock_guard lock(mutex_);
   std::erase_if(watched_, [](const Watched& watched) { return watched.watch.expired(); });
   round_ = std::exchange(handed_over_, {});
-  if (round_.empty() || last_rounds_ == 1)
-    round_.insert(round_.end(), watched_.begin(), watched_.end());
+  const bool all = last_rounds_ == 1 || refreshing_ != refreshed_;
+  if (!all && !round_.empty()) return;
+  std::ranges::copy_if(watched_, std::back_inserter(round_),
+                       [&](const Watched& watched) { return all || !watched.sampled; });
 }
 
 }  // namespace hotstack

@@ -23,17 +23,18 @@ class FactGatherer {
       : outbox_(outbox), start_(start), done_(std::move(done)), thread_([this] { run(); }) {}
 
   // From any thread, once the front knows of process `index`. It is watched while the result lives.
-  std::shared_ptr<ProcessWatch> watch(uint32_t index, std::shared_ptr<ProcessAccess> process);
+  std::shared_ptr<ProcessWatch> watch(uint32_t index, std::shared_ptr<ProcessAccess> process,
+                                      FactOptions options);
   // From the sampler of a dump, when it is done with the process that it named last. That can have
   // its last reading while the others are sampled.
   void hand_over(const std::shared_ptr<ProcessWatch>& watch);
 
+  // From the sampler: waits for a whole reading of each process. False if the deadline came first.
+  bool read_all(Instant deadline);
+
   // These are for one supervising thread.
   // Reads twice a second at most, and for a fifth of the CPU time.
   void go_easy() { easy_ = true; }
-  // Asks for a reading now. `refreshed` is the number of the latest that is over.
-  void refresh(uint32_t number);
-  uint32_t refreshed() const { return refreshed_; }
   // Asks for a last reading.
   void finish();
   // Whether that is over, or has taken too long to wait for.
@@ -45,10 +46,11 @@ class FactGatherer {
   struct Watched {
     uint32_t index = 0;
     std::weak_ptr<ProcessWatch> watch;
-    bool last = false;  // it gets no reading after this one, unless it is unsettled
+    bool sampled = false;  // for good, so that it needs no routine readings
   };
 
   void run();
+  void read(const Watched& watched);
   void begin_round();
 
   Outbox& outbox_;
@@ -57,7 +59,6 @@ class FactGatherer {
   std::mutex mutex_;
   std::deque<Watched> watched_;
   std::deque<Watched> handed_over_;
-  size_t all_handed_over_ = 0;
   std::atomic<bool> finishing_ = false;
   std::atomic<bool> finished_ = false;
   std::atomic<bool> easy_ = false;
@@ -65,6 +66,7 @@ class FactGatherer {
   std::atomic<uint32_t> refreshed_ = 0;
   Instant deadline_ = Instant::max();
   Semaphore wake_;
+  Semaphore read_;  // posted when `refreshed_` rises
 
   // The thread's own, and its successors'.
   std::deque<Watched> round_;
@@ -73,6 +75,7 @@ class FactGatherer {
   uint32_t refreshing_ = 0;
   Nanos rest_ = std::chrono::milliseconds(30);
   SetupReader setups_;
+  const std::shared_ptr<Surroundings> around_ = std::make_shared<Surroundings>();
   WatchedThread thread_;
 };
 

@@ -33,7 +33,6 @@ void RequestHandler::take(const Request& request) {
   StandingTracer* standing_tracer = stopper_.standing_tracer();
   switch (request.kind) {
     case Request::Kind::refresh:
-      facts_deadline_.reset();
       sampler_.refresh(refresh_ = request.number);
       break;
     case Request::Kind::release:
@@ -81,19 +80,13 @@ bool RequestHandler::pass_on_events(pid_t command) {
 }
 
 void RequestHandler::advance() {
-  constexpr Nanos kLongestFacts = std::chrono::milliseconds(600);
   StandingTracer* standing_tracer = stopper_.standing_tracer();
   if (standing_tracer != nullptr) standing_tracer->check();
   if (detaching_ != 0 && (standing_tracer == nullptr || !standing_tracer->standing()) &&
       stopper_.settled()) {
     outbox_.send(message::Answered{std::exchange(detaching_, 0)});
   }
-  if (refresh_ == 0 || sampler_.refreshed() < refresh_) return;
-  if (!facts_deadline_) {
-    facts_deadline_ = Clock::now() + kLongestFacts;
-    facts_.refresh(refresh_);
-  }
-  if (facts_.refreshed() >= refresh_ || Clock::now() > *facts_deadline_) {
+  if (refresh_ != 0 && sampler_.refreshed() >= refresh_) {
     namer_.ask(message::Answered{std::exchange(refresh_, 0)});
   }
 }

@@ -12,9 +12,8 @@ namespace hotstack {
 // worker's supervising thread, and never waits.
 class RequestHandler {
  public:
-  RequestHandler(Outbox& outbox, Stopper& stopper, Sampler& sampler, FactGatherer& facts,
-                 Namer& namer)
-      : outbox_(outbox), stopper_(stopper), sampler_(sampler), facts_(facts), namer_(namer) {}
+  RequestHandler(Outbox& outbox, Stopper& stopper, Sampler& sampler, Namer& namer)
+      : outbox_(outbox), stopper_(stopper), sampler_(sampler), namer_(namer) {}
 
   // Takes what has come. False if the front has shut its side down.
   bool receive(const Fd& socket);
@@ -31,13 +30,11 @@ class RequestHandler {
   Outbox& outbox_;
   Stopper& stopper_;
   Sampler& sampler_;
-  FactGatherer& facts_;
   Namer& namer_;
 
   // The numbers of the requests that are under way, or 0.
   uint32_t refresh_ = 0;
   uint32_t detaching_ = 0;
-  std::optional<Instant> facts_deadline_;
   bool stood_down_ = false;
   std::deque<pid_t> caught_;  // and not released
   uint32_t released_ = 0;

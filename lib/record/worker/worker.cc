@@ -225,7 +225,7 @@ class Supervisor {
   Namer namer_;
   FactGatherer facts_;
   Sampler sampler_;
-  RequestHandler requests_{outbox_, stopper_, sampler_, facts_, namer_};
+  RequestHandler requests_{outbox_, stopper_, sampler_, namer_};
   WatchedThread sampler_thread_;
 };
 

@@ -129,7 +129,18 @@ static void classify_java(Frame& frame, std::string_view module) {
                       : frame.kind == FrameKind::jit
                           ? frame.function == "call_stub"
                           : begins(module, {"libjvm.", "libjava.", "libjli."});
-  if (of_jvm) frame.role = FrameRole::runtime;
+  if (!of_jvm) return;
+  const std::string& name = frame.function;
+  frame.collected = true;
+  frame.role = FrameRole::runtime;
+  if (begins(name, {"ObjectMonitor::enter", "ObjectMonitor::EnterI",
+                    "java.util.concurrent.locks.ReentrantLock.lock"})) {
+    frame.role = FrameRole::locking;
+  }
+  if (begins(name, {"GangWorker::", "WorkerThread::run", "GCTaskThread::", "ConcurrentGCThread::",
+                    "VM_G1", "VM_GenCollect", "VM_ParallelGC", "VM_Serial"})) {
+    frame.role = FrameRole::collector;
+  }
 }
 
 const Language kHotSpot{.name = "Java",

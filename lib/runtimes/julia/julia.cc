@@ -133,7 +133,10 @@ static std::unique_ptr<Runtime> detect_julia(RuntimeHost& host, MappedModule& mo
 
 static void classify_julia(Frame& frame, std::string_view module) {
   if (frame.kind != kJuliaFrame) {
-    if (module.starts_with("libjulia")) frame.role = FrameRole::runtime;
+    if (!module.starts_with("libjulia")) return;
+    frame.role =
+        frame.function.ends_with("jl_gc_collect") ? FrameRole::collector : FrameRole::runtime;
+    frame.collected = true;
     return;
   }
   frame.shows_file = true;

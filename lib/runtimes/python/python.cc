@@ -306,7 +306,14 @@ std::unique_ptr<Runtime> detect(RuntimeHost& host, MappedModule& module) {
 void classify(Frame& frame, std::string_view module) {
   if (frame.kind == kPythonFrame) {
     frame.shows_file = true;
-  } else if (module.starts_with("python3") || module.starts_with("libpython3")) {
+    const auto in_path = [&](std::string_view part) { return frame.file.find(part) != part.npos; };
+    if (in_path("/lib/python3") || in_path("/lib64/python3") ||
+        frame.file.starts_with("<frozen ")) {
+      frame.role = FrameRole::library;
+    }
+    if (in_path("-packages/")) frame.role = FrameRole::package;
+  } else if (module.starts_with("python3") || module.starts_with("libpython3") ||
+             (module.starts_with('_') && module.find(".cpython-") != module.npos)) {
     frame.role = FrameRole::runtime;
   }
 }

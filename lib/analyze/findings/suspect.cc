@@ -1,4 +1,4 @@
-#include "analyze/findings/detectors.h"
+#include "analyze/findings/suspect.h"
 
 #include <algorithm>
 

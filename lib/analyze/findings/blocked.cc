@@ -1,0 +1,207 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "analyze/findings/detectors.h"
+#include "analyze/findings/progress.h"
+#include "analyze/waits/phrases.h"
+
+namespace hotstack {
+namespace {
+
+bool is_for_lock(const Waiter* waiter) {
+  return waiter->edge.thing == Awaiting::lock || waiter->edge.thing == Awaiting::file_lock;
+}
+
+// One thread of a pool waits for work while it holds the lock, and the idle rest queue behind it.
+bool is_leader_of_pool(const Waiter& holder, const Waiter& follower) {
+  const WaitEdge& edge = holder.edge;
+  const bool waits_for_work = holder.serves || holder.wait->kind == WaitKind::connection ||
+                              holder.wait->kind == WaitKind::events ||
+                              holder.wait->kind == WaitKind::condition ||
+                              holder.wait->what.starts_with("to read from a pipe");
+  if (!waits_for_work || edge.abnormal) return false;
+  // It has come there as the others would go on: through the function that takes the lock.
+  const Frame* taker = user_frame(follower.profile(), follower.run->stack);
+  const Profile& profile = holder.profile();
+  const auto is_taker = [&](FrameId id) { return profile.frames[id].function == taker->function; };
+  const bool same_program =
+      holder.suspect->process.executable == follower.suspect->process.executable;
+  if (taker == nullptr || (holder.serves && same_program)) return same_program;
+  return same_program && (edge.thing != Awaiting::channel || holder.wait->what.ends_with("pipe")) &&
+         std::ranges::any_of(profile.stacks.frames(holder.run->stack), is_taker);
+}
+
+// Whether what the chain ends in keeps its start from getting on, rather than from having work.
+bool is_blocked(Chain chain, Nanos long_wait) {
+  const Waiter& end = *chain.back();
+  const auto has_lasted = [&](const Waiter* one) {
+    // A followed process has been seen for less than the whole time.
+    const Suspect& suspect = *one->suspect;
+    return one->edge.lasted >= long_wait ||
+           (suspect.followed &&
+            (suspect.is_brief() || one->edge.lasted * 10 >= suspect.span() * 8));
+  };
+  if (end.deadlocked && end.suspect->followed && (chain[0]->deadlocked || has_lasted(chain[0])))
+    return true;
+  const bool is_stuck = end.trouble != nullptr;
+  const bool gets_on =
+      !is_stuck && end.edge.lasted < long_wait && progress_of(*end.suspect).has_value();
+  const bool awaits_user =
+      end.wait->object != nullptr && end.serves && end.wait->object->kind == ObjectKind::terminal;
+  for (size_t i = 0; i < chain.size(); ++i) {
+    const Waiter& one = *chain[i];
+    if (one.edge.thing == Awaiting::nothing || !has_lasted(&one)) break;
+    if (is_for_lock(&one)) {
+      if (one.next == nullptr || !is_leader_of_pool(*one.next, one)) return true;
+      break;
+    }
+    if (one.edge.abnormal && !gets_on && !awaits_user &&
+        !(one.serves && chain.size() == 1 && one.wait->kind == WaitKind::other)) {
+      return true;
+    }
+    if (is_stuck && one.next == &end && end.suspect->followed) return true;
+  }
+  return false;
+}
+
+std::string queued_words(const Suspect& suspect, const WaitGraph& graph) {
+  // The first census comes a moment after the first sample.
+  const Nanos long_wait = long_wait_in(suspect) - std::chrono::milliseconds(300);
+  const Channel* queue = nullptr;
+  size_t requests = 0;
+  size_t unread = 0;
+  for (const Channel& channel : suspect.process.facts.census.channels) {
+    if (channel.watched || channel.still < long_wait) continue;
+    if (channel.role == SocketRole::listener && channel.unread > 0) queue = &channel;
+    if (channel.role != SocketRole::accepted || channel.hung_up) continue;
+    unread += channel.unread > 0 ? 1 : 0;
+    requests += channel.unread > 0 || channel.last_speaker == Speaker::peer ? 1 : 0;
+  }
+  if (queue != nullptr) {
+    return fmt::format("{} to {} {} not been accepted", counted(queue->unread, "connection"),
+                       queue->name, queue->unread == 1 ? "has" : "have");
+  }
+  constexpr size_t kManyRequests = 3;
+  if (requests >= kManyRequests) return fmt::format("{} clients wait for their answers", requests);
+  for (const Waiter& other : graph.waiters()) {
+    const WaitEdge& edge = other.edge;
+    if (other.suspect == &suspect || edge.thing != Awaiting::channel || !edge.abnormal ||
+        std::ranges::count(edge.processes, &suspect) == 0 || other.suspect->is_brief() ||
+        edge.lasted * 10 < other.suspect->span() * 8 || edge.lasted < long_wait / 2) {
+      continue;
+    }
+    return fmt::format("{} (pid {}) waits {}", other.suspect->process.name,
+                       other.suspect->process.pid, edge.what);
+  }
+  return unread > 0 ? "a client's request has not been read" : "";
+}
+
+Finding blocked_finding(Chain chain, const ThreadList& alike, size_t behind,
+                        const std::string& queued) {
+  const Waiter& start = *chain[0];
+  const Waiter& end = *chain.back();
+  Finding finding = start.suspect->finding(FindingKind::blocked, alike);
+  finding.text = "Blocked: " + chain_words(chain, alike, queued.empty() ? 420 : 360);
+  if (end.deadlocked) finding.text += end.next != nullptr ? ": a deadlock" : ", for good";
+  finding.text += '.';
+  if (behind > 0) {
+    finding.text += fmt::format(" {} {} behind.", counted(behind, "more thread"),
+                                behind == 1 ? "waits" : "wait");
+  }
+  if (!queued.empty()) finding.text += " Meanwhile " + queued + ".";
+
+  const bool inferred = std::ranges::any_of(chain, [](auto* one) { return one->edge.inferred; });
+  finding.facts = {{"seconds", in_seconds(std::max(start.edge.lasted, start.unwoken))},
+                   {"threads_behind", static_cast<int64_t>(behind)},
+                   {"edges", inferred ? "inferred" : "read"},
+                   {"end_pid", int64_t{end.suspect->process.pid}},
+                   {"end_tid", int64_t{end.thread->tid}}};
+  constexpr size_t kMostStacks = 8;
+  for (size_t i = 0; i < chain.size(); ++i) {
+    if (i == 0 || i + kMostStacks > chain.size())
+      finding.stacks.push_back(stack_of_waiter(*chain[i]));
+  }
+  return finding;
+}
+
+// Of the chains that end in one thread, the longest tells most.
+void find_chains(const Suspect& suspect, const WaitGraph& graph, std::set<const Waiter*>& told,
+                 const std::string& queued, Findings& findings) {
+  std::vector<const Waiter*> waiting;
+  for (const Waiter* one : graph.of(suspect)) {
+    if (one->edge.thing != Awaiting::nothing) waiting.push_back(one);
+  }
+  struct Blockage {
+    std::vector<const Waiter*> chain;
+    ThreadList alike;
+    size_t threads = 0;
+  };
+  std::vector<Blockage> blockages;
+  for (const auto& group : group_alike(waiting)) {
+    std::vector<const Waiter*> chain = chain_from(*group[0]);
+    const auto is_told = [](const Waiter* one) {
+      return one->deadlocked && !one->suspect->followed;
+    };
+    if (is_told(chain.back()) || !is_blocked(chain, long_wait_in(suspect))) continue;
+    // Where the chains lead nowhere, all who want the same are one finding.
+    const auto same = std::ranges::find_if(blockages, [&](const Blockage& known) {
+      const Waiter& end = *known.chain.back();
+      return std::ranges::count(chain, &end) > 0 ||
+             (end.edge.abnormal && end.edge.what == chain.back()->edge.what);
+    });
+    Blockage& blockage = same != blockages.end() ? *same : blockages.emplace_back();
+    blockage.threads += group.size();
+    const WaitEdge& edge = chain[0]->edge;
+    const bool merely_joins = edge.thing == Awaiting::thread_end && !edge.abnormal;
+    if (blockage.chain.empty() || (chain.size() > blockage.chain.size() && !merely_joins)) {
+      blockage.chain = std::move(chain);
+      blockage.alike = threads_of(group);
+    }
+  }
+  for (const Blockage& blockage : blockages) {
+    // Another target that waits for the same has told it.
+    if (!told.insert(blockage.chain.back()).second) continue;
+    size_t named = blockage.alike.size();
+    for (const Waiter* one : std::span(blockage.chain).subspan(1)) {
+      named += one->suspect == &suspect && one->edge.abnormal ? 1 : 0;
+    }
+    findings.push_back(blocked_finding(blockage.chain, blockage.alike,
+                                       blockage.threads - std::min(named, blockage.threads),
+                                       queued));
+  }
+}
+
+}  // namespace
+
+void find_blocked(const std::vector<Suspect>& suspects, const WaitGraph& graph,
+                  Findings& findings) {
+  std::set<const Waiter*> told;
+  for (const Suspect& suspect : suspects) {
+    const Waiter* culprit = graph.culprit_in(suspect);
+    if (culprit == nullptr) continue;
+    const bool gets_on = progress_of(suspect).has_value();
+    const std::string queued = gets_on ? "" : queued_words(suspect, graph);
+    const size_t before = findings.size();
+    find_chains(suspect, graph, told, queued, findings);
+    if (findings.size() > before || queued.empty() || culprit->deadlocked) continue;
+
+    // Work waits for it, so whatever it does instead is the cause.
+    const std::vector<const Waiter*> chain = chain_from(*culprit);
+    const Waiter& end = *chain.back();
+    if (culprit->trouble != nullptr || culprit->run->state == ThreadState::running ||
+        culprit->stayed < long_wait_in(suspect) || progress_of(*end.suspect) ||
+        (end.wait->object != nullptr && end.wait->object->kind == ObjectKind::terminal)) {
+      continue;
+    }
+    std::vector<const Waiter*> all(graph.of(suspect).begin(), graph.of(suspect).end());
+    for (const auto& group : group_alike(all)) {
+      if (std::ranges::count(group, culprit) == 0 || !told.insert(&end).second) continue;
+      findings.push_back(blocked_finding(chain, threads_of(group), 0, queued));
+    }
+  }
+}
+
+}  // namespace hotstack

@@ -1,0 +1,142 @@
+#include "analyze/findings/growth.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <utility>
+
+#include "analyze/findings/detectors.h"
+
+namespace hotstack {
+namespace {
+
+constexpr double kLeastCount = 8;
+
+Finding growth_finding(const Suspect& suspect, FindingKind kind, std::string_view title,
+                       std::string_view noun, const Growth& growth, Resource resource) {
+  Finding finding = suspect.finding(kind, {});
+  finding.text = fmt::format("{}: {} went steadily from {} to {} {} in {}, {:.{}f} more a second.",
+                             title, process_words(suspect.process), growth.from, growth.to, noun,
+                             duration_words(growth.span), growth.per_second(),
+                             growth.per_second() < 10 ? 1 : 0);
+  finding.facts = {{"from", static_cast<int64_t>(growth.from)},
+                   {"to", static_cast<int64_t>(growth.to)},
+                   {"per_second", percent_of(growth.per_second(), 100)}};
+  finding.gist = time_to_limit_words(suspect.process, resource, growth.per_second());
+  return finding;
+}
+
+}  // namespace
+
+// Steady: the low mark of each fifth of the time is above that of the fifth before, by at least a
+// quarter of its fair share. That is not so for a start-up that levels off, for one large
+// allocation, or for the saw teeth of a garbage collector.
+std::optional<Growth> steady_growth(const Process& process, uint64_t (*counter)(const Usage&),
+                                    double least) {
+  constexpr size_t kParts = 5;
+  const std::vector<Usage>& usage = process.facts.usage;
+  if (usage.size() < kParts) return std::nullopt;
+  const double span = in_seconds(usage.back().time - usage[0].time);
+  const auto first = static_cast<double>(counter(usage[0]));
+  const double growth = static_cast<double>(counter(usage.back())) - first;
+  if (span < 0.8 || growth < std::max(least, first / 200)) return std::nullopt;
+
+  std::array<double, kParts> low{};
+  double peak = 0;
+  for (const Usage& reading : usage) {
+    const auto value = static_cast<double>(counter(reading));
+    if (peak - value > growth / 4) return std::nullopt;
+    peak = std::max(peak, value);
+    const double part = kParts * in_seconds(reading.time - usage[0].time) / span;
+    double& mark = low[static_cast<size_t>(std::clamp<double>(part, 0, kParts - 1))];
+    mark = mark == 0 ? value : std::min(mark, value);
+  }
+  const double step = growth / kParts / 4;
+  if (std::ranges::adjacent_find(low, [&](double a, double b) { return b - a < step; }) !=
+          low.end() ||
+      first + growth - low.back() < step / 2) {
+    return std::nullopt;
+  }
+  return Growth{counter(usage[0]), counter(usage.back()), usage.back().time - usage[0].time};
+}
+
+std::string time_to_limit_words(const Process& process, Resource resource, double per_second) {
+  const auto room = [](const Limit& limit) {
+    return limit.most - std::min(limit.used, limit.most);
+  };
+  const Limit* nearest = nullptr;
+  for (const Limit& limit : process.facts.limits) {
+    if (limit.resource != resource) continue;
+    if (nearest == nullptr || room(limit) < room(*nearest)) nearest = &limit;
+  }
+  if (nearest == nullptr || per_second <= 0) return "";
+  const double seconds = static_cast<double>(room(*nearest)) / per_second;
+  if (seconds > 1e6) return "";
+  const bool is_memory = resource == Resource::memory;
+  const std::string_view ulimit = is_memory                       ? "ulimit -d"
+                                  : resource == Resource::threads ? "ulimit -u"
+                                                                  : "ulimit -n";
+  return fmt::format(" At that rate, the {} that {} allows {} {} away.",
+                     is_memory ? size_words(nearest->most) : std::to_string(nearest->most),
+                     nearest->cgroup.empty() ? ulimit : nearest->cgroup,
+                     process.exited ? "were last" : "are",
+                     duration_words(Nanos(static_cast<int64_t>(seconds * 1e9))));
+}
+
+std::string pile_words(const DescriptorCensus& census, bool newest) {
+  const auto pile =
+      std::ranges::max_element(census.piles, {}, newest ? &Pile::added : &Pile::count);
+  if (pile == census.piles.end() || (newest && pile->added == 0)) return "";
+  const bool is_one_file = pile->name.starts_with('/') || pile->name.starts_with('[');
+  return fmt::format(" {} of its descriptors are {}{}.", pile->count, is_one_file ? "for " : "",
+                     pile->name);
+}
+
+void find_descriptor_growth(const Suspect& suspect, Findings& findings) {
+  const Process& process = suspect.process;
+  const auto growth = steady_growth(
+      process, [](const Usage& usage) -> uint64_t { return usage.open_files; }, kLeastCount);
+  // Clients that come and then keep talking are load.
+  const DescriptorCensus& census = process.facts.census;
+  if (!growth || suspect.came_and_went() ||
+      census.active_connections * 2 > growth->to - growth->from)
+    return;
+  Finding finding = growth_finding(suspect, FindingKind::descriptor_growth, "Descriptor leak",
+                                   "open descriptors", *growth, Resource::open_files);
+  finding.text += pile_words(census, true) + std::exchange(finding.gist, "");
+  const auto pile = std::ranges::max_element(census.piles, {}, &Pile::added);
+  if (pile != census.piles.end()) finding.facts.push_back({"object", pile->name});
+  findings.push_back(std::move(finding));
+}
+
+void find_thread_growth(const Suspect& suspect, Findings& findings) {
+  const auto growth = steady_growth(
+      suspect.process, [](const Usage& usage) -> uint64_t { return usage.threads; }, kLeastCount);
+  if (!growth || suspect.came_and_went()) return;
+  std::map<StackId, ThreadList> places;
+  for (const Thread* thread : suspect.threads) {
+    if (thread->runs.front().start > suspect.begin &&
+        suspect.end - thread->runs.back().end() < std::chrono::milliseconds(1)) {
+      places[thread->runs.back().stack].push_back(thread);
+    }
+  }
+  Finding finding = growth_finding(suspect, FindingKind::task_growth, "Thread leak", "threads",
+                                   *growth, Resource::threads);
+  const auto usual =
+      std::ranges::max_element(places, {}, [](auto& entry) { return entry.second.size(); });
+  if (usual != places.end()) {
+    const Thread& first = *usual->second[0];
+    const Wait& wait = suspect.waits.of(first, first.runs.back());
+    finding.text += fmt::format(" {} of the new ones, \"{}\", {}{}{}.", usual->second.size(),
+                                thread_names(usual->second), wait.what.empty() ? "run" : "wait ",
+                                wait.what, user_place(suspect.profile, usual->first));
+    finding.tids = {first.tid};
+    finding.stacks = {{"new thread", first.tid, usual->first}};
+  }
+  finding.text += std::exchange(finding.gist, "");
+  findings.push_back(std::move(finding));
+}
+
+}  // namespace hotstack

@@ -1,0 +1,206 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "analyze/findings/detectors.h"
+#include "analyze/findings/loop.h"
+#include "analyze/findings/progress.h"
+
+namespace hotstack {
+namespace {
+
+// Healthy programs get these again and again too, as they look for a file or for news.
+bool is_an_answer(const CallTally& tally) {
+  constexpr std::string_view kAnswers[] = {"ENOENT", "EEXIST", "ENOTDIR", "EACCES", "EPERM",
+                                           "ENXIO",  "EBUSY",  "ESRCH",   "EISDIR", "ENOTEMPTY"};
+  // The C library asks a cache of names that few machines have.
+  if (tally.syscall == "connect") return tally.object.find("/nscd/") != std::string::npos;
+  return std::ranges::count(kAnswers, tally.result) > 0;
+}
+
+// These are trouble only in a loop that does not rest.
+bool is_routine(const CallTally& tally) {
+  constexpr std::string_view kRoutine[] = {
+      "EAGAIN",     "EINVAL",   "ECHILD", "ENODATA",  "ENOSYS", "ERANGE", "ETIMEDOUT", "EALREADY",
+      "EOPNOTSUPP", "ENOTCONN", "EBADF",  "ENOTSOCK", "ENOTTY", "ESPIPE", "EISCONN"};
+  const bool for_lock_or_task =
+      tally.syscall == "flock" || tally.syscall == "fcntl" || tally.syscall.starts_with("clone");
+  if (tally.result == "EAGAIN" && for_lock_or_task) return false;
+  if (tally.result == "ETIMEDOUT" && tally.syscall == "connect") return false;
+  return std::ranges::count(kRoutine, tally.result) > 0;
+}
+
+std::string_view port_of(std::string_view object) { return object.substr(object.rfind(':') + 1); }
+
+struct Retry {
+  CallTally failure;  // of all the threads
+  ThreadList threads;
+};
+
+// A thread that hops from one call to the next fails under several ids.
+std::vector<Retry> repeated_failures(const Suspect& suspect) {
+  const std::vector<CallTally>& calls = suspect.process.facts.calls;
+  std::map<std::array<std::string_view, 3>, Retry> alike;
+  for (const CallTally& tally : calls) {
+    const Thread* thread = suspect.thread(tally.tid);
+    if (thread == nullptr || tally.syscall.empty() || !tally.result.starts_with('E') ||
+        tally.result == CallTally::kNoData) {
+      continue;
+    }
+    const auto [entry, added] =
+        alike.try_emplace({tally.syscall, tally.result, tally.object}, Retry{tally});
+    CallTally& sum = entry->second.failure;
+    if (!added) sum.count += std::min(tally.count, UINT32_MAX - sum.count);
+    sum.since = std::min(sum.since, tally.since);
+    sum.until = std::max(sum.until, tally.until);
+    entry->second.threads.push_back(thread);
+  }
+  std::vector<Retry> retries;
+  for (auto& [key, retry] : alike) {
+    const CallTally& failure = retry.failure;
+    const Nanos span = failure.until - failure.since;
+    if (failure.count < 2 || span < std::min<Nanos>(suspect.span() / 3, std::chrono::seconds(3)))
+      continue;
+    const Nanos pause = std::max<Nanos>(span / (failure.count - 1) * 2, std::chrono::seconds(2));
+    const auto succeeded = [&](const CallTally& other) {
+      return other.syscall == failure.syscall && other.result == CallTally::kSomeData &&
+             other.until > failure.since &&
+             (other.object == failure.object ||
+              (failure.syscall == "connect" && port_of(other.object) == port_of(failure.object)));
+    };
+    if (suspect.end - failure.until > pause || std::ranges::any_of(calls, succeeded)) continue;
+    retries.push_back(std::move(retry));
+  }
+  std::ranges::stable_sort(retries, std::greater(), [](const Retry& one) {
+    return std::tuple(!is_routine(one.failure), !is_an_answer(one.failure),
+                      !one.failure.object.empty(), one.failure.count);
+  });
+  return retries;
+}
+
+bool does_nothing_else(const Suspect& suspect, const Retry& retry, size_t failures) {
+  constexpr size_t kMostFailures = 3;  // more is a search along a path
+  const DescriptorCensus& census = suspect.process.facts.census;
+  const auto awaits_work = [](const Channel& channel) {
+    return channel.watched &&
+           (channel.role != SocketRole::plain || channel.kind == ObjectKind::terminal);
+  };
+  const auto has_work = [&](const Thread* thread) {
+    if (std::ranges::count(retry.threads, thread) > 0) return Effort(thread->runs).bytes_read > 0;
+    const Run& last = thread->runs.back();
+    return reaches_program(suspect.profile, last.stack) &&
+           suspect.waits.of(*thread, last).kind != WaitKind::child &&
+           Effort(thread->runs).cpu > Nanos(0);
+  };
+  return failures <= kMostFailures && retry.failure.count >= 3 && census.live_children == 0 &&
+         std::ranges::none_of(census.channels, awaits_work) &&
+         std::ranges::none_of(suspect.threads, has_work);
+}
+
+bool is_in_vain(const Suspect& suspect, const Retry& retry, size_t failures) {
+  const Thread& thread = *retry.threads[0];
+  const auto progress = progress_of(suspect, thread, thread.runs);
+  const Effort effort(thread.runs);
+  const bool never_rests = effort.running * 10 >= effort.samples * 8;
+  if (is_routine(retry.failure)) return never_rests && !progress;
+  // It may well log each failure.
+  const bool takes_input = progress && progress->takes_input;
+  if (is_an_answer(retry.failure)) {
+    return never_rests ? !takes_input : does_nothing_else(suspect, retry, failures);
+  }
+  // A server's one client may be the cause of its failure, but not of what the machine runs out of.
+  constexpr std::string_view kShortages[] = {"ENOSPC", "EDQUOT", "EMFILE", "ENFILE",
+                                             "ENOMEM", "EROFS",  "EIO"};
+  return std::ranges::count(kShortages, retry.failure.result) > 0 ||
+         retry.failure.syscall == "connect" || !takes_input;
+}
+
+// 0 if it is not known.
+double tries_a_second(const Retry& retry) {
+  const CallTally& failure = retry.failure;
+  const Effort effort(retry.threads[0]->runs);
+  if (effort.running * 2 < effort.samples) {
+    const double seen = (failure.count - 1) / in_seconds(failure.until - failure.since);
+    // The trace keeps only so many from one reading to the next.
+    return seen < 50 || failure.interval <= Nanos(0) ? seen : 1 / in_seconds(failure.interval);
+  }
+  const bool is_counted = failure.syscall.find("read") != std::string::npos ||
+                          failure.syscall.find("write") != std::string::npos;
+  if (is_counted && effort.bytes_read + effort.bytes_written == 0 && effort.span > Nanos(0)) {
+    return static_cast<double>(effort.io_calls) / in_seconds(effort.span);
+  }
+  return failure.interval > Nanos(0) ? 1 / in_seconds(failure.interval) : 0;
+}
+
+std::string pace_words(double rate) {
+  if (!(rate > 0 && rate < 1e12)) return "without rest";
+  if (rate < 1.5)
+    return "every " + duration_words(Nanos(static_cast<int64_t>(std::min(1e9 / rate, 1e18))));
+  const double unit = std::pow(10, std::max(std::floor(std::log10(rate)) - 1, 0.0));
+  return fmt::format("about {} times a second",
+                     grouped_digits(static_cast<uint64_t>(std::round(rate / unit) * unit)));
+}
+
+// Who has the lock, or what has used up the descriptors.
+std::string reason_words(const Suspect& suspect, const CallTally& failure) {
+  const DescriptorCensus& census = suspect.process.facts.census;
+  if (failure.result == "EMFILE") return pile_words(census, false);
+  for (const Channel& channel : census.channels) {
+    if (channel.name != failure.object || channel.kind != ObjectKind::file ||
+        channel.far.peers.empty())
+      continue;
+    return fmt::format(" {} (pid {}) holds the lock.", channel.far.peers[0].name,
+                       channel.far.peers[0].pid);
+  }
+  return "";
+}
+
+Finding retry_finding(const Suspect& suspect, const Retry& retry) {
+  const Profile& profile = suspect.profile;
+  const CallTally& failure = retry.failure;
+  const Thread& thread = *retry.threads[0];
+  const Loop loop = find_loop(profile, thread.runs, true);
+  const double rate = tries_a_second(retry);
+  const std::string target =
+      failure.object.empty() ? ""
+                             : (failure.syscall == "connect" ? " to " : " on ") + failure.object;
+  const std::string tries =
+      fmt::format("{}{} {}, and each fails with {}{}", failure.syscall, target, pace_words(rate),
+                  failure.result, errno_words(failure.result));
+  const std::string place = user_place(profile, loop.commonest);
+
+  Finding finding = suspect.finding(FindingKind::retry, retry.threads);
+  finding.stuck = retry.threads;
+  finding.gist = fmt::format("calls{} {}", place, tries);
+  finding.text = fmt::format("Retry loop: {}{} {} {}.{}", thread_words(profile, retry.threads),
+                             place, retry.threads.size() > 1 ? "call" : "calls", tries,
+                             reason_words(suspect, failure));
+  finding.facts = {{"syscall", failure.syscall}, {"errno", failure.result}};
+  if (!failure.object.empty()) finding.facts.push_back({"object", failure.object});
+  if (rate > 0 && rate < 1e12)
+    finding.facts.push_back({"per_second", std::round(rate * 100) / 100});
+  if (const Frame* frame = user_frame(profile, loop.commonest))
+    finding.facts.push_back({"function", frame->function});
+  finding.stacks = {{"retries", thread.tid, loop.commonest}};
+  return finding;
+}
+
+}  // namespace
+
+void find_retries(const Suspect& suspect, Findings& findings) {
+  if (suspect.came_and_went() || suspect.span() < std::chrono::milliseconds(400)) return;
+  const std::vector<Retry> retries = repeated_failures(suspect);
+  ThreadList told;
+  for (const Retry& retry : retries) {
+    const Thread& thread = *retry.threads[0];
+    if (std::ranges::count(told, &thread) > 0 || !is_in_vain(suspect, retry, retries.size()))
+      continue;
+    if (!polled_wait(suspect.profile, thread.runs.back().stack).empty()) continue;
+    told.insert(told.end(), retry.threads.begin(), retry.threads.end());
+    findings.push_back(retry_finding(suspect, retry));
+  }
+}
+
+}  // namespace hotstack

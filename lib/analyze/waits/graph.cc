@@ -1,0 +1,196 @@
+#include "analyze/waits/graph.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "analyze/stacks/own_frames.h"
+
+namespace hotstack {
+namespace {
+
+// The stack that the thread has had for most of its last second, and how far back that holds.
+void find_stay(Waiter& waiter) {
+  const std::vector<Run>& runs = waiter.thread->runs;
+  const Nanos end = runs.back().end();
+  std::map<StackId, uint64_t> samples;
+  waiter.run = &runs.back();
+  for (auto run = runs.rbegin(); run != runs.rend() && end - run->end() < std::chrono::seconds(1);
+       ++run) {
+    samples[run->stack] += run->count;
+  }
+  const StackId usual =
+      std::ranges::max_element(samples, {}, [](auto& e) { return e.second; })->first;
+  // A wait that has lasted for a while is what counts now, whatever came before.
+  const bool settled = runs.back().state != ThreadState::running &&
+                       end - runs.back().start >= std::chrono::milliseconds(300);
+  const StackId stack = settled ? runs.back().stack : usual;
+
+  uint64_t there = 0;
+  uint64_t elsewhere = 0;
+  for (auto run = runs.rbegin(); run != runs.rend(); ++run) {
+    if (run->stack != stack) {
+      elsewhere += run->count;
+      if (elsewhere > 2 + there / 10) break;
+      continue;
+    }
+    if (there == 0 || (waiter.run->state == ThreadState::running && is_waiting(run->state))) {
+      waiter.run = &*run;
+    }
+    there += run->count;
+    waiter.stayed = end - run->start;
+  }
+  const Run& last = runs.back();
+  if (waiter.run != &last || !is_waiting(last.state)) return;
+  const Nanos woke = waiter.thread->last_ran.value_or(last.cpu_time == Nanos(0) ? last.start : end);
+  waiter.unwoken = end - std::clamp(woke, last.start, std::max(end, last.start));
+}
+
+// The higher, the more likely it is what others are held up by.
+int suspicion_of(const Waiter& waiter) {
+  const WaitEdge& edge = waiter.edge;
+  const bool own = reaches_program(waiter.profile(), waiter.run->stack);
+  if (waiter.trouble != nullptr) return 9;
+  if (edge.thing == Awaiting::lock && edge.abnormal) return 8;
+  if (edge.abnormal || edge.thing == Awaiting::file_lock) return 7;
+  if (waiter.run->state == ThreadState::running) return own ? 6 : 1;
+  if (edge.thing == Awaiting::channel || (edge.thing == Awaiting::child && !edge.inferred))
+    return 5;
+  if (waiter.serves || !own) return own ? 1 : 0;
+  return edge.thing == Awaiting::thread_end || waiter.wait->kind == WaitKind::signal ? 2 : 4;
+}
+
+Waiter* most_suspicious(std::span<Waiter* const> waiters) {
+  const auto rank = [](const Waiter* one) {
+    return std::tuple(suspicion_of(*one), one->stayed, one->is_main());
+  };
+  const auto best = std::ranges::max_element(waiters, {}, rank);
+  return best == waiters.end() ? nullptr : *best;
+}
+
+}  // namespace
+
+Nanos long_wait_in(const Suspect& suspect) {
+  if (suspect.is_snapshot()) return std::chrono::seconds(4);
+  return std::clamp<Nanos>(suspect.profile.stats.duration / 10 * 7, std::chrono::milliseconds(800),
+                           std::chrono::seconds(4));
+}
+
+WaitGraph::WaitGraph(std::span<const Suspect* const> suspects,
+                     std::span<const Finding* const> findings) {
+  for (const Suspect* suspect : suspects) {
+    if (suspect->process.exited || suspect->threads.empty()) continue;
+    const bool is_stale = suspect->profile.stats.duration - suspect->end > std::chrono::seconds(2);
+    if (suspect->followed && is_stale) continue;
+    processes_.try_emplace({suspect->process.host, suspect->process.pid}, suspect);
+    Members& members = members_[suspect];
+    for (const Thread* thread : suspect->threads) {
+      if (suspect->end - thread->runs.back().end() > std::chrono::milliseconds(1)) continue;
+      Waiter& waiter = waiters_.emplace_back(Waiter{suspect, thread});
+      find_stay(waiter);
+      waiter.wait = &suspect->waits.of(*thread, *waiter.run);
+      members.all.push_back(&waiter);
+      members.by_id[thread->tid] = &waiter;
+    }
+  }
+  std::map<const Thread*, const Finding*> troubles;
+  for (const Finding* finding : findings) {
+    for (const Thread* thread : finding->stuck) troubles.try_emplace(thread, finding);
+  }
+  for (Waiter& waiter : waiters_) {
+    if (const auto found = troubles.find(waiter.thread); found != troubles.end()) {
+      waiter.trouble = found->second;
+    }
+    if (waiter.trouble == nullptr) link_within_process(waiter, *this);
+  }
+  for (Waiter& waiter : waiters_) {
+    if (waiter.trouble == nullptr) link_to_processes(waiter, *this);
+  }
+  mark_deadlocked();
+  choose_next();
+}
+
+std::span<Waiter* const> WaitGraph::of(const Suspect& suspect) const {
+  const auto found = members_.find(&suspect);
+  return found == members_.end() ? std::span<Waiter* const>() : found->second.all;
+}
+
+Waiter* WaitGraph::find(const Suspect& suspect, pid_t tid) const {
+  const auto process = members_.find(&suspect);
+  if (process == members_.end()) return nullptr;
+  const auto found = process->second.by_id.find(tid);
+  return found == process->second.by_id.end() ? nullptr : found->second;
+}
+
+const Suspect* WaitGraph::find_process(const Suspect& beside, pid_t pid) const {
+  if (pid == beside.process.pid) return &beside;
+  const auto found = processes_.find({beside.process.host, pid});
+  return found == processes_.end() ? nullptr : found->second;
+}
+
+Waiter* WaitGraph::culprit_in(const Suspect& suspect) const {
+  const auto found = members_.find(&suspect);
+  return found == members_.end() ? nullptr : found->second.culprit;
+}
+
+// Whoever can go on may release those that wait for it, and so on. The rest cannot be released.
+void WaitGraph::mark_deadlocked() {
+  std::multimap<const void*, Waiter*> waiting_for;
+  std::vector<const void*> free;
+  for (Waiter& waiter : waiters_) {
+    const WaitEdge& edge = waiter.edge;
+    waiter.deadlocked = edge.closed && edge.unseen.empty();
+    if (!waiter.deadlocked) {
+      free.insert(free.end(), {&waiter, waiter.suspect});
+      continue;
+    }
+    for (const Waiter* thread : edge.threads) waiting_for.emplace(thread, &waiter);
+    for (const Suspect* process : edge.processes) waiting_for.emplace(process, &waiter);
+  }
+  for (const auto& [suspect, members] : members_) {
+    // A thread that was not sampled may be able to go on.
+    const std::vector<Usage>& usage = suspect->process.facts.usage;
+    const bool has_all = usage.empty() ? suspect->process.facts.disposition.asleep
+                                       : usage.back().threads == members.all.size();
+    if (!has_all) free.push_back(suspect);
+  }
+  while (!free.empty()) {
+    const auto [first, last] = waiting_for.equal_range(free.back());
+    free.pop_back();
+    for (auto it = first; it != last; ++it) {
+      if (std::exchange(it->second->deadlocked, false)) {
+        free.insert(free.end(), {it->second, it->second->suspect});
+      }
+    }
+    waiting_for.erase(first, last);
+  }
+}
+
+void WaitGraph::choose_next() {
+  for (auto& [suspect, members] : members_) members.culprit = most_suspicious(members.all);
+  for (Waiter& waiter : waiters_) {
+    std::vector<Waiter*> candidates = waiter.edge.threads;
+    // Within a process, that any thread could end the wait points at none of them.
+    const bool names_none =
+        waiter.edge.thing == Awaiting::lock || waiter.edge.thing == Awaiting::condition;
+    for (const Suspect* process : waiter.edge.processes) {
+      if (Waiter* culprit = culprit_in(*process); culprit && !names_none)
+        candidates.push_back(culprit);
+    }
+    if (candidates.size() > 1) std::erase(candidates, &waiter);
+    waiter.next = most_suspicious(candidates);
+  }
+}
+
+std::vector<const Waiter*> chain_from(const Waiter& start) {
+  constexpr size_t kLongestChain = 256;
+  std::vector<const Waiter*> chain;
+  std::set<const Waiter*> seen;
+  for (const Waiter* at = &start;
+       at != nullptr && chain.size() < kLongestChain && seen.insert(at).second; at = at->next) {
+    chain.push_back(at);
+  }
+  return chain;
+}
+
+}  // namespace hotstack

@@ -1,0 +1,102 @@
+// Who waits for whom. The nodes are the threads of the targets and of the processes that were
+// followed. A deadlock is a set that only its own members could release; otherwise the cause is at
+// the end of a chain.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "analyze/findings/suspect.h"
+
+namespace hotstack {
+
+struct Waiter;
+
+enum class Awaiting : uint8_t { nothing, lock, condition, thread_end, child, channel, file_lock };
+
+// What a thread waits for, and who could end that wait.
+struct WaitEdge {
+  Awaiting thing = Awaiting::nothing;
+  std::string what;    // follows "waits": `for books_mu`
+  std::string link;    // joins that to the next thread: `, held by `
+  std::string remark;  // ends it where there is no next: `, whose owner is gone`
+
+  // Any of these could end it: a thread, or some thread of a process.
+  std::vector<Waiter*> threads;
+  std::vector<const Suspect*> processes;
+  std::vector<Peer> unseen;  // of which there are no samples
+
+  bool closed = false;    // nothing else could, not even a timeout
+  bool inferred = false;  // from signs, where nothing records it
+  bool abnormal = false;  // no idle program waits so
+  Nanos lasted{};
+
+  // Of a lock.
+  uint64_t address = 0;
+  std::string lock;
+  bool owner_gone = false;
+};
+
+struct Waiter {
+  const Suspect* suspect = nullptr;
+  const Thread* thread = nullptr;
+  const Run* run = nullptr;  // where it has been of late
+  const Wait* wait = nullptr;
+  Nanos stayed{};   // there, up to the end, though it may have woken for moments
+  Nanos unwoken{};  // of that
+  WaitEdge edge;
+  const Finding* trouble = nullptr;  // that it is in by itself, as when it spins
+  bool serves = false;               // it waits for clients or a user
+
+  bool deadlocked = false;
+  Waiter* next = nullptr;  // of those that could end its wait, the most telling
+
+  const Profile& profile() const { return suspect->profile; }
+  const KernelCall& call() const { return profile().calls[run->call]; }
+  bool is_main() const { return thread->tid == suspect->process.pid; }
+};
+
+class WaitGraph {
+ public:
+  // `findings` are those about single threads. Both must outlive this, unchanged.
+  WaitGraph(std::span<const Suspect* const> suspects, std::span<const Finding* const> findings);
+  WaitGraph(const WaitGraph&) = delete;
+
+  const std::deque<Waiter>& waiters() const { return waiters_; }
+  // The threads that live to the end of the profile.
+  std::span<Waiter* const> of(const Suspect& suspect) const;
+  Waiter* find(const Suspect& suspect, pid_t tid) const;
+  // On the host of `beside`. Null if there are no samples of it.
+  const Suspect* find_process(const Suspect& beside, pid_t pid) const;
+  // The thread that most likely keeps the process from doing its job. Null if it has none.
+  Waiter* culprit_in(const Suspect& suspect) const;
+
+ private:
+  struct Members {
+    std::vector<Waiter*> all;
+    std::map<pid_t, Waiter*> by_id;
+    Waiter* culprit = nullptr;
+  };
+
+  void mark_deadlocked();
+  void choose_next();
+
+  std::deque<Waiter> waiters_;
+  std::map<const Suspect*, Members> members_;
+  std::map<std::pair<std::string_view, pid_t>, const Suspect*> processes_;
+};
+
+// `start`, its `next` and so on, up to the end or to just before the first that comes again.
+std::vector<const Waiter*> chain_from(const Waiter& start);
+
+// How long a wait must have lasted to be called blocked.
+Nanos long_wait_in(const Suspect& suspect);
+
+// These give a waiter its edge, each for its own kinds of wait.
+void link_within_process(Waiter& waiter, const WaitGraph& graph);
+void link_to_processes(Waiter& waiter, const WaitGraph& graph);
+
+}  // namespace hotstack

@@ -1,0 +1,177 @@
+#include "analyze/waits/phrases.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "analyze/stacks/own_frames.h"
+
+namespace hotstack {
+namespace {
+
+std::string peer_words(pid_t pid, const std::string& name) {
+  return fmt::format("{} (pid {})", name, pid);
+}
+
+std::string place_of_waiter(const Waiter& waiter) {
+  // What it is doing is told with its own place.
+  if (waiter.trouble != nullptr) return "";
+  const Profile& profile = waiter.profile();
+  const Frame* frame = user_frame(profile, waiter.run->stack);
+  // In a program that is not the user's, an address tells nothing.
+  if (frame == nullptr || (frame->kind == FrameKind::unnamed && waiter.suspect->followed))
+    return "";
+  std::string text = " in " + frame_words(*frame);
+  const std::vector<FrameId> interrupted = interrupted_frames(profile, waiter.run->stack);
+  if (interrupted.empty()) return text;
+  text += ", a signal handler that has interrupted ";
+  const Frame* caller = user_frame(profile, interrupted);
+  const Frame* entry = nullptr;
+  for (const FrameId id : interrupted) {
+    if (!is_system_frame(profile, profile.frames[id])) break;
+    if (profile.frames[id].kind == FrameKind::native) entry = &profile.frames[id];
+  }
+  if (entry != nullptr) text += entry->function + (caller != nullptr ? " under " : "");
+  if (caller != nullptr) text += frame_words(*caller);
+  return text + (entry == nullptr && caller == nullptr ? "it," : ",");
+}
+
+// What a thread that waits for no other does, after "which".
+std::string doing_words(const Waiter& waiter, bool many) {
+  const WaitEdge& edge = waiter.edge;
+  const std::string_view waits = many ? "wait" : "waits";
+  if (waiter.trouble != nullptr) return waiter.trouble->gist;
+  if (waiter.run->state == ThreadState::running) return many ? "are running" : "is running";
+  if (edge.thing == Awaiting::nothing) {
+    if (waiter.wait->kind == WaitKind::timer) return many ? "sleep" : "sleeps";
+    return fmt::format("{} {}", waits, waiter.wait->words());
+  }
+  std::string text = fmt::format("{} {}", waits, edge.what);
+  if (!edge.unseen.empty()) {
+    return text + edge.link + peer_words(edge.unseen[0].pid, edge.unseen[0].name);
+  }
+  return text + edge.remark;
+}
+
+// How a chain that has come round names the one that it has been through.
+std::string again_words(const Waiter& waiter, const Waiter& last, const Suspect& home) {
+  if (&waiter == &last) return "itself";
+  if (waiter.suspect == last.suspect) return thread_words(waiter.profile(), {waiter.thread});
+  const Process& process = waiter.suspect->process;
+  return waiter.suspect == &home || waiter.suspect->followed ? peer_words(process.pid, process.name)
+                                                             : process_words(process);
+}
+
+std::string last_words(Chain chain, bool many) {
+  const Waiter& last = *chain.back();
+  if (last.next == nullptr) return doing_words(last, many);
+  const WaitEdge& edge = last.edge;
+  if (last.next == &last && edge.thing == Awaiting::lock) {
+    return fmt::format("waits {}, which it {}holds itself{}", edge.what,
+                       edge.inferred ? "probably " : "",
+                       edge.link.ends_with("reading by ") ? " for reading" : "");
+  }
+  if (last.next == &last && edge.thing == Awaiting::channel) {
+    return fmt::format("waits {}, whose other end it has open itself", edge.what);
+  }
+  return fmt::format("waits {}{}{}", edge.what, edge.link,
+                     again_words(*last.next, last, *chain[0]->suspect));
+}
+
+}  // namespace
+
+std::string far_address(const Channel& channel) {
+  const std::string& name = channel.name;
+  if (const size_t to = name.find(" to "); to != name.npos && !name.starts_with("Unix ")) {
+    return name.substr(to + 4);
+  }
+  return name.starts_with("Unix ") ? name.substr(5) : fmt::format("a socket (fd {})", channel.fd);
+}
+
+std::string waiter_words(const Waiter& waiter, const Suspect& home, const ThreadList& alike) {
+  const Process& process = waiter.suspect->process;
+  std::string text;
+  if (waiter.suspect == &home && !home.followed) {
+    text = thread_words(waiter.profile(), alike.size() > 1 ? alike : ThreadList{waiter.thread});
+  } else {
+    text = peer_words(process.pid, process.name);
+    if (!waiter.is_main()) text += fmt::format("'s thread {}", waiter.thread->tid);
+  }
+  if (!process.facts.title.empty() && waiter.is_main())
+    text += fmt::format(" [{}]", process.facts.title);
+  return text + place_of_waiter(waiter);
+}
+
+std::string chain_words(Chain chain, const ThreadList& alike, size_t room) {
+  const Suspect& home = *chain[0]->suspect;
+  const bool many = alike.size() > 1;
+  const std::string head = waiter_words(*chain[0], home, alike) + " ";
+  if (chain.size() == 1) return head + last_words(chain, many);
+
+  std::vector<std::string> hops;
+  for (size_t i = 0; i + 1 < chain.size(); ++i) {
+    const WaitEdge& edge = chain[i]->edge;
+    hops.push_back(fmt::format("{} {}{}{}, which ", i == 0 && many ? "wait" : "waits", edge.what,
+                               edge.link, waiter_words(*chain[i + 1], home)));
+  }
+  const std::string tail = last_words(chain, false);
+  for (size_t kept = hops.size();; --kept) {
+    std::string text = head;
+    if (kept < hops.size()) {
+      text += fmt::format("{} through {} more for {}, which ", many ? "wait" : "waits",
+                          hops.size() - kept - 1, waiter_words(*chain[hops.size() - kept], home));
+    }
+    for (const std::string& hop : std::span(hops).last(kept)) text += hop;
+    // Leaving out one hop leaves out no waiter.
+    if (kept + 1 == hops.size() && kept > 0) continue;
+    if (text.size() + tail.size() <= room || kept == 0 || hops.size() == 1) return text + tail;
+  }
+}
+
+std::string cycle_words(Chain cycle) {
+  constexpr size_t kMostTold = 3;
+  const bool of_locks =
+      std::ranges::all_of(cycle, [](auto* one) { return one->edge.thing == Awaiting::lock; });
+  if (!of_locks || cycle.size() == 1) return chain_words(cycle);
+  std::string text;
+  for (size_t i = 0; i < std::min(cycle.size(), kMostTold); ++i) {
+    const WaitEdge& held = cycle[(i + cycle.size() - 1) % cycle.size()]->edge;
+    text += fmt::format(
+        "{}{} {}holds {}{} and wants {}", i == 0 ? "" : "; ",
+        waiter_words(*cycle[i], *cycle[i]->suspect), held.inferred ? "probably " : "", held.lock,
+        held.link.ends_with("reading by ") ? " for reading" : "", cycle[i]->edge.lock);
+  }
+  if (cycle.size() > kMostTold) text += fmt::format("; and so on round {} threads", cycle.size());
+  return text;
+}
+
+std::vector<std::vector<const Waiter*>> group_alike(std::span<const Waiter* const> waiters) {
+  using Group = std::vector<const Waiter*>;
+  std::map<std::tuple<const Suspect*, const Frame*, std::string_view, const Waiter*>, size_t>
+      places;
+  std::vector<Group> groups;
+  for (const Waiter* waiter : waiters) {
+    const Frame* frame = user_frame(waiter->profile(), waiter->run->stack);
+    const std::string& what =
+        waiter->edge.thing == Awaiting::nothing ? waiter->wait->what : waiter->edge.what;
+    const auto [known, added] =
+        places.try_emplace({waiter->suspect, frame, what, waiter->next}, groups.size());
+    if (added) groups.emplace_back();
+    groups[known->second].push_back(waiter);
+  }
+  std::ranges::stable_sort(groups, std::greater(), [](const Group& group) {
+    const Waiter& first = *group[0];
+    return std::tuple(first.edge.abnormal, reaches_program(first.profile(), first.run->stack),
+                      first.edge.thing != Awaiting::thread_end, group.size());
+  });
+  return groups;
+}
+
+ThreadList threads_of(std::span<const Waiter* const> waiters) {
+  ThreadList threads;
+  for (const Waiter* waiter : waiters) threads.push_back(waiter->thread);
+  return threads;
+}
+
+}  // namespace hotstack

@@ -1,0 +1,171 @@
+// Waits on a futex: for a lock, a condition or the end of a thread.
+#include <fmt/format.h>
+#include <linux/futex.h>
+
+#include <algorithm>
+
+#include "analyze/stacks/own_frames.h"
+#include "analyze/waits/graph.h"
+#include "os/parse.h"
+
+namespace hotstack {
+namespace {
+
+// Short of a cycle, only a wait that lasts is trouble: another thread may unlock a mutex.
+bool has_settled(const Suspect& suspect, Nanos lasted) {
+  if (suspect.is_brief()) return suspect.process.facts.disposition.asleep;
+  return lasted >= std::min<Nanos>(std::chrono::seconds(1), suspect.span() / 2);
+}
+
+bool is_private(const Waiter& waiter) {
+  const Frame* entry = library_entry(waiter.profile(), waiter.run->stack);
+  return (waiter.call().arguments[1] & FUTEX_PRIVATE_FLAG) != 0 ||
+         (entry != nullptr && entry->function == "__cxa_guard_acquire");
+}
+
+bool is_exiting(const Waiter& waiter) {
+  const Profile& profile = waiter.profile();
+  return std::ranges::any_of(profile.stacks.frames(waiter.run->stack), [&](FrameId id) {
+    const Frame& frame = profile.frames[id];
+    return frame.function == "exit" && is_system_frame(profile, frame);
+  });
+}
+
+// A signal's handler has interrupted the C library, and has called it again.
+bool reenters_library(const Waiter& waiter) {
+  const Profile& profile = waiter.profile();
+  const std::vector<FrameId> interrupted = interrupted_frames(profile, waiter.run->stack);
+  return !interrupted.empty() && is_system_frame(profile, profile.frames[interrupted[0]]) &&
+         is_inside_library(profile, waiter.run->stack);
+}
+
+void link_to_owner(Waiter& waiter, const MutexWait& mutex, const WaitGraph& graph) {
+  WaitEdge& edge = waiter.edge;
+  const Suspect& suspect = *waiter.suspect;
+  edge.link = ", held by ";
+  edge.owner_gone = mutex.owner_gone;
+  Waiter* owner = mutex.owner_gone ? nullptr : graph.find(suspect, mutex.owner);
+  if (owner == nullptr && !mutex.owner_gone) {
+    // That of a process-shared mutex can be in another process.
+    for (const Waiter& other : graph.waiters()) {
+      if (other.thread->tid != mutex.owner || other.suspect->process.host != suspect.process.host)
+        continue;
+      owner = graph.find(*other.suspect, mutex.owner);
+    }
+  }
+  if (owner != nullptr) {
+    edge.threads = {owner};
+  } else if (!mutex.owner_gone) {
+    edge.remark = fmt::format(", held by thread {}", mutex.owner);
+    return;
+  } else {
+    edge.remark =
+        suspect.process.facts.disposition.forked
+            ? fmt::format(", which thread {} held at the fork, and only the parent has that thread",
+                          mutex.owner)
+            : fmt::format(", whose owner, thread {}, is gone: it ended while it held the lock",
+                          mutex.owner);
+  }
+  // All such waits of a process were in force at one moment, so a cycle needs no more time.
+  const bool by_itself = owner == nullptr || owner == &waiter;
+  edge.closed =
+      !mutex.timed && (!by_itself || suspect.is_brief() || has_settled(suspect, edge.lasted));
+}
+
+// The threads that show signs of holding the lock, if they are few.
+std::vector<Waiter*> likely_holders(Waiter& waiter, const WaitGraph& graph) {
+  constexpr size_t kMostLikely = 3;
+  const Suspect& suspect = *waiter.suspect;
+  if (reenters_library(waiter)) return {&waiter};
+  std::vector<Waiter*> others;
+  std::vector<Waiter*> again;  // those that wait for it, having used it further out on their stacks
+  for (const LockMention& mention : suspect.process.facts.lock_mentions) {
+    Waiter* one = mention.lock == waiter.edge.address ? graph.find(suspect, mention.tid) : nullptr;
+    if (one == nullptr) continue;
+    constexpr uint64_t kLargestOffset = 12;
+    const bool wants_it = one->call().syscall == "futex" && one->wait->kind == WaitKind::lock &&
+                          one->call().arguments[0] - mention.lock <= kLargestOffset;
+    if (!wants_it) others.push_back(one);
+    if (wants_it && mention.functions > 1) again.push_back(one);
+  }
+  // An idle worker's loop has as a rule used the lock too, and let go of it.
+  const auto is_idle = [](const Waiter* one) {
+    return one->wait->kind == WaitKind::condition || one->wait->kind == WaitKind::child;
+  };
+  if (!again.empty() || !std::ranges::all_of(others, is_idle)) std::erase_if(others, is_idle);
+  std::vector<Waiter*>& likely = others.empty() ? again : others;
+  return likely.size() <= kMostLikely ? likely : std::vector<Waiter*>();
+}
+
+void link_lock(Waiter& waiter, const WaitGraph& graph) {
+  const Suspect& suspect = *waiter.suspect;
+  const KernelCall& call = waiter.call();
+  const MutexWait* mutex = suspect.waits.latest_mutex_wait(*waiter.thread);
+  if (mutex != nullptr && mutex->mutex != call.arguments[0]) mutex = nullptr;
+  WaitEdge& edge = waiter.edge;
+  edge.thing = Awaiting::lock;
+  edge.abnormal = true;
+  edge.address = call.arguments[0] - (mutex != nullptr ? mutex->offset : 0);
+  edge.lock = lock_words(suspect.profile, suspect.process, *waiter.run, edge.address);
+  edge.what = "for " + edge.lock;
+  const bool timed = call.arguments[3] != 0;
+  edge.lasted = timed ? waiter.stayed : waiter.unwoken;
+  if (mutex != nullptr) edge.lasted = std::max(edge.lasted, suspect.end - mutex->since);
+  if (mutex != nullptr && mutex->readers == 0) return link_to_owner(waiter, *mutex, graph);
+
+  edge.inferred = true;
+  edge.threads = likely_holders(waiter, graph);
+  edge.link = mutex != nullptr ? ", probably held for reading by " : ", probably held by ";
+  edge.remark = mutex != nullptr
+                    ? fmt::format(", which is held for reading {}",
+                                  mutex->readers == 1 ? "once" : counted(mutex->readers, "time"))
+                : suspect.process.facts.disposition.forked && graph.of(suspect).size() == 1
+                    ? ", which was probably held at the fork by a thread that only the parent has"
+                    : ", whose holder is not recorded";
+  if (edge.threads.empty() || (mutex != nullptr && edge.threads.size() < mutex->readers)) {
+    edge.processes = {&suspect};
+  }
+  edge.closed = !timed && is_private(waiter) && has_settled(suspect, edge.lasted);
+}
+
+void link_join(Waiter& waiter, const WaitGraph& graph) {
+  WaitEdge& edge = waiter.edge;
+  Waiter* joined =
+      graph.find(*waiter.suspect, parse_integer<pid_t>(waiter.wait->which).value_or(0));
+  if (joined == nullptr) return;
+  edge = {
+      .thing = Awaiting::thread_end, .what = "for the end", .link = " of ", .threads = {joined}};
+  edge.lasted = waiter.unwoken;
+  edge.abnormal = is_exiting(waiter);
+  if (edge.abnormal) edge.what = "inside exit for the end";
+  edge.closed = waiter.call().arguments[3] == 0 && has_settled(*waiter.suspect, edge.lasted);
+}
+
+void link_condition(Waiter& waiter, const WaitGraph& graph) {
+  const Suspect& suspect = *waiter.suspect;
+  const KernelCall& call = waiter.call();
+  WaitEdge& edge = waiter.edge;
+  edge = {.thing = Awaiting::condition, .what = waiter.wait->words(), .processes = {&suspect}};
+  edge.lasted = waiter.unwoken;
+  edge.abnormal = is_exiting(waiter);
+  if (edge.abnormal) edge.what = "inside exit " + edge.what;
+  // A signal's handler may post a semaphore. That is how some programs wait to be told to end.
+  const Disposition& disposition = suspect.process.facts.disposition;
+  const bool by_signal = waiter.wait->what != kOnCondition && waiter.wait->what != kAtBarrier &&
+                         !(disposition.forked && waiter.wait->what == kOnFutex) &&
+                         (disposition.catches_others ||
+                          (disposition.catches_interrupt && graph.of(suspect).size() == 1));
+  edge.closed = call.arguments[3] == 0 && is_private(waiter) && !by_signal &&
+                has_settled(suspect, edge.lasted);
+}
+
+}  // namespace
+
+void link_within_process(Waiter& waiter, const WaitGraph& graph) {
+  if (waiter.call().syscall != "futex" || waiter.run->state == ThreadState::running) return;
+  if (waiter.wait->kind == WaitKind::lock) link_lock(waiter, graph);
+  if (waiter.wait->kind == WaitKind::child) link_join(waiter, graph);
+  if (waiter.wait->kind == WaitKind::condition) link_condition(waiter, graph);
+}
+
+}  // namespace hotstack

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "facts/channels/census_taker.h"
+#include "facts/objects.h"
+
+namespace hotstack {
+
+// A system call that a thread was seen to make, or a fault that it handled.
+struct SeenCall {
+  SeenWait seen;
+  std::optional<int64_t> result;
+  int fault = 0;  // the signal; its address is the first argument
+  // What the call's pointers may lead to, as it was then.
+  Address stack_start;
+  std::string stack;
+  bool traced = false;  // the calls just before and after it were seen too
+};
+
+// Whether the log or the census has a use for such a call.
+bool is_worth_logging(const KernelCall& call, std::optional<int64_t> result);
+
+// Counts one process's calls by what they were on and how they ended.
+class CallLog {
+ public:
+  // `calls` are those since the last reading, each thread's in time order.
+  std::vector<CallTally> tally(ProcessAccess& process, std::span<const SeenCall> calls);
+
+ private:
+  using NamesOfDescriptors = std::map<int, std::string>;
+
+  std::optional<CallTally> tally_of(ProcessAccess& process, const SeenCall& call,
+                                    NamesOfDescriptors& names);
+  std::optional<CallTally> tally_of_connect(ProcessAccess& process, const SeenCall& call);
+  std::string name_of_descriptor(ProcessAccess& process, const SeenCall& call);
+
+  ObjectFinder objects_;
+  // A descriptor is often closed again by the time that its calls are looked into.
+  NamesOfDescriptors opened_;
+  std::set<int> datagram_sockets_;
+  std::set<std::string> failed_;  // the paths and addresses of failures
+  std::set<int> vain_before_;     // descriptors that gave no data, up to the last reading
+  std::set<int> vain_;
+};
+
+}  // namespace hotstack

@@ -1,0 +1,81 @@
+#include "facts/calls/failure_trace.h"
+
+#include <fmt/format.h>
+#include <sys/syscall.h>
+
+#include <atomic>
+
+#include "arch/kernel_interface.h"
+
+namespace hotstack {
+namespace {
+
+constexpr int kMostTraces = 32;
+// Each call of a traced thread costs it about 0.1 µs, so a busy one is traced only now and then.
+constexpr Nanos kBurst = std::chrono::milliseconds(50);
+constexpr Nanos kBetweenBursts = std::chrono::milliseconds(1200);
+constexpr Nanos kLongestNap = std::chrono::seconds(10);
+
+std::atomic<int> open_traces = 0;
+
+// Failures, but for those that are part of any program's routine; and what gives descriptors their
+// names.
+const std::string& calls_of_interest() {
+  static const std::string filter = fmt::format(
+      "(ret < 0 && ret > -512 && id != {} && ret != -{} && ret != -{} && ret != -{} && "
+      "(ret != -{} || id == {} || id == {} || id == {} || id == {})) || "
+      "id == {} || id == {} || id == {} || id == {}",
+      SYS_futex, EINTR, ENOTTY, ESPIPE, EAGAIN, SYS_flock, SYS_fcntl, SYS_clone, SYS_clone3,
+      SYS_openat, SYS_socket, SYS_connect, SYS_getsockopt);
+  return filter;
+}
+
+std::shared_ptr<PerfStream> begin_trace(pid_t tid) {
+  if (open_traces >= kMostTraces) return nullptr;
+  auto stream = PerfStream::on_call_ends(tid, calls_of_interest());
+  if (!stream) return nullptr;
+  ++open_traces;
+  return {stream->release(), [](PerfStream* ended) {
+            delete ended;
+            --open_traces;
+          }};
+}
+
+}  // namespace
+
+std::vector<SeenCall> FailureTrace::read(const std::map<pid_t, Activity>& active, Instant start) {
+  const Instant now = Clock::now();
+  std::vector<SeenCall> calls;
+  for (auto& [tid, traced] : threads_) {
+    if (!traced.stream) continue;
+    for (const Snapshot& snapshot : traced.stream->take_all()) {
+      const Address sp = snapshot.registers.sp();
+      calls.push_back({.seen = {tid, snapshot.taken - start, snapshot.call},
+                       .result = snapshot.registers.get(kResultRegister),
+                       .stack_start = sp,
+                       .stack = std::string(snapshot.memory.bytes_at(sp, SIZE_MAX)),
+                       .traced = true});
+    }
+    if (now < traced.until) continue;
+    traced.stream.reset();
+    traced.until = now + kBetweenBursts;
+  }
+  std::erase_if(threads_,
+                [&](const auto& entry) { return now - entry.second.active > kLongestNap; });
+
+  for (const auto& [tid, activity] : active) {
+    Traced& traced = threads_[tid];
+    traced.active = now;
+    const bool busy = activity.running > activity.asleep + 1;
+    if (!busy) traced.naps += activity.on_timer ? 2 : 1;
+    if (traced.stream) {
+      traced.until = busy ? std::min(traced.until, now + kBurst) : now + kLongestNap;
+    } else if ((busy ? activity.in_kernel : traced.naps >= 2) && now >= traced.until) {
+      traced.stream = begin_trace(tid);
+      traced.until = now + (!traced.stream ? kBetweenBursts : busy ? kBurst : kLongestNap);
+    }
+  }
+  return calls;
+}
+
+}  // namespace hotstack

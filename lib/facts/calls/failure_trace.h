@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "capture/perf/perf_stream.h"
+#include "facts/calls/call_log.h"
+
+namespace hotstack {
+
+// The failing calls of one process's threads, from the kernel's tracepoint at the end of a call. A
+// thread that sleeps between its tries is hardly ever sampled in one.
+class FailureTrace {
+ public:
+  // What the sampler has seen of a thread since the last reading.
+  struct Activity {
+    uint32_t running = 0;  // samples
+    uint32_t asleep = 0;
+    bool on_timer = false;  // in a plain sleep
+    bool in_kernel = false;
+  };
+
+  // Begins and ends traces as `active` calls for, and returns the calls since the last reading.
+  // Times count from `start`.
+  std::vector<SeenCall> read(const std::map<pid_t, Activity>& active, Instant start);
+
+ private:
+  struct Traced {
+    std::shared_ptr<PerfStream> stream;
+    Instant until;  // when it is closed, or else may be opened again
+    Instant active;
+    uint32_t naps = 0;
+  };
+
+  std::map<pid_t, Traced> threads_;
+};
+
+}  // namespace hotstack

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "record/sampler/context.h"
+#include "walk/stack_walk.h"
+
+namespace hotstack {
+
+// Passes on to the facts what one thread's snapshots tell besides their stacks.
+class ThreadClues {
+ public:
+  ThreadClues(ProcessContext& process, pid_t tid) : process_(process), tid_(tid) {}
+
+  // Walks the snapshot's stack, and looks for the locks whose holders are sought if that is due.
+  StackWalk walk(const Snapshot& snapshot, CopyPlan& plan);
+
+ private:
+  ProcessContext& process_;
+  const pid_t tid_;
+  uint32_t hunt_ = 0;  // the latest in which its stack was searched
+  bool has_mentions_ = false;
+};
+
+}  // namespace hotstack

@@ -1,0 +1,68 @@
+#include "walk/clues.h"
+
+#include <algorithm>
+
+#include "arch/byte_reader.h"
+#include "arch/syscall_name.h"
+#include "unwind/return_slot.h"
+
+namespace hotstack {
+
+std::optional<CallAtHand> call_at_hand(const Snapshot& snapshot, CodeMap& code) {
+  const Address pc = snapshot.registers.pc();
+  if (snapshot.state != ThreadState::running || !snapshot.has_registers() ||
+      !follows_syscall(pc, code)) {
+    return std::nullopt;
+  }
+  std::string name = snapshot.call.syscall;
+  if (name.empty()) name = syscall_name(syscall_number_before(pc, code));
+  if (name.empty()) return std::nullopt;
+  return CallAtHand{{std::move(name), arguments_of(snapshot.registers)},
+                    result_in(snapshot.registers)};
+}
+
+bool is_signal_frame(std::span<const RawFrame> frames, size_t index, CodeMap& code) {
+  return index + 1 < frames.size() && !frames[index + 1].code.is_return() &&
+         is_signal_return(frames[index].code.value(), code);
+}
+
+std::optional<MachineFault> handled_fault(const Snapshot& snapshot,
+                                          std::span<const RawFrame> frames, CodeMap& code) {
+  for (size_t i = 0; i < frames.size(); ++i) {
+    if (!is_signal_frame(frames, i, code)) continue;
+    return fault_in(snapshot.memory.bytes_at(frames[i].registers.sp() + kSignalRegistersOffset,
+                                             kSignalContextSize));
+  }
+  return std::nullopt;
+}
+
+std::vector<LockMention> find_mentions(const Snapshot& snapshot, std::span<const RawFrame> frames,
+                                       CodeMap& code, std::span<const uint64_t> locks) {
+  constexpr size_t kMostFrames = 64;
+  constexpr uint64_t kMostBytes = 64 << 10;
+  if (frames.empty() || locks.empty()) return {};
+  frames = frames.first(std::min(frames.size(), kMostFrames));
+  std::vector<uint32_t> functions(locks.size());
+  for (const RawFrame& frame : frames) {
+    const auto function = code.function_at(frame.code.inside());
+    if (!function) continue;
+    const Address start = function->start;
+    const std::string passed =
+        code.bytes_at(start, std::min(frame.code.value() - start, kMostBytes));
+    for (size_t i = 0; i < locks.size(); ++i) functions[i] += refers_to(passed, start, {locks[i]});
+  }
+
+  const Address sp = frames.front().registers.sp();
+  const std::string_view stack =
+      snapshot.memory.bytes_at(sp, std::min(frames.back().registers.sp() - sp, kMostBytes));
+  std::vector<LockMention> mentions;
+  for (size_t i = 0; i < locks.size(); ++i) {
+    bool on_stack = false;
+    for (ByteReader words(stack); !words.empty() && !on_stack;) on_stack = words.u64() == locks[i];
+    if (on_stack || functions[i] > 0)
+      mentions.push_back({.lock = locks[i], .functions = functions[i]});
+  }
+  return mentions;
+}
+
+}  // namespace hotstack
