@@ -82,7 +82,7 @@ struct FileProgress {
   bool written = false;
   uint64_t position = 0;
   uint64_t size = 0;
-  uint64_t bytes_per_second = 0;
+  uint64_t bytes_per_second = 0;  // 0 for one that is read again and again
 
   bool operator==(const FileProgress&) const = default;
 };

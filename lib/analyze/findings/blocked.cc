@@ -104,8 +104,8 @@ Finding blocked_finding(Chain chain, const ThreadList& alike, size_t behind,
   const Waiter& start = *chain[0];
   const Waiter& end = *chain.back();
   Finding finding = start.suspect->finding(FindingKind::blocked, alike);
-  finding.text = "Blocked: " + chain_words(chain, alike, queued.empty() ? 420 : 360);
-  if (end.deadlocked) finding.text += end.next != nullptr ? ": a deadlock" : ", for good";
+  finding.text = "Blocked: " + chain_or_place_words(chain, alike, queued.empty() ? 420 : 360);
+  if (end.deadlocked) finding.text += ": a deadlock";
   finding.text += '.';
   if (behind > 0) {
     finding.text += fmt::format(" {} {} behind.", counted(behind, "more thread"),
@@ -127,6 +127,12 @@ Finding blocked_finding(Chain chain, const ThreadList& alike, size_t behind,
   return finding;
 }
 
+bool ends_in_targets_deadlock(Chain chain) {
+  const Waiter* end = chain.back();
+  const auto core = end->next != nullptr ? std::ranges::find(chain, end->next) : chain.end() - 1;
+  return end->deadlocked && std::any_of(core, chain.end(), [](auto* one) { return !one->suspect->followed; });
+}
+
 // Of the chains that end in one thread, the longest tells most.
 void find_chains(const Suspect& suspect, const WaitGraph& graph, std::set<const Waiter*>& told,
                  const std::string& queued, Findings& findings) {
@@ -142,10 +148,7 @@ void find_chains(const Suspect& suspect, const WaitGraph& graph, std::set<const 
   std::vector<Blockage> blockages;
   for (const auto& group : group_alike(waiting)) {
     std::vector<const Waiter*> chain = chain_from(*group[0]);
-    const auto is_told = [](const Waiter* one) {
-      return one->deadlocked && !one->suspect->followed;
-    };
-    if (is_told(chain.back()) || !is_blocked(chain, long_wait_in(suspect))) continue;
+    if (ends_in_targets_deadlock(chain) || !is_blocked(chain, long_wait_in(suspect))) continue;
     // Where the chains lead nowhere, all who want the same are one finding.
     const auto same = std::ranges::find_if(blockages, [&](const Blockage& known) {
       const Waiter& end = *known.chain.back();
@@ -161,9 +164,21 @@ void find_chains(const Suspect& suspect, const WaitGraph& graph, std::set<const 
       blockage.alike = threads_of(group);
     }
   }
+  std::optional<size_t> of_unowned;
   for (const Blockage& blockage : blockages) {
     // Another target that waits for the same has told it.
     if (!told.insert(blockage.chain.back()).second) continue;
+    // Those who wait for locks without a known holder may well hold each other's.
+    const WaitEdge& edge = blockage.chain[0]->edge;
+    const bool is_unowned = blockage.chain.size() == 1 && edge.thing == Awaiting::lock && edge.inferred;
+    if (is_unowned && of_unowned) {
+      Finding& first = findings[*of_unowned];
+      first.text.insert(std::min(first.text.find(". "), first.text.size() - 1), "; " + chain_words(blockage.chain, blockage.alike));
+      for (const Thread* thread : blockage.alike) first.tids.push_back(thread->tid);
+      first.stacks.push_back(stack_of_waiter(*blockage.chain[0]));
+      continue;
+    }
+    if (is_unowned) of_unowned = findings.size();
     size_t named = blockage.alike.size();
     for (const Waiter* one : std::span(blockage.chain).subspan(1)) {
       named += one->suspect == &suspect && one->edge.abnormal ? 1 : 0;
@@ -188,6 +203,10 @@ void find_blocked(const std::vector<Suspect>& suspects, const WaitGraph& graph,
     find_chains(suspect, graph, told, queued, findings);
     if (findings.size() > before || queued.empty() || culprit->deadlocked) continue;
 
+    const auto is_its_trouble = [&](const Finding& one) { return std::ranges::count(one.stuck, culprit->thread) > 0; };
+    if (const auto known = std::ranges::find_if(findings, is_its_trouble); known != findings.end()) {
+      known->text += " Meanwhile " + queued + ".";
+    }
     // Work waits for it, so whatever it does instead is the cause.
     const std::vector<const Waiter*> chain = chain_from(*culprit);
     const Waiter& end = *chain.back();

@@ -42,10 +42,10 @@ Finding::Stack stack_of_waiter(const Waiter& waiter);
 // ` 600 of its descriptors are for /etc/passwd.`, of those that grew most or else of the most.
 std::string pile_words(const DescriptorCensus& census, bool newest);
 
-// In samples.
+// In CPU time.
 struct CollectorWork {
-  uint64_t collecting = 0;
-  uint64_t running = 0;
+  Nanos collecting{};
+  Nanos running{};
   ThreadList threads;  // those that do much of it
 };
 CollectorWork collector_work(const Suspect& suspect);

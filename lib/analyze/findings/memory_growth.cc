@@ -97,7 +97,7 @@ bool is_only_filling(const Suspect& suspect) {
                                [&](FrameId id) { return profile.frames[id].collected; });
   };
   if (std::ranges::none_of(suspect.threads, is_managed)) return false;
-  if (work.collecting >= 5 && work.collecting * 20 >= work.running) return false;
+  if (work.collecting * 100 >= suspect.span() && work.collecting * 20 >= work.running) return false;
   // Native code leaks beside such a heap, through malloc.
   const std::vector<Faults> places = faults_by_place(suspect, Witness::faults);
   return places.empty() || library_entry(profile, places[0].stack) == nullptr ||

@@ -16,13 +16,6 @@ namespace {
 // Less than this is a heartbeat or a log line, unless it comes from the thread in question.
 constexpr double kLeastBulkRate = 50 << 10;
 
-// These are always ready, and reading or writing them uses nothing up.
-bool is_bottomless(std::string_view object) {
-  constexpr std::string_view kNames[] = {"/dev/zero", "/dev/urandom", "/dev/random", "/dev/null",
-                                         "/proc/",    "/sys/",        "[eventfd]",   "[timerfd]"};
-  return std::ranges::any_of(kNames, [&](auto name) { return object.starts_with(name); });
-}
-
 bool is_input(const CallTally& tally) {
   return tally.syscall.find("read") != std::string::npos || tally.syscall.starts_with("recv");
 }
@@ -33,7 +26,8 @@ std::string rate_words(double bytes_per_second) {
 }
 
 std::optional<Headway> file_progress(const Process& process, bool input_only) {
-  const std::vector<FileProgress>& files = process.facts.census.files;
+  std::vector<FileProgress> files = process.facts.census.files;
+  std::erase_if(files, [](const FileProgress& file) { return file.bytes_per_second == 0; });
   auto file = std::ranges::find(files, false, &FileProgress::written);
   if (file == files.end() && !input_only) file = files.begin();
   if (file == files.end()) return std::nullopt;
@@ -83,7 +77,16 @@ std::optional<Headway> own_traffic(const Suspect& suspect, const Thread& thread,
       (!in_vain || suspect.process.facts.census.active_connections > 0 || late.bytes_read > 0)) {
     return Headway{"exchanges data with its peers", true};
   }
-  if (late.bytes_read + late.bytes_written == 0) return std::nullopt;
+  // Going through one file again and again consumes nothing, and one line in a log is no output.
+  const ProcessFacts& facts = suspect.process.facts;
+  const auto is_reread = [&](const FileProgress& file) {
+    return file.bytes_per_second == 0 && late.bytes_read / 4 > file.size;
+  };
+  if (std::ranges::any_of(facts.census.files, is_reread)) late.bytes_read = 0;
+  const bool recurs = facts.usage.size() < 3 ||
+                      steady_rise(suspect.process, runs.front().start, [](const Usage& usage) { return usage.io; }) > 0;
+  const bool is_bulk = static_cast<double>(late.bytes_read + late.bytes_written) > kLeastBulkRate * seconds;
+  if (late.bytes_read + late.bytes_written == 0 || !(recurs || is_bulk)) return std::nullopt;
   if (auto file = file_progress(suspect.process, late.bytes_read > 0)) return file;
   const bool reads = late.bytes_read > 0;
   const auto bytes = static_cast<double>(reads ? late.bytes_read : late.bytes_written);
@@ -115,6 +118,12 @@ bool reaches_new_code(const Profile& profile, std::span<const Run> runs) {
 }
 
 }  // namespace
+
+bool is_bottomless(std::string_view object) {
+  constexpr std::string_view kNames[] = {"/dev/zero", "/dev/urandom", "/dev/random", "/dev/null",
+                                         "/proc/",    "/sys/",        "[eventfd]",   "[timerfd]"};
+  return std::ranges::any_of(kNames, [&](auto name) { return object.starts_with(name); });
+}
 
 Effort::Effort(std::span<const Run> runs) {
   if (runs.empty()) return;

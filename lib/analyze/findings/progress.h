@@ -40,6 +40,9 @@ std::optional<Headway> progress_of(const Suspect& suspect);
 // The tallies of a thread that reach into the later half of its process's time.
 std::vector<const CallTally*> recent_calls(const Suspect& suspect, const Thread& thread);
 
+// Whether the file is always ready, so that reading or writing it uses nothing up.
+bool is_bottomless(std::string_view object);
+
 // The library in which a stack waits by polling, for a message, a barrier or a device: `MPI_Recv`.
 // Empty if it does not.
 std::string polled_wait(const Profile& profile, StackId stack);

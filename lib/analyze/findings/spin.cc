@@ -136,8 +136,11 @@ std::string cause_of_spin(const Suspect& suspect, const Thread& thread, std::spa
                          tally->object);
     }
   }
+  for (const FileProgress& file : suspect.process.facts.census.files) {
+    if (file.bytes_per_second == 0) return fmt::format("It reads {} again and again.", file.name);
+  }
   for (const CallTally* tally : calls) {
-    if (!tally->result.starts_with('E') && tally->object.starts_with('/')) {
+    if (!tally->result.starts_with('E') && is_bottomless(tally->object)) {
       return fmt::format("It calls {} on {}, which has no end.", tally->syscall, tally->object);
     }
   }
@@ -159,7 +162,15 @@ std::string effort_words(const Profile& profile, const Spinner& first, double cp
 
 // `rebuild (index.cc:88), under main (main.cc:9)`.
 std::string loop_place(const Profile& profile, const Loop& loop) {
-  const Frame& frame = profile.frames[*loop.frame];
+  const std::vector<FrameId> frames = profile.stacks.frames(loop.commonest);
+  const Frame* found = &profile.frames[*loop.frame];
+  // An interpreter's loop is that of the code which it runs.
+  const auto inner = std::ranges::find(frames, found->function, [&](FrameId id) { return profile.frames[id].function; });
+  const auto outer = std::find_if(inner, frames.end(), [&](FrameId id) { return !is_plumbing(profile, profile.frames[id]); });
+  if (is_of_runtime(found->role) && !is_language(found->kind) && outer != frames.end() && is_language(profile.frames[*outer].kind)) {
+    found = &profile.frames[*outer];
+  }
+  const Frame& frame = *found;
   const Frame* caller = telling_caller(profile, loop.commonest, frame);
   return frame_words(frame) + (caller == nullptr ? "" : ", under " + frame_words(*caller));
 }
@@ -170,7 +181,7 @@ std::string loop_words(const Profile& profile, const Loop& loop) {
   if (loop.lead_in > Nanos(0)) text += fmt::format(", after {},", duration_words(loop.lead_in));
   text += " never left " + loop_place(profile, loop);
   const Frame* usual = user_frame(profile, loop.commonest);
-  if (loop.shape == LoopShape::changing && usual != nullptr && usual->kind != FrameKind::unnamed &&
+  if (loop.shape == LoopShape::changing && usual != nullptr && usual->kind != FrameKind::unnamed && !usual->function.starts_with('[') &&
       text.find(usual->function) == std::string::npos) {
     text += ", where it is most often in " + frame_words(*usual);
   }

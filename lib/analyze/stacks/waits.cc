@@ -235,9 +235,7 @@ std::string lock_words(const Profile& profile, const Process& process, const Run
   for (const auto& [variable, words] : kKnown) {
     if (name.starts_with(variable)) name = words;
   }
-  if (name.empty()) name = fmt::format("lock {:#x}", address);
-  if (!is_inside_library(profile, run.stack)) return name;
-  return fmt::format("{} in {}", name, library_entry(profile, run.stack)->function);
+  return name.empty() ? fmt::format("lock {:#x}", address) : name;
 }
 
 WaitKind kind_of_call(std::string_view syscall) {

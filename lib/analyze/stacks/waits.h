@@ -41,8 +41,7 @@ inline constexpr std::string_view kOnFutex = "on a futex";
 // Whether the lock that the stack waits for is the C library's own, and not one that the program
 // has asked it to take.
 bool is_inside_library(const Profile& profile, StackId stack);
-// The lock at `address`, for which `run` waits: `books_mu`, `lock 0x55d0c0`, `main_arena in
-// malloc`.
+// The lock at `address`, for which `run` waits: `books_mu`, `lock 0x55d0c0`, `the lock of stderr`.
 std::string lock_words(const Profile& profile, const Process& process, const Run& run,
                        uint64_t address);
 

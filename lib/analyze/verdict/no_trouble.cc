@@ -100,7 +100,7 @@ Heat heat_of(std::span<const Suspect> suspects) {
   const double percent =
       percent_of(static_cast<double>(top->second.samples), static_cast<double>(heat.samples));
   const std::string function = frame_words(*top->second.frame);
-  heat.place = percent >= 50 ? ", mostly in " + function
+  heat.place = percent >= 50 ? ", mostly in " + function : percent < 20 ? ", spread over many functions"
                              : fmt::format(", spread over many functions, with {:.0f}% in {}",
                                            percent, function);
   heat.tids = {top->second.tid};
@@ -236,7 +236,7 @@ Verdict judge_chain(const std::vector<const Waiter*>& group) {
     advice = "One snapshot cannot tell for how long; " + command_for(home, "") + " can.";
   if (!end.edge.unseen.empty())
     advice = fmt::format("`hotstack {}` shows what that one does.", end.edge.unseen[0].pid);
-  return {unclear, titled(home, fmt::format("Unclear: {}. {}", words, advice)), tids};
+  return {unclear, titled(home, fmt::format("Unclear: {}. {}", chain_or_place_words(chain, threads_of(group), 360), advice)), tids};
 }
 
 Verdict judge_waiting(const std::vector<Suspect>& suspects, const WaitGraph& graph) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "analyze/stacks/own_frames.h"
 
@@ -12,6 +13,17 @@ namespace {
 
 std::string peer_words(pid_t pid, const std::string& name) {
   return fmt::format("{} (pid {})", name, pid);
+}
+
+// A thread that has no name of its own has its process's.
+std::string own_thread_words(const Waiter& waiter) {
+  const Process& process = waiter.suspect->process;
+  std::string text = thread_words(waiter.profile(), {waiter.thread});
+  const std::string name = fmt::format(" \"{}\"", process.name);
+  const size_t at = text.find(name);
+  if (waiter.thread->name != process.name || at == text.npos) return text;
+  if (waiter.suspect->threads.size() == 1 && process.inner_pid == 0) return peer_words(process.pid, process.name);
+  return (waiter.is_main() ? "main " : "") + text.erase(at, name.size());
 }
 
 std::string place_of_waiter(const Waiter& waiter) {
@@ -57,7 +69,7 @@ std::string doing_words(const Waiter& waiter, bool many) {
 // How a chain that has come round names the one that it has been through.
 std::string again_words(const Waiter& waiter, const Waiter& last, const Suspect& home) {
   if (&waiter == &last) return "itself";
-  if (waiter.suspect == last.suspect) return thread_words(waiter.profile(), {waiter.thread});
+  if (waiter.suspect == last.suspect) return own_thread_words(waiter);
   const Process& process = waiter.suspect->process;
   return waiter.suspect == &home || waiter.suspect->followed ? peer_words(process.pid, process.name)
                                                              : process_words(process);
@@ -68,8 +80,7 @@ std::string last_words(Chain chain, bool many) {
   if (last.next == nullptr) return doing_words(last, many);
   const WaitEdge& edge = last.edge;
   if (last.next == &last && edge.thing == Awaiting::lock) {
-    return fmt::format("waits {}, which it {}holds itself{}", edge.what,
-                       edge.inferred ? "probably " : "",
+    return fmt::format("waits {}, which it {}{} itself{}", edge.what, edge.inferred ? "probably " : "", edge.lock.starts_with("the init") ? "runs" : "holds",
                        edge.link.ends_with("reading by ") ? " for reading" : "");
   }
   if (last.next == &last && edge.thing == Awaiting::channel) {
@@ -93,7 +104,7 @@ std::string waiter_words(const Waiter& waiter, const Suspect& home, const Thread
   const Process& process = waiter.suspect->process;
   std::string text;
   if (waiter.suspect == &home && !home.followed) {
-    text = thread_words(waiter.profile(), alike.size() > 1 ? alike : ThreadList{waiter.thread});
+    text = alike.size() > 1 ? thread_words(waiter.profile(), alike) : own_thread_words(waiter);
   } else {
     text = peer_words(process.pid, process.name);
     if (!waiter.is_main()) text += fmt::format("'s thread {}", waiter.thread->tid);
@@ -129,6 +140,19 @@ std::string chain_words(Chain chain, const ThreadList& alike, size_t room) {
   }
 }
 
+std::string chain_or_place_words(Chain chain, const ThreadList& alike, size_t room) {
+  const bool leads_nowhere = std::ranges::none_of(chain.subspan(1), [](const Waiter* one) {
+    return one->edge.abnormal || one->trouble != nullptr || one->run->state == ThreadState::running;
+  });
+  if (!chain[0]->edge.inferred || chain[0]->edge.thing == Awaiting::lock || !leads_nowhere || chain.back()->next == chain[0]) {
+    return chain_words(chain, alike, room);
+  }
+  Waiter alone = *chain[0];
+  alone.edge = {};
+  alone.next = nullptr;
+  return chain_words(std::array{&std::as_const(alone)}, alike, room);
+}
+
 std::string cycle_words(Chain cycle) {
   constexpr size_t kMostTold = 3;
   const bool of_locks =
@@ -148,7 +172,7 @@ std::string cycle_words(Chain cycle) {
 
 std::vector<std::vector<const Waiter*>> group_alike(std::span<const Waiter* const> waiters) {
   using Group = std::vector<const Waiter*>;
-  std::map<std::tuple<const Suspect*, const Frame*, std::string_view, const Waiter*>, size_t>
+  std::map<std::tuple<const Suspect*, const Frame*, StackId, std::string_view, const Waiter*>, size_t>
       places;
   std::vector<Group> groups;
   for (const Waiter* waiter : waiters) {
@@ -156,7 +180,7 @@ std::vector<std::vector<const Waiter*>> group_alike(std::span<const Waiter* cons
     const std::string& what =
         waiter->edge.thing == Awaiting::nothing ? waiter->wait->what : waiter->edge.what;
     const auto [known, added] =
-        places.try_emplace({waiter->suspect, frame, what, waiter->next}, groups.size());
+        places.try_emplace({waiter->suspect, frame, frame == nullptr ? waiter->run->stack : StackId{}, what, waiter->next}, groups.size());
     if (added) groups.emplace_back();
     groups[known->second].push_back(waiter);
   }

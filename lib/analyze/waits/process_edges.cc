@@ -208,11 +208,22 @@ void link_channels(Waiter& waiter, const ChannelWait& wait, const WaitGraph& gra
     edge.abnormal = true;
   }
 
+  // Which of its threads should serve its own end, nothing tells.
+  const bool to_itself = edge.processes == std::vector{waiter.suspect} && edge.unseen.empty();
+  if (to_itself && graph.of(*waiter.suspect).size() > 1) {
+    edge.processes.clear();
+    edge.remark = fmt::format(", whose other end is in the same process{}",
+                              channel.far.unaccepted ? ", where no thread accepts it"
+                              : edge.abnormal        ? ", where no thread reads it" : "");
+    return;
+  }
+  edge.inferred = has_several && chosen->weight == Weight::input;
+
   // Anybody may open a FIFO, and a signal's handler may write to the process's own pipe.
   const auto is_closed = [&](const Candidate& one) {
     const FarEnd& far = one.channel->far;
     const bool by_handler =
-        !one.writes && facts.disposition.catches_others &&
+        !one.writes && (facts.disposition.catches_others || (polls && facts.disposition.catches_interrupt)) &&
         std::ranges::count(far.peers, waiter.suspect->process.pid, &Peer::pid) > 0;
     return far.search == PeerSearch::found && !far.peers.empty() &&
            !one.channel->name.starts_with('/') && !by_handler;

@@ -82,9 +82,9 @@ std::vector<Waiter*> likely_holders(Waiter& waiter, const WaitGraph& graph) {
   for (const LockMention& mention : suspect.process.facts.lock_mentions) {
     Waiter* one = mention.lock == waiter.edge.address ? graph.find(suspect, mention.tid) : nullptr;
     if (one == nullptr) continue;
-    constexpr uint64_t kLargestOffset = 12;
-    const bool wants_it = one->call().syscall == "futex" && one->wait->kind == WaitKind::lock &&
-                          one->call().arguments[0] - mention.lock <= kLargestOffset;
+    const MutexWait* mutex = suspect.waits.latest_mutex_wait(*one->thread);
+    const bool wants_it = one->call().syscall == "futex" &&
+                          one->call().arguments[0] - (mutex != nullptr ? mutex->offset : 0) == mention.lock;
     if (!wants_it) others.push_back(one);
     if (wants_it && mention.functions > 1) again.push_back(one);
   }
@@ -108,6 +108,9 @@ void link_lock(Waiter& waiter, const WaitGraph& graph) {
   edge.address = call.arguments[0] - (mutex != nullptr ? mutex->offset : 0);
   edge.lock = lock_words(suspect.profile, suspect.process, *waiter.run, edge.address);
   edge.what = "for " + edge.lock;
+  if (is_inside_library(suspect.profile, waiter.run->stack)) {
+    edge.what = fmt::format("inside {} {}", library_entry(suspect.profile, waiter.run->stack)->function, edge.what);
+  }
   const bool timed = call.arguments[3] != 0;
   edge.lasted = timed ? waiter.stayed : waiter.unwoken;
   if (mutex != nullptr) edge.lasted = std::max(edge.lasted, suspect.end - mutex->since);

@@ -101,8 +101,8 @@ Result<std::unique_ptr<PerfStream>> PerfStream::on_writes(pid_t tid, Address add
   perf_event_attr attributes = software_event(0, 1);
   attributes.type = PERF_TYPE_BREAKPOINT;
   attributes.bp_type = HW_BREAKPOINT_W;
-  attributes.bp_addr = address.value & ~uint64_t{7};
-  attributes.bp_len = HW_BREAKPOINT_LEN_8;
+  attributes.bp_addr = address.value;
+  attributes.bp_len = HW_BREAKPOINT_LEN_1;
   attributes.disabled = 1;
   auto stream = open(tid, attributes, kStackAtFaults);
   if (stream && ioctl((*stream)->event_.get(), PERF_EVENT_IOC_REFRESH, most) != 0) return Errno{};

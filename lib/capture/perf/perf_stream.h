@@ -30,7 +30,7 @@ class PerfStream {
   // At the end of each system call that passes `filter`, in the kernel's language for tracepoints.
   // The snapshots have their call, and a little of the stack. It takes root, as a rule.
   static Result<std::unique_ptr<PerfStream>> on_call_ends(pid_t tid, const std::string& filter);
-  // Just after each write to the word at `address`, by a hardware breakpoint. Each costs the thread
+  // Just after each write to the byte at `address`, by a hardware breakpoint. Each costs the thread
   // about 20 µs, so it stops counting at `most`.
   static Result<std::unique_ptr<PerfStream>> on_writes(pid_t tid, Address address, int most);
 

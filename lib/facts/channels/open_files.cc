@@ -87,6 +87,7 @@ void note_position(const ProcDir& process, pid_t tid, OpenFile& file, Instant no
   const std::string info = process.read(task_path(tid, fmt::format("fdinfo/{}", fd))).value_or("");
   const uint64_t position = number_after(info, "pos:").value_or(0);
   if (file.counted_from == Instant{} || position < file.counter) {
+    if (file.counted_from != Instant{} && file.readable) file.rewound = now;
     file.counted_from = now;
     file.first_counter = position;
   } else if (position > file.counter) {
@@ -193,6 +194,10 @@ void OpenFiles::summarize(DescriptorCensus& census) const {
       if (traffic.packets_received > 0 && traffic.since_received < std::chrono::milliseconds(500)) {
         ++census.active_connections;
       }
+    }
+    if (file.rewound != Instant{} && refreshed_ - file.rewound < kLately * 4) {
+      census.files.push_back({.name = file.link, .position = file.counter, .size = file.size});
+      continue;
     }
     if (!file.regular || file.counter == file.first_counter || refreshed_ - file.moved > kLately) {
       continue;

@@ -27,6 +27,7 @@ struct OpenFile {
   uint64_t first_counter = 0;
   Instant counted_from;
   Instant moved;
+  Instant rewound;
 };
 
 // The descriptors of one process, and how they change. It opens none of them.
