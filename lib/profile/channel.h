@@ -69,6 +69,7 @@ struct ChannelWait {
   std::vector<int> reads;
   std::vector<int> writes;
   std::vector<int> locks;
+  std::vector<int> not_open;
   uint32_t unlisted = 0;  // the count of the others
   std::vector<Peer> children;
   bool timed = false;

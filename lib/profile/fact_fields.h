@@ -165,6 +165,7 @@ template <> inline constexpr std::tuple kFields<ChannelWait>{
     Field{"reads", &ChannelWait::reads},
     Field{"writes", &ChannelWait::writes},
     Field{"locks", &ChannelWait::locks},
+    Field{"not_open", &ChannelWait::not_open},
     Field{"unlisted", &ChannelWait::unlisted},
     Field{"children", &ChannelWait::children},
     Field{"timed", &ChannelWait::timed}};

@@ -35,11 +35,19 @@ std::string report_of(const Arguments& arguments) {
 }
 
 std::string findings_in(const std::string& report) {
-  const size_t begin = report.find("\n\n");
+  // The verdict, the heading, and the other findings.
   const size_t end = report.find("\n\nRunning: ");
   if (end == std::string::npos) return "no stacks in: " + report;
-  return std::string(trim(std::string_view(report).substr(begin, end - begin)));
+  const std::string verdict = verdict_in(report);
+  const size_t begin = report.find("\n\n", verdict.size() + 2);
+  const std::string others(trim(std::string_view(report).substr(begin, end - begin)));
+  for (const char* calm : {"Idle: ", "Busy, ", "Unclear: ", "Ended: "}) {
+    if (verdict.starts_with(calm)) return others;
+  }
+  return others.empty() ? verdict : verdict + "\n" + others;
 }
+
+std::string verdict_in(const std::string& report) { return report.substr(0, report.find('\n')); }
 
 std::string findings_of(const Arguments& targets) {
   Arguments arguments = {"-d", "1.2"};

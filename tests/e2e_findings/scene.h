@@ -27,10 +27,11 @@ bool await_sleepers(const std::string& pid, long number, size_t count);
 
 // What hotstack prints; the test fails if it does.
 std::string report_of(const Arguments& arguments);
-// Its lines between the heading and the stacks, of a profile of 1.2 s.
+// Its findings, a line each, of a profile of 1.2 s.
 std::string findings_of(const Arguments& targets);
 // The same of a profile that is long enough for a busy process to have had 0.3 s of CPU time.
 std::string findings_of_busy(const Child& process);
 std::string findings_in(const std::string& report);
+std::string verdict_in(const std::string& report);
 
 }  // namespace hotstack::test

@@ -111,7 +111,7 @@ Finding blocked_finding(Chain chain, const ThreadList& alike, size_t behind,
     finding.text += fmt::format(" {} {} behind.", counted(behind, "more thread"),
                                 behind == 1 ? "waits" : "wait");
   }
-  if (!queued.empty()) finding.text += " Meanwhile " + queued + ".";
+  if (!queued.empty() && finding.text.find("accept") == std::string::npos) finding.text += " Meanwhile " + queued + ".";
 
   const bool inferred = std::ranges::any_of(chain, [](auto* one) { return one->edge.inferred; });
   finding.facts = {{"seconds", in_seconds(std::max(start.edge.lasted, start.unwoken))},
@@ -172,9 +172,11 @@ void find_chains(const Suspect& suspect, const WaitGraph& graph, std::set<const 
     const WaitEdge& edge = blockage.chain[0]->edge;
     const bool is_unowned = blockage.chain.size() == 1 && edge.thing == Awaiting::lock && edge.inferred;
     if (is_unowned && of_unowned) {
+      constexpr size_t kMostTold = 3;
       Finding& first = findings[*of_unowned];
-      first.text.insert(std::min(first.text.find(". "), first.text.size() - 1), "; " + chain_words(blockage.chain, blockage.alike));
       for (const Thread* thread : blockage.alike) first.tids.push_back(thread->tid);
+      if (first.stacks.size() >= kMostTold) continue;
+      first.text.insert(std::min(first.text.find(". "), first.text.size() - 1), "; " + chain_words(blockage.chain, blockage.alike));
       first.stacks.push_back(stack_of_waiter(*blockage.chain[0]));
       continue;
     }

@@ -53,23 +53,28 @@ std::vector<Knot> find_knots(const WaitGraph& graph) {
 void drop_consequences(std::vector<Knot>& knots) {
   const auto rank = [](const Knot& knot) {
     const WaitEdge& edge = knot.core[0]->edge;
-    return knot.is_cycle || edge.owner_gone ? 2 : edge.thing == Awaiting::lock ? 1 : 0;
+    const auto is_elsewhere = [&](const Waiter* one) { return one->suspect != knot.core[0]->suspect; };
+    const bool stands_alone = knot.is_cycle || edge.owner_gone || std::ranges::any_of(knot.behind, is_elsewhere);
+    return stands_alone ? 2 : edge.thing == Awaiting::lock ? 1 : 0;
   };
-  std::map<const Suspect*, Knot*> gravest;
-  for (Knot& knot : knots) {
+  std::vector<int> ranks;
+  std::map<const Suspect*, size_t> gravest;
+  for (const Knot& knot : knots) {
+    ranks.push_back(rank(knot));
     for (const auto* members : {&knot.core, &knot.behind}) {
       for (const Waiter* member : *members) {
-        Knot*& known = gravest[member->suspect];
-        if (known == nullptr || rank(knot) > rank(*known)) known = &knot;
+        size_t& known = gravest.try_emplace(member->suspect, ranks.size() - 1).first->second;
+        if (ranks.back() > ranks[known]) known = ranks.size() - 1;
       }
     }
   }
-  for (Knot& knot : knots) {
-    Knot& cause = *gravest[knot.core[0]->suspect];
-    if (&cause == &knot || rank(knot) == 2 || cause.core.empty()) continue;
-    auto& joined = rank(knot) == rank(cause) ? cause.core : cause.behind;
+  for (size_t i = 0; i < knots.size(); ++i) {
+    Knot& knot = knots[i];
+    const size_t cause = gravest[knot.core[0]->suspect];
+    if (cause == i || ranks[i] == 2) continue;
+    auto& joined = ranks[i] == ranks[cause] ? knots[cause].core : knots[cause].behind;
     joined.insert(joined.end(), knot.core.begin(), knot.core.end());
-    cause.behind.insert(cause.behind.end(), knot.behind.begin(), knot.behind.end());
+    knots[cause].behind.insert(knots[cause].behind.end(), knot.behind.begin(), knot.behind.end());
     knot.core.clear();
   }
   std::erase_if(knots, [](const Knot& knot) { return knot.core.empty(); });
@@ -92,10 +97,6 @@ std::string no_waker_words(const Knot& knot) {
   const Waiter& first = *knot.core[0];
   if (first.edge.owner_gone || first.edge.remark.find(" fork ") != std::string::npos) return text;
   const bool alone = first.suspect->threads.size() == 1;
-  if (alone && first.suspect->process.facts.disposition.forked) {
-    return text +
-           ", and it is a forked child: the threads that could end that are only in its parent";
-  }
   return text + (alone ? ", and there is no other thread to end that"
                        : ", and no thread is left that could end that");
 }

@@ -17,7 +17,7 @@ namespace {
 constexpr double kLeastBulkRate = 50 << 10;
 
 bool is_input(const CallTally& tally) {
-  return tally.syscall.find("read") != std::string::npos || tally.syscall.starts_with("recv");
+  return tally.syscall.find("read") != std::string::npos || tally.syscall.starts_with("recv") || tally.syscall == "sendfile";
 }
 
 std::string rate_words(double bytes_per_second) {
@@ -33,7 +33,7 @@ std::optional<Headway> file_progress(const Process& process, bool input_only) {
   if (file == files.end()) return std::nullopt;
   std::string words = fmt::format("{} {} at {}", file->written ? "writes" : "reads", file->name,
                                   rate_words(static_cast<double>(file->bytes_per_second)));
-  if (!file->written && file->position <= file->size) {
+  if (!file->written && file->position < file->size) {
     words += fmt::format(" and is {:.0f}% through", percent_of(static_cast<double>(file->position),
                                                                static_cast<double>(file->size)));
   }
@@ -70,6 +70,11 @@ std::optional<Headway> own_traffic(const Suspect& suspect, const Thread& thread,
     all = all.value_or(true) && is_bottomless(tally->object);
     on_sockets =
         on_sockets || (tally->object == "a socket" && (!tally->result.empty() || !in_vain));
+  }
+  // Threads wake each other with a word of 8 bytes.
+  if (!hollow[0] && !hollow[1] && late.bytes_read + late.bytes_written <= 8 * late.io_calls &&
+      !file_progress(suspect.process, false) && late.bytes_read + late.bytes_written >= 4 * late.io_calls) {
+    hollow = {true, true};
   }
   if (hollow[0] == true) late.bytes_written = 0;
   if (hollow[1] == true) late.bytes_read = 0;
@@ -179,7 +184,10 @@ std::optional<Headway> progress_of(const Suspect& suspect, const Thread& thread,
   const double rate = steady_rise(process, since, [](const Usage& usage) { return usage.io; });
   if (!serves) {
     if (auto file = file_progress(process, true)) return file;
-    if (rate >= kLeastBulkRate + 2 * own_rate) return Headway{"moves " + rate_words(rate)};
+    if (rate >= kLeastBulkRate + 2 * own_rate) {
+      const bool has_children = process.facts.census.live_children > 0;
+      return Headway{(has_children ? "and its children move " : "moves ") + rate_words(rate)};
+    }
   }
   const double mapped = steady_rise(process, since, [](const Usage& usage) {
     return usage.resident - std::min(usage.resident, usage.memory);

@@ -49,8 +49,12 @@ std::vector<Retry> repeated_failures(const Suspect& suspect) {
         tally.result == CallTally::kNoData) {
       continue;
     }
-    const auto [entry, added] =
-        alike.try_emplace({tally.syscall, tally.result, tally.object}, Retry{tally});
+    // The first few may have been seen without their path.
+    const auto names_it = [&](const CallTally& other) {
+      return other.syscall == tally.syscall && other.result == tally.result && other.count > tally.count;
+    };
+    if (tally.object.empty() && std::ranges::any_of(calls, names_it)) continue;
+    const auto [entry, added] = alike.try_emplace({tally.syscall, tally.result, tally.object}, Retry{tally});
     CallTally& sum = entry->second.failure;
     if (!added) sum.count += std::min(tally.count, UINT32_MAX - sum.count);
     sum.since = std::min(sum.since, tally.since);
@@ -88,7 +92,11 @@ bool does_nothing_else(const Suspect& suspect, const Retry& retry, size_t failur
            (channel.role != SocketRole::plain || channel.kind == ObjectKind::terminal);
   };
   const auto has_work = [&](const Thread* thread) {
-    if (std::ranges::count(retry.threads, thread) > 0) return Effort(thread->runs).bytes_read > 0;
+    if (std::ranges::count(retry.threads, thread) > 0) {
+      constexpr uint64_t kLongestLogLine = 300;
+      const Effort effort(thread->runs);
+      return effort.bytes_read > 0 || effort.bytes_written > kLongestLogLine * retry.failure.count;
+    }
     const Run& last = thread->runs.back();
     return reaches_program(suspect.profile, last.stack) &&
            suspect.waits.of(*thread, last).kind != WaitKind::child &&

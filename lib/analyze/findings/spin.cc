@@ -79,6 +79,9 @@ std::string waker_words(const Suspect& suspect, const Thread& thread) {
   const DescriptorCensus& census = suspect.process.facts.census;
   const auto wait = std::ranges::find(census.waits, thread.tid, &ChannelWait::tid);
   if (wait == census.waits.end() || kind_of_call(wait->syscall) != WaitKind::events) return "";
+  if (!wait->not_open.empty() && !wait->syscall.starts_with("epoll")) {
+    return fmt::format("{} returns at once for descriptor {}, which the process has closed.", wait->syscall, wait->not_open[0]);
+  }
   const auto words = [&](const Channel& channel, std::string_view state) {
     return fmt::format("{} returns at once for descriptor {} ({}), {}.", wait->syscall, channel.fd,
                        channel.name, state);
@@ -172,7 +175,19 @@ std::string loop_place(const Profile& profile, const Loop& loop) {
   }
   const Frame& frame = *found;
   const Frame* caller = telling_caller(profile, loop.commonest, frame);
-  return frame_words(frame) + (caller == nullptr ? "" : ", under " + frame_words(*caller));
+  std::string words = frame_words(frame) + (caller == nullptr ? "" : ", under " + frame_words(*caller));
+  // Without lines, as in a packaged server, it is the callers that tell what the work is.
+  std::vector<std::string_view> further;
+  const Frame& named = caller != nullptr ? *caller : frame;
+  bool passed = false;
+  for (const FrameId id : frames) {
+    const Frame& one = profile.frames[id];
+    if (one.function == named.function) further.clear();
+    if (passed && one.function != named.function && one.kind == FrameKind::native && !is_plumbing(profile, one)) further.push_back(one.function);
+    passed = passed || one.function == named.function;
+  }
+  further.resize(named.line == 0 && further.size() > 2 ? std::min<size_t>(further.size() - 1, 3) : 0);
+  return further.empty() ? words : fmt::format("{} < {}", words, fmt::join(further, " < "));
 }
 
 std::string loop_words(const Profile& profile, const Loop& loop) {

@@ -35,6 +35,7 @@ constexpr WaitRule kFunctionRules[] = {
      "Once::call",
      WaitKind::lock, kOnLock},
     {"pthread_cond_ Condvar::wait CondVar::Wait", WaitKind::condition, kOnCondition},
+    {"__atomic_futex_unsigned", WaitKind::condition, kForFuture},
     {"sem_wait sem_timedwait sem_clockwait", WaitKind::condition, "on a semaphore"},
     {"pthread_barrier_wait gomp_barrier_wait gomp_team_barrier_wait", WaitKind::condition,
      kAtBarrier},
@@ -90,12 +91,16 @@ const WaitRule* rule_of_frames(const Profile& profile, StackId stack, int depth)
     if (!is_plumbing(profile, frame)) break;
     id = node.caller;
   }
+  bool left_library = false;
   for (auto id = profile.stacks[stack].leaf; id != StackTable::NodeId::none && depth > 0;) {
     const StackTable::Node& node = profile.stacks.nodes()[id];
     const Frame& frame = profile.frames[node.frame];
     id = node.caller;
     if (frame.kind == FrameKind::kernel) continue;
     if (!frame.inlined) --depth;
+    const bool is_system = is_system_frame(profile, frame);
+    if (is_system && left_library) break;
+    left_library = left_library || (!is_system && !frame.inlined);
     const auto in_name = [&](std::string_view part) {
       return frame.function.find(part) != std::string::npos;
     };

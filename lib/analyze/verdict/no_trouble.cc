@@ -164,31 +164,10 @@ std::optional<Verdict> judge_running(const std::vector<Suspect>& suspects) {
       heat.tids};
 }
 
-// Threads that are alike and wait in a function that hands out work.
-bool is_idle_pool(std::span<const Waiter* const> group) {
-  constexpr std::string_view kWords[] = {"work",    "worker", "job",  "task", "take",
-                                         "dequeue", "pop",    "idle", "queue"};
-  const Waiter& first = *group[0];
-  if (group.size() < 2 || first.wait->kind != WaitKind::condition) return false;
-  const Profile& profile = first.profile();
-  const bool is_runtimes =
-      std::ranges::none_of(profile.stacks.frames(first.run->stack), [&](FrameId id) {
-        return is_language(profile.frames[id].kind) || !is_plumbing(profile, profile.frames[id]);
-      });
-  for (const FrameId id : profile.stacks.frames(first.run->stack)) {
-    const Frame& frame = profile.frames[id];
-    if (is_runtimes || is_system_frame(profile, frame)) continue;
-    if (std::ranges::any_of(kWords, [&](auto word) { return has_word(frame.function, word); }))
-      return true;
-    if (frame.role == FrameRole::program) break;
-  }
-  return false;
-}
-
 // `for connections on TCP 0.0.0.0:80`; empty if it does not wait for work.
 std::string work_words(std::span<const Waiter* const> group) {
   const Waiter& first = *group[0];
-  if (is_idle_pool(group)) return "for work";
+  if (group.size() > 1 && waits_for_work(first)) return "for work";
   if (!first.serves || first.edge.abnormal) return "";
   const DescriptorCensus& census = first.suspect->process.facts.census;
   const auto wait = std::ranges::find(census.waits, first.thread->tid, &ChannelWait::tid);

@@ -46,6 +46,8 @@ void find_stay(Waiter& waiter) {
   waiter.unwoken = end - std::clamp(woke, last.start, std::max(end, last.start));
 }
 
+constexpr int kMerelyAsleep = 4;
+
 // The higher, the more likely it is what others are held up by.
 int suspicion_of(const Waiter& waiter) {
   const WaitEdge& edge = waiter.edge;
@@ -56,8 +58,9 @@ int suspicion_of(const Waiter& waiter) {
   if (waiter.run->state == ThreadState::running) return own ? 6 : 1;
   if (edge.thing == Awaiting::channel || (edge.thing == Awaiting::child && !edge.inferred))
     return 5;
-  if (waiter.serves || !own) return own ? 1 : 0;
-  return edge.thing == Awaiting::thread_end || waiter.wait->kind == WaitKind::signal ? 2 : 4;
+  if (waiter.serves) return 1;
+  if (!own || waits_for_work(waiter)) return 0;
+  return edge.thing == Awaiting::thread_end || waiter.wait->kind == WaitKind::signal ? 2 : kMerelyAsleep;
 }
 
 Waiter* most_suspicious(std::span<Waiter* const> waiters) {
@@ -69,6 +72,19 @@ Waiter* most_suspicious(std::span<Waiter* const> waiters) {
 }
 
 }  // namespace
+
+bool waits_for_work(const Waiter& waiter) {
+  constexpr std::string_view kWords[] = {"work", "worker", "job", "jobs", "task", "tasks", "take", "pop", "queue", "dequeue", "idle"};
+  if (waiter.wait->kind != WaitKind::condition) return false;
+  const Profile& profile = waiter.profile();
+  for (const FrameId id : profile.stacks.frames(waiter.run->stack)) {
+    const Frame& frame = profile.frames[id];
+    if (is_plumbing(profile, frame) && !is_language(frame.kind)) continue;
+    if (std::ranges::any_of(kWords, [&](auto word) { return has_word(frame.function, word); })) return true;
+    if (frame.role == FrameRole::program) break;
+  }
+  return false;
+}
 
 Nanos long_wait_in(const Suspect& suspect) {
   if (suspect.is_snapshot()) return std::chrono::seconds(4);
@@ -167,15 +183,22 @@ void WaitGraph::mark_deadlocked() {
 }
 
 void WaitGraph::choose_next() {
-  for (auto& [suspect, members] : members_) members.culprit = most_suspicious(members.all);
+  for (auto& [suspect, members] : members_) {
+    members.culprit = most_suspicious(members.all);
+    const auto server = std::ranges::find_if(members.all, &Waiter::serves);
+    if (server != members.all.end()) members.server = *server;
+  }
   for (Waiter& waiter : waiters_) {
     std::vector<Waiter*> candidates = waiter.edge.threads;
     // Within a process, that any thread could end the wait points at none of them.
     const bool names_none =
         waiter.edge.thing == Awaiting::lock || waiter.edge.thing == Awaiting::condition;
     for (const Suspect* process : waiter.edge.processes) {
-      if (Waiter* culprit = culprit_in(*process); culprit && !names_none)
-        candidates.push_back(culprit);
+      const Members& members = members_[process];
+      if (members.culprit == nullptr || names_none) continue;
+      // A server's background threads look no more idle than one that hangs.
+      const bool seems_well = !waiter.edge.abnormal && suspicion_of(*members.culprit) <= kMerelyAsleep;
+      candidates.push_back(seems_well && members.server != nullptr ? members.server : members.culprit);
     }
     if (candidates.size() > 1) std::erase(candidates, &waiter);
     waiter.next = most_suspicious(candidates);

@@ -79,6 +79,7 @@ class WaitGraph {
     std::vector<Waiter*> all;
     std::map<pid_t, Waiter*> by_id;
     Waiter* culprit = nullptr;
+    Waiter* server = nullptr;
   };
 
   void mark_deadlocked();
@@ -91,6 +92,9 @@ class WaitGraph {
 
 // `start`, its `next` and so on, up to the end or to just before the first that comes again.
 std::vector<const Waiter*> chain_from(const Waiter& start);
+
+// Whether it waits on a condition, in a function whose name says that it hands out work.
+bool waits_for_work(const Waiter& waiter);
 
 // How long a wait must have lasted to be called blocked.
 Nanos long_wait_in(const Suspect& suspect);

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <map>
-#include <utility>
 
 #include "analyze/stacks/own_frames.h"
 
@@ -31,9 +30,9 @@ std::string place_of_waiter(const Waiter& waiter) {
   if (waiter.trouble != nullptr) return "";
   const Profile& profile = waiter.profile();
   const Frame* frame = user_frame(profile, waiter.run->stack);
-  // In a program that is not the user's, an address tells nothing.
-  if (frame == nullptr || (frame->kind == FrameKind::unnamed && waiter.suspect->followed))
-    return "";
+    // An address is good only for telling one thread's place from another's.
+  const bool has_others = !waiter.suspect->followed && waiter.suspect->threads.size() > 1;
+  if (frame == nullptr || (frame->kind == FrameKind::unnamed && !has_others)) return "";
   std::string text = " in " + frame_words(*frame);
   const std::vector<FrameId> interrupted = interrupted_frames(profile, waiter.run->stack);
   if (interrupted.empty()) return text;
@@ -141,16 +140,18 @@ std::string chain_words(Chain chain, const ThreadList& alike, size_t room) {
 }
 
 std::string chain_or_place_words(Chain chain, const ThreadList& alike, size_t room) {
-  const bool leads_nowhere = std::ranges::none_of(chain.subspan(1), [](const Waiter* one) {
-    return one->edge.abnormal || one->trouble != nullptr || one->run->state == ThreadState::running;
-  });
-  if (!chain[0]->edge.inferred || chain[0]->edge.thing == Awaiting::lock || !leads_nowhere || chain.back()->next == chain[0]) {
-    return chain_words(chain, alike, room);
-  }
-  Waiter alone = *chain[0];
-  alone.edge = {};
-  alone.next = nullptr;
-  return chain_words(std::array{&std::as_const(alone)}, alike, room);
+  // From the last that is known to matter on.
+  auto guess = std::find_if(chain.rbegin(), chain.rend(), [](const Waiter* one) {
+    return one->edge.abnormal || one->trouble != nullptr || one->deadlocked || one->run->state == ThreadState::running;
+  }).base();
+  guess = std::find_if(guess, chain.end(), [](const Waiter* one) { return one->edge.inferred; });
+  if (guess == chain.end() || (*guess)->next == *guess) return chain_words(chain, alike, room);
+  Waiter last = **guess;
+  last.edge = {};
+  last.next = nullptr;
+  std::vector<const Waiter*> known(chain.begin(), guess);
+  known.push_back(&last);
+  return chain_words(known, alike, room);
 }
 
 std::string cycle_words(Chain cycle) {

@@ -24,7 +24,7 @@ std::string waiter_words(const Waiter& waiter, const Suspect& home, const Thread
 // bytes: the middle of a long chain is left out.
 std::string chain_words(Chain chain, const ThreadList& alike = {}, size_t room = 380);
 
-// The same, but for the first alone where the rest is a guess that leads to nothing wrong.
+// The same, but only up to a guess that leads to nothing wrong.
 std::string chain_or_place_words(Chain chain, const ThreadList& alike, size_t room);
 
 // `A holds X and wants Y; B holds Y and wants X`, or for other waits as a chain that comes round.

@@ -104,7 +104,7 @@ void word_socket(Waiter& waiter, const Candidate& chosen, size_t alike, const Wa
               : chosen.weight == Weight::input ? "for data from " + address + count
                                                : "for an answer from " + address + count;
   edge.link = far.unaccepted                       ? ", which has not been accepted by "
-              : far.unread > 0 || chosen.writes    ? ", which is not being read by "
+              : (far.unread > 0 && channel.role == SocketRole::client) || chosen.writes    ? ", which is not being read by "
               : channel.role == SocketRole::client ? ", served by "
                                                    : ", whose other end is with ";
   if (far.unaccepted && alike > 1) edge.link = ", which have not been accepted by ";
@@ -134,9 +134,10 @@ void word_socket(Waiter& waiter, const Candidate& chosen, size_t alike, const Wa
 bool is_left_open(const Waiter& waiter, const Channel& channel) {
   const Process& reader = waiter.suspect->process;
   const auto is_stray = [&](const Suspect* writer) {
-    return writer->process.parent != reader.parent && writer->process.parent != reader.pid &&
-           writer != waiter.suspect && writer->process.pid != reader.parent &&
-           writer->process.facts.setup.start_ticks >= reader.facts.setup.start_ticks;
+    // The other commands of a shell's line have the same parent, and have begun no later.
+    const uint64_t later = writer->process.parent == reader.parent ? 1 : 0;
+    return writer != waiter.suspect && writer->process.pid != reader.parent &&
+           writer->process.facts.setup.start_ticks >= reader.facts.setup.start_ticks + later;
   };
   return channel.fd > 2 && reader.facts.census.live_children == 0 &&
          !channel.name.starts_with('/') && !waiter.edge.processes.empty() &&
@@ -217,7 +218,7 @@ void link_channels(Waiter& waiter, const ChannelWait& wait, const WaitGraph& gra
                               : edge.abnormal        ? ", where no thread reads it" : "");
     return;
   }
-  edge.inferred = has_several && chosen->weight == Weight::input;
+  edge.inferred = has_several && chosen->weight == Weight::input && !edge.abnormal;
 
   // Anybody may open a FIFO, and a signal's handler may write to the process's own pipe.
   const auto is_closed = [&](const Candidate& one) {

@@ -17,9 +17,10 @@ bool has_settled(const Suspect& suspect, Nanos lasted) {
   return lasted >= std::min<Nanos>(std::chrono::seconds(1), suspect.span() / 2);
 }
 
+// libstdc++ does not mark its futexes as private.
 bool is_private(const Waiter& waiter) {
   const Frame* entry = library_entry(waiter.profile(), waiter.run->stack);
-  return (waiter.call().arguments[1] & FUTEX_PRIVATE_FLAG) != 0 ||
+  return (waiter.call().arguments[1] & FUTEX_PRIVATE_FLAG) != 0 || waiter.wait->what == kForFuture ||
          (entry != nullptr && entry->function == "__cxa_guard_acquire");
 }
 
@@ -97,6 +98,19 @@ std::vector<Waiter*> likely_holders(Waiter& waiter, const WaitGraph& graph) {
   return likely.size() <= kMostLikely ? likely : std::vector<Waiter*>();
 }
 
+// `reading` or `writing`; empty for other than a read-write lock.
+std::string_view mode_of_lock(const Waiter& waiter) {
+  const Profile& profile = waiter.profile();
+  for (const FrameId id : profile.stacks.frames(waiter.run->stack)) {
+    const Frame& frame = profile.frames[id];
+    if (!is_system_frame(profile, frame)) break;
+    const auto has = [&](std::string_view part) { return frame.function.find(part) != std::string::npos; };
+    if (has("rdlock") || has("RwLock::read")) return "reading";
+    if (has("wrlock") || has("RwLock::write")) return "writing";
+  }
+  return "";
+}
+
 void link_lock(Waiter& waiter, const WaitGraph& graph) {
   const Suspect& suspect = *waiter.suspect;
   const KernelCall& call = waiter.call();
@@ -111,6 +125,7 @@ void link_lock(Waiter& waiter, const WaitGraph& graph) {
   if (is_inside_library(suspect.profile, waiter.run->stack)) {
     edge.what = fmt::format("inside {} {}", library_entry(suspect.profile, waiter.run->stack)->function, edge.what);
   }
+  if (const std::string_view mode = mode_of_lock(waiter); !mode.empty()) edge.what = fmt::format("to take {} for {}", edge.lock, mode);
   const bool timed = call.arguments[3] != 0;
   edge.lasted = timed ? waiter.stayed : waiter.unwoken;
   if (mutex != nullptr) edge.lasted = std::max(edge.lasted, suspect.end - mutex->since);
@@ -154,10 +169,13 @@ void link_condition(Waiter& waiter, const WaitGraph& graph) {
   if (edge.abnormal) edge.what = "inside exit " + edge.what;
   // A signal's handler may post a semaphore. That is how some programs wait to be told to end.
   const Disposition& disposition = suspect.process.facts.disposition;
-  const bool by_signal = waiter.wait->what != kOnCondition && waiter.wait->what != kAtBarrier &&
+  const bool by_signal = waiter.wait->what != kOnCondition && waiter.wait->what != kAtBarrier && waiter.wait->what != kForFuture &&
                          !(disposition.forked && waiter.wait->what == kOnFutex) &&
                          (disposition.catches_others ||
                           (disposition.catches_interrupt && graph.of(suspect).size() == 1));
+  if (disposition.forked && graph.of(suspect).size() == 1 && call.arguments[3] == 0 && is_private(waiter) && !by_signal) {
+    edge.remark = ", though after its fork it has no other thread";
+  }
   edge.closed = call.arguments[3] == 0 && is_private(waiter) && !by_signal &&
                 has_settled(suspect, edge.lasted);
 }

@@ -20,7 +20,7 @@
 #include "arch/byte_reader.h"
 #include "arch/kernel_interface.h"
 #include "arch/syscall_name.h"
-#include "os/parse.h"
+#include "os/keyed_text.h"
 #include "os/seccomp.h"
 
 namespace hotstack {
@@ -44,8 +44,8 @@ perf_event_attr software_event(uint64_t counter, uint64_t period) {
 
 // Only tracefs tells. Where that is not mounted, a mount that is attached nowhere will do, unless a
 // seccomp filter might answer those calls by killing us.
-std::optional<uint64_t> id_of_tracepoint(const std::string& name) {
-  const std::string path = "events/" + name + "/id";
+std::string format_of_tracepoint(const std::string& name) {
+  const std::string path = "events/" + name + "/format";
   auto file = Fd::open("/sys/kernel/tracing/" + path);
   if (!file && prctl(PR_GET_SECCOMP) == 0) {
     const Fd context(syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC));
@@ -53,7 +53,7 @@ std::optional<uint64_t> id_of_tracepoint(const std::string& name) {
     const Fd mount(syscall(SYS_fsmount, context.get(), FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY));
     file = Fd::open_at(mount.get(), path.c_str());
   }
-  return parse_integer<uint64_t>(trim(file ? read_all(file->get()).value_or("") : ""));
+  return file ? read_all(file->get()).value_or("") : "";
 }
 
 std::optional<int> forbidding_paranoia(Errno error) {
@@ -81,17 +81,35 @@ Result<std::unique_ptr<PerfStream>> PerfStream::on_context_switches(pid_t tid) {
 
 Result<std::unique_ptr<PerfStream>> PerfStream::on_call_ends(pid_t tid, const std::string& filter) {
   constexpr uint32_t kStackAtCalls = 768;
-  constexpr size_t kCallsKept = 11;
-  if (filtered_calls().perf_event_open) return Errno{EPERM};
-  static const std::optional<uint64_t> id = id_of_tracepoint("raw_syscalls/sys_exit");
+  static const std::string format = format_of_tracepoint("raw_syscalls/sys_exit");
+  return on_tracepoint(tid, format, filter, kStackAtCalls);
+}
+
+Result<std::unique_ptr<PerfStream>> PerfStream::on_paths_of(pid_t tid, const std::string& syscall) {
+  const std::string format = format_of_tracepoint("syscalls/sys_enter_" + syscall);
+  std::string_view field = line_after(format, "\tfield:__data_loc char[]");
+  take_until(field, ':');
+  const auto offset = parse_integer<size_t>(take_until(field, ';'));
+  if (!offset) return Errno{ENOTSUP};
+  auto stream = on_tracepoint(tid, format, "", 0);
+  if (stream) (*stream)->text_field_ = *offset;
+  return stream;
+}
+
+Result<std::unique_ptr<PerfStream>> PerfStream::on_tracepoint(pid_t tid, std::string_view format,
+                                                              const std::string& filter, uint32_t stack_size) {
+  constexpr size_t kRecordsKept = 11;
+  const auto id = number_after(format, "ID:");
   if (!id) return Errno{ENOTSUP};
   perf_event_attr attributes = software_event(*id, 1);
   attributes.type = PERF_TYPE_TRACEPOINT;
   attributes.sample_type = PERF_SAMPLE_RAW;
   attributes.disabled = 1;
-  auto stream = open(tid, attributes, kStackAtCalls, kCallsKept);
-  if (stream && (ioctl((*stream)->event_.get(), PERF_EVENT_IOC_SET_FILTER, filter.c_str()) != 0 ||
-                 ioctl((*stream)->event_.get(), PERF_EVENT_IOC_ENABLE, 0) != 0)) {
+  auto stream = open(tid, attributes, stack_size, kRecordsKept);
+  if (!stream) return stream;
+  const int event = (*stream)->event_.get();
+  if ((!filter.empty() && ioctl(event, PERF_EVENT_IOC_SET_FILTER, filter.c_str()) != 0) ||
+      ioctl(event, PERF_EVENT_IOC_ENABLE, 0) != 0) {
     return Errno{};
   }
   return stream;
@@ -165,10 +183,12 @@ Snapshot PerfStream::parse(std::string_view record, Extras& extras) const {
     if (address < PERF_CONTEXT_MAX) snapshot.kernel_addresses.push_back(address);
   }
   if ((sample_type_ & PERF_SAMPLE_RAW) != 0) {
-    constexpr size_t kCallNumberAt = 12;  // after the size, and what every tracepoint has
-    snapshot.call.syscall = syscall_name(static_cast<int>(ByteReader(record, kCallNumberAt).u64()));
-    record.remove_prefix(
-        std::min<size_t>(sizeof(uint32_t) + ByteReader(record).u32(), record.size()));
+    constexpr size_t kCallNumberAt = 8;  // after what every tracepoint has
+    const std::string_view raw = slice(record, sizeof(uint32_t), ByteReader(record).u32());
+    record = slice(record, sizeof(uint32_t) + raw.size());
+    snapshot.call.syscall = syscall_name(ByteReader(raw, kCallNumberAt).read<int>());
+    std::string_view text = text_field_ != 0 ? slice(raw, ByteReader(raw, text_field_).u16()) : "";
+    extras.text = take_until(text, '\0');
   }
   const uint64_t abi = take_number(record);
   std::array<uint64_t, kPerfRegisterCount> values{};
@@ -247,7 +267,7 @@ std::optional<Snapshot> PerfStream::take() {
   return parse(record, extras_);
 }
 
-std::vector<Snapshot> PerfStream::take_all() {
+std::vector<PerfStream::TracedCall> PerfStream::take_all() {
   // The kernel drops what comes meanwhile, and so overwrites nothing that is being read.
   if (head() == taken_at_) return {};
   ioctl(event_.get(), PERF_EVENT_IOC_PAUSE_OUTPUT, 1);
@@ -258,14 +278,15 @@ std::vector<Snapshot> PerfStream::take_all() {
   const std::string records = copy_out(start, size);
   ioctl(event_.get(), PERF_EVENT_IOC_PAUSE_OUTPUT, 0);
 
-  std::vector<Snapshot> snapshots;
+  std::vector<TracedCall> snapshots;
   perf_event_header header{};
   for (std::string_view rest = records; rest.size() >= sizeof header;
        rest.remove_prefix(header.size)) {
     std::memcpy(&header, rest.data(), sizeof header);
     if (header.size < sizeof header || header.size > rest.size()) break;
     if (header.type != PERF_RECORD_SAMPLE) continue;
-    snapshots.push_back(parse(rest.substr(sizeof header, header.size - sizeof header), extras_));
+    Snapshot snapshot = parse(rest.substr(sizeof header, header.size - sizeof header), extras_);
+    snapshots.push_back({std::move(snapshot), extras_.text});
   }
   std::ranges::reverse(snapshots);
   return snapshots;

@@ -30,6 +30,8 @@ class PerfStream {
   // At the end of each system call that passes `filter`, in the kernel's language for tracepoints.
   // The snapshots have their call, and a little of the stack. It takes root, as a rule.
   static Result<std::unique_ptr<PerfStream>> on_call_ends(pid_t tid, const std::string& filter);
+  // At the start of each such call, with the path that it is given. Only new kernels copy that.
+  static Result<std::unique_ptr<PerfStream>> on_paths_of(pid_t tid, const std::string& syscall);
   // Just after each write to the byte at `address`, by a hardware breakpoint. Each costs the thread
   // about 20 µs, so it stops counting at `most`.
   static Result<std::unique_ptr<PerfStream>> on_writes(pid_t tid, Address address, int most);
@@ -43,8 +45,12 @@ class PerfStream {
   bool ended() const;
   // The newest, unless an earlier call has returned it.
   std::optional<Snapshot> take();
-  // The same for all that the ring still has, oldest first.
-  std::vector<Snapshot> take_all();
+  // The same for all the calls that the ring still has, oldest first.
+  struct TracedCall {
+    Snapshot snapshot;
+    std::string path;
+  };
+  std::vector<TracedCall> take_all();
   // For page faults: where that of the latest `take` was.
   Address address_at_snapshot() const { return extras_.address; }
   // For a timer: the CPU time that it has counted, at the latest `take` that had a snapshot and
@@ -61,11 +67,15 @@ class PerfStream {
   struct Extras {
     uint64_t count = 0;
     Address address;
+    std::string text;
   };
 
   PerfStream() = default;
   static Result<std::unique_ptr<PerfStream>> open(pid_t tid, perf_event_attr attributes,
                                                   uint32_t stack_size, size_t records = 2);
+
+  static Result<std::unique_ptr<PerfStream>> on_tracepoint(pid_t tid, std::string_view format,
+                                                           const std::string& filter, uint32_t stack_size);
 
   Snapshot parse(std::string_view record, Extras& extras) const;
   std::string newest_record() const;
@@ -78,6 +88,7 @@ class PerfStream {
   uint64_t taken_at_ = 0;  // `head` at the latest `take`
   Extras extras_;          // likewise
   uint64_t sample_type_ = 0;
+  size_t text_field_ = 0;  // where a tracepoint's record says where its string is
   bool sees_kernel_ = false;
 };
 

@@ -13,7 +13,7 @@
 namespace hotstack {
 namespace {
 
-constexpr std::string_view kTakingInput = " read readv pread64 recvfrom recvmsg recvmmsg ";
+constexpr std::string_view kTakingInput = " read readv pread64 recvfrom recvmsg recvmmsg sendfile splice copy_file_range ";
 constexpr std::string_view kGivingOutput = " write writev pwrite64 sendto sendmsg sendmmsg ";
 constexpr size_t kLongestPath = 512;
 constexpr size_t kMostRemembered = 1024;
@@ -38,13 +38,15 @@ std::string pointed_to(ProcessAccess& process, const SeenCall& call, uint64_t ad
 
 // Empty unless it reads as a path: the memory may have been used for something else since.
 std::string path_of(ProcessAccess& process, const SeenCall& call, uint64_t address) {
+  if (!call.path.empty()) return call.path;
   std::string path = pointed_to(process, call, address, kLongestPath);
   if (path.find('\0') == std::string::npos) {
     path = process.read_bytes(call.seen.tid, {{address}, {address + kLongestPath}});
   }
   const size_t end = path.find('\0');
   path.resize(end == std::string::npos ? 0 : end);
-  return std::ranges::any_of(path, [](unsigned char c) { return c < ' '; }) ? "" : path;
+  const bool has_blanks = std::ranges::any_of(path, [](unsigned char c) { return c <= ' '; });
+  return has_blanks || path.find_first_of("/.") == path.npos ? "" : path;
 }
 
 }  // namespace
@@ -124,7 +126,11 @@ std::optional<CallTally> CallLog::tally_of(ProcessAccess& process, const SeenCal
   if (error == 0 && call.result) {
     tally.result = input && made == 0 ? CallTally::kNoData : CallTally::kSomeData;
   }
-  if (name == "bind") {
+  if (name == "sendfile") {
+    SeenCall source = call;
+    source.seen.call.arguments[0] = arguments[1];
+    tally.object = name_of_descriptor(process, source);
+  } else if (name == "bind") {
     tally.object = socket_address_name(
         pointed_to(process, call, arguments[1], std::min(arguments[2], sizeof(sockaddr_un))));
   } else if (ObjectFinder::takes_descriptor(call.seen.call)) {

@@ -20,6 +20,7 @@ struct SeenCall {
   // What the call's pointers may lead to, as it was then.
   Address stack_start;
   std::string stack;
+  std::string path;     // if the kernel has copied it
   bool traced = false;  // the calls just before and after it were seen too
 };
 

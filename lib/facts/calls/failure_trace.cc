@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <atomic>
 
 #include "arch/kernel_interface.h"
@@ -43,21 +44,37 @@ std::shared_ptr<PerfStream> begin_trace(pid_t tid) {
 
 }  // namespace
 
+void FailureTrace::take_calls(pid_t tid, Traced& traced, Instant start, std::vector<SeenCall>& calls) {
+  using TracedCall = PerfStream::TracedCall;
+  const std::vector<TracedCall> ends = traced.stream->take_all();
+  const std::vector<TracedCall> starts = traced.paths ? traced.paths->take_all() : std::vector<TracedCall>();
+  for (const auto& [snapshot, none] : ends) {
+    const Address sp = snapshot.registers.sp();
+    SeenCall& call = calls.emplace_back(SeenCall{.seen = {tid, snapshot.taken - start, snapshot.call},
+                                                 .result = snapshot.registers.get(kResultRegister),
+                                                 .stack_start = sp,
+                                                 .stack = std::string(snapshot.memory.bytes_at(sp, SIZE_MAX)),
+                                                 .traced = true});
+    const auto after = std::ranges::upper_bound(starts, snapshot.taken, {},
+                                                [](const TracedCall& one) { return one.snapshot.taken; });
+    if (after != starts.begin() && after[-1].snapshot.call == snapshot.call) call.path = after[-1].path;
+    // An interpreter has freed the path long before it could be read from memory.
+    if (!traced.paths && call.result < 0 && ObjectFinder::path_argument(snapshot.call) &&
+        ++traced.path_failures[snapshot.call.syscall] == 2) {
+      traced.paths = PerfStream::on_paths_of(tid, snapshot.call.syscall).value_or(nullptr);
+    }
+  }
+}
+
 std::vector<SeenCall> FailureTrace::read(const std::map<pid_t, Activity>& active, Instant start) {
   const Instant now = Clock::now();
   std::vector<SeenCall> calls;
   for (auto& [tid, traced] : threads_) {
     if (!traced.stream) continue;
-    for (const Snapshot& snapshot : traced.stream->take_all()) {
-      const Address sp = snapshot.registers.sp();
-      calls.push_back({.seen = {tid, snapshot.taken - start, snapshot.call},
-                       .result = snapshot.registers.get(kResultRegister),
-                       .stack_start = sp,
-                       .stack = std::string(snapshot.memory.bytes_at(sp, SIZE_MAX)),
-                       .traced = true});
-    }
+    take_calls(tid, traced, start, calls);
     if (now < traced.until) continue;
     traced.stream.reset();
+    traced.paths.reset();
     traced.until = now + kBetweenBursts;
   }
   std::erase_if(threads_,
@@ -72,6 +89,11 @@ std::vector<SeenCall> FailureTrace::read(const std::map<pid_t, Activity>& active
       traced.until = busy ? std::min(traced.until, now + kBurst) : now + kLongestNap;
     } else if ((busy ? activity.in_kernel : traced.naps >= 2) && now >= traced.until) {
       traced.stream = begin_trace(tid);
+      for (const auto& [syscall, failures] : traced.path_failures) {
+        if (traced.stream && !traced.paths && failures >= 2) {
+          traced.paths = PerfStream::on_paths_of(tid, syscall).value_or(nullptr);
+        }
+      }
       traced.until = now + (!traced.stream ? kBetweenBursts : busy ? kBurst : kLongestNap);
     }
   }

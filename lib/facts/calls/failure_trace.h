@@ -28,10 +28,14 @@ class FailureTrace {
  private:
   struct Traced {
     std::shared_ptr<PerfStream> stream;
+    std::shared_ptr<PerfStream> paths;  // of the first call on a path that has failed twice
+    std::map<std::string, int> path_failures;
     Instant until;  // when it is closed, or else may be opened again
     Instant active;
     uint32_t naps = 0;
   };
+
+  static void take_calls(pid_t tid, Traced& traced, Instant start, std::vector<SeenCall>& calls);
 
   std::map<pid_t, Traced> threads_;
 };

@@ -224,6 +224,7 @@ class CensusPass {
           listed.push_back(fd);
         } else {
           ++wait.unlisted;
+          if (!files_.contains(fd) && files_.size() < OpenFiles::kMost && wait.not_open.empty()) wait.not_open.push_back(fd);
         }
       }
     };
