@@ -48,13 +48,13 @@ TEST(Spin, LoopIsTheDeepestFrameThatEverySampleHas) {
       .add("main;loop@a.c:7;hot", 199);
   EXPECT_THAT(told(made),
               ElementsAre("Spinning: thread 100 \"app\" used 100% of a CPU in user code and "
-                          "never left loop (a.c:7). Its stack keeps changing below that frame."));
+                          "never left loop (a.c:7), where it is most often in hot."));
 }
 
 TEST(Spin, CutStacksDoNotHideTheLoop) {
   MadeProfile made;
   made.add("main;loop;f", 50).add("g", 2, running, StackEnd::no_unwind_info).add("main;loop;g", 50);
-  EXPECT_THAT(told(made), ElementsAre(HasSubstr("never left loop.")));
+  EXPECT_THAT(told(made), ElementsAre(HasSubstr("never left loop")));
 }
 
 TEST(Spin, StartUpIsSetAsideAndSaidToBe) {
@@ -88,7 +88,7 @@ TEST(Spin, RecursionThatGoesUpAndDownIsNotGrowing) {
     for (int depth = 0; depth <= i * 7 % 40; ++depth) stack += ";fib";
     made.add(stack, 1);
   }
-  EXPECT_THAT(told(made), ElementsAre(HasSubstr("never left fib. Its stack keeps changing")));
+  EXPECT_THAT(told(made), ElementsAre(testing::EndsWith("never left fib.")));
 }
 
 TEST(Spin, NeedsMoreThanASnapshotOrText) {
@@ -106,19 +106,19 @@ TEST(Deadlock, NamesTheCycleAndCountsThoseBehindIt) {
   ASSERT_EQ(findings.size(), 1);
   EXPECT_THAT(findings[0].tids, ElementsAre(102, 103, 101));
   ASSERT_EQ(findings[0].stacks.size(), 3);
-  EXPECT_EQ(findings[0].stacks[0].role, "holds 0xa0 and waits for 0xb0, held by 103");
+  EXPECT_EQ(findings[0].stacks[0].role, "waits for lock 0xb0, held by 103");
   EXPECT_THAT(
       findings[0].text,
-      AllOf(HasSubstr("thread 102 \"t\" holds mutex 0xa0 and waits for 0xb0 in pay (bank.c:9)"),
+      AllOf(HasSubstr("thread 102 \"t\" in pay (bank.c:9) holds lock 0xa0 and wants lock 0xb0"),
             HasSubstr("1 more thread is stuck behind them")));
 }
 
-TEST(Deadlock, ChainThatEndsInALiveThreadIsNone) {
+TEST(Deadlock, ChainThatEndsInALiveThreadIsOnlyBlocked) {
   MadeProfile made;
   add_lock_waiter(made, 100, 0xa0, 101);
   add_lock_waiter(made, 101, 0xb0, 102);
   made.thread(102, "t").add("main;sleep", 200, sleeping);
-  EXPECT_THAT(told(made), IsEmpty());
+  EXPECT_THAT(told(made), ElementsAre(testing::ContainsRegex("^Blocked: thread 100 .* thread 102 .* is asleep")));
 }
 
 TEST(Deadlock, MemoryThatOnlyLooksLikeAMutexIsNone) {
@@ -181,7 +181,7 @@ TEST(MemoryGrowth, MustBeSteady) {
 TEST(MemoryGrowth, WithoutStacksOfFaultsClaimsNoPlace) {
   MadeProfile made = with_memory([](int i) { return 100 + i; });
   made.profile.threads[0].runs[0].page_faults = 9000;
-  EXPECT_THAT(told(made), ElementsAre(HasSubstr("thread 100 \"app\". No perf event caught one")));
+  EXPECT_THAT(told(made), ElementsAre(HasSubstr("thread 100 \"app\", but no perf event caught one")));
 }
 
 TEST(Waits, ReusedDescriptorIsNotNamedAfterItsLaterUse) {

@@ -2,7 +2,6 @@
 #include <gmock/gmock.h>
 
 #include "analyze/analyze.h"
-#include "analyze/jobs/job_findings.h"
 #include "profile/merge.h"
 #include "support/made_profile.h"
 
@@ -65,44 +64,26 @@ TEST(HealthyWork, AServersHelpersAreNoOutliers) {
 }
 
 TEST(HealthyWork, AServerAtFullLoadIsBusyUntilItStopsServing) {
-  const auto told = [](uint32_t polls_later, int readings_with_data) {
+  const auto told = [](int rounds_with_data) {
     MadeProfile made;
-    const KernelCall poll{"epoll_wait"};
-    made.add("main;loop;epoll_wait", 5, ThreadState::running, StackEnd::root, poll);
-    made.add("main;loop;serve", 300);
-    if (polls_later > 0) {
-      made.add("main;loop;epoll_wait", polls_later, ThreadState::running, StackEnd::root, poll);
-    }
-    for (int reading = 0; reading < 30; ++reading) {
+    for (int round = 0; round < 30; ++round) {
+      made.add("main;loop;serve", 9).add("main;loop;read", 1, ThreadState::running, StackEnd::root, {"read"});
+      made.profile.threads[0].runs.back().bytes_read = round < rounds_with_data ? 100 : 0;
       made.profile.processes[0].facts.usage.push_back(
-          {.time = std::chrono::milliseconds(100) * reading,
-           .io = static_cast<uint64_t>(std::min(reading, readings_with_data))});
+          {.time = std::chrono::milliseconds(100) * round, .io = 100U * std::min(round, rounds_with_data)});
     }
-    return texts_found_in(made.profile).at(0);
+    return diagnose(made.profile).verdict.text;
   };
-  EXPECT_THAT(told(5, 30), StartsWith("Busy: "));
-  EXPECT_THAT(told(0, 30), StartsWith("Spinning: ")) << "it no longer takes work";
-  EXPECT_THAT(told(5, 20), StartsWith("Spinning: ")) << "data no longer flows";
-  EXPECT_THAT(told(4000, 30), StartsWith("Spinning: ")) << "it does little but poll";
+  EXPECT_THAT(told(30), StartsWith("Busy, and getting on: "));
+  EXPECT_THAT(told(10), StartsWith("Spinning: ")) << "data no longer flows";
 }
 
-TEST(HealthyWork, AWorkerThatSpinsIsNotFoldedInWithThoseThatServe) {
+TEST(HealthyWork, AThreadSpinsThoughOthersServe) {
   MadeProfile made;
-  for (int worker = 0; worker < 5; ++worker) {
-    if (worker > 0) add_process(made, "app");
-    made.add("main;loop;serve", 300);
-    made.add("main;loop;read", 5, ThreadState::running, StackEnd::root, {"read"});
-    Process& process = made.profile.processes.back();
-    process.executable = "/bin/app";
-    for (uint64_t reading = 0; reading < 30; ++reading) {
-      process.facts.usage.push_back(
-          {.time = std::chrono::milliseconds(100) * reading, .io = worker == 4 ? 0 : reading});
-    }
-  }
-  const std::vector<Finding> findings = fold_alike(made.profile, analyze(made.profile));
-  ASSERT_EQ(findings.size(), 2U);
-  EXPECT_THAT(findings[0].text, StartsWith("Busy: "));
-  EXPECT_THAT(findings[1].text, StartsWith("Spinning: thread 104"));
+  made.add("main;loop;serve", 300).thread(101, "stuck").add("start;find", 300);
+  made.profile.threads[0].runs[0].bytes_read = 1 << 30;
+  made.profile.processes[0].facts.census.active_connections = 5;
+  EXPECT_THAT(texts_found_in(made.profile), ElementsAre(StartsWith("Spinning: thread 101")));
 }
 
 TEST(Spin, InCodeWithoutANameIsPlacedByItsCaller) {

@@ -25,7 +25,7 @@ TEST(LookAlike, AForkThatSleepsDoesNotWaitForAnExec) {
   REQUIRE_ROOT();
   const RunningTarget target("look_alike", {"slow_fork"});
   target.await_state("SD");
-  EXPECT_THAT(run_hotstack({target.id(), "-d", "1.3"}).out,
+  EXPECT_THAT(run_hotstack({target.id(), "-d", "1.3", "--top", "0"}).out,
               AllOf(HasSubstr("_Fork"), Not(HasSubstr("Stuck fork"))));
 }
 

@@ -75,7 +75,7 @@ TEST(Stacks, PassThroughTheVdsoAndTheStubsBeforeIt) {
     EXPECT_EQ(profile.count("[truncated]"), 0U) << program << profile;
     std::string reports;
     sample_on_cpu(target, 50, [&](const Arguments& part) {
-      reports += run_hotstack(part + Arguments{"-r", "1000"}).out;
+      reports += run_hotstack(part + Arguments{"-r", "1000", "--top", "0"}).out;
     });
     EXPECT_THAT(reports, HasSubstr("[vdso]"));
   }

@@ -1,10 +1,12 @@
 # Without optimization, so that each function of the source is a frame.
-add_executable(troubled troubled.c)
-target_compile_options(troubled PRIVATE -O0 -g -U_FORTIFY_SOURCE)
-target_link_libraries(troubled PRIVATE Threads::Threads)
+foreach(scenes troubled tangled)
+  add_executable(${scenes} ${scenes}.c)
+  target_compile_options(${scenes} PRIVATE -O0 -g -U_FORTIFY_SOURCE)
+  target_link_libraries(${scenes} PRIVATE Threads::Threads)
+endforeach()
 
 add_executable(troubled_stripped troubled.c)
 target_link_libraries(troubled_stripped PRIVATE Threads::Threads -static -s)
 
 hotstack_tests(findings e2e)
-add_dependencies(findings_test hotstack troubled troubled_stripped)
+add_dependencies(findings_test hotstack tangled troubled troubled_stripped)

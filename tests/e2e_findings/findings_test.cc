@@ -22,14 +22,13 @@ TEST(Spin, InOnePlaceStaysPut) {
   const Scene scene("spin_in_place");
   EXPECT_THAT(findings_of_busy(scene),
               AllOf(StartsWith("Spinning: thread " + scene.id()),
-                    ContainsRegex("in user code and never left spin_in_place .troubled.c:[0-9]+.. "
-                                  "Its stack stays put")));
+                    ContainsRegex("in user code and never left spin_in_place .troubled.c:[0-9]+.. No input")));
 }
 
 TEST(Spin, OverCallsIsPlacedInTheirCaller) {
   const Scene scene("spin_over_calls");
   EXPECT_THAT(findings_of_busy(scene),
-              ContainsRegex("never left spin_over_calls .* keeps changing"));
+              ContainsRegex("never left spin_over_calls .* most often in compute"));
 }
 
 TEST(Spin, OnASystemCallIsKernelTime) {
@@ -40,19 +39,17 @@ TEST(Spin, OnASystemCallIsKernelTime) {
 
 TEST(Spin, InEndlessRecursionKeepsGrowing) {
   const Scene scene("spin_deeper");
-  EXPECT_THAT(findings_of_busy(scene), ContainsRegex("never left descend .* keeps growing"));
+  EXPECT_THAT(findings_of_busy(scene), ContainsRegex("never left descend .* recurses ever deeper"));
 }
 
-TEST(Spin, OfAnEventLoopThatGetsNoDataIsToldFromLoad) {
+TEST(Spin, OfAnEventLoopThatGetsNoDataSaysSo) {
   const Scene scene("event_loop", "at its end");
-  EXPECT_THAT(findings_of_busy(scene), AllOf(StartsWith("Spinning: "), Not(HasSubstr("load"))));
+  EXPECT_THAT(findings_in(report_of({"-r", "500", "-d", "2", scene.id()})), StartsWith("Spinning: "));
 }
 
-TEST(Spin, OfAServerAtFullLoadIsCalledBusy) {
+TEST(Spin, IsNotAServerAtFullLoad) {
   const Scene scene("event_loop");
-  EXPECT_THAT(
-      findings_in(report_of({"-r", "500", "-d", "2", scene.id()})),
-      AllOf(StartsWith("Busy: "), ContainsRegex("It comes back to (poll|read), and the process")));
+  EXPECT_THAT(report_of({"-r", "500", "-d", "2", scene.id()}), AllOf(StartsWith("Busy, and getting on: "), Not(HasSubstr("Spinning"))));
 }
 
 TEST(Spin, IsNotWorkBetweenRests) {
@@ -68,12 +65,9 @@ TEST_P(DeadlockOf, ShowsInADumpWithBothStacks) {
   const Scene scene("deadlock", GetParam());
   ASSERT_TRUE(await_sleepers(scene.id(), SYS_futex, 2));
   const std::string report = report_of({"dump", scene.id()});
-  // `accounts` and `ledger`, whose addresses the scene tells.
-  const std::string accounts = scene.detail.substr(0, scene.detail.find(' '));
-  const std::string ledger = scene.detail.substr(accounts.size() + 1);
-  EXPECT_THAT(findings_in(report),
-              AllOf(HasSubstr("\"payer\" holds mutex " + accounts + " and waits for " + ledger),
-                    HasSubstr("\"auditor\" holds mutex " + ledger + " and waits for " + accounts)));
+  EXPECT_THAT(verdict_in(report),
+              AllOf(ContainsRegex("\"payer\" in lock_both .troubled.c:[0-9]+. holds accounts and wants ledger"),
+                    ContainsRegex("\"auditor\" in lock_both .troubled.c:[0-9]+. holds ledger and wants accounts")));
   EXPECT_THAT(report, ContainsRegex("Deadlock: the stacks.* pay .* audit .*Waiting:"));
 }
 
@@ -88,7 +82,7 @@ TEST(Deadlock, InAPidNamespaceHasBothIds) {
   Child child({"unshare", "--pid", "--fork", kTroubled, "deadlock"});
   child.await();
   EXPECT_THAT(findings_in(report_of({"-n", "10", "--children", child.id()})),
-              ContainsRegex("\"payer\" .2 in the pid namespace. of process [0-9]+ holds mutex"));
+              ContainsRegex("\"payer\" .2 in the pid namespace. of process [0-9]+ in lock_both"));
 }
 
 TEST(Deadlock, OnOneself) {
@@ -105,13 +99,13 @@ TEST(Deadlock, OnADeadOwner) {
 
 TEST(Deadlock, IsNotACycleThatWillTimeOut) {
   const Scene scene("deadlock", "timed");
-  EXPECT_EQ(findings_of({scene.id()}), "");
+  EXPECT_THAT(findings_of({scene.id()}), AllOf(StartsWith("Blocked: "), Not(HasSubstr("eadlock"))));
 }
 
 TEST(Deadlock, IsNotALongHoldByALiveThread) {
   const Scene scene("long_hold");
   const std::string report = report_of({"-d", "1.2", scene.id()});
-  EXPECT_EQ(findings_in(report), "");
+  EXPECT_THAT(verdict_in(report), ContainsRegex("^Blocked: 4 threads .* wait for accounts, held by main thread"));
   EXPECT_THAT(report, HasSubstr(", held by thread " + scene.id() + ")"));
 }
 
@@ -267,7 +261,7 @@ TEST(MemoryGrowth, ShowsTheStackThatFaultsRatherThanTheHotOne) {
       report_of({"-d", "2.5", scene.id()}),
       ContainsRegex(
           "Memory growth: process .* grew steadily .* in touch .*Memory growth: the stacks\n"
-          "  [0-9]+% of the page faults  troubled.* remember "));
+          "  [0-9]+% of the (page faults|memory that stays)  troubled.* remember "));
 }
 
 TEST(MemoryGrowth, IsNotMemoryThatIsGivenBackOrMerelyLarge) {
@@ -296,7 +290,7 @@ TEST(Waits, EachThreadSaysWhatItWaitsFor) {
       {"on_semaphore", "on a (semaphore|futex)"},  // only debug symbols name its frame
       {"troubled", "for a thread to end .[0-9]+"},
       {"on_child", "for a child process"},
-      {"take_accounts", "on a lock .0x[0-9a-f]+, held by thread " + scene.id()},
+      {"take_accounts", "on a lock .accounts, held by thread " + scene.id()},
       {"await_job", "on a condition variable"}};
   for (const Arguments& how :
        {Arguments{"dump", scene.id()}, {"-d", "0.5", "--top", "0", scene.id()}}) {

@@ -16,7 +16,7 @@ class Scene : public Child {
                  const std::function<void()>& prepare = {})
       : Child({kTroubled, name, argument}, prepare), detail(await_detail(*this)) {}
 
-  // What followed "ready": the pid of a child, a port, or addresses.
+  // What followed "ready": the pid of a child, or a port.
   const std::string detail;
 
   static std::string await_detail(Child& child);

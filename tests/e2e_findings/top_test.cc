@@ -75,7 +75,7 @@ TEST_F(Top, ShowsFindingsFunctionsAndThreads) {
   EXPECT_TRUE(
       shows(ContainsRegex("pids [-,0-9]+  10 threads.*Spinning: .*▾Self +Total.* Function\n"
                           " *[0-9.]+% +[0-9.]+% +compute\n.*▾CPU .* troubled +running in .*"
-                          "worker +waits on a condition variable")));
+                          "worker +waits in await_job .* on a condition")));
 }
 
 TEST_F(Top, SortsFiltersAndOpensAStack) {

@@ -106,7 +106,8 @@ static void spin_deeper(void) {
 // With an argument, the descriptor is at its end: always ready, and with nothing to read.
 static void event_loop(void) {
   struct pollfd client[64];
-  const int input = open(*argument != '\0' ? "/dev/null" : "/dev/zero", O_RDONLY);
+  const int input = memfd_create("requests", 0);
+  if (ftruncate(input, *argument != '\0' ? 0 : 1L << 40) != 0) return;
   for (int i = 0; i < 64; ++i) client[i] = (struct pollfd){input, POLLIN, 0};
   ready(0);
   while (poll(client, 64, -1) > 0 && read(input, &(char){0}, 1) >= 0) compute(3000);
@@ -119,7 +120,7 @@ static void work_and_rest(void) {
 
 static void lock_both(pthread_mutex_t* first, pthread_mutex_t* second) {
   pthread_mutex_lock(first);
-  if (pthread_barrier_wait(&both) != 0) dprintf(STDOUT_FILENO, "ready %p %p\n", &accounts, &ledger);
+  if (pthread_barrier_wait(&both) != 0) ready(0);
   const struct timespec late = {time(NULL) + 1000, 0};
   if (strcmp(argument, "timed") == 0) pthread_mutex_timedlock(second, &late);
   pthread_mutex_lock(second);

@@ -118,8 +118,10 @@ TEST(Crowd, APoolsOddWorkerIsNamedAndItsMasterIsNot) {
       run_hotstack({"-n", "6", crowd.id(), "--children", "-o", folder / "a.json", "-o",
                     folder / "a.html", "-o", folder / "a.dot"});
   ASSERT_EQ(outcome.status, 0) << outcome.err;
-  EXPECT_EQ(shell(folder, "jq -r '.findings[] | [.kind, .pid, .function] | join(\" \")' a.json"),
-            "outlier " + crowd.workers[7] + " read_config\n");
+  EXPECT_EQ(shell(folder, "jq -r '[.findings[] | [.kind, .pid] | join(\" \")] | sort[]' a.json"),
+            "deadlock " + crowd.workers[7] + "\noutlier " + crowd.workers[7] + "\n");
+  EXPECT_EQ(shell(folder, "jq -r '.findings[] | select(.kind == \"outlier\").function' a.json"),
+            "read_config\n");
   EXPECT_EQ(shell(folder, "jq -c '[.classes[].count]' a.json"), "[11,1,1]\n");
   EXPECT_THAT(folder.read("a.html"),
               AllOf(HasSubstr("<details id=\"merged\" open>"),

@@ -26,8 +26,8 @@ TEST(TextOrder, ALockComesBeforeAnIdlePoolAndABriefDStateDoesNot) {
   made.add("main;flush", 1, ThreadState::uninterruptible);
   EXPECT_THAT(first_stacks_of(made), HasSubstr("idle"));
   made.thread(103, "payer")
-      .add("main;pay;ObjectMonitor::enter", 100, ThreadState::sleeping, StackEnd::root, {"futex"});
-  EXPECT_THAT(first_stacks_of(made), HasSubstr("ObjectMonitor::enter"));
+      .add("main;pay;pthread_mutex_lock", 100, ThreadState::sleeping, StackEnd::root, {"futex"});
+  EXPECT_THAT(first_stacks_of(made), HasSubstr("pthread_mutex_lock"));
 }
 
 TEST(TextOrder, SamplesThatWaitedForACpuAreOwnedUpTo) {

@@ -54,7 +54,9 @@ TEST(Text, RanksRunningStacksThenGroupsWaitingThreads) {
   made.profile.stats.stops = 80;
   made.profile.stats.median_stop = std::chrono::microseconds(96);
   made.profile.stats.longest_stop = std::chrono::microseconds(240);
-  EXPECT_EQ(text_of(made), R"(app  pid 100  37 threads  1.0 s at 100 Hz
+  EXPECT_EQ(text_of(made), R"(Unclear: it uses 80% of a CPU, mostly in hash_key (hash.h:17), with no input or output to tell whether that gets anywhere. `hotstack 100 -d 60` shows whether it moves on.
+
+app  pid 100  37 threads  1.0 s at 100 Hz
 
 Running: 80 samples
  75.0%  ███████████████       60  indexer (100)
@@ -68,10 +70,7 @@ Running: 80 samples
         … 3 frames as above
 
 Waiting: 37 threads
- 36 threads  worker-{0..35} (101-136)  on a condition variable
-        pthread_cond_wait  app
-        next_job           pool.cc:31
-        start              app
+ 36 threads  worker-{0..35} (101-136)  on a condition variable  in next_job (pool.cc:31)
  1 thread  indexer (100)  on a timer, 20% of the time
         rest   app
         work   pool.cc:50
@@ -171,7 +170,7 @@ TEST(Text, ShowsHostAndContainerIds) {
   made.profile.threads[0].inner_tid = 8;
   made.profile.processes[0].inner_pid = 1;
   made.profile.processes[0].container = repeated("3f9c2a1b", 8);
-  EXPECT_THAT(text_of(made), StartsWith("app  pid 100 (1 in container 3f9c2a1b3f9c)  1 thread"));
+  EXPECT_THAT(text_of(made), HasSubstr("app  pid 100 (1 in container 3f9c2a1b3f9c)  1 thread"));
   EXPECT_THAT(text_of(made), HasSubstr("io (107; 8 in the container)"));
   made.profile.processes[0].container.clear();
   EXPECT_THAT(text_of(made), HasSubstr("io (107; 8 in the pid namespace)"));
@@ -217,7 +216,7 @@ TEST(Text, ManyProcessesAreNamedAndShareStacks) {
   made.add("main;read", 5, kAsleep);
   made.profile.processes.push_back({.pid = 200, .name = "db", .exited = true});
   made.thread(201, "io").add("main;read", 5, kAsleep);
-  EXPECT_THAT(text_of(made), StartsWith("2 processes  2 threads  50 ms at 100 Hz\n  app  pid 100\n"
+  EXPECT_THAT(text_of(made), HasSubstr("2 processes  2 threads  50 ms at 100 Hz\n  app  pid 100\n"
                                         "  db  pid 200, exited\n"));
   EXPECT_THAT(text_of(made), HasSubstr("2 threads  app, io (100,201; pid 100,200)"));
 }

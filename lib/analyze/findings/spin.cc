@@ -233,8 +233,8 @@ Finding spin_finding(const Suspect& suspect, const std::vector<Spinner>& spinner
     finding.text += fmt::format(". It recurses ever deeper, from {} to {}{} frames.",
                                 loop.first_depth, loop.last_is_cut ? "over " : "", loop.last_depth);
   } else {
-    finding.text += ". " + (first.cause.empty() ? "No input is consumed, and no output produced."
-                                                : first.cause);
+    const bool was_counted = suspect.process.facts.census.taken;
+    finding.text += !first.cause.empty() ? ". " + first.cause : was_counted ? ". No input is consumed, and no output produced." : ".";
   }
 
   finding.facts = {{"cpu_percent", cpu},

@@ -56,6 +56,7 @@ std::string doing_words(const Waiter& waiter, bool many) {
   if (waiter.run->state == ThreadState::running) return many ? "are running" : "is running";
   if (edge.thing == Awaiting::nothing) {
     if (waiter.wait->kind == WaitKind::timer) return many ? "sleep" : "sleeps";
+    if (waiter.wait->what.empty()) return many ? "are asleep" : "is asleep";
     return fmt::format("{} {}", waits, waiter.wait->words());
   }
   std::string text = fmt::format("{} {}", waits, edge.what);
@@ -129,7 +130,7 @@ std::string chain_words(Chain chain, const ThreadList& alike, size_t room) {
   for (size_t kept = hops.size();; --kept) {
     std::string text = head;
     if (kept < hops.size()) {
-      text += fmt::format("{} through {} more for {}, which ", many ? "wait" : "waits",
+      text += fmt::format("{} {}, and so through {} more for {}, which ", many ? "wait" : "waits", chain[0]->edge.what,
                           hops.size() - kept - 1, waiter_words(*chain[hops.size() - kept], home));
     }
     for (const std::string& hop : std::span(hops).last(kept)) text += hop;

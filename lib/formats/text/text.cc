@@ -150,6 +150,8 @@ class TextReport {
     print_rest(findings.size() - most, "more finding", "");
     for (const Finding& finding : findings.first(most)) {
       if (!stack_leads(finding)) print_evidence(whole_, view_, labeller_, finding, page_, printer_);
+      if (finding.kind != FindingKind::deadlock && finding.kind != FindingKind::blocked) continue;
+      for (const Finding::Stack& stack : finding.stacks) evidence_.insert(evidence_outline(whole_, view_, labeller_, stack).key());
     }
   }
 
@@ -235,8 +237,8 @@ class TextReport {
           {heading_of_threads(shown_, ids_, group->threads) + "  "},
           state_words(*group),
           {time_share_words(whole_, shown_, *group)}};
-      if (is_folded(*group)) {
-        heading.push_back({" " + place_of_pool(*group), Ink::faint});
+      if (const bool above = is_evidence(*group); above || is_folded(*group)) {
+        heading.push_back({above ? "  (its stack is above)" : " " + place_of_pool(*group), Ink::faint});
         page_.paragraph(heading, 3);
         continue;
       }
@@ -262,6 +264,11 @@ class TextReport {
           .push_back(group);
     }
     return parts;
+  }
+
+  bool is_evidence(const StackGroup& group) const {
+    return view_.top != 0 && !view_.reverse && group.state == ThreadState::sleeping &&
+           evidence_.contains(outline_of(whole_, shown_, labeller_, group.paths[0]).key());
   }
 
   // An idle pool, or a runtime's own thread, takes one line.
@@ -341,6 +348,7 @@ class TextReport {
   GroupList running_;
   GroupList waiting_;
   GroupList untold_;       // read from text that does not tell the state
+  std::set<std::vector<uint32_t>> evidence_;  // the keys of the stacks that findings have shown
   std::set<pid_t> named_;  // by the verdict
   const bool snapshot_;
   size_t most_stacks_;
