@@ -14,6 +14,7 @@
 #include "capture/copy_plan.h"
 #include "capture/snapshot.h"
 #include "profile/frame.h"
+#include "profile/task.h"
 #include "runtimes/target_memory.h"
 #include "unwind/step.h"
 
@@ -91,6 +92,27 @@ struct MixedStack {
   bool try_again = false;
 };
 
+// A goroutine, coroutine or virtual thread, as it was at one moment.
+struct SeenTask {
+  uint64_t id = 0;  // it keeps that while it lives; a small number, if the runtime has one
+  std::string name;
+  std::vector<PlaceId> stack;  // innermost first; none while it is on a thread
+  StackEnd end = StackEnd::root;
+  std::vector<PlaceId> origin;  // where it was created, if that is known
+  RuntimeWait wait;
+  uint64_t turn = 0;  // anything that changes, as a rule, when the task runs
+};
+
+// Takes the tasks of one runtime, one by one.
+class TaskRoll {
+ public:
+  // `noun` is what users call one: `goroutine`. False if no more are wanted.
+  virtual bool add(std::string_view noun, const SeenTask& task) = 0;
+
+ protected:
+  ~TaskRoll() = default;
+};
+
 // One runtime in one process. It lasts while the module in which it was found stays mapped; an exec
 // of the same program at the same address goes unnoticed. All that it reads is untrusted and may be
 // changing: where a check fails, it leaves the native frames as they are.
@@ -109,6 +131,17 @@ class Runtime {
   }
   // Once for each snapshot, after unwinding, which may have run twice.
   virtual void describe(MixedStack& stack) = 0;
+  // What a thread that sleeps in the futex call `call`, and has been described there, waits for as
+  // the language sees it, and who holds that now. Nothing if the call tells as much. It is asked
+  // twice, about once a second, and counts if the answers agree and the thread has not run.
+  virtual std::optional<RuntimeWait> wait_of(pid_t /*tid*/, const KernelCall& /*call*/) {
+    return std::nullopt;
+  }
+  // About once a second, while the process runs on. One that changes as it is read is left out, or
+  // given with no stack and no wait.
+  virtual void call_roll(TaskRoll& /*roll*/) {}
+  // As often.
+  virtual std::optional<HeapUse> heap() { return std::nullopt; }
   // For `doctor`, which has no stacks: warns of whatever would keep frames from being read.
   virtual void check() = 0;
   // The thread has ended, and its id may come back.

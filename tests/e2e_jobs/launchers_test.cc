@@ -111,7 +111,7 @@ TEST(Launchers, OpenMpiOverSshShowsTheRankThatMissesTheBarrier) {
             "[[\"outlier\",\"2\",\"b\",\"wait_for_input\"]]\n");
   EXPECT_THAT(
       folder.read("job.txt"),
-      ContainsRegex("\n\nOutlier: rank 2 \\(pid [0-9]+ on b\\) is in wait_for_input \\(barrier.c:" +
+      ContainsRegex("^Outlier: rank 2 \\(pid [0-9]+ on b\\) is in wait_for_input \\(barrier.c:" +
                     std::to_string(marked_line("barrier.c", "wait_for_input")) +
                     "\\).* the other 3 ranks are in P?MPI_Barrier, called from exchange"));
 

@@ -1,0 +1,71 @@
+// What a language's runtime tells of waits, and of the tasks that it runs on its threads.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "os/clock.h"
+#include "profile/stack_table.h"
+
+namespace hotstack {
+
+enum class Awaited : uint8_t {
+  nothing,  // it runs, or could
+  lock,
+  condition,  // any that another thread or task ends by a signal: a channel, a queue, an event
+  end,        // of the holders
+  descriptor,
+  timer,
+};
+
+struct RuntimeWait {
+  Awaited kind = Awaited::nothing;
+  // Of a lock, its name: `books_mu`, `the monitor of a Bank (0x7ff8)`, `the GIL`. Else words that
+  // follow "waits": `to receive from a channel`. An `end` needs none.
+  std::string what;
+  uint64_t address = 0;  // of what it waits on; the same for all who wait on that
+  // Who has the lock, or has to end. A thread waits for threads, which a runtime gives by their ids
+  // in the process's own pid namespace, and a task for tasks.
+  std::vector<uint64_t> holders;
+  bool inferred = false;  // from signs, where the runtime records no holder
+  bool timed = false;
+  int fd = -1;
+
+  bool operator==(const RuntimeWait&) const = default;
+};
+
+// A thread has slept in this wait since before `since`. The holders have hotstack's ids.
+struct ThreadWait {
+  pid_t tid = 0;
+  Nanos since{};
+  RuntimeWait wait;
+
+  bool operator==(const ThreadWait&) const = default;
+};
+
+// Goroutines, coroutines or virtual threads that were alike at the latest roll call.
+struct TaskGroup {
+  uint32_t process = 0;  // index in Profile::processes
+  std::string noun;      // `goroutine`
+  std::string name;      // may be empty
+  std::vector<uint64_t> ids;
+  StackId stack{};
+  StackId origin{};  // where they were created; may have no frames
+  RuntimeWait wait;
+  Nanos since{};  // none of them has run from then on
+
+  bool operator==(const TaskGroup&) const = default;
+};
+
+// The heap that a runtime collects.
+struct HeapUse {
+  uint64_t used = 0;
+  uint64_t most = 0;  // 0 for no limit
+
+  bool operator==(const HeapUse&) const = default;
+};
+
+}  // namespace hotstack
