@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "analyze/findings/detectors.h"
+#include "analyze/findings/tasks.h"
 #include "analyze/jobs/job_findings.h"
 #include "analyze/process_index.h"
 #include "analyze/verdict/no_trouble.h"
@@ -21,22 +22,6 @@ void add_family_spans(std::vector<Suspect>& suspects, const ProcessIndex& index)
       ancestor = index.parent_of(*ancestor);
     }
   }
-}
-
-std::vector<Suspect> suspects_of(const Profile& profile, Waits& waits, bool followed) {
-  std::vector<Suspect> suspects;
-  suspects.reserve(profile.processes.size());
-  for (const Process& process : profile.processes)
-    suspects.push_back({profile, waits, process, followed});
-  for (const Thread& thread : profile.threads) {
-    if (thread.runs.empty()) continue;
-    Suspect& suspect = suspects[thread.process];
-    const Nanos begin = thread.runs.front().start;
-    suspect.begin = suspect.threads.empty() ? begin : std::min(suspect.begin, begin);
-    suspect.end = std::max(suspect.end, thread.runs.back().end());
-    suspect.threads.push_back(&thread);
-  }
-  return suspects;
 }
 
 // What stops a process for good comes before what slows it, and a cause before its symptoms.
@@ -88,11 +73,11 @@ Verdict verdict_of(const Profile& profile, const Findings& findings) {
 Diagnosis diagnose(const Profile& profile, const View& view) {
   Waits waits(profile);
   const ProcessIndex index(profile);
-  std::vector<Suspect> suspects = suspects_of(profile, waits, false);
+  std::vector<Suspect> suspects = suspects_of(profile, waits, Whose::targets);
   add_family_spans(suspects, index);
   const Profile followed = followed_part(profile);
   Waits followed_waits(followed);
-  const std::vector<Suspect> peers = suspects_of(followed, followed_waits, true);
+  const std::vector<Suspect> peers = suspects_of(followed, followed_waits, Whose::followed);
 
   const Findings own = thread_findings(suspects);
   const Findings of_peers = thread_findings(peers);
@@ -119,12 +104,13 @@ Diagnosis diagnose(const Profile& profile, const View& view) {
   find_stuck_forks(suspects, index, findings);
   find_limits(suspects, findings);
   find_outliers(suspects, view, findings);
+  const std::optional<Verdict> on_tasks = judge_tasks(profile, findings);
   locate_findings(profile, findings);
   for (Finding& finding : findings) finding.stuck.clear();
   std::ranges::stable_sort(findings, {}, gravity);
 
   Verdict verdict =
-      findings.empty() ? judge_without_trouble(suspects, graph) : verdict_of(profile, findings);
+      findings.empty() ? judge_without_trouble(suspects, graph, on_tasks) : verdict_of(profile, findings);
   verdict.text = fit_verdict(std::move(verdict.text));
   return {std::move(verdict), std::move(findings)};
 }

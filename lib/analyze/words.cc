@@ -141,17 +141,21 @@ std::string inner_id_words(const Profile& profile, const ThreadList& threads, si
   return id_ranges(ids, most) + (contained ? " in the container" : " in the pid namespace");
 }
 
+std::string noun_of(const Thread& thread) { return thread.noun.empty() ? "thread" : thread.noun; }
+
 std::string thread_words(const Profile& profile, const ThreadList& threads) {
   std::vector<pid_t> ids;
   for (const Thread* thread : threads) ids.push_back(thread->tid);
   const std::string inner = inner_id_words(profile, threads);
   std::string text;
   if (threads.size() == 1) {
-    text = fmt::format("thread {}", ids[0]);
+    text = fmt::format("{} {}", noun_of(*threads[0]), ids[0]);
     if (!threads[0]->name.empty()) text += fmt::format(" \"{}\"", threads[0]->name);
     if (!inner.empty()) text += " (" + inner + ")";
   } else {
-    text = fmt::format("{} threads \"{}\" ({}{})", threads.size(), thread_names(threads),
+    const std::string names = thread_names(threads);
+    const bool is_named = !names.empty() || threads[0]->noun.empty();
+    text = fmt::format("{}{} ({}{})", counted(threads.size(), noun_of(*threads[0])), is_named ? " \"" + names + '"' : "",
                        id_ranges(ids), inner.empty() ? "" : "; " + inner);
   }
   const pid_t pid = profile.processes[threads.at(0)->process].pid;

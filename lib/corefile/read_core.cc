@@ -13,6 +13,7 @@
 #include "record/protocol/outbox.h"
 #include "record/protocol/wire.h"
 #include "runtimes/target_memory.h"
+#include "walk/roll_caller.h"
 #include "walk/stack_walk.h"
 
 namespace hotstack {
@@ -69,10 +70,17 @@ class CoreWalker {
       std::ranges::copy(walk.mentions, std::back_inserter(facts_.lock_mentions));
     }
     outbox_.send(message::FactsSeen{0, facts_});
+    if (!std::exchange(rolled_, true)) call_roll();
     namer_.finish([this] {
       named_ = true;
       done_.post();
     });
+  }
+
+  void call_roll() {
+    std::vector<RollCaller::Attendee> attendees;
+    for (const CoreThread& one : access_->core().threads()) attendees.push_back({one.tid, one.call});
+    outbox_.send(RollCaller().call(process_.runtimes, attendees, [](pid_t) { return false; }, {}, {}));
   }
 
   void read_locks() {
@@ -153,6 +161,7 @@ class CoreWalker {
   ProcessFacts facts_;
   std::vector<uint64_t> sought_locks_;
   uint32_t next_ = 0;
+  bool rolled_ = false;
   std::atomic<bool> named_ = false;
   Semaphore done_;
   WatchedThread thread_{[this] { run(); }};

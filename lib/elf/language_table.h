@@ -30,6 +30,7 @@ class LanguageTable {
   // Innermost first: all but the last were inlined. None outside the language's code.
   virtual std::vector<SourceFrame> frames_at(uint64_t address) const = 0;
   virtual std::optional<FrameShape> shape_at(uint64_t address) const = 0;
+  virtual std::optional<FileRange> function_named(std::string_view name) const = 0;
 };
 
 // Null if the file has no such table. The file must outlive the result.

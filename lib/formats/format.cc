@@ -11,6 +11,7 @@
 #include "formats/json/json.h"
 #include "formats/text/text.h"
 #include "formats/web/html.h"
+#include "profile/task_threads.h"
 
 namespace hotstack {
 
@@ -28,6 +29,14 @@ std::span<const Format> all_formats() {
       {"pmp", {}, write_pmp},
   };
   return formats;
+}
+
+void write_profile(const Format& format, const Profile& profile, const View& view, const Screen& screen, std::ostream& out) {
+  // These have the tasks in their own way.
+  if (!view.tasks || format.write == write_text || format.write == write_json) {
+    return format.write(profile, view, screen, out);
+  }
+  format.write(with_task_threads(profile), view, screen, out);
 }
 
 const Format* format_named(std::string_view name) {

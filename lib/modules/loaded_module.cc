@@ -77,6 +77,15 @@ std::optional<FrameShape> LoadedModule::frame_shape_at(uint64_t address) {
       .value_or(std::nullopt);
 }
 
+std::string LoadedModule::function_name_at(uint64_t address) {
+  if (!parts_->language_table) return "";
+  const auto name = read([address](Parts& parts) {
+    const std::vector<SourceFrame> frames = parts.language_table->frames_at(address);
+    return frames.empty() ? "" : std::string(frames.back().function);
+  });
+  return name.value_or("");
+}
+
 std::optional<FileRange> LoadedModule::function_at(uint64_t address) {
   const auto function = read([address](Parts& parts) {
     if (!parts.functions) parts.functions.emplace(*parts.file);
@@ -92,7 +101,10 @@ std::string LoadedModule::bytes_at(uint64_t address, size_t size) {
 
 std::optional<FileRange> LoadedModule::symbol(const std::string& name) {
   if (const auto known = symbols_.find(name); known != symbols_.end()) return known->second;
-  const auto range = read([name](Parts& parts) { return find_symbol(*parts.file, name); });
+  const auto range = read([name](Parts& parts) {
+    const auto found = find_symbol(*parts.file, name);
+    return found || !parts.language_table ? found : parts.language_table->function_named(name);
+  });
   return range ? symbols_[name] = *range : std::nullopt;
 }
 

@@ -55,6 +55,9 @@ class LoadedModule {
   bool is_variable(uint64_t address) const { return file_->is_variable(address); }
   const UnwindRule* rule_at(uint64_t address);
   std::optional<FrameShape> frame_shape_at(uint64_t address);
+  bool has_language_table() const { return parts_->language_table != nullptr; }
+  // By that table; not of what was inlined there.
+  std::string function_name_at(uint64_t address);
   std::optional<FileRange> function_at(uint64_t address);
   std::string bytes_at(uint64_t address, size_t size);
   std::optional<FileRange> symbol(const std::string& name);

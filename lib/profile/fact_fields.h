@@ -193,6 +193,45 @@ template <> inline constexpr std::tuple kFields<DescriptorCensus>{
     Field{"connections", &DescriptorCensus::connections},
     Field{"active_connections", &DescriptorCensus::active_connections}};
 
+template <> inline constexpr std::tuple kFields<RuntimeWait>{
+    Field{"kind", &RuntimeWait::kind},
+    Field{"what", &RuntimeWait::what},
+    Field{"address", &RuntimeWait::address},
+    Field{"holders", &RuntimeWait::holders},
+    Field{"inferred", &RuntimeWait::inferred},
+    Field{"timed", &RuntimeWait::timed},
+    Field{"fd", &RuntimeWait::fd}};
+
+template <> inline constexpr std::tuple kFields<ThreadWait>{
+    Field{"tid", &ThreadWait::tid},
+    Field{"since_ns", &ThreadWait::since},
+    Field{"restless", &ThreadWait::restless},
+    Field{"wait", &ThreadWait::wait}};
+
+template <> inline constexpr std::tuple kFields<TaskGroup>{
+    Field{"name", &TaskGroup::name},
+    Field{"ids", &TaskGroup::ids},
+    Field{"stack", &TaskGroup::stack},
+    Field{"origin", &TaskGroup::origin},
+    Field{"wait", &TaskGroup::wait},
+    Field{"since_ns", &TaskGroup::since},
+    Field{"on_thread", &TaskGroup::on_thread}};
+
+template <> inline constexpr std::tuple kFields<TaskCount>{
+    Field{"time_ns", &TaskCount::time},
+    Field{"count", &TaskCount::count}};
+
+template <> inline constexpr std::tuple kFields<HeapUse>{
+    Field{"used_bytes", &HeapUse::used},
+    Field{"most_bytes", &HeapUse::most}};
+
+template <> inline constexpr std::tuple kFields<RollCall>{
+    Field{"waits", &RollCall::waits},
+    Field{"noun", &RollCall::noun},
+    Field{"tasks", &RollCall::tasks},
+    Field{"counts", &RollCall::counts},
+    Field{"heap", &RollCall::heap}};
+
 template <> inline constexpr std::tuple kFields<ProcessFacts>{
     Field{"environment", &ProcessFacts::environment},
     Field{"usage", &ProcessFacts::usage},
@@ -207,7 +246,8 @@ template <> inline constexpr std::tuple kFields<ProcessFacts>{
     Field{"census", &ProcessFacts::census},
     Field{"disposition", &ProcessFacts::disposition},
     Field{"title", &ProcessFacts::title},
-    Field{"setup", &ProcessFacts::setup}};
+    Field{"setup", &ProcessFacts::setup},
+    Field{"roll_call", &ProcessFacts::roll}};
 // clang-format on
 
 }  // namespace hotstack

@@ -136,6 +136,24 @@ std::string_view saved_name(SocketRole role) {
   return {};
 }
 
+std::string_view saved_name(Awaited kind) {
+  switch (kind) {
+    case Awaited::nothing:
+      return "nothing";
+    case Awaited::lock:
+      return "lock";
+    case Awaited::condition:
+      return "condition";
+    case Awaited::end:
+      return "end";
+    case Awaited::descriptor:
+      return "descriptor";
+    case Awaited::timer:
+      return "timer";
+  }
+  return {};
+}
+
 std::string_view saved_name(Speaker speaker) {
   switch (speaker) {
     case Speaker::unknown:

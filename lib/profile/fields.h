@@ -61,7 +61,8 @@ template <> inline constexpr std::tuple kFields<Run>{
     Field{"note", &Run::note},
     Field{"io_calls", &Run::io_calls},
     Field{"bytes_read", &Run::bytes_read},
-    Field{"bytes_written", &Run::bytes_written}};
+    Field{"bytes_written", &Run::bytes_written},
+    Field{"task", &Run::task}};
 
 template <> inline constexpr std::tuple kFields<FaultSite>{
     Field{"time_ns", &FaultSite::time},
@@ -153,6 +154,7 @@ std::string_view saved_name(ForkWait wait);
 std::string_view saved_name(PeerSearch search);
 std::string_view saved_name(SocketRole role);
 std::string_view saved_name(Speaker speaker);
+std::string_view saved_name(Awaited kind);
 
 template <class T>
 concept HasFields = std::tuple_size_v<std::remove_const_t<decltype(kFields<T>)>>

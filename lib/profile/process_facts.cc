@@ -121,11 +121,18 @@ void ProcessFacts::update(const ProcessFacts& later) {
   title = later.title;
 }
 
+void ProcessFacts::update(RollCall later) {
+  extend_series(roll.counts, later.counts);
+  later.counts = std::move(roll.counts);
+  roll = std::move(later);
+}
+
 void ProcessFacts::drop_before(Nanos time) {
   const auto old = [&](const auto& entry) { return entry.time < time; };
   std::erase_if(usage, old);
   std::erase_if(limits, old);
   std::erase_if(mutex_holds, old);
+  std::erase_if(roll.counts, old);
   std::erase_if(calls, [&](const CallTally& tally) { return tally.until < time; });
 }
 

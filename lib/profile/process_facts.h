@@ -10,6 +10,7 @@
 
 #include "os/clock.h"
 #include "profile/channel.h"
+#include "profile/task.h"
 #include "profile/setup.h"
 
 namespace hotstack {
@@ -186,12 +187,14 @@ struct ProcessFacts {
   Disposition disposition;
   std::string title;  // what `ps` shows, if the program has rewritten that
   Setup setup;        // read apart from the rest; `update` leaves it
+  RollCall roll;      // likewise
 
   bool operator==(const ProcessFacts&) const = default;
 
   // Takes in what a later look at the process found. The lists stay bounded however long that
   // goes on: series are thinned out, and the oldest objects go.
   void update(const ProcessFacts& later);
+  void update(RollCall later);
   void drop_before(Nanos time);
 };
 

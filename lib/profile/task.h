@@ -37,10 +37,11 @@ struct RuntimeWait {
   bool operator==(const RuntimeWait&) const = default;
 };
 
-// A thread has slept in this wait since before `since`. The holders have hotstack's ids.
+// Every roll call from `since` on has found a thread in this wait. The holders have hotstack's ids.
 struct ThreadWait {
   pid_t tid = 0;
   Nanos since{};
+  bool restless = false;  // it has woken meanwhile, if only to look again
   RuntimeWait wait;
 
   bool operator==(const ThreadWait&) const = default;
@@ -48,14 +49,13 @@ struct ThreadWait {
 
 // Goroutines, coroutines or virtual threads that were alike at the latest roll call.
 struct TaskGroup {
-  uint32_t process = 0;  // index in Profile::processes
-  std::string noun;      // `goroutine`
-  std::string name;      // may be empty
+  std::string name;  // may be empty
   std::vector<uint64_t> ids;
   StackId stack{};
   StackId origin{};  // where they were created; may have no frames
   RuntimeWait wait;
-  Nanos since{};  // none of them has run from then on
+  Nanos since{};           // none of them has run from then on
+  bool on_thread = false;  // so that the samples of that thread stand for them
 
   bool operator==(const TaskGroup&) const = default;
 };
@@ -66,6 +66,24 @@ struct HeapUse {
   uint64_t most = 0;  // 0 for no limit
 
   bool operator==(const HeapUse&) const = default;
+};
+
+struct TaskCount {
+  Nanos time{};
+  uint64_t count = 0;
+
+  bool operator==(const TaskCount&) const = default;
+};
+
+// What the runtimes of a process told when they were last asked.
+struct RollCall {
+  std::vector<ThreadWait> waits;
+  std::string noun;  // what users call a task: `goroutine`
+  std::vector<TaskGroup> tasks;
+  std::vector<TaskCount> counts;  // of every roll call, in time order
+  HeapUse heap;
+
+  bool operator==(const RollCall&) const = default;
 };
 
 }  // namespace hotstack

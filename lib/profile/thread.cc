@@ -13,7 +13,7 @@ void Thread::append(const Run& run) {
   const bool held_anew = run.cpu_time > Nanos(0) && (run.state == ThreadState::uninterruptible ||
                                                      run.state == ThreadState::traced);
   if (last == nullptr || held_anew || last->stack != run.stack || last->state != run.state ||
-      last->call != run.call || last->note != run.note ||
+      last->call != run.call || last->note != run.note || last->task != run.task ||
       run.start - last->end() > last->period / 2 || last->count > UINT32_MAX - run.count) {
     runs.push_back(run);
     return;

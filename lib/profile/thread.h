@@ -75,6 +75,7 @@ struct Run {
   uint32_t io_calls = 0;
   uint64_t bytes_read = 0;
   uint64_t bytes_written = 0;
+  uint64_t task = 0;  // the id of the goroutine or the like that it ran, if that is known
 
   bool operator==(const Run&) const = default;
   Nanos end() const { return start + period * count; }
@@ -99,6 +100,7 @@ struct Thread {
   std::vector<Run> runs;               // in time order
   std::vector<FaultSite> fault_sites;  // only while its process's memory rises
   std::optional<Nanos> last_ran;       // the time of the latest sample before which it had run
+  std::string noun;                    // set if it stands for a task (task_threads.h), and not saved
 
   bool operator==(const Thread&) const = default;
 

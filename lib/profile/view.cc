@@ -6,6 +6,8 @@
 
 #include "os/parse.h"
 
+#include "profile/task_threads.h"
+
 namespace hotstack {
 namespace {
 
@@ -72,6 +74,7 @@ void for_each_kept_run(const Profile& profile, const View& view, StackTable& kep
       const Path path =
           stack.leaf == StackTable::NodeId::none ? Path{} : paths[index_of(stack.leaf)];
       if (!keeps_state(view, run.state) || path.excluded) continue;
+      if (view.tasks && gives_way_to_tasks(profile, profile.threads[i], run)) continue;
       if (view.include.empty() || path.included)
         keep(i, run, StackTable::Stack{path.node, stack.end});
     }
@@ -83,6 +86,8 @@ void for_each_kept_run(const Profile& profile, const View& view, StackTable& kep
 Profile apply_view(const Profile& profile, const View& view) {
   Profile kept = profile;
   kept.stacks = {};
+  kept.followed = {};
+  for (Process& process : kept.processes) process.facts.roll.tasks.clear();
   for (Thread& thread : kept.threads) {
     thread.runs.clear();
     thread.fault_sites.clear();

@@ -34,6 +34,9 @@ void start_at(Nanos from, std::vector<Process>& processes, std::vector<Thread>& 
     for (Limit& limit : facts.limits) shift(limit.time);
     for (WaitObject& object : facts.objects) shift(object.since, object.until);
     for (MutexWait& wait : facts.mutex_waits) shift(wait.since);
+    for (ThreadWait& wait : facts.roll.waits) shift(wait.since);
+    for (TaskGroup& group : facts.roll.tasks) shift(group.since);
+    for (TaskCount& count : facts.roll.counts) shift(count.time);
     for (MutexHold& hold : facts.mutex_holds) shift(hold.time);
     for (PendingFork& fork : facts.forks) shift(fork.since, fork.until);
     for (CallTally& tally : facts.calls) {

@@ -13,6 +13,7 @@
 
 #include "capture/copy_plan.h"
 #include "capture/snapshot.h"
+#include "elf/language_table.h"
 #include "profile/frame.h"
 #include "profile/task.h"
 #include "runtimes/target_memory.h"
@@ -36,6 +37,12 @@ class MappedModule {
   virtual std::optional<AddressRange> symbol(const std::string& name) = 0;
   // `function`, and the pieces of it that a compiler has put elsewhere, which need have no symbols.
   virtual std::vector<AddressRange> parts_of(AddressRange function) = 0;
+
+  // From the file's LanguageTable, if it has one. `symbol` also knows the functions there.
+  virtual bool has_language_table() = 0;
+  virtual std::optional<FrameShape> frame_shape_at(Address code) = 0;
+  virtual std::string function_name_at(Address code) = 0;
+  virtual PlaceId place_at(Address code) = 0;
 };
 
 // Work that is too costly for the sampler's thread. It runs on the namer's, in the order in which
@@ -88,6 +95,7 @@ struct MixedStack {
   StackEnd end = StackEnd::root;
   Note note;                // for the report; none while its activity is empty
   std::string thread_name;  // if the runtime knows a better one than the kernel's
+  uint64_t task = 0;        // the id of the one that it runs, if that is known
   // Another snapshot would do better. It is taken a few times, where one can be.
   bool try_again = false;
 };
@@ -100,7 +108,8 @@ struct SeenTask {
   StackEnd end = StackEnd::root;
   std::vector<PlaceId> origin;  // where it was created, if that is known
   RuntimeWait wait;
-  uint64_t turn = 0;  // anything that changes, as a rule, when the task runs
+  uint64_t turn = 0;       // anything that changes, as a rule, when the task runs
+  bool on_thread = false;  // though it has a stack, as in a system call
 };
 
 // Takes the tasks of one runtime, one by one.

@@ -50,6 +50,14 @@ struct Sample {
   uint64_t bytes_written = 0;
   Note note;
   std::optional<uint32_t> variable;  // the place that holds the futex on which it sleeps
+  uint64_t task = 0;
+};
+
+// The stacks of its tasks are indexes in `stacks`.
+struct RollSeen {
+  uint32_t process = 0;
+  RollCall roll;
+  std::vector<Sample> stacks;
 };
 
 struct Warning {

@@ -36,8 +36,25 @@ class ProcessRuntimes::RegionModule final : public MappedModule {
     return function_parts(function, code);
   }
 
+  bool has_language_table() override {
+    return loaded() != nullptr && region_->header && loaded()->has_language_table();
+  }
+  std::optional<FrameShape> frame_shape_at(Address code) override {
+    return has_language_table() ? loaded()->frame_shape_at(in_file(code)) : std::nullopt;
+  }
+  std::string function_name_at(Address code) override {
+    return has_language_table() ? loaded()->function_name_at(in_file(code)) : "";
+  }
+  PlaceId place_at(Address code) override {
+    if (!has_language_table()) return host_.place({{.function = "[unknown]"}});
+    return PlaceId{host_.all_.places.in_module(*loaded(), in_file(code))};
+  }
+
  private:
   LoadedModule* loaded() { return host_.space_.module_of(*region_, host_.tid_); }
+  uint64_t in_file(Address code) {
+    return code - region_->header.value_or(code) + loaded()->address_of(0);
+  }
 
   ProcessRuntimes& host_;
   const std::shared_ptr<Region> region_;
@@ -101,6 +118,24 @@ std::optional<Step> ProcessRuntimes::step(const Snapshot& snapshot, const RawFra
 
 void ProcessRuntimes::describe(MixedStack& stack) {
   for (const Detected& detected : runtimes_) detected.runtime->describe(stack);
+}
+
+std::optional<RuntimeWait> ProcessRuntimes::wait_of(pid_t tid, const KernelCall& call) {
+  for (const Detected& detected : runtimes_) {
+    if (auto wait = detected.runtime->wait_of(tid, call)) return wait;
+  }
+  return std::nullopt;
+}
+
+void ProcessRuntimes::call_roll(TaskRoll& roll) {
+  for (const Detected& detected : runtimes_) detected.runtime->call_roll(roll);
+}
+
+HeapUse ProcessRuntimes::heap() {
+  for (const Detected& detected : runtimes_) {
+    if (const auto heap = detected.runtime->heap()) return *heap;
+  }
+  return {};
 }
 
 void ProcessRuntimes::check() {

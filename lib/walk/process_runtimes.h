@@ -31,6 +31,9 @@ class ProcessRuntimes final : public RuntimeHost {
   std::optional<Step> step(const Snapshot& snapshot, const RawFrame& frame, CodeMap& code,
                            StackReader& stack);
   void describe(MixedStack& stack);
+  std::optional<RuntimeWait> wait_of(pid_t tid, const KernelCall& call);
+  void call_roll(TaskRoll& roll);
+  HeapUse heap();
   void check();
   void forget(pid_t tid);
 

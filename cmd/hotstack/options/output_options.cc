@@ -141,7 +141,7 @@ void Outputs::write(const Profile& profile, const View& view,
     if (!hint.empty()) complain(hint);
   };
   const Render render = [&](const Format& format, const Screen& screen, std::ostream& out) {
-    format.write(profile, view, screen, out);
+    write_profile(format, profile, view, screen, out);
   };
   if (!reports) remark();
   try {

@@ -16,6 +16,7 @@
 #include "os/files/output_file.h"
 #include "os/parse.h"
 #include "top/terminal.h"
+#include "profile/task_threads.h"
 
 namespace hotstack {
 namespace {
@@ -77,7 +78,7 @@ void TopScreen::show(Profile profile) {
 }
 
 void TopScreen::refill() {
-  const Profile shown = apply_view(profile_, view_);
+  const Profile shown = apply_view(view_.tasks ? with_task_threads(profile_) : profile_, view_);
   functions_.fill(function_rows(shown, view_), printable(function_filter_));
   threads_.fill(thread_rows(profile_, shown), printable(thread_filter_));
 }
@@ -174,7 +175,7 @@ void TopScreen::save() {
       throw Error("cannot tell the format: end the name in .json, .html or .txt");
     if (access(file_name_.c_str(), F_OK) == 0)
       throw Error(file_name_ + " exists; choose another name");
-    const Producer produce = [&](std::ostream& out) { format->write(profile_, view_, {}, out); };
+    const Producer produce = [&](std::ostream& out) { write_profile(*format, profile_, view_, {}, out); };
     OutputFile(file_name_).write(format->is_gzipped_in(file_name_) ? gzipped(produce) : produce);
     message_ = "Saved " + file_name_;
   } catch (const Error& error) {

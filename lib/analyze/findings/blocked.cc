@@ -108,7 +108,7 @@ Finding blocked_finding(Chain chain, const ThreadList& alike, size_t behind,
   if (end.deadlocked) finding.text += ": a deadlock";
   finding.text += '.';
   if (behind > 0) {
-    finding.text += fmt::format(" {} {} behind.", counted(behind, "more thread"),
+    finding.text += fmt::format(" {} {} behind.", counted(behind, "more " + noun_of(*start.thread)),
                                 behind == 1 ? "waits" : "wait");
   }
   if (!queued.empty() && finding.text.find("accept") == std::string::npos) finding.text += " Meanwhile " + queued + ".";

@@ -145,7 +145,7 @@ Finding deadlock_finding(const Knot& knot, const WaitGraph& graph) {
   const auto is_target = [](const Waiter* one) { return !one->suspect->followed; };
   const size_t behind = std::ranges::count_if(knot.behind, is_target);
   if (behind > 0) {
-    finding.text += fmt::format(" {} {} stuck behind {}.", counted(behind, "more thread"),
+    finding.text += fmt::format(" {} {} stuck behind {}.", counted(behind, "more " + noun_of(*first.thread)),
                                 behind == 1 ? "is" : "are", knot.core.size() == 1 ? "it" : "them");
   }
   if (title.starts_with("Possible")) finding.text += " A longer profile tells whether it lasts.";

@@ -21,7 +21,7 @@ struct Suspect {
   uint32_t index() const { return &process - profile.processes.data(); }
   // A dump stays one when it is merged with a recording: its samples have no period.
   bool is_snapshot() const {
-    return profile.stats.rate == 0 || (!threads.empty() && threads[0]->runs[0].period == Nanos{});
+    return profile.stats.rate == 0 || (!threads.empty() && threads[0]->noun.empty() && threads[0]->runs[0].period == Nanos{});
   }
   // It was seen for too short a time to tell what lasts.
   bool is_brief() const {
@@ -35,5 +35,10 @@ struct Suspect {
   // A finding about `about`, or with none about the whole process.
   Finding finding(FindingKind kind, const ThreadList& about) const;
 };
+
+enum class Whose : uint8_t { targets, followed, tasks };
+
+// One for each process. Only those of `tasks` have the threads that stand for tasks.
+std::vector<Suspect> suspects_of(const Profile& profile, Waits& waits, Whose whose);
 
 }  // namespace hotstack

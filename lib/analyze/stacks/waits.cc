@@ -11,6 +11,7 @@
 
 #include "analyze/stacks/own_frames.h"
 #include "os/parse.h"
+#include "profile/task_threads.h"
 
 namespace hotstack {
 namespace {
@@ -243,6 +244,35 @@ std::string lock_words(const Profile& profile, const Process& process, const Run
   return name.empty() ? fmt::format("lock {:#x}", address) : name;
 }
 
+Wait wait_as_told(const RuntimeWait& told, const Process& process, std::string_view noun) {
+  const std::string holder = told.holders.size() == 1 ? std::to_string(task_tid(told.holders[0])) : "";
+  Wait wait{.what = told.what, .told = &told};
+  switch (told.kind) {
+    case Awaited::nothing:
+      break;
+    case Awaited::lock:
+      wait = {WaitKind::lock, std::string(kOnLock), told.what, nullptr, &told};
+      if (holder.empty()) break;
+      wait.which += fmt::format(", {}held by {} {}", told.inferred ? "probably " : "", noun, holder);
+      break;
+    case Awaited::end:
+      wait = {WaitKind::child, fmt::format("for a {} to end", noun), holder, nullptr, &told};
+      break;
+    case Awaited::condition:
+      wait.kind = WaitKind::condition;
+      break;
+    case Awaited::timer:
+      wait = {WaitKind::timer, std::string(kOnTimer), "", nullptr, &told};
+      break;
+    case Awaited::descriptor:
+      wait.kind = WaitKind::descriptor;
+      if (told.fd < 0) break;
+      const Channel* channel = process.facts.census.channel(told.fd);
+      wait.which = channel != nullptr ? channel->name : fmt::format("fd {}", told.fd);
+  }
+  return wait;
+}
+
 WaitKind kind_of_call(std::string_view syscall) {
   const WaitRule* rule = first_rule(kCallRules, [&](auto name) { return name == syscall; });
   return rule != nullptr ? rule->kind : WaitKind::unknown;
@@ -255,12 +285,41 @@ Waits::Waits(const Profile& profile) : profile_(profile) {
       objects_.insert({{{process, object.tid}, object.argument}, &object});
     }
     for (const MutexWait& wait : facts.mutex_waits) mutexes_[{process, wait.tid}] = &wait;
+    for (const ThreadWait& one : facts.roll.waits) {
+      Wait& wait = told_[{process, one.tid}] = wait_as_told(one.wait, profile.processes[process], "thread");
+      wait.since = one.since;
+      wait.restless = one.restless;
+    }
   }
+}
+
+const Wait* Waits::told_of(const Thread& thread, const Run& run) {
+  if (thread.noun.empty()) {
+    const auto found = told_.find({thread.process, thread.tid});
+    if (found == told_.end()) return nullptr;
+    // The last sample may be of a moment at which it has woken.
+    const Run& last = thread.runs.back();
+    const Run& latest = last.state == ThreadState::running && last.count == 1 && thread.runs.size() > 1 ? (&last)[-1] : last;
+    const bool is_there = run.stack == latest.stack && (&run == &latest || run.end() >= found->second.since);
+    return is_there ? &found->second : nullptr;
+  }
+  for (uint32_t index = 0; index < profile_.processes.size() && !knows_tasks_; ++index) {
+    const Process& process = profile_.processes[index];
+    for (const TaskGroup& group : process.facts.roll.tasks) {
+      of_groups_.push_back(wait_as_told(group.wait, process, thread.noun));
+      of_groups_.back().since = group.since;
+      for (const uint64_t id : group.ids) of_tasks_[{index, task_tid(id)}] = &of_groups_.back();
+    }
+  }
+  knows_tasks_ = true;
+  const auto found = of_tasks_.find({thread.process, thread.tid});
+  return found == of_tasks_.end() ? nullptr : found->second;
 }
 
 const Wait& Waits::of(const Thread& thread, const Run& run) {
   static const Wait not_waiting;
   if (run.state == ThreadState::running) return not_waiting;
+  if (const Wait* told = told_of(thread, run)) return *told;
   const WaitObject* object = object_of(thread, run);
   const MutexWait* mutex = mutex_of(thread, run);
   const auto [entry, added] =

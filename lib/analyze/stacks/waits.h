@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <string>
 #include <tuple>
@@ -29,6 +30,9 @@ struct Wait {
   std::string what;                    // `to read from a socket`; empty if it is not known
   std::string which;                   // `TCP 10.0.0.1:4000 to 10.0.0.2:5432`; may be empty
   const WaitObject* object = nullptr;  // in the profile
+  const RuntimeWait* told = nullptr;   // by the language's runtime
+  Nanos since{};                       // of that
+  bool restless = false;
 
   std::string words() const { return which.empty() ? what : what + " (" + which + ")"; }
 };
@@ -45,6 +49,8 @@ bool is_inside_library(const Profile& profile, StackId stack);
 // The lock at `address`, for which `run` waits: `books_mu`, `lock 0x55d0c0`, `the lock of stderr`.
 std::string lock_words(const Profile& profile, const Process& process, const Run& run,
                        uint64_t address);
+
+Wait wait_as_told(const RuntimeWait& told, const Process& process, std::string_view noun);
 
 // What a thread in that system call waits for, if it waits.
 WaitKind kind_of_call(std::string_view syscall);
@@ -64,12 +70,17 @@ class Waits {
  private:
   using ThreadKey = std::pair<uint32_t, pid_t>;
 
+  const Wait* told_of(const Thread& thread, const Run& run);
   const WaitObject* object_of(const Thread& thread, const Run& run) const;
   const MutexWait* mutex_of(const Thread& thread, const Run& run) const;
 
   const Profile& profile_;
   std::multimap<std::pair<ThreadKey, uint64_t>, const WaitObject*> objects_;
   std::map<ThreadKey, const MutexWait*> mutexes_;
+  std::map<ThreadKey, Wait> told_;
+  std::deque<Wait> of_groups_;
+  std::map<ThreadKey, const Wait*> of_tasks_;
+  bool knows_tasks_ = false;
   std::map<std::tuple<uint32_t, StackId, CallId, const WaitObject*, const MutexWait*>, Wait> known_;
 };
 

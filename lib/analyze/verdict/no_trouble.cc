@@ -218,7 +218,7 @@ Verdict judge_chain(const std::vector<const Waiter*>& group) {
   return {unclear, titled(home, fmt::format("Unclear: {}. {}", chain_or_place_words(chain, threads_of(group), 360), advice)), tids};
 }
 
-Verdict judge_waiting(const std::vector<Suspect>& suspects, const WaitGraph& graph) {
+Verdict judge_waiting(const std::vector<Suspect>& suspects, const WaitGraph& graph, const std::optional<Verdict>& on_tasks) {
   constexpr size_t kMostTold = 3;
   std::vector<const Waiter*> waiters;
   for (const Suspect& suspect : suspects)
@@ -249,6 +249,7 @@ Verdict judge_waiting(const std::vector<Suspect>& suspects, const WaitGraph& gra
         });
   }
   if (std::ranges::any_of(waiters, hides_tasks)) {
+    if (on_tasks) return *on_tasks;
     return {unclear,
             "Unclear: its threads have no task to run. Whether its tasks wait for work or for each "
             "other does not show in their stacks."};
@@ -265,7 +266,7 @@ Verdict judge_waiting(const std::vector<Suspect>& suspects, const WaitGraph& gra
 
 }  // namespace
 
-Verdict judge_without_trouble(const std::vector<Suspect>& suspects, const WaitGraph& graph) {
+Verdict judge_without_trouble(const std::vector<Suspect>& suspects, const WaitGraph& graph, const std::optional<Verdict>& on_tasks) {
   const auto tells_state = [](const Suspect& suspect) {
     return std::ranges::any_of(
         suspect.threads, [](auto* one) { return one->runs.back().state != ThreadState::unknown; });
@@ -276,7 +277,7 @@ Verdict judge_without_trouble(const std::vector<Suspect>& suspects, const WaitGr
             "does."};
   }
   if (auto verdict = judge_running(suspects)) return std::move(*verdict);
-  return judge_waiting(suspects, graph);
+  return judge_waiting(suspects, graph, on_tasks);
 }
 
 }  // namespace hotstack

@@ -101,7 +101,8 @@ WaitGraph::WaitGraph(std::span<const Suspect* const> suspects,
     processes_.try_emplace({suspect->process.host, suspect->process.pid}, suspect);
     Members& members = members_[suspect];
     for (const Thread* thread : suspect->threads) {
-      if (suspect->end - thread->runs.back().end() > std::chrono::milliseconds(1)) continue;
+      const Nanos grace = std::chrono::milliseconds(thread->noun.empty() ? 1 : 500);
+      if (suspect->end - thread->runs.back().end() > grace) continue;
       Waiter& waiter = waiters_.emplace_back(Waiter{suspect, thread});
       find_stay(waiter);
       waiter.wait = &suspect->waits.of(*thread, *waiter.run);

@@ -56,7 +56,7 @@ struct Waiter {
 
   const Profile& profile() const { return suspect->profile; }
   const KernelCall& call() const { return profile().calls[run->call]; }
-  bool is_main() const { return thread->tid == suspect->process.pid; }
+  bool is_main() const { return thread->tid == suspect->process.pid && thread->noun.empty(); }
 };
 
 class WaitGraph {

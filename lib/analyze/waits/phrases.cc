@@ -168,7 +168,7 @@ std::string cycle_words(Chain cycle) {
         waiter_words(*cycle[i], *cycle[i]->suspect), held.inferred ? "probably " : "", held.lock,
         held.link.ends_with("reading by ") ? " for reading" : "", cycle[i]->edge.lock);
   }
-  if (cycle.size() > kMostTold) text += fmt::format("; and so on round {} threads", cycle.size());
+  if (cycle.size() > kMostTold) text += "; and so on round " + counted(cycle.size(), noun_of(*cycle[0]->thread));
   return text;
 }
 

@@ -7,6 +7,8 @@
 #include "analyze/stacks/own_frames.h"
 #include "analyze/waits/graph.h"
 #include "os/parse.h"
+#include "analyze/words.h"
+#include "profile/task_threads.h"
 
 namespace hotstack {
 namespace {
@@ -180,9 +182,40 @@ void link_condition(Waiter& waiter, const WaitGraph& graph) {
                 has_settled(suspect, edge.lasted);
 }
 
+void link_as_told(Waiter& waiter, const WaitGraph& graph) {
+  const Suspect& suspect = *waiter.suspect;
+  const Wait& wait = *waiter.wait;
+  const RuntimeWait& told = *wait.told;
+  WaitEdge& edge = waiter.edge;
+  if (told.kind == Awaited::lock) {
+    edge = {.thing = Awaiting::lock,
+            .what = "for " + told.what,
+            .link = told.inferred ? ", probably held by " : ", held by ",
+            .remark = ", whose holder is not recorded",
+            .inferred = told.inferred || told.holders.empty(),
+            .abnormal = true,
+            .address = told.address,
+            .lock = told.what};
+  } else {
+    edge = {.thing = Awaiting::thread_end, .what = "for the end", .link = " of ", .remark = " of another " + noun_of(*waiter.thread)};
+  }
+  edge.lasted = wait.restless ? std::min(waiter.stayed, suspect.end - wait.since) : waiter.unwoken;
+  for (const uint64_t id : told.holders) {
+    if (Waiter* holder = graph.find(suspect, task_tid(id))) edge.threads.push_back(holder);
+  }
+  // Waits that were all in force at one moment need no more time.
+  const bool is_sure = !wait.restless && !edge.inferred && edge.threads != std::vector{&waiter};
+  edge.closed = !told.timed && !edge.threads.empty() && edge.threads.size() == told.holders.size() &&
+                (is_sure || suspect.is_brief() || has_settled(suspect, edge.lasted));
+}
+
 }  // namespace
 
 void link_within_process(Waiter& waiter, const WaitGraph& graph) {
+  const RuntimeWait* told = waiter.wait->told;
+  if (told != nullptr && (told->kind == Awaited::lock || told->kind == Awaited::end)) {
+    return link_as_told(waiter, graph);
+  }
   if (waiter.call().syscall != "futex" || waiter.run->state == ThreadState::running) return;
   if (waiter.wait->kind == WaitKind::lock) link_lock(waiter, graph);
   if (waiter.wait->kind == WaitKind::child) link_join(waiter, graph);

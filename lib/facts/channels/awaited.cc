@@ -24,7 +24,7 @@ std::string bytes_of(ProcessAccess& process, pid_t tid, uint64_t address, uint64
   return address == 0 ? "" : process.read_bytes(tid, {{address}, {address + size}});
 }
 
-void add_polled(int fd, uint32_t events, Awaited& awaited) {
+void add_polled(int fd, uint32_t events, AwaitedDescriptors& awaited) {
   if (fd < 0) return;
   // With both, it is as a rule registered once and for all, and writable all the while.
   if ((events & POLLIN) != 0) {
@@ -34,7 +34,7 @@ void add_polled(int fd, uint32_t events, Awaited& awaited) {
   }
 }
 
-void add_epolled(const ProcDir& process, pid_t tid, int poller, Awaited& awaited) {
+void add_epolled(const ProcDir& process, pid_t tid, int poller, AwaitedDescriptors& awaited) {
   const std::string info =
       process.read(task_path(tid, fmt::format("fdinfo/{}", poller))).value_or("");
   for (std::string_view rest = info; !rest.empty();) {
@@ -92,11 +92,11 @@ bool waits_for_others(const KernelCall& call) {
          is_among(call.syscall, kEpolling) || is_among(call.syscall, kOtherWaiting);
 }
 
-Awaited awaited_by(ProcessAccess& process, pid_t tid, const KernelCall& call) {
+AwaitedDescriptors awaited_by(ProcessAccess& process, pid_t tid, const KernelCall& call) {
   const std::string& name = call.syscall;
   const auto& arguments = call.arguments;
   const int first = static_cast<int>(arguments[0]);
-  Awaited awaited;
+  AwaitedDescriptors awaited;
   if (is_among(name, kReadCalls)) {
     awaited.reads = {first};
   } else if (is_among(name, kWriteCalls)) {

@@ -27,7 +27,7 @@ struct FileLock {
 // The locks that a descriptor has, by its `fdinfo`.
 std::vector<FileLock> parse_file_locks(std::string_view fdinfo);
 
-struct Awaited {
+struct AwaitedDescriptors {
   std::vector<int> reads;
   std::vector<int> writes;
   bool polls = false;  // any of those would do
@@ -40,6 +40,6 @@ struct Awaited {
 
 // Whether `awaited_by` can tell anything of the call.
 bool waits_for_others(const KernelCall& call);
-Awaited awaited_by(ProcessAccess& process, pid_t tid, const KernelCall& call);
+AwaitedDescriptors awaited_by(ProcessAccess& process, pid_t tid, const KernelCall& call);
 
 }  // namespace hotstack

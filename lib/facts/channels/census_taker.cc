@@ -22,7 +22,7 @@ constexpr Nanos kLastingWait = std::chrono::milliseconds(200);
 struct WaitingThread {
   pid_t tid = 0;
   std::string syscall;
-  Awaited awaited;
+  AwaitedDescriptors awaited;
   bool stalled = false;
 };
 
@@ -61,7 +61,7 @@ class CensusPass {
     // Reading an epoll descriptor's list keeps its owner from using it meanwhile.
     const bool too_many = files_.size() == OpenFiles::kMost;
     bool sees_all = !too_many && calls.size() <= kMostWaits;
-    std::map<std::array<uint64_t, 6>, Awaited> pollers;
+    std::map<std::array<uint64_t, 6>, AwaitedDescriptors> pollers;
     for (const auto& [seen, repeats] : calls.first(std::min(calls.size(), kMostWaits))) {
       KernelCall call = seen.call;
       const auto asleep = repeats ? std::nullopt : sleeping_call(process_.dir(), seen.tid);
@@ -73,7 +73,7 @@ class CensusPass {
       const bool epolls = call.syscall.starts_with("epoll_");
       if (epolls && too_many) continue;
       const auto known = epolls ? pollers.find({call.arguments[0]}) : pollers.end();
-      Awaited awaited =
+      AwaitedDescriptors awaited =
           known != pollers.end() ? known->second : awaited_by(process_, seen.tid, call);
       if (epolls) pollers.try_emplace({call.arguments[0]}, awaited);
       awaited.timed = awaited.timed || repeats;
@@ -190,7 +190,7 @@ class CensusPass {
     });
   }
 
-  void seek_awaited(int fd, const Awaited& awaited, bool reading) {
+  void seek_awaited(int fd, const AwaitedDescriptors& awaited, bool reading) {
     OpenFile* file = find(fd);
     if (file == nullptr || sought_ >= kMostSought) return;
     Channel& channel = file->channel;
@@ -216,7 +216,7 @@ class CensusPass {
   }
 
   ChannelWait wait_of(const WaitingThread& thread) {
-    const Awaited& awaited = thread.awaited;
+    const AwaitedDescriptors& awaited = thread.awaited;
     ChannelWait wait{.tid = thread.tid, .syscall = thread.syscall, .timed = awaited.timed};
     const auto list = [&](const std::vector<int>& fds, std::vector<int>& listed) {
       for (const int fd : fds) {

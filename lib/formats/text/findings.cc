@@ -40,6 +40,7 @@ void print_finding(const Finding& finding, TextPage& page) {
 
 std::string evidence_thread(const Profile& whole, std::span<const MemberId> ids,
                             const Finding& finding, const Finding::Stack& stack) {
+  if (stack.tid == 0) return "";
   const std::string& host = whole.processes[finding.processes[0]].host;
   const auto thread = std::ranges::find_if(whole.threads, [&](const Thread& one) {
     return one.tid == stack.tid && whole.processes[one.process].host == host;

@@ -15,6 +15,8 @@
 #include "formats/text/groups.h"
 #include "formats/text/notes.h"
 #include "formats/text/summary.h"
+#include "formats/text/tasks.h"
+#include "profile/task_threads.h"
 
 namespace hotstack {
 namespace {
@@ -52,6 +54,12 @@ size_t threads_in(std::span<const StackGroup* const> groups) {
   return threads.size();
 }
 
+// Running tasks are shown with their threads, and the others have a section of their own.
+View view_of_threads(View view) {
+  view.tasks = false;
+  return view;
+}
+
 bool stack_leads(const Finding& finding) {
   return finding.kind == FindingKind::crash || finding.kind == FindingKind::outlier;
 }
@@ -61,7 +69,7 @@ class TextReport {
   TextReport(const Profile& profile, const View& view, const Screen& screen, std::ostream& out)
       : whole_(profile),
         view_(view),
-        shown_(apply_view(profile, view)),
+        shown_(apply_view(profile, view_of_threads(view))),
         ids_(process_ids(profile)),
         labeller_(shown_, view),
         groups_(group_stacks(profile, shown_, view, labeller_)),
@@ -108,9 +116,10 @@ class TextReport {
     print_ranked("Running", running_);
     print_ranked("Stacks", untold_);
     print_later_findings(findings, told);
+    if (snapshot_ || view_.tasks) print_tasks(whole_, view_, labeller_, most_stacks_, page_, printer_);
     print_waiting();
     page_.gap();
-    if (groups_.empty()) page_.paragraph({{why_empty()}}, 0);
+    if (groups_.empty() && !view_.tasks) page_.paragraph({{why_empty()}}, 0);
     print_cost(whole_, page_);
   }
 
@@ -221,6 +230,12 @@ class TextReport {
   }
 
   void print_waiting() {
+    if (view_.tasks) {
+      std::erase_if(waiting_, [&](const StackGroup* group) {
+        const Thread& thread = whole_.threads[group->threads.front() - shown_.threads.data()];
+        return gives_way_to_tasks(whole_, thread, thread.runs.back());
+      });
+    }
     if (waiting_.empty()) return;
     const bool unfiltered = view_.state == StateFilter::all && view_.threads.empty() &&
                             view_.include.empty() && view_.exclude.empty();

@@ -90,6 +90,18 @@ void ProfileBuilder::add(const message::SetupSeen& seen) {
   setup.modules = std::move(modules);
 }
 
+void ProfileBuilder::add(const message::RollSeen& seen) {
+  if (!processes_.contains(seen.process)) return;
+  std::vector<StackId> stacks;
+  stacks.reserve(seen.stacks.size());
+  for (const message::Sample& sample : seen.stacks) stacks.push_back(stack_of(sample));
+  RollCall roll = seen.roll;
+  for (TaskGroup& group : roll.tasks) {
+    for (StackId* stack : {&group.stack, &group.origin}) *stack = stacks.at(index_of(*stack));
+  }
+  raw_.processes[processes_.at(seen.process)].facts.update(std::move(roll));
+}
+
 void ProfileBuilder::add(const message::ThreadSeen& seen) {
   const uint32_t process = processes_.at(seen.process);
   if (!threads_.contains(seen.index)) {
@@ -159,7 +171,8 @@ void ProfileBuilder::add(const message::Sample& sample) {
        .note = sample.note.activity.empty() ? NoteId::none : raw_.notes.intern(sample.note),
        .io_calls = sample.io_calls,
        .bytes_read = sample.bytes_read,
-       .bytes_written = sample.bytes_written},
+       .bytes_written = sample.bytes_written,
+       .task = sample.task},
       sample.tick};
   if (!sample.variable) return;
   extras_[raw_.threads[thread].process].variables[sample.call.arguments[0]] =
@@ -227,7 +240,7 @@ void ProfileBuilder::append(Thread& thread, OpenRun open, uint64_t end_tick) con
     run.count = until - open.tick;
     run.period = (end_of(until - 1) - run.start) / run.count;
     thread.append(run);
-    open = {{.stack = run.stack, .call = run.call, .state = run.state, .note = run.note}, until};
+    open = {{.stack = run.stack, .call = run.call, .state = run.state, .note = run.note, .task = run.task}, until};
   }
 }
 
@@ -301,6 +314,9 @@ Profile ProfileBuilder::profile() const {
   }
 
   for (size_t i = 0; i < extras_.size(); ++i) {
+    for (TaskGroup& group : named.processes[i].facts.roll.tasks) {
+      for (StackId* stack : {&group.stack, &group.origin}) *stack = stacks[index_of(*stack)];
+    }
     for (const auto& [address, place] : extras_[i].variables) {
       const std::string& name = places_.at(place).frames[0].function;
       if (!name.empty()) named.processes[i].facts.variables.push_back({address, name});

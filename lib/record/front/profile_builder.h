@@ -24,6 +24,7 @@ class ProfileBuilder {
   void add(const message::ProcessSeen& seen);
   void add(const message::FactsSeen& seen);
   void add(const message::SetupSeen& seen);
+  void add(const message::RollSeen& seen);
   void add(const message::ThreadSeen& seen);
   void add(const message::ThreadEnded& ended);
   void add(const message::ModuleSeen& seen);

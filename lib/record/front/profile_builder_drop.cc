@@ -105,6 +105,12 @@ void ProfileBuilder::drop_unused_stacks() {
     for (Run& run : thread.runs) keep_run(run);
     for (FaultSite& site : thread.fault_sites) keep_stack(site.stack);
   }
+  for (Process& process : raw_.processes) {
+    for (TaskGroup& group : process.facts.roll.tasks) {
+      keep_stack(group.stack);
+      keep_stack(group.origin);
+    }
+  }
   for (std::optional<OpenRun>& open : open_) {
     if (open) keep_run(open->run);
   }

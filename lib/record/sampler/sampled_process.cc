@@ -111,6 +111,30 @@ SampledProcess::Leads SampledProcess::take_leads() {
   return {std::move(leads->processes), leads->locks.has_value()};
 }
 
+void SampledProcess::call_roll(Nanos now, bool urgent) {
+  constexpr Nanos kBetweenReadings = std::chrono::milliseconds(20);
+  ProcessRuntimes& runtimes = shared_.walked.runtimes;
+  const RecordOptions& options = shared_.all.options;
+  if (!started_ || ended_ || runtimes.empty()) return;
+  if (!urgent && (now < next_roll_ || options.dump)) return;
+  // A read that gets stuck is not made again.
+  const bool is_first = next_roll_ == Nanos(0);
+  next_roll_ = now + std::chrono::seconds(options.unattended ? 10 : 1);
+  std::vector<RollCaller::Attendee> attendees;
+  for (const auto& [tid, thread] : threads_) {
+    if (!thread->ended()) attendees.push_back(thread->attendee());
+  }
+  if (attendees.empty()) return;
+  runtimes.update(attendees[0].tid);
+  const Instant began = Clock::now();
+  message::RollSeen seen = roll_caller_.call(
+      runtimes, attendees, [&](pid_t tid) { return threads_.at(tid)->has_run(); }, now,
+      urgent && is_first ? kBetweenReadings : Nanos(0));
+  seen.process = shared_.index;
+  shared_.send(seen);
+  next_roll_ = std::max(next_roll_, now + (Clock::now() - began) * (options.unattended ? 1000 : 20));
+}
+
 void SampledProcess::note_all_children() {
   for (const auto& [tid, thread] : threads_) note_children_of(*thread);
 }

@@ -30,6 +30,8 @@ class SampledProcess {
   // Between ticks that are far apart.
   void check_for_exit();
 
+  // Asks its language's runtime, if that is `urgent` or due. `now` counts from the start.
+  void call_roll(Nanos now, bool urgent);
   void end();
 
   // Acts on what the facts have brought up since the last call.
@@ -88,6 +90,9 @@ class SampledProcess {
   Instant next_clock_check_{};
   Instant known_quiet_{};
   Instant next_scan_{};
+
+  RollCaller roll_caller_;
+  Nanos next_roll_{};
 };
 
 }  // namespace hotstack

@@ -85,6 +85,12 @@ Nanos SampledThread::read_cpu_time() {
   return schedstat ? schedstat->cpu_time : cpu_time();
 }
 
+bool SampledThread::has_run() {
+  const auto* asleep = std::get_if<Asleep>(&state_);
+  const auto schedstat = files_.schedstat();
+  return asleep == nullptr || !schedstat || asleep->schedstat != *schedstat;
+}
+
 void SampledThread::forget() {
   if (std::holds_alternative<Asleep>(state_)) state_ = Awake{};
 }
@@ -390,6 +396,9 @@ void SampledThread::report(message::Sample sample, std::optional<Schedstat> asle
   // Freeing a large process takes a while, and its stack is the first to go.
   if (exiting_ && (sample.end == StackEnd::in_kernel || sample.end == StackEnd::not_stopped)) {
     sample.end = StackEnd::kernel_only;
+  }
+  if (was_running_ || sample.state != ThreadState::running) {
+    latest_call_ = sample.state == ThreadState::running ? KernelCall{} : sample.call;
   }
   was_running_ = sample.state == ThreadState::running;
   if (was_running_) last_ran_ = now;

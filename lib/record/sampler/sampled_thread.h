@@ -11,6 +11,7 @@
 #include "record/sampler/thread_clues.h"
 #include "record/sampler/thread_identity.h"
 #include "record/sampler/thread_load.h"
+#include "walk/roll_caller.h"
 
 namespace hotstack {
 
@@ -52,6 +53,9 @@ class SampledThread {
   // As of the latest check, and as of now.
   Nanos cpu_time() const { return load_.cpu_time(); }
   Nanos read_cpu_time();
+  RollCaller::Attendee attendee() const { return {tid(), latest_call_, samples_}; }
+  // Since its latest sample.
+  bool has_run();
 
  private:
   // The next tick needs a new sample.
@@ -114,6 +118,7 @@ class SampledThread {
   std::optional<uint64_t> latest_tick_;
   Instant last_ran_;
   uint64_t samples_ = 0;
+  KernelCall latest_call_;  // of the latest sample, unless that is of a moment between two waits
   uint32_t standing_tracer_epoch_ = 0;
   unsigned told_methods_ = 0;
   bool exiting_ = false;

@@ -86,6 +86,16 @@ bool Sampler::follow_leads() {
   return news;
 }
 
+void Sampler::call_rolls(bool urgent) {
+  constexpr Nanos kLongestRolls = std::chrono::milliseconds(500);
+  const Instant began = Clock::now();
+  const auto call = [&](SampledProcess& process) {
+    if (Clock::now() - began < kLongestRolls) process.call_roll(began - start_, urgent);
+  };
+  for (const auto& process : processes_) call(*process);
+  followed_.for_each(call);
+}
+
 // Each round gets one step further along the chains of waits.
 void Sampler::read_facts_and_follow(Instant latest_end) {
   Instant deadline = std::min(Clock::now() + kLongestReading, latest_end);
@@ -117,6 +127,7 @@ void Sampler::run() {
   all_.stopper.close();
   report_cut_calls();
   read_facts_and_follow(all_.options.dump ? Instant::max() : *ended_ + kLongestEnding);
+  if (!std::exchange(rolled_last_, true)) call_rolls(true);
   all_.outbox.send(
       message::SamplingEnded{*ended_ - start_, ticker_.spared(), next_tick_ == all_.options.ticks});
   // A worker that waits for its command must leave no perf event on it.
@@ -236,10 +247,12 @@ void Sampler::finish_tick() {
   });
   followed_.drop_the_idle();
   for (auto& module : walk_.modules.take_unused()) walk_.places.forget(std::move(module));
-  if (!tick_.thorough) return;
+  // The first samples are in by then.
+  if (!tick_.thorough) return tick_.number > 1 ? call_rolls(false) : void();
   await_pending(Clock::now() + kLastWait);
   give_up();
   read_facts_and_follow(Instant::max());
+  call_rolls(true);
   refreshed_ = refreshing_;
 }
 

@@ -50,6 +50,7 @@ class Sampler {
   void report_cut_calls();
   void await_pending(Instant deadline);
   void give_up();
+  void call_rolls(bool urgent);
   bool follow_leads();
   void read_facts_and_follow(Instant latest_end);
   enum class Claim { by_parentage, by_standing_tracer };
@@ -75,6 +76,7 @@ class Sampler {
   std::optional<Nanos> cpu_time_;  // ours, at the last tick, if that found no CPU to spare
   Instant next_search_{};
   Instant next_sweep_{};
+  bool rolled_last_ = false;
   std::optional<Instant> ended_;
 
   std::atomic<bool> stopping_ = false;

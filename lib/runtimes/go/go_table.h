@@ -18,6 +18,7 @@ class GoTable final : public LanguageTable {
 
   std::vector<SourceFrame> frames_at(uint64_t address) const override;
   std::optional<FrameShape> shape_at(uint64_t address) const override;
+  std::optional<FileRange> function_named(std::string_view name) const override;
 
  private:
   struct Function;

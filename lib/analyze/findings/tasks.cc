@@ -1,0 +1,177 @@
+#include "analyze/findings/tasks.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "analyze/findings/growth.h"
+#include "analyze/findings/progress.h"
+#include "analyze/stacks/own_frames.h"
+#include "analyze/waits/phrases.h"
+#include "analyze/words.h"
+#include "profile/task_threads.h"
+
+namespace hotstack {
+namespace {
+
+// With the tables of the whole. Descriptors are waited on by threads, and judged with those.
+Profile task_part(const Profile& whole, std::vector<Thread> tasks) {
+  Profile part{whole.modules, whole.frames,    whole.stacks,     whole.calls,
+               whole.notes,   whole.processes, std::move(tasks), whole.stats};
+  for (Process& process : part.processes) {
+    ProcessFacts& facts = process.facts;
+    facts.census.waits.clear();
+    facts.census.children.clear();
+    for (Channel& channel : facts.census.channels) channel.watched = true;
+    facts.calls.clear();
+    facts.objects.clear();
+    facts.mutex_waits.clear();
+  }
+  return part;
+}
+
+// One that is sampled only now and then rests in between, where no sample shows it.
+void find_task_spins(Suspect suspect, Findings& findings) {
+  std::erase_if(suspect.threads, [&](const Thread* task) {
+    Nanos sampled{};
+    for (const Run& run : task->runs) sampled += run.task != 0 ? run.period * run.count : Nanos(0);
+    return sampled * 10 < suspect.span() * 7;
+  });
+  if (!suspect.threads.empty()) find_spins(suspect, findings);
+}
+
+void find_task_growth(const Suspect& suspect, Findings& findings) {
+  constexpr double kLeastTasks = 50;
+  const RollCall& roll = suspect.process.facts.roll;
+  if (roll.counts.size() < 3 || suspect.came_and_went()) return;
+  const TaskCount& first = roll.counts.front();
+  const TaskCount& last = roll.counts.back();
+  const double added = static_cast<double>(last.count) - static_cast<double>(first.count);
+  const double rate = added / std::max(in_seconds(last.time - first.time), 0.1);
+  // The last roll call can follow closely on the one before.
+  const auto falters = [&](const TaskCount& one, const TaskCount& next) {
+    const double seconds = in_seconds(next.time - one.time);
+    return seconds > 0.5 && static_cast<double>(next.count) - static_cast<double>(one.count) < rate * seconds / 4;
+  };
+  if (added < kLeastTasks || std::ranges::adjacent_find(roll.counts, falters) != roll.counts.end()) return;
+
+  // Those that have come since the start and have not run again are the ones that pile up.
+  struct Heap {
+    size_t all = 0;
+    size_t stuck = 0;
+    const TaskGroup* group = nullptr;
+  };
+  std::map<StackId, Heap> places;
+  for (const TaskGroup& group : roll.tasks) {
+    Heap& heap = places[group.stack];
+    heap.all += group.ids.size();
+    heap.group = &group;
+    if (group.since > first.time && group.since < last.time) heap.stuck += group.ids.size();
+  }
+  const auto usual = std::ranges::max_element(places, {}, [](auto& one) { return one.second.stuck; });
+  if (usual == places.end() || static_cast<double>(usual->second.stuck) < added / 5) return;
+  const TaskGroup& group = *usual->second.group;
+  // Clients that connect and stay are load, and so is work that is planned for later.
+  if (group.wait.kind == Awaited::descriptor || group.wait.kind == Awaited::timer) return;
+
+  Finding finding = suspect.finding(FindingKind::task_growth, {});
+  finding.text = fmt::format(
+      "Task leak: {} went steadily from {} to {} {}s in {}, {:.0f} more a second. {} of them wait {}{}{}.",
+      process_words(suspect.process), first.count, last.count, roll.noun,
+      duration_words(last.time - first.time), rate, usual->second.all,
+      wait_as_told(group.wait, suspect.process, roll.noun).words(), user_place(suspect.profile, group.stack),
+      reaches_program(suspect.profile, group.origin) ? ", and were created" + user_place(suspect.profile, group.origin) : "");
+  finding.facts = {{"from", static_cast<int64_t>(first.count)},
+                   {"to", static_cast<int64_t>(last.count)},
+                   {"per_second", percent_of(rate, 100)}};
+  finding.stacks = {{"new", task_tid(group.ids.empty() ? 0 : group.ids.back()), group.stack}};
+  findings.push_back(std::move(finding));
+}
+
+// Their ids are no threads'.
+void mark_as_of_tasks(Finding& finding, const std::string& noun) {
+  if (!finding.tids.empty()) finding.facts.push_back({"tasks", id_ranges(std::exchange(finding.tids, {}), SIZE_MAX)});
+  for (Finding::Stack& stack : finding.stacks) {
+    stack.role = fmt::format("{} {}: {}", noun, std::exchange(stack.tid, 0), stack.role);
+  }
+  finding.stuck.clear();
+}
+
+bool is_same_spin(const Finding& of_thread, const Finding& of_task) {
+  const auto function = [](const Finding& finding) {
+    const auto fact = std::ranges::find(finding.facts, "function", &Finding::Fact::name);
+    return fact == finding.facts.end() ? Finding::Fact{} : *fact;
+  };
+  return of_thread.kind == FindingKind::spin && of_task.kind == FindingKind::spin &&
+         of_thread.processes == of_task.processes && function(of_thread) == function(of_task);
+}
+
+std::optional<Verdict> judge_untroubled(const Suspect& suspect, const WaitGraph& graph) {
+  std::vector<const Waiter*> own;
+  for (const Waiter* one : graph.of(suspect)) {
+    if (reaches_program(one->profile(), one->run->stack)) own.push_back(one);
+  }
+  if (own.empty()) return std::nullopt;
+  const auto groups = group_alike(own);
+  const RollCall& roll = suspect.process.facts.roll;
+  const auto& channels = suspect.process.facts.census.channels;
+  const auto listener = std::ranges::find(channels, SocketRole::listener, &Channel::role);
+  const bool is_calm = !groups[0][0]->edge.abnormal && std::ranges::none_of(channels, [](const Channel& one) {
+    return one.unread > 0 || (one.role == SocketRole::accepted && !one.hung_up && one.last_speaker == Speaker::peer);
+  });
+  if (listener != channels.end() && is_calm) {
+    return Verdict{Verdict::State::idle,
+                   fmt::format("Idle: it waits for connections on {}, and none of its {} waits for a lock. Nothing is queued.",
+                               listener->name, counted(graph.of(suspect).size(), roll.noun))};
+  }
+  constexpr size_t kMostTold = 2;
+  std::vector<std::string> told;
+  for (const auto& group : std::span(groups).first(std::min(groups.size(), kMostTold))) {
+    told.push_back(chain_words(chain_from(*group[0]), threads_of(group), 200));
+  }
+  return Verdict{Verdict::State::unclear,
+                 fmt::format("Unclear: {}. Nothing shows whether that is as it should be; `hotstack dump {}` lists all {}s.",
+                             fmt::join(told, "; "), suspect.process.pid, roll.noun)};
+}
+
+}  // namespace
+
+std::optional<Verdict> judge_tasks(const Profile& profile, Findings& findings) {
+  std::vector<Thread> tasks = task_threads(profile, true);
+  if (tasks.empty()) return std::nullopt;
+  const Profile part = task_part(profile, std::move(tasks));
+  Waits waits(part);
+  std::vector<Suspect> suspects;
+  for (Suspect& one : suspects_of(part, waits, Whose::tasks)) {
+    if (!one.threads.empty()) suspects.push_back(std::move(one));
+  }
+  std::vector<Suspect> carriers = suspects_of(profile, waits, Whose::targets);
+
+  Findings spins;
+  std::vector<const Suspect*> everyone;
+  for (Suspect& suspect : suspects) {
+    suspect.begin = carriers[suspect.index()].begin;
+    find_task_spins(suspect, spins);
+    everyone.push_back(&suspect);
+  }
+  std::vector<const Finding*> troubles;
+  for (const Finding& finding : spins) troubles.push_back(&finding);
+  const WaitGraph graph(everyone, troubles);
+  Findings found = spins;
+  find_deadlocks(graph, found);
+  find_blocked(suspects, graph, found);
+  for (const Suspect& suspect : suspects) find_task_growth(suspect, found);
+
+  for (Finding& finding : found) {
+    std::erase_if(findings, [&](const Finding& other) { return is_same_spin(other, finding); });
+  }
+  for (Finding& finding : found) {
+    const std::string& noun = part.processes[finding.processes[0]].facts.roll.noun;
+    mark_as_of_tasks(finding, noun.empty() ? "task" : noun);
+    findings.push_back(std::move(finding));
+  }
+  return findings.empty() ? judge_untroubled(suspects[0], graph) : std::nullopt;
+}
+
+}  // namespace hotstack

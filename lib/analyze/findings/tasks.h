@@ -1,0 +1,14 @@
+#pragma once
+
+#include <optional>
+
+#include "analyze/findings/detectors.h"
+#include "analyze/verdict/verdict.h"
+
+namespace hotstack {
+
+// Judges tasks as the other detectors do threads, and adds to their findings. If the tasks are in
+// no trouble, it returns what they do instead; nothing if there are none.
+std::optional<Verdict> judge_tasks(const Profile& profile, Findings& findings);
+
+}  // namespace hotstack

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "runtimes/go/layout.h"
+
+namespace hotstack::go {
+
+struct Goroutine {
+  Address address;
+  AddressRange stack;
+  Address sp;
+  Address pc;
+  Address creator;
+  Address entry;
+  uint64_t id = 0;
+  uint32_t status = 0;
+  uint8_t turn = 0;
+
+  bool operator==(const Goroutine&) const = default;
+  bool is_parked() const;
+  bool in_system_call() const;
+  // So that its stack stands still.
+  bool is_off_cpu() const;
+};
+
+// Reads the goroutines of one process, many with each system call.
+class GoroutineReader {
+ public:
+  GoroutineReader(const Layout& layout, const TargetMemory& memory) : layout_(layout), memory_(memory) {}
+
+  // Those that have ended are among them.
+  std::vector<Address> list() const;
+  // One for each address; its id is 0 if there is no live goroutine.
+  std::vector<Goroutine> read(std::span<const Address> addresses) const;
+  // Of each, from its stack pointer on. Empty for one that runs.
+  std::vector<std::string> stacks(std::span<const Goroutine> goroutines) const;
+
+ private:
+  const Layout& layout_;
+  const TargetMemory memory_;
+};
+
+}  // namespace hotstack::go

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <unordered_map>
+
+#include "runtimes/go/goroutines.h"
+
+namespace hotstack::go {
+
+// Turns goroutines into tasks: their stacks, what they wait for, and who may hold that.
+class Roll {
+ public:
+  Roll(RuntimeHost& host, std::shared_ptr<MappedModule> program) : host_(host), program_(std::move(program)) {}
+
+  void call(const Layout& layout, TaskRoll& roll);
+
+ private:
+  struct WaitSign;
+  struct Site {
+    PlaceId place{};
+    std::optional<FrameShape> shape;
+    std::string function;
+    const WaitSign* sign = nullptr;
+  };
+  struct Walked {
+    SeenTask task;
+    std::vector<Address> code;  // of each frame, inside its instruction
+  };
+
+  const Site& site_at(Address code);
+  Walked walk(const Goroutine& goroutine, std::string_view stack);
+  template <class Visit>
+  void for_each(const GoroutineReader& reader, const Visit& visit);
+  const std::vector<Address>& variables_before(Address code);
+
+  RuntimeHost& host_;
+  const std::shared_ptr<MappedModule> program_;
+  std::unordered_map<uint64_t, Site> sites_;
+  std::unordered_map<uint64_t, std::vector<Address>> variables_;
+};
+
+}  // namespace hotstack::go

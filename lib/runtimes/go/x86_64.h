@@ -1,0 +1,20 @@
+// What is known of the code that Go's compiler makes for this processor.
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "unwind/step.h"
+
+namespace hotstack {
+
+// r14, in Go code. It is the thread's own `g` while that is on the system's stack.
+inline constexpr unsigned kGoroutineRegister = 14;
+
+std::optional<Step> step_by_go_table(const RawFrame& frame, CodeMap& code, StackReader& stack);
+
+// The addresses of the variables that `code`, which is at `start`, may load or point to.
+std::vector<Address> variables_in(std::string_view code, Address start);
+
+}  // namespace hotstack
