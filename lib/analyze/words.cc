@@ -154,8 +154,7 @@ std::string thread_words(const Profile& profile, const ThreadList& threads) {
     if (!inner.empty()) text += " (" + inner + ")";
   } else {
     const std::string names = thread_names(threads);
-    const bool is_named = !names.empty() || threads[0]->noun.empty();
-    text = fmt::format("{}{} ({}{})", counted(threads.size(), noun_of(*threads[0])), is_named ? " \"" + names + '"' : "",
+    text = fmt::format("{}{} ({}{})", counted(threads.size(), noun_of(*threads[0])), names.empty() ? "" : " \"" + names + '"',
                        id_ranges(ids), inner.empty() ? "" : "; " + inner);
   }
   const pid_t pid = profile.processes[threads.at(0)->process].pid;

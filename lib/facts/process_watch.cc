@@ -242,6 +242,7 @@ std::optional<ProcessFacts> ProcessWatch::inspect(Depth kind, Told told) {
   facts.objects = objects_.find(*process_, fresh, now);
   facts.calls = calls_.tally(*process_, told.calls);
   facts.disposition = disposition_;
+  facts.disposition.calls_unseen = failures_.refused();
   facts.disposition.asleep = kind == Depth::whole && first_cpu_time_ &&
                              process_cpu_time(process_->pid()) == first_cpu_time_;
 

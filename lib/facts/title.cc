@@ -1,8 +1,19 @@
 #include "facts/title.h"
 
 #include "os/parse.h"
+#include <algorithm>
+#include <cstring>
 
 namespace hotstack {
+namespace {
+
+bool may_name_secret(std::string_view word) {
+  constexpr const char* kParts[] = {"pass", "token", "secret", "key", "auth", "bearer"};
+  const std::string text(word);
+  return std::ranges::any_of(kParts, [&](const char* part) { return strcasestr(text.c_str(), part) != nullptr; });
+}
+
+}  // namespace
 
 std::string rewritten_title(std::string_view cmdline) {
   constexpr size_t kLongestTitle = 120;
@@ -14,7 +25,7 @@ std::string rewritten_title(std::string_view cmdline) {
   if (!title.ends_with(':') && !has_status) return "";
   const size_t name_size = title.size();
   for (std::string_view word; !(word = take_word(text)).empty();) {
-    if (word.starts_with('-') || word.find_first_of("/=") != word.npos) break;
+    if (word.starts_with('-') || word.find_first_of("/=@") != word.npos || may_name_secret(word)) break;
     if (title.size() + word.size() >= kLongestTitle) break;
     title.append(" ").append(word);
   }

@@ -133,7 +133,8 @@ template <> inline constexpr std::tuple kFields<Disposition>{
     Field{"forked", &Disposition::forked},
     Field{"catches_interrupt", &Disposition::catches_interrupt},
     Field{"catches_others", &Disposition::catches_others},
-    Field{"asleep", &Disposition::asleep}};
+    Field{"asleep", &Disposition::asleep},
+    Field{"calls_unseen", &Disposition::calls_unseen}};
 
 template <> inline constexpr std::tuple kFields<Peer>{
     Field{"pid", &Peer::pid},

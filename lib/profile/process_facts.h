@@ -126,6 +126,7 @@ struct Disposition {
   bool catches_interrupt = false;
   bool catches_others = false;  // of the signals that ask for something, such as SIGTERM
   bool asleep = false;          // no thread has run since before its latest sample
+  bool calls_unseen = false;    // a trace of its failing calls was refused
 
   bool operator==(const Disposition&) const = default;
 };

@@ -58,6 +58,11 @@ struct RollSeen {
   uint32_t process = 0;
   RollCall roll;
   std::vector<Sample> stacks;
+  struct Variable {
+    uint64_t lock = 0;
+    uint32_t place = 0;
+  };
+  std::vector<Variable> variables;
 };
 
 struct Warning {

@@ -4,6 +4,8 @@
 #include <thread>
 #include <tuple>
 
+#include "walk/stack_walk.h"
+
 namespace hotstack {
 
 class RollCaller::Grouper final : public TaskRoll {
@@ -57,9 +59,10 @@ class RollCaller::Grouper final : public TaskRoll {
   std::map<Key, size_t> groups_;
 };
 
-message::RollSeen RollCaller::call(ProcessRuntimes& runtimes, std::span<const Attendee> threads,
+message::RollSeen RollCaller::call(WalkedProcess& process, std::span<const Attendee> threads,
                                    const std::function<bool(pid_t)>& has_run, Nanos now,
                                    Nanos pause) {
+  ProcessRuntimes& runtimes = process.runtimes;
   std::vector<std::pair<const Attendee*, RuntimeWait>> first;
   bool doubtful = false;
   for (const Attendee& thread : threads) {
@@ -100,6 +103,12 @@ message::RollSeen RollCaller::call(ProcessRuntimes& runtimes, std::span<const At
   Grouper grouper(stays_, now, seen);
   runtimes.call_roll(grouper);
   if (!grouper.stays.empty()) seen.roll.counts = {{now, grouper.stays.size()}};
+  for (const TaskGroup& group : seen.roll.tasks) {
+    if (group.wait.kind != Awaited::lock || threads.empty()) continue;
+    if (const auto place = variable_at({group.wait.address}, threads[0].tid, process)) {
+      seen.variables.push_back({group.wait.address, *place});
+    }
+  }
   seen.roll.heap = runtimes.heap();
   waits_ = std::move(waits);
   stays_ = std::move(grouper.stays);

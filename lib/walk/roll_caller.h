@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "walk/events.h"
-#include "walk/process_runtimes.h"
+#include "walk/walk_context.h"
 
 namespace hotstack {
 
@@ -25,7 +25,7 @@ class RollCaller {
 
   // `has_run` tells whether a thread has run since its latest sample. If one that waits for a lock
   // has, `pause` comes between the two readings.
-  message::RollSeen call(ProcessRuntimes& runtimes, std::span<const Attendee> threads,
+  message::RollSeen call(WalkedProcess& process, std::span<const Attendee> threads,
                          const std::function<bool(pid_t)>& has_run, Nanos now, Nanos pause);
 
  private:

@@ -62,12 +62,10 @@ void name_signal_frame(std::vector<Frame>& frames) {
   if (frames.back().kind == FrameKind::unnamed) frames = {{.function = std::string(kSignalFrame)}};
 }
 
-std::optional<uint32_t> futex_variable(const Snapshot& snapshot, pid_t tid,
-                                       WalkedProcess& process) {
-  if (snapshot.call.syscall != "futex" || snapshot.state == ThreadState::running)
-    return std::nullopt;
+}  // namespace
+
+std::optional<uint32_t> variable_at(Address address, pid_t tid, WalkedProcess& process) {
   // A file's variables come after its code.
-  const Address address{snapshot.call.arguments[0]};
   const auto& regions = process.space.regions();
   const auto after = std::ranges::upper_bound(regions, address, {}, &Region::start);
   if (after == regions.begin() || !after[-1]->header) return std::nullopt;
@@ -78,8 +76,6 @@ std::optional<uint32_t> futex_variable(const Snapshot& snapshot, pid_t tid,
   if (!module->is_variable(in_file)) return std::nullopt;
   return process.all.places.in_variable(*module, in_file);
 }
-
-}  // namespace
 
 StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, WalkedProcess& process, CopyPlan& plan,
                      Occasion occasion, std::span<const uint64_t> sought_locks) {
@@ -122,7 +118,9 @@ StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, WalkedProcess& process
                  .runtime_fell_short = mixed.try_again};
   add_kernel_frames(snapshot, process.all.places, walk.sample);
   add_user_frames(mixed, *code, process, walk.sample);
-  walk.sample.variable = futex_variable(snapshot, tid, process);
+  if (snapshot.call.syscall == "futex" && snapshot.state != ThreadState::running) {
+    walk.sample.variable = variable_at({snapshot.call.arguments[0]}, tid, process);
+  }
   walk.call = call_at_hand(snapshot, *code);
   if (snapshot.state == ThreadState::running)
     walk.fault = handled_fault(snapshot, unwound.frames, *code);

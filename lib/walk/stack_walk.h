@@ -30,6 +30,9 @@ StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, WalkedProcess& process
                      Occasion occasion = Occasion::tick,
                      std::span<const uint64_t> sought_locks = {});
 
+// The place of the global variable there, if there is one.
+std::optional<uint32_t> variable_at(Address address, pid_t tid, WalkedProcess& process);
+
 // The warning for a stack that is walked from `before_call`.
 std::string stray_jump_words(pid_t tid, Address pc);
 

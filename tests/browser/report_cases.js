@@ -13,17 +13,17 @@ async function threadTip(page, row, x) {
 
 const deadlock = ["html", profiles.deadlock];
 
-pageTest("a deadlock's stacks say who holds what and wants what", deadlock, async (page) => {
+pageTest("a deadlock's stacks say who wants what, and who has it", deadlock, async (page) => {
   assert.deepEqual(await texts(page, ".finding h3"), [
-    "payer (10): holds 0xa0 and waits for 0xb0, held by 11",
-    "auditor (11): holds 0xb0 and waits for 0xa0, held by 10"]);
+    "payer (10): waits for lock 0xb0, held by 11",
+    "auditor (11): waits for lock 0xa0, held by 10"]);
   assert.match(await text(page, ".finding pre"), /^pthread_mutex_lock\npay\n/);
 });
 
 pageTest("the page has the text's words, the host and the date", deadlock, async (page) => {
   const squeezed = (words) => words.replace(/\s+/g, " ").trim();
   const shown = squeezed(await page.$eval("body", (body) => body.innerText));
-  const lines = textReport(profiles.deadlock).split("\n").filter((line) =>
+  const lines = textReport(profiles.deadlock).replaceAll("(its stack is above)", "").split("\n").filter((line) =>
     /^(Deadlock: thread|Holding the GIL| 1 thread|All stacks complete. 50 of)/.test(line));
   assert.equal(lines.length, 5);
   for (const line of [...lines, "no symbols for libbank.so", "on db1, 2023-11-14 22:13:20 UTC"]) {

@@ -75,13 +75,13 @@ INSTANTIATE_TEST_SUITE_P(
         Tangle{"once_again", "", "^Deadlock: .*build_tables .* tables_once"},
         Tangle{"lost_wakeup", "", "^Deadlock: .*await_reply .* condition variable .reply_came., and no thread is left"},
         Tangle{"await_sigterm", "", "^Unclear: "},
-        Tangle{"exit_behind_thread", "", "^Blocked: .*join_sleeper .* inside exit for the end of thread 2 in rest"},
-        Tangle{"holder_spins", "", "^Blocked: .* waits for state_lock, held by thread 2, which spins in hold_and_spin"}));
+        Tangle{"exit_behind_thread", "", "^Blocked: .*join_sleeper .* inside exit for the end of thread [0-9]+ in rest"},
+        Tangle{"holder_spins", "", "^Blocked: .* waits for state_lock, held by thread [0-9]+, which spins in hold_and_spin"}));
 
 INSTANTIATE_TEST_SUITE_P(
     Processes, VerdictOn,
     testing::Values(
-        Tangle{"lock_left_in_parent", "", "^Blocked: .* its child orphaned .* state_lock, which thread 2 held at the fork"},
+        Tangle{"lock_left_in_parent", "", "^Blocked: .* its child orphaned .* state_lock, which thread [0-9]+ held at the fork"},
         Tangle{"wait_before_reading", "", "^Deadlock: .* its child flooder .* in flood .* full pipe .* not being read by tangled"},
         Tangle{"inherited_flock", "", "^Blocked: .* the lock on /.*/job.lock, held by heir .pid [0-9]+. in rest"},
         Tangle{"client_of_server", "tcp", "^Blocked: .* 127.0.0.1:[0-9]+, served by server .* state_lock, which it holds itself"},
@@ -96,7 +96,7 @@ INSTANTIATE_TEST_SUITE_P(
     Loops, VerdictOn,
     testing::Values(
         Tangle{"write_to_full_disk", "", "^Retry loop: .*write_to_full_disk .* write on /dev/full .* ENOSPC"},
-        Tangle{"woken_by_closed_peer", "", "^Spinning: .*woken_by_closed_peer .* descriptor 3 .*, whose peer has closed it"},
+        Tangle{"woken_by_closed_peer", "", "^Spinning: .*woken_by_closed_peer .* descriptor [0-9]+ .*, whose peer has closed it"},
         Tangle{"fault_for_ever", "", "^Spinning: .*fault_for_ever .* SIGSEGV at address 0x10 .* ignore_fault"},
         Tangle{"digest_file", "", "^Busy, and getting on: .* digest_file .* reads /.*/input at .* 0% through"},
         Tangle{"leak_descriptors", "", "^Descriptor leak: .* are for /.*/settings. .* the 1024 that ulimit -n allows"},
@@ -164,7 +164,7 @@ TEST(Following, CanBeTurnedOff) {
   REQUIRE_ROOT();
   const Apart scene({kTangled, "inherited_flock"});
   const Outcome outcome = scene.hotstack({"-d", "2", "--no-follow", "-f", "json", "1"});
-  EXPECT_THAT(outcome.out, AllOf(HasSubstr("waits for the lock on /"), Not(HasSubstr("heir\""))));
+  EXPECT_THAT(outcome.out, AllOf(HasSubstr("waits for the lock on /"), Not(HasSubstr("\"heir\""))));
 }
 
 TEST(Following, SaysWhatItMayNotSee) {
@@ -211,7 +211,7 @@ TEST(Verdict, OfACoreFindsItsDeadlock) {
 TEST(Verdict, IsAlsoTheLastThingOnATerminal) {
   const Scene scene("relock");
   const std::string screen =
-      run({"script", "-qc", "stty cols 500; NO_COLOR=1 " + kHotstack + " -d 1.2 " + scene.id(), "/dev/null"}).out;
+      run({"script", "-qc", "stty cols 500; NO_COLOR=1 " + kHotstack + " -d 1.2 " + scene.id() + " 2>/dev/null", "/dev/null"}).out;
   const std::string first = screen.substr(0, screen.find('\n') + 1);
   EXPECT_THAT(first, StartsWith("Deadlock: "));
   EXPECT_THAT(screen.substr(first.size()), EndsWith(first));

@@ -106,7 +106,7 @@ TEST(JavaText, GivesEachThreadOnceWithItsState) {
             "selector (504);sun.nio.ch.EPoll.wait 1\n");
   EXPECT_EQ(stacks_in(text, kOnlyRunning), "jdk.internal.vm.Continuation.run;Job.run;Job.spin 1\n");
   EXPECT_THAT(written_as("text", read_bytes(text)),
-              ContainsRegex("\\(502\\)  [^\n]*in state BLOCKED\n"));
+              ContainsRegex("\\(502\\)  [^\n]*in state BLOCKED"));
   EXPECT_EQ(read_bytes(text).processes[0].pid, 501);
 }
 

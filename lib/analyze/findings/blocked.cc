@@ -21,7 +21,7 @@ bool is_leader_of_pool(const Waiter& holder, const Waiter& follower) {
   const bool waits_for_work = holder.serves || holder.wait->kind == WaitKind::connection ||
                               holder.wait->kind == WaitKind::events ||
                               holder.wait->kind == WaitKind::condition ||
-                              holder.wait->what.starts_with("to read from a pipe");
+                              holder.wait->what.starts_with("to read from a pipe") || holder.wait->which == "[eventfd]";
   if (!waits_for_work || edge.abnormal) return false;
   // It has come there as the others would go on: through the function that takes the lock.
   const Frame* taker = user_frame(follower.profile(), follower.run->stack);
@@ -32,6 +32,15 @@ bool is_leader_of_pool(const Waiter& holder, const Waiter& follower) {
   if (taker == nullptr || (holder.serves && same_program)) return same_program;
   return same_program && (edge.thing != Awaiting::channel || holder.wait->what.ends_with("pipe")) &&
          std::ranges::any_of(profile.stacks.frames(holder.run->stack), is_taker);
+}
+
+// The writer of a full pipe is woken only when a whole page has been read.
+bool is_read_slowly(const Waiter& writer, Nanos long_wait) {
+  const Waiter* reader = writer.next;
+  if (reader == nullptr || !writer.edge.what.starts_with("to write to a full") || reader->trouble != nullptr) return false;
+  const Nanos from = reader->suspect->end - long_wait / 2;
+  return std::ranges::count_if(reader->thread->runs, [&](const Run& run) { return run.end() > from && run.bytes_read > 0 && run.bytes_read < 4096; }) > 1 &&
+         reader->unwoken < long_wait / 2;
 }
 
 // Whether what the chain ends in keeps its start from getting on, rather than from having work.
@@ -53,7 +62,7 @@ bool is_blocked(Chain chain, Nanos long_wait) {
       end.wait->object != nullptr && end.serves && end.wait->object->kind == ObjectKind::terminal;
   for (size_t i = 0; i < chain.size(); ++i) {
     const Waiter& one = *chain[i];
-    if (one.edge.thing == Awaiting::nothing || !has_lasted(&one)) break;
+    if (one.edge.thing == Awaiting::nothing || !has_lasted(&one) || is_read_slowly(one, long_wait)) break;
     if (is_for_lock(&one)) {
       if (one.next == nullptr || !is_leader_of_pool(*one.next, one)) return true;
       break;
@@ -76,6 +85,10 @@ std::string queued_words(const Suspect& suspect, const WaitGraph& graph) {
   for (const Channel& channel : suspect.process.facts.census.channels) {
     if (channel.watched || channel.still < long_wait) continue;
     if (channel.role == SocketRole::listener && channel.unread > 0) queue = &channel;
+    constexpr uint64_t kManyBytes = 16 << 10;
+    if (channel.name.starts_with("UDP") && channel.name.find(" to ") == std::string::npos && channel.unread >= kManyBytes) {
+      return fmt::format("no thread reads the {} that have come for {}", size_words(channel.unread), channel.name);
+    }
     if (channel.role != SocketRole::accepted || channel.hung_up) continue;
     unread += channel.unread > 0 ? 1 : 0;
     requests += channel.unread > 0 || channel.last_speaker == Speaker::peer ? 1 : 0;
@@ -86,6 +99,8 @@ std::string queued_words(const Suspect& suspect, const WaitGraph& graph) {
   }
   constexpr size_t kManyRequests = 3;
   if (requests >= kManyRequests) return fmt::format("{} clients wait for their answers", requests);
+  // One request that a waiting server has put aside may be a long poll.
+  if (requests == 1 && unread == 0 && graph.culprit_in(suspect)->serves) return "";
   for (const Waiter& other : graph.waiters()) {
     const WaitEdge& edge = other.edge;
     if (other.suspect == &suspect || edge.thing != Awaiting::channel || !edge.abnormal ||

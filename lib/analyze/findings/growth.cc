@@ -129,6 +129,8 @@ void find_thread_growth(const Suspect& suspect, Findings& findings) {
   if (usual != places.end()) {
     const Thread& first = *usual->second[0];
     const Wait& wait = suspect.waits.of(first, first.runs.back());
+    // A pool that is being filled levels off soon.
+    if (wait.kind == WaitKind::condition && growth->span < std::chrono::seconds(3)) return;
     finding.text += fmt::format(" {} of the new ones, \"{}\", {}{}{}.", usual->second.size(),
                                 thread_names(usual->second), wait.what.empty() ? "run" : "wait ",
                                 wait.what, user_place(suspect.profile, usual->first));

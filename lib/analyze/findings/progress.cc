@@ -240,4 +240,15 @@ std::string polled_wait(const Profile& profile, StackId stack) {
   return found.starts_with("PMPI_") ? found.substr(1) : found;
 }
 
+std::string caller_of_polled_wait(const Profile& profile, StackId stack) {
+  const std::string wait = polled_wait(profile, stack);
+  const std::vector<FrameId> frames = profile.stacks.frames(stack);
+  const auto entry = std::find_if(frames.rbegin(), frames.rend(), [&](FrameId id) {
+    const std::string& name = profile.frames[id].function;
+    return wait == "OpenMP" ? name.starts_with("gomp_") && name != "gomp_thread_start" : name.ends_with(wait);
+  });
+  const Frame* caller = user_frame(profile, {entry.base(), frames.end()});
+  return caller == nullptr ? "" : " in " + frame_words(*caller);
+}
+
 }  // namespace hotstack

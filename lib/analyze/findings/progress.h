@@ -46,5 +46,7 @@ bool is_bottomless(std::string_view object);
 // The library in which a stack waits by polling, for a message, a barrier or a device: `MPI_Recv`.
 // Empty if it does not.
 std::string polled_wait(const Profile& profile, StackId stack);
+// ` in step (a.c:4)`
+std::string caller_of_polled_wait(const Profile& profile, StackId stack);
 
 }  // namespace hotstack

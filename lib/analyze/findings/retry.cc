@@ -95,7 +95,9 @@ bool does_nothing_else(const Suspect& suspect, const Retry& retry, size_t failur
     if (std::ranges::count(retry.threads, thread) > 0) {
       constexpr uint64_t kLongestLogLine = 300;
       const Effort effort(thread->runs);
-      return effort.bytes_read > 0 || effort.bytes_written > kLongestLogLine * retry.failure.count;
+      // Many make sure of their folder before each write.
+      const uint64_t logged = retry.failure.syscall.starts_with("mkdir") ? 0 : kLongestLogLine;
+      return effort.bytes_read > 0 || effort.bytes_written > logged * retry.failure.count;
     }
     const Run& last = thread->runs.back();
     return reaches_program(suspect.profile, last.stack) &&
@@ -116,7 +118,7 @@ bool is_in_vain(const Suspect& suspect, const Retry& retry, size_t failures) {
   // It may well log each failure.
   const bool takes_input = progress && progress->takes_input;
   if (is_an_answer(retry.failure)) {
-    return never_rests ? !takes_input : does_nothing_else(suspect, retry, failures);
+    return never_rests ? !takes_input && !(progress && retry.failure.syscall.starts_with("mkdir")) : does_nothing_else(suspect, retry, failures);
   }
   // A server's one client may be the cause of its failure, but not of what the machine runs out of.
   constexpr std::string_view kShortages[] = {"ENOSPC", "EDQUOT", "EMFILE", "ENFILE",
@@ -136,7 +138,7 @@ double tries_a_second(const Retry& retry) {
   }
   const bool is_counted = failure.syscall.find("read") != std::string::npos ||
                           failure.syscall.find("write") != std::string::npos;
-  if (is_counted && effort.bytes_read + effort.bytes_written == 0 && effort.span > Nanos(0)) {
+  if (is_counted && (effort.bytes_read + effort.bytes_written) * 10 < effort.io_calls && effort.span > Nanos(0)) {
     return static_cast<double>(effort.io_calls) / in_seconds(effort.span);
   }
   return failure.interval > Nanos(0) ? 1 / in_seconds(failure.interval) : 0;

@@ -234,7 +234,7 @@ Finding spin_finding(const Suspect& suspect, const std::vector<Spinner>& spinner
                                 loop.first_depth, loop.last_is_cut ? "over " : "", loop.last_depth);
   } else {
     const bool was_counted = suspect.process.facts.census.taken;
-    finding.text += !first.cause.empty() ? ". " + first.cause : was_counted ? ". No input is consumed, and no output produced." : ".";
+    finding.text += !first.cause.empty() ? ". " + first.cause : was_counted ? ". No input is consumed and no output produced: an endless loop, or a long calculation." : ".";
   }
 
   finding.facts = {{"cpu_percent", cpu},

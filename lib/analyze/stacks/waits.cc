@@ -244,6 +244,11 @@ std::string lock_words(const Profile& profile, const Process& process, const Run
   return name.empty() ? fmt::format("lock {:#x}", address) : name;
 }
 
+std::string lock_as_told(const RuntimeWait& told, const Process& process) {
+  const std::string variable = variable_of(process, {.arguments = {told.address}});
+  return variable.empty() ? told.what : variable;
+}
+
 Wait wait_as_told(const RuntimeWait& told, const Process& process, std::string_view noun) {
   const std::string holder = told.holders.size() == 1 ? std::to_string(task_tid(told.holders[0])) : "";
   Wait wait{.what = told.what, .told = &told};
@@ -251,7 +256,7 @@ Wait wait_as_told(const RuntimeWait& told, const Process& process, std::string_v
     case Awaited::nothing:
       break;
     case Awaited::lock:
-      wait = {WaitKind::lock, std::string(kOnLock), told.what, nullptr, &told};
+      wait = {WaitKind::lock, std::string(kOnLock), lock_as_told(told, process), nullptr, &told};
       if (holder.empty()) break;
       wait.which += fmt::format(", {}held by {} {}", told.inferred ? "probably " : "", noun, holder);
       break;
@@ -307,7 +312,9 @@ const Wait* Waits::told_of(const Thread& thread, const Run& run) {
     const Process& process = profile_.processes[index];
     for (const TaskGroup& group : process.facts.roll.tasks) {
       of_groups_.push_back(wait_as_told(group.wait, process, thread.noun));
+      const std::vector<TaskCount>& counts = process.facts.roll.counts;
       of_groups_.back().since = group.since;
+      of_groups_.back().restless = counts.size() > 1 && group.since >= counts.back().time;
       for (const uint64_t id : group.ids) of_tasks_[{index, task_tid(id)}] = &of_groups_.back();
     }
   }

@@ -50,6 +50,7 @@ bool is_inside_library(const Profile& profile, StackId stack);
 std::string lock_words(const Profile& profile, const Process& process, const Run& run,
                        uint64_t address);
 
+std::string lock_as_told(const RuntimeWait& told, const Process& process);
 Wait wait_as_told(const RuntimeWait& told, const Process& process, std::string_view noun);
 
 // What a thread in that system call waits for, if it waits.

@@ -85,7 +85,7 @@ Heat heat_of(std::span<const Suspect> suspects) {
     heat.samples += samples;
     if (const std::string wait = polled_wait(profile, stack); !wait.empty()) {
       heat.polling += samples;
-      if (samples > most_polling) heat.polled = wait + user_place(profile, stack);
+      if (samples > most_polling) heat.polled = wait + caller_of_polled_wait(profile, stack);
       most_polling = std::max(most_polling, samples);
     }
     const Frame* frame = working_frame(profile, stack);
@@ -204,7 +204,8 @@ Verdict judge_chain(const std::vector<const Waiter*>& group) {
               tids};
     }
     const bool is_plain = std::ranges::none_of(chain, [](auto* one) { return one->edge.abnormal; });
-    const bool awaits_answer = chain[0]->edge.what.starts_with("for an answer");
+    const std::string& what = chain[0]->edge.what;
+    const bool awaits_answer = what.starts_with("for an answer") || (what.starts_with("for data") && !chain[0]->serves);
     if (is_plain && end.serves && !awaits_answer && !home.is_snapshot())
       return {idle, "Idle: " + words + ".", tids};
   }
@@ -213,6 +214,10 @@ Verdict judge_chain(const std::vector<const Waiter*>& group) {
                   command_for(home, " -d 60"));
   if (home.is_snapshot())
     advice = "One snapshot cannot tell for how long; " + command_for(home, "") + " can.";
+  const Disposition& disposition = end.suspect->process.facts.disposition;
+  if (disposition.calls_unseen && end.wait->kind == WaitKind::timer && end.unwoken < end.stayed / 2) {
+    advice = "Calls that fail between its sleeps show only to root, with perf events.";
+  }
   if (!end.edge.unseen.empty())
     advice = fmt::format("`hotstack {}` shows what that one does.", end.edge.unseen[0].pid);
   return {unclear, titled(home, fmt::format("Unclear: {}. {}", chain_or_place_words(chain, threads_of(group), 360), advice)), tids};
@@ -253,6 +258,13 @@ Verdict judge_waiting(const std::vector<Suspect>& suspects, const WaitGraph& gra
     return {unclear,
             "Unclear: its threads have no task to run. Whether its tasks wait for work or for each "
             "other does not show in their stacks."};
+  }
+  const auto unanswered = std::ranges::count_if(home.process.facts.census.channels, [](const Channel& one) {
+    return one.role == SocketRole::accepted && !one.hung_up && one.last_speaker == Speaker::peer && one.still >= std::chrono::seconds(1);
+  });
+  if (!told.empty() && unanswered > 0) {
+    return {unclear, titled(home, fmt::format("Unclear: {}, but on {} the client spoke last. Those are long polls, or requests that get no answer.",
+                                fmt::join(told, "; "), counted(unanswered, "connection")))};
   }
   if (!told.empty() && !has_queue) {
     verdict.text = titled(home, fmt::format("Idle: {}. Nothing is queued.", fmt::join(told, "; ")));

@@ -1,5 +1,6 @@
 // Waits for pipes, sockets, file locks and children.
 #include <fcntl.h>
+#include <unistd.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -224,7 +225,7 @@ void link_channels(Waiter& waiter, const ChannelWait& wait, const WaitGraph& gra
   const auto is_closed = [&](const Candidate& one) {
     const FarEnd& far = one.channel->far;
     const bool by_handler =
-        !one.writes && (facts.disposition.catches_others || (polls && facts.disposition.catches_interrupt)) &&
+        !one.writes && one.channel->fd != STDIN_FILENO && (facts.disposition.catches_others || (polls && facts.disposition.catches_interrupt)) &&
         std::ranges::count(far.peers, waiter.suspect->process.pid, &Peer::pid) > 0;
     return far.search == PeerSearch::found && !far.peers.empty() &&
            !one.channel->name.starts_with('/') && !by_handler;

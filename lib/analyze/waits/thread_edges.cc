@@ -141,7 +141,7 @@ void link_lock(Waiter& waiter, const WaitGraph& graph) {
                                   mutex->readers == 1 ? "once" : counted(mutex->readers, "time"))
                 : suspect.process.facts.disposition.forked && graph.of(suspect).size() == 1
                     ? ", which was probably held at the fork by a thread that only the parent has"
-                    : ", whose holder is not recorded";
+                    : ", whose holder is not known";
   if (edge.threads.empty() || (mutex != nullptr && edge.threads.size() < mutex->readers)) {
     edge.processes = {&suspect};
   }
@@ -175,10 +175,14 @@ void link_condition(Waiter& waiter, const WaitGraph& graph) {
                          !(disposition.forked && waiter.wait->what == kOnFutex) &&
                          (disposition.catches_others ||
                           (disposition.catches_interrupt && graph.of(suspect).size() == 1));
+  // Though it is not safe, a handler may also wake the one thread that waits to shut down.
+  const auto kind = [](const Waiter* one) { return one->wait->kind; };
+  const bool awaits_shutdown = disposition.catches_others && !disposition.forked && !edge.abnormal && !suspect.is_snapshot() &&
+      graph.of(suspect).size() <= 16 && std::ranges::count(graph.of(suspect), WaitKind::condition, kind) == 1;
   if (disposition.forked && graph.of(suspect).size() == 1 && call.arguments[3] == 0 && is_private(waiter) && !by_signal) {
     edge.remark = ", though after its fork it has no other thread";
   }
-  edge.closed = call.arguments[3] == 0 && is_private(waiter) && !by_signal &&
+  edge.closed = call.arguments[3] == 0 && is_private(waiter) && !by_signal && !awaits_shutdown &&
                 has_settled(suspect, edge.lasted);
 }
 
@@ -188,14 +192,15 @@ void link_as_told(Waiter& waiter, const WaitGraph& graph) {
   const RuntimeWait& told = *wait.told;
   WaitEdge& edge = waiter.edge;
   if (told.kind == Awaited::lock) {
+    const std::string name = lock_as_told(told, suspect.process);
     edge = {.thing = Awaiting::lock,
-            .what = "for " + told.what,
+            .what = "for " + name,
             .link = told.inferred ? ", probably held by " : ", held by ",
-            .remark = ", whose holder is not recorded",
+            .remark = ", whose holder is not known",
             .inferred = told.inferred || told.holders.empty(),
             .abnormal = true,
             .address = told.address,
-            .lock = told.what};
+            .lock = name};
   } else {
     edge = {.thing = Awaiting::thread_end, .what = "for the end", .link = " of ", .remark = " of another " + noun_of(*waiter.thread)};
   }
@@ -205,8 +210,9 @@ void link_as_told(Waiter& waiter, const WaitGraph& graph) {
   }
   // Waits that were all in force at one moment need no more time.
   const bool is_sure = !wait.restless && !edge.inferred && edge.threads != std::vector{&waiter};
+  const bool is_all_known = suspect.is_brief() && (!wait.restless || waiter.thread->noun.empty());
   edge.closed = !told.timed && !edge.threads.empty() && edge.threads.size() == told.holders.size() &&
-                (is_sure || suspect.is_brief() || has_settled(suspect, edge.lasted));
+                (is_sure || is_all_known || (!suspect.is_brief() && has_settled(suspect, edge.lasted)));
 }
 
 }  // namespace

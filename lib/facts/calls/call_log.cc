@@ -5,6 +5,7 @@
 #include <sys/un.h>
 
 #include <algorithm>
+#include <numeric>
 #include <cstring>
 
 #include "arch/byte_reader.h"
@@ -148,6 +149,7 @@ std::vector<CallTally> CallLog::tally(ProcessAccess& process, std::span<const Se
   vain_before_ = std::exchange(vain_, {});
   NamesOfDescriptors names;
   std::map<std::tuple<pid_t, std::string, std::string, std::string>, CallTally> tallies;
+  std::map<CallTally*, std::vector<Nanos>> traced;
   for (const SeenCall& call : calls) {
     std::optional<CallTally> one = tally_of(process, call, names);
     if (!one) continue;
@@ -157,10 +159,15 @@ std::vector<CallTally> CallLog::tally(ProcessAccess& process, std::span<const Se
     CallTally& tally =
         tallies.try_emplace({one->tid, one->syscall, one->result, one->object}, *one).first->second;
     tally.until = call.seen.time;
-    // A few in a row may be one round of a slow loop.
-    if (++tally.count >= 4 && call.traced) {
-      tally.interval = (tally.until - tally.since) / (tally.count - 1);
-    }
+    ++tally.count;
+    if (call.traced) traced[&tally].push_back(call.seen.time);
+  }
+  // A few in a row may be one round of a slow loop, and a full buffer leaves a gap.
+  for (auto& [tally, times] : traced) {
+    if (times.size() < 4) continue;
+    std::adjacent_difference(times.begin(), times.end(), times.begin());
+    std::sort(times.begin() + 1, times.end());
+    tally->interval = std::accumulate(times.begin() + 1, times.end() - 1, Nanos(0)) / (times.size() - 2);
   }
   std::vector<CallTally> all;
   all.reserve(tallies.size());

@@ -89,6 +89,7 @@ std::vector<SeenCall> FailureTrace::read(const std::map<pid_t, Activity>& active
       traced.until = busy ? std::min(traced.until, now + kBurst) : now + kLongestNap;
     } else if ((busy ? activity.in_kernel : traced.naps >= 2) && now >= traced.until) {
       traced.stream = begin_trace(tid);
+      refused_ = !traced.stream && open_traces == 0;
       for (const auto& [syscall, failures] : traced.path_failures) {
         if (traced.stream && !traced.paths && failures >= 2) {
           traced.paths = PerfStream::on_paths_of(tid, syscall).value_or(nullptr);

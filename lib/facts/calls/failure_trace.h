@@ -24,6 +24,7 @@ class FailureTrace {
   // Begins and ends traces as `active` calls for, and returns the calls since the last reading.
   // Times count from `start`.
   std::vector<SeenCall> read(const std::map<pid_t, Activity>& active, Instant start);
+  bool refused() const { return refused_; }
 
  private:
   struct Traced {
@@ -38,6 +39,7 @@ class FailureTrace {
   static void take_calls(pid_t tid, Traced& traced, Instant start, std::vector<SeenCall>& calls);
 
   std::map<pid_t, Traced> threads_;
+  bool refused_ = false;
 };
 
 }  // namespace hotstack

@@ -111,10 +111,10 @@ class CensusPass {
       }
     }
     taken_.census.live_children = children_.size();
-    if (children_.size() > kFewChildren) return;
+    if (children_.size() > kFewChildren || finder_ == nullptr) return;
     for (const LiveChild& child : children_) {
       taken_.census.children.push_back(child.peer);
-      if (!busy && finder_ != nullptr) taken_.leads.push_back(child.peer.pid);
+      if (!busy) taken_.leads.push_back(child.peer.pid);
     }
   }
 
@@ -190,6 +190,13 @@ class CensusPass {
     });
   }
 
+  // A Unix socket does not tell who spoke last.
+  bool is_unheard(const OpenFile& file) const {
+    if (file.socket == nullptr || file.channel.role != SocketRole::client) return false;
+    const Socket* far = finder_->sockets.far_end(*file.socket);
+    return far != nullptr ? far->unread > 0 : finder_->sockets.listener_ahead_of(*file.socket) != nullptr;
+  }
+
   void seek_awaited(int fd, const AwaitedDescriptors& awaited, bool reading) {
     OpenFile* file = find(fd);
     if (file == nullptr || sought_ >= kMostSought) return;
@@ -205,7 +212,7 @@ class CensusPass {
     }
     if (channel.role == SocketRole::listener) return;
     const bool for_request = channel.role == SocketRole::accepted;
-    const bool wanted = !reading || awaits_peer(channel) ||
+    const bool wanted = !reading || awaits_peer(channel) || is_unheard(*file) ||
                         (count <= kFewDescriptors && (!for_request || waiting_.size() == 1));
     if (!wanted) return;
     if (!awaited.connects_to.empty() && channel.role != SocketRole::connecting) {

@@ -99,7 +99,9 @@ void ProfileBuilder::add(const message::RollSeen& seen) {
   for (TaskGroup& group : roll.tasks) {
     for (StackId* stack : {&group.stack, &group.origin}) *stack = stacks.at(index_of(*stack));
   }
-  raw_.processes[processes_.at(seen.process)].facts.update(std::move(roll));
+  const uint32_t process = processes_.at(seen.process);
+  raw_.processes[process].facts.update(std::move(roll));
+  for (const auto& [lock, place] : seen.variables) extras_[process].variables[lock] = first_place_ + place;
 }
 
 void ProfileBuilder::add(const message::ThreadSeen& seen) {

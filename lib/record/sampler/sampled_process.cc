@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "os/proc/freezer.h"
 #include "target/describe.h"
@@ -127,11 +128,19 @@ void SampledProcess::call_roll(Nanos now, bool urgent) {
   if (attendees.empty()) return;
   runtimes.update(attendees[0].tid);
   const Instant began = Clock::now();
-  message::RollSeen seen = roll_caller_.call(
-      runtimes, attendees, [&](pid_t tid) { return threads_.at(tid)->has_run(); }, now,
-      urgent && is_first ? kBetweenReadings : Nanos(0));
-  seen.process = shared_.index;
-  shared_.send(seen);
+  const auto call = [&](Nanos time, Nanos pause) {
+    message::RollSeen seen = roll_caller_.call(
+        shared_.walked, attendees, [&](pid_t tid) { return threads_.at(tid)->has_run(); }, time, pause);
+    seen.process = shared_.index;
+    shared_.send(seen);
+    return std::ranges::any_of(seen.roll.tasks, [](const TaskGroup& one) { return !one.wait.holders.empty(); });
+  };
+  // One look does not tell a task that is stuck from one that has to wait its turn.
+  const bool is_only = urgent && is_first;
+  if (call(now, is_only ? kBetweenReadings : Nanos(0)) && is_only) {
+    std::this_thread::sleep_for(kBetweenReadings * 5);
+    call(now + (Clock::now() - began), Nanos(0));
+  }
   next_roll_ = std::max(next_roll_, now + (Clock::now() - began) * (options.unattended ? 1000 : 20));
 }
 

@@ -68,7 +68,9 @@ void classify_go(Frame& frame, std::string_view /*module*/) {
   const bool is_standard = frame.file.find(fmt::format("/src/{}/", top)) != std::string::npos ||
                            (top != "main" && frame.file.starts_with(fmt::format("{}/", top)) &&
                             frame.file.find('@') == name.npos);
-  if (top == "runtime" || top == "internal" || top == "syscall") {
+  // The runtime has functions under the names of other packages.
+  const bool in_runtime = frame.file.starts_with("runtime/") || (frame.file.find("/src/runtime/") != name.npos && (top == "sync" || top == "time" || top == "os" || top == "reflect"));
+  if (top == "runtime" || top == "internal" || top == "syscall" || in_runtime) {
     frame.collected = true;
     frame.role = name == "runtime.gcBgMarkWorker" || name.starts_with("runtime.gcDrain")
                      ? FrameRole::collector

@@ -59,7 +59,7 @@ const Roll::Site& Roll::site_at(Address code) {
       {"runtime.chanrecv", condition, "to receive from a channel"},
       {"runtime.chansend", condition, "to send on a channel"},
       {"runtime.selectgo", condition, "in a select"},
-      {"runtime.block", condition, "for ever, in an empty select"},
+      {"runtime.block", condition, "for ever in an empty select"},
       {"time.Sleep", timer, ""},
       {kPollFunction, descriptor, ""}};
   if (const auto known = sites_.find(code.value); known != sites_.end()) return known->second;
