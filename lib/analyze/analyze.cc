@@ -109,8 +109,8 @@ Diagnosis diagnose(const Profile& profile, const View& view) {
   for (Finding& finding : findings) finding.stuck.clear();
   std::ranges::stable_sort(findings, {}, gravity);
 
-  Verdict verdict =
-      findings.empty() ? judge_without_trouble(suspects, graph, on_tasks) : verdict_of(profile, findings);
+  Verdict verdict = findings.empty() ? judge_without_trouble(suspects, graph, on_tasks)
+                                     : verdict_of(profile, findings);
   verdict.text = fit_verdict(std::move(verdict.text));
   return {std::move(verdict), std::move(findings)};
 }

@@ -154,8 +154,9 @@ std::string thread_words(const Profile& profile, const ThreadList& threads) {
     if (!inner.empty()) text += " (" + inner + ")";
   } else {
     const std::string names = thread_names(threads);
-    text = fmt::format("{}{} ({}{})", counted(threads.size(), noun_of(*threads[0])), names.empty() ? "" : " \"" + names + '"',
-                       id_ranges(ids), inner.empty() ? "" : "; " + inner);
+    text = fmt::format("{}{} ({}{})", counted(threads.size(), noun_of(*threads[0])),
+                       names.empty() ? "" : " \"" + names + '"', id_ranges(ids),
+                       inner.empty() ? "" : "; " + inner);
   }
   const pid_t pid = profile.processes[threads.at(0)->process].pid;
   if (profile.processes.size() > 1 && ids != std::vector{pid}) {

@@ -79,7 +79,8 @@ class CoreWalker {
 
   void call_roll() {
     std::vector<RollCaller::Attendee> attendees;
-    for (const CoreThread& one : access_->core().threads()) attendees.push_back({one.tid, one.call});
+    for (const CoreThread& one : access_->core().threads())
+      attendees.push_back({one.tid, one.call});
     outbox_.send(RollCaller().call(process_, attendees, [](pid_t) { return false; }, {}, {}));
   }
 

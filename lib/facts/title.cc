@@ -1,8 +1,8 @@
 #include "facts/title.h"
 
-#include "os/parse.h"
 #include <algorithm>
 #include <cstring>
+#include "os/parse.h"
 
 namespace hotstack {
 namespace {
@@ -10,7 +10,8 @@ namespace {
 bool may_name_secret(std::string_view word) {
   constexpr const char* kParts[] = {"pass", "token", "secret", "key", "auth", "bearer"};
   const std::string text(word);
-  return std::ranges::any_of(kParts, [&](const char* part) { return strcasestr(text.c_str(), part) != nullptr; });
+  return std::ranges::any_of(
+      kParts, [&](const char* part) { return strcasestr(text.c_str(), part) != nullptr; });
 }
 
 }  // namespace
@@ -25,7 +26,8 @@ std::string rewritten_title(std::string_view cmdline) {
   if (!title.ends_with(':') && !has_status) return "";
   const size_t name_size = title.size();
   for (std::string_view word; !(word = take_word(text)).empty();) {
-    if (word.starts_with('-') || word.find_first_of("/=@") != word.npos || may_name_secret(word)) break;
+    if (word.starts_with('-') || word.find_first_of("/=@") != word.npos || may_name_secret(word))
+      break;
     if (title.size() + word.size() >= kLongestTitle) break;
     title.append(" ").append(word);
   }

@@ -31,7 +31,8 @@ std::span<const Format> all_formats() {
   return formats;
 }
 
-void write_profile(const Format& format, const Profile& profile, const View& view, const Screen& screen, std::ostream& out) {
+void write_profile(const Format& format, const Profile& profile, const View& view,
+                   const Screen& screen, std::ostream& out) {
   // These have the tasks in their own way.
   if (!view.tasks || format.write == write_text || format.write == write_json) {
     return format.write(profile, view, screen, out);

@@ -33,7 +33,8 @@ struct Format {
 // The first is the default.
 std::span<const Format> all_formats();
 // As `format.write`, with the tasks among the threads if the view asks for them.
-void write_profile(const Format& format, const Profile& profile, const View& view, const Screen& screen, std::ostream& out);
+void write_profile(const Format& format, const Profile& profile, const View& view,
+                   const Screen& screen, std::ostream& out);
 const Format* format_named(std::string_view name);
 // The format whose extension is the longest that ends `path`, with or without a last .gz.
 const Format* format_of_file(std::string_view path);

@@ -77,13 +77,15 @@ std::optional<FrameShape> LoadedModule::frame_shape_at(uint64_t address) {
       .value_or(std::nullopt);
 }
 
-std::string LoadedModule::function_name_at(uint64_t address) {
-  if (!parts_->language_table) return "";
-  const auto name = read([address](Parts& parts) {
-    const std::vector<SourceFrame> frames = parts.language_table->frames_at(address);
-    return frames.empty() ? "" : std::string(frames.back().function);
+std::vector<std::string> LoadedModule::function_names_at(uint64_t address) {
+  if (!parts_->language_table) return {};
+  const auto found = read([address](Parts& parts) {
+    std::vector<std::string> names;
+    for (const SourceFrame& frame : parts.language_table->frames_at(address))
+      names.emplace_back(frame.function);
+    return names;
   });
-  return name.value_or("");
+  return found.value_or(std::vector<std::string>());
 }
 
 std::optional<FileRange> LoadedModule::function_at(uint64_t address) {

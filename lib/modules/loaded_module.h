@@ -56,8 +56,8 @@ class LoadedModule {
   const UnwindRule* rule_at(uint64_t address);
   std::optional<FrameShape> frame_shape_at(uint64_t address);
   bool has_language_table() const { return parts_->language_table != nullptr; }
-  // By that table; not of what was inlined there.
-  std::string function_name_at(uint64_t address);
+  // By that table, innermost first.
+  std::vector<std::string> function_names_at(uint64_t address);
   std::optional<FileRange> function_at(uint64_t address);
   std::string bytes_at(uint64_t address, size_t size);
   std::optional<FileRange> symbol(const std::string& name);

@@ -10,8 +10,8 @@
 
 #include "os/clock.h"
 #include "profile/channel.h"
-#include "profile/task.h"
 #include "profile/setup.h"
+#include "profile/task.h"
 
 namespace hotstack {
 

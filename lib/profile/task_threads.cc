@@ -13,11 +13,12 @@ Run waiting_run(const Profile& profile, const TaskGroup& group, Nanos end) {
   const auto count = static_cast<uint32_t>(
       std::clamp(static_cast<double>(stats.ticks) * share, 1.0, double{UINT32_MAX}));
   const Nanos period = stats.rate == 0 ? Nanos(0) : (end - start) / count;
-  return {.start = end - period * count,
-          .period = period,
-          .count = count,
-          .stack = group.stack,
-          .state = group.wait.kind == Awaited::nothing ? ThreadState::running : ThreadState::sleeping};
+  return {
+      .start = end - period * count,
+      .period = period,
+      .count = count,
+      .stack = group.stack,
+      .state = group.wait.kind == Awaited::nothing ? ThreadState::running : ThreadState::sleeping};
 }
 
 }  // namespace
@@ -36,9 +37,13 @@ std::vector<Thread> task_threads(const Profile& profile, bool all) {
   const auto add = [&](uint32_t process, uint64_t id, std::vector<Run> runs) -> Thread& {
     const std::string& noun = profile.processes[process].facts.roll.noun;
     std::ranges::stable_sort(runs, {}, &Run::start);
-    return threads.emplace_back(Thread{.process = process, .tid = task_tid(id), .runs = std::move(runs), .noun = noun.empty() ? "task" : noun});
+    return threads.emplace_back(Thread{.process = process,
+                                       .tid = task_tid(id),
+                                       .runs = std::move(runs),
+                                       .noun = noun.empty() ? "task" : noun});
   };
-  for (uint32_t process = 0; process < profile.processes.size() && profile.calls.size() > 0; ++process) {
+  for (uint32_t process = 0; process < profile.processes.size() && profile.calls.size() > 0;
+       ++process) {
     for (const TaskGroup& group : profile.processes[process].facts.roll.tasks) {
       const Run last = waiting_run(profile, group, ends[process]);
       const bool runs_now = last.state == ThreadState::running;
@@ -69,7 +74,8 @@ Profile with_task_threads(Profile profile) {
 bool gives_way_to_tasks(const Profile& profile, const Thread& thread, const Run& run) {
   if (!thread.noun.empty()) return false;
   if (run.task != 0) return true;
-  if (run.state == ThreadState::running || profile.processes[thread.process].facts.roll.tasks.empty()) {
+  if (run.state == ThreadState::running ||
+      profile.processes[thread.process].facts.roll.tasks.empty()) {
     return false;
   }
   const std::vector<FrameId> frames = profile.stacks.frames(run.stack);

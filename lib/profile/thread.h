@@ -100,7 +100,7 @@ struct Thread {
   std::vector<Run> runs;               // in time order
   std::vector<FaultSite> fault_sites;  // only while its process's memory rises
   std::optional<Nanos> last_ran;       // the time of the latest sample before which it had run
-  std::string noun;                    // set if it stands for a task (task_threads.h), and not saved
+  std::string noun;  // set if it stands for a task (task_threads.h), and not saved
 
   bool operator==(const Thread&) const = default;
 

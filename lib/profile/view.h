@@ -22,7 +22,7 @@ struct View {
   bool inlined = true;
   bool kernel = false;
   bool tasks = false;  // in the place of the threads that carry them
-  std::string ranks;  // only to be told: --ranks has cut the profile itself
+  std::string ranks;   // only to be told: --ranks has cut the profile itself
 
   bool by_thread = false;
   bool lines = false;

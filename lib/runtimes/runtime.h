@@ -41,7 +41,7 @@ class MappedModule {
   // From the file's LanguageTable, if it has one. `symbol` also knows the functions there.
   virtual bool has_language_table() = 0;
   virtual std::optional<FrameShape> frame_shape_at(Address code) = 0;
-  virtual std::string function_name_at(Address code) = 0;
+  virtual std::vector<std::string> function_names_at(Address code) = 0;  // innermost first
   virtual PlaceId place_at(Address code) = 0;
 };
 

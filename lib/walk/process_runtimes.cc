@@ -42,8 +42,9 @@ class ProcessRuntimes::RegionModule final : public MappedModule {
   std::optional<FrameShape> frame_shape_at(Address code) override {
     return has_language_table() ? loaded()->frame_shape_at(in_file(code)) : std::nullopt;
   }
-  std::string function_name_at(Address code) override {
-    return has_language_table() ? loaded()->function_name_at(in_file(code)) : "";
+  std::vector<std::string> function_names_at(Address code) override {
+    if (!has_language_table()) return {};
+    return loaded()->function_names_at(in_file(code));
   }
   PlaceId place_at(Address code) override {
     if (!has_language_table()) return host_.place({{.function = "[unknown]"}});

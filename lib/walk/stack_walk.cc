@@ -110,7 +110,8 @@ StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, WalkedProcess& process
   StackWalk walk{.sample = {.end = mixed.end,
                             .state = snapshot.state,
                             .call = snapshot.call,
-                            .note = std::move(mixed.note), .task = mixed.task},
+                            .note = std::move(mixed.note),
+                            .task = mixed.task},
                  .thread_name = std::move(mixed.thread_name),
                  .lacked_memory = unwound.missing.has_value(),
                  .doubted_code = code->unwitnessed() || new_runtime || mixed.try_again ||

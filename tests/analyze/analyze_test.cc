@@ -118,7 +118,9 @@ TEST(Deadlock, ChainThatEndsInALiveThreadIsOnlyBlocked) {
   add_lock_waiter(made, 100, 0xa0, 101);
   add_lock_waiter(made, 101, 0xb0, 102);
   made.thread(102, "t").add("main;sleep", 200, sleeping);
-  EXPECT_THAT(told(made), ElementsAre(testing::ContainsRegex("^Blocked: thread 100 .* thread 102 .* is asleep")));
+  EXPECT_THAT(
+      told(made),
+      ElementsAre(testing::ContainsRegex("^Blocked: thread 100 .* thread 102 .* is asleep")));
 }
 
 TEST(Deadlock, MemoryThatOnlyLooksLikeAMutexIsNone) {
@@ -181,7 +183,8 @@ TEST(MemoryGrowth, MustBeSteady) {
 TEST(MemoryGrowth, WithoutStacksOfFaultsClaimsNoPlace) {
   MadeProfile made = with_memory([](int i) { return 100 + i; });
   made.profile.threads[0].runs[0].page_faults = 9000;
-  EXPECT_THAT(told(made), ElementsAre(HasSubstr("thread 100 \"app\", but no perf event caught one")));
+  EXPECT_THAT(told(made),
+              ElementsAre(HasSubstr("thread 100 \"app\", but no perf event caught one")));
 }
 
 TEST(Waits, ReusedDescriptorIsNotNamedAfterItsLaterUse) {

@@ -67,10 +67,12 @@ TEST(HealthyWork, AServerAtFullLoadIsBusyUntilItStopsServing) {
   const auto told = [](int rounds_with_data) {
     MadeProfile made;
     for (int round = 0; round < 30; ++round) {
-      made.add("main;loop;serve", 9).add("main;loop;read", 1, ThreadState::running, StackEnd::root, {"read"});
+      made.add("main;loop;serve", 9)
+          .add("main;loop;read", 1, ThreadState::running, StackEnd::root, {"read"});
       made.profile.threads[0].runs.back().bytes_read = round < rounds_with_data ? 100 : 0;
       made.profile.processes[0].facts.usage.push_back(
-          {.time = std::chrono::milliseconds(100) * round, .io = 100U * std::min(round, rounds_with_data)});
+          {.time = std::chrono::milliseconds(100) * round,
+           .io = 100U * std::min(round, rounds_with_data)});
     }
     return diagnose(made.profile).verdict.text;
   };

@@ -25,8 +25,10 @@ TEST(Verdict, KeepsToThreeSentencesAndItsLengthWhateverTheNames) {
     }
     const std::string fitted = fit_verdict(text);
     EXPECT_LE(fitted.size(), Verdict::kLongest);
-    EXPECT_THAT(fitted, AllOf(StartsWith("Blocked: "), testing::Not(ContainsRegex("\\. .*\\. .*\\. "))));
-    EXPECT_EQ(std::ranges::count(fitted, '\xc3'), std::ranges::count(fitted, '\xa9')) << "half of an é";
+    EXPECT_THAT(fitted,
+                AllOf(StartsWith("Blocked: "), testing::Not(ContainsRegex("\\. .*\\. .*\\. "))));
+    EXPECT_EQ(std::ranges::count(fitted, '\xc3'), std::ranges::count(fitted, '\xa9'))
+        << "half of an é";
   }
 }
 
@@ -46,7 +48,8 @@ TEST(WaitGraph, FindsADeadlockExactlyWhereThereIsACycle) {
         continue;
       }
       const uint64_t mutex = 0x1000 + 64 * owners[i];
-      made.add("main;pthread_mutex_lock", 200, ThreadState::sleeping, StackEnd::root, {"futex", {mutex, 128, 2}});
+      made.add("main;pthread_mutex_lock", 200, ThreadState::sleeping, StackEnd::root,
+               {"futex", {mutex, 128, 2}});
       made.profile.processes[0].facts.mutex_waits.push_back(
           {.tid = tid, .mutex = mutex, .owner = static_cast<pid_t>(100 + owners[i])});
     }
@@ -58,7 +61,8 @@ TEST(WaitGraph, FindsADeadlockExactlyWhereThereIsACycle) {
     }
     std::set<pid_t> found;
     for (const Finding& finding : analyze(made.profile)) {
-      if (finding.kind == FindingKind::deadlock) found.insert(finding.tids.begin(), finding.tids.end());
+      if (finding.kind == FindingKind::deadlock)
+        found.insert(finding.tids.begin(), finding.tids.end());
     }
     EXPECT_EQ(found, in_cycles) << "in round " << round;
   }
@@ -68,35 +72,43 @@ TEST(WaitGraph, ALongChainKeepsItsStartAndItsCause) {
   MadeProfile made;
   for (pid_t tid = 100; tid < 140; ++tid) {
     const uint64_t mutex = 64 * static_cast<uint64_t>(tid);
-    made.thread(tid, "t").add("main;step@a.c:1;pthread_mutex_lock", 200, ThreadState::sleeping, StackEnd::root, {"futex", {mutex, 128, 2}});
-    made.profile.processes[0].facts.mutex_waits.push_back({.tid = tid, .mutex = mutex, .owner = tid + 1});
+    made.thread(tid, "t").add("main;step@a.c:1;pthread_mutex_lock", 200, ThreadState::sleeping,
+                              StackEnd::root, {"futex", {mutex, 128, 2}});
+    made.profile.processes[0].facts.mutex_waits.push_back(
+        {.tid = tid, .mutex = mutex, .owner = tid + 1});
   }
   made.thread(140, "last").add("main;culprit@a.c:9", 200);
-  EXPECT_THAT(diagnose(made.profile).verdict.text,
-              ContainsRegex("^Blocked: thread 100 .* through [0-9]+ more .* spins in culprit .a.c:9."));
+  EXPECT_THAT(
+      diagnose(made.profile).verdict.text,
+      ContainsRegex("^Blocked: thread 100 .* through [0-9]+ more .* spins in culprit .a.c:9."));
 }
 
 TEST(Verdict, AThreadThatWaitsForACpuWhereItWakesDoesNotSpin) {
   MadeProfile made;
   for (int i = 0; i < 20; ++i) {
-    made.add("main;serve;usleep", 9, ThreadState::running, StackEnd::root, {"clock_nanosleep"}).add("main;serve", 1);
+    made.add("main;serve;usleep", 9, ThreadState::running, StackEnd::root, {"clock_nanosleep"})
+        .add("main;serve", 1);
   }
   for (auto& run : made.profile.threads[0].runs) run.cpu_time /= 10;
   EXPECT_THAT(analyze(made.profile), testing::IsEmpty());
 }
 
 TEST(Verdict, PollingInsideAWaitIsNoSpin) {
-  for (const char* wait : {"PMPI_Recv;opal_progress", "cudaStreamSynchronize;poll_device", "gomp_team_barrier_wait_end"}) {
-    const Diagnosis diagnosis = diagnose(MadeProfile().add(std::string("main;step@a.c:4;") + wait, 300).profile);
+  for (const char* wait : {"PMPI_Recv;opal_progress", "cudaStreamSynchronize;poll_device",
+                           "gomp_team_barrier_wait_end"}) {
+    const Diagnosis diagnosis =
+        diagnose(MadeProfile().add(std::string("main;step@a.c:4;") + wait, 300).profile);
     EXPECT_EQ(diagnosis.verdict.state, Verdict::State::unclear);
-    EXPECT_THAT(diagnosis.verdict.text, AllOf(HasSubstr("waits, by polling"), HasSubstr("in step (a.c:4)")));
+    EXPECT_THAT(diagnosis.verdict.text,
+                AllOf(HasSubstr("waits, by polling"), HasSubstr("in step (a.c:4)")));
   }
 }
 
 TEST(Verdict, InlinedCallsLeaveALoopSteady) {
   MadeProfile made;
   made.add("main;loop;+load", 100).add("main;loop", 100).add("main;loop;+compare", 100);
-  EXPECT_THAT(analyze(made.profile).at(0).facts, testing::Contains(Finding::Fact{"shape", "steady"}));
+  EXPECT_THAT(analyze(made.profile).at(0).facts,
+              testing::Contains(Finding::Fact{"shape", "steady"}));
 }
 
 TEST(Verdict, CodeThatMovesOnIsBusy) {
@@ -110,7 +122,8 @@ TEST(Verdict, ACollectedHeapThatOnlyFillsIsNoGrowth) {
     MadeProfile made;
     made.add("main;allocate", 500, ThreadState::sleeping);
     for (uint64_t i = 0; i < 50; ++i) {
-      made.profile.processes[0].facts.usage.push_back({std::chrono::milliseconds(100 * i), (100 + i) << 20});
+      made.profile.processes[0].facts.usage.push_back(
+          {std::chrono::milliseconds(100 * i), (100 + i) << 20});
     }
     made.profile.frames.annotate([&](Frame& frame) { frame.collected = collected; });
     return analyze(made.profile).size();

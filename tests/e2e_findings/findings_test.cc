@@ -20,9 +20,11 @@ using testing::StartsWith;
 
 TEST(Spin, InOnePlaceStaysPut) {
   const Scene scene("spin_in_place");
-  EXPECT_THAT(findings_of_busy(scene),
-              AllOf(StartsWith("Spinning: thread " + scene.id()),
-                    ContainsRegex("in user code and never left spin_in_place .troubled.c:[0-9]+.. No input")));
+  EXPECT_THAT(
+      findings_of_busy(scene),
+      AllOf(StartsWith("Spinning: thread " + scene.id()),
+            ContainsRegex(
+                "in user code and never left spin_in_place .troubled.c:[0-9]+.. No input")));
 }
 
 TEST(Spin, OverCallsIsPlacedInTheirCaller) {
@@ -44,12 +46,14 @@ TEST(Spin, InEndlessRecursionKeepsGrowing) {
 
 TEST(Spin, OfAnEventLoopThatGetsNoDataSaysSo) {
   const Scene scene("event_loop", "at its end");
-  EXPECT_THAT(findings_in(report_of({"-r", "500", "-d", "2", scene.id()})), StartsWith("Spinning: "));
+  EXPECT_THAT(findings_in(report_of({"-r", "500", "-d", "2", scene.id()})),
+              StartsWith("Spinning: "));
 }
 
 TEST(Spin, IsNotAServerAtFullLoad) {
   const Scene scene("event_loop");
-  EXPECT_THAT(report_of({"-r", "500", "-d", "2", scene.id()}), AllOf(StartsWith("Busy, and getting on: "), Not(HasSubstr("Spinning"))));
+  EXPECT_THAT(report_of({"-r", "500", "-d", "2", scene.id()}),
+              AllOf(StartsWith("Busy, and getting on: "), Not(HasSubstr("Spinning"))));
 }
 
 TEST(Spin, IsNotWorkBetweenRests) {
@@ -65,9 +69,12 @@ TEST_P(DeadlockOf, ShowsInADumpWithBothStacks) {
   const Scene scene("deadlock", GetParam());
   ASSERT_TRUE(await_sleepers(scene.id(), SYS_futex, 2));
   const std::string report = report_of({"dump", scene.id()});
-  EXPECT_THAT(verdict_in(report),
-              AllOf(ContainsRegex("\"payer\" in lock_both .troubled.c:[0-9]+. holds accounts and wants ledger"),
-                    ContainsRegex("\"auditor\" in lock_both .troubled.c:[0-9]+. holds ledger and wants accounts")));
+  EXPECT_THAT(
+      verdict_in(report),
+      AllOf(ContainsRegex(
+                "\"payer\" in lock_both .troubled.c:[0-9]+. holds accounts and wants ledger"),
+            ContainsRegex(
+                "\"auditor\" in lock_both .troubled.c:[0-9]+. holds ledger and wants accounts")));
   EXPECT_THAT(report, ContainsRegex("Deadlock: the stacks.* pay .* audit .*Waiting:"));
 }
 
@@ -105,7 +112,8 @@ TEST(Deadlock, IsNotACycleThatWillTimeOut) {
 TEST(Deadlock, IsNotALongHoldByALiveThread) {
   const Scene scene("long_hold");
   const std::string report = report_of({"-d", "1.2", scene.id()});
-  EXPECT_THAT(verdict_in(report), ContainsRegex("^Blocked: 4 threads .* wait for accounts, held by main thread"));
+  EXPECT_THAT(verdict_in(report),
+              ContainsRegex("^Blocked: 4 threads .* wait for accounts, held by main thread"));
   EXPECT_THAT(report, HasSubstr(", held by thread " + scene.id() + ")"));
 }
 

@@ -46,9 +46,7 @@ static pthread_t start(void (*body)(void)) {
 }
 
 // True in the child.
-static int fork_as(const char* name) {
-  return fork() == 0 && prctl(PR_SET_NAME, name) == 0;
-}
+static int fork_as(const char* name) { return fork() == 0 && prctl(PR_SET_NAME, name) == 0; }
 
 static void take_state(void) { pthread_mutex_lock(&state_lock); }
 
@@ -184,7 +182,8 @@ static int listen_here(void) {
     *(struct sockaddr_un*)&address = (struct sockaddr_un){AF_UNIX, "db.sock"};
     address_size = sizeof(struct sockaddr_un);
   } else {
-    *(struct sockaddr_in*)&address = (struct sockaddr_in){AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {0}};
+    *(struct sockaddr_in*)&address =
+        (struct sockaddr_in){AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {0}};
   }
   const int listener = socket(address.ss_family, SOCK_STREAM, 0);
   if (bind(listener, (struct sockaddr*)&address, address_size) != 0 ||
@@ -323,12 +322,27 @@ int main(int argc, char** argv) {
     const char* name;
     void (*body)(void);
   } scenes[] = {
-      SCENE(join_under_lock), SCENE(upgrade), SCENE(stream_against_mutex), SCENE(once_again),
-      SCENE(lost_wakeup), SCENE(await_sigterm), SCENE(exit_behind_thread), SCENE(holder_spins),
-      SCENE(lock_left_in_parent), SCENE(wait_before_reading), SCENE(inherited_flock),
-      SCENE(client_of_server), SCENE(proxy_of_dead_upstream), SCENE(server),
-      SCENE(write_to_full_disk), SCENE(connect_in_vain), SCENE(woken_by_closed_peer),
-      SCENE(fault_for_ever), SCENE(digest_file), SCENE(leak_descriptors), SCENE(leak_threads),
+      SCENE(join_under_lock),
+      SCENE(upgrade),
+      SCENE(stream_against_mutex),
+      SCENE(once_again),
+      SCENE(lost_wakeup),
+      SCENE(await_sigterm),
+      SCENE(exit_behind_thread),
+      SCENE(holder_spins),
+      SCENE(lock_left_in_parent),
+      SCENE(wait_before_reading),
+      SCENE(inherited_flock),
+      SCENE(client_of_server),
+      SCENE(proxy_of_dead_upstream),
+      SCENE(server),
+      SCENE(write_to_full_disk),
+      SCENE(connect_in_vain),
+      SCENE(woken_by_closed_peer),
+      SCENE(fault_for_ever),
+      SCENE(digest_file),
+      SCENE(leak_descriptors),
+      SCENE(leak_threads),
       SCENE(leak_behind_scratch),
   };
   argument = argc > 2 ? argv[2] : "";

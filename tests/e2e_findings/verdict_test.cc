@@ -26,9 +26,12 @@ class Apart {
  public:
   explicit Apart(const Arguments& command)
       : child_(Arguments{"unshare", "--pid", "--net", "--fork", "--mount-proc", "sh", "-c",
-                         "ip link set lo up && cd \"$0\" && exec \"$@\" </dev/null", folder_.path()} + command) {
+                         "ip link set lo up && cd \"$0\" && exec \"$@\" </dev/null",
+                         folder_.path()} +
+               command) {
     child_.await();
-    pid_ = trim(read_file("/proc/" + child_.id() + "/task/" + child_.id() + "/children").value_or(""));
+    pid_ =
+        trim(read_file("/proc/" + child_.id() + "/task/" + child_.id() + "/children").value_or(""));
   }
 
   // Its pid outside.
@@ -36,7 +39,8 @@ class Apart {
   const TempDir& folder() const { return folder_; }
 
   Outcome hotstack(const Arguments& arguments) const {
-    return run(Arguments{"nsenter", "-t", pid_, "--pid", "--mount", "--net", kHotstack} + arguments);
+    return run(Arguments{"nsenter", "-t", pid_, "--pid", "--mount", "--net", kHotstack} +
+               arguments);
   }
   std::string verdict(const Arguments& options = {"-d", "2"}) const {
     const Outcome outcome = hotstack(options + Arguments{"1"});
@@ -56,7 +60,9 @@ struct Tangle {
   const char* verdict;  // a regular expression
 };
 
-void PrintTo(const Tangle& tangle, std::ostream* out) { *out << tangle.scene << '_' << tangle.argument; }
+void PrintTo(const Tangle& tangle, std::ostream* out) {
+  *out << tangle.scene << '_' << tangle.argument;
+}
 
 class VerdictOn : public testing::TestWithParam<Tangle> {};
 
@@ -69,58 +75,114 @@ TEST_P(VerdictOn, NamesTheCause) {
 INSTANTIATE_TEST_SUITE_P(
     Threads, VerdictOn,
     testing::Values(
-        Tangle{"join_under_lock", "", "^Deadlock: .*in take_state .* waits for state_lock, held by main thread 1"},
-        Tangle{"upgrade", "", "^Probable deadlock: .*rewrite_routes .* routes_lock for writing, which it probably holds itself for reading"},
-        Tangle{"stream_against_mutex", "", "^Deadlock: .*print_under_state .* holds state_lock and wants (the lock of stderr|lock 0x)"},
+        Tangle{"join_under_lock", "",
+               "^Deadlock: .*in take_state .* waits for state_lock, held by main thread 1"},
+        Tangle{"upgrade", "",
+               "^Probable deadlock: .*rewrite_routes .* routes_lock for writing, which it probably "
+               "holds itself for reading"},
+        Tangle{"stream_against_mutex", "",
+               "^Deadlock: .*print_under_state .* holds state_lock and wants (the lock of "
+               "stderr|lock 0x)"},
         Tangle{"once_again", "", "^Deadlock: .*build_tables .* tables_once"},
-        Tangle{"lost_wakeup", "", "^Deadlock: .*await_reply .* condition variable .reply_came., and no thread is left"},
+        Tangle{
+            "lost_wakeup", "",
+            "^Deadlock: .*await_reply .* condition variable .reply_came., and no thread is left"},
         Tangle{"await_sigterm", "", "^Unclear: "},
-        Tangle{"exit_behind_thread", "", "^Blocked: .*join_sleeper .* inside exit for the end of thread [0-9]+ in rest"},
-        Tangle{"holder_spins", "", "^Blocked: .* waits for state_lock, held by thread [0-9]+, which spins in hold_and_spin"}));
+        Tangle{"exit_behind_thread", "",
+               "^Blocked: .*join_sleeper .* inside exit for the end of thread [0-9]+ in rest"},
+        Tangle{"holder_spins", "",
+               "^Blocked: .* waits for state_lock, held by thread [0-9]+, which spins in "
+               "hold_and_spin"}));
 
 INSTANTIATE_TEST_SUITE_P(
     Processes, VerdictOn,
     testing::Values(
-        Tangle{"lock_left_in_parent", "", "^Blocked: .* its child orphaned .* state_lock, which thread [0-9]+ held at the fork"},
-        Tangle{"wait_before_reading", "", "^Deadlock: .* its child flooder .* in flood .* full pipe .* not being read by tangled"},
-        Tangle{"inherited_flock", "", "^Blocked: .* the lock on /.*/job.lock, held by heir .pid [0-9]+. in rest"},
-        Tangle{"client_of_server", "tcp", "^Blocked: .* 127.0.0.1:[0-9]+, served by server .* state_lock, which it holds itself"},
-        Tangle{"client_of_server", "unix", "^Blocked: .* db.sock, served by server .* state_lock, which it holds itself"},
-        Tangle{"client_of_server", "patient", "^Unclear: .* an answer from 127.0.0.1:[0-9]+, served by server .* in handle_request"},
-        Tangle{"proxy_of_dead_upstream", "tcp", "^Blocked: .* on 30 connections, which have not been accepted by upstream"},
-        Tangle{"proxy_of_dead_upstream", "unix", "^Blocked: .*db.sock on 30 connections, which have not been accepted by upstream"},
-        Tangle{"server", "tcp", "^Idle: .* waits for connections on TCP 127.0.0.1:[0-9]+. Nothing is queued.$"},
-        Tangle{"server", "hung", "^Blocked: .* in server .* sleeps. Meanwhile 1 connection to TCP .* has not been accepted"}));
+        Tangle{
+            "lock_left_in_parent", "",
+            "^Blocked: .* its child orphaned .* state_lock, which thread [0-9]+ held at the fork"},
+        Tangle{"wait_before_reading", "",
+               "^Deadlock: .* its child flooder .* in flood .* full pipe .* not being read by "
+               "tangled"},
+        Tangle{"inherited_flock", "",
+               "^Blocked: .* the lock on /.*/job.lock, held by heir .pid [0-9]+. in rest"},
+        Tangle{
+            "client_of_server", "tcp",
+            "^Blocked: .* 127.0.0.1:[0-9]+, served by server .* state_lock, which it holds itself"},
+        Tangle{"client_of_server", "unix",
+               "^Blocked: .* db.sock, served by server .* state_lock, which it holds itself"},
+        Tangle{
+            "client_of_server", "patient",
+            "^Unclear: .* an answer from 127.0.0.1:[0-9]+, served by server .* in handle_request"},
+        Tangle{"proxy_of_dead_upstream", "tcp",
+               "^Blocked: .* on 30 connections, which have not been accepted by upstream"},
+        Tangle{"proxy_of_dead_upstream", "unix",
+               "^Blocked: .*db.sock on 30 connections, which have not been accepted by upstream"},
+        Tangle{"server", "tcp",
+               "^Idle: .* waits for connections on TCP 127.0.0.1:[0-9]+. Nothing is queued.$"},
+        Tangle{"server", "hung",
+               "^Blocked: .* in server .* sleeps. Meanwhile 1 connection to TCP .* has not been "
+               "accepted"}));
 
 INSTANTIATE_TEST_SUITE_P(
     Loops, VerdictOn,
     testing::Values(
-        Tangle{"write_to_full_disk", "", "^Retry loop: .*write_to_full_disk .* write on /dev/full .* ENOSPC"},
-        Tangle{"woken_by_closed_peer", "", "^Spinning: .*woken_by_closed_peer .* descriptor [0-9]+ .*, whose peer has closed it"},
-        Tangle{"fault_for_ever", "", "^Spinning: .*fault_for_ever .* SIGSEGV at address 0x10 .* ignore_fault"},
-        Tangle{"digest_file", "", "^Busy, and getting on: .* digest_file .* reads /.*/input at .* 0% through"},
-        Tangle{"leak_descriptors", "", "^Descriptor leak: .* are for /.*/settings. .* the 1024 that ulimit -n allows"},
+        Tangle{"write_to_full_disk", "",
+               "^Retry loop: .*write_to_full_disk .* write on /dev/full .* ENOSPC"},
+        Tangle{
+            "woken_by_closed_peer", "",
+            "^Spinning: .*woken_by_closed_peer .* descriptor [0-9]+ .*, whose peer has closed it"},
+        Tangle{"fault_for_ever", "",
+               "^Spinning: .*fault_for_ever .* SIGSEGV at address 0x10 .* ignore_fault"},
+        Tangle{"digest_file", "",
+               "^Busy, and getting on: .* digest_file .* reads /.*/input at .* 0% through"},
+        Tangle{"leak_descriptors", "",
+               "^Descriptor leak: .* are for /.*/settings. .* the 1024 that ulimit -n allows"},
         Tangle{"leak_threads", "", "^Thread leak: .* wait for a signal in rest"}));
 
 TEST(Verdict, OnALoopThatSleepsBetweenItsTriesHasTheErrno) {
   REQUIRE_ROOT();
-  REQUIRE(read_file("/proc/filesystems").value_or("").find("tracefs") != std::string::npos, "needs tracefs");
+  REQUIRE(read_file("/proc/filesystems").value_or("").find("tracefs") != std::string::npos,
+          "needs tracefs");
   const Apart scene({kTangled, "connect_in_vain"});
-  EXPECT_THAT(scene.verdict(), ContainsRegex("^Retry loop: .*connect_in_vain .* to 127.0.0.1:.* ECONNREFUSED"));
+  EXPECT_THAT(scene.verdict(),
+              ContainsRegex("^Retry loop: .*connect_in_vain .* to 127.0.0.1:.* ECONNREFUSED"));
 }
 
 TEST(Verdict, OnALeakDoesNotBlameWhoTouchesPagesFirst) {
   REQUIRE_ROOT();
   const Apart scene({kTangled, "leak_behind_scratch"});
   // The second is where the machine has no hardware breakpoints.
-  EXPECT_THAT(scene.verdict({"-d", "4"}),
-              ContainsRegex("^Memory growth: .*(What stays .* in keep_session |need not be what keeps them)"));
+  EXPECT_THAT(
+      scene.verdict({"-d", "4"}),
+      ContainsRegex(
+          "^Memory growth: .*(What stays .* in keep_session |need not be what keeps them)"));
+}
+
+TEST(Verdict, OnAPipeThatIsReadSlowlyIsNoAlarm) {
+  REQUIRE_ROOT();
+  const Apart scene({"bash", "-c", "echo ready; exec yes > >(while read -r; do sleep .05; done)"});
+  EXPECT_THAT(scene.verdict({"-d", "3"}), ContainsRegex("^(Unclear|Busy)"));
+}
+
+TEST(Verdict, OnAServerThatLeavesItsDatagramsUnreadIsNotIdle) {
+  REQUIRE_ROOT();
+  const Apart scene({"python3", "-c", R"(import socket
+inbox = socket.socket(type=socket.SOCK_DGRAM)
+inbox.bind(("127.0.0.1", 5140))
+for _ in range(100): socket.socket(type=socket.SOCK_DGRAM).sendto(bytes(500), ("127.0.0.1", 5140))
+admin = socket.create_server(("127.0.0.1", 5141))
+print("ready", flush=True)
+admin.accept())"});
+  EXPECT_THAT(scene.verdict({"-d", "3"}),
+              ContainsRegex("^Blocked: .* no thread reads .* UDP 127.0.0.1:5140"));
 }
 
 TEST(Verdict, FollowsAPipelineToAFifoThatNobodyOpens) {
   REQUIRE_ROOT();
   const Apart scene({"sh", "-c", "mkfifo hosts; echo ready; n=$(cat hosts | sort | wc -l)"});
-  EXPECT_THAT(scene.verdict(), ContainsRegex("^Blocked: .* cat .pid .* FIFO /.*/hosts, which nobody has open for writing"));
+  EXPECT_THAT(
+      scene.verdict(),
+      ContainsRegex("^Blocked: .* cat .pid .* FIFO /.*/hosts, which nobody has open for writing"));
 }
 
 TEST(Verdict, GivesASilentRemotePeersAddressQueuesAndSilence) {
@@ -137,7 +199,8 @@ server = socket.create_server(("", 873)); open("up", "w"); time.sleep(1000)' &
     exec python3 -c '
 import socket
 peer = socket.create_connection(("192.0.2.7", 873)); peer.send(b"?"); print("ready", flush=True); peer.recv(1)')sh"});
-  EXPECT_THAT(scene.verdict(), ContainsRegex("^Blocked: .* an answer from 192.0.2.7:873, which has been silent for [0-9.]+ s, with empty queues"));
+  EXPECT_THAT(scene.verdict(), ContainsRegex("^Blocked: .* an answer from 192.0.2.7:873, which has "
+                                             "been silent for [0-9.]+ s, with empty queues"));
 }
 
 TEST(Following, ReachesIntoAContainerFromTheHost) {
@@ -152,12 +215,15 @@ TEST(Following, AddsNoSampleAndStopsNothingAndIsSaved) {
   const Apart scene({"sh", "-c", kTangled + " holder_spins; true"});
   const std::string saved = scene.folder() / "saved.json";
   const std::string folded = scene.folder() / "stacks.folded";
-  const std::string report = scene.hotstack({"-d", "2", "1", "-o", "-", "-o", saved, "-o", folded}).out;
-  EXPECT_THAT(report, AllOf(ContainsRegex("^Blocked: sh .* its child tangled .* spins in hold_and_spin"),
-                            HasSubstr("No thread was stopped.")));
+  const std::string report =
+      scene.hotstack({"-d", "2", "1", "-o", "-", "-o", saved, "-o", folded}).out;
+  EXPECT_THAT(report,
+              AllOf(ContainsRegex("^Blocked: sh .* its child tangled .* spins in hold_and_spin"),
+                    HasSubstr("No thread was stopped.")));
   EXPECT_THAT(read_file(folded).value_or("hold_and_spin"), Not(HasSubstr("hold_and_spin")));
   EXPECT_EQ(report_of({"report", saved}), report);
-  EXPECT_EQ(run({"jq", "-r", ".verdict | .state + \" \" + .text", saved}).out, "trouble " + verdict_in(report) + "\n");
+  EXPECT_EQ(run({"jq", "-r", ".verdict | .state + \" \" + .text", saved}).out,
+            "trouble " + verdict_in(report) + "\n");
 }
 
 TEST(Following, CanBeTurnedOff) {
@@ -169,33 +235,43 @@ TEST(Following, CanBeTurnedOff) {
 
 TEST(Following, SaysWhatItMayNotSee) {
   REQUIRE_ROOT();
-  const Apart scene({"sh", "-c", "chmod 777 .; exec 9>job.lock; flock 9; chmod 666 job.lock; echo ready; "
-                                 "setpriv --reuid 65534 --clear-groups flock job.lock true 9>&-"});
+  const Apart scene({"sh", "-c",
+                     "chmod 777 .; exec 9>job.lock; flock 9; chmod 666 job.lock; echo ready; "
+                     "setpriv --reuid 65534 --clear-groups flock job.lock true 9>&-"});
   // A copy, since the build may be where that user cannot go.
   std::filesystem::copy(kHotstack, scene.folder() / "hotstack");
   const std::string children = "/proc/" + scene.id() + "/task/" + scene.id() + "/children";
   std::string waiter;
   ASSERT_TRUE(eventually([&] {
     waiter = trim(read_file(children).value_or(""));
-    return read_file("/proc/" + waiter + "/syscall").value_or("").starts_with(std::to_string(SYS_flock) + " ");
+    return read_file("/proc/" + waiter + "/syscall")
+        .value_or("")
+        .starts_with(std::to_string(SYS_flock) + " ");
   }));
-  const Outcome outcome = run({"nsenter", "-t", scene.id(), "--pid", "--mount", "setpriv", "--reuid", "65534", "--clear-groups",
-                               "--inh-caps=+sys_ptrace", "--ambient-caps=+sys_ptrace", scene.folder() / "hotstack", "-d", "2", "--name", "flock"});
-  EXPECT_THAT(verdict_in(outcome.out), EndsWith("job.lock, held by a process that hotstack cannot see.")) << outcome.err;
+  const Outcome outcome =
+      run({"nsenter", "-t", scene.id(), "--pid", "--mount", "setpriv", "--reuid", "65534",
+           "--clear-groups", "--inh-caps=+sys_ptrace", "--ambient-caps=+sys_ptrace",
+           scene.folder() / "hotstack", "-d", "2", "--name", "flock"});
+  EXPECT_THAT(verdict_in(outcome.out),
+              EndsWith("job.lock, held by a process that hotstack cannot see."))
+      << outcome.err;
 }
 
 TEST(Verdict, OfADumpGoesAsFarAsOneSnapshotDoes) {
   REQUIRE_ROOT();
   const Apart cycle({kTangled, "wait_before_reading"});
   ASSERT_TRUE(await_sleepers(cycle.id(), SYS_wait4, 1));
-  const std::string child(trim(read_file("/proc/" + cycle.id() + "/task/" + cycle.id() + "/children").value_or("")));
+  const std::string child(
+      trim(read_file("/proc/" + cycle.id() + "/task/" + cycle.id() + "/children").value_or("")));
   ASSERT_TRUE(await_sleepers(child, SYS_write, 1));
-  EXPECT_THAT(cycle.verdict({"dump"}), testing::AnyOf(ContainsRegex("^Possible deadlock: .* flooder .* full pipe"),
-                                                      // Following has a deadline, which a loaded machine can miss.
-                                                      ContainsRegex("^Unclear: .* its child flooder")));
+  EXPECT_THAT(cycle.verdict({"dump"}),
+              testing::AnyOf(ContainsRegex("^Possible deadlock: .* flooder .* full pipe"),
+                             // Following has a deadline, which a loaded machine can miss.
+                             ContainsRegex("^Unclear: .* its child flooder")));
   const Apart chain({kTangled, "inherited_flock"});
   ASSERT_TRUE(await_sleepers(chain.id(), SYS_flock, 1));
-  EXPECT_THAT(chain.verdict({"dump"}), ContainsRegex("^Unclear: .*job.lock.* (One snapshot|shows what that one does)"));
+  EXPECT_THAT(chain.verdict({"dump"}),
+              ContainsRegex("^Unclear: .*job.lock.* (One snapshot|shows what that one does)"));
 }
 
 TEST(Verdict, OfACoreFindsItsDeadlock) {
@@ -211,7 +287,10 @@ TEST(Verdict, OfACoreFindsItsDeadlock) {
 TEST(Verdict, IsAlsoTheLastThingOnATerminal) {
   const Scene scene("relock");
   const std::string screen =
-      run({"script", "-qc", "stty cols 500; NO_COLOR=1 " + kHotstack + " -d 1.2 " + scene.id() + " 2>/dev/null", "/dev/null"}).out;
+      run({"script", "-qc",
+           "stty cols 500; NO_COLOR=1 " + kHotstack + " -d 1.2 " + scene.id() + " 2>/dev/null",
+           "/dev/null"})
+          .out;
   const std::string first = screen.substr(0, screen.find('\n') + 1);
   EXPECT_THAT(first, StartsWith("Deadlock: "));
   EXPECT_THAT(screen.substr(first.size()), EndsWith(first));

@@ -44,7 +44,8 @@ void expect_all_members_listed(const std::string& path) {
     });
     EXPECT_EQ(names.size(), members.size()) << path;
     if constexpr (std::is_aggregate_v<T>) {
-      // `role`, `collected` and `shows_file` follow from the rest, and so do the threads with a `noun`.
+      // `role`, `collected` and `shows_file` follow from the rest, and so do the threads with a
+      // `noun`.
       constexpr size_t kDerived = std::is_same_v<T, Frame> ? 3 : std::is_same_v<T, Thread> ? 1 : 0;
       EXPECT_EQ(members.size() + kDerived, count_members<T>())
           << "profile/fields.h lacks a member of " << path;

@@ -54,7 +54,9 @@ TEST(Text, RanksRunningStacksThenGroupsWaitingThreads) {
   made.profile.stats.stops = 80;
   made.profile.stats.median_stop = std::chrono::microseconds(96);
   made.profile.stats.longest_stop = std::chrono::microseconds(240);
-  EXPECT_EQ(text_of(made), R"(Unclear: it uses 80% of a CPU, mostly in hash_key (hash.h:17), with no input or output to tell whether that gets anywhere. `hotstack 100 -d 60` shows whether it moves on.
+  EXPECT_EQ(
+      text_of(made),
+      R"(Unclear: it uses 80% of a CPU, mostly in hash_key (hash.h:17), with no input or output to tell whether that gets anywhere. `hotstack 100 -d 60` shows whether it moves on.
 
 app  pid 100  37 threads  1.0 s at 100 Hz
 
@@ -217,7 +219,7 @@ TEST(Text, ManyProcessesAreNamedAndShareStacks) {
   made.profile.processes.push_back({.pid = 200, .name = "db", .exited = true});
   made.thread(201, "io").add("main;read", 5, kAsleep);
   EXPECT_THAT(text_of(made), HasSubstr("2 processes  2 threads  50 ms at 100 Hz\n  app  pid 100\n"
-                                        "  db  pid 200, exited\n"));
+                                       "  db  pid 200, exited\n"));
   EXPECT_THAT(text_of(made), HasSubstr("2 threads  app, io (100,201; pid 100,200)"));
 }
 

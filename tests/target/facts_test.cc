@@ -107,7 +107,8 @@ TEST(Facts, OnlyListedVariablesAreKept) {
 TEST(Facts, SocketsAreNamedByTheirAddresses) {
   const auto names = [](std::string_view table, std::string_view text) {
     std::map<uint64_t, std::string> found;
-    for (const Socket& socket : parse_socket_table(table, text)) found[socket.inode] = SocketTable().name(socket);
+    for (const Socket& socket : parse_socket_table(table, text))
+      found[socket.inode] = SocketTable().name(socket);
     return found;
   };
   EXPECT_THAT(names("tcp6",
@@ -116,7 +117,8 @@ TEST(Facts, SocketsAreNamedByTheirAddresses) {
                     "00000000000000000000000000000000:0000 0A 0:0 00:0 0 0 0 77 1\n"
                     "   1: 0000000000000000FFFF00000100007F:1F90 "
                     "0000000000000000FFFF00000700000A:0369 01 0:0 00:0 0 0 0 78 1\n"),
-              UnorderedElementsAre(Pair(77, "TCP [::1]:8080"), Pair(78, "TCP 127.0.0.1:8080 to 10.0.0.7:873")));
+              UnorderedElementsAre(Pair(77, "TCP [::1]:8080"),
+                                   Pair(78, "TCP 127.0.0.1:8080 to 10.0.0.7:873")));
   EXPECT_THAT(names("unix",
                     "0: 00000002 00000000 00010000 0001 01 81 /run/my db.sock\n"
                     "0: 00000003 00000000 00000000 0001 03 82\n"),
@@ -124,12 +126,18 @@ TEST(Facts, SocketsAreNamedByTheirAddresses) {
 }
 
 TEST(Facts, OnlyARewrittenTitleIsShownAndNoArgumentInIt) {
-  EXPECT_EQ(rewritten_title("postgres: app shop [local] UPDATE waiting\0\0\0"sv), "postgres: app shop [local] UPDATE waiting");
-  EXPECT_EQ(rewritten_title("sidekiq 7.1 app [0 of 5 busy]  \0"sv), "sidekiq 7.1 app [0 of 5 busy]");
-  EXPECT_EQ(rewritten_title("nginx: master process /usr/sbin/nginx -g secret\0"sv), "nginx: master process");
-  EXPECT_EQ(rewritten_title("worker: queue token=secret\0"sv), "worker: queue");
-  for (const std::string_view arguments : {"mysql\0-psecret\0"sv, "odd:\0secret\0"sv, "chrome --token secret\0"sv,
-                                           "joined secret\0"sv, "odd: --secret\0"sv, ""sv}) {
+  EXPECT_EQ(rewritten_title("postgres: app shop [local] UPDATE waiting\0\0\0"sv),
+            "postgres: app shop [local] UPDATE waiting");
+  EXPECT_EQ(rewritten_title("sidekiq 7.1 app [0 of 5 busy]  \0"sv),
+            "sidekiq 7.1 app [0 of 5 busy]");
+  EXPECT_EQ(rewritten_title("nginx: master process /usr/sbin/nginx -g secret\0"sv),
+            "nginx: master process");
+  for (const char* rest : {"id=secret", "app:hunter2@db1", "Token abc123"}) {
+    EXPECT_EQ(rewritten_title(std::string("worker: queue ") + rest), "worker: queue");
+  }
+  for (const std::string_view arguments :
+       {"mysql\0-psecret\0"sv, "odd:\0secret\0"sv, "chrome --token secret\0"sv, "joined secret\0"sv,
+        "odd: --secret\0"sv, ""sv}) {
     EXPECT_EQ(rewritten_title(arguments), "") << arguments;
   }
 }

@@ -39,7 +39,8 @@ void add_view_options(const Options& options, View& view) {
                 view.top = parse_integer<size_t>(number);
                 if (!view.top) throw UsageError(fmt::format("'{}' is not a count, as 10", number));
               });
-  group.flag("--tasks", "Show goroutines and other tasks in the place of their threads", view.tasks);
+  group.flag("--tasks", "Show goroutines and other tasks in the place of their threads",
+             view.tasks);
   group.flag("--reverse", "Merge stacks from the leaf up", view.reverse);
 }
 

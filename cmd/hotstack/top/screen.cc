@@ -15,8 +15,8 @@
 #include "formats/text/text.h"
 #include "os/files/output_file.h"
 #include "os/parse.h"
-#include "top/terminal.h"
 #include "profile/task_threads.h"
+#include "top/terminal.h"
 
 namespace hotstack {
 namespace {
@@ -175,7 +175,9 @@ void TopScreen::save() {
       throw Error("cannot tell the format: end the name in .json, .html or .txt");
     if (access(file_name_.c_str(), F_OK) == 0)
       throw Error(file_name_ + " exists; choose another name");
-    const Producer produce = [&](std::ostream& out) { write_profile(*format, profile_, view_, {}, out); };
+    const Producer produce = [&](std::ostream& out) {
+      write_profile(*format, profile_, view_, {}, out);
+    };
     OutputFile(file_name_).write(format->is_gzipped_in(file_name_) ? gzipped(produce) : produce);
     message_ = "Saved " + file_name_;
   } catch (const Error& error) {

@@ -18,10 +18,10 @@ bool is_for_lock(const Waiter* waiter) {
 // One thread of a pool waits for work while it holds the lock, and the idle rest queue behind it.
 bool is_leader_of_pool(const Waiter& holder, const Waiter& follower) {
   const WaitEdge& edge = holder.edge;
-  const bool waits_for_work = holder.serves || holder.wait->kind == WaitKind::connection ||
-                              holder.wait->kind == WaitKind::events ||
-                              holder.wait->kind == WaitKind::condition ||
-                              holder.wait->what.starts_with("to read from a pipe") || holder.wait->which == "[eventfd]";
+  const bool waits_for_work =
+      holder.serves || holder.wait->kind == WaitKind::connection ||
+      holder.wait->kind == WaitKind::events || holder.wait->kind == WaitKind::condition ||
+      holder.wait->what.starts_with("to read from a pipe") || holder.wait->which == "[eventfd]";
   if (!waits_for_work || edge.abnormal) return false;
   // It has come there as the others would go on: through the function that takes the lock.
   const Frame* taker = user_frame(follower.profile(), follower.run->stack);
@@ -37,10 +37,12 @@ bool is_leader_of_pool(const Waiter& holder, const Waiter& follower) {
 // The writer of a full pipe is woken only when a whole page has been read.
 bool is_read_slowly(const Waiter& writer, Nanos long_wait) {
   const Waiter* reader = writer.next;
-  if (reader == nullptr || !writer.edge.what.starts_with("to write to a full") || reader->trouble != nullptr) return false;
-  const Nanos from = reader->suspect->end - long_wait / 2;
-  return std::ranges::count_if(reader->thread->runs, [&](const Run& run) { return run.end() > from && run.bytes_read > 0 && run.bytes_read < 4096; }) > 1 &&
-         reader->unwoken < long_wait / 2;
+  if (reader == nullptr || !writer.edge.what.starts_with("to write to a full") ||
+      reader->trouble != nullptr)
+    return false;
+  constexpr uint64_t kPipePage = 4096;
+  const uint64_t bytes = Effort(reader->thread->runs).bytes_read;
+  return bytes > 0 && bytes < 2 * kPipePage && reader->unwoken < long_wait / 2;
 }
 
 // Whether what the chain ends in keeps its start from getting on, rather than from having work.
@@ -62,7 +64,8 @@ bool is_blocked(Chain chain, Nanos long_wait) {
       end.wait->object != nullptr && end.serves && end.wait->object->kind == ObjectKind::terminal;
   for (size_t i = 0; i < chain.size(); ++i) {
     const Waiter& one = *chain[i];
-    if (one.edge.thing == Awaiting::nothing || !has_lasted(&one) || is_read_slowly(one, long_wait)) break;
+    if (one.edge.thing == Awaiting::nothing || !has_lasted(&one) || is_read_slowly(one, long_wait))
+      break;
     if (is_for_lock(&one)) {
       if (one.next == nullptr || !is_leader_of_pool(*one.next, one)) return true;
       break;
@@ -86,8 +89,10 @@ std::string queued_words(const Suspect& suspect, const WaitGraph& graph) {
     if (channel.watched || channel.still < long_wait) continue;
     if (channel.role == SocketRole::listener && channel.unread > 0) queue = &channel;
     constexpr uint64_t kManyBytes = 16 << 10;
-    if (channel.name.starts_with("UDP") && channel.name.find(" to ") == std::string::npos && channel.unread >= kManyBytes) {
-      return fmt::format("no thread reads the {} that have come for {}", size_words(channel.unread), channel.name);
+    if (channel.name.starts_with("UDP") && channel.name.find(" to ") == std::string::npos &&
+        channel.unread >= kManyBytes) {
+      return fmt::format("no thread reads the {} that have come for {}", size_words(channel.unread),
+                         channel.name);
     }
     if (channel.role != SocketRole::accepted || channel.hung_up) continue;
     unread += channel.unread > 0 ? 1 : 0;
@@ -126,7 +131,8 @@ Finding blocked_finding(Chain chain, const ThreadList& alike, size_t behind,
     finding.text += fmt::format(" {} {} behind.", counted(behind, "more " + noun_of(*start.thread)),
                                 behind == 1 ? "waits" : "wait");
   }
-  if (!queued.empty() && finding.text.find("accept") == std::string::npos) finding.text += " Meanwhile " + queued + ".";
+  if (!queued.empty() && finding.text.find("accept") == std::string::npos)
+    finding.text += " Meanwhile " + queued + ".";
 
   const bool inferred = std::ranges::any_of(chain, [](auto* one) { return one->edge.inferred; });
   finding.facts = {{"seconds", in_seconds(std::max(start.edge.lasted, start.unwoken))},
@@ -145,7 +151,8 @@ Finding blocked_finding(Chain chain, const ThreadList& alike, size_t behind,
 bool ends_in_targets_deadlock(Chain chain) {
   const Waiter* end = chain.back();
   const auto core = end->next != nullptr ? std::ranges::find(chain, end->next) : chain.end() - 1;
-  return end->deadlocked && std::any_of(core, chain.end(), [](auto* one) { return !one->suspect->followed; });
+  return end->deadlocked &&
+         std::any_of(core, chain.end(), [](auto* one) { return !one->suspect->followed; });
 }
 
 // Of the chains that end in one thread, the longest tells most.
@@ -185,13 +192,15 @@ void find_chains(const Suspect& suspect, const WaitGraph& graph, std::set<const 
     if (!told.insert(blockage.chain.back()).second) continue;
     // Those who wait for locks without a known holder may well hold each other's.
     const WaitEdge& edge = blockage.chain[0]->edge;
-    const bool is_unowned = blockage.chain.size() == 1 && edge.thing == Awaiting::lock && edge.inferred;
+    const bool is_unowned =
+        blockage.chain.size() == 1 && edge.thing == Awaiting::lock && edge.inferred;
     if (is_unowned && of_unowned) {
       constexpr size_t kMostTold = 3;
       Finding& first = findings[*of_unowned];
       for (const Thread* thread : blockage.alike) first.tids.push_back(thread->tid);
       if (first.stacks.size() >= kMostTold) continue;
-      first.text.insert(std::min(first.text.find(". "), first.text.size() - 1), "; " + chain_words(blockage.chain, blockage.alike));
+      first.text.insert(std::min(first.text.find(". "), first.text.size() - 1),
+                        "; " + chain_words(blockage.chain, blockage.alike));
       first.stacks.push_back(stack_of_waiter(*blockage.chain[0]));
       continue;
     }
@@ -220,8 +229,11 @@ void find_blocked(const std::vector<Suspect>& suspects, const WaitGraph& graph,
     find_chains(suspect, graph, told, queued, findings);
     if (findings.size() > before || queued.empty() || culprit->deadlocked) continue;
 
-    const auto is_its_trouble = [&](const Finding& one) { return std::ranges::count(one.stuck, culprit->thread) > 0; };
-    if (const auto known = std::ranges::find_if(findings, is_its_trouble); known != findings.end()) {
+    const auto is_its_trouble = [&](const Finding& one) {
+      return std::ranges::count(one.stuck, culprit->thread) > 0;
+    };
+    if (const auto known = std::ranges::find_if(findings, is_its_trouble);
+        known != findings.end()) {
       known->text += " Meanwhile " + queued + ".";
     }
     // Work waits for it, so whatever it does instead is the cause.

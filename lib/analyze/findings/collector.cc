@@ -46,9 +46,11 @@ void find_collecting(const Suspect& suspect, Findings& findings) {
       process_words(suspect.process), percent);
   finding.facts = {{"percent", percent}};
   if (const HeapUse& heap = suspect.process.facts.roll.heap; heap.used > 0) {
-    finding.text += fmt::format(" It holds {}{}.", size_words(heap.used), heap.most > 0 ? " of at most " + size_words(heap.most) : "");
+    finding.text += fmt::format(" It holds {}{}.", size_words(heap.used),
+                                heap.most > 0 ? " of at most " + size_words(heap.most) : "");
     finding.facts.push_back({"heap_bytes", static_cast<int64_t>(heap.used)});
-    if (heap.most > 0) finding.facts.push_back({"heap_limit_bytes", static_cast<int64_t>(heap.most)});
+    if (heap.most > 0)
+      finding.facts.push_back({"heap_limit_bytes", static_cast<int64_t>(heap.most)});
   }
   findings.push_back(std::move(finding));
 }

@@ -53,8 +53,11 @@ std::vector<Knot> find_knots(const WaitGraph& graph) {
 void drop_consequences(std::vector<Knot>& knots) {
   const auto rank = [](const Knot& knot) {
     const WaitEdge& edge = knot.core[0]->edge;
-    const auto is_elsewhere = [&](const Waiter* one) { return one->suspect != knot.core[0]->suspect; };
-    const bool stands_alone = knot.is_cycle || edge.owner_gone || std::ranges::any_of(knot.behind, is_elsewhere);
+    const auto is_elsewhere = [&](const Waiter* one) {
+      return one->suspect != knot.core[0]->suspect;
+    };
+    const bool stands_alone =
+        knot.is_cycle || edge.owner_gone || std::ranges::any_of(knot.behind, is_elsewhere);
     return stands_alone ? 2 : edge.thing == Awaiting::lock ? 1 : 0;
   };
   std::vector<int> ranks;
@@ -145,8 +148,9 @@ Finding deadlock_finding(const Knot& knot, const WaitGraph& graph) {
   const auto is_target = [](const Waiter* one) { return !one->suspect->followed; };
   const size_t behind = std::ranges::count_if(knot.behind, is_target);
   if (behind > 0) {
-    finding.text += fmt::format(" {} {} stuck behind {}.", counted(behind, "more " + noun_of(*first.thread)),
-                                behind == 1 ? "is" : "are", knot.core.size() == 1 ? "it" : "them");
+    finding.text +=
+        fmt::format(" {} {} stuck behind {}.", counted(behind, "more " + noun_of(*first.thread)),
+                    behind == 1 ? "is" : "are", knot.core.size() == 1 ? "it" : "them");
   }
   if (title.starts_with("Possible")) finding.text += " A longer profile tells whether it lasts.";
 

@@ -17,7 +17,8 @@ namespace {
 constexpr double kLeastBulkRate = 50 << 10;
 
 bool is_input(const CallTally& tally) {
-  return tally.syscall.find("read") != std::string::npos || tally.syscall.starts_with("recv") || tally.syscall == "sendfile";
+  return tally.syscall.find("read") != std::string::npos || tally.syscall.starts_with("recv") ||
+         tally.syscall == "sendfile";
 }
 
 std::string rate_words(double bytes_per_second) {
@@ -73,7 +74,8 @@ std::optional<Headway> own_traffic(const Suspect& suspect, const Thread& thread,
   }
   // Threads wake each other with a word of 8 bytes.
   if (!hollow[0] && !hollow[1] && late.bytes_read + late.bytes_written <= 8 * late.io_calls &&
-      !file_progress(suspect.process, false) && late.bytes_read + late.bytes_written >= 4 * late.io_calls) {
+      !file_progress(suspect.process, false) &&
+      late.bytes_read + late.bytes_written >= 4 * late.io_calls) {
     hollow = {true, true};
   }
   if (hollow[0] == true) late.bytes_written = 0;
@@ -88,9 +90,11 @@ std::optional<Headway> own_traffic(const Suspect& suspect, const Thread& thread,
     return file.bytes_per_second == 0 && late.bytes_read / 4 > file.size;
   };
   if (std::ranges::any_of(facts.census.files, is_reread)) late.bytes_read = 0;
-  const bool recurs = facts.usage.size() < 3 ||
-                      steady_rise(suspect.process, runs.front().start, [](const Usage& usage) { return usage.io; }) > 0;
-  const bool is_bulk = static_cast<double>(late.bytes_read + late.bytes_written) > kLeastBulkRate * seconds;
+  const bool recurs =
+      facts.usage.size() < 3 || steady_rise(suspect.process, runs.front().start,
+                                            [](const Usage& usage) { return usage.io; }) > 0;
+  const bool is_bulk =
+      static_cast<double>(late.bytes_read + late.bytes_written) > kLeastBulkRate * seconds;
   if (late.bytes_read + late.bytes_written == 0 || !(recurs || is_bulk)) return std::nullopt;
   if (auto file = file_progress(suspect.process, late.bytes_read > 0)) return file;
   const bool reads = late.bytes_read > 0;
@@ -245,7 +249,8 @@ std::string caller_of_polled_wait(const Profile& profile, StackId stack) {
   const std::vector<FrameId> frames = profile.stacks.frames(stack);
   const auto entry = std::find_if(frames.rbegin(), frames.rend(), [&](FrameId id) {
     const std::string& name = profile.frames[id].function;
-    return wait == "OpenMP" ? name.starts_with("gomp_") && name != "gomp_thread_start" : name.ends_with(wait);
+    return wait == "OpenMP" ? name.starts_with("gomp_") && name != "gomp_thread_start"
+                            : name.ends_with(wait);
   });
   const Frame* caller = user_frame(profile, {entry.base(), frames.end()});
   return caller == nullptr ? "" : " in " + frame_words(*caller);

@@ -51,10 +51,12 @@ std::vector<Retry> repeated_failures(const Suspect& suspect) {
     }
     // The first few may have been seen without their path.
     const auto names_it = [&](const CallTally& other) {
-      return other.syscall == tally.syscall && other.result == tally.result && other.count > tally.count;
+      return other.syscall == tally.syscall && other.result == tally.result &&
+             other.count > tally.count;
     };
     if (tally.object.empty() && std::ranges::any_of(calls, names_it)) continue;
-    const auto [entry, added] = alike.try_emplace({tally.syscall, tally.result, tally.object}, Retry{tally});
+    const auto [entry, added] =
+        alike.try_emplace({tally.syscall, tally.result, tally.object}, Retry{tally});
     CallTally& sum = entry->second.failure;
     if (!added) sum.count += std::min(tally.count, UINT32_MAX - sum.count);
     sum.since = std::min(sum.since, tally.since);
@@ -118,7 +120,8 @@ bool is_in_vain(const Suspect& suspect, const Retry& retry, size_t failures) {
   // It may well log each failure.
   const bool takes_input = progress && progress->takes_input;
   if (is_an_answer(retry.failure)) {
-    return never_rests ? !takes_input && !(progress && retry.failure.syscall.starts_with("mkdir")) : does_nothing_else(suspect, retry, failures);
+    return never_rests ? !takes_input && !(progress && retry.failure.syscall.starts_with("mkdir"))
+                       : does_nothing_else(suspect, retry, failures);
   }
   // A server's one client may be the cause of its failure, but not of what the machine runs out of.
   constexpr std::string_view kShortages[] = {"ENOSPC", "EDQUOT", "EMFILE", "ENFILE",
@@ -138,7 +141,8 @@ double tries_a_second(const Retry& retry) {
   }
   const bool is_counted = failure.syscall.find("read") != std::string::npos ||
                           failure.syscall.find("write") != std::string::npos;
-  if (is_counted && (effort.bytes_read + effort.bytes_written) * 10 < effort.io_calls && effort.span > Nanos(0)) {
+  if (is_counted && (effort.bytes_read + effort.bytes_written) * 10 < effort.io_calls &&
+      effort.span > Nanos(0)) {
     return static_cast<double>(effort.io_calls) / in_seconds(effort.span);
   }
   return failure.interval > Nanos(0) ? 1 / in_seconds(failure.interval) : 0;

@@ -80,7 +80,8 @@ std::string waker_words(const Suspect& suspect, const Thread& thread) {
   const auto wait = std::ranges::find(census.waits, thread.tid, &ChannelWait::tid);
   if (wait == census.waits.end() || kind_of_call(wait->syscall) != WaitKind::events) return "";
   if (!wait->not_open.empty() && !wait->syscall.starts_with("epoll")) {
-    return fmt::format("{} returns at once for descriptor {}, which the process has closed.", wait->syscall, wait->not_open[0]);
+    return fmt::format("{} returns at once for descriptor {}, which the process has closed.",
+                       wait->syscall, wait->not_open[0]);
   }
   const auto words = [&](const Channel& channel, std::string_view state) {
     return fmt::format("{} returns at once for descriptor {} ({}), {}.", wait->syscall, channel.fd,
@@ -168,14 +169,18 @@ std::string loop_place(const Profile& profile, const Loop& loop) {
   const std::vector<FrameId> frames = profile.stacks.frames(loop.commonest);
   const Frame* found = &profile.frames[*loop.frame];
   // An interpreter's loop is that of the code which it runs.
-  const auto inner = std::ranges::find(frames, found->function, [&](FrameId id) { return profile.frames[id].function; });
-  const auto outer = std::find_if(inner, frames.end(), [&](FrameId id) { return !is_plumbing(profile, profile.frames[id]); });
-  if (is_of_runtime(found->role) && !is_language(found->kind) && outer != frames.end() && is_language(profile.frames[*outer].kind)) {
+  const auto inner = std::ranges::find(frames, found->function,
+                                       [&](FrameId id) { return profile.frames[id].function; });
+  const auto outer = std::find_if(
+      inner, frames.end(), [&](FrameId id) { return !is_plumbing(profile, profile.frames[id]); });
+  if (is_of_runtime(found->role) && !is_language(found->kind) && outer != frames.end() &&
+      is_language(profile.frames[*outer].kind)) {
     found = &profile.frames[*outer];
   }
   const Frame& frame = *found;
   const Frame* caller = telling_caller(profile, loop.commonest, frame);
-  std::string words = frame_words(frame) + (caller == nullptr ? "" : ", under " + frame_words(*caller));
+  std::string words =
+      frame_words(frame) + (caller == nullptr ? "" : ", under " + frame_words(*caller));
   // Without lines, as in a packaged server, it is the callers that tell what the work is.
   std::vector<std::string_view> further;
   const Frame& named = caller != nullptr ? *caller : frame;
@@ -183,10 +188,13 @@ std::string loop_place(const Profile& profile, const Loop& loop) {
   for (const FrameId id : frames) {
     const Frame& one = profile.frames[id];
     if (one.function == named.function) further.clear();
-    if (passed && one.function != named.function && one.kind == FrameKind::native && !is_plumbing(profile, one)) further.push_back(one.function);
+    if (passed && one.function != named.function && one.kind == FrameKind::native &&
+        !is_plumbing(profile, one))
+      further.push_back(one.function);
     passed = passed || one.function == named.function;
   }
-  further.resize(named.line == 0 && further.size() > 2 ? std::min<size_t>(further.size() - 1, 3) : 0);
+  further.resize(named.line == 0 && further.size() > 2 ? std::min<size_t>(further.size() - 1, 3)
+                                                       : 0);
   return further.empty() ? words : fmt::format("{} < {}", words, fmt::join(further, " < "));
 }
 
@@ -196,8 +204,8 @@ std::string loop_words(const Profile& profile, const Loop& loop) {
   if (loop.lead_in > Nanos(0)) text += fmt::format(", after {},", duration_words(loop.lead_in));
   text += " never left " + loop_place(profile, loop);
   const Frame* usual = user_frame(profile, loop.commonest);
-  if (loop.shape == LoopShape::changing && usual != nullptr && usual->kind != FrameKind::unnamed && !usual->function.starts_with('[') &&
-      text.find(usual->function) == std::string::npos) {
+  if (loop.shape == LoopShape::changing && usual != nullptr && usual->kind != FrameKind::unnamed &&
+      !usual->function.starts_with('[') && text.find(usual->function) == std::string::npos) {
     text += ", where it is most often in " + frame_words(*usual);
   }
   return text;
@@ -234,7 +242,10 @@ Finding spin_finding(const Suspect& suspect, const std::vector<Spinner>& spinner
                                 loop.first_depth, loop.last_is_cut ? "over " : "", loop.last_depth);
   } else {
     const bool was_counted = suspect.process.facts.census.taken;
-    finding.text += !first.cause.empty() ? ". " + first.cause : was_counted ? ". No input is consumed and no output produced: an endless loop, or a long calculation." : ".";
+    finding.text += !first.cause.empty() ? ". " + first.cause
+                    : was_counted ? ". No input is consumed and no output produced: an endless "
+                                    "loop, or a long calculation."
+                                  : ".";
   }
 
   finding.facts = {{"cpu_percent", cpu},

@@ -21,7 +21,8 @@ struct Suspect {
   uint32_t index() const { return &process - profile.processes.data(); }
   // A dump stays one when it is merged with a recording: its samples have no period.
   bool is_snapshot() const {
-    return profile.stats.rate == 0 || (!threads.empty() && threads[0]->noun.empty() && threads[0]->runs[0].period == Nanos{});
+    return profile.stats.rate == 0 ||
+           (!threads.empty() && threads[0]->noun.empty() && threads[0]->runs[0].period == Nanos{});
   }
   // It was seen for too short a time to tell what lasts.
   bool is_brief() const {

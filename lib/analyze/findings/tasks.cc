@@ -52,9 +52,11 @@ void find_task_growth(const Suspect& suspect, Findings& findings) {
   // The last roll call can follow closely on the one before.
   const auto falters = [&](const TaskCount& one, const TaskCount& next) {
     const double seconds = in_seconds(next.time - one.time);
-    return seconds > 0.5 && static_cast<double>(next.count) - static_cast<double>(one.count) < rate * seconds / 4;
+    return seconds > 0.5 &&
+           static_cast<double>(next.count) - static_cast<double>(one.count) < rate * seconds / 4;
   };
-  if (added < kLeastTasks || std::ranges::adjacent_find(roll.counts, falters) != roll.counts.end()) return;
+  if (added < kLeastTasks || std::ranges::adjacent_find(roll.counts, falters) != roll.counts.end())
+    return;
 
   // Those that have come since the start and have not run again are the ones that pile up.
   struct Heap {
@@ -69,7 +71,8 @@ void find_task_growth(const Suspect& suspect, Findings& findings) {
     heap.group = &group;
     if (group.since > first.time && group.since < last.time) heap.stuck += group.ids.size();
   }
-  const auto usual = std::ranges::max_element(places, {}, [](auto& one) { return one.second.stuck; });
+  const auto usual =
+      std::ranges::max_element(places, {}, [](auto& one) { return one.second.stuck; });
   if (usual == places.end() || static_cast<double>(usual->second.stuck) < added / 5) return;
   const TaskGroup& group = *usual->second.group;
   // Clients that connect and stay are load, and so is work that is planned for later.
@@ -77,11 +80,15 @@ void find_task_growth(const Suspect& suspect, Findings& findings) {
 
   Finding finding = suspect.finding(FindingKind::task_growth, {});
   finding.text = fmt::format(
-      "Task leak: {} went steadily from {} to {} {}s in {}, {:.0f} more a second. {} of them wait {}{}{}.",
+      "Task leak: {} went steadily from {} to {} {}s in {}, {:.0f} more a second. {} of them wait "
+      "{}{}{}.",
       process_words(suspect.process), first.count, last.count, roll.noun,
       duration_words(last.time - first.time), rate, usual->second.all,
-      wait_as_told(group.wait, suspect.process, roll.noun).words(), user_place(suspect.profile, group.stack),
-      reaches_program(suspect.profile, group.origin) ? ", and were created" + user_place(suspect.profile, group.origin) : "");
+      wait_as_told(group.wait, suspect.process, roll.noun).words(),
+      user_place(suspect.profile, group.stack),
+      reaches_program(suspect.profile, group.origin)
+          ? ", and were created" + user_place(suspect.profile, group.origin)
+          : "");
   finding.facts = {{"from", static_cast<int64_t>(first.count)},
                    {"to", static_cast<int64_t>(last.count)},
                    {"per_second", percent_of(rate, 100)}};
@@ -91,7 +98,8 @@ void find_task_growth(const Suspect& suspect, Findings& findings) {
 
 // Their ids are no threads'.
 void mark_as_of_tasks(Finding& finding, const std::string& noun) {
-  if (!finding.tids.empty()) finding.facts.push_back({"tasks", id_ranges(std::exchange(finding.tids, {}), SIZE_MAX)});
+  if (!finding.tids.empty())
+    finding.facts.push_back({"tasks", id_ranges(std::exchange(finding.tids, {}), SIZE_MAX)});
   for (Finding::Stack& stack : finding.stacks) {
     stack.role = fmt::format("{} {}: {}", noun, std::exchange(stack.tid, 0), stack.role);
   }
@@ -117,12 +125,15 @@ std::optional<Verdict> judge_untroubled(const Suspect& suspect, const WaitGraph&
   const RollCall& roll = suspect.process.facts.roll;
   const auto& channels = suspect.process.facts.census.channels;
   const auto listener = std::ranges::find(channels, SocketRole::listener, &Channel::role);
-  const bool is_calm = !groups[0][0]->edge.abnormal && std::ranges::none_of(channels, [](const Channel& one) {
-    return one.unread > 0 || (one.role == SocketRole::accepted && !one.hung_up && one.last_speaker == Speaker::peer);
-  });
+  const bool is_calm =
+      !groups[0][0]->edge.abnormal && std::ranges::none_of(channels, [](const Channel& one) {
+        return one.unread > 0 || (one.role == SocketRole::accepted && !one.hung_up &&
+                                  one.last_speaker == Speaker::peer);
+      });
   if (listener != channels.end() && is_calm) {
     return Verdict{Verdict::State::idle,
-                   fmt::format("Idle: it waits for connections on {}, and none of its {} waits for a lock. Nothing is queued.",
+                   fmt::format("Idle: it waits for connections on {}, and none of its {} waits for "
+                               "a lock. Nothing is queued.",
                                listener->name, counted(graph.of(suspect).size(), roll.noun))};
   }
   constexpr size_t kMostTold = 2;
@@ -131,7 +142,8 @@ std::optional<Verdict> judge_untroubled(const Suspect& suspect, const WaitGraph&
     told.push_back(chain_words(chain_from(*group[0]), threads_of(group), 200));
   }
   return Verdict{Verdict::State::unclear,
-                 fmt::format("Unclear: {}. Nothing shows whether that is as it should be; `hotstack dump {}` lists all {}s.",
+                 fmt::format("Unclear: {}. Nothing shows whether that is as it should be; "
+                             "`hotstack dump {}` lists all {}s.",
                              fmt::join(told, "; "), suspect.process.pid, roll.noun)};
 }
 

@@ -250,7 +250,8 @@ std::string lock_as_told(const RuntimeWait& told, const Process& process) {
 }
 
 Wait wait_as_told(const RuntimeWait& told, const Process& process, std::string_view noun) {
-  const std::string holder = told.holders.size() == 1 ? std::to_string(task_tid(told.holders[0])) : "";
+  const std::string holder =
+      told.holders.size() == 1 ? std::to_string(task_tid(told.holders[0])) : "";
   Wait wait{.what = told.what, .told = &told};
   switch (told.kind) {
     case Awaited::nothing:
@@ -258,7 +259,8 @@ Wait wait_as_told(const RuntimeWait& told, const Process& process, std::string_v
     case Awaited::lock:
       wait = {WaitKind::lock, std::string(kOnLock), lock_as_told(told, process), nullptr, &told};
       if (holder.empty()) break;
-      wait.which += fmt::format(", {}held by {} {}", told.inferred ? "probably " : "", noun, holder);
+      wait.which +=
+          fmt::format(", {}held by {} {}", told.inferred ? "probably " : "", noun, holder);
       break;
     case Awaited::end:
       wait = {WaitKind::child, fmt::format("for a {} to end", noun), holder, nullptr, &told};
@@ -291,7 +293,8 @@ Waits::Waits(const Profile& profile) : profile_(profile) {
     }
     for (const MutexWait& wait : facts.mutex_waits) mutexes_[{process, wait.tid}] = &wait;
     for (const ThreadWait& one : facts.roll.waits) {
-      Wait& wait = told_[{process, one.tid}] = wait_as_told(one.wait, profile.processes[process], "thread");
+      Wait& wait = told_[{process, one.tid}] =
+          wait_as_told(one.wait, profile.processes[process], "thread");
       wait.since = one.since;
       wait.restless = one.restless;
     }
@@ -304,8 +307,12 @@ const Wait* Waits::told_of(const Thread& thread, const Run& run) {
     if (found == told_.end()) return nullptr;
     // The last sample may be of a moment at which it has woken.
     const Run& last = thread.runs.back();
-    const Run& latest = last.state == ThreadState::running && last.count == 1 && thread.runs.size() > 1 ? (&last)[-1] : last;
-    const bool is_there = run.stack == latest.stack && (&run == &latest || run.end() >= found->second.since);
+    const Run& latest =
+        last.state == ThreadState::running && last.count == 1 && thread.runs.size() > 1
+            ? (&last)[-1]
+            : last;
+    const bool is_there =
+        run.stack == latest.stack && (&run == &latest || run.end() >= found->second.since);
     return is_there ? &found->second : nullptr;
   }
   for (uint32_t index = 0; index < profile_.processes.size() && !knows_tasks_; ++index) {

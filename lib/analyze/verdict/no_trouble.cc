@@ -100,9 +100,10 @@ Heat heat_of(std::span<const Suspect> suspects) {
   const double percent =
       percent_of(static_cast<double>(top->second.samples), static_cast<double>(heat.samples));
   const std::string function = frame_words(*top->second.frame);
-  heat.place = percent >= 50 ? ", mostly in " + function : percent < 20 ? ", spread over many functions"
-                             : fmt::format(", spread over many functions, with {:.0f}% in {}",
-                                           percent, function);
+  heat.place = percent >= 50  ? ", mostly in " + function
+               : percent < 20 ? ", spread over many functions"
+                              : fmt::format(", spread over many functions, with {:.0f}% in {}",
+                                            percent, function);
   heat.tids = {top->second.tid};
   return heat;
 }
@@ -205,7 +206,8 @@ Verdict judge_chain(const std::vector<const Waiter*>& group) {
     }
     const bool is_plain = std::ranges::none_of(chain, [](auto* one) { return one->edge.abnormal; });
     const std::string& what = chain[0]->edge.what;
-    const bool awaits_answer = what.starts_with("for an answer") || (what.starts_with("for data") && !chain[0]->serves);
+    const bool awaits_answer =
+        what.starts_with("for an answer") || (what.starts_with("for data") && !chain[0]->serves);
     if (is_plain && end.serves && !awaits_answer && !home.is_snapshot())
       return {idle, "Idle: " + words + ".", tids};
   }
@@ -215,15 +217,20 @@ Verdict judge_chain(const std::vector<const Waiter*>& group) {
   if (home.is_snapshot())
     advice = "One snapshot cannot tell for how long; " + command_for(home, "") + " can.";
   const Disposition& disposition = end.suspect->process.facts.disposition;
-  if (disposition.calls_unseen && end.wait->kind == WaitKind::timer && end.unwoken < end.stayed / 2) {
+  if (disposition.calls_unseen && end.wait->kind == WaitKind::timer &&
+      end.unwoken < end.stayed / 2) {
     advice = "Calls that fail between its sleeps show only to root, with perf events.";
   }
   if (!end.edge.unseen.empty())
     advice = fmt::format("`hotstack {}` shows what that one does.", end.edge.unseen[0].pid);
-  return {unclear, titled(home, fmt::format("Unclear: {}. {}", chain_or_place_words(chain, threads_of(group), 360), advice)), tids};
+  return {unclear,
+          titled(home, fmt::format("Unclear: {}. {}",
+                                   chain_or_place_words(chain, threads_of(group), 360), advice)),
+          tids};
 }
 
-Verdict judge_waiting(const std::vector<Suspect>& suspects, const WaitGraph& graph, const std::optional<Verdict>& on_tasks) {
+Verdict judge_waiting(const std::vector<Suspect>& suspects, const WaitGraph& graph,
+                      const std::optional<Verdict>& on_tasks) {
   constexpr size_t kMostTold = 3;
   std::vector<const Waiter*> waiters;
   for (const Suspect& suspect : suspects)
@@ -259,12 +266,16 @@ Verdict judge_waiting(const std::vector<Suspect>& suspects, const WaitGraph& gra
             "Unclear: its threads have no task to run. Whether its tasks wait for work or for each "
             "other does not show in their stacks."};
   }
-  const auto unanswered = std::ranges::count_if(home.process.facts.census.channels, [](const Channel& one) {
-    return one.role == SocketRole::accepted && !one.hung_up && one.last_speaker == Speaker::peer && one.still >= std::chrono::seconds(1);
-  });
+  const auto unanswered =
+      std::ranges::count_if(home.process.facts.census.channels, [](const Channel& one) {
+        return one.role == SocketRole::accepted && !one.hung_up &&
+               one.last_speaker == Speaker::peer && one.still >= std::chrono::seconds(1);
+      });
   if (!told.empty() && unanswered > 0) {
-    return {unclear, titled(home, fmt::format("Unclear: {}, but on {} the client spoke last. Those are long polls, or requests that get no answer.",
-                                fmt::join(told, "; "), counted(unanswered, "connection")))};
+    return {unclear,
+            titled(home, fmt::format("Unclear: {}, but on {} the client spoke last. Those are long "
+                                     "polls, or requests that get no answer.",
+                                     fmt::join(told, "; "), counted(unanswered, "connection")))};
   }
   if (!told.empty() && !has_queue) {
     verdict.text = titled(home, fmt::format("Idle: {}. Nothing is queued.", fmt::join(told, "; ")));
@@ -278,7 +289,8 @@ Verdict judge_waiting(const std::vector<Suspect>& suspects, const WaitGraph& gra
 
 }  // namespace
 
-Verdict judge_without_trouble(const std::vector<Suspect>& suspects, const WaitGraph& graph, const std::optional<Verdict>& on_tasks) {
+Verdict judge_without_trouble(const std::vector<Suspect>& suspects, const WaitGraph& graph,
+                              const std::optional<Verdict>& on_tasks) {
   const auto tells_state = [](const Suspect& suspect) {
     return std::ranges::any_of(
         suspect.threads, [](auto* one) { return one->runs.back().state != ThreadState::unknown; });

@@ -60,7 +60,9 @@ int suspicion_of(const Waiter& waiter) {
     return 5;
   if (waiter.serves) return 1;
   if (!own || waits_for_work(waiter)) return 0;
-  return edge.thing == Awaiting::thread_end || waiter.wait->kind == WaitKind::signal ? 2 : kMerelyAsleep;
+  return edge.thing == Awaiting::thread_end || waiter.wait->kind == WaitKind::signal
+             ? 2
+             : kMerelyAsleep;
 }
 
 Waiter* most_suspicious(std::span<Waiter* const> waiters) {
@@ -74,13 +76,15 @@ Waiter* most_suspicious(std::span<Waiter* const> waiters) {
 }  // namespace
 
 bool waits_for_work(const Waiter& waiter) {
-  constexpr std::string_view kWords[] = {"work", "worker", "job", "jobs", "task", "tasks", "take", "pop", "queue", "dequeue", "idle"};
+  constexpr std::string_view kWords[] = {"work", "worker", "job",   "jobs",    "task", "tasks",
+                                         "take", "pop",    "queue", "dequeue", "idle"};
   if (waiter.wait->kind != WaitKind::condition) return false;
   const Profile& profile = waiter.profile();
   for (const FrameId id : profile.stacks.frames(waiter.run->stack)) {
     const Frame& frame = profile.frames[id];
     if (is_plumbing(profile, frame) && !is_language(frame.kind)) continue;
-    if (std::ranges::any_of(kWords, [&](auto word) { return has_word(frame.function, word); })) return true;
+    if (std::ranges::any_of(kWords, [&](auto word) { return has_word(frame.function, word); }))
+      return true;
     if (frame.role == FrameRole::program) break;
   }
   return false;
@@ -198,8 +202,10 @@ void WaitGraph::choose_next() {
       const Members& members = members_[process];
       if (members.culprit == nullptr || names_none) continue;
       // A server's background threads look no more idle than one that hangs.
-      const bool seems_well = !waiter.edge.abnormal && suspicion_of(*members.culprit) <= kMerelyAsleep;
-      candidates.push_back(seems_well && members.server != nullptr ? members.server : members.culprit);
+      const bool seems_well =
+          !waiter.edge.abnormal && suspicion_of(*members.culprit) <= kMerelyAsleep;
+      candidates.push_back(seems_well && members.server != nullptr ? members.server
+                                                                   : members.culprit);
     }
     if (candidates.size() > 1) std::erase(candidates, &waiter);
     waiter.next = most_suspicious(candidates);

@@ -21,7 +21,8 @@ std::string own_thread_words(const Waiter& waiter) {
   const std::string name = fmt::format(" \"{}\"", process.name);
   const size_t at = text.find(name);
   if (waiter.thread->name != process.name || at == text.npos) return text;
-  if (waiter.suspect->threads.size() == 1 && process.inner_pid == 0) return peer_words(process.pid, process.name);
+  if (waiter.suspect->threads.size() == 1 && process.inner_pid == 0)
+    return peer_words(process.pid, process.name);
   return (waiter.is_main() ? "main " : "") + text.erase(at, name.size());
 }
 
@@ -30,7 +31,7 @@ std::string place_of_waiter(const Waiter& waiter) {
   if (waiter.trouble != nullptr) return "";
   const Profile& profile = waiter.profile();
   const Frame* frame = user_frame(profile, waiter.run->stack);
-    // An address is good only for telling one thread's place from another's.
+  // An address is good only for telling one thread's place from another's.
   const bool has_others = !waiter.suspect->followed && waiter.suspect->threads.size() > 1;
   if (frame == nullptr || (frame->kind == FrameKind::unnamed && !has_others)) return "";
   std::string text = " in " + frame_words(*frame);
@@ -80,7 +81,9 @@ std::string last_words(Chain chain, bool many) {
   if (last.next == nullptr) return doing_words(last, many);
   const WaitEdge& edge = last.edge;
   if (last.next == &last && edge.thing == Awaiting::lock) {
-    return fmt::format("waits {}, which it {}{} itself{}", edge.what, edge.inferred ? "probably " : "", edge.lock.starts_with("the init") ? "runs" : "holds",
+    return fmt::format("waits {}, which it {}{} itself{}", edge.what,
+                       edge.inferred ? "probably " : "",
+                       edge.lock.starts_with("the init") ? "runs" : "holds",
                        edge.link.ends_with("reading by ") ? " for reading" : "");
   }
   if (last.next == &last && edge.thing == Awaiting::channel) {
@@ -130,8 +133,9 @@ std::string chain_words(Chain chain, const ThreadList& alike, size_t room) {
   for (size_t kept = hops.size();; --kept) {
     std::string text = head;
     if (kept < hops.size()) {
-      text += fmt::format("{} {}, and so through {} more for {}, which ", many ? "wait" : "waits", chain[0]->edge.what,
-                          hops.size() - kept - 1, waiter_words(*chain[hops.size() - kept], home));
+      text += fmt::format("{} {}, and so through {} more for {}, which ", many ? "wait" : "waits",
+                          chain[0]->edge.what, hops.size() - kept - 1,
+                          waiter_words(*chain[hops.size() - kept], home));
     }
     for (const std::string& hop : std::span(hops).last(kept)) text += hop;
     // Leaving out one hop leaves out no waiter.
@@ -143,8 +147,9 @@ std::string chain_words(Chain chain, const ThreadList& alike, size_t room) {
 std::string chain_or_place_words(Chain chain, const ThreadList& alike, size_t room) {
   // From the last that is known to matter on.
   auto guess = std::find_if(chain.rbegin(), chain.rend(), [](const Waiter* one) {
-    return one->edge.abnormal || one->trouble != nullptr || one->deadlocked || one->run->state == ThreadState::running;
-  }).base();
+                 return one->edge.abnormal || one->trouble != nullptr || one->deadlocked ||
+                        one->run->state == ThreadState::running;
+               }).base();
   guess = std::find_if(guess, chain.end(), [](const Waiter* one) { return one->edge.inferred; });
   if (guess == chain.end() || (*guess)->next == *guess) return chain_words(chain, alike, room);
   Waiter last = **guess;
@@ -168,13 +173,15 @@ std::string cycle_words(Chain cycle) {
         waiter_words(*cycle[i], *cycle[i]->suspect), held.inferred ? "probably " : "", held.lock,
         held.link.ends_with("reading by ") ? " for reading" : "", cycle[i]->edge.lock);
   }
-  if (cycle.size() > kMostTold) text += "; and so on round " + counted(cycle.size(), noun_of(*cycle[0]->thread));
+  if (cycle.size() > kMostTold)
+    text += "; and so on round " + counted(cycle.size(), noun_of(*cycle[0]->thread));
   return text;
 }
 
 std::vector<std::vector<const Waiter*>> group_alike(std::span<const Waiter* const> waiters) {
   using Group = std::vector<const Waiter*>;
-  std::map<std::tuple<const Suspect*, const Frame*, StackId, std::string_view, const Waiter*>, size_t>
+  std::map<std::tuple<const Suspect*, const Frame*, StackId, std::string_view, const Waiter*>,
+           size_t>
       places;
   std::vector<Group> groups;
   for (const Waiter* waiter : waiters) {
@@ -182,7 +189,9 @@ std::vector<std::vector<const Waiter*>> group_alike(std::span<const Waiter* cons
     const std::string& what =
         waiter->edge.thing == Awaiting::nothing ? waiter->wait->what : waiter->edge.what;
     const auto [known, added] =
-        places.try_emplace({waiter->suspect, frame, frame == nullptr ? waiter->run->stack : StackId{}, what, waiter->next}, groups.size());
+        places.try_emplace({waiter->suspect, frame,
+                            frame == nullptr ? waiter->run->stack : StackId{}, what, waiter->next},
+                           groups.size());
     if (added) groups.emplace_back();
     groups[known->second].push_back(waiter);
   }

@@ -1,7 +1,7 @@
 // Waits for pipes, sockets, file locks and children.
 #include <fcntl.h>
-#include <unistd.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -104,8 +104,9 @@ void word_socket(Waiter& waiter, const Candidate& chosen, size_t alike, const Wa
               : chosen.writes                  ? "to send to " + address + count
               : chosen.weight == Weight::input ? "for data from " + address + count
                                                : "for an answer from " + address + count;
-  edge.link = far.unaccepted                       ? ", which has not been accepted by "
-              : (far.unread > 0 && channel.role == SocketRole::client) || chosen.writes    ? ", which is not being read by "
+  edge.link = far.unaccepted ? ", which has not been accepted by "
+              : (far.unread > 0 && channel.role == SocketRole::client) || chosen.writes
+                  ? ", which is not being read by "
               : channel.role == SocketRole::client ? ", served by "
                                                    : ", whose other end is with ";
   if (far.unaccepted && alike > 1) edge.link = ", which have not been accepted by ";
@@ -216,7 +217,8 @@ void link_channels(Waiter& waiter, const ChannelWait& wait, const WaitGraph& gra
     edge.processes.clear();
     edge.remark = fmt::format(", whose other end is in the same process{}",
                               channel.far.unaccepted ? ", where no thread accepts it"
-                              : edge.abnormal        ? ", where no thread reads it" : "");
+                              : edge.abnormal        ? ", where no thread reads it"
+                                                     : "");
     return;
   }
   edge.inferred = has_several && chosen->weight == Weight::input && !edge.abnormal;
@@ -225,7 +227,8 @@ void link_channels(Waiter& waiter, const ChannelWait& wait, const WaitGraph& gra
   const auto is_closed = [&](const Candidate& one) {
     const FarEnd& far = one.channel->far;
     const bool by_handler =
-        !one.writes && one.channel->fd != STDIN_FILENO && (facts.disposition.catches_others || (polls && facts.disposition.catches_interrupt)) &&
+        !one.writes && one.channel->fd != STDIN_FILENO &&
+        (facts.disposition.catches_others || (polls && facts.disposition.catches_interrupt)) &&
         std::ranges::count(far.peers, waiter.suspect->process.pid, &Peer::pid) > 0;
     return far.search == PeerSearch::found && !far.peers.empty() &&
            !one.channel->name.starts_with('/') && !by_handler;

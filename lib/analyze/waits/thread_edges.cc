@@ -6,8 +6,8 @@
 
 #include "analyze/stacks/own_frames.h"
 #include "analyze/waits/graph.h"
-#include "os/parse.h"
 #include "analyze/words.h"
+#include "os/parse.h"
 #include "profile/task_threads.h"
 
 namespace hotstack {
@@ -22,7 +22,8 @@ bool has_settled(const Suspect& suspect, Nanos lasted) {
 // libstdc++ does not mark its futexes as private.
 bool is_private(const Waiter& waiter) {
   const Frame* entry = library_entry(waiter.profile(), waiter.run->stack);
-  return (waiter.call().arguments[1] & FUTEX_PRIVATE_FLAG) != 0 || waiter.wait->what == kForFuture ||
+  return (waiter.call().arguments[1] & FUTEX_PRIVATE_FLAG) != 0 ||
+         waiter.wait->what == kForFuture ||
          (entry != nullptr && entry->function == "__cxa_guard_acquire");
 }
 
@@ -86,8 +87,9 @@ std::vector<Waiter*> likely_holders(Waiter& waiter, const WaitGraph& graph) {
     Waiter* one = mention.lock == waiter.edge.address ? graph.find(suspect, mention.tid) : nullptr;
     if (one == nullptr) continue;
     const MutexWait* mutex = suspect.waits.latest_mutex_wait(*one->thread);
-    const bool wants_it = one->call().syscall == "futex" &&
-                          one->call().arguments[0] - (mutex != nullptr ? mutex->offset : 0) == mention.lock;
+    const bool wants_it =
+        one->call().syscall == "futex" &&
+        one->call().arguments[0] - (mutex != nullptr ? mutex->offset : 0) == mention.lock;
     if (!wants_it) others.push_back(one);
     if (wants_it && mention.functions > 1) again.push_back(one);
   }
@@ -106,7 +108,9 @@ std::string_view mode_of_lock(const Waiter& waiter) {
   for (const FrameId id : profile.stacks.frames(waiter.run->stack)) {
     const Frame& frame = profile.frames[id];
     if (!is_system_frame(profile, frame)) break;
-    const auto has = [&](std::string_view part) { return frame.function.find(part) != std::string::npos; };
+    const auto has = [&](std::string_view part) {
+      return frame.function.find(part) != std::string::npos;
+    };
     if (has("rdlock") || has("RwLock::read")) return "reading";
     if (has("wrlock") || has("RwLock::write")) return "writing";
   }
@@ -125,9 +129,11 @@ void link_lock(Waiter& waiter, const WaitGraph& graph) {
   edge.lock = lock_words(suspect.profile, suspect.process, *waiter.run, edge.address);
   edge.what = "for " + edge.lock;
   if (is_inside_library(suspect.profile, waiter.run->stack)) {
-    edge.what = fmt::format("inside {} {}", library_entry(suspect.profile, waiter.run->stack)->function, edge.what);
+    edge.what = fmt::format("inside {} {}",
+                            library_entry(suspect.profile, waiter.run->stack)->function, edge.what);
   }
-  if (const std::string_view mode = mode_of_lock(waiter); !mode.empty()) edge.what = fmt::format("to take {} for {}", edge.lock, mode);
+  if (const std::string_view mode = mode_of_lock(waiter); !mode.empty())
+    edge.what = fmt::format("to take {} for {}", edge.lock, mode);
   const bool timed = call.arguments[3] != 0;
   edge.lasted = timed ? waiter.stayed : waiter.unwoken;
   if (mutex != nullptr) edge.lasted = std::max(edge.lasted, suspect.end - mutex->since);
@@ -171,15 +177,19 @@ void link_condition(Waiter& waiter, const WaitGraph& graph) {
   if (edge.abnormal) edge.what = "inside exit " + edge.what;
   // A signal's handler may post a semaphore. That is how some programs wait to be told to end.
   const Disposition& disposition = suspect.process.facts.disposition;
-  const bool by_signal = waiter.wait->what != kOnCondition && waiter.wait->what != kAtBarrier && waiter.wait->what != kForFuture &&
+  const bool by_signal = waiter.wait->what != kOnCondition && waiter.wait->what != kAtBarrier &&
+                         waiter.wait->what != kForFuture &&
                          !(disposition.forked && waiter.wait->what == kOnFutex) &&
                          (disposition.catches_others ||
                           (disposition.catches_interrupt && graph.of(suspect).size() == 1));
   // Though it is not safe, a handler may also wake the one thread that waits to shut down.
   const auto kind = [](const Waiter* one) { return one->wait->kind; };
-  const bool awaits_shutdown = disposition.catches_others && !disposition.forked && !edge.abnormal && !suspect.is_snapshot() &&
-      graph.of(suspect).size() <= 16 && std::ranges::count(graph.of(suspect), WaitKind::condition, kind) == 1;
-  if (disposition.forked && graph.of(suspect).size() == 1 && call.arguments[3] == 0 && is_private(waiter) && !by_signal) {
+  const bool awaits_shutdown =
+      disposition.catches_others && !disposition.forked && !edge.abnormal &&
+      !suspect.is_snapshot() && graph.of(suspect).size() <= 16 &&
+      std::ranges::count(graph.of(suspect), WaitKind::condition, kind) == 1;
+  if (disposition.forked && graph.of(suspect).size() == 1 && call.arguments[3] == 0 &&
+      is_private(waiter) && !by_signal) {
     edge.remark = ", though after its fork it has no other thread";
   }
   edge.closed = call.arguments[3] == 0 && is_private(waiter) && !by_signal && !awaits_shutdown &&
@@ -202,7 +212,10 @@ void link_as_told(Waiter& waiter, const WaitGraph& graph) {
             .address = told.address,
             .lock = name};
   } else {
-    edge = {.thing = Awaiting::thread_end, .what = "for the end", .link = " of ", .remark = " of another " + noun_of(*waiter.thread)};
+    edge = {.thing = Awaiting::thread_end,
+            .what = "for the end",
+            .link = " of ",
+            .remark = " of another " + noun_of(*waiter.thread)};
   }
   edge.lasted = wait.restless ? std::min(waiter.stayed, suspect.end - wait.since) : waiter.unwoken;
   for (const uint64_t id : told.holders) {
@@ -211,8 +224,9 @@ void link_as_told(Waiter& waiter, const WaitGraph& graph) {
   // Waits that were all in force at one moment need no more time.
   const bool is_sure = !wait.restless && !edge.inferred && edge.threads != std::vector{&waiter};
   const bool is_all_known = suspect.is_brief() && (!wait.restless || waiter.thread->noun.empty());
-  edge.closed = !told.timed && !edge.threads.empty() && edge.threads.size() == told.holders.size() &&
-                (is_sure || is_all_known || (!suspect.is_brief() && has_settled(suspect, edge.lasted)));
+  edge.closed =
+      !told.timed && !edge.threads.empty() && edge.threads.size() == told.holders.size() &&
+      (is_sure || is_all_known || (!suspect.is_brief() && has_settled(suspect, edge.lasted)));
 }
 
 }  // namespace

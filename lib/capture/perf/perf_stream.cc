@@ -97,7 +97,8 @@ Result<std::unique_ptr<PerfStream>> PerfStream::on_paths_of(pid_t tid, const std
 }
 
 Result<std::unique_ptr<PerfStream>> PerfStream::on_tracepoint(pid_t tid, std::string_view format,
-                                                              const std::string& filter, uint32_t stack_size) {
+                                                              const std::string& filter,
+                                                              uint32_t stack_size) {
   constexpr size_t kRecordsKept = 11;
   const auto id = number_after(format, "ID:");
   if (!id) return Errno{ENOTSUP};

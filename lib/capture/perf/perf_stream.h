@@ -75,7 +75,8 @@ class PerfStream {
                                                   uint32_t stack_size, size_t records = 2);
 
   static Result<std::unique_ptr<PerfStream>> on_tracepoint(pid_t tid, std::string_view format,
-                                                           const std::string& filter, uint32_t stack_size);
+                                                           const std::string& filter,
+                                                           uint32_t stack_size);
 
   Snapshot parse(std::string_view record, Extras& extras) const;
   std::string newest_record() const;

@@ -5,8 +5,8 @@
 #include <sys/un.h>
 
 #include <algorithm>
-#include <numeric>
 #include <cstring>
+#include <numeric>
 
 #include "arch/byte_reader.h"
 #include "os/tasks/ending.h"
@@ -14,7 +14,8 @@
 namespace hotstack {
 namespace {
 
-constexpr std::string_view kTakingInput = " read readv pread64 recvfrom recvmsg recvmmsg sendfile splice copy_file_range ";
+constexpr std::string_view kTakingInput =
+    " read readv pread64 recvfrom recvmsg recvmmsg sendfile splice copy_file_range ";
 constexpr std::string_view kGivingOutput = " write writev pwrite64 sendto sendmsg sendmmsg ";
 constexpr size_t kLongestPath = 512;
 constexpr size_t kMostRemembered = 1024;
@@ -167,7 +168,8 @@ std::vector<CallTally> CallLog::tally(ProcessAccess& process, std::span<const Se
     if (times.size() < 4) continue;
     std::adjacent_difference(times.begin(), times.end(), times.begin());
     std::sort(times.begin() + 1, times.end());
-    tally->interval = std::accumulate(times.begin() + 1, times.end() - 1, Nanos(0)) / (times.size() - 2);
+    tally->interval =
+        std::accumulate(times.begin() + 1, times.end() - 1, Nanos(0)) / (times.size() - 2);
   }
   std::vector<CallTally> all;
   all.reserve(tallies.size());

@@ -44,20 +44,24 @@ std::shared_ptr<PerfStream> begin_trace(pid_t tid) {
 
 }  // namespace
 
-void FailureTrace::take_calls(pid_t tid, Traced& traced, Instant start, std::vector<SeenCall>& calls) {
+void FailureTrace::take_calls(pid_t tid, Traced& traced, Instant start,
+                              std::vector<SeenCall>& calls) {
   using TracedCall = PerfStream::TracedCall;
   const std::vector<TracedCall> ends = traced.stream->take_all();
-  const std::vector<TracedCall> starts = traced.paths ? traced.paths->take_all() : std::vector<TracedCall>();
+  const std::vector<TracedCall> starts =
+      traced.paths ? traced.paths->take_all() : std::vector<TracedCall>();
   for (const auto& [snapshot, none] : ends) {
     const Address sp = snapshot.registers.sp();
-    SeenCall& call = calls.emplace_back(SeenCall{.seen = {tid, snapshot.taken - start, snapshot.call},
-                                                 .result = snapshot.registers.get(kResultRegister),
-                                                 .stack_start = sp,
-                                                 .stack = std::string(snapshot.memory.bytes_at(sp, SIZE_MAX)),
-                                                 .traced = true});
-    const auto after = std::ranges::upper_bound(starts, snapshot.taken, {},
-                                                [](const TracedCall& one) { return one.snapshot.taken; });
-    if (after != starts.begin() && after[-1].snapshot.call == snapshot.call) call.path = after[-1].path;
+    SeenCall& call =
+        calls.emplace_back(SeenCall{.seen = {tid, snapshot.taken - start, snapshot.call},
+                                    .result = snapshot.registers.get(kResultRegister),
+                                    .stack_start = sp,
+                                    .stack = std::string(snapshot.memory.bytes_at(sp, SIZE_MAX)),
+                                    .traced = true});
+    const auto after = std::ranges::upper_bound(
+        starts, snapshot.taken, {}, [](const TracedCall& one) { return one.snapshot.taken; });
+    if (after != starts.begin() && after[-1].snapshot.call == snapshot.call)
+      call.path = after[-1].path;
     // An interpreter has freed the path long before it could be read from memory.
     if (!traced.paths && call.result < 0 && ObjectFinder::path_argument(snapshot.call) &&
         ++traced.path_failures[snapshot.call.syscall] == 2) {

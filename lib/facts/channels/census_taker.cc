@@ -194,7 +194,8 @@ class CensusPass {
   bool is_unheard(const OpenFile& file) const {
     if (file.socket == nullptr || file.channel.role != SocketRole::client) return false;
     const Socket* far = finder_->sockets.far_end(*file.socket);
-    return far != nullptr ? far->unread > 0 : finder_->sockets.listener_ahead_of(*file.socket) != nullptr;
+    return far != nullptr ? far->unread > 0
+                          : finder_->sockets.listener_ahead_of(*file.socket) != nullptr;
   }
 
   void seek_awaited(int fd, const AwaitedDescriptors& awaited, bool reading) {
@@ -231,7 +232,8 @@ class CensusPass {
           listed.push_back(fd);
         } else {
           ++wait.unlisted;
-          if (!files_.contains(fd) && files_.size() < OpenFiles::kMost && wait.not_open.empty()) wait.not_open.push_back(fd);
+          if (!files_.contains(fd) && files_.size() < OpenFiles::kMost && wait.not_open.empty())
+            wait.not_open.push_back(fd);
         }
       }
     };

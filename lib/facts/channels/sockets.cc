@@ -96,10 +96,11 @@ std::string socket_protocol(const ProcDir& process, const std::string& link) {
 
 const Socket* SocketTable::find(const ProcDir& process, pid_t tid, std::string_view protocol,
                                 uint64_t inode) {
-  const std::string_view table = protocol.starts_with("TCP")    ? "tcp"
-                                 : protocol.starts_with("UDP")  ? "udp"
-                                 : protocol.starts_with("UNIX") ? "unix"
-                                                                : "";
+  // Go listens with MPTCP, whose first path is listed as a connection of TCP.
+  const std::string_view table = protocol.find("TCP") != protocol.npos ? "tcp"
+                                 : protocol.starts_with("UDP")         ? "udp"
+                                 : protocol.starts_with("UNIX")        ? "unix"
+                                                                       : "";
   if (table.empty() || inode == 0) return nullptr;
   if (read_.insert(table).second) {
     // Only sock_diag tells a Unix socket's peer and a connection's silence. For another network

@@ -62,8 +62,8 @@ Outline evidence_outline(const Profile& whole, const View& view, const Labeller&
 void print_evidence(const Profile& whole, const View& view, const Labeller& labeller,
                     const Finding& finding, TextPage& page, OutlinePrinter& printer) {
   // The stacks of these kinds lead the sections of running and waiting threads.
-  if (finding.kind == FindingKind::spin || finding.kind == FindingKind::retry || finding.kind == FindingKind::uninterruptible ||
-      finding.stacks.empty()) {
+  if (finding.kind == FindingKind::spin || finding.kind == FindingKind::retry ||
+      finding.kind == FindingKind::uninterruptible || finding.stacks.empty()) {
     return;
   }
   page.gap();

@@ -27,13 +27,15 @@ bool is_kept(const Profile& profile, const View& view, const TaskGroup& group) {
       return std::ranges::any_of(patterns, [&](const Pattern& one) { return one.found_in(label); });
     });
   };
-  const StateFilter state = group.wait.kind == Awaited::nothing ? StateFilter::running : StateFilter::waiting;
+  const StateFilter state =
+      group.wait.kind == Awaited::nothing ? StateFilter::running : StateFilter::waiting;
   return (view.state == StateFilter::all || view.state == state) && view.threads.empty() &&
          (view.include.empty() || has(view.include)) && !has(view.exclude);
 }
 
 // Those on a lock come first, and the runtime's own last.
-std::vector<AlikeTasks> alike_tasks(const Profile& profile, const View& view, const Process& process) {
+std::vector<AlikeTasks> alike_tasks(const Profile& profile, const View& view,
+                                    const Process& process) {
   const RollCall& roll = process.facts.roll;
   std::map<std::tuple<StackId, StackId, std::string_view, std::string>, size_t> known;
   std::vector<AlikeTasks> all;
@@ -41,8 +43,14 @@ std::vector<AlikeTasks> alike_tasks(const Profile& profile, const View& view, co
     if (!is_kept(profile, view, group)) continue;
     const Wait wait = wait_as_told(group.wait, process, roll.noun);
     const std::string words = wait.kind == WaitKind::descriptor ? wait.what : wait.words();
-    const auto [entry, added] = known.try_emplace({group.stack, group.origin, group.name, words}, all.size());
-    if (added) all.push_back({&group, wait, {}, reaches_program(profile, group.stack) || profile.stacks.frames(group.stack).empty()});
+    const auto [entry, added] =
+        known.try_emplace({group.stack, group.origin, group.name, words}, all.size());
+    if (added)
+      all.push_back(
+          {&group,
+           wait,
+           {},
+           reaches_program(profile, group.stack) || profile.stacks.frames(group.stack).empty()});
     AlikeTasks& alike = all[entry->second];
     if (alike.wait.which != wait.which) alike.wait.which.clear();
     for (const uint64_t id : group.ids) alike.ids.push_back(task_tid(id));
@@ -64,15 +72,19 @@ void print_tasks(const Profile& whole, const View& view, const Labeller& labelle
     size_t left = 0;
     for (const AlikeTasks& alike : all) left += alike.ids.size();
     page.gap();
-    page.line({{"Tasks:", Ink::strong}, {" " + counted(left, noun)},
+    page.line({{"Tasks:", Ink::strong},
+               {" " + counted(left, noun)},
                {whole.processes.size() > 1 ? " of " + process_words(process) : ""}});
     printer.forget();
     for (const AlikeTasks& alike : std::span(all).first(std::min(most, all.size()))) {
       if (!alike.is_own && view.top != 0) break;
       const TaskGroup& group = *alike.first;
-      const std::string origin = reaches_program(whole, group.origin) ? user_place(whole, group.origin) : own_place(whole, group.origin);
+      const std::string origin = reaches_program(whole, group.origin)
+                                     ? user_place(whole, group.origin)
+                                     : own_place(whole, group.origin);
       page.paragraph({{fmt::format(" {}  ", counted(alike.ids.size(), noun)), Ink::strong},
-                      {fmt::format("{}{}({})  ", group.name, group.name.empty() ? "" : " ", id_ranges(alike.ids))},
+                      {fmt::format("{}{}({})  ", group.name, group.name.empty() ? "" : " ",
+                                   id_ranges(alike.ids))},
                       {group.wait.kind == Awaited::nothing ? "running" : alike.wait.words()},
                       {origin.empty() ? "" : ", created" + origin, Ink::faint}},
                      3);
@@ -82,7 +94,8 @@ void print_tasks(const Profile& whole, const View& view, const Labeller& labelle
       left -= alike.ids.size();
     }
     if (left == 0) continue;
-    page.paragraph({{fmt::format(" … {} (--top 0 shows all)", counted(left, "more " + noun)), Ink::faint}}, 3);
+    page.paragraph(
+        {{fmt::format(" … {} (--top 0 shows all)", counted(left, "more " + noun)), Ink::faint}}, 3);
   }
 }
 

@@ -116,7 +116,8 @@ class TextReport {
     print_ranked("Running", running_);
     print_ranked("Stacks", untold_);
     print_later_findings(findings, told);
-    if (snapshot_ || view_.tasks) print_tasks(whole_, view_, labeller_, most_stacks_, page_, printer_);
+    if (snapshot_ || view_.tasks)
+      print_tasks(whole_, view_, labeller_, most_stacks_, page_, printer_);
     print_waiting();
     page_.gap();
     if (groups_.empty() && !view_.tasks) page_.paragraph({{why_empty()}}, 0);
@@ -160,7 +161,8 @@ class TextReport {
     for (const Finding& finding : findings.first(most)) {
       if (!stack_leads(finding)) print_evidence(whole_, view_, labeller_, finding, page_, printer_);
       if (finding.kind != FindingKind::deadlock && finding.kind != FindingKind::blocked) continue;
-      for (const Finding::Stack& stack : finding.stacks) evidence_.insert(evidence_outline(whole_, view_, labeller_, stack).key());
+      for (const Finding::Stack& stack : finding.stacks)
+        evidence_.insert(evidence_outline(whole_, view_, labeller_, stack).key());
     }
   }
 
@@ -253,7 +255,8 @@ class TextReport {
           state_words(*group),
           {time_share_words(whole_, shown_, *group)}};
       if (const bool above = is_evidence(*group); above || is_folded(*group)) {
-        heading.push_back({above ? "  (its stack is above)" : " " + place_of_pool(*group), Ink::faint});
+        heading.push_back(
+            {above ? "  (its stack is above)" : " " + place_of_pool(*group), Ink::faint});
         page_.paragraph(heading, 3);
         continue;
       }
@@ -362,9 +365,9 @@ class TextReport {
   const std::vector<StackGroup> groups_;
   GroupList running_;
   GroupList waiting_;
-  GroupList untold_;       // read from text that does not tell the state
+  GroupList untold_;                          // read from text that does not tell the state
   std::set<std::vector<uint32_t>> evidence_;  // the keys of the stacks that findings have shown
-  std::set<pid_t> named_;  // by the verdict
+  std::set<pid_t> named_;                     // by the verdict
   const bool snapshot_;
   size_t most_stacks_;
   TextPage page_;

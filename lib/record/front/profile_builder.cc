@@ -101,7 +101,8 @@ void ProfileBuilder::add(const message::RollSeen& seen) {
   }
   const uint32_t process = processes_.at(seen.process);
   raw_.processes[process].facts.update(std::move(roll));
-  for (const auto& [lock, place] : seen.variables) extras_[process].variables[lock] = first_place_ + place;
+  for (const auto& [lock, place] : seen.variables)
+    extras_[process].variables[lock] = first_place_ + place;
 }
 
 void ProfileBuilder::add(const message::ThreadSeen& seen) {
@@ -242,7 +243,12 @@ void ProfileBuilder::append(Thread& thread, OpenRun open, uint64_t end_tick) con
     run.count = until - open.tick;
     run.period = (end_of(until - 1) - run.start) / run.count;
     thread.append(run);
-    open = {{.stack = run.stack, .call = run.call, .state = run.state, .note = run.note, .task = run.task}, until};
+    open = {{.stack = run.stack,
+             .call = run.call,
+             .state = run.state,
+             .note = run.note,
+             .task = run.task},
+            until};
   }
 }
 

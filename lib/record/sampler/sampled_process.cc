@@ -130,10 +130,12 @@ void SampledProcess::call_roll(Nanos now, bool urgent) {
   const Instant began = Clock::now();
   const auto call = [&](Nanos time, Nanos pause) {
     message::RollSeen seen = roll_caller_.call(
-        shared_.walked, attendees, [&](pid_t tid) { return threads_.at(tid)->has_run(); }, time, pause);
+        shared_.walked, attendees, [&](pid_t tid) { return threads_.at(tid)->has_run(); }, time,
+        pause);
     seen.process = shared_.index;
     shared_.send(seen);
-    return std::ranges::any_of(seen.roll.tasks, [](const TaskGroup& one) { return !one.wait.holders.empty(); });
+    return std::ranges::any_of(seen.roll.tasks,
+                               [](const TaskGroup& one) { return !one.wait.holders.empty(); });
   };
   // One look does not tell a task that is stuck from one that has to wait its turn.
   const bool is_only = urgent && is_first;
@@ -141,7 +143,8 @@ void SampledProcess::call_roll(Nanos now, bool urgent) {
     std::this_thread::sleep_for(kBetweenReadings * 5);
     call(now + (Clock::now() - began), Nanos(0));
   }
-  next_roll_ = std::max(next_roll_, now + (Clock::now() - began) * (options.unattended ? 1000 : 20));
+  next_roll_ =
+      std::max(next_roll_, now + (Clock::now() - began) * (options.unattended ? 1000 : 20));
 }
 
 void SampledProcess::note_all_children() {

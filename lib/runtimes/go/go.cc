@@ -22,7 +22,8 @@ class GoRuntime final : public Runtime {
 
   void describe(MixedStack& stack) override {
     const auto g = stack.snapshot.registers.get(kGoroutineRegister);
-    if (!g || stack.frames.empty() || stack.snapshot.state != ThreadState::running || !layout_) return;
+    if (!g || stack.frames.empty() || stack.snapshot.state != ThreadState::running || !layout_)
+      return;
     // The register is C's in C code, and the thread has run on: only the stack proves it right.
     const TargetMemory memory = host_.memory();
     const auto claim = [&](Address address) {
@@ -30,7 +31,8 @@ class GoRuntime final : public Runtime {
       if (one.stack.contains(stack.frames.back().raw.registers.sp() - 1)) stack.task = one.id;
       return stack.task != 0;
     };
-    if (!claim({*g})) claim(memory.pointer(memory.pointer(Address{*g} + layout_->thread) + layout_->current));
+    if (!claim({*g}))
+      claim(memory.pointer(memory.pointer(Address{*g} + layout_->thread) + layout_->current));
   }
 
   void call_roll(TaskRoll& roll) override {
@@ -42,7 +44,9 @@ class GoRuntime final : public Runtime {
 
   void check() override {
     if (go::find_layout(*program_, host_.memory())) return;
-    host_.warn(fmt::format("the goroutines of {} cannot be read; hotstack knows those of Go 1.18 and later", program_->path()));
+    host_.warn(fmt::format(
+        "the goroutines of {} cannot be read; hotstack knows those of Go 1.18 and later",
+        program_->path()));
   }
 
  private:
@@ -69,7 +73,9 @@ void classify_go(Frame& frame, std::string_view /*module*/) {
                            (top != "main" && frame.file.starts_with(fmt::format("{}/", top)) &&
                             frame.file.find('@') == name.npos);
   // The runtime has functions under the names of other packages.
-  const bool in_runtime = frame.file.starts_with("runtime/") || (frame.file.find("/src/runtime/") != name.npos && (top == "sync" || top == "time" || top == "os" || top == "reflect"));
+  const bool in_runtime = frame.file.starts_with("runtime/") ||
+                          (frame.file.find("/src/runtime/") != name.npos &&
+                           (top == "sync" || top == "time" || top == "os" || top == "reflect"));
   if (top == "runtime" || top == "internal" || top == "syscall" || in_runtime) {
     frame.collected = true;
     frame.role = name == "runtime.gcBgMarkWorker" || name.starts_with("runtime.gcDrain")
@@ -87,7 +93,7 @@ void classify_go(Frame& frame, std::string_view /*module*/) {
 
 const Language kGo{.name = "Go",
                    .detect = detect_go,
- .find_table = find_go_table,
+                   .find_table = find_go_table,
                    .step = step_by_go_table,
                    .classify = classify_go,
                    .spawning = {.function = "syscall.forkExec"}};

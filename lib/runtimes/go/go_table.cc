@@ -279,7 +279,8 @@ std::vector<SourceFrame> GoTable::frames_at(uint64_t address) const {
 std::optional<FileRange> GoTable::function_named(std::string_view name) const {
   for (uint64_t i = 0; i < count_; ++i) {
     const auto function = function_at(start_of(i));
-    if (function && text_at(names_, function->name) == name) return {{start_of(i), start_of(i + 1)}};
+    if (function && text_at(names_, function->name) == name)
+      return {{start_of(i), start_of(i + 1)}};
   }
   return std::nullopt;
 }

@@ -29,7 +29,8 @@ bool Goroutine::is_off_cpu() const {
 std::vector<Address> GoroutineReader::list() const {
   constexpr uint64_t kMostGoroutines = 4'000'000;
   // The list only grows, so an older length fits a newer array.
-  const uint64_t count = std::min(memory_.read<uint64_t>(layout_.all + 8).value_or(0), kMostGoroutines);
+  const uint64_t count =
+      std::min(memory_.read<uint64_t>(layout_.all + 8).value_or(0), kMostGoroutines);
   const std::string bytes = memory_.bytes(memory_.pointer(layout_.all), count * sizeof(Address));
   std::vector<Address> addresses;
   addresses.reserve(bytes.size() / sizeof(Address));
@@ -43,7 +44,8 @@ std::vector<Goroutine> GoroutineReader::read(std::span<const Address> addresses)
   std::vector<Transfer> transfers;
   std::vector<size_t> transfer_of;
   for (const Address address : addresses) {
-    if (transfers.empty() || address < transfers.back().range.end || address - transfers.back().range.end > kWidestGap) {
+    if (transfers.empty() || address < transfers.back().range.end ||
+        address - transfers.back().range.end > kWidestGap) {
       transfers.push_back({{address, address}});
     }
     transfers.back().range.end = address + layout_.size;

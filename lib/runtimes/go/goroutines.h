@@ -29,7 +29,8 @@ struct Goroutine {
 // Reads the goroutines of one process, many with each system call.
 class GoroutineReader {
  public:
-  GoroutineReader(const Layout& layout, const TargetMemory& memory) : layout_(layout), memory_(memory) {}
+  GoroutineReader(const Layout& layout, const TargetMemory& memory)
+      : layout_(layout), memory_(memory) {}
 
   // Those that have ended are among them.
   std::vector<Address> list() const;

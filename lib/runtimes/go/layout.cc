@@ -39,10 +39,12 @@ GoFields fields_of_type(Address type, const TargetMemory& memory) {
   return fields;
 }
 
-std::vector<Address> variables_of(MappedModule& program, const std::string& function, const TargetMemory& memory) {
+std::vector<Address> variables_of(MappedModule& program, const std::string& function,
+                                  const TargetMemory& memory) {
   const auto code = program.symbol(function);
   if (!code) return {};
-  return variables_in(memory.bytes(code->start, std::min(code->size(), kLargestStruct)), code->start);
+  return variables_in(memory.bytes(code->start, std::min(code->size(), kLargestStruct)),
+                      code->start);
 }
 
 std::optional<Layout> layout_of(Address type, const TargetMemory& memory) {

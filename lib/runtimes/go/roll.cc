@@ -28,7 +28,9 @@ class Suspicions {
  public:
   void add(const SeenTask& task) {
     // Who has only used the lock once and let go of it waits for work, as a rule.
-    const size_t rank = task.wait.kind == Awaited::lock ? 0 : task.wait.kind == Awaited::condition ? 2 : 1;
+    const size_t rank = task.wait.kind == Awaited::lock        ? 0
+                        : task.wait.kind == Awaited::condition ? 2
+                                                               : 1;
     if (ids_[rank].size() <= kMostLikely) ids_[rank].push_back(task.id);
   }
   std::vector<uint64_t> likely() const {
@@ -67,21 +69,27 @@ const Roll::Site& Roll::site_at(Address code) {
   Site site{.shape = program_->frame_shape_at(code)};
   if (!site.shape) return unknown;
   site.place = program_->place_at(code);
-  site.function = program_->function_name_at(code);
-  const auto* sign = std::ranges::find(kSigns, site.function, &WaitSign::function);
-  if (sign != std::end(kSigns)) site.sign = sign;
+  for (std::string& function : program_->function_names_at(code)) {
+    const auto* sign = std::ranges::find(kSigns, function, &WaitSign::function);
+    if (site.sign == nullptr && sign != std::end(kSigns)) site.sign = sign;
+    site.function = std::move(function);
+  }
   return sites_[code.value] = std::move(site);
 }
 
 Roll::Walked Roll::walk(const Goroutine& goroutine, std::string_view stack) {
-  Walked walked{{.id = goroutine.id, .end = StackEnd::unreadable, .turn = goroutine.turn, .on_thread = goroutine.in_system_call()}};
+  Walked walked{{.id = goroutine.id,
+                 .end = StackEnd::unreadable,
+                 .turn = goroutine.turn,
+                 .on_thread = goroutine.in_system_call()}};
   SeenTask& task = walked.task;
   if (const Site& creator = site_at(goroutine.creator - 1); creator.shape && goroutine.id != 1) {
     task.origin = {creator.place};
   }
   if (stack.empty()) return walked;
   if (goroutine.is_parked()) task.wait = {.kind = Awaited::condition, .what = "in the runtime"};
-  if (goroutine.in_system_call()) task.wait = {.kind = Awaited::condition, .what = "in a system call"};
+  if (goroutine.in_system_call())
+    task.wait = {.kind = Awaited::condition, .what = "in a system call"};
 
   bool knows_wait = !goroutine.is_parked();
   uint64_t semaphore = 0;
@@ -115,7 +123,8 @@ Roll::Walked Roll::walk(const Goroutine& goroutine, std::string_view stack) {
       task.wait.what = fmt::format("{} {:#x}", task.wait.what, task.wait.address);
     } else if (task.wait.kind == Awaited::descriptor) {
       task.wait.address = argument;
-      task.wait.what = static_cast<uint8_t>(words.u64()) == 'w' ? "to write to a descriptor" : "for input on a descriptor";
+      task.wait.what = static_cast<uint8_t>(words.u64()) == 'w' ? "to write to a descriptor"
+                                                                : "for input on a descriptor";
     }
   }
   task.end = StackEnd::max_depth;
@@ -141,11 +150,15 @@ void Roll::for_each(const GoroutineReader& reader, const Visit& visit) {
 
 const std::vector<Address>& Roll::variables_before(Address code) {
   constexpr uint64_t kFurthest = 4096;
-  if (const auto known = variables_.find(code.value); known != variables_.end()) return known->second;
+  if (const auto known = variables_.find(code.value); known != variables_.end())
+    return known->second;
   const std::string& function = site_at(code).function;
   // It is enough to know the function's start within a few instructions.
   Address start = code;
-  while (code - start < kFurthest && program_->function_name_at(start - 8) == function) start = start - 8;
+  for (; code - start < kFurthest; start = start - 8) {
+    const std::vector<std::string> names = program_->function_names_at(start - 8);
+    if (names.empty() || names.back() != function) break;
+  }
   std::vector<Address> variables = variables_in(host_.memory().bytes(start, code - start), start);
   return variables_[code.value] = std::move(variables);
 }
@@ -171,7 +184,8 @@ void Roll::call(const Layout& layout, TaskRoll& roll) {
   });
   if (locked_out.empty()) return;
 
-  std::unordered_map<uint64_t, std::pair<uint64_t, uint64_t>> still;  // the lock and the turn, by id
+  std::unordered_map<uint64_t, std::pair<uint64_t, uint64_t>>
+      still;  // the lock and the turn, by id
   for_each(reader, [&](const Goroutine& goroutine, Walked walked, std::string_view stack) {
     const SeenTask& task = walked.task;
     if (task.wait.kind == Awaited::lock) still[task.id] = {task.wait.address, task.turn};

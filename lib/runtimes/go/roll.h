@@ -11,7 +11,8 @@ namespace hotstack::go {
 // Turns goroutines into tasks: their stacks, what they wait for, and who may hold that.
 class Roll {
  public:
-  Roll(RuntimeHost& host, std::shared_ptr<MappedModule> program) : host_(host), program_(std::move(program)) {}
+  Roll(RuntimeHost& host, std::shared_ptr<MappedModule> program)
+      : host_(host), program_(std::move(program)) {}
 
   void call(const Layout& layout, TaskRoll& roll);
 

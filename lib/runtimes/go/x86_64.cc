@@ -57,7 +57,8 @@ std::vector<Address> variables_in(std::string_view code, Address start) {
   std::vector<Address> found;
   for (size_t at = 0; at + kSize <= code.size(); ++at) {
     const auto byte = [&](size_t i) { return static_cast<uint8_t>(code[at + i]); };
-    if ((byte(0) & 0xfb) != 0x48 || (byte(1) != 0x8b && byte(1) != 0x8d) || (byte(2) & 0xc7) != 5) continue;
+    if ((byte(0) & 0xfb) != 0x48 || (byte(1) != 0x8b && byte(1) != 0x8d) || (byte(2) & 0xc7) != 5)
+      continue;
     int32_t distance = 0;
     std::memcpy(&distance, &code[at + 3], sizeof distance);
     found.push_back(start + at + kSize + static_cast<uint64_t>(int64_t{distance}));

@@ -1,0 +1,42 @@
+"""What the verdict costs: following waits on a crowded machine, and reading many goroutines."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from harness import BUILD, HOTSTACK, Report, case, ready, run, target
+
+PROGRAMS = Path(__file__).resolve().parents[2] / "tests" / "programs"
+
+
+@case
+def following(report: Report) -> None:
+    """A deadlock through a pipe, beside 5,000 other processes, with and without --no-follow."""
+    scene = BUILD / "tests" / "e2e_findings" / "tangled"
+    with tempfile.TemporaryDirectory() as folder, target("crowd", 5000):
+        apart = ["unshare", "--pid", "--fork", "--kill-child", f"--wd={folder}"]
+        with ready(*apart, scene, "wait_before_reading") as parent:
+            pid = Path(f"/proc/{parent.pid}/task/{parent.pid}/children").read_text().strip()
+            for name, command in ("dump", ["dump"]), ("a profile of 2 s", ["-d", "2"]):
+                followed, alone = (
+                    min((run(HOTSTACK, *command, pid, *option) for _ in range(3)),
+                        key=lambda one: one.seconds) for option in ([], ["--no-follow"]))
+                if "flooder" not in followed.out.partition("\n")[0]:
+                    raise RuntimeError("the wait was not followed")
+                report.figure(f"{name}, without following", alone.seconds, "s")
+                report.figure("added", followed.seconds - alone.seconds, "s", at_most=0.5)
+
+
+@case
+def goroutines(report: Report) -> None:
+    """A dump of a stripped Go program with 100,000 goroutines."""
+    with tempfile.TemporaryDirectory() as folder:
+        program = os.path.join(folder, "app")
+        run("go", "build", "-ldflags=-s -w", "-o", program, PROGRAMS / "goroutines.go")
+        with ready(program, "crowd") as crowd:
+            dump = min((run(HOTSTACK, "dump", crowd.pid) for _ in range(3)),
+                       key=lambda one: one.seconds)
+    if " 100000 goroutines " not in dump.out:
+        raise RuntimeError("the dump lacks some of the goroutines")
+    report.figure("hotstack dump", dump.seconds, "s", at_most=1)
+    report.figure("peak memory", dump.megabytes, "MB", at_most=200)

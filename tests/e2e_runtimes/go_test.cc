@@ -1,0 +1,130 @@
+#include <gmock/gmock.h>
+
+#include <algorithm>
+
+#include "e2e_runtimes/recorded.h"
+#include "support/require.h"
+
+namespace hotstack::test {
+namespace golang {
+namespace {
+
+using testing::AllOf;
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::Not;
+using testing::StartsWith;
+
+struct Toolchain {
+  std::string runtime;  // empty for the one on PATH
+  std::string flags;
+};
+
+void PrintTo(const Toolchain& one, std::ostream* out) {
+  *out << (one.runtime.empty() ? "debian" : one.runtime);
+}
+
+class Goroutines : public testing::TestWithParam<Toolchain> {
+ protected:
+  void SetUp() override {
+    const Toolchain& chain = GetParam();
+    if (chain.runtime.empty()) {
+      REQUIRE_PROGRAM("go");
+    } else {
+      REQUIRE_RUNTIME(chain.runtime, "go");
+    }
+    const std::string go = chain.runtime.empty() ? "go" : runtime_program(chain.runtime, "go");
+    const Outcome built =
+        run({"sh", "-c",
+             "GOCACHE=" HOTSTACK_BUILD_DIR "/go-cache CGO_ENABLED=0 \"$0\" build " + chain.flags +
+                 " -o \"$1\" " HOTSTACK_SOURCE_DIR "/tests/programs/goroutines.go",
+             go, folder_ / "app"});
+    ASSERT_EQ(built.status, 0) << built.err;
+  }
+
+  // What hotstack prints of a scene.
+  std::string report(const std::string& scene, const Arguments& arguments) {
+    Child program({folder_ / "app", scene});
+    EXPECT_EQ(program.read_line(), "ready");
+    const Outcome outcome = run_hotstack(arguments + Arguments{program.id()});
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    EXPECT_THAT(outcome.err, Not(HasSubstr("goroutines")));
+    return outcome.out;
+  }
+
+  TempDir folder_;
+};
+
+INSTANTIATE_TEST_SUITE_P(Builds, Goroutines,
+                         testing::Values(Toolchain{"", "-ldflags='-s -w'"},
+                                         Toolchain{"go-1.18", "-buildmode=pie -ldflags='-s -w'"},
+                                         Toolchain{"go-1.26", "-trimpath"}));
+
+TEST_P(Goroutines, AreListedWithWhatTheyWaitForAndWhereTheyWereCreated) {
+  const std::string text = report("idle", {"dump"});
+  EXPECT_THAT(text, StartsWith("Idle: it waits for connections on TCP 127.0.0.1:"));
+  for (const char* group :
+       {" 4 goroutines [^\n]* to receive from a channel, created in main.main",
+        " 1 goroutine [^\n]* in a select, ", " 1 goroutine [^\n]* for a WaitGroup, ",
+        " 1 goroutine [^\n]* on a descriptor .TCP 127.0.0.1:[0-9]+., ",
+        " 1 goroutine  .1.  on a timer\n", "main.work +goroutines.go:[0-9]+\n"}) {
+    EXPECT_THAT(text, ContainsRegex(group));
+  }
+  EXPECT_THAT(report("idle", {"dump", "--tasks", "-f", "folded"}),
+              AllOf(ContainsRegex("main.work;runtime.chanrecv[^\n]* 4\n"),
+                    Not(HasSubstr("runtime.schedule"))));
+}
+
+TEST_P(Goroutines, ThatBlockEachOtherAreADeadlock) {
+  const bool has_symbols = GetParam().flags == "-trimpath";
+  const std::string text = report("globals", {"dump"});
+  EXPECT_THAT(
+      text.substr(0, text.find('\n')),
+      AllOf(StartsWith("Possible deadlock: "),
+            ContainsRegex(has_symbols ? "main.settle [^;]* holds main.ledger and wants main.rates"
+                                      : "main.settle [^;]* holds mutex 0x"),
+            HasSubstr("main.reprice")));
+  EXPECT_THAT(report("fields", {"-d", "2"}),
+              ContainsRegex("^Probable deadlock: goroutine [0-9]+ in main.transfer .*; goroutine"));
+}
+
+TEST_P(Goroutines, BehindASleepingHolderAreBlocked) {
+  EXPECT_THAT(report("readers", {"-d", "3"}),
+              ContainsRegex(
+                  "^Blocked: 5 goroutines [^\n]* in main.lookUp [^\n]* probably held by goroutine "
+                  "[0-9]+ in main.rewriteRoutes [^\n]*, which sleeps"));
+}
+
+TEST_P(Goroutines, ThatPileUpAreALeak) {
+  EXPECT_THAT(report("leak", {"-d", "3.5"}),
+              ContainsRegex(
+                  "^Task leak: [^\n]* wait to send on a channel in main.publish [^\n]* created in "
+                  "main.handleRequest"));
+}
+
+TEST_P(Goroutines, OneThatHopsBetweenThreadsSpins) {
+  EXPECT_THAT(report("hop", {"-d", "2"}), ContainsRegex("^Spinning: [^\n]* never left main.hop"));
+}
+
+TEST_P(Goroutines, ThatTakeTurnsAtALockAreNotStuck) {
+  EXPECT_THAT(report("contended", {"-d", "2"}), Not(ContainsRegex("eadlock|Blocked|Task leak")));
+}
+
+TEST_P(Goroutines, AreSavedAndAreInACore) {
+  REQUIRE_PROGRAM("gdb");
+  Child program({folder_ / "app", "globals"});
+  ASSERT_EQ(program.read_line(), "ready");
+  const Outcome live =
+      run_hotstack({"dump", program.id(), "-o", "-", "-o", folder_ / "saved.json"});
+  EXPECT_THAT(live.out, HasSubstr("Tasks: "));
+  EXPECT_EQ(run_hotstack({"report", folder_ / "saved.json"}).out, live.out);
+
+  ASSERT_EQ(run({"gdb", "-batch", "-p", program.id(), "-ex", "gcore " + folder_ / "core"}).status,
+            0);
+  EXPECT_THAT(run_hotstack({"dump", "--core", folder_ / "core"}).out,
+              ContainsRegex("^Possible deadlock: [^\n]*main.reprice"));
+}
+
+}  // namespace
+}  // namespace golang
+}  // namespace hotstack::test

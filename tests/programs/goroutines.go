@@ -1,0 +1,163 @@
+// `goroutines SCENE`: goroutines in trouble, or not. It prints "ready" when they are in place.
+package main
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"runtime"
+	"strings"
+	"sync"
+	"time"
+)
+
+var ledger, rates sync.Mutex
+var routes sync.RWMutex
+var turns int
+
+type account struct {
+	number int
+	guard  sync.Mutex
+}
+
+// Returns when `count` goroutines are parked inside `function`.
+func await(count int, function string) {
+	for dump := make([]byte, 1<<20); ; time.Sleep(time.Millisecond) {
+		found := 0
+		for _, one := range strings.Split(string(dump[:runtime.Stack(dump, true)]), "\n\n") {
+			if strings.Contains(one, function) && !strings.Contains(one, "[runn") {
+				found++
+			}
+		}
+		if found >= count {
+			return
+		}
+	}
+}
+
+func settle(both *sync.WaitGroup) {
+	ledger.Lock()
+	both.Done()
+	both.Wait()
+	rates.Lock()
+}
+
+func reprice(both *sync.WaitGroup) {
+	rates.Lock()
+	both.Done()
+	both.Wait()
+	ledger.Lock()
+}
+
+func transfer(from, to *account, both *sync.WaitGroup) {
+	from.guard.Lock()
+	defer from.guard.Unlock()
+	both.Done()
+	both.Wait()
+	to.guard.Lock()
+	defer to.guard.Unlock()
+}
+
+func rewriteRoutes(held chan bool) {
+	routes.Lock()
+	held <- true
+	time.Sleep(time.Hour)
+}
+
+func lookUp() { routes.RLock() }
+
+func publish(results chan int) { results <- 1 }
+
+func handleRequest() { go publish(make(chan int)) }
+
+//go:noinline
+func hop() {
+	for {
+		if turns++; turns%1000000 == 0 {
+			runtime.Gosched()
+		}
+	}
+}
+
+func work(jobs chan int) {
+	for range jobs {
+		ledger.Lock()
+		turns++
+		ledger.Unlock()
+	}
+}
+
+func serve(listener net.Listener) { listener.Accept() }
+
+func choose(first, second chan int) {
+	select {
+	case <-first:
+	case <-second:
+	}
+}
+
+func awaitAll(all *sync.WaitGroup) { all.Wait() }
+
+func main() {
+	var both sync.WaitGroup
+	both.Add(2)
+	switch os.Args[1] {
+	case "globals":
+		go settle(&both)
+		go reprice(&both)
+		await(2, "lockSlow")
+	case "fields":
+		one, other := &account{number: 1}, &account{number: 2}
+		go transfer(one, other, &both)
+		go transfer(other, one, &both)
+		await(2, "lockSlow")
+	case "readers":
+		held := make(chan bool)
+		go rewriteRoutes(held)
+		<-held
+		for i := 0; i < 5; i++ {
+			go lookUp()
+		}
+		await(5, "RLock")
+	case "leak":
+		go func() {
+			for range time.Tick(5 * time.Millisecond) {
+				handleRequest()
+				handleRequest()
+			}
+		}()
+	case "hop":
+		go hop()
+	case "crowd":
+		for i := 0; i < 100000; i++ {
+			handleRequest()
+		}
+		time.Sleep(time.Second)
+	case "idle":
+		listener, _ := net.Listen("tcp", "127.0.0.1:0")
+		go serve(listener)
+		for i := 0; i < 4; i++ {
+			go work(make(chan int))
+		}
+		go choose(make(chan int), make(chan int))
+		go awaitAll(&both)
+		await(4, "main.work")
+		await(1, "main.serve")
+		await(1, "main.choose")
+		await(1, "main.awaitAll")
+	case "contended":
+		jobs := make(chan int, 100)
+		for i := 0; i < 16; i++ {
+			go work(jobs)
+		}
+		go func() {
+			for range time.Tick(time.Millisecond) {
+				for i := 0; i < 100; i++ {
+					jobs <- i
+				}
+			}
+		}()
+	}
+	fmt.Println("ready")
+	time.Sleep(time.Hour)
+}
