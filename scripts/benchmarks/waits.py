@@ -4,9 +4,13 @@ import os
 import tempfile
 from pathlib import Path
 
-from harness import BUILD, HOTSTACK, Report, case, ready, run, target
+from harness import BUILD, HOTSTACK, Report, Run, case, ready, run, target
 
 PROGRAMS = Path(__file__).resolve().parents[2] / "tests" / "programs"
+
+
+def fastest(*arguments: object) -> Run:
+    return min((run(HOTSTACK, *arguments) for _ in range(3)), key=lambda one: one.seconds)
 
 
 @case
@@ -18,9 +22,8 @@ def following(report: Report) -> None:
         with ready(*apart, scene, "wait_before_reading") as parent:
             pid = Path(f"/proc/{parent.pid}/task/{parent.pid}/children").read_text().strip()
             for name, command in ("dump", ["dump"]), ("a profile of 2 s", ["-d", "2"]):
-                followed, alone = (
-                    min((run(HOTSTACK, *command, pid, *option) for _ in range(3)),
-                        key=lambda one: one.seconds) for option in ([], ["--no-follow"]))
+                followed = fastest(*command, pid)
+                alone = fastest(*command, pid, "--no-follow")
                 if "flooder" not in followed.out.partition("\n")[0]:
                     raise RuntimeError("the wait was not followed")
                 report.figure(f"{name}, without following", alone.seconds, "s")
@@ -34,8 +37,7 @@ def goroutines(report: Report) -> None:
         program = os.path.join(folder, "app")
         run("go", "build", "-ldflags=-s -w", "-o", program, PROGRAMS / "goroutines.go")
         with ready(program, "crowd") as crowd:
-            dump = min((run(HOTSTACK, "dump", crowd.pid) for _ in range(3)),
-                       key=lambda one: one.seconds)
+            dump = fastest("dump", crowd.pid)
     if " 100000 goroutines " not in dump.out:
         raise RuntimeError("the dump lacks some of the goroutines")
     report.figure("hotstack dump", dump.seconds, "s", at_most=1)

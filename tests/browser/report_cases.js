@@ -23,7 +23,8 @@ pageTest("a deadlock's stacks say who wants what, and who has it", deadlock, asy
 pageTest("the page has the text's words, the host and the date", deadlock, async (page) => {
   const squeezed = (words) => words.replace(/\s+/g, " ").trim();
   const shown = squeezed(await page.$eval("body", (body) => body.innerText));
-  const lines = textReport(profiles.deadlock).replaceAll("(its stack is above)", "").split("\n").filter((line) =>
+  const report = textReport(profiles.deadlock).replaceAll("(its stack is above)", "");
+  const lines = report.split("\n").filter((line) =>
     /^(Deadlock: thread|Holding the GIL| 1 thread|All stacks complete. 50 of)/.test(line));
   assert.equal(lines.length, 5);
   for (const line of [...lines, "no symbols for libbank.so", "on db1, 2023-11-14 22:13:20 UTC"]) {
