@@ -72,14 +72,15 @@ TEST_P(ParkedPython, HasTheStacksThatPythonAndPySpySeeAlsoWhenStopped) {
     if (stack.tid == pid) continue;
     EXPECT_EQ(python_calls(stack), told[stack.tid]);
   }
+  const std::string nested = GetParam().qualifies_names() ? "in_callback.<locals>.first;in_callback.<locals>.second" : "first;(.*;)?second";
   EXPECT_THAT(dump.stack_with("in_callback").path(),
-              ContainsRegex(";in_callback;.*ffi_call.*;c_calls_back;.*;in_callback.<locals>.first;"
-                            "in_callback.<locals>.second;.*ffi_call.*;c_calls_back;.*;park;.*"
-                            "sem_wait"));
+              ContainsRegex(";in_callback;.*ffi_call.*;c_calls_back;.*;" + nested + ";.*ffi_call.*;c_calls_back;.*;park;.*sem_wait"));
   EXPECT_THAT(dump.stack_with("c_sleeps").path(),
               ContainsRegex("^_start;.*;Py_BytesMain;.*;<module>;.*ffi_call.*;c_sleeps"));
-  EXPECT_THAT(gil_holders(dump), testing::ElementsAre(pid));
   EXPECT_THAT(dump.warnings(), IsEmpty());
+  EXPECT_EQ(gil_holders(dump), std::vector<pid_t>(GetParam().has_gil() ? 1 : 0, pid));
+  // py-spy cannot read the others.
+  if (!GetParam().has_gil()) return;
 
   REQUIRE_RUNTIME("py-spy", "py-spy");
   REQUIRE_PROGRAM("jq");
@@ -152,19 +153,19 @@ TEST(Python, IsReadFromACoreFile) {
 }
 
 TEST(Python, AnOlderVersionGivesNativeFramesAndOneWarning) {
-  const PythonBuild build{"3.10"};
+  const PythonBuild build{"3.7"};
   REQUIRE_PYTHON(build);
-  RunningPython python(build, "parked.py");
+  RunningPython python(build, "busy.py", {"rests"});
   const Recorded recorded({python.id(), "-n", "5"});
   EXPECT_THAT(recorded.warnings(),
-              testing::ElementsAre(ContainsRegex("older than 3.11.*native frames.*3.11 to 3.14")));
+              testing::ElementsAre(ContainsRegex("older than 3.8.*native frames.*3.8 to 3.14")));
   EXPECT_EQ(recorded.complete_samples(), recorded.samples());
   for (const SeenStack& stack : recorded.stacks) {
     EXPECT_THAT(stack.path(), HasSubstr("_PyEval_EvalFrameDefault"));
     EXPECT_EQ(python_calls(stack), "");
   }
   EXPECT_THAT(run_hotstack({"doctor", python.id()}).out,
-              ContainsRegex("Language frames: .*older than 3.11"));
+              ContainsRegex("Language frames: .*older than 3.8"));
 }
 
 TEST(Python, ThreadsThatBeginLaterHaveTheirFramesThoughTheLoopIsInAColdPart) {

@@ -10,7 +10,7 @@
 namespace hotstack::test {
 
 struct PythonBuild {
-  std::string version;  // "3.12"
+  std::string version;  // "3.12", or "3.13t" for a free-threaded one
   bool debian = false;  // or else conda-forge's
   bool shared = false;  // its libpython, in a program of ours
 
@@ -18,6 +18,8 @@ struct PythonBuild {
   std::string program() const;
   std::string prefix() const;
   std::string library() const;
+  bool has_gil() const { return !version.ends_with('t'); }
+  bool qualifies_names() const { return std::stoi(version.substr(2)) >= 11; }
   // For a test's name.
   std::string name() const;
 };

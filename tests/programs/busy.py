@@ -112,6 +112,11 @@ def nested():
     interpreters.run_string(interpreters.create(), source)
 
 
+def rests():
+    ready()
+    sys.stdin.read()
+
+
 def damaged():
     """A running function's code has lost its table of lines."""
     code = sys._getframe().f_code

@@ -100,6 +100,10 @@ def in_other_alphabets():
     exec(compile(source, "/nowhere/é <b>.py", "exec"), {"park": park})
 
 
+def name_of(code):
+    return getattr(code, "co_qualname", code.co_name)
+
+
 def start_all():
     threads = [threading.Thread(target=function, daemon=True)
                for name, function in globals().items() if name.startswith("in_")]
@@ -111,7 +115,7 @@ def start_all():
             if top.f_code is park.__code__ and top.f_lineno > top.f_code.co_firstlineno:
                 break
             time.sleep(0.001)
-        calls = [f"{getattr(frame.f_code, 'co_qualname', '')} ({frame.f_code.co_filename}:{line})"
+        calls = [f"{name_of(frame.f_code)} ({frame.f_code.co_filename}:{line})"
                  for frame, line in traceback.walk_stack(top)]
         print("thread", thread.native_id, ";".join(reversed(calls)))
 

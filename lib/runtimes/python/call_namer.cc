@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtimes/python/python.h"
-
 namespace hotstack::python {
 namespace {
 
@@ -122,17 +120,11 @@ std::optional<std::vector<NamedCall>> CallNamer::name(std::span<const Call> call
     Known& known = known_.at(call.code);
     const Code& code = known.code;
     if (is_shim(code)) continue;
-    // Before 3.13, a frame that has not begun points just before its first instruction.
-    const Address first = call.code + layout_.code.instructions;
-    const uint64_t index = call.instruction == first - 2 ? 0 : (call.instruction - first) / 2;
+    const uint64_t index = instruction_index(layout_, call);
     if (index >= code.length) return std::nullopt;
     auto place = known.places.find(index);
     if (place == known.places.end()) {
-      const Frame frame{.function = code.name.empty() ? "<unnamed>" : code.name,
-                        .file = code.file,
-                        .line = code.line_of(index),
-                        .kind = kPythonFrame};
-      place = known.places.emplace(index, host_.place({frame})).first;
+      place = known.places.emplace(index, host_.place({code.frame_at(layout_, index)})).first;
     }
     named.push_back({place->second, call.anchor});
   }

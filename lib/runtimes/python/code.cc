@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtimes/python/python.h"
 #include "runtimes/utf8.h"
 
 namespace hotstack::python {
@@ -12,6 +13,7 @@ constexpr size_t kUsualFile = 256;
 constexpr size_t kUsualLineTable = 512;
 constexpr uint64_t kLongestText = 4096;
 constexpr uint64_t kLargestLineTable = 1 << 20;
+constexpr uint64_t kLongestCode = 1 << 24;  // stands for the length before 3.11, which is elsewhere
 constexpr size_t kBytesHeader = 32;
 constexpr size_t kUnicodeState = 32;
 
@@ -24,45 +26,18 @@ void append_character(std::string& text, uint32_t point) {
   }
 }
 
-std::optional<std::string> read_text(const Layout& layout, Reading& reading, Address object) {
-  const std::string_view header = reading.bytes(object, kUnicodeState + 1);
-  if (header.empty()) return std::nullopt;
-  const auto state = static_cast<uint8_t>(header[kUnicodeState]);
-  const size_t width = state >> 2 & 7;
-  const bool compact = (state >> 5 & 1) != 0;
-  const bool ascii = (state >> 6 & 1) != 0;
-  if (width != 1 && (ascii || (width != 2 && width != 4))) return std::nullopt;
-  const uint64_t length = std::min(pointer_in(header, kObjectLength).value, kLongestText);
-  if (length == 0) return "";
-
-  Address data = object + (compact && ascii ? layout.ascii_header : layout.unicode_header);
-  // An instance of a subclass of str keeps its characters apart.
-  if (!compact) data = pointer_in(reading.bytes(data, sizeof data), 0);
-  const std::string_view units = reading.bytes(data, length * width);
-  if (units.empty()) return std::nullopt;
-  if (ascii) return std::string(units);
-  std::string text;
-  for (size_t i = 0; i < units.size(); i += width) {
-    uint32_t point = 0;
-    std::memcpy(&point, units.data() + i, width);
-    append_character(text, point);
-  }
-  return text;
-}
-
 std::optional<std::string_view> read_line_table(const Layout& layout, Reading& reading,
                                                 Address object) {
-  const std::string_view header = reading.bytes(object, kBytesHeader);
-  if (pointer_in(header, kObjectType) != layout.variables.bytes_type) return std::nullopt;
-  const uint64_t size = std::min(pointer_in(header, kObjectLength).value, kLargestLineTable);
-  const std::string_view table = reading.bytes(object + kBytesHeader, size);
+  const std::string_view header = reading.bytes(object, kBytesHeader + layout.wider);
+  if (pointer_in(header, layout.object_type()) != layout.variables.bytes_type) return std::nullopt;
+  const uint64_t size = std::min(pointer_in(header, layout.object_body()).value, kLargestLineTable);
+  const std::string_view table = reading.bytes(object + header.size(), size);
   return table.size() == size ? std::optional(table) : std::nullopt;
 }
 
-// A freed object keeps its type, but its count of references is zero or an allocator's pointer.
 bool is_live_code(const Layout& layout, std::string_view header) {
-  return !header.empty() && value_in<uint32_t>(header) != 0U &&
-         pointer_in(header, kObjectType) == layout.variables.code_type;
+  return layout.is_live(header) &&
+         pointer_in(header, layout.object_type()) == layout.variables.code_type;
 }
 
 std::optional<Code> read_code(const Layout& layout, Reading& reading, Address address) {
@@ -72,9 +47,10 @@ std::optional<Code> read_code(const Layout& layout, Reading& reading, Address ad
   auto file = read_text(layout, reading, pointer_in(header, layout.code.file));
   const auto lines = read_line_table(layout, reading, pointer_in(header, layout.code.lines));
   if (!name || !file || !lines) return std::nullopt;
-  return Code{std::move(*name), std::move(*file), std::string(*lines),
-              value_in<int32_t>(header, layout.code.first_line).value_or(0),
-              pointer_in(header, kObjectLength).value};
+  return Code{
+      std::move(*name), std::move(*file), std::string(*lines),
+      value_in<int32_t>(header, layout.code.first_line).value_or(0),
+      layout.has_frame_objects() ? kLongestCode : pointer_in(header, layout.object_body()).value};
 }
 
 // In groups of six bits, the lowest first; the lowest bit of all is the sign.
@@ -88,16 +64,14 @@ int64_t signed_varint(std::string_view bytes) {
   return (value & 1) != 0 ? -size : size;
 }
 
-}  // namespace
-
 // Only the first byte of an entry has its top bit set. It holds the entry's form, and how many
-// instructions it covers.
-uint32_t Code::line_of(uint64_t instruction) const {
+// instructions it covers. An instruction that belongs to no line gives 0.
+uint32_t line_in_locations(const Code& code, uint64_t instruction) {
   constexpr int kSameLineWithColumns = 10;  // the next two forms go on by one line and by two
   constexpr int kNoColumns = 13;
   constexpr int kNoLine = 15;
-  const std::string_view table = line_table;
-  int64_t line = first_line;
+  const std::string_view table = code.line_table;
+  int64_t line = code.first_line;
   uint64_t covered = 0;
   for (size_t i = 0; i < table.size(); ++i) {
     const auto first = static_cast<uint8_t>(table[i]);
@@ -114,6 +88,66 @@ uint32_t Code::line_of(uint64_t instruction) const {
     }
   }
   return 0;
+}
+
+// Before 3.11 an entry is two bytes: a distance in the instructions, and one in lines. In 3.10 the
+// line is that of the instructions which the entry covers; before, that of those after them.
+uint32_t line_in_pairs(const Code& code, uint64_t instruction, uint32_t minor) {
+  constexpr int kNoLine = -128;
+  const std::string_view table = code.line_table;
+  int64_t line = code.first_line;
+  uint64_t covered = 0;
+  for (size_t i = 0; i + 1 < table.size(); i += 2) {
+    covered += static_cast<uint8_t>(table[i]);
+    const bool reached = covered > 2 * instruction;
+    const int byte = static_cast<uint8_t>(table[i + 1]);
+    const int step = byte < 128 ? byte : byte - 256;
+    if (minor == 10 && step == kNoLine) {
+      if (reached) return 0;
+    } else if (minor == 10 || !reached) {
+      line += step;
+    }
+    if (reached) break;
+  }
+  return line > 0 && line <= INT32_MAX ? static_cast<uint32_t>(line) : 0;
+}
+
+}  // namespace
+
+Frame Code::frame_at(const Layout& layout, uint64_t instruction) const {
+  return {.function = name.empty() ? "<unnamed>" : name,
+          .file = file,
+          .line = layout.minor < 11 ? line_in_pairs(*this, instruction, layout.minor)
+                                    : line_in_locations(*this, instruction),
+          .kind = kPythonFrame};
+}
+
+std::optional<std::string> read_text(const Layout& layout, Reading& reading, Address object) {
+  const std::string_view header = reading.bytes(object, kUnicodeState + layout.wider + 2);
+  if (header.empty()) return std::nullopt;
+  const unsigned interned_bits = layout.wider != 0 && layout.minor >= 14 ? 8 : 2;
+  const unsigned state =
+      value_in<uint16_t>(header, kUnicodeState + layout.wider).value_or(0) >> interned_bits;
+  const size_t width = state & 7;
+  const bool compact = (state >> 3 & 1) != 0;
+  const bool ascii = (state >> 4 & 1) != 0;
+  if (width != 1 && (ascii || (width != 2 && width != 4))) return std::nullopt;
+  const uint64_t length = std::min(pointer_in(header, layout.object_body()).value, kLongestText);
+  if (length == 0) return "";
+
+  Address data = object + (compact && ascii ? layout.ascii_header : layout.unicode_header);
+  // An instance of a subclass of str keeps its characters apart.
+  if (!compact) data = pointer_in(reading.bytes(data, sizeof data), 0);
+  const std::string_view units = reading.bytes(data, length * width);
+  if (units.empty()) return std::nullopt;
+  if (ascii) return std::string(units);
+  std::string text;
+  for (size_t i = 0; i < units.size(); i += width) {
+    uint32_t point = 0;
+    std::memcpy(&point, units.data() + i, width);
+    append_character(text, point);
+  }
+  return text;
 }
 
 std::vector<std::optional<Code>> read_codes(const Layout& layout, Reading& reading,

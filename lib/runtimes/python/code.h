@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "profile/frame.h"
 #include "runtimes/python/layout.h"
 #include "runtimes/python/reading.h"
 
@@ -12,16 +13,18 @@ namespace hotstack::python {
 
 // What a code object says of its source. None of it changes while the object lives.
 struct Code {
-  std::string name;  // qualified, in UTF-8
+  std::string name;  // in UTF-8; qualified from 3.11
   std::string file;
   std::string line_table;
   int32_t first_line = 0;
   uint64_t length = 0;  // in instructions of two bytes
 
   bool operator==(const Code&) const = default;
-  // 0 for an instruction that belongs to no line.
-  uint32_t line_of(uint64_t instruction) const;
+  Frame frame_at(const Layout& layout, uint64_t instruction) const;
 };
+
+// A `str`, in UTF-8.
+std::optional<std::string> read_text(const Layout& layout, Reading& reading, Address object);
 
 // One answer for each address: nothing, if no live code object is there. Few system calls serve
 // them all.

@@ -9,7 +9,6 @@ namespace {
 // where the interpreter was entered. 3.11 has none.
 constexpr uint8_t kOwnedByInterpreter = 3;
 constexpr uint8_t kLastOwner = 4;
-constexpr uint64_t kReferenceTags = 3;  // from 3.14
 
 // 3.11's _PyCFrame: one on the native stack for each entry into the interpreter, and one at the
 // end.
@@ -22,14 +21,17 @@ class FrameWalk {
   FrameWalk(const Layout& layout, Reading& reading, std::string_view state, size_t most)
       : layout_(layout),
         reading_(reading),
-        dead_{pointer_in(state, layout.thread.chunk + 8),
-              pointer_in(state, layout.thread.chunk + 16)},
+        dead_(layout.has_frame_objects()
+                  ? AddressRange{}
+                  : AddressRange{pointer_in(state, layout.thread.chunk + 8),
+                                 pointer_in(state, layout.thread.chunk + 16)}),
         most_(most) {
     calls.reserve(64);
   }
 
   // False if a check fails.
   bool run(Address start) {
+    if (layout_.has_frame_objects()) return follow(start, {});
     if (layout_.minor == 11) return through_cframes(start);
     if (layout_.minor == 12) {
       const std::string_view cframe = reading_.bytes(start, sizeof start);
@@ -68,14 +70,16 @@ class FrameWalk {
       if (++steps_ >= 4 * most_ + 64) return false;
       if ((count & (count - 1)) == 0) marked = frame;
       const std::string_view bytes = reading_.bytes_on_page(frame, layout_.frame_size());
-      const uint8_t owner = value_in<uint8_t>(bytes, layout_.frame.owner).value_or(UINT8_MAX);
+      if (bytes.empty()) return false;
+      const auto owner =
+          static_cast<uint8_t>(layout_.has_frame_objects() ? '\0' : bytes[layout_.frame.owner]);
       if (owner > kLastOwner) return false;
       if (owner >= kOwnedByInterpreter) {
         anchor_at(frame);
       } else {
-        calls.push_back({frame,
-                         {pointer_in(bytes, layout_.frame.code).value & ~kReferenceTags},
-                         pointer_in(bytes, layout_.frame.instruction)});
+        calls.push_back(call_in(layout_, frame, bytes, [&](Address at) {
+          return pointer_in(reading_.bytes(at, sizeof at), 0);
+        }));
       }
       frame = pointer_in(bytes, layout_.frame.previous);
     }
@@ -101,15 +105,35 @@ bool is_holder(const State& state, Reading& reading) {
 
 }  // namespace
 
+Call call_in(const Layout& layout, Address frame, std::string_view bytes,
+             const std::function<Address(Address)>& pointer_at) {
+  const Address code = untagged(pointer_in(bytes, layout.frame.code));
+  if (layout.has_frame_objects()) {
+    // An index, which counts bytes before 3.10. It is -1 until the frame begins.
+    const int32_t last = value_in<int32_t>(bytes, layout.frame.instruction).value_or(0);
+    return {frame, code,
+            code + static_cast<uint64_t>(std::max(last, 0)) * (layout.minor == 10 ? 2 : 1)};
+  }
+  const Address instruction = pointer_in(bytes, layout.frame.instruction);
+  const uint64_t copy =
+      layout.frame.copy == 0 ? 0 : value_in<uint32_t>(bytes, layout.frame.copy).value_or(0);
+  if (copy == 0) return {frame, code, instruction};
+  const Address first = pointer_at(pointer_at(code + layout.code.copies) + 8 + 8 * copy);
+  return {frame, code, code + layout.code.instructions + (instruction - first)};
+}
+
+uint64_t instruction_index(const Layout& layout, const Call& call) {
+  // Before 3.13, a frame that has not begun points just before its first instruction.
+  const Address first = call.code + layout.code.instructions;
+  return call.instruction == first - 2 ? 0 : (call.instruction - first) / 2;
+}
+
 Calls read_calls(const Layout& layout, Reading& reading, std::span<const State> states,
                  size_t most) {
   Calls result;
   for (const State& state : states) {
     const std::string_view bytes = reading.bytes(state.address, layout.thread_size());
-    if (pointer_in(bytes, layout.thread.interpreter) != state.interpreter ||
-        value_in<pid_t>(bytes, layout.thread.id) != state.tid) {
-      continue;
-    }
+    if (!is_current(layout, state, bytes)) continue;
     result.found = true;
     result.holds_gil = result.holds_gil || is_holder(state, reading);
     FrameWalk walk(layout, reading, bytes, most);

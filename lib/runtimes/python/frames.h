@@ -12,13 +12,21 @@ namespace hotstack::python {
 struct Call {
   Address frame;
   Address code;
-  Address instruction;
+  Address instruction;  // as if in `code`, also where the instructions are kept elsewhere
   // A local variable of the native call of the interpreter that runs it. Null if the walk ended
-  // before it came to that.
+  // before it came to that, and before 3.11.
   Address anchor;
 
   bool operator==(const Call&) const = default;
 };
+
+// From 3.14, what a frame refers to has flags in its lowest bits.
+inline Address untagged(Address reference) { return {reference.value & ~uint64_t{3}}; }
+
+// `bytes` are the frame's.
+Call call_in(const Layout& layout, Address frame, std::string_view bytes,
+             const std::function<Address(Address)>& pointer_at);
+uint64_t instruction_index(const Layout& layout, const Call& call);
 
 // What a thread's states tell of it.
 struct Calls {

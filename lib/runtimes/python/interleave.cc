@@ -7,6 +7,8 @@ namespace {
 
 // A larger step is one to another stack.
 constexpr uint64_t kLargestEvalFrame = 128 << 10;
+// The anchor of calls whose native frame is beyond the end of a cut stack.
+constexpr Address kOnNoFrame{1};
 
 // Those at the start that share their anchor.
 std::span<const NamedCall> first_group(std::span<const NamedCall> calls) {
@@ -39,6 +41,26 @@ std::optional<size_t> eval_from(const MixedStack& stack, size_t from, const Eval
 
 std::optional<size_t> frame_holding(const MixedStack& stack, Address anchor) {
   return holder_from(stack, 0, anchor);
+}
+
+void anchor_in_order(std::span<NamedCall> calls, const EvalLoop& loop, const MixedStack& stack) {
+  const auto entries = static_cast<size_t>(std::ranges::count_if(
+      stack.frames, [&](const MixedFrame& frame) { return loop.runs(frame); }));
+  std::optional<size_t> entry = eval_from(stack, 0, loop);
+  // The innermost may have yet to link its frame, or have unlinked it.
+  if (entry && *entry <= 1 && entries > calls.size()) entry = eval_from(stack, *entry + 1, loop);
+  for (NamedCall& call : calls) {
+    call.anchor = entry ? stack.frames[*entry].raw.registers.sp() : kOnNoFrame;
+    if (entry) entry = eval_from(stack, *entry + 1, loop);
+  }
+}
+
+void anchor_at_root(std::span<NamedCall> calls, const EvalLoop& loop, const MixedStack& stack) {
+  Address root = kOnNoFrame;
+  for (const MixedFrame& frame : stack.frames) {
+    if (is_complete(stack.end) && loop.runs(frame)) root = frame.raw.registers.sp();
+  }
+  for (NamedCall& call : calls) call.anchor = root;
 }
 
 bool interleave(std::span<const NamedCall> calls, const EvalLoop& loop, RuntimeHost& host,

@@ -23,6 +23,12 @@ struct EvalLoop {
 // The native frame that has `anchor` among its local variables.
 std::optional<size_t> frame_holding(const MixedStack& stack, Address anchor);
 
+// Before 3.11 each call has a native call of the loop to itself, and nothing but their order tells
+// which. Gives `calls` their anchors.
+void anchor_in_order(std::span<NamedCall> calls, const EvalLoop& loop, const MixedStack& stack);
+// The same for calls of a later moment, of which only the outermost is known to be in `stack`.
+void anchor_at_root(std::span<NamedCall> calls, const EvalLoop& loop, const MixedStack& stack);
+
 // Puts calls in the stead of the native frames that run them. False, with nothing changed, if they
 // do not belong to this stack.
 bool interleave(std::span<const NamedCall> calls, const EvalLoop& loop, RuntimeHost& host,

@@ -5,8 +5,11 @@
 #include <algorithm>
 #include <map>
 
+#include "runtimes/python/asyncio.h"
 #include "runtimes/python/call_namer.h"
 #include "runtimes/python/interleave.h"
+#include "runtimes/python/thread_names.h"
+#include "runtimes/python/thread_waits.h"
 #include "runtimes/python/unstopped.h"
 
 namespace hotstack::python {
@@ -42,7 +45,7 @@ struct Request {
 std::string unreadable_words(const std::string& path, std::string_view what) {
   return fmt::format(
       "{} is {}, so only its native frames are shown; hotstack reads the usual builds of Python "
-      "3.11 to 3.14",
+      "3.8 to 3.14",
       path, what);
 }
 
@@ -76,6 +79,66 @@ class CPython final : public Runtime {
       if (lacks_calls(stack)) check();
       return;
     }
+    describe_calls(stack);
+    name_thread(stack);
+  }
+
+  std::optional<RuntimeWait> wait_of(pid_t tid, const KernelCall& call) override {
+    const auto thread = threads_.find(tid);
+    if (!namer_ || thread == threads_.end()) return std::nullopt;
+    Objects objects(layout_, host_.memory());
+    return waits_.wait_of(objects, states_, thread->second.inner_tid, call);
+  }
+
+  void call_roll(TaskRoll& roll) override {
+    if (is_readable()) asyncio_.call_roll(layout_, host_, roll);
+  }
+
+  void check() override {
+    if (!is_readable()) host_.warn(unreadable_words(path_, problem_));
+  }
+
+  void forget(pid_t tid) override {
+    const auto thread = threads_.find(tid);
+    if (thread == threads_.end()) return;
+    states_.erase(thread->second.inner_tid);
+    names_.forget(thread->second.inner_tid);
+    waits_.forget(thread->second.inner_tid);
+    threads_.erase(thread);
+  }
+
+ private:
+  struct Watched {
+    pid_t inner_tid = 0;
+    std::shared_ptr<const Request> request;
+    std::vector<Call> last;
+    int failures = 0;
+    bool elusive = false;  // its state was gone again as soon as it had been found
+  };
+
+  // Asked each time until it is, since the loader may not have finished with the module.
+  bool is_readable() {
+    if (namer_) return true;
+    auto found = read_layout(variables_, host_.memory());
+    if (auto* problem = std::get_if<std::string>(&found)) {
+      problem_ = std::move(*problem);
+      return false;
+    }
+    layout_ = std::get<Layout>(found);
+    adopt(list(0));
+    namer_ = std::make_unique<CallNamer>(host_, layout_);
+    return true;
+  }
+
+  void name_thread(MixedStack& stack) {
+    const auto thread = threads_.find(stack.tid);
+    if (thread == threads_.end()) return;
+    const auto own = states_.find(thread->second.inner_tid);
+    if (own == states_.end() || own->second.empty()) return;
+    stack.thread_name = names_.name_of(layout_, host_.memory(), own->second.back());
+  }
+
+  void describe_calls(MixedStack& stack) {
     const bool perf = stack.snapshot.source == Snapshot::Source::perf;
     if (perf) return describe_unstopped(stack);
 
@@ -102,40 +165,6 @@ class CPython final : public Runtime {
     thread.elusive = thread.elusive || (shown && thread.failures > 0);
     ++thread.failures;
     stack.try_again = true;
-  }
-
-  void check() override {
-    if (!is_readable()) host_.warn(unreadable_words(path_, problem_));
-  }
-
-  void forget(pid_t tid) override {
-    const auto thread = threads_.find(tid);
-    if (thread == threads_.end()) return;
-    states_.erase(thread->second.inner_tid);
-    threads_.erase(thread);
-  }
-
- private:
-  struct Watched {
-    pid_t inner_tid = 0;
-    std::shared_ptr<const Request> request;
-    std::vector<Call> last;
-    int failures = 0;
-    bool elusive = false;  // its state was gone again as soon as it had been found
-  };
-
-  // Asked each time until it is, since the loader may not have finished with the module.
-  bool is_readable() {
-    if (namer_) return true;
-    auto found = read_layout(variables_, host_.memory());
-    if (auto* problem = std::get_if<std::string>(&found)) {
-      problem_ = std::move(*problem);
-      return false;
-    }
-    layout_ = std::get<Layout>(found);
-    adopt(list(0));
-    namer_ = std::make_unique<CallNamer>(host_, layout_);
-    return true;
   }
 
   // Whether a native call of the loop, beyond the innermost `skipped` frames, stands for no calls.
@@ -197,8 +226,8 @@ class CPython final : public Runtime {
   bool describe_held(Watched& thread, MixedStack& stack) {
     Reading copy(stack.snapshot.memory);
     Calls calls = thread.request->read(copy);
-    const auto named =
-        calls.sound ? namer_->name(calls.calls, stack.snapshot.memory) : std::nullopt;
+    auto named = calls.sound ? namer_->name(calls.calls, stack.snapshot.memory) : std::nullopt;
+    if (named && layout_.has_frame_objects()) anchor_in_order(*named, loop_, stack);
     if (!named || !interleave(*named, loop_, host_, stack)) return false;
     thread.last = std::move(calls.calls);
     note_gil(calls.holds_gil, thread.request->states, stack);
@@ -214,8 +243,9 @@ class CPython final : public Runtime {
       const Calls calls =
           read_running(layout_, memory, request.states, request.most, *namer_->settled(), codes);
       if (calls.sound && calls.calls.empty() && !search_sparingly(stack.tid)) return;
-      const auto named = namer_->name(calls.calls, codes);
+      auto named = namer_->name(calls.calls, codes);
       if (!named || named->empty()) continue;
+      if (layout_.has_frame_objects()) anchor_at_root(*named, loop_, stack);
       const bool mixed =
           stood_at(calls.calls, loop_, stack) && interleave(*named, loop_, host_, stack);
       stack.try_again = !mixed;
@@ -265,10 +295,13 @@ class CPython final : public Runtime {
   const EvalLoop loop_;
   std::string problem_;
   Layout layout_;
-  std::unique_ptr<CallNamer> namer_;            // once the layout is known
-  std::map<pid_t, std::vector<State>> states_;  // by inner id
+  std::unique_ptr<CallNamer> namer_;  // once the layout is known
+  StatesByThread states_;
   std::map<pid_t, Watched> threads_;
   Instant next_search_{};
+  ThreadNames names_;
+  ThreadWaits waits_;
+  Asyncio asyncio_;
 };
 
 // A program that uses a library's variable has the only live copy of it.
@@ -277,6 +310,13 @@ std::shared_ptr<MappedModule> borrowing_program(RuntimeHost& host) {
     if (module->is_program()) return module->symbol("Py_GetVersion") ? nullptr : module;
   }
   return nullptr;
+}
+
+// Before 3.11 no variable holds the version. Each of these functions came with one.
+uint32_t old_minor_of(MappedModule& module) {
+  if (module.symbol("Py_NewRef")) return 10;
+  if (module.symbol("PyFrame_GetBack")) return 9;
+  return module.symbol("PyConfig_Clear") ? 8 : 0;
 }
 
 std::unique_ptr<Runtime> detect(RuntimeHost& host, MappedModule& module) {
@@ -299,7 +339,7 @@ std::unique_ptr<Runtime> detect(RuntimeHost& host, MappedModule& module) {
     return range.value_or(AddressRange{}).start;
   };
   const Variables variables{variable("_PyRuntime"), variable("Py_Version"), variable("PyCode_Type"),
-                            variable("PyBytes_Type")};
+                            variable("PyBytes_Type"), old_minor_of(module)};
   return std::make_unique<CPython>(host, module, variables, EvalLoop{module.parts_of(*loop)});
 }
 

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -16,9 +17,16 @@ struct State {
   Address interpreter;
   Address gil;
   pid_t tid = 0;  // as the process knows it
+  Address ident;  // its pthread_t, by which Python knows it
 
   bool operator==(const State&) const = default;
 };
+
+// By the id that the process knows.
+using StatesByThread = std::map<pid_t, std::vector<State>>;
+
+// Whether `bytes`, read at its address, are still that state.
+bool is_current(const Layout& layout, const State& state, std::string_view bytes);
 
 // Gives that many bytes, or fewer.
 using ReadBytes = std::function<std::string(Address, size_t)>;

@@ -64,7 +64,7 @@ Calls read_running(const Layout& layout, const TargetMemory& target, std::span<c
     std::vector<AddressRange> ranges = likely_ranges(layout, states, guess.calls);
     // The entries into the interpreter, on the native stack.
     for (const Call& call : guess.calls) {
-      if (call.anchor != ranges.back().start) {
+      if (call.anchor != Address{} && call.anchor != ranges.back().start) {
         ranges.push_back({call.anchor, call.anchor + layout.frame_size()});
       }
     }

@@ -1,0 +1,40 @@
+// What the frames of a thread or task hold: their variables, and the `with` blocks that they are
+// in.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtimes/python/frames.h"
+#include "runtimes/python/objects.h"
+
+namespace hotstack::python {
+
+// Whether it is a call of `function`, of any class, in a file whose path ends in `file`.
+bool is_call_of(Objects& objects, const Call& call, std::string_view file,
+                std::string_view function);
+bool is_call_in(Objects& objects, const Call& call, std::string_view file);
+// Whether its code uses a global or an attribute of that name.
+bool uses_name(Objects& objects, const Call& call, std::string_view name);
+
+Address self_of(Objects& objects, const Call& call);
+// The first few dozen.
+std::vector<Address> variables_of(Objects& objects, const Call& call);
+// The room of its stack of values. A running frame does not tell how much of that is in use.
+std::vector<Address> operands_of(Objects& objects, const Call& call);
+// The top of that stack, in a suspended frame.
+Address awaited_by(Objects& objects, const Call& call);
+
+// The objects whose `with` or `async with` block it is in.
+std::vector<Address> entered_by(Objects& objects, const Call& call);
+// The locks that `calls` have entered, by themselves or through a Condition, without those that
+// they may have let go since.
+std::vector<Address> locks_held_by(Objects& objects, std::span<const Call> calls);
+
+// `books_lock`, `Account.lock (0x7f10)`, or else `unnamed` with the address. `calls`, innermost
+// first, wait for it.
+std::string name_of_lock(Objects& objects, std::span<const Call> calls, Address lock,
+                         std::string_view unnamed);
+
+}  // namespace hotstack::python
