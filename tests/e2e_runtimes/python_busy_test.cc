@@ -92,6 +92,7 @@ TEST_P(BusyPython, FreedCodeNeverLendsItsNameWithoutAStop) {
 }
 
 TEST_P(BusyPython, TheGilHasHoldersAndWaiters) {
+  if (!GetParam().has_gil()) return;
   const Recorded recorded = record("contend", 100);
   std::map<std::string, std::set<pid_t>> threads;
   for (const SeenStack& stack : recorded.stacks) {
@@ -115,8 +116,9 @@ TEST_P(BusyPython, AThreadThatCOwnsHasItsCalls) {
   record_until(python.child(), 60, {"-r", "499"}, [](const Recorded& recorded) {
     if (samples_in(recorded, "count") <= samples_in(recorded, "_PyEval_EvalFrameDefault"))
       return false;
-    EXPECT_THAT(recorded.stack_with("count").path(),
-                testing::ContainsRegex(";c_thread;c_calls_back;.*;foreign.<locals>.called;count"));
+    EXPECT_THAT(
+        recorded.stack_with("count").path(),
+        testing::ContainsRegex(";c_thread;c_calls_back;.*;(foreign.<locals>.)?called;count"));
     return true;
   });
 }

@@ -72,9 +72,12 @@ TEST_P(ParkedPython, HasTheStacksThatPythonAndPySpySeeAlsoWhenStopped) {
     if (stack.tid == pid) continue;
     EXPECT_EQ(python_calls(stack), told[stack.tid]);
   }
-  const std::string nested = GetParam().qualifies_names() ? "in_callback.<locals>.first;in_callback.<locals>.second" : "first;(.*;)?second";
+  const std::string nested = GetParam().qualifies_names()
+                                 ? "in_callback.<locals>.first;in_callback.<locals>.second"
+                                 : "first;second";
   EXPECT_THAT(dump.stack_with("in_callback").path(),
-              ContainsRegex(";in_callback;.*ffi_call.*;c_calls_back;.*;" + nested + ";.*ffi_call.*;c_calls_back;.*;park;.*sem_wait"));
+              ContainsRegex(";in_callback;.*ffi_call.*;c_calls_back;.*;" + nested +
+                            ";.*ffi_call.*;c_calls_back;.*;park;.*sem_wait"));
   EXPECT_THAT(dump.stack_with("c_sleeps").path(),
               ContainsRegex("^_start;.*;Py_BytesMain;.*;<module>;.*ffi_call.*;c_sleeps"));
   EXPECT_THAT(dump.warnings(), IsEmpty());

@@ -28,7 +28,10 @@ std::string PythonBuild::name() const {
   return (debian ? "Debian3_" : "Conda3_") + version.substr(2) + (shared ? "Shared" : "");
 }
 
-std::vector<PythonBuild> python_versions() { return {{"3.8"}, {"3.9"}, {"3.10"}, kDebianPython, {"3.12"}, {"3.13"}, {"3.14"}, {"3.13t"}, {"3.14t"}}; }
+std::vector<PythonBuild> python_versions() {
+  return {{"3.8"},  {"3.9"},  {"3.10"},  kDebianPython, {"3.12"},
+          {"3.13"}, {"3.14"}, {"3.13t"}, {"3.14t"}};
+}
 
 std::vector<PythonBuild> python_builds() {
   std::vector<PythonBuild> builds = python_versions();

@@ -60,12 +60,13 @@ def churn():
         exec(compile(f"def caller{n}(made): made()\ndef callee{n}(): count(300)", "lasting.py",
                      "exec"), scope)
     model = compile("def made(): callee()", "", "exec").co_consts[0]
+    names = {"co_name", "co_qualname"}.intersection(dir(model))
     gc.set_threshold(20, 2, 2)
     gc.freeze()
     ready()
     for n in itertools.cycle(range(1, 8)):
-        code = model.replace(co_name=f"made{n}", co_qualname=f"made{n}", co_filename=f"made{n}.py",
-                             co_firstlineno=n, co_names=(f"callee{n}",))
+        code = model.replace(co_filename=f"made{n}.py", co_firstlineno=n, co_names=(f"callee{n}",),
+                             **dict.fromkeys(names, f"made{n}"))
         circle = [type(count)(code, scope)]
         del code
         scope[f"caller{n}"](circle[0])

@@ -107,6 +107,23 @@ bool interleave(std::span<const NamedCall> calls, const EvalLoop& loop, RuntimeH
   return true;
 }
 
+void hide_plain_calls(AddressRange interpreter, MixedStack& stack) {
+  constexpr size_t kLongestPlainCall = 6;
+  const std::span<MixedFrame> frames = stack.frames;
+  size_t gap =
+      SIZE_MAX;  // where the frames after the latest Python call begin, while all are plain
+  for (size_t i = 0; i < frames.size(); ++i) {
+    if (!interpreter.contains(frames[i].raw.code.inside())) {
+      gap = SIZE_MAX;
+    } else if (!frames[i].places.empty()) {
+      if (gap <= i && i - gap <= kLongestPlainCall) {
+        for (MixedFrame& frame : frames.subspan(gap, i - gap)) frame.hidden = true;
+      }
+      gap = i + 1;
+    }
+  }
+}
+
 void replace_native(std::span<const NamedCall> calls, const EvalLoop& loop, MixedStack& stack) {
   // The frames beyond the outermost entry are the same at both moments only if the entry is.
   const auto entry = frame_holding(stack, calls.back().anchor);

@@ -34,6 +34,10 @@ void anchor_at_root(std::span<NamedCall> calls, const EvalLoop& loop, const Mixe
 bool interleave(std::span<const NamedCall> calls, const EvalLoop& loop, RuntimeHost& host,
                 MixedStack& stack);
 
+// After `interleave`, before 3.11: hides the few frames of `interpreter` by which one Python
+// function calls the next. Later versions have none.
+void hide_plain_calls(AddressRange interpreter, MixedStack& stack);
+
 // Makes the stack one of Python's calls alone, below the native frames that entered Python.
 void replace_native(std::span<const NamedCall> calls, const EvalLoop& loop, MixedStack& stack);
 

@@ -229,6 +229,7 @@ class CPython final : public Runtime {
     auto named = calls.sound ? namer_->name(calls.calls, stack.snapshot.memory) : std::nullopt;
     if (named && layout_.has_frame_objects()) anchor_in_order(*named, loop_, stack);
     if (!named || !interleave(*named, loop_, host_, stack)) return false;
+    if (layout_.has_frame_objects()) hide_plain_calls(code_, stack);
     thread.last = std::move(calls.calls);
     note_gil(calls.holds_gil, thread.request->states, stack);
     return true;
