@@ -85,6 +85,12 @@ TEST_P(WaitingPython, EachThreadHasItsNameItsWaitAndNoFalseHolder) {
                              {"consumer", "condition to take from a Queue"},
                              {"simple", "condition to take from a Queue"},
                              {"signalled", "condition for the release of signal"},
+                             {"manager", event},
+                             {"managed", "lock second <- manager"},
+                             {"importer", event},
+                             {"second importer", "lock the import lock of a module <- importer"},
+                             {"paused by", event},
+                             {"paused", "lock a Lock"},
                              {"lent by", event},
                              {"lent", "lock a Lock"},
                              {"left by", "condition on a Condition"},
@@ -112,6 +118,11 @@ TEST_P(WaitingPython, TheGilIsALockWithAHolder) {
             (WaitsByName{{"refresher", "lock the GIL <- main"}}));
 }
 
+TEST_P(WaitingPython, AtItsExitItWaitsForTheThreadsThatAreNoDaemons) {
+  const RunningPython python(GetParam(), "waiting.py", {"exits"});
+  EXPECT_EQ(waits_of_threads(Recorded({"dump", python.id()}).profile)["main"], "end <- stays");
+}
+
 INSTANTIATE_TEST_SUITE_P(Python, WaitingPython, testing::ValuesIn(python_versions()),
                          [](const auto& test) { return test.param.name(); });
 
@@ -132,9 +143,7 @@ TEST(Python, LocksTakenInOppositeOrderAreADeadlock) {
 TEST(Python, AnIdlePoolWaitsForNoLock) {
   REQUIRE_PYTHON(kDebianPython);
   const RunningPython python(kDebianPython, "waiting.py", {"idle"});
-  WaitsByName waits = waits_of_threads(Recorded({"dump", python.id()}).profile);
-  EXPECT_EQ(waits["main"], "end <- worker 0");
-  waits.erase("main");
+  const WaitsByName waits = waits_of_threads(Recorded({"dump", python.id()}).profile);
   EXPECT_EQ(waits.size(), 6);
   EXPECT_THAT(waits, testing::Each(testing::Pair(testing::_, "condition to take from a Queue")));
 }

@@ -17,6 +17,6 @@ int Py_BytesMain(int count, char** arguments);
 extern long PyCode_Type[];
 
 int main(int count, char** arguments) {
-  return PyCode_Type[0] == 0 || Py_BytesMain(count, arguments) != 0;
+  return PyCode_Type[1] == 0 || Py_BytesMain(count, arguments) != 0;
 }
 #endif

@@ -2,7 +2,9 @@
 
 import asyncio
 import concurrent.futures
+import contextlib
 import ctypes
+import importlib.util
 import os
 import queue
 import sys
@@ -57,6 +59,29 @@ def take(lock):
         pass
 
 
+@contextlib.contextmanager
+def holding(lock):
+    with lock:
+        yield
+
+
+@contextlib.contextmanager
+def without(lock):
+    lock.release()
+    yield
+
+
+class SlowModule:
+    def find_spec(self, name, *_):
+        return importlib.util.spec_from_loader(name, self) if name == "slow" else None
+
+    def create_module(self, _):
+        return None
+
+    def exec_module(self, _):
+        never.wait()
+
+
 class Account:
     def __init__(self):
         self.guard = threading.Lock()
@@ -87,12 +112,19 @@ def kinds():
     signal.acquire()
     park("signalled", lambda: signal.acquire())
 
-    # These two are inside a `with`, but have let go of its lock.
+    park("manager", hold, holding(second))
+    park("managed", take, second)
+    sys.meta_path.append(SlowModule())
+    park("importer", importlib.import_module, "slow")
+    park("second importer", importlib.import_module, "slow")
+
+    # These are inside a `with`, but have let go of its lock.
     def lends(lock):
         with lock:
             lock.release()
             never.wait()
     for name, function in (("lent", lends),
+                           ("paused", lambda lock: hold(lock, lambda: hold(without(lock)))),
                            ("left", lambda lock: hold(lock, threading.Condition(lock).wait))):
         lock = threading.Lock()
         park(name + " by", function, lock)
@@ -152,12 +184,24 @@ def idle():
     barrier = threading.Barrier(3)
     list(pool.map(lambda _: barrier.wait(), range(3)))
     jobs = queue.Queue()
-    workers = [start(f"worker {i}", jobs.get) for i in range(3)]
+    for i in range(3):
+        start(f"worker {i}", jobs.get)
     for thread in threading.enumerate():
         if thread is not threading.current_thread():
             await_sleep(thread)
     ready()
-    workers[0].join()
+    sys.stdin.read()
+
+
+def exits():
+    def announce():
+        await_sleep(threading.main_thread())
+        ready()
+        never.wait()
+    stays = threading.Thread(target=never.wait, name="stays")
+    stays.start()
+    await_sleep(stays)
+    start("daemon", announce)
 
 
 async def acknowledge():

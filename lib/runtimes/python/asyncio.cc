@@ -38,19 +38,6 @@ AsyncTask members_of_task(Objects& objects, Address task) {
   return {objects.pointer(own), objects.pointer(own + 8), objects.pointer(own + 16)};
 }
 
-// Null if it runs, or has ended.
-Address frame_at_rest(Objects& objects, Address coroutine) {
-  const Layout& layout = objects.layout;
-  if (!layout.has_frame_objects()) {
-    const Address frame = coroutine + layout.wider + (layout.minor == 11 ? 80 : 72);
-    return objects.number<int8_t>(frame - 5) < 0 ? frame : Address{};
-  }
-  const Address frame = objects.member(coroutine, 0);
-  const bool rests = layout.minor == 10 ? objects.number<int8_t>(frame + 108) < 0
-                                        : objects.pointer(frame + 72) != Address{};
-  return rests ? frame : Address{};
-}
-
 // Innermost first.
 std::vector<Call> await_chain(Objects& objects, Address awaited) {
   std::vector<Call> calls;
@@ -65,14 +52,10 @@ std::vector<Call> await_chain(Objects& objects, Address awaited) {
       std::ranges::reverse(calls);
       return calls;
     }
-    const Address frame = frame_at_rest(objects, awaited);
-    const Call call =
-        call_in(objects.layout, frame, objects.bytes(frame, objects.layout.frame_size()),
-                [&](Address at) { return objects.pointer(at); });
-    const Code* code = frame == Address{} ? nullptr : objects.code(call.code);
-    if (code == nullptr || instruction_index(objects.layout, call) >= code->length) break;
-    calls.push_back(call);
-    awaited = awaited_by(objects, call);
+    const auto call = suspended_call(objects, awaited);
+    if (!call) break;
+    calls.push_back(*call);
+    awaited = awaited_by(objects, *call);
   }
   return {};
 }
@@ -261,7 +244,8 @@ void Asyncio::call_roll(const Layout& layout, RuntimeHost& host, TaskRoll& roll)
     AsyncTask task = members_of_task(objects, address);
     task.calls = await_chain(objects, task.coroutine);
     // One that has ended stays listed while anything refers to it.
-    if (task.calls.empty() && task.future == Address{}) continue;
+    if (task.calls.empty() && task.future == Address{} && !is_running(objects, task.coroutine))
+      continue;
     task.id = number_in_name(objects, task.name);
     if (taken.insert(task.id).second) {
       task.name = {};
@@ -287,7 +271,8 @@ void Asyncio::call_roll(const Layout& layout, RuntimeHost& host, TaskRoll& roll)
     SeenTask seen{.id = task.id,
                   .name = objects.text(task.name),
                   .wait = waits.of(task),
-                  .turn = turn_of_task(objects, task)};
+                  .turn = turn_of_task(objects, task),
+                  .on_thread = is_running(objects, task.coroutine)};
     for (const Call& call : task.calls) {
       const auto [place, fresh] = places.try_emplace({call.code, call.instruction});
       if (fresh) {

@@ -98,6 +98,27 @@ uint64_t depth_of_blocks(Objects& objects, const Call& call) {
   return 0;
 }
 
+struct GeneratorFrame {
+  Address frame;
+  int state = 1;  // below 0 while it is suspended, 0 while it runs
+};
+
+GeneratorFrame frame_of_generator(Objects& objects, Address generator) {
+  constexpr size_t kStateIn310 = 108;
+  const std::string& type = objects.type_name(generator);
+  if (type != "coroutine" && type != "generator" && type != "async_generator") return {};
+  const Layout& layout = objects.layout;
+  if (!layout.has_frame_objects()) {
+    // The frame is the object's last member, and the state is just before it.
+    const Address frame = generator + layout.wider + (layout.minor == 11 ? 80 : 72);
+    return {frame, objects.number<int8_t>(frame - 5)};
+  }
+  const Address frame = objects.member(generator, 0);
+  if (frame == Address{}) return {};
+  if (layout.minor == 10) return {frame, objects.number<int8_t>(frame + kStateIn310)};
+  return {frame, objects.pointer(frame + content_offsets(layout).top) == Address{} ? 0 : -1};
+}
+
 bool is_exit_function(Objects& objects, Address function) {
   const std::string& type = objects.type_name(function);
   Address name;
@@ -179,6 +200,21 @@ Address awaited_by(Objects& objects, const Call& call) {
   return top > bottom ? untagged(objects.pointer(top - 8)) : Address{};
 }
 
+std::optional<Call> suspended_call(Objects& objects, Address generator) {
+  const GeneratorFrame found = frame_of_generator(objects, generator);
+  if (found.state >= 0) return std::nullopt;
+  const Layout& layout = objects.layout;
+  const Call call = call_in(layout, found.frame, objects.bytes(found.frame, layout.frame_size()),
+                            [&](Address at) { return objects.pointer(at); });
+  const Code* code = objects.code(call.code);
+  if (code == nullptr || instruction_index(layout, call) >= code->length) return std::nullopt;
+  return call;
+}
+
+bool is_running(Objects& objects, Address coroutine) {
+  return frame_of_generator(objects, coroutine).state == 0;
+}
+
 std::vector<Address> entered_by(Objects& objects, const Call& call) {
   const uint64_t depth = depth_of_blocks(objects, call);
   if (depth == 0) return {};
@@ -197,12 +233,27 @@ std::vector<Address> entered_by(Objects& objects, const Call& call) {
 
 std::vector<Address> locks_held_by(Objects& objects, std::span<const Call> calls) {
   std::vector<Address> held;
-  for (const Call& call : calls) {
+  std::vector<Call> pending(calls.begin(), calls.end());
+  for (size_t i = 0; i < pending.size(); ++i) {
+    const Call call = pending[i];
     const std::vector<Address> entered = entered_by(objects, call);
-    if (entered.empty() || uses_name(objects, call, "release")) continue;
-    for (const Address object : entered) held.push_back(lock_within(objects, object));
+    const bool may_have_let_go = !entered.empty() && uses_name(objects, call, "release");
+    for (const Address object : entered) {
+      if (!objects.is_a(object, "_GeneratorContextManagerBase")) {
+        if (!may_have_let_go) held.push_back(lock_within(objects, object));
+      } else if (!may_have_let_go && pending.size() < calls.size() + kMostSlots) {
+        const auto manager = suspended_call(objects, objects.attribute(object, "gen"));
+        if (manager) pending.push_back(*manager);
+      }
+    }
   }
   if (held.empty()) return held;
+  // So may a function that was handed the lock.
+  for (const Call& call : pending) {
+    if (!uses_name(objects, call, "release")) continue;
+    for (const Address variable : variables_of(objects, call))
+      std::erase(held, lock_within(objects, variable));
+  }
   // A Condition lets go of its lock while it waits.
   for (const Call& call : calls.first(std::min<size_t>(calls.size(), 3))) {
     if (is_call_of(objects, call, "/threading.py", "wait") ||

@@ -2,6 +2,7 @@
 // in.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -26,10 +27,14 @@ std::vector<Address> operands_of(Objects& objects, const Call& call);
 // The top of that stack, in a suspended frame.
 Address awaited_by(Objects& objects, const Call& call);
 
+// Of a coroutine or a generator. Nothing if it runs, or has ended.
+std::optional<Call> suspended_call(Objects& objects, Address generator);
+bool is_running(Objects& objects, Address coroutine);
+
 // The objects whose `with` or `async with` block it is in.
 std::vector<Address> entered_by(Objects& objects, const Call& call);
-// The locks that `calls` have entered, by themselves or through a Condition, without those that
-// they may have let go since.
+// The locks that `calls` have entered, also through a Condition or a `@contextmanager`, without
+// those that they may have let go since.
 std::vector<Address> locks_held_by(Objects& objects, std::span<const Call> calls);
 
 // `books_lock`, `Account.lock (0x7f10)`, or else `unnamed` with the address. `calls`, innermost

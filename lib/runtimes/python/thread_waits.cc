@@ -1,5 +1,7 @@
 #include "runtimes/python/thread_waits.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -68,6 +70,12 @@ Address object_of_futex(Objects& objects, const Call& innermost, Address futex) 
     }
   }
   return {};
+}
+
+// Whether `call` sleeps on `lock` until another thread has imported a module.
+bool is_import_lock(Objects& objects, const Call& call, Address lock) {
+  const Address self = self_of(objects, call);
+  return objects.type_name(self) == "_ModuleLock" && objects.attribute(self, "wakeup") == lock;
 }
 
 // `caller` has called Condition.wait.
@@ -140,6 +148,13 @@ std::optional<RuntimeWait> ThreadWaits::wait_of(Objects& objects, const StatesBy
     wait = {.kind = Awaited::condition, .what = "to take from a Queue", .address = object.value};
   } else if (on_plain_lock && is_in("wait") && calls.size() > 1) {
     wait = wait_on_condition(objects, calls);
+  } else if (is_import_lock(objects, calls.front(), object)) {
+    const Address lock = self_of(objects, calls.front());
+    const Address owner{objects.integer(objects.attribute(lock, "owner")).value_or(0)};
+    wait = {.kind = Awaited::lock,
+            .what = fmt::format("the import lock of a module ({:#x})", lock.value),
+            .address = lock.value,
+            .holders = thread_with(objects, states, &State::ident, owner)};
   } else {
     wait = wait_for_lock(objects, states, calls, object);
   }
