@@ -136,7 +136,11 @@ TEST_P(BusyPython, AForkedChildHasItsCalls) {
   EXPECT_THAT(recorded.stack_with("count").path(), testing::HasSubstr(";<module>;forked;count"));
 }
 
-INSTANTIATE_TEST_SUITE_P(Python, BusyPython, testing::ValuesIn(python_versions()),
+// One of each way to keep frames.
+INSTANTIATE_TEST_SUITE_P(Python, BusyPython,
+                         testing::Values(PythonBuild{"3.10"}, kDebianPython, PythonBuild{"3.12"},
+                                         PythonBuild{"3.13"}, PythonBuild{"3.14"},
+                                         PythonBuild{"3.14t"}),
                          [](const auto& test) { return test.param.name(); });
 
 TEST(Python, ThreadsThatComeAndGoHaveTheirCalls) {
