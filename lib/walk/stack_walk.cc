@@ -69,7 +69,7 @@ std::optional<uint32_t> variable_at(Address address, pid_t tid, WalkedProcess& p
   const auto& regions = process.space.regions();
   const auto after = std::ranges::upper_bound(regions, address, {}, &Region::start);
   if (after == regions.begin() || !after[-1]->header) return std::nullopt;
-  const std::shared_ptr<Region> region = after[-1];
+  const std::shared_ptr<Region>& region = after[-1];
   const LoadedModule* module = process.space.module_of(*region, tid);
   if (module == nullptr || !module->has_file() || module->stalled()) return std::nullopt;
   const uint64_t in_file = address - *region->header + module->address_of(0);

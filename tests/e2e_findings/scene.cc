@@ -40,7 +40,7 @@ std::string findings_in(const std::string& report) {
   if (end == std::string::npos) return "no stacks in: " + report;
   const std::string verdict = verdict_in(report);
   const size_t begin = report.find("\n\n", verdict.size() + 2);
-  const std::string others(trim(std::string_view(report).substr(begin, end - begin)));
+  std::string others(trim(std::string_view(report).substr(begin, end - begin)));
   for (const char* calm : {"Idle: ", "Busy, ", "Unclear: ", "Ended: "}) {
     if (verdict.starts_with(calm)) return others;
   }

@@ -198,7 +198,7 @@ void find_deadlocks(const WaitGraph& graph, Findings& findings) {
     // It is told from a target's side. One that only followed processes are in blocks the targets.
     const auto target = std::ranges::find_if(knot.core, is_target);
     if (target == knot.core.end()) continue;
-    std::ranges::rotate(knot.core, target);
+    std::rotate(knot.core.begin(), target, knot.core.end());
     findings.push_back(deadlock_finding(knot, graph));
   }
 }

@@ -28,10 +28,9 @@ void find_stay(Waiter& waiter) {
 
   uint64_t there = 0;
   uint64_t elsewhere = 0;
-  for (auto run = runs.rbegin(); run != runs.rend(); ++run) {
+  for (auto run = runs.rbegin(); run != runs.rend() && elsewhere <= 2 + there / 10; ++run) {
     if (run->stack != stack) {
       elsewhere += run->count;
-      if (elsewhere > 2 + there / 10) break;
       continue;
     }
     if (there == 0 || (waiter.run->state == ThreadState::running && is_waiting(run->state))) {

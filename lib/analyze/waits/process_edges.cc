@@ -192,6 +192,11 @@ void link_channels(Waiter& waiter, const ChannelWait& wait, const WaitGraph& gra
   if (waiter.serves && has_several && chosen->weight == Weight::input) return;
 
   const Channel& channel = *chosen->channel;
+  // An event loop keeps such a pair to wake itself.
+  const auto is_own = [&](const Peer& peer) { return peer.pid == waiter.suspect->process.pid; };
+  if (polls && chosen->weight == Weight::input && channel.role == SocketRole::plain &&
+      std::ranges::any_of(channel.far.peers, is_own))
+    return;
   WaitEdge& edge = waiter.edge;
   edge.thing = Awaiting::channel;
   edge.lasted = time_without_data(waiter, channel, wait.timed || polls);
@@ -228,7 +233,7 @@ void link_channels(Waiter& waiter, const ChannelWait& wait, const WaitGraph& gra
     const FarEnd& far = one.channel->far;
     const bool by_handler =
         !one.writes && one.channel->fd != STDIN_FILENO &&
-        (facts.disposition.catches_others || (polls && facts.disposition.catches_interrupt)) &&
+        (facts.disposition.catches_others || polls) &&
         std::ranges::count(far.peers, waiter.suspect->process.pid, &Peer::pid) > 0;
     return far.search == PeerSearch::found && !far.peers.empty() &&
            !one.channel->name.starts_with('/') && !by_handler;

@@ -67,7 +67,7 @@ std::string CallLog::name_of_descriptor(ProcessAccess& process, const SeenCall& 
   if (const auto known = opened_.find(fd); call.traced && known != opened_.end()) {
     return known->second;
   }
-  const std::string link =
+  std::string link =
       process.dir().read_link(task_path(call.seen.tid, fmt::format("fd/{}", fd))).value_or("");
   if (link.starts_with("anon_inode:")) return link.substr(link.find(':') + 1);
   if (!link.starts_with("socket:")) return link;

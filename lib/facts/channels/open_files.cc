@@ -19,8 +19,9 @@ struct statx cached_status(const ProcDir& process, const std::string& link) {
   return info;
 }
 
-OpenFile newly_seen(const ProcDir& process, const std::string& path, int fd, std::string link) {
-  OpenFile file{.channel = {fd, kind_of_link(process, path, link), link}, .link = std::move(link)};
+OpenFile newly_seen(const ProcDir& process, const std::string& path, int fd,
+                    const std::string& link) {
+  OpenFile file{.channel = {fd, kind_of_link(process, path, link), link}, .link = link};
   // The link's own permissions tell how the descriptor was opened.
   struct stat info {};
   fstatat(process.fd(), path.c_str(), &info, AT_SYMLINK_NOFOLLOW);
@@ -169,7 +170,7 @@ void OpenFiles::refresh(const ProcDir& process, pid_t tid, SocketTable& sockets)
     if (!link) continue;
     OpenFile& file = files_[fds[i]] = std::move(before[fds[i]]);
     if (file.link != *link) {
-      file = newly_seen(process, path, fds[i], std::move(*link));
+      file = newly_seen(process, path, fds[i], *link);
       file.first_seen = now;
       file.inherited = refreshed_ == Instant{};
     }

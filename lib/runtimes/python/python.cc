@@ -354,7 +354,9 @@ void classify(Frame& frame, std::string_view module) {
     }
     if (in_path("-packages/")) frame.role = FrameRole::package;
   } else if (module.starts_with("python3") || module.starts_with("libpython3") ||
-             (module.starts_with('_') && module.find(".cpython-") != module.npos)) {
+             (module.starts_with('_') && module.find(".cpython-") != module.npos) ||
+             module.starts_with("select.cpython-") || module.starts_with("fcntl.cpython-") ||
+             module.starts_with("libffi.")) {
     frame.role = FrameRole::runtime;
   }
 }
