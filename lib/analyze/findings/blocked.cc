@@ -34,17 +34,6 @@ bool is_leader_of_pool(const Waiter& holder, const Waiter& follower) {
          std::ranges::any_of(profile.stacks.frames(holder.run->stack), is_taker);
 }
 
-// The writer of a full pipe is woken only when a whole page has been read.
-bool is_read_slowly(const Waiter& writer, Nanos long_wait) {
-  const Waiter* reader = writer.next;
-  if (reader == nullptr || !writer.edge.what.starts_with("to write to a full") ||
-      reader->trouble != nullptr)
-    return false;
-  constexpr uint64_t kPipePage = 4096;
-  const uint64_t bytes = Effort(reader->thread->runs).bytes_read;
-  return bytes > 0 && bytes < 2 * kPipePage && reader->unwoken < long_wait / 2;
-}
-
 // Whether what the chain ends in keeps its start from getting on, rather than from having work.
 bool is_blocked(Chain chain, Nanos long_wait) {
   const Waiter& end = *chain.back();
@@ -64,8 +53,7 @@ bool is_blocked(Chain chain, Nanos long_wait) {
       end.wait->object != nullptr && end.serves && end.wait->object->kind == ObjectKind::terminal;
   for (size_t i = 0; i < chain.size(); ++i) {
     const Waiter& one = *chain[i];
-    if (one.edge.thing == Awaiting::nothing || !has_lasted(&one) || is_read_slowly(one, long_wait))
-      break;
+    if (one.edge.thing == Awaiting::nothing || !has_lasted(&one)) break;
     if (is_for_lock(&one)) {
       if (one.next == nullptr || !is_leader_of_pool(*one.next, one)) return true;
       break;

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "analyze/findings/progress.h"
 #include "analyze/stacks/own_frames.h"
 
 namespace hotstack {
@@ -70,6 +71,17 @@ Waiter* most_suspicious(std::span<Waiter* const> waiters) {
   };
   const auto best = std::ranges::max_element(waiters, {}, rank);
   return best == waiters.end() ? nullptr : *best;
+}
+
+// The writer of a full pipe is woken only when a whole page has been read.
+bool is_read_slowly(const Waiter& writer) {
+  constexpr uint64_t kPipePage = 4096;
+  const Waiter* reader = writer.next;
+  if (reader == nullptr || reader->trouble != nullptr ||
+      !writer.edge.what.starts_with("to write to a full"))
+    return false;
+  const uint64_t bytes = Effort(reader->thread->runs).bytes_read;
+  return bytes > 0 && bytes < 2 * kPipePage && reader->unwoken < long_wait_in(*reader->suspect) / 2;
 }
 
 }  // namespace
@@ -208,6 +220,9 @@ void WaitGraph::choose_next() {
     }
     if (candidates.size() > 1) std::erase(candidates, &waiter);
     waiter.next = most_suspicious(candidates);
+    if (!is_read_slowly(waiter)) continue;
+    waiter.edge.link = ", which is read slowly by ";
+    waiter.edge.abnormal = false;
   }
 }
 
