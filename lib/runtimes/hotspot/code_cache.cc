@@ -28,8 +28,12 @@ bool CodeCache::contains(Address address) {
     const TargetMemory memory = vm_.memory();
     const auto& layout = vm_.layout.code_cache;
     const Address call_stub_return = memory.pointer(layout.call_stub_return);
-    range_ = {memory.pointer(layout.low), memory.pointer(layout.high)};
     read_heaps();
+    if (vm_.layout.version > 8) {
+      range_ = {memory.pointer(layout.low), memory.pointer(layout.high)};
+    } else if (!heaps_.empty()) {
+      range_ = heaps_.front().range;
+    }
     if (!heaps_.empty()) call_stub_return_ = call_stub_return;
     range_sought_for_ = vm_.snapshot;
   }
@@ -40,8 +44,11 @@ void CodeCache::read_heaps() {
   const TargetMemory memory = vm_.memory();
   const Layout& layout = vm_.layout;
   const Address array = memory.pointer(layout.code_cache.heaps);
-  const Address data = memory.pointer(array + layout.code_cache.array_data);
-  const uint32_t count = memory.read<uint32_t>(array + layout.code_cache.array_length).value_or(0);
+  const bool single = layout.version == 8;
+  const Address data =
+      single ? layout.code_cache.heaps : memory.pointer(array + layout.code_cache.array_data);
+  const uint32_t count =
+      single ? 1 : memory.read<uint32_t>(array + layout.code_cache.array_length).value_or(0);
   std::vector<Heap> heaps;
   for (uint32_t i = 0; i < std::min(count, kMostHeaps); ++i) {
     const Address heap = memory.pointer(data + i * sizeof(Address));
@@ -134,7 +141,14 @@ Compiled CodeCache::read_compiled(Address start, std::string_view header,
                     .stubs = start + number(at.stubs),
                     .original_pc = number(at.original_pc)};
   Address tables = start;
-  if (vm_.layout.version < 25) {
+  if (vm_.layout.version == 8) {
+    compiled.code = start + number(at.code);
+    compiled.entry = pointer(at.verified_entry);
+    compiled.deopt_handler = start + number(at.deopt_handler);
+    compiled.deopt_mh_handler = start + number(at.deopt_mh_handler);
+    compiled.scopes = start + number(at.scopes);
+    compiled.metadata = start + number(at.metadata);
+  } else if (vm_.layout.version < 25) {
     compiled.code = pointer(at.code);
     compiled.entry = pointer(at.verified_entry);
     compiled.deopt_handler = pointer(at.deopt_handler);
@@ -164,8 +178,12 @@ void CodeCache::read_stubs() {
   const Address newest = memory.pointer(stub_list_);
   Address next = newest;
   for (size_t count = 0; next != newest_stub_ && count < kMostStubs; ++count) {
-    const auto stub = memory.read<StubCodeDesc>(next);
+    auto stub = memory.read<StubCodeDesc>(next);
     if (!stub) break;
+    if (vm_.layout.version == 8) {  // it has a number before the range
+      stub->start = stub->end;
+      stub->end = memory.pointer(next + sizeof(StubCodeDesc));
+    }
     if (range_.contains(stub->start) && range_.contains(stub->end) && stubs_.size() < kMostStubs) {
       std::string name = stub_text(memory, stub->name);
       if (!name.empty()) stubs_[stub->end] = {stub->start, std::move(name)};

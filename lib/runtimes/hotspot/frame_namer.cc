@@ -52,9 +52,10 @@ class FrameNamer {
 
   std::optional<PlaceId> interpreted(const RawFrame& frame, Interpreter::Stage::Kind stage) {
     using Stage = Interpreter::Stage::Kind;
+    const auto& slots = jvm_.vm.layout.interpreted_frame;
     const auto fp = interpreter_frame_pointer(frame.registers, anchors_);
     if (stage == Stage::entering || stage == Stage::linking ||
-        (stage == Stage::entered && fp && *fp - frame.registers.sp() < kFixedFrameSize)) {
+        (stage == Stage::entered && fp && *fp - frame.registers.sp() < slots.fixed_size)) {
       const auto method = jvm_.methods.at({frame.registers.get(kMethodRegister).value_or(0)});
       return method ? jvm_.methods.place_of(*method, 0) : stub("Interpreter");
     }
@@ -63,10 +64,15 @@ class FrameNamer {
     // The frame has the bytecode as of its last call, and the register a newer one.
     const bool live = stage == Stage::running && !frame.code.is_return();
     for (const auto at : {live ? frame.registers.get(kBytecodeRegister) : std::nullopt,
-                          memory_.word_at(*fp - kBytecodeSlot)}) {
+                          memory_.word_at(*fp - slots.bytecode)}) {
       if (at && method->bytecodes.contains({*at})) {
         return jvm_.methods.place_of(*method, Address{*at} - method->bytecodes.start);
       }
+    }
+    // During a collection, version 8 turns the address into an index.
+    if (const auto index = memory_.word_at(*fp - slots.bytecode);
+        jvm_.vm.layout.version == 8 && index && *index < method->bytecodes.size()) {
+      return jvm_.methods.place_of(*method, *index);
     }
     if (method->bytecodes.size() > 0) return std::nullopt;
     return jvm_.methods.place_of(*method, std::nullopt);

@@ -6,6 +6,8 @@
 #include <unordered_map>
 
 #include "runtimes/hotspot/frame_namer.h"
+#include "runtimes/hotspot/heap/heap_use.h"
+#include "runtimes/hotspot/waits/waits.h"
 #include "runtimes/hotspot/walker.h"
 
 namespace hotstack::hotspot {
@@ -51,6 +53,15 @@ class HotSpot final : public Runtime {
     }
     if (!stack.try_again) retries_.erase(stack.tid);
     stack.thread_name = jvm_->threads.name_of(stack);
+    waits_->note_stack(stack);
+  }
+
+  std::optional<RuntimeWait> wait_of(pid_t tid, const KernelCall& /*call*/) override {
+    return jvm_ ? waits_->of(tid) : std::nullopt;
+  }
+
+  std::optional<HeapUse> heap() override {
+    return open() ? heap_use(jvm_->vm, jvm_->flags) : std::nullopt;
   }
 
   void check() override {
@@ -60,7 +71,9 @@ class HotSpot final : public Runtime {
 
   void forget(pid_t tid) override {
     retries_.erase(tid);
-    if (jvm_) jvm_->threads.forget(tid);
+    if (!jvm_) return;
+    jvm_->threads.forget(tid);
+    waits_->forget(tid);
   }
 
  private:
@@ -76,6 +89,7 @@ class HotSpot final : public Runtime {
       };
       jvm_ = std::make_unique<Jvm>(host_, *known, local("_ZN12StubCodeDesc5_listE"),
                                    local("_ZN14NMethodSweeper11_traversalsE"));
+      waits_ = std::make_unique<Waits>(*jvm_);
       return true;
     }
     next_try_ = Clock::now() + std::chrono::milliseconds(250);
@@ -103,7 +117,8 @@ class HotSpot final : public Runtime {
   RuntimeHost& host_;
   const Address home_;  // in libjvm's code
   std::unique_ptr<Jvm> jvm_;
-  bool running_ = false;  // as generated code on a stack shows
+  std::unique_ptr<Waits> waits_;  // with `jvm_`
+  bool running_ = false;          // as generated code on a stack shows
   bool given_up_ = false;
   Instant next_try_;
   std::pair<pid_t, Instant> current_;  // the snapshot that the anchors are of

@@ -20,7 +20,8 @@ struct Jvm {
   // The method of the whole interpreted frame at `fp`; null if there is no such frame.
   std::shared_ptr<Method> method_of_frame(Address fp, const CopiedMemory& stack) {
     const auto method = methods.at({stack.word_at(fp - kMethodSlot).value_or(0)});
-    const bool agrees = method && stack.word_at(fp - kPoolCacheSlot) == method->pool_cache.value;
+    const bool agrees = method && stack.word_at(fp - vm.layout.interpreted_frame.pool_cache) ==
+                                      method->pool_cache.value;
     return agrees ? method : nullptr;
   }
 
@@ -29,7 +30,9 @@ struct Jvm {
   Reclamation reclamation;
   Interpreter interpreter{vm};
   Methods methods{vm};
-  Threads threads{vm};
+  Flags flags{vm};
+  Objects objects{vm, flags};
+  Threads threads{vm, objects};
 };
 
 }  // namespace hotstack::hotspot

@@ -3,18 +3,21 @@
 #include <fmt/format.h>
 
 #include "runtimes/hotspot/vm_structs.h"
+#include "runtimes/hotspot/x86_64.h"
 
 namespace hotstack::hotspot {
 namespace {
 
 void describe_code(VmStructs& vm, Layout& layout) {
-  layout.code_cache = {.heaps = {vm.need({"CodeCache::_heaps"})},
-                       .low = {vm.need({"CodeCache::_low_bound"})},
-                       .high = {vm.need({"CodeCache::_high_bound"})},
-                       .interpreter = {vm.need({"AbstractInterpreter::_code"})},
-                       .call_stub_return = {vm.need({"StubRoutines::_call_stub_return_address"})},
-                       .array_length = vm.need({"GrowableArrayBase::_len"}),
-                       .array_data = vm.need({"GrowableArray<int>::_data"})};
+  const bool bounded = layout.version > 8;
+  layout.code_cache = {
+      .heaps = {vm.need({"CodeCache::_heaps", "CodeCache::_heap"})},
+      .low = {bounded ? vm.need({"CodeCache::_low_bound"}) : 0},
+      .high = {bounded ? vm.need({"CodeCache::_high_bound"}) : 0},
+      .interpreter = {vm.need({"AbstractInterpreter::_code"})},
+      .call_stub_return = {vm.need({"StubRoutines::_call_stub_return_address"})},
+      .array_length = vm.need({"GrowableArrayBase::_len", "GenericGrowableArray::_len"}),
+      .array_data = vm.need({"GrowableArray<int>::_data"})};
   layout.code_heap = {.memory = vm.need({"CodeHeap::_memory"}),
                       .segment_map = vm.need({"CodeHeap::_segmap"}),
                       .log2_segment = vm.need({"CodeHeap::_log2_segment_size"}),
@@ -32,6 +35,11 @@ void describe_code(VmStructs& vm, Layout& layout) {
                         .end = vm.need({"StubQueue::_queue_end"}),
                         .codelet_size = vm.need({"InterpreterCodelet::_size"}),
                         .codelet_description = vm.need({"InterpreterCodelet::_description"})};
+  // After 8, a frame has its method's class too.
+  const uint64_t mirror = layout.version > 8 ? kWordSize : 0;
+  layout.interpreted_frame = {.pool_cache = kPoolCacheSlot + mirror,
+                              .bytecode = kBytecodeSlot + mirror,
+                              .fixed_size = kFixedFrameSize + mirror};
 }
 
 void describe_nmethod(VmStructs& vm, Layout& layout) {
@@ -44,7 +52,15 @@ void describe_nmethod(VmStructs& vm, Layout& layout) {
              .stubs = vm.need({"nmethod::_stub_offset"}),
              .original_pc = vm.need({"nmethod::_orig_pc_offset"}),
              .pcs = vm.need({"nmethod::_scopes_pcs_offset"})};
-  if (layout.version < 25) {
+  if (layout.version == 8) {
+    nmethod.code = vm.need({"CodeBlob::_code_offset"});
+    nmethod.verified_entry = vm.need({"nmethod::_verified_entry_point"});
+    nmethod.deopt_handler = vm.need({"nmethod::_deoptimize_offset"});
+    nmethod.deopt_mh_handler = vm.need({"nmethod::_deoptimize_mh_offset"});
+    nmethod.pcs_end = vm.need({"nmethod::_dependencies_offset"});
+    nmethod.scopes = vm.need({"nmethod::_scopes_data_offset"});
+    nmethod.metadata = vm.need({"nmethod::_metadata_offset"});
+  } else if (layout.version < 25) {
     nmethod.code = vm.need({"CodeBlob::_code_begin"});
     nmethod.verified_entry = vm.need({"nmethod::_verified_entry_point"});
     nmethod.deopt_handler = vm.need({"CompiledMethod::_deopt_handler_begin"});
@@ -77,48 +93,107 @@ void describe_classes(VmStructs& vm, Layout& layout) {
                  .cache = vm.need({"ConstantPool::_cache"}),
                  .holder = vm.need({"ConstantPool::_pool_holder"}),
                  .length = vm.need({"ConstantPool::_length"}),
-                 .source_file_index = vm.need({"ConstantPool::_source_file_name_index"})};
-  const auto well_known = [&](std::string_view name) {
-    return Address{vm.need(
-        {fmt::format("vmClasses::_klasses[static_cast<int>(vmClassID::{}_klass_knum)]", name)})};
-  };
+                 .source_file_index =
+                     vm.need({layout.version <= 11 ? "InstanceKlass::_source_file_name_index"
+                                                   : "ConstantPool::_source_file_name_index"})};
   layout.klass = {
       .name = vm.need({"Klass::_name"}),
+      .super = vm.need({"Klass::_super"}),
       .constants = vm.need({"InstanceKlass::_constants"}),
       .fields = vm.need({"InstanceKlass::_fieldinfo_stream", "InstanceKlass::_fields"}),
       .field_count = layout.version < 21 ? vm.need({"InstanceKlass::_java_fields_count"}) : 0,
-      .thread_class = well_known("Thread"),
-      .string_class = well_known("String")};
+      .instance_size = vm.need({"Klass::_layout_helper"}),
+      .mirror = vm.need({"Klass::_java_mirror"}),
+      .init_state = vm.need({"InstanceKlass::_init_state"}),
+      .init_thread = vm.need({"InstanceKlass::_init_thread"}),
+      .thread_class = {vm.need(
+          {"vmClasses::_klasses[static_cast<int>(vmClassID::Thread_klass_knum)]",
+           "SystemDictionary::_well_known_klasses[SystemDictionary::Thread_klass_knum]"})},
+      .in_mirror = {vm.need({"java_lang_Class::_klass_offset"})}};
   layout.symbol = {.length = vm.need({"Symbol::_length"}), .body = vm.need({"Symbol::_body"})};
 }
 
-void describe_threads_and_heap(VmStructs& vm, Layout& layout) {
-  layout.thread = {.list = {vm.need({"ThreadsSMRSupport::_java_thread_list"})},
-                   .list_length = vm.need({"ThreadsList::_length"}),
-                   .list_data = vm.need({"ThreadsList::_threads"}),
+void describe_threads(VmStructs& vm, Layout& layout) {
+  const bool linked = layout.version <= 11;
+  const auto of_thread = [&](std::string_view field) {
+    return vm.need({fmt::format("JavaThread::{}", field), fmt::format("Thread::{}", field)});
+  };
+  const uint64_t lock_stack = vm.find({"JavaThread::_lock_stack"});
+  layout.thread = {.list = {vm.need({linked ? "Threads::_thread_list"
+                                            : "ThreadsSMRSupport::_java_thread_list"})},
+                   .list_length = linked ? 0 : vm.need({"ThreadsList::_length"}),
+                   .list_data = linked ? 0 : vm.need({"ThreadsList::_threads"}),
                    .object = vm.need({"JavaThread::_threadObj"}),
                    .anchor = vm.need({"JavaThread::_anchor"}),
-                   .os_thread = vm.need({"Thread::_osthread", "JavaThread::_osthread"}),
+                   .os_thread = of_thread("_osthread"),
                    .os_thread_id = vm.need({"OSThread::_thread_id"}),
-                   .own_name = vm.need({"NamedThread::_name"})};
+                   .next = linked ? of_thread("_next") : 0,
+                   .own_name = vm.need({"NamedThread::_name"}),
+                   .stack_base = of_thread("_stack_base"),
+                   .stack_size = of_thread("_stack_size"),
+                   .entering = of_thread("_current_pending_monitor"),
+                   .waiting = of_thread("_current_waiting_monitor"),
+                   .mounted = vm.find({"JavaThread::_vthread"}),
+                   .lock_stack_top = lock_stack + vm.find({"LockStack::_top"}),
+                   .lock_stack = lock_stack + vm.find({"LockStack::_base[0]"}),
+                   .owner_id = layout.version >= 25 ? of_thread("_monitor_owner_id") : 0};
+  layout.monitor = {.object = vm.need({"ObjectMonitor::_object"}),
+                    .owner = vm.need({"ObjectMonitor::_owner"}),
+                    .stack_locker = vm.find({"ObjectMonitor::_stack_locker"})};
   layout.anchor = {.sp = vm.need({"JavaFrameAnchor::_last_Java_sp"}),
                    .pc = vm.need({"JavaFrameAnchor::_last_Java_pc"}),
                    .fp = vm.need({"JavaFrameAnchor::_last_Java_fp"}),
                    .in_call_wrapper = vm.need({"JavaCallWrapper::_anchor"})};
+}
+
+void describe_collectors(const VmStructs& vm, Layout& layout) {
+  layout.g1 = {.allocator = layout.version == 8 ? vm.find({"G1CollectedHeap::_allocator"}) : 0,
+               .used = vm.find(
+                   {"G1CollectedHeap::_summary_bytes_used", "G1Allocator::_summary_bytes_used"})};
+  layout.serial = {.young = vm.find({"SerialHeap::_young_gen", "GenCollectedHeap::_young_gen",
+                                     "GenCollectedHeap::_gens"}),
+                   .old = vm.find({"SerialHeap::_old_gen", "GenCollectedHeap::_old_gen"}),
+                   .eden = vm.find({"DefNewGeneration::_eden_space"}),
+                   .survivors = vm.find({"DefNewGeneration::_from_space"}),
+                   .old_space = vm.find({"TenuredGeneration::_the_space",
+                                         "OneContigSpaceCardGeneration::_the_space"}),
+                   .bottom = vm.find({"ContiguousSpace::_bottom", "Space::_bottom"}),
+                   .top = vm.find({"ContiguousSpace::_top"})};
+  if (layout.version == 8) layout.serial.old = layout.serial.young + sizeof(Address);
+  layout.parallel = {.young = vm.find({"ParallelScavengeHeap::_young_gen"}),
+                     .old = vm.find({"ParallelScavengeHeap::_old_gen"}),
+                     .eden = vm.find({"PSYoungGen::_eden_space"}),
+                     .survivors = vm.find({"PSYoungGen::_from_space"}),
+                     .old_space = vm.find({"PSOldGen::_object_space"}),
+                     .bottom = vm.find({"MutableSpace::_bottom", "ImmutableSpace::_bottom"}),
+                     .top = vm.find({"MutableSpace::_top"})};
+  layout.z = {.globals = {vm.find(
+                  {"XGlobalsForVMStructs::_instance_p", "ZGlobalsForVMStructs::_instance_p"})},
+              .mask = vm.find({"XGlobalsForVMStructs::_XAddressWeakBadMask",
+                               "ZGlobalsForVMStructs::_ZAddressWeakBadMask"})};
+  layout.generational_z = {.globals = {vm.find({"ZGlobalsForVMStructs::_instance_p"})},
+                           .mask = vm.find({"ZGlobalsForVMStructs::_ZPointerLoadBadMask"})};
+}
+
+void describe_heap(VmStructs& vm, Layout& layout) {
   layout.heap = {
       .instance = {vm.need({"Universe::_collectedHeap"})},
-      .oop_base = {vm.need({"CompressedOops::_base", "CompressedOops::_narrow_oop._base"})},
-      .oop_shift = {vm.need({"CompressedOops::_shift", "CompressedOops::_narrow_oop._shift"})},
-      .class_base = {vm.need(
-          {"CompressedKlassPointers::_base", "CompressedKlassPointers::_narrow_klass._base"})},
-      .class_shift = {vm.need(
-          {"CompressedKlassPointers::_shift", "CompressedKlassPointers::_narrow_klass._shift"})},
+      .oop_base = {vm.need({"CompressedOops::_base", "CompressedOops::_narrow_oop._base",
+                            "Universe::_narrow_oop._base"})},
+      .oop_shift = {vm.need({"CompressedOops::_shift", "CompressedOops::_narrow_oop._shift",
+                             "Universe::_narrow_oop._shift"})},
+      .class_base = {vm.need({"CompressedKlassPointers::_base",
+                              "CompressedKlassPointers::_narrow_klass._base",
+                              "Universe::_narrow_klass._base"})},
+      .class_shift = {vm.need({"CompressedKlassPointers::_shift",
+                               "CompressedKlassPointers::_narrow_klass._shift",
+                               "Universe::_narrow_klass._shift"})},
       .collections = vm.need({"CollectedHeap::_total_collections"})};
-  layout.flag = {.all = {vm.need({"JVMFlag::flags"})},
-                 .count = {vm.need({"JVMFlag::numFlags"})},
-                 .size = vm.need({"JVMFlag"}),
-                 .name = vm.need({"JVMFlag::_name"}),
-                 .value = vm.need({"JVMFlag::_addr"})};
+  layout.flag = {.all = {vm.need({"JVMFlag::flags", "Flag::flags"})},
+                 .count = {vm.need({"JVMFlag::numFlags", "Flag::numFlags"})},
+                 .size = vm.need({"JVMFlag", "Flag"}),
+                 .name = vm.need({"JVMFlag::_name", "Flag::_name"}),
+                 .value = vm.need({"JVMFlag::_addr", "Flag::_addr"})};
 }
 
 }  // namespace
@@ -133,14 +208,17 @@ std::variant<Layout, std::string> read_layout(const TargetMemory& memory, Mapped
       *version >= 16 ? "; to name its compiled methods, first run: jcmd PID Compiler.perfmap"
                      : "; jstack PID shows them, and halts the JVM meanwhile";
   // The tables say nothing of frames and encodings, which change too.
-  if (*version != 17 && *version != 21 && *version != 25) {
-    return fmt::format("is version {}, and hotstack reads 17, 21 and 25{}", *version, remedy);
+  if (*version != 8 && *version != 11 && *version != 17 && *version != 21 && *version != 25) {
+    return fmt::format("is version {}, and hotstack reads 8, 11, 17, 21 and 25{}", *version,
+                       remedy);
   }
   Layout layout{.version = *version};
   describe_code(vm, layout);
   describe_nmethod(vm, layout);
   describe_classes(vm, layout);
-  describe_threads_and_heap(vm, layout);
+  describe_threads(vm, layout);
+  describe_heap(vm, layout);
+  describe_collectors(vm, layout);
   if (!vm.lacking().empty()) return "does not describe " + vm.lacking() + remedy;
 
   constexpr uint64_t kLargestClass = 1024;

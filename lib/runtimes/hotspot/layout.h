@@ -14,8 +14,8 @@ struct Layout {
   int version = 0;
 
   struct {
-    Address heaps, low, high, interpreter, call_stub_return;
-    uint64_t array_length, array_data;  // of the GrowableArray of heaps
+    Address heaps, low, high, interpreter, call_stub_return;  // 8 has one heap, and no bounds
+    uint64_t array_length, array_data;                        // of the GrowableArray of heaps
   } code_cache{};
   struct {
     uint64_t memory, segment_map, log2_segment, low, high;
@@ -42,11 +42,14 @@ struct Layout {
     uint64_t header_size, size, constants, flags, code_size, name_index;
   } method{};
   struct {
-    uint64_t header_size, tags, cache, holder, length, source_file_index;
+    uint64_t header_size, tags, cache, holder, length;
+    uint64_t source_file_index;  // up to 11, of the InstanceKlass
   } pool{};
   struct {
-    uint64_t name, constants, fields, field_count;
-    Address thread_class, string_class;
+    uint64_t name, super, constants, fields, field_count, instance_size, mirror;
+    uint64_t init_state, init_thread;
+    Address thread_class;
+    Address in_mirror;  // holds the offset at which a java.lang.Class has its Klass
   } klass{};
   struct {
     uint64_t length, body;
@@ -54,8 +57,19 @@ struct Layout {
   struct {
     Address list;
     uint64_t list_length, list_data, object, anchor, os_thread, os_thread_id;
+    uint64_t next;      // up to 11, threads are linked, and `list` is the first
     uint64_t own_name;  // of a NamedThread
+    uint64_t stack_base, stack_size, entering, waiting;
+    uint64_t mounted, lock_stack_top, lock_stack;  // from 21 on
+    uint64_t owner_id;                             // from 25 on
   } thread{};
+  struct {
+    uint64_t object, owner;
+    uint64_t stack_locker;  // from 25 on
+  } monitor{};
+  struct {
+    uint64_t pool_cache, bytecode, fixed_size;  // how far below its frame pointer
+  } interpreted_frame{};
   struct {
     uint64_t sp, pc, fp, in_call_wrapper;
   } anchor{};
@@ -63,6 +77,19 @@ struct Layout {
     Address instance, oop_base, oop_shift, class_base, class_shift;
     uint64_t collections;
   } heap{};
+  // A JVM may be built without any of the collectors; then its fields are 0.
+  struct {
+    uint64_t allocator, used;  // in 8 the allocator has the count, and later the heap itself
+  } g1{};
+  struct Generations {
+    uint64_t young, old;  // in the heap, or static
+    uint64_t eden, survivors, old_space, bottom, top;
+  } serial{}, parallel{};
+  // Each leads to the bits of a reference that ZGC has yet to bring up to date.
+  struct StaleBits {
+    Address globals;
+    uint64_t mask;
+  } z{}, generational_z{};
   struct {
     Address all, count;
     uint64_t size, name, value;

@@ -1,5 +1,7 @@
 #include "runtimes/hotspot/methods.h"
 
+#include <algorithm>
+
 #include "runtimes/hotspot/encodings.h"
 #include "runtimes/hotspot/hotspot.h"
 
@@ -73,7 +75,8 @@ std::shared_ptr<Method> Methods::read(Address address) {
   if (holder_name.empty()) return nullptr;
   method->name = class_name(holder_name) + "." + name;
   method->pool_cache = evidence.read<Address>(memory, pool + layout.pool.cache);
-  const auto file_index = evidence.read<uint16_t>(memory, pool + layout.pool.source_file_index);
+  const Address has_file = layout.version <= 11 ? holder : pool;
+  const auto file_index = evidence.read<uint16_t>(memory, has_file + layout.pool.source_file_index);
   method->file = read_constant(vm_, pool, file_index, evidence);
 
   if ((value_in<uint16_t>(header, layout.method.flags).value_or(0) & kHasLineTable) != 0) {
@@ -102,7 +105,14 @@ PlaceId Methods::place_of(Method& method, std::optional<uint32_t> bci) {
   if (const auto known = method.places.find(line); known != method.places.end()) {
     return known->second;
   }
-  return method.places[line] = vm_.host.place({frame_of(method, bci)});
+  return method.places[line] = place({frame_of(method, bci)});
+}
+
+PlaceId Methods::place(std::vector<Frame> frames) {
+  const bool joins = std::ranges::count(frames, "java.lang.Thread.join", &Frame::function) > 0;
+  const PlaceId id = vm_.host.place(std::move(frames));
+  if (joins) joins_.insert(id);
+  return id;
 }
 
 }  // namespace hotstack::hotspot

@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
+#include <vector>
 
 #include "runtimes/hotspot/vm.h"
 
@@ -33,6 +35,9 @@ class Methods {
   // Without a line, if the bytecode is not known.
   Frame frame_of(const Method& method, std::optional<uint32_t> bci) const;
   PlaceId place_of(Method& method, std::optional<uint32_t> bci);
+  PlaceId place(std::vector<Frame> frames);
+  // Whether one of its frames is Thread.join.
+  bool joins(PlaceId place) const { return joins_.contains(place); }
 
  private:
   std::shared_ptr<Method> read(Address address);
@@ -40,6 +45,7 @@ class Methods {
 
   Vm& vm_;
   std::unordered_map<uint64_t, std::shared_ptr<Method>> known_;
+  std::unordered_set<PlaceId> joins_;
   size_t bytes_ = 0;
 };
 

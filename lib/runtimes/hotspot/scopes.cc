@@ -67,7 +67,7 @@ std::optional<PlaceId> place_of_scope(Vm& vm, Methods& methods, Blob& blob, Comp
     frames.back().inlined = next != 0;
   }
   if (outermost != compiled.method || !blob.evidence.holds(memory)) return std::nullopt;
-  return compiled.places[scope] = vm.host.place(std::move(frames));
+  return compiled.places[scope] = methods.place(std::move(frames));
 }
 
 }  // namespace hotstack::hotspot

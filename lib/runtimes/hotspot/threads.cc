@@ -1,5 +1,8 @@
 #include "runtimes/hotspot/threads.h"
 
+#include <algorithm>
+#include <set>
+
 #include "os/proc/proc_dir.h"
 #include "runtimes/hotspot/encodings.h"
 #include "runtimes/hotspot/x86_64.h"
@@ -25,10 +28,9 @@ std::vector<Address> words_of(const TargetMemory& memory, const std::vector<Addr
 
 }  // namespace
 
-void Threads::read_list() {
+std::vector<Address> Threads::read_array(Evidence& evidence) const {
   const TargetMemory memory = vm_.memory();
   const auto& layout = vm_.layout.thread;
-  Evidence evidence;
   const auto list = evidence.read<Address>(memory, layout.list);
   const auto count =
       std::min(evidence.read<uint32_t>(memory, list + layout.list_length), kMostThreads);
@@ -38,29 +40,95 @@ void Threads::read_list() {
   for (size_t at = 0; const auto thread = value_in<Address>(bytes, at); at += sizeof(Address)) {
     threads.push_back(*thread);
   }
+  if (!threads.empty())
+    evidence.read<Address>(memory, data + (threads.size() - 1) * sizeof(Address));
+  return threads;
+}
+
+std::vector<Address> Threads::read_chain(Evidence& evidence) const {
+  const TargetMemory memory = vm_.memory();
+  const auto& layout = vm_.layout.thread;
+  std::vector<Address> threads;
+  std::set<Address> seen;
+  for (auto thread = evidence.read<Address>(memory, layout.list);
+       thread != Address{} && threads.size() < kMostThreads && seen.insert(thread).second;
+       thread = memory.pointer(thread + layout.next)) {
+    threads.push_back(thread);
+  }
+  std::ranges::reverse(threads);
+  return threads;
+}
+
+void Threads::read_list() {
+  const TargetMemory memory = vm_.memory();
+  const auto& layout = vm_.layout.thread;
+  Evidence evidence;
+  const std::vector<Address> threads =
+      layout.next != 0 ? read_chain(evidence) : read_array(evidence);
   // A new list can look just like the old one, but its newest thread has another id.
   if (!threads.empty()) {
-    const auto newest =
-        evidence.read<Address>(memory, data + (threads.size() - 1) * sizeof(Address));
-    const auto os_thread = evidence.read<Address>(memory, newest + layout.os_thread);
+    const auto os_thread = evidence.read<Address>(memory, threads.back() + layout.os_thread);
     evidence.read<pid_t>(memory, os_thread + layout.os_thread_id);
   }
   const auto ids =
       words_of(memory, words_of(memory, threads, layout.os_thread), layout.os_thread_id);
   listed_.clear();
-  for (size_t i = 0; i < threads.size(); ++i)
-    listed_[static_cast<pid_t>(ids[i].value)] = threads[i];
+  all_.clear();
+  for (size_t i = 0; i < threads.size(); ++i) {
+    const auto id = static_cast<pid_t>(ids[i].value);
+    listed_[id] = threads[i];
+    all_[threads[i]] = id;
+  }
   list_evidence_ = std::move(evidence);
   list_expires_ = Clock::now() + std::chrono::seconds(1);
+}
+
+const std::map<Address, pid_t>& Threads::all() {
+  if (Clock::now() > list_expires_ || !list_evidence_.holds(vm_.memory())) read_list();
+  return all_;
+}
+
+std::optional<pid_t> Threads::id_of(Address java_thread, Evidence& evidence) {
+  const auto& threads = all();
+  const auto found = threads.find(java_thread);
+  if (found == threads.end()) return std::nullopt;
+  const TargetMemory memory = vm_.memory();
+  const auto& layout = vm_.layout.thread;
+  const auto os_thread = evidence.read<Address>(memory, java_thread + layout.os_thread);
+  const auto id = evidence.read<pid_t>(memory, os_thread + layout.os_thread_id);
+  return id > 0 && id == found->second ? std::optional(id) : std::nullopt;
+}
+
+Object Threads::object_of(Address java_thread, Evidence& evidence) {
+  const Address field = java_thread + vm_.layout.thread.object;
+  const Object thread = vm_.layout.version <= 11 ? objects_.in_root(field, evidence)
+                                                 : objects_.in_handle(field, evidence);
+  const bool agrees = thread.is_a(kThreadClass) &&
+                      objects_.number<Address>(thread, "eetop", evidence) == java_thread;
+  return agrees ? thread : Object{};
+}
+
+Object Threads::mounted_on(Address java_thread, Evidence& evidence) {
+  const uint64_t mounted = vm_.layout.thread.mounted;
+  return mounted != 0 ? objects_.in_handle(java_thread + mounted, evidence)
+                      : object_of(java_thread, evidence);
+}
+
+Address Threads::runner_of(const Object& thread, Evidence& evidence) {
+  if (!thread.current || !thread.is_a(kThreadClass)) return {};
+  const bool is_virtual = thread.is_a("java/lang/VirtualThread");
+  const Object carrier = is_virtual ? objects_.field(thread, "carrierThread", evidence) : thread;
+  const auto runner = objects_.number<Address>(carrier, "eetop", evidence);
+  if (runner == Address{}) return {};
+  const Object back = is_virtual ? mounted_on(runner, evidence) : object_of(runner, evidence);
+  return back.address == thread.address ? runner : Address{};
 }
 
 std::optional<Address> Threads::find(pid_t tid) {
   if (const auto known = known_.find(tid); known != known_.end()) return known->second.address;
   const TargetMemory memory = vm_.memory();
   const pid_t inner = vm_.host.inner_tid(tid);
-  if (!listed_.contains(inner) && (Clock::now() > list_expires_ || !list_evidence_.holds(memory))) {
-    read_list();
-  }
+  if (!listed_.contains(inner)) all();
   const auto listed = listed_.extract(inner);
   if (!listed) return std::nullopt;
   Thread thread{.address = listed.mapped()};
@@ -114,8 +182,9 @@ std::string Threads::name_of(const MixedStack& stack) {
   Thread& thread = known_.at(tid);
   if (thread.name_evidence && thread.name_evidence->holds(memory)) return thread.name;
   Evidence evidence = thread.identity;
-  std::string name = objects_.thread_name(thread.address, evidence);
-  if (!name.empty()) {
+  std::string name = objects_.text_of(
+      objects_.field(object_of(thread.address, evidence), "name", evidence), evidence);
+  if (!name.empty() && evidence.holds(memory)) {
     thread.name_evidence = std::move(evidence);
     return thread.name = std::move(name);
   }

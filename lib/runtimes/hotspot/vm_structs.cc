@@ -1,5 +1,6 @@
 #include "runtimes/hotspot/vm_structs.h"
 
+#include <algorithm>
 #include <map>
 
 #include "arch/byte_reader.h"
@@ -70,14 +71,21 @@ VmStructs::VmStructs(const TargetMemory& memory, MappedModule& libjvm) {
   }
 }
 
-uint64_t VmStructs::need(std::initializer_list<std::string_view> alternatives) {
+uint64_t VmStructs::find(std::initializer_list<std::string_view> alternatives) const {
   for (const std::string_view name : alternatives) {
     if (const auto found = values_.find(std::string(name)); found != values_.end()) {
       return found->second;
     }
   }
-  if (lacking_.empty()) lacking_ = *alternatives.begin();
   return 0;
+}
+
+uint64_t VmStructs::need(std::initializer_list<std::string_view> alternatives) {
+  const auto is_known = [&](std::string_view name) { return has(std::string(name)); };
+  if (lacking_.empty() && std::ranges::none_of(alternatives, is_known)) {
+    lacking_ = *alternatives.begin();
+  }
+  return find(alternatives);
 }
 
 }  // namespace hotstack::hotspot

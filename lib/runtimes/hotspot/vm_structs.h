@@ -19,6 +19,8 @@ class VmStructs {
   // The first of the alternatives that the tables have, or else 0. For "Class::field" that is its
   // offset, or its address if it is static; for "Class", its size.
   uint64_t need(std::initializer_list<std::string_view> alternatives);
+  // The same for what only some versions, or some builds, have.
+  uint64_t find(std::initializer_list<std::string_view> alternatives) const;
   bool has(const std::string& name) const { return values_.contains(name); }
   // The first thing that `need` did not find.
   const std::string& lacking() const { return lacking_; }

@@ -27,10 +27,11 @@ inline constexpr auto kLastingRegisters = std::to_array<unsigned>({3, 12, 13, 14
 // How far below its frame pointer an interpreted frame keeps things.
 inline constexpr uint64_t kSenderSlot = 1 * kWordSize;
 inline constexpr uint64_t kMethodSlot = 3 * kWordSize;
-inline constexpr uint64_t kPoolCacheSlot = 6 * kWordSize;
-inline constexpr uint64_t kBytecodeSlot = 8 * kWordSize;
-inline constexpr uint64_t kFixedFrameSize = 9 * kWordSize;
-// The same for the JavaCallWrapper in the frame of call_stub.
+// These are version 8's; Layout::interpreted_frame has those of the JVM at hand.
+inline constexpr uint64_t kPoolCacheSlot = 5 * kWordSize;
+inline constexpr uint64_t kBytecodeSlot = 7 * kWordSize;
+inline constexpr uint64_t kFixedFrameSize = 8 * kWordSize;
+// How far below its frame pointer call_stub keeps the JavaCallWrapper.
 inline constexpr uint64_t kCallWrapperSlot = 6 * kWordSize;
 
 // A frame that is only partly there, by distances from the stack pointer.

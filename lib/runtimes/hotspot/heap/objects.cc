@@ -1,0 +1,136 @@
+#include "runtimes/hotspot/heap/objects.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "runtimes/hotspot/encodings.h"
+
+namespace hotstack::hotspot {
+
+bool Objects::learn_format() {
+  if (learned_) return true;
+  const TargetMemory memory = vm_.memory();
+  const Layout& layout = vm_.layout;
+  if (memory.pointer(layout.klass.thread_class) == Address{}) return false;
+  Format format{.narrow_references = flags_.is_on("UseCompressedOops"),
+                .narrow_classes = flags_.is_on("UseCompressedClassPointers"),
+                .compact_headers = flags_.is_on("UseCompactObjectHeaders"),
+                .z = flags_.is_on("UseZGC"),
+                .reference_base = memory.pointer(layout.heap.oop_base),
+                .reference_shift = memory.read<uint32_t>(layout.heap.oop_shift).value_or(0) % 32,
+                .class_base = memory.pointer(layout.heap.class_base),
+                .class_shift = memory.read<uint32_t>(layout.heap.class_shift).value_or(0) % 32};
+  if (format.z) {
+    format.colored_references = layout.version >= 25 || flags_.is_on("ZGenerational");
+    const Layout::StaleBits& bits = format.colored_references ? layout.generational_z : layout.z;
+    if (bits.mask != 0)
+      format.stale_bits = memory.pointer(memory.pointer(bits.globals) + bits.mask);
+  }
+  format_ = format;
+  learned_ = true;
+  return true;
+}
+
+Address Objects::from_wide(uint64_t bits) const {
+  if (!format_.colored_references) return {bits};
+  // One of bits 12 to 15 is set, and the address begins just above it.
+  const uint64_t remapped = bits & 0xf000;
+  return {remapped != 0 ? bits >> std::bit_width(remapped) : 0};
+}
+
+Address Objects::from_narrow(uint64_t bits) const {
+  return bits != 0 ? format_.reference_base + (bits << format_.reference_shift) : Address{};
+}
+
+Object Objects::at(Address address, Evidence& evidence) {
+  constexpr unsigned kCompactClassShift = 42;
+  constexpr uint64_t kMoved = 0b11;
+  if (address == Address{}) return {};
+  // The first word is no evidence, since locking and hashing change it.
+  const std::string header = vm_.memory().bytes(address, format_.compact_headers ? 8 : 16);
+  const uint64_t mark = value_in<uint64_t>(header).value_or(kMoved);
+  Address klass;
+  if (format_.compact_headers || format_.narrow_classes) {
+    const uint64_t narrow = format_.compact_headers ? mark >> kCompactClassShift
+                                                    : evidence.take<uint32_t>(header, address, 8);
+    klass = format_.class_base + (narrow << format_.class_shift);
+  } else {
+    klass = evidence.take<Address>(header, address, 8);
+  }
+  auto type = classes_.at(klass);
+  if (!type) return {};
+  return {.address = address, .type = std::move(type), .current = (mark & kMoved) != kMoved};
+}
+
+Object Objects::in_root(Address slot, Evidence& evidence) {
+  if (!learn_format()) return {};
+  const TargetMemory memory = vm_.memory();
+  const auto bits = evidence.read<uint64_t>(memory, slot);
+  Object object = at(from_wide(bits), evidence);
+  // ZGC mends a reference only when the program loads it, or in the next collection.
+  if (format_.z && (bits & memory.read<uint64_t>(format_.stale_bits).value_or(UINT64_MAX)) != 0) {
+    object.current = false;
+  }
+  return object;
+}
+
+Object Objects::in_handle(Address handle, Evidence& evidence) {
+  const auto slot = evidence.read<Address>(vm_.memory(), handle);
+  return slot != Address{} ? in_root(slot, evidence) : Object{};
+}
+
+uint64_t Objects::offset_of(const Object& object, std::string_view name) {
+  return object ? classes_.offset_of(*object.type, name) : 0;
+}
+
+Object Objects::field(const Object& object, std::string_view name, Evidence& evidence) {
+  const uint64_t offset = offset_of(object, name);
+  if (offset == 0) return {};
+  const Address slot = object.address + offset;
+  Object value = format_.narrow_references
+                     ? at(from_narrow(evidence.read<uint32_t>(vm_.memory(), slot)), evidence)
+                     : in_root(slot, evidence);
+  value.current = value.current && object.current;
+  return value;
+}
+
+std::string Objects::text_of(const Object& string, Evidence& evidence) {
+  constexpr uint64_t kLongestText = 1024;
+  if (!string.is_a("java/lang/String")) return "";
+  const TargetMemory memory = vm_.memory();
+  const Object array = field(string, "value", evidence);
+  const bool of_chars = array.is_a("[C");  // in version 8
+  if (!of_chars && !array.is_a("[B")) return "";
+  const uint64_t length_at = format_.compact_headers ? 8 : (format_.narrow_classes ? 12 : 16);
+  uint64_t data_at = length_at + sizeof(uint32_t);
+  if (vm_.layout.version < 25) data_at += data_at % 8;
+  const uint64_t length = evidence.read<uint32_t>(memory, array.address + length_at);
+  const std::string bytes = evidence.bytes(memory, array.address + data_at,
+                                           std::min(length * (of_chars ? 2 : 1), kLongestText));
+  const bool wide = of_chars || number<uint8_t>(string, "coder", evidence) != 0;
+  std::u16string units;
+  for (ByteReader reader(bytes); !reader.empty();) {
+    units += static_cast<char16_t>(wide ? reader.u16() : reader.u8());
+  }
+  return from_utf16(units);
+}
+
+bool Objects::refers_to(const Object& object, const Object& other) {
+  constexpr uint32_t kLargestInstance = 1024;
+  if (!object || !other) return false;
+  const TargetMemory memory = vm_.memory();
+  // Its lowest bit is a flag.
+  const uint32_t size =
+      memory.read<uint32_t>(object.type->address + vm_.layout.klass.instance_size).value_or(0) &
+      ~1U;
+  const std::string fields = memory.bytes(object.address, std::min(size, kLargestInstance));
+  for (size_t offset = 8; offset < fields.size(); offset += format_.narrow_references ? 4 : 8) {
+    const Address value = format_.narrow_references
+                              ? from_narrow(value_in<uint32_t>(fields, offset).value_or(0))
+                              : from_wide(value_in<uint64_t>(fields, offset).value_or(0));
+    if (value == other.address) return true;
+  }
+  return false;
+}
+
+}  // namespace hotstack::hotspot

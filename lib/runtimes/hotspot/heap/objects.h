@@ -1,0 +1,76 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "runtimes/hotspot/heap/classes.h"
+#include "runtimes/hotspot/heap/flags.h"
+
+namespace hotstack::hotspot {
+
+inline constexpr std::string_view kThreadClass = "java/lang/Thread";
+
+// An object in the Java heap, or none: null, or what failed a check.
+struct Object {
+  Address address;
+  std::shared_ptr<JavaClass> type;
+  // If not, this may be the copy that a collector left behind. Its class and its final fields are
+  // most likely right, and all else may be out of date.
+  bool current = false;
+
+  explicit operator bool() const { return type != nullptr; }
+  bool is_a(std::string_view name) const { return type && type->extends(name); }
+};
+
+// Reads Java objects, while the collector may be moving them. A field of none is none, or 0.
+class Objects {
+ public:
+  Objects(const Vm& vm, Flags& flags) : vm_(vm), flags_(flags), classes_(vm) {}
+
+  // By a reference that the JVM keeps outside the heap, or by a pointer to such a reference.
+  Object in_root(Address slot, Evidence& evidence);
+  Object in_handle(Address handle, Evidence& evidence);
+
+  Object field(const Object& object, std::string_view name, Evidence& evidence);
+  template <class T>
+  T number(const Object& object, std::string_view name, Evidence& evidence) {
+    const uint64_t offset = offset_of(object, name);
+    return offset != 0 ? evidence.read<T>(vm_.memory(), object.address + offset) : T{};
+  }
+  // Of a String, cut to a length that suits a name; "" for anything else.
+  std::string text_of(const Object& string, Evidence& evidence);
+  // Whether any field of `object` refers to `other`, also one that the JVM adds and does not name.
+  bool refers_to(const Object& object, const Object& other);
+
+  Classes& classes() { return classes_; }
+
+ private:
+  struct Format {
+    bool narrow_references = false;
+    bool narrow_classes = false;
+    bool compact_headers = false;
+    bool z = false;
+    bool colored_references = false;  // generational ZGC
+    Address reference_base;
+    uint32_t reference_shift = 0;
+    Address class_base;
+    uint32_t class_shift = 0;
+    Address stale_bits;  // where ZGC keeps their mask
+  };
+
+  bool learn_format();
+  uint64_t offset_of(const Object& object, std::string_view name);
+  Address from_wide(uint64_t bits) const;
+  Address from_narrow(uint64_t bits) const;
+  Object at(Address address, Evidence& evidence);
+
+  const Vm& vm_;
+  Flags& flags_;
+  Classes classes_;
+  Format format_;
+  bool learned_ = false;
+};
+
+}  // namespace hotstack::hotspot
