@@ -7,14 +7,10 @@
 #include <set>
 #include <sstream>
 
+#include "e2e_runtimes/jvms.h"
 #include "e2e_runtimes/recorded.h"
 #include "support/compiled.h"
 #include "support/require.h"
-
-#define REQUIRE_JDK(version)                                                                     \
-  REQUIRE_MORE(                                                                                  \
-      std::filesystem::exists(kClasses + "/Parked.class") && !jdk_tool(version, "java").empty(), \
-      "java-" + std::to_string(version))
 
 namespace hotstack::test::java {
 namespace {
@@ -29,13 +25,6 @@ using testing::StartsWith;
 
 using Lines = std::vector<std::string>;
 
-const std::string kClasses = target_path("java");
-
-std::string jdk_tool(int version, const std::string& name) {
-  return version == 17 ? find_program(name)
-                       : runtime_program("java-" + std::to_string(version), name);
-}
-
 // `commands` steer the compilers, so that each kind of frame is sure to occur.
 Arguments java_arguments(const Arguments& commands, const Arguments& rest) {
   Arguments all = {"-cp", kClasses, "-Xbatch", "-Xmx64m", "-XX:CompileCommand=quiet"};
@@ -47,13 +36,6 @@ Arguments parked_arguments(const Arguments& flags) {
   return java_arguments({"exclude,Parked::gate", "exclude,Parked::drive"},
                         flags + Arguments{"-XX:-TieredCompilation", "Parked"});
 }
-
-struct Jvm : Child {
-  Jvm(int version, const Arguments& arguments)
-      : Child(Arguments{jdk_tool(version, "java")} + arguments) {
-    await();
-  }
-};
 
 // The Java frames of each thread that has some, outermost first, as "function file:line".
 std::map<std::string, Lines> java_stacks(const Recorded& dump) {
@@ -72,7 +54,7 @@ std::map<std::string, Lines> java_stacks(const Recorded& dump) {
 std::map<std::string, Lines> java_stacks(const std::string& thread_print) {
   const std::regex heading(R"re("(.*)" .*)re");
   // Without the address of a hidden class, and the module.
-  const std::regex call(R"(\tat ([^/]*)(?:/0x\w+)?(\.[^.]+)\((?:.*/)?(.*)\))");
+  const std::regex call(R"(\tat ([^/]*)(?:/\w+)?(\.[^.]+)\((?:.*/)?(.*)\))");
   std::map<std::string, Lines> threads;
   std::istringstream text(thread_print);
   std::string thread;
@@ -142,7 +124,7 @@ class HotSpot : public testing::TestWithParam<int> {
  protected:
   void SetUp() override { REQUIRE_JDK(GetParam()); }
 };
-INSTANTIATE_TEST_SUITE_P(Java, HotSpot, testing::Values(17, 21, 25),
+INSTANTIATE_TEST_SUITE_P(Java, HotSpot, testing::Values(8, 11, 17, 21, 25),
                          testing::PrintToStringParamName());
 
 TEST_P(HotSpot, AThreadThatASignalStoppedInTheInterpreterHasItsWholeStack) {
@@ -170,7 +152,9 @@ TEST_P(HotSpot, AThreadThatASignalStoppedInTheInterpreterHasItsWholeStack) {
 
 TEST_P(HotSpot, ParkedThreadsAgreeWithJcmdAlsoWhileTheJvmIsStopped) {
   // These lay objects out in different ways, and a thread's name is an object.
-  const std::map<int, Arguments> heaps = {{17, {"-XX:+UseG1GC"}},
+  const std::map<int, Arguments> heaps = {{8, {"-XX:+UseParallelGC"}},
+                                          {11, {"-XX:-UseCompressedOops"}},
+                                          {17, {"-XX:+UseG1GC"}},
                                           {21, {"-XX:+UseZGC", "-XX:+ZGenerational"}},
                                           {25, {"-XX:+UseCompactObjectHeaders"}}};
   const Jvm jvm(GetParam(), parked_arguments(heaps.at(GetParam())));
@@ -314,20 +298,6 @@ TEST(HotSpotTargets, AnUnknownVersionHasNativeFramesAndOneWarningWhoseAdviceWork
     return folded.count("Spin.outer;Spin.middle;Spin.leaf") > 0 && folded.count("JavaMain") > 0;
   }));
   std::filesystem::remove("/tmp/perf-" + jvm.id() + ".map");
-}
-
-TEST(HotSpotTargets, Java8IsNotAdvisedACommandThatItLacks) {
-  REQUIRE_RUNTIME("java-8", "java");
-  const TempDir folder;
-  folder.write("Waits.java", R"(class Waits { public static void main(String[] a) throws Exception {
-    System.out.println("ready"); System.in.read(); } })");
-  ASSERT_EQ(run({runtime_program("java-8", "javac"), folder / "Waits.java"}).status, 0);
-  Child jvm({runtime_program("java-8", "java"), "-cp", folder.path(), "Waits"});
-  jvm.await();
-  const auto advice = testing::AllOf(HasSubstr("is version 8,"), HasSubstr("jstack"),
-                                     testing::Not(HasSubstr("perfmap")));
-  EXPECT_THAT(run_hotstack({"dump", jvm.id()}).err, advice);
-  EXPECT_THAT(run_hotstack({"doctor", jvm.id()}).out, advice);
 }
 
 }  // namespace

@@ -1,4 +1,6 @@
 import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Paths;
 import java.util.concurrent.CountDownLatch;
 import java.util.function.IntUnaryOperator;
 
@@ -57,7 +59,7 @@ public class Churn {
   }
 
   public static void main(String[] arguments) throws Exception {
-    byte[] bytes = Churn.class.getResourceAsStream("Churn$XXXX00000.class").readAllBytes();
+    byte[] bytes = Files.readAllBytes(Paths.get(Churn.class.getResource("Churn$XXXX00000.class").toURI()));
     String template = new String(bytes, StandardCharsets.ISO_8859_1);
     for (String colour : new String[] {"Pink", "Blue"}) {
       new Thread(() -> churn(template, colour), colour + " classes come and go").start();

@@ -1,0 +1,260 @@
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.locks.Condition;
+import java.util.concurrent.locks.Lock;
+import java.util.concurrent.locks.LockSupport;
+import java.util.concurrent.locks.ReentrantLock;
+import java.util.concurrent.locks.ReentrantReadWriteLock;
+import java.util.function.BooleanSupplier;
+
+/** Threads that wait for each other for good. Each argument adds a scene. */
+public class Locks {
+  interface Task {
+    void run() throws Exception;
+  }
+
+  static class Bank {}
+
+  static class Account {}
+
+  static final AtomicInteger initializing = new AtomicInteger();
+  static final List<byte[]> kept = new ArrayList<>();
+  static volatile long sink;
+
+  static class Egg {
+    static {
+      meet(initializing);
+      new Hen();
+    }
+  }
+
+  static class Hen {
+    static {
+      meet(initializing);
+      new Egg();
+    }
+  }
+
+  static native boolean lockNatively();
+
+  // These two never block, so that a thread's first wait is the one that the scene is about.
+  static void until(BooleanSupplier condition) {
+    while (!condition.getAsBoolean()) {
+      Thread.yield();
+    }
+  }
+
+  static void meet(AtomicInteger arrived) {
+    arrived.incrementAndGet();
+    while (arrived.get() < 2) {
+      Thread.yield();
+    }
+  }
+
+  static void rest() {
+    while (true) {
+      LockSupport.park();
+    }
+  }
+
+  static Thread start(String name, Task task) {
+    Thread thread =
+        new Thread(
+            () -> {
+              try {
+                task.run();
+              } catch (Exception failure) {
+                failure.printStackTrace();
+                System.exit(1);
+              }
+            },
+            name);
+    thread.setDaemon(true);
+    thread.start();
+    return thread;
+  }
+
+  static Thread await(Thread.State state, Thread thread) {
+    until(() -> thread.getState() == state);
+    return thread;
+  }
+
+  static Thread waiting(String name, Task task) {
+    return await(Thread.State.WAITING, start(name, task));
+  }
+
+  static void enterBoth(Object first, Object second, AtomicInteger arrived) {
+    synchronized (first) {
+      meet(arrived);
+      synchronized (second) {
+        sink++;
+      }
+    }
+  }
+
+  static void lockBoth(Lock first, Lock second, AtomicInteger arrived) {
+    first.lock();
+    meet(arrived);
+    second.lock();
+  }
+
+  static void monitors() {
+    Object bank = new Bank();
+    Object account = new Account();
+    AtomicInteger arrived = new AtomicInteger();
+    Thread debit = start("debit", () -> enterBoth(bank, account, arrived));
+    Thread credit = start("credit", () -> enterBoth(account, bank, arrived));
+    until(() -> arrived.get() == 2);
+    await(Thread.State.BLOCKED, debit);
+    await(Thread.State.BLOCKED, credit);
+    await(Thread.State.BLOCKED, start("audit", () -> enterBoth(bank, account, arrived)));
+  }
+
+  static void locks() {
+    Lock plain = new ReentrantLock();
+    ReentrantReadWriteLock shared = new ReentrantReadWriteLock();
+    AtomicInteger arrived = new AtomicInteger();
+    Thread writer = start("writer", () -> lockBoth(shared.writeLock(), plain, arrived));
+    Thread reader = start("reader", () -> lockBoth(plain, shared.readLock(), arrived));
+    await(Thread.State.WAITING, writer);
+    await(Thread.State.WAITING, reader);
+    await(Thread.State.TIMED_WAITING, start("patient", () -> plain.tryLock(1, TimeUnit.DAYS)));
+  }
+
+  static void upgrade() {
+    ReentrantReadWriteLock lock = new ReentrantReadWriteLock();
+    waiting("upgrader", () -> lockBoth(lock.readLock(), lock.writeLock(), new AtomicInteger(1)));
+    waiting("late reader", () -> lock.readLock().lock());
+  }
+
+  static void notified() {
+    Object bank = new Bank();
+    Object account = new Account();
+    waiting(
+        "notified",
+        () -> {
+          synchronized (bank) {
+            synchronized (account) {
+              account.wait();
+            }
+          }
+        });
+    Task notify =
+        () -> {
+          synchronized (account) {
+            account.notify();
+            synchronized (bank) {
+              sink++;
+            }
+          }
+        };
+    await(Thread.State.BLOCKED, start("notifier", notify));
+  }
+
+  static void signalled() {
+    Lock outer = new ReentrantLock();
+    Lock inner = new ReentrantLock();
+    Condition changed = inner.newCondition();
+    waiting(
+        "signalled",
+        () -> {
+          outer.lock();
+          inner.lock();
+          changed.await();
+        });
+    waiting(
+        "signaller",
+        () -> {
+          inner.lock();
+          changed.signal();
+          outer.lock();
+        });
+  }
+
+  static void initializers() {
+    start("egg", Egg::new);
+    start("hen", Hen::new);
+    until(() -> initializing.get() == 2);
+  }
+
+  static void waitOn(Object object) throws InterruptedException {
+    synchronized (object) {
+      while (true) {
+        object.wait();
+      }
+    }
+  }
+
+  static void idle() {
+    Thread latched = waiting("latch", new CountDownLatch(1)::await);
+    waiting("joiner", latched::join);
+    waiting("no joiner", () -> waitOn(latched));
+    waiting("class", () -> waitOn(Bank.class));
+    waiting("future", new CompletableFuture<Object>()::get);
+    Lock lock = new ReentrantLock();
+    waiting(
+        "condition",
+        () -> {
+          lock.lock();
+          lock.newCondition().await();
+        });
+    // It has the Condition's lock, which the other does not want yet.
+    waiting(
+        "keeper",
+        () -> {
+          lock.lock();
+          rest();
+        });
+  }
+
+  static void abandoned() throws InterruptedException {
+    Lock lock = new ReentrantLock();
+    start("gone", lock::lock).join();
+    waiting("abandoned", lock::lock);
+  }
+
+  static void jni() {
+    System.load(System.getProperty("library"));
+    Object bank = new Bank();
+    AtomicInteger arrived = new AtomicInteger();
+    Task mutexFirst =
+        () -> {
+          lockNatively();
+          meet(arrived);
+          synchronized (bank) {
+            sink++;
+          }
+        };
+    Task monitorFirst =
+        () -> {
+          synchronized (bank) {
+            meet(arrived);
+            lockNatively();
+          }
+        };
+    Thread thread = start("mutex first", mutexFirst);
+    start("monitor first", monitorFirst);
+    until(() -> arrived.get() == 2);
+    await(Thread.State.BLOCKED, thread);
+  }
+
+  public static void main(String[] scenes) throws Exception {
+    for (String scene : scenes) {
+      if (scene.equals("heap")) {
+        for (int i = 0; i < 2000; i++) {
+          kept.add(new byte[10_000]);
+        }
+      } else if (scene.equals("collect")) {
+        System.gc();
+      } else {
+        Locks.class.getDeclaredMethod(scene).invoke(null);
+      }
+    }
+    System.out.println("ready");
+    System.in.read();
+  }
+}
