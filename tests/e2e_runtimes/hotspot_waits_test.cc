@@ -1,0 +1,178 @@
+// What Java threads wait for, and who holds that. The scenes are those of Locks.java.
+#include <gmock/gmock.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <map>
+#include <regex>
+#include <sstream>
+
+#include "e2e_runtimes/jvms.h"
+#include "e2e_runtimes/recorded.h"
+#include "os/parse.h"
+
+namespace hotstack::test::java {
+namespace {
+
+using ByThread = std::map<std::string, std::string>;
+
+const Arguments kAllScenes = {"monitors",  "locks",        "upgrade", "notified",
+                              "signalled", "initializers", "idle",    "abandoned"};
+
+const ByThread kAllWaits = {{"debit", "lock: the monitor of a Locks$Account, by credit"},
+                            {"credit", "lock: the monitor of a Locks$Bank, by debit"},
+                            {"audit", "lock: the monitor of a Locks$Bank, by debit"},
+                            {"writer", "lock: a ReentrantLock, by reader"},
+                            {"reader", "lock: a ReentrantReadWriteLock, by writer"},
+                            {"patient", "timed lock: a ReentrantLock, by reader"},
+                            {"upgrader", "lock: a ReentrantReadWriteLock, by upgrader"},
+                            {"late reader", "lock: a ReentrantReadWriteLock"},
+                            {"notified", "lock: the monitor of a Locks$Account, by notifier"},
+                            {"notifier", "lock: the monitor of a Locks$Bank, by notified"},
+                            {"signalled", "lock: a ReentrantLock, by signaller"},
+                            {"signaller", "lock: a ReentrantLock, by signalled"},
+                            {"egg", "lock: the initialization of Locks$Hen, by hen"},
+                            {"hen", "lock: the initialization of Locks$Egg, by egg"},
+                            {"latch", "condition: on a CountDownLatch"},
+                            {"joiner", "end: , by latch"},
+                            {"no joiner", "condition: in Object.wait on a Thread"},
+                            {"class", "condition: in Object.wait on class Locks$Bank"},
+                            {"future", "condition: on a CompletableFuture"},
+                            {"condition", "condition: on a Condition"},
+                            {"abandoned", "lock: a ReentrantLock"}};
+
+Arguments scene_arguments(const Arguments& flags, const Arguments& scenes) {
+  return Arguments{"-cp", kClasses, "-Xmx64m", "-Xint",
+                   "-Dlibrary=" + target_path("java_mutex.so")} +
+         flags + Arguments{"Locks"} + scenes;
+}
+
+// Up to version 21, one of a monitor's waiters wakes now and then, to look at it again.
+void stop_while_all_sleep(const Child& jvm) {
+  const auto is_in_call = [](pid_t tid) {
+    const std::string call = read_file("/proc/" + std::to_string(tid) + "/syscall").value_or("");
+    return std::ranges::any_of(
+        std::array{SYS_futex, SYS_read, SYS_accept, SYS_restart_syscall},
+        [&](int number) { return call.starts_with(std::to_string(number) + " "); });
+  };
+  ASSERT_TRUE(eventually([&] {
+    jvm.signal(SIGCONT);
+    await_settled(jvm.pid());
+    stop_process(jvm.pid());
+    return std::ranges::all_of(threads_of(jvm.pid()), is_in_call);
+  }));
+}
+
+// Each as "lock: what, by holder", without addresses.
+ByThread waits_in(const Profile& profile) {
+  const std::map<Awaited, std::string> kinds = {
+      {Awaited::lock, "lock"}, {Awaited::condition, "condition"}, {Awaited::end, "end"}};
+  std::map<uint64_t, std::string> names;
+  for (const Thread& thread : profile.threads) names[thread.tid] = thread.name;
+  ByThread waits;
+  for (const ThreadWait& told : profile.processes.at(0).facts.roll.waits) {
+    const RuntimeWait& wait = told.wait;
+    std::string text = (wait.timed ? "timed " : "") + kinds.at(wait.kind) + ": " +
+                       wait.what.substr(0, wait.what.find(" (0x"));
+    for (const uint64_t holder : wait.holders) text.append(", by ").append(names[holder]);
+    waits[names[told.tid]] = text;
+  }
+  return waits;
+}
+
+// Who waits for whom in the deadlocks that the JVM finds itself.
+ByThread holders_by_jstack(int version, const Child& jvm) {
+  const std::string text =
+      run({jdk_tool(version, "jstack"), "-J-XX:TieredStopAtLevel=1", "-l", jvm.id()}).out;
+  const std::regex waiter(R"re("(.*)":)re");
+  const std::regex holder(R"re( *which is held by "(.*)")re");
+  ByThread holders;
+  std::istringstream lines(text);
+  std::string thread;
+  std::smatch match;
+  for (std::string line; std::getline(lines, line);) {
+    if (std::regex_match(line, match, waiter)) thread = match[1];
+    if (std::regex_match(line, match, holder)) holders[thread] = match[1];
+  }
+  return holders;
+}
+
+struct Setting {
+  int version;
+  Arguments flags;
+};
+
+void PrintTo(const Setting& setting, std::ostream* out) {
+  *out << setting.version;
+  for (const std::string& flag : setting.flags)
+    *out << '_' << std::regex_replace(flag, std::regex(R"(-XX:|\W)"), "");
+}
+
+class JavaWaits : public testing::TestWithParam<Setting> {
+ protected:
+  void SetUp() override { REQUIRE_JDK(GetParam().version); }
+};
+// Each way of locking, each kind of reference, and each collector whose heap is measured.
+INSTANTIATE_TEST_SUITE_P(
+    Java, JavaWaits,
+    testing::Values(Setting{8, {"-XX:+UseSerialGC", "-XX:BiasedLockingStartupDelay=0"}},
+                    Setting{11, {"-XX:+UseParallelGC", "-XX:-UseCompressedOops"}},
+                    Setting{17, {"-XX:+UseG1GC"}},
+                    Setting{21,
+                            {"-XX:+UseParallelGC", "-XX:+UnlockExperimentalVMOptions",
+                             "-XX:LockingMode=2"}},
+                    Setting{25, {"-XX:+UseG1GC", "-XX:+UseCompactObjectHeaders"}},
+                    Setting{25, {"-XX:+UseSerialGC", "-XX:LockingMode=1"}}),
+    testing::PrintToStringParamName());
+
+TEST_P(JavaWaits, HaveTheirHoldersAfterACollectionAndIncludeThoseOfJstack) {
+  const Jvm jvm(GetParam().version,
+                scene_arguments(GetParam().flags, kAllScenes + Arguments{"heap", "collect"}));
+  stop_while_all_sleep(jvm);
+  const Recorded dump({"dump", jvm.id()});
+  ByThread waits = waits_in(dump.profile);
+  for (const auto& [thread, wait] : kAllWaits) EXPECT_EQ(waits[thread], wait) << thread;
+
+  const HeapUse heap = dump.profile.processes.at(0).facts.roll.heap;
+  EXPECT_EQ(heap.most, 64U << 20);
+  EXPECT_GT(heap.used, 20'000'000U);
+  EXPECT_LT(heap.used, 30'000'000U);
+
+  jvm.signal(SIGCONT);
+  const ByThread holders = holders_by_jstack(GetParam().version, jvm);
+  EXPECT_GE(holders.size(), 4U);
+  for (const auto& [thread, holder] : holders) {
+    EXPECT_THAT(waits[thread], testing::EndsWith(", by " + holder)) << thread;
+  }
+}
+
+TEST(JavaVerdict, ACycleOfLocksIsADeadlockAlsoInAContainer) {
+  REQUIRE_ROOT();
+  REQUIRE_JDK(21);
+  Contained jvm(std::filesystem::canonical(jdk_tool(21, "java")), scene_arguments({}, {"locks"}));
+  jvm.child().await();
+  EXPECT_THAT(
+      run_hotstack({"dump", jvm.id()}).out,
+      testing::AllOf(testing::StartsWith("Deadlock: "), testing::HasSubstr("wants a ReentrantLock"),
+                     testing::HasSubstr("wants a ReentrantReadWriteLock")));
+}
+
+TEST(JavaVerdict, ACycleThroughANativeMutexIsADeadlock) {
+  REQUIRE_JDK(25);
+  const Jvm jvm(25, scene_arguments({}, {"jni"}));
+  EXPECT_THAT(
+      run_hotstack({"dump", jvm.id()}).out,
+      testing::AllOf(testing::StartsWith("Deadlock: "), testing::HasSubstr("wants native_mutex"),
+                     testing::HasSubstr("wants the monitor of a Locks$Bank")));
+}
+
+TEST(JavaVerdict, IdleThreadsAreNoDeadlock) {
+  REQUIRE_JDK(17);
+  const Jvm jvm(17, scene_arguments({}, {"idle"}));
+  const Outcome dump = run_hotstack({"dump", jvm.id()});
+  EXPECT_THAT(dump.out, testing::HasSubstr("on a CountDownLatch"));
+  EXPECT_THAT(dump.out, testing::Not(testing::HasSubstr("eadlock")));
+}
+
+}  // namespace
+}  // namespace hotstack::test::java
