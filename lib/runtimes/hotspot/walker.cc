@@ -156,7 +156,13 @@ Walker::Caller Walker::from_interrupted_method(const RawFrame& frame, const Blob
   }
   if (!partial && (pc < compiled.stubs || !blob.is_java())) {
     const auto read = [&](Address at, size_t size) { return code_.bytes_at(at, size); };
-    partial = look_ahead(pc, blob.range, read).exit;
+    const Outlook outlook = look_ahead(pc, blob.range, read);
+    partial = outlook.exit;
+    // Version 8 computes Math.exp and the like in place, below the frame.
+    if (outlook.pushed > 0 && jvm_.vm.layout.version == 8) {
+      const uint64_t size = blob.frame_size + outlook.pushed;
+      partial = PartialFrame{size - kWordSize, size - 2 * kWordSize};
+    }
   } else if (!partial &&
              blob.is_call_stub(pc, {memory_.word_at(frame.registers.sp()).value_or(0)})) {
     partial = PartialFrame{};

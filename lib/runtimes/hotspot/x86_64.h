@@ -49,6 +49,7 @@ std::optional<PartialFrame> frame_in_prologue(std::string_view code, uint64_t do
 struct Outlook {
   std::vector<Address> path;         // the instructions, and what follows the call
   std::optional<PartialFrame> exit;  // the frame at the start, if the path leaves the method
+  uint64_t pushed = 0;  // if not, the bytes below the frame that it releases
 };
 using CodeReader = std::function<std::string(Address, size_t)>;
 Outlook look_ahead(Address pc, AddressRange method, const CodeReader& read);
