@@ -146,6 +146,34 @@ TEST_P(JavaWaits, HaveTheirHoldersAfterACollectionAndIncludeThoseOfJstack) {
   }
 }
 
+class JavaVirtualThreads : public JavaWaits {};
+INSTANTIATE_TEST_SUITE_P(Java, JavaVirtualThreads,
+                         testing::Values(Setting{21, {"-XX:+UseG1GC"}},
+                                         Setting{25, {"-XX:+UseSerialGC"}}),
+                         testing::PrintToStringParamName());
+
+TEST_P(JavaVirtualThreads, ThatAreNotMountedHaveTheirStacksAndWaits) {
+  const Jvm jvm(GetParam().version, scene_arguments(GetParam().flags, {"virtual", "collect"}));
+  const Recorded dump({"dump", jvm.id()});
+  const Profile& profile = dump.profile;
+  std::map<std::string, TaskGroup> tasks;
+  for (const TaskGroup& group : profile.processes.at(0).facts.roll.tasks) tasks[group.name] = group;
+  ASSERT_EQ(tasks.size(), 4U);
+  EXPECT_EQ(tasks.at("left").wait.holders, tasks.at("right").ids);
+  EXPECT_EQ(tasks.at("right").wait.holders, tasks.at("left").ids);
+  EXPECT_EQ(tasks.at("sleeper").wait.kind, Awaited::timer);
+  EXPECT_EQ(tasks.at("deep").wait.what, "on a CountDownLatch");
+
+  std::map<std::string, int> calls;
+  for (const FrameId id : profile.stacks.frames(tasks.at("deep").stack))
+    ++calls[profile.frames[id].function];
+  EXPECT_EQ(calls["java.util.concurrent.CountDownLatch.await"], 1);
+  EXPECT_EQ(calls["Locks.descend"], 21);
+  EXPECT_EQ(calls["jdk.internal.vm.Continuation.enter"], 1);
+  EXPECT_THAT(run_hotstack({"dump", jvm.id()}).out,
+              testing::StartsWith("Deadlock: virtual thread"));
+}
+
 TEST(JavaVerdict, ACycleOfLocksIsADeadlockAlsoInAContainer) {
   REQUIRE_ROOT();
   REQUIRE_JDK(21);

@@ -2,6 +2,8 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.Condition;
@@ -61,18 +63,17 @@ public class Locks {
     }
   }
 
+  static void run(Task task) {
+    try {
+      task.run();
+    } catch (Exception failure) {
+      failure.printStackTrace();
+      System.exit(1);
+    }
+  }
+
   static Thread start(String name, Task task) {
-    Thread thread =
-        new Thread(
-            () -> {
-              try {
-                task.run();
-              } catch (Exception failure) {
-                failure.printStackTrace();
-                System.exit(1);
-              }
-            },
-            name);
+    Thread thread = new Thread(() -> run(task), name);
     thread.setDaemon(true);
     thread.start();
     return thread;
@@ -215,6 +216,46 @@ public class Locks {
     Lock lock = new ReentrantLock();
     start("gone", lock::lock).join();
     waiting("abandoned", lock::lock);
+  }
+
+  // By reflection, since Java 8 has no virtual threads.
+  static Thread startVirtual(String name, Task task) throws Exception {
+    Runnable body =
+        () -> {
+          Thread.currentThread().setName(name);
+          run(task);
+        };
+    return (Thread) Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, body);
+  }
+
+  static void descend(int depth) throws InterruptedException {
+    if (depth > 0) {
+      descend(depth - 1);
+    } else {
+      new CountDownLatch(1).await();
+    }
+  }
+
+  static void virtual() throws Exception {
+    Lock first = new ReentrantLock();
+    Lock second = new ReentrantLock();
+    AtomicInteger arrived = new AtomicInteger();
+    Thread left = startVirtual("left", () -> lockBoth(first, second, arrived));
+    Thread right = startVirtual("right", () -> lockBoth(second, first, arrived));
+    await(Thread.State.WAITING, left);
+    await(Thread.State.WAITING, right);
+    await(Thread.State.TIMED_WAITING, startVirtual("sleeper", () -> Thread.sleep(1L << 30)));
+    ExecutorService executor =
+        (ExecutorService) Executors.class.getMethod("newVirtualThreadPerTaskExecutor").invoke(null);
+    CompletableFuture<Thread> deep = new CompletableFuture<>();
+    Task descent =
+        () -> {
+          Thread.currentThread().setName("deep");
+          deep.complete(Thread.currentThread());
+          descend(20);
+        };
+    executor.execute(() -> run(descent));
+    await(Thread.State.WAITING, deep.get());
   }
 
   static void jni() {

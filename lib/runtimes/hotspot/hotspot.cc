@@ -7,6 +7,7 @@
 
 #include "runtimes/hotspot/frame_namer.h"
 #include "runtimes/hotspot/heap/heap_use.h"
+#include "runtimes/hotspot/virtual/virtual_threads.h"
 #include "runtimes/hotspot/waits/waits.h"
 #include "runtimes/hotspot/walker.h"
 
@@ -60,6 +61,12 @@ class HotSpot final : public Runtime {
     return jvm_ ? waits_->of(tid) : std::nullopt;
   }
 
+  void call_roll(TaskRoll& roll) override {
+    if (!open()) return;
+    current_ = {};
+    virtual_threads_->call_roll(roll);
+  }
+
   std::optional<HeapUse> heap() override {
     return open() ? heap_use(jvm_->vm, jvm_->flags) : std::nullopt;
   }
@@ -90,6 +97,7 @@ class HotSpot final : public Runtime {
       jvm_ = std::make_unique<Jvm>(host_, *known, local("_ZN12StubCodeDesc5_listE"),
                                    local("_ZN14NMethodSweeper11_traversalsE"));
       waits_ = std::make_unique<Waits>(*jvm_);
+      virtual_threads_ = std::make_unique<VirtualThreads>(*jvm_);
       return true;
     }
     next_try_ = Clock::now() + std::chrono::milliseconds(250);
@@ -117,8 +125,9 @@ class HotSpot final : public Runtime {
   RuntimeHost& host_;
   const Address home_;  // in libjvm's code
   std::unique_ptr<Jvm> jvm_;
-  std::unique_ptr<Waits> waits_;  // with `jvm_`
-  bool running_ = false;          // as generated code on a stack shows
+  std::unique_ptr<Waits> waits_;  // these two come with `jvm_`
+  std::unique_ptr<VirtualThreads> virtual_threads_;
+  bool running_ = false;  // as generated code on a stack shows
   bool given_up_ = false;
   Instant next_try_;
   std::pair<pid_t, Instant> current_;  // the snapshot that the anchors are of

@@ -106,6 +106,9 @@ void describe_classes(VmStructs& vm, Layout& layout) {
       .mirror = vm.need({"Klass::_java_mirror"}),
       .init_state = vm.need({"InstanceKlass::_init_state"}),
       .init_thread = vm.need({"InstanceKlass::_init_thread"}),
+      .loader = vm.find({"Klass::_class_loader_data"}),
+      .first_of_loader = vm.find({"ClassLoaderData::_klasses"}),
+      .next_of_loader = vm.find({"Klass::_next_link"}),
       .thread_class = {vm.need(
           {"vmClasses::_klasses[static_cast<int>(vmClassID::Thread_klass_knum)]",
            "SystemDictionary::_well_known_klasses[SystemDictionary::Thread_klass_knum]"})},

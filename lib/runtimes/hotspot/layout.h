@@ -48,6 +48,7 @@ struct Layout {
   struct {
     uint64_t name, super, constants, fields, field_count, instance_size, mirror;
     uint64_t init_state, init_thread;
+    uint64_t loader, first_of_loader, next_of_loader;  // `first_of_loader` is in ClassLoaderData
     Address thread_class;
     Address in_mirror;  // holds the offset at which a java.lang.Class has its Klass
   } klass{};

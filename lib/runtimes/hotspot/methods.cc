@@ -109,10 +109,24 @@ PlaceId Methods::place_of(Method& method, std::optional<uint32_t> bci) {
 }
 
 PlaceId Methods::place(std::vector<Frame> frames) {
-  const bool joins = std::ranges::count(frames, "java.lang.Thread.join", &Frame::function) > 0;
+  static const std::map<std::string_view, Sign> kSigns = {
+      {"java.lang.Thread.join", Sign::joins},
+      {"java.lang.VirtualThread.sleepNanos", Sign::sleeps},
+      {"sun.nio.ch.Poller.poll", Sign::polls}};
+  const auto frame =
+      std::ranges::find_if(frames, [](const Frame& one) { return kSigns.contains(one.function); });
+  const Sign sign = frame != frames.end() ? kSigns.at(frame->function) : Sign::none;
   const PlaceId id = vm_.host.place(std::move(frames));
-  if (joins) joins_.insert(id);
+  if (sign != Sign::none) signs_[id] = sign;
   return id;
+}
+
+Sign Methods::sign_in(const MixedStack& stack) const {
+  for (const MixedFrame& frame : stack.frames) {
+    const auto found = frame.places.empty() ? signs_.end() : signs_.find(frame.places.back());
+    if (found != signs_.end()) return found->second;
+  }
+  return Sign::none;
 }
 
 }  // namespace hotstack::hotspot

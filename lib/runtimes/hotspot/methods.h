@@ -5,7 +5,6 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "runtimes/hotspot/vm.h"
@@ -25,6 +24,9 @@ struct Method : Remembered {
   std::map<uint32_t, PlaceId> places;  // by line
 };
 
+// What only its frames tell of a thread's wait.
+enum class Sign : uint8_t { none, joins, sleeps, polls };
+
 // The methods that samples have met.
 class Methods {
  public:
@@ -36,8 +38,7 @@ class Methods {
   Frame frame_of(const Method& method, std::optional<uint32_t> bci) const;
   PlaceId place_of(Method& method, std::optional<uint32_t> bci);
   PlaceId place(std::vector<Frame> frames);
-  // Whether one of its frames is Thread.join.
-  bool joins(PlaceId place) const { return joins_.contains(place); }
+  Sign sign_in(const MixedStack& stack) const;
 
  private:
   std::shared_ptr<Method> read(Address address);
@@ -45,7 +46,7 @@ class Methods {
 
   Vm& vm_;
   std::unordered_map<uint64_t, std::shared_ptr<Method>> known_;
-  std::unordered_set<PlaceId> joins_;
+  std::unordered_map<PlaceId, Sign> signs_;
   size_t bytes_ = 0;
 };
 

@@ -109,7 +109,8 @@ Outlook look_ahead(Address pc, AddressRange method, const CodeReader& read) {
     if (effect == Effect::call) outlook.path.push_back(pc);
     if (effect == Effect::pop_fp) frame.fp_slot = frame.return_slot;
     frame.return_slot -= growth_by(instruction);
-    if (static_cast<int64_t>(frame.return_slot) > static_cast<int64_t>(outlook.pushed)) outlook.pushed = frame.return_slot;
+    if (static_cast<int64_t>(frame.return_slot) > static_cast<int64_t>(outlook.pushed))
+      outlook.pushed = frame.return_slot;
     if (growth_by(instruction) == 0 && effect != Effect::none && effect != Effect::padding &&
         effect != Effect::jump && effect != Effect::branch) {
       break;

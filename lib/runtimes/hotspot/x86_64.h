@@ -27,6 +27,7 @@ inline constexpr auto kLastingRegisters = std::to_array<unsigned>({3, 12, 13, 14
 // How far below its frame pointer an interpreted frame keeps things.
 inline constexpr uint64_t kSenderSlot = 1 * kWordSize;
 inline constexpr uint64_t kMethodSlot = 3 * kWordSize;
+inline constexpr uint64_t kLocalsSlot = 7 * kWordSize;  // after version 8
 // These are version 8's; Layout::interpreted_frame has those of the JVM at hand.
 inline constexpr uint64_t kPoolCacheSlot = 5 * kWordSize;
 inline constexpr uint64_t kBytecodeSlot = 7 * kWordSize;
@@ -49,7 +50,7 @@ std::optional<PartialFrame> frame_in_prologue(std::string_view code, uint64_t do
 struct Outlook {
   std::vector<Address> path;         // the instructions, and what follows the call
   std::optional<PartialFrame> exit;  // the frame at the start, if the path leaves the method
-  uint64_t pushed = 0;  // if not, the bytes below the frame that it releases
+  uint64_t pushed = 0;               // if not, the bytes below the frame that it releases
 };
 using CodeReader = std::function<std::string(Address, size_t)>;
 Outlook look_ahead(Address pc, AddressRange method, const CodeReader& read);

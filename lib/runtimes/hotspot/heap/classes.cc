@@ -67,7 +67,6 @@ void Classes::read_fields(JavaClass& type) const {
       packed ? number()
              : memory.read<uint16_t>(type.address + layout.klass.field_count).value_or(0);
   if (packed) number();  // of the fields that the JVM adds
-  std::map<std::string, uint64_t, std::less<>> fields;
   for (uint32_t i = 0; i < count && reader.ok(); ++i) {
     uint32_t name_index = 0;
     uint32_t offset = 0;
@@ -88,19 +87,28 @@ void Classes::read_fields(JavaClass& type) const {
       offset = reader.u32() >> 2;
     }
     Evidence unused;
-    if ((access & kStaticField) == 0)
-      fields.emplace(read_constant(vm_, pool, name_index, unused), offset);
+    const std::string name = read_constant(vm_, pool, name_index, unused);
+    ((access & kStaticField) != 0 ? type.statics : type.fields).emplace(name, offset);
   }
-  type.fields = std::move(fields);
+  type.has_read_fields = true;
 }
 
 uint64_t Classes::offset_of(JavaClass& type, std::string_view field) {
   if (!type.super || type.name.starts_with('[')) return 0;
   if (const uint64_t inherited = offset_of(*type.super, field); inherited != 0) return inherited;
-  if (!type.fields) read_fields(type);
-  if (!type.fields) return 0;
-  const auto found = type.fields->find(field);
-  return found != type.fields->end() ? found->second : 0;
+  return offset_of_own(type, field);
+}
+
+uint64_t Classes::offset_of_own(JavaClass& type, std::string_view field) {
+  if (!type.has_read_fields) read_fields(type);
+  const auto found = type.fields.find(field);
+  return found != type.fields.end() ? found->second : 0;
+}
+
+uint64_t Classes::offset_of_static(JavaClass& type, std::string_view field) {
+  if (!type.has_read_fields) read_fields(type);
+  const auto found = type.statics.find(field);
+  return found != type.statics.end() ? found->second : 0;
 }
 
 }  // namespace hotstack::hotspot

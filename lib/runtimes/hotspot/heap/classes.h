@@ -2,7 +2,6 @@
 
 #include <map>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -16,8 +15,11 @@ struct JavaClass {
   std::string name;  // as the JVM writes it: java/util/Map$Entry
   std::shared_ptr<JavaClass> super;
   Evidence evidence;
-  // The offsets of the instance fields that it declares itself, once they have been asked for.
-  std::optional<std::map<std::string, uint64_t, std::less<>>> fields;
+  // The fields that it declares itself, once one has been asked for.
+  using Offsets = std::map<std::string, uint64_t, std::less<>>;
+  bool has_read_fields = false;
+  Offsets fields;
+  Offsets statics;  // in its java.lang.Class
 
   bool extends(std::string_view other) const {
     return name == other || (super && super->extends(other));
@@ -35,6 +37,8 @@ class Classes {
   std::shared_ptr<JavaClass> at(Address address) { return at(address, 0); }
   // 0 if it has no such field. A superclass's counts before one of the same name that hides it.
   uint64_t offset_of(JavaClass& type, std::string_view field);
+  uint64_t offset_of_own(JavaClass& type, std::string_view field);
+  uint64_t offset_of_static(JavaClass& type, std::string_view field);
 
  private:
   std::shared_ptr<JavaClass> at(Address address, int depth);

@@ -84,14 +84,65 @@ uint64_t Objects::offset_of(const Object& object, std::string_view name) {
 }
 
 Object Objects::field(const Object& object, std::string_view name, Evidence& evidence) {
-  const uint64_t offset = offset_of(object, name);
-  if (offset == 0) return {};
+  return in_slot(object, offset_of(object, name), evidence);
+}
+
+Object Objects::in_slot(const Object& object, uint64_t offset, Evidence& evidence) {
+  if (!object || offset == 0) return {};
   const Address slot = object.address + offset;
   Object value = format_.narrow_references
                      ? at(from_narrow(evidence.read<uint32_t>(vm_.memory(), slot)), evidence)
                      : in_root(slot, evidence);
   value.current = value.current && object.current;
   return value;
+}
+
+Object Objects::mirror_of(const JavaClass& type) {
+  Evidence unused;
+  const Address field = type.address + vm_.layout.klass.mirror;
+  const Object mirror = vm_.layout.version == 8 ? in_root(field, unused) : in_handle(field, unused);
+  return mirror.is_a("java/lang/Class") ? mirror : Object{};
+}
+
+Object Objects::static_field(JavaClass& type, std::string_view name) {
+  Evidence unused;
+  return in_slot(mirror_of(type), classes_.offset_of_static(type, name), unused);
+}
+
+std::optional<int32_t> Objects::static_int(JavaClass& type, std::string_view name) {
+  const Object mirror = mirror_of(type);
+  const uint64_t offset = classes_.offset_of_static(type, name);
+  return mirror.current && offset != 0 ? vm_.memory().read<int32_t>(mirror.address + offset)
+                                       : std::nullopt;
+}
+
+uint32_t Objects::instance_size(const Object& object) const {
+  const Address field = object.type->address + vm_.layout.klass.instance_size;
+  return vm_.memory().read<uint32_t>(field).value_or(0) & ~1U;  // that bit is a flag
+}
+
+uint64_t Objects::length_offset() const {
+  return format_.compact_headers ? 8 : (format_.narrow_classes ? 12 : 16);
+}
+
+bool Objects::for_each_element(const Object& array,
+                               const std::function<bool(const Object&)>& visit) {
+  constexpr uint64_t kMostElements = 1 << 21;
+  if (!array.current || !array.type->name.starts_with("[L")) return true;
+  const TargetMemory memory = vm_.memory();
+  const uint64_t size = format_.narrow_references ? 4 : 8;
+  uint64_t first = length_offset() + sizeof(uint32_t);
+  if (vm_.layout.version < 25 || size == 8) first += first % 8;
+  const uint64_t length = memory.read<uint32_t>(array.address + length_offset()).value_or(0);
+  const std::string slots =
+      memory.bytes(array.address + first, std::min(length, kMostElements) * size);
+  for (size_t offset = 0; offset < slots.size(); offset += size) {
+    if (slice(slots, offset, size).find_first_not_of('\0') == std::string_view::npos) continue;
+    Evidence unused;
+    const Object element = in_slot(array, first + offset, unused);
+    if (element && !visit(element)) return false;
+  }
+  return true;
 }
 
 std::string Objects::text_of(const Object& string, Evidence& evidence) {
@@ -101,7 +152,7 @@ std::string Objects::text_of(const Object& string, Evidence& evidence) {
   const Object array = field(string, "value", evidence);
   const bool of_chars = array.is_a("[C");  // in version 8
   if (!of_chars && !array.is_a("[B")) return "";
-  const uint64_t length_at = format_.compact_headers ? 8 : (format_.narrow_classes ? 12 : 16);
+  const uint64_t length_at = length_offset();
   uint64_t data_at = length_at + sizeof(uint32_t);
   if (vm_.layout.version < 25) data_at += data_at % 8;
   const uint64_t length = evidence.read<uint32_t>(memory, array.address + length_at);
@@ -119,10 +170,7 @@ bool Objects::refers_to(const Object& object, const Object& other) {
   constexpr uint32_t kLargestInstance = 1024;
   if (!object || !other) return false;
   const TargetMemory memory = vm_.memory();
-  // Its lowest bit is a flag.
-  const uint32_t size =
-      memory.read<uint32_t>(object.type->address + vm_.layout.klass.instance_size).value_or(0) &
-      ~1U;
+  const uint32_t size = instance_size(object);
   const std::string fields = memory.bytes(object.address, std::min(size, kLargestInstance));
   for (size_t offset = 8; offset < fields.size(); offset += format_.narrow_references ? 4 : 8) {
     const Address value = format_.narrow_references

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -34,11 +35,23 @@ class Objects {
   Object in_handle(Address handle, Evidence& evidence);
 
   Object field(const Object& object, std::string_view name, Evidence& evidence);
+  // The one that its class declares itself, whatever a superclass has of that name.
+  Object own_field(const Object& object, std::string_view name, Evidence& evidence) {
+    return object ? in_slot(object, classes_.offset_of_own(*object.type, name), evidence)
+                  : Object{};
+  }
   template <class T>
   T number(const Object& object, std::string_view name, Evidence& evidence) {
     const uint64_t offset = offset_of(object, name);
     return offset != 0 ? evidence.read<T>(vm_.memory(), object.address + offset) : T{};
   }
+  Object mirror_of(const JavaClass& type);
+  Object static_field(JavaClass& type, std::string_view name);
+  std::optional<int32_t> static_int(JavaClass& type, std::string_view name);
+  // Hands over those that are not null, while `visit` agrees. False if it did not.
+  bool for_each_element(const Object& array, const std::function<bool(const Object&)>& visit);
+  // In bytes, without what follows its fields, as the statics of a Class do.
+  uint32_t instance_size(const Object& object) const;
   // Of a String, cut to a length that suits a name; "" for anything else.
   std::string text_of(const Object& string, Evidence& evidence);
   // Whether any field of `object` refers to `other`, also one that the JVM adds and does not name.
@@ -62,6 +75,8 @@ class Objects {
 
   bool learn_format();
   uint64_t offset_of(const Object& object, std::string_view name);
+  Object in_slot(const Object& object, uint64_t offset, Evidence& evidence);
+  uint64_t length_offset() const;
   Address from_wide(uint64_t bits) const;
   Address from_narrow(uint64_t bits) const;
   Object at(Address address, Evidence& evidence);

@@ -41,12 +41,8 @@ std::optional<RuntimeWait> wait_for_initialization(Jvm& jvm, Address thread, Add
   for (const Address klass : classes_in_native_frames(jvm.vm, thread)) {
     const auto type = jvm.objects.classes().at(klass);
     if (!type) continue;
-    Evidence unused;
-    const Object mirror = jvm.vm.layout.version == 8
-                              ? jvm.objects.in_root(klass + layout.mirror, unused)
-                              : jvm.objects.in_handle(klass + layout.mirror, unused);
-    if (!mirror.current || !mirror.is_a("java/lang/Class") || !jvm.objects.refers_to(mirror, lock))
-      continue;
+    const Object mirror = jvm.objects.mirror_of(*type);
+    if (!mirror.current || !jvm.objects.refers_to(mirror, lock)) continue;
 
     const auto initializer = evidence.read<Address>(memory, klass + layout.init_thread);
     if (initializer == thread ||

@@ -21,12 +21,8 @@ std::string public_name_of(const Object& blocker) {
 
 class ParkedThread {
  public:
-  ParkedThread(Jvm& jvm, Address thread, Evidence& evidence)
-      : jvm_(jvm),
-        objects_(jvm.objects),
-        evidence_(evidence),
-        thread_(thread),
-        self_(jvm.threads.mounted_on(thread, evidence)) {}
+  ParkedThread(Jvm& jvm, const Object& thread, const HolderId& id_of, Evidence& evidence)
+      : jvm_(jvm), objects_(jvm.objects), evidence_(evidence), id_of_(id_of), self_(thread) {}
 
   std::optional<RuntimeWait> wait(bool timed) {
     const Object blocker = objects_.field(self_, "parkBlocker", evidence_);
@@ -67,9 +63,7 @@ class ParkedThread {
     // Of the readers, the lock knows only the one that came first, while that one stays.
     if (!holder && shareable && wants_to_write(lock))
       holder = objects_.field(lock, "firstReader", evidence_);
-    const Address runner =
-        holder.address == self_.address ? thread_ : jvm_.threads.runner_of(holder, evidence_);
-    if (const auto id = jvm_.threads.id_of(runner, evidence_)) wait.holders.push_back(*id);
+    if (const uint64_t id = id_of_(holder); id != 0) wait.holders.push_back(id);
     return wait;
   }
 
@@ -96,15 +90,15 @@ class ParkedThread {
   Jvm& jvm_;
   Objects& objects_;
   Evidence& evidence_;
-  const Address thread_;
-  const Object self_;
+  const HolderId& id_of_;
+  const Object& self_;
 };
 
 }  // namespace
 
-std::optional<RuntimeWait> wait_of_parked(Jvm& jvm, Address thread, bool timed,
-                                          Evidence& evidence) {
-  return ParkedThread(jvm, thread, evidence).wait(timed);
+std::optional<RuntimeWait> wait_of_parked(Jvm& jvm, const Object& thread, bool timed,
+                                          const HolderId& id_of, Evidence& evidence) {
+  return ParkedThread(jvm, thread, id_of, evidence).wait(timed);
 }
 
 }  // namespace hotstack::hotspot

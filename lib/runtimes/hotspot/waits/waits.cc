@@ -1,7 +1,5 @@
 #include "runtimes/hotspot/waits/waits.h"
 
-#include <algorithm>
-
 #include "runtimes/hotspot/waits/initialization.h"
 #include "runtimes/hotspot/waits/parking.h"
 #include "runtimes/hotspot/waits/wording.h"
@@ -18,10 +16,7 @@ constexpr uint32_t kStatusBlocked = 0x400;
 }  // namespace
 
 void Waits::note_stack(const MixedStack& stack) {
-  const auto joins = [&](const MixedFrame& frame) {
-    return !frame.places.empty() && jvm_.methods.joins(frame.places.back());
-  };
-  if (std::ranges::any_of(stack.frames, joins)) {
+  if (jvm_.methods.sign_in(stack) == Sign::joins) {
     joining_.insert(stack.tid);
   } else {
     joining_.erase(stack.tid);
@@ -61,7 +56,11 @@ std::optional<RuntimeWait> Waits::read(pid_t tid, Address thread, Evidence& evid
                                          monitors_.object_of(monitor, evidence), evidence);
     if (wait) wait->timed = (status & kStatusTimed) != 0;
   } else if ((status & kStatusParked) != 0) {
-    wait = wait_of_parked(jvm_, thread, (status & kStatusTimed) != 0, evidence);
+    const auto id_of = [&](const Object& holder) -> uint64_t {
+      return jvm_.threads.id_of(jvm_.threads.runner_of(holder, evidence), evidence).value_or(0);
+    };
+    wait = wait_of_parked(jvm_, jvm_.threads.mounted_on(thread, evidence),
+                          (status & kStatusTimed) != 0, id_of, evidence);
   }
   return wait;
 }
