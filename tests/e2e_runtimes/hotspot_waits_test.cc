@@ -174,6 +174,19 @@ TEST_P(JavaVirtualThreads, ThatAreNotMountedHaveTheirStacksAndWaits) {
               testing::StartsWith("Deadlock: virtual thread"));
 }
 
+TEST(JavaSafepoints, ALoopWithoutAPollIsSaidToHoldOneUp) {
+  REQUIRE_JDK(17);
+  const Jvm jvm(
+      17, {"-cp", kClasses, "-XX:+UseSerialGC", "-XX:-TieredCompilation", "-Xcomp",
+           "-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,NoPoll::count", "NoPoll"});
+  record_until(jvm, 50, {}, [](const Recorded& recorded) {
+    const auto held = std::ranges::find(recorded.stacks, "Holding up a safepoint",
+                                        [](const SeenStack& stack) { return stack.note.activity; });
+    if (held == recorded.stacks.end()) return false;
+    return held->path().ends_with("NoPoll.main;NoPoll.count");
+  });
+}
+
 TEST(JavaVerdict, ACycleOfLocksIsADeadlockAlsoInAContainer) {
   REQUIRE_ROOT();
   REQUIRE_JDK(21);

@@ -8,6 +8,7 @@
 #include "runtimes/hotspot/frame_namer.h"
 #include "runtimes/hotspot/heap/heap_use.h"
 #include "runtimes/hotspot/virtual/virtual_threads.h"
+#include "runtimes/hotspot/waits/safepoints.h"
 #include "runtimes/hotspot/waits/waits.h"
 #include "runtimes/hotspot/walker.h"
 
@@ -55,6 +56,9 @@ class HotSpot final : public Runtime {
     if (!stack.try_again) retries_.erase(stack.tid);
     stack.thread_name = jvm_->threads.name_of(stack);
     waits_->note_stack(stack);
+    if (stack.snapshot.state == ThreadState::running && safepoints_->is_held_up_by(stack.tid)) {
+      stack.note = {.activity = "Holding up a safepoint"};
+    }
   }
 
   std::optional<RuntimeWait> wait_of(pid_t tid, const KernelCall& /*call*/) override {
@@ -97,6 +101,9 @@ class HotSpot final : public Runtime {
       jvm_ = std::make_unique<Jvm>(host_, *known, local("_ZN12StubCodeDesc5_listE"),
                                    local("_ZN14NMethodSweeper11_traversalsE"));
       waits_ = std::make_unique<Waits>(*jvm_);
+      safepoints_ =
+          std::make_unique<Safepoints>(*jvm_, local("_ZN20SafepointSynchronize6_stateE"),
+                                       local("_ZN20SafepointSynchronize18_safepoint_counterE"));
       virtual_threads_ = std::make_unique<VirtualThreads>(*jvm_);
       return true;
     }
@@ -125,7 +132,8 @@ class HotSpot final : public Runtime {
   RuntimeHost& host_;
   const Address home_;  // in libjvm's code
   std::unique_ptr<Jvm> jvm_;
-  std::unique_ptr<Waits> waits_;  // these two come with `jvm_`
+  std::unique_ptr<Waits> waits_;  // these three come with `jvm_`
+  std::unique_ptr<Safepoints> safepoints_;
   std::unique_ptr<VirtualThreads> virtual_threads_;
   bool running_ = false;  // as generated code on a stack shows
   bool given_up_ = false;

@@ -132,6 +132,7 @@ void describe_threads(VmStructs& vm, Layout& layout) {
                    .os_thread_id = vm.need({"OSThread::_thread_id"}),
                    .next = linked ? of_thread("_next") : 0,
                    .own_name = vm.need({"NamedThread::_name"}),
+                   .state = of_thread("_thread_state"),
                    .stack_base = of_thread("_stack_base"),
                    .stack_size = of_thread("_stack_size"),
                    .entering = of_thread("_current_pending_monitor"),

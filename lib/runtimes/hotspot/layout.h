@@ -60,7 +60,7 @@ struct Layout {
     uint64_t list_length, list_data, object, anchor, os_thread, os_thread_id;
     uint64_t next;      // up to 11, threads are linked, and `list` is the first
     uint64_t own_name;  // of a NamedThread
-    uint64_t stack_base, stack_size, entering, waiting;
+    uint64_t state, stack_base, stack_size, entering, waiting;
     uint64_t mounted, lock_stack_top, lock_stack;  // from 21 on
     uint64_t owner_id;                             // from 25 on
   } thread{};
