@@ -24,7 +24,7 @@ public class Locks {
   static class Account {}
 
   static final AtomicInteger initializing = new AtomicInteger();
-  static final List<byte[]> kept = new ArrayList<>();
+  static final List<Object> kept = new ArrayList<>();
   static volatile long sink;
 
   static class Egg {
@@ -247,6 +247,7 @@ public class Locks {
     await(Thread.State.TIMED_WAITING, startVirtual("sleeper", () -> Thread.sleep(1L << 30)));
     ExecutorService executor =
         (ExecutorService) Executors.class.getMethod("newVirtualThreadPerTaskExecutor").invoke(null);
+    kept.add(executor); // or else it is garbage, and its threads with it
     CompletableFuture<Thread> deep = new CompletableFuture<>();
     Task descent =
         () -> {
