@@ -69,7 +69,7 @@ std::optional<uint32_t> variable_at(Address address, pid_t tid, WalkedProcess& p
   const auto& regions = process.space.regions();
   const auto after = std::ranges::upper_bound(regions, address, {}, &Region::start);
   if (after == regions.begin() || !after[-1]->header) return std::nullopt;
-  const std::shared_ptr<Region> region = after[-1];
+  const std::shared_ptr<Region>& region = after[-1];
   const LoadedModule* module = process.space.module_of(*region, tid);
   if (module == nullptr || !module->has_file() || module->stalled()) return std::nullopt;
   const uint64_t in_file = address - *region->header + module->address_of(0);
@@ -110,7 +110,8 @@ StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, WalkedProcess& process
   StackWalk walk{.sample = {.end = mixed.end,
                             .state = snapshot.state,
                             .call = snapshot.call,
-                            .note = std::move(mixed.note), .task = mixed.task},
+                            .note = std::move(mixed.note),
+                            .task = mixed.task},
                  .thread_name = std::move(mixed.thread_name),
                  .lacked_memory = unwound.missing.has_value(),
                  .doubted_code = code->unwitnessed() || new_runtime || mixed.try_again ||
