@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <vector>
 
 #include "runtimes/hotspot/vm.h"
 
@@ -23,6 +24,9 @@ struct Method : Remembered {
   std::map<uint32_t, PlaceId> places;  // by line
 };
 
+// What only its frames tell of a thread's wait.
+enum class Sign : uint8_t { none, joins, sleeps, polls };
+
 // The methods that samples have met.
 class Methods {
  public:
@@ -33,6 +37,8 @@ class Methods {
   // Without a line, if the bytecode is not known.
   Frame frame_of(const Method& method, std::optional<uint32_t> bci) const;
   PlaceId place_of(Method& method, std::optional<uint32_t> bci);
+  PlaceId place(std::vector<Frame> frames);
+  Sign sign_in(const MixedStack& stack) const;
 
  private:
   std::shared_ptr<Method> read(Address address);
@@ -40,6 +46,7 @@ class Methods {
 
   Vm& vm_;
   std::unordered_map<uint64_t, std::shared_ptr<Method>> known_;
+  std::unordered_map<PlaceId, Sign> signs_;
   size_t bytes_ = 0;
 };
 
