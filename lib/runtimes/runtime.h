@@ -140,9 +140,10 @@ class Runtime {
   }
   // Once for each snapshot, after unwinding, which may have run twice.
   virtual void describe(MixedStack& stack) = 0;
-  // What a thread that sleeps in the futex call `call`, and has been described there, waits for as
-  // the language sees it, and who holds that now. Nothing if the call tells as much. It is asked
-  // twice, about once a second, and counts if the answers agree and the thread has not run.
+  // What a thread that sleeps in `call`, a futex call or its restart, and has been described there,
+  // waits for as the language sees it, and who holds that now. Nothing if the call tells as much.
+  // It is asked twice, about once a second, and counts if the answers agree and the thread has not
+  // run.
   virtual std::optional<RuntimeWait> wait_of(pid_t /*tid*/, const KernelCall& /*call*/) {
     return std::nullopt;
   }

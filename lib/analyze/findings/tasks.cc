@@ -106,13 +106,22 @@ void mark_as_of_tasks(Finding& finding, const std::string& noun) {
   finding.stuck.clear();
 }
 
-bool is_same_spin(const Finding& of_thread, const Finding& of_task) {
-  const auto function = [](const Finding& finding) {
-    const auto fact = std::ranges::find(finding.facts, "function", &Finding::Fact::name);
-    return fact == finding.facts.end() ? Finding::Fact{} : *fact;
-  };
-  return of_thread.kind == FindingKind::spin && of_task.kind == FindingKind::spin &&
-         of_thread.processes == of_task.processes && function(of_thread) == function(of_task);
+// Whether the threads spin because they carry tasks that are known to.
+bool carries_spinners(const Finding& finding, const Suspect& carrier, const Findings& spins) {
+  uint64_t samples = 0;
+  uint64_t carried = 0;
+  for (const Thread* thread : carrier.threads) {
+    if (std::ranges::count(finding.tids, thread->tid) == 0) continue;
+    for (const Run& run : thread->runs) {
+      const auto has_it = [&](const Finding& spin) {
+        return spin.processes == finding.processes &&
+               std::ranges::count(spin.tids, task_tid(run.task)) > 0;
+      };
+      samples += run.state == ThreadState::running ? run.count : 0;
+      carried += std::ranges::any_of(spins, has_it) ? run.count : 0;
+    }
+  }
+  return carried * 2 > samples;
 }
 
 std::optional<Verdict> judge_untroubled(const Suspect& suspect, const WaitGraph& graph) {
@@ -175,9 +184,10 @@ std::optional<Verdict> judge_tasks(const Profile& profile, Findings& findings) {
   find_blocked(suspects, graph, found);
   for (const Suspect& suspect : suspects) find_task_growth(suspect, found);
 
-  for (Finding& finding : found) {
-    std::erase_if(findings, [&](const Finding& other) { return is_same_spin(other, finding); });
-  }
+  std::erase_if(findings, [&](const Finding& one) {
+    return one.kind == FindingKind::spin &&
+           carries_spinners(one, carriers[one.processes[0]], spins);
+  });
   for (Finding& finding : found) {
     const std::string& noun = part.processes[finding.processes[0]].facts.roll.noun;
     mark_as_of_tasks(finding, noun.empty() ? "task" : noun);
