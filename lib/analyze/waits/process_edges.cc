@@ -111,7 +111,9 @@ void word_socket(Waiter& waiter, const Candidate& chosen, size_t alike, const Wa
                                                    : ", whose other end is with ";
   if (far.unaccepted && alike > 1) edge.link = ", which have not been accepted by ";
   edge.abnormal = chosen.weight == Weight::stall;
-  if (channel.role == SocketRole::client) {
+  // A process that has both ends has no server, though its children may have inherited one end.
+  const bool has_both = std::ranges::count(far.peers, waiter.suspect->process.pid, &Peer::pid) > 0;
+  if (channel.role == SocketRole::client && (!has_both || chosen.weight != Weight::input)) {
     for (const Peer& peer : far.peers) {
       const Suspect* server = graph.find_process(*waiter.suspect, peer.pid);
       edge.abnormal |= server != nullptr && is_neglected_by(*server, peer, channel, graph);
