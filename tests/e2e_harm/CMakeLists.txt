@@ -1,5 +1,4 @@
-# A writer that has to wait for a disk which other tests keep busy is rightly spared.
-hotstack_tests(e2e_harm e2e ALONE "Shares|Signals|MadeRealTime|OtherKernel|WriterOfFiles")
+hotstack_tests(e2e_harm e2e ALONE "Shares|Signals|MadeRealTime|OtherKernel")
 target_compile_definitions(e2e_harm_test PRIVATE "HOTSTACK_GUEST=\"${CMAKE_CURRENT_SOURCE_DIR}/guest\"")
 
 foreach(name confined cuttable forked touchy)
