@@ -47,8 +47,10 @@ TEST(Lifecycles, AQuietThreadThatAnotherRenamesHasItsNewName) {
 
 TEST(Lifecycles, FilesThatNoProcessMapsAnyMoreAreClosed) {
   const TempDir folder;
+  // A file is closed once its names have been read, which may lag.
   const std::string script = R"(for i in $(seq 120); do cp /bin/sleep $0/$i; $0/$i 0.02; done
-    sleep 0.3; ls -l /proc/$PPID/fd | grep -c $0/)";
+    held() { ls -l /proc/$PPID/fd 2>/dev/null | grep -c $0/; }
+    for i in $(seq 600); do [ $(held) -lt 50 ] && break; sleep 0.1; done; held)";
   const Outcome outcome =
       run_hotstack({"-r", "300", "-o", "/dev/null", "--", "sh", "-c", script, folder.path()});
   EXPECT_THAT(std::stoi(outcome.out), testing::AllOf(testing::Gt(0), testing::Lt(50)));

@@ -2,8 +2,10 @@
 #include <gtest/gtest.h>
 #include <sys/utsname.h>
 
+#include <array>
 #include <csignal>
 #include <deque>
+#include <thread>
 
 #include "support/compiled.h"
 #include "support/hotstack.h"
@@ -45,22 +47,25 @@ class Explain : public testing::Test {
 };
 
 TEST_F(Explain, FindsTwoConditionsUnderWhichRealProcessesHang) {
-  Arguments files;
+  std::array<Arguments, 4> batches;
   for (int batch = 0; batch < 4; ++batch) {
-    Arguments pids;
     for (int i = 0; i < 10; ++i) {
       // The stack limit varies too, and has no part in it.
-      pids.push_back(start({"prlimit", i % 2 == 0 ? "--nofile=64" : "--nofile=512",
-                            batch % 2 == 0 ? "--stack=4000000" : "--stack=8000000", "env",
-                            i < 6 ? "OMP_NUM_THREADS=8" : "OMP_NUM_THREADS=2"}));
+      batches.at(batch).push_back(
+          start({"prlimit", i % 2 == 0 ? "--nofile=64" : "--nofile=512",
+                 batch % 2 == 0 ? "--stack=4000000" : "--stack=8000000", "env",
+                 i < 6 ? "OMP_NUM_THREADS=8" : "OMP_NUM_THREADS=2"}));
     }
-    files.push_back(dumped(std::to_string(batch) + ".json.gz", pids));
   }
+  // A fork counts as stuck from the age of a second.
+  std::this_thread::sleep_for(std::chrono::milliseconds(1100));
+  Arguments files;
+  for (const Arguments& pids : batches) files.push_back(dumped(pids[0] + ".json.gz", pids));
   const Outcome outcome = run_hotstack(Arguments{"explain"} + files);
   EXPECT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_THAT(outcome.out,
               AllOf(HasSubstr("40 processes: 12 bad, 28 good"),
-                    HasSubstr("stuck in vfork ⇐ open-files limit ≤ 64 and $OMP_NUM_THREADS = 8 "
+                    HasSubstr("stuck-fork ⇐ open-files limit ≤ 64 and $OMP_NUM_THREADS = 8 "
                               "(12 of 12; 0 of 28 others)\n"),
                     HasSubstr("Held-out error 0.0% (0 of 40); always guessing the majority: 30.0%"),
                     HasSubstr("correlation")));
