@@ -20,6 +20,7 @@ struct FrameShape {
 
   uint64_t size = 0;  // from the stack pointer up to the return address
   Role role = Role::ordinary;
+  uint64_t offset = 0;  // of the code in its function
 };
 
 // What a language's compiler puts in a file in place of symbols, DWARF and unwind tables.

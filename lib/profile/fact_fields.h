@@ -201,7 +201,12 @@ template <> inline constexpr std::tuple kFields<RuntimeWait>{
     Field{"holders", &RuntimeWait::holders},
     Field{"inferred", &RuntimeWait::inferred},
     Field{"timed", &RuntimeWait::timed},
-    Field{"fd", &RuntimeWait::fd}};
+    Field{"fd", &RuntimeWait::fd},
+    Field{"shared_as", &RuntimeWait::shared_as}};
+
+template <> inline constexpr std::tuple kFields<SharedLock>{
+    Field{"key", &SharedLock::key},
+    Field{"holder", &SharedLock::holder}};
 
 template <> inline constexpr std::tuple kFields<ThreadWait>{
     Field{"tid", &ThreadWait::tid},
@@ -231,7 +236,8 @@ template <> inline constexpr std::tuple kFields<RollCall>{
     Field{"noun", &RollCall::noun},
     Field{"tasks", &RollCall::tasks},
     Field{"counts", &RollCall::counts},
-    Field{"heap", &RollCall::heap}};
+    Field{"heap", &RollCall::heap},
+    Field{"shared_locks", &RollCall::shared_locks}};
 
 template <> inline constexpr std::tuple kFields<ProcessFacts>{
     Field{"environment", &ProcessFacts::environment},

@@ -27,14 +27,23 @@ struct RuntimeWait {
   // follow "waits": `to receive from a channel`. An `end` needs none.
   std::string what;
   uint64_t address = 0;  // of what it waits on; the same for all who wait on that
-  // Who has the lock, or has to end. A thread waits for threads, which a runtime gives by their ids
-  // in the process's own pid namespace, and a task for tasks.
+  // Who has the lock, has to end, or could end the wait. A thread waits for threads, which a
+  // runtime gives by their ids in the process's own pid namespace, and a task for tasks.
   std::vector<uint64_t> holders;
   bool inferred = false;  // from signs, where the runtime records no holder
   bool timed = false;
   int fd = -1;
+  std::string shared_as;  // of a lock that other processes have too: the key of a SharedLock
 
   bool operator==(const RuntimeWait&) const = default;
+};
+
+// A lock that processes share, and that a thread of this one holds.
+struct SharedLock {
+  std::string key;  // the same in all of them
+  uint64_t holder = 0;
+
+  bool operator==(const SharedLock&) const = default;
 };
 
 // Every roll call from `since` on has found a thread in this wait. The holders have hotstack's ids.
@@ -82,6 +91,7 @@ struct RollCall {
   std::vector<TaskGroup> tasks;
   std::vector<TaskCount> counts;  // of every roll call, in time order
   HeapUse heap;
+  std::vector<SharedLock> shared_locks;
 
   bool operator==(const RollCall&) const = default;
 };

@@ -112,11 +112,12 @@ struct SeenTask {
   bool on_thread = false;  // though it has a stack, as in a system call
 };
 
-// Takes the tasks of one runtime, one by one.
+// Takes the tasks of one runtime, one by one, and the locks that it holds against other processes.
 class TaskRoll {
  public:
   // `noun` is what users call one: `goroutine`. False if no more are wanted.
   virtual bool add(std::string_view noun, const SeenTask& task) = 0;
+  virtual void add(SharedLock held) = 0;
 
  protected:
   ~TaskRoll() = default;

@@ -39,6 +39,8 @@ class RollCaller::Grouper final : public TaskRoll {
     return stays.size() < kMostTasks;
   }
 
+  void add(SharedLock held) override { seen_.roll.shared_locks.push_back(std::move(held)); }
+
   std::unordered_map<uint64_t, Stay> stays;
 
  private:
@@ -105,9 +107,11 @@ message::RollSeen RollCaller::call(WalkedProcess& process, std::span<const Atten
 
   Grouper grouper(stays_, now, seen);
   runtimes.call_roll(grouper);
+  for (SharedLock& held : seen.roll.shared_locks) held.holder = outer_id(held.holder);
   if (!grouper.stays.empty()) seen.roll.counts = {{now, grouper.stays.size()}};
   for (const TaskGroup& group : seen.roll.tasks) {
-    if (group.wait.kind != Awaited::lock || threads.empty()) continue;
+    if (group.wait.kind == Awaited::descriptor || group.wait.address == 0 || threads.empty())
+      continue;
     if (const auto place = variable_at({group.wait.address}, threads[0].tid, process)) {
       seen.variables.push_back({group.wait.address, *place});
     }

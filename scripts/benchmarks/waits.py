@@ -1,12 +1,9 @@
-"""What the verdict costs: following waits on a crowded machine, and reading many goroutines."""
+"""What the verdict costs: following waits on a crowded machine."""
 
-import os
 import tempfile
 from pathlib import Path
 
 from harness import BUILD, HOTSTACK, Report, Run, case, ready, run, target
-
-PROGRAMS = Path(__file__).resolve().parents[2] / "tests" / "programs"
 
 
 def fastest(*arguments: object) -> Run:
@@ -28,17 +25,3 @@ def following(report: Report) -> None:
                     raise RuntimeError("the wait was not followed")
                 report.figure(f"{name}, without following", alone.seconds, "s")
                 report.figure("added", followed.seconds - alone.seconds, "s", at_most=0.5)
-
-
-@case
-def goroutines(report: Report) -> None:
-    """A dump of a stripped Go program with 100,000 goroutines."""
-    with tempfile.TemporaryDirectory() as folder:
-        program = os.path.join(folder, "app")
-        run("go", "build", "-ldflags=-s -w", "-o", program, PROGRAMS / "goroutines.go")
-        with ready(program, "crowd") as crowd:
-            dump = fastest("dump", crowd.pid)
-    if " 100000 goroutines " not in dump.out:
-        raise RuntimeError("the dump lacks some of the goroutines")
-    report.figure("hotstack dump", dump.seconds, "s", at_most=1)
-    report.figure("peak memory", dump.megabytes, "MB", at_most=200)

@@ -64,8 +64,10 @@ TEST_P(Goroutines, AreListedWithWhatTheyWaitForAndWhereTheyWereCreated) {
   const std::string text = report("idle", {"dump"});
   EXPECT_THAT(text, StartsWith("Idle: it waits for connections on TCP 127.0.0.1:"));
   for (const char* group :
-       {" 4 goroutines [^\n]* to receive from a channel, created in main.main",
-        " 1 goroutine [^\n]* in a select, ", " 1 goroutine [^\n]* for a WaitGroup, ",
+       {" 4 goroutines [^\n]* to receive from a chan int, created in main.main",
+        " 1 goroutine [^\n]* to send on a chan int .0x[0-9a-f]+., ",
+        " 1 goroutine [^\n]* to receive from a nil channel, ", " 1 goroutine [^\n]* in a select, ",
+        " 1 goroutine [^\n]* for a WaitGroup .0x[0-9a-f]+., ",
         " 1 goroutine [^\n]* on a descriptor .TCP 127.0.0.1:[0-9]+., ",
         " 1 goroutine  .1.  on a timer\n", "main.work +goroutines.go:[0-9]+\n"}) {
     EXPECT_THAT(text, ContainsRegex(group));
@@ -88,6 +90,13 @@ TEST_P(Goroutines, ThatBlockEachOtherAreADeadlock) {
               ContainsRegex("^Probable deadlock: goroutine [0-9]+ in main.transfer .*; goroutine"));
 }
 
+TEST_P(Goroutines, ThatSendInACircleAreADeadlock) {
+  EXPECT_THAT(report("circle", {"dump"}),
+              ContainsRegex("^Possible deadlock: [^\n]* a chan main.page[^\n]* in main.parse "));
+  EXPECT_THAT(report("gather", {"dump"}),
+              ContainsRegex("^Possible deadlock: [^\n]* for a WaitGroup[^\n]* a chan main.page"));
+}
+
 TEST_P(Goroutines, BehindASleepingHolderAreBlocked) {
   EXPECT_THAT(report("readers", {"-d", "3"}),
               ContainsRegex(
@@ -96,10 +105,11 @@ TEST_P(Goroutines, BehindASleepingHolderAreBlocked) {
 }
 
 TEST_P(Goroutines, ThatPileUpAreALeak) {
-  EXPECT_THAT(report("leak", {"-d", "3.5"}),
-              ContainsRegex(
-                  "^Task leak: [^\n]* wait to send on a channel in main.publish [^\n]* created in "
-                  "main.handleRequest"));
+  EXPECT_THAT(
+      report("leak", {"-d", "3.5"}),
+      ContainsRegex(
+          "^Task leak: [^\n]* wait to send on a chan int[^\n]* in main.publish [^\n]* created in "
+          "main.handleRequest"));
 }
 
 TEST_P(Goroutines, OneThatHopsBetweenThreadsSpins) {

@@ -140,6 +140,40 @@ TEST(Python, LocksTakenInOppositeOrderAreADeadlock) {
       kDeadlockedWaits);
 }
 
+// The scene has a pid namespace, so that its processes end with it.
+std::string verdict_on_processes(const std::string& scene, const std::string& start_method) {
+  Child outer({"unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c",
+               "mount -t tmpfs none /dev/shm && exec \"$@\"", "sh", kDebianPython.program(),
+               program_source("processes.py"), scene, start_method});
+  outer.await();
+  const std::string id = proc_file(outer.pid(), "task/" + outer.id() + "/children");
+  const std::string text = run_hotstack({std::to_string(std::stoi(id)), "-d", "4"}).out;
+  return text.substr(0, text.find('\n'));
+}
+
+TEST(Python, TheLocksOfMultiprocessingLeadToTheOtherProcess) {
+  REQUIRE_ROOT();
+  REQUIRE_PYTHON(kDebianPython);
+  for (const char* method : {"fork", "spawn"}) {
+    EXPECT_THAT(verdict_on_processes("deadlock", method),
+                testing::ContainsRegex("in take_both .* multiprocessing.Lock .*, held by .* in "
+                                       "take_both .*a deadlock"));
+  }
+}
+
+TEST(Python, AnIdlePoolOfProcessesIsInNoTrouble) {
+  REQUIRE_ROOT();
+  REQUIRE_PYTHON(kDebianPython);
+  EXPECT_THAT(verdict_on_processes("idle", "fork"), testing::ContainsRegex("^(Idle|Unclear)"));
+}
+
+TEST(Python, ALockThatWasAcquiredHasAProbableHolder) {
+  REQUIRE_ROOT();
+  REQUIRE_PYTHON(kDebianPython);
+  EXPECT_THAT(verdict_on_processes("threads", "fork"),
+              testing::ContainsRegex("^Probable deadlock: .* in acquire_both .* probably holds"));
+}
+
 TEST(Python, AnIdlePoolWaitsForNoLock) {
   REQUIRE_PYTHON(kDebianPython);
   const RunningPython python(kDebianPython, "waiting.py", {"idle"});

@@ -98,6 +98,44 @@ func choose(first, second chan int) {
 
 func awaitAll(all *sync.WaitGroup) { all.Wait() }
 
+type page struct{ links int }
+
+func fetch(wanted chan string, fetched chan page) {
+	for range wanted {
+		fetched <- page{4}
+	}
+}
+
+func parse(wanted chan string, fetched chan page) {
+	for one := range fetched {
+		for i := 0; i < one.links; i++ {
+			wanted <- "link"
+		}
+	}
+}
+
+func gather() {
+	var all sync.WaitGroup
+	results := make(chan page)
+	for i := 0; i < 8; i++ {
+		all.Add(1)
+		go func() {
+			defer all.Done()
+			results <- page{}
+		}()
+	}
+	all.Wait()
+	<-results
+}
+
+func number(ids chan int) {
+	for id := 0; ; id++ {
+		ids <- id
+	}
+}
+
+func never() { <-(chan int)(nil) }
+
 func main() {
 	var both sync.WaitGroup
 	both.Add(2)
@@ -111,6 +149,16 @@ func main() {
 		go transfer(one, other, &both)
 		go transfer(other, one, &both)
 		await(2, "lockSlow")
+	case "circle":
+		wanted, fetched := make(chan string, 2), make(chan page)
+		go fetch(wanted, fetched)
+		go parse(wanted, fetched)
+		func() { wanted <- "start" }()
+		await(2, "[chan send")
+	case "gather":
+		go gather()
+		await(8, "[chan send")
+		await(1, "(*WaitGroup).Wait")
 	case "readers":
 		held := make(chan bool)
 		go rewriteRoutes(held)
@@ -141,6 +189,10 @@ func main() {
 		}
 		go choose(make(chan int), make(chan int))
 		go awaitAll(&both)
+		go number(make(chan int))
+		go never()
+		await(1, "main.number")
+		await(1, "main.never")
 		await(4, "main.work")
 		await(1, "main.serve")
 		await(1, "main.choose")

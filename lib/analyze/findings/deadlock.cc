@@ -98,7 +98,7 @@ std::string no_waker_words(const Knot& knot) {
   std::string text = fmt::format("{}", fmt::join(told, "; "));
   if (left > 0) text += fmt::format("; and {} more", left);
   const Waiter& first = *knot.core[0];
-  if (first.edge.owner_gone || first.edge.remark.find(" fork ") != std::string::npos) return text;
+  if (first.edge.owner_gone || first.edge.left_by_fork) return text;
   const bool alone = first.suspect->threads.size() == 1;
   return text + (alone ? ", and there is no other thread to end that"
                        : ", and no thread is left that could end that");

@@ -148,7 +148,7 @@ std::optional<Verdict> judge_untroubled(const Suspect& suspect, const WaitGraph&
   constexpr size_t kMostTold = 2;
   std::vector<std::string> told;
   for (const auto& group : std::span(groups).first(std::min(groups.size(), kMostTold))) {
-    told.push_back(chain_words(chain_from(*group[0]), threads_of(group), 200));
+    told.push_back(chain_or_place_words(chain_from(*group[0]), threads_of(group), 200));
   }
   return Verdict{Verdict::State::unclear,
                  fmt::format("Unclear: {}. Nothing shows whether that is as it should be; "

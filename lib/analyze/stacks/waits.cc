@@ -267,6 +267,10 @@ Wait wait_as_told(const RuntimeWait& told, const Process& process, std::string_v
       break;
     case Awaited::condition:
       wait.kind = WaitKind::condition;
+      // Tasks are many, and only the object tells which of them wait for each other.
+      if (noun == "thread" || told.address == 0) break;
+      wait.which = variable_of(process, {.arguments = {told.address}});
+      if (wait.which.empty()) wait.which = fmt::format("{:#x}", told.address);
       break;
     case Awaited::timer:
       wait = {WaitKind::timer, std::string(kOnTimer), "", nullptr, &told};

@@ -205,9 +205,9 @@ Verdict judge_chain(const std::vector<const Waiter*>& group) {
               tids};
     }
     const bool is_plain = std::ranges::none_of(chain, [](auto* one) { return one->edge.abnormal; });
-    const std::string& what = chain[0]->edge.what;
+    const Flow flow = chain[0]->edge.flow;
     const bool awaits_answer =
-        what.starts_with("for an answer") || (what.starts_with("for data") && !chain[0]->serves);
+        flow == Flow::answer || (flow == Flow::data_from_socket && !chain[0]->serves);
     if (is_plain && end.serves && !awaits_answer && !home.is_snapshot())
       return {idle, "Idle: " + words + ".", tids};
   }
@@ -245,7 +245,7 @@ Verdict judge_waiting(const std::vector<Suspect>& suspects, const WaitGraph& gra
   for (const auto& group : groups) {
     const Waiter& first = *group[0];
     // A wait that no idle program makes, or a request that is still out, though not for long.
-    const bool is_pending = first.edge.abnormal || first.edge.what.starts_with("for an answer");
+    const bool is_pending = first.edge.abnormal || first.edge.flow == Flow::answer;
     if (is_pending && (home.is_snapshot() || first.edge.lasted >= std::chrono::milliseconds(300)) &&
         !(first.next != nullptr && first.next->serves && first.edge.thing == Awaiting::lock)) {
       return judge_chain(group);

@@ -77,8 +77,7 @@ Waiter* most_suspicious(std::span<Waiter* const> waiters) {
 bool is_read_slowly(const Waiter& writer) {
   constexpr uint64_t kPipePage = 4096;
   const Waiter* reader = writer.next;
-  if (reader == nullptr || reader->trouble != nullptr ||
-      !writer.edge.what.starts_with("to write to a full"))
+  if (reader == nullptr || reader->trouble != nullptr || writer.edge.flow != Flow::into_pipe)
     return false;
   const uint64_t bytes = Effort(reader->thread->runs).bytes_read;
   return bytes > 0 && bytes < 2 * kPipePage && reader->unwoken < long_wait_in(*reader->suspect) / 2;

@@ -17,6 +17,9 @@ struct Waiter;
 
 enum class Awaiting : uint8_t { nothing, lock, condition, thread_end, child, channel, file_lock };
 
+// What is to pass through a channel, where that matters.
+enum class Flow : uint8_t { other, data_from_socket, answer, into_pipe };
+
 // What a thread waits for, and who could end that wait.
 struct WaitEdge {
   Awaiting thing = Awaiting::nothing;
@@ -33,11 +36,14 @@ struct WaitEdge {
   bool inferred = false;  // from signs, where nothing records it
   bool abnormal = false;  // no idle program waits so
   Nanos lasted{};
+  Flow flow = Flow::other;
+  bool left_by_fork = false;  // only the parent has the thread that could end it
 
   // Of a lock.
   uint64_t address = 0;
   std::string lock;
   bool owner_gone = false;
+  bool held_for_reading = false;
 };
 
 struct Waiter {

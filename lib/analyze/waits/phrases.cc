@@ -84,7 +84,7 @@ std::string last_words(Chain chain, bool many) {
     return fmt::format("waits {}, which it {}{} itself{}", edge.what,
                        edge.inferred ? "probably " : "",
                        edge.lock.starts_with("the init") ? "runs" : "holds",
-                       edge.link.ends_with("reading by ") ? " for reading" : "");
+                       edge.held_for_reading ? " for reading" : "");
   }
   if (last.next == &last && edge.thing == Awaiting::channel) {
     return fmt::format("waits {}, whose other end it has open itself", edge.what);
@@ -168,10 +168,10 @@ std::string cycle_words(Chain cycle) {
   std::string text;
   for (size_t i = 0; i < std::min(cycle.size(), kMostTold); ++i) {
     const WaitEdge& held = cycle[(i + cycle.size() - 1) % cycle.size()]->edge;
-    text += fmt::format(
-        "{}{} {}holds {}{} and wants {}", i == 0 ? "" : "; ",
-        waiter_words(*cycle[i], *cycle[i]->suspect), held.inferred ? "probably " : "", held.lock,
-        held.link.ends_with("reading by ") ? " for reading" : "", cycle[i]->edge.lock);
+    text +=
+        fmt::format("{}{} {}holds {}{} and wants {}", i == 0 ? "" : "; ",
+                    waiter_words(*cycle[i], *cycle[i]->suspect), held.inferred ? "probably " : "",
+                    held.lock, held.held_for_reading ? " for reading" : "", cycle[i]->edge.lock);
   }
   if (cycle.size() > kMostTold)
     text += "; and so on round " + counted(cycle.size(), noun_of(*cycle[0]->thread));

@@ -104,6 +104,8 @@ void word_socket(Waiter& waiter, const Candidate& chosen, size_t alike, const Wa
               : chosen.writes                  ? "to send to " + address + count
               : chosen.weight == Weight::input ? "for data from " + address + count
                                                : "for an answer from " + address + count;
+  if (!connecting && !chosen.writes)
+    edge.flow = chosen.weight == Weight::input ? Flow::data_from_socket : Flow::answer;
   edge.link = far.unaccepted ? ", which has not been accepted by "
               : (far.unread > 0 && channel.role == SocketRole::client) || chosen.writes
                   ? ", which is not being read by "
@@ -159,6 +161,7 @@ void word_pipe(Waiter& waiter, const Candidate& chosen) {
   const std::string which = named ? "FIFO " + channel.name : fmt::format("pipe ({})", fd);
   edge.abnormal = chosen.writes;
   if (chosen.writes) {
+    edge.flow = Flow::into_pipe;
     edge.what = "to write to a full " + which;
     edge.link = ", which is not being read by ";
   } else {

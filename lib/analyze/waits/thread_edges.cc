@@ -141,11 +141,14 @@ void link_lock(Waiter& waiter, const WaitGraph& graph) {
 
   edge.inferred = true;
   edge.threads = likely_holders(waiter, graph);
+  edge.held_for_reading = mutex != nullptr;
+  edge.left_by_fork =
+      mutex == nullptr && suspect.process.facts.disposition.forked && graph.of(suspect).size() == 1;
   edge.link = mutex != nullptr ? ", probably held for reading by " : ", probably held by ";
   edge.remark = mutex != nullptr
                     ? fmt::format(", which is held for reading {}",
                                   mutex->readers == 1 ? "once" : counted(mutex->readers, "time"))
-                : suspect.process.facts.disposition.forked && graph.of(suspect).size() == 1
+                : edge.left_by_fork
                     ? ", which was probably held at the fork by a thread that only the parent has"
                     : ", whose holder is not known";
   if (edge.threads.empty() || (mutex != nullptr && edge.threads.size() < mutex->readers)) {
@@ -190,10 +193,29 @@ void link_condition(Waiter& waiter, const WaitGraph& graph) {
       std::ranges::count(graph.of(suspect), WaitKind::condition, kind) == 1;
   if (disposition.forked && graph.of(suspect).size() == 1 && call.arguments[3] == 0 &&
       is_private(waiter) && !by_signal) {
+    edge.left_by_fork = true;
     edge.remark = ", though after its fork it has no other thread";
   }
   edge.closed = call.arguments[3] == 0 && is_private(waiter) && !by_signal && !awaits_shutdown &&
                 has_settled(suspect, edge.lasted);
+}
+
+// Its holder was read at another moment, so only a wait that lasts counts.
+void link_shared_lock(Waiter& waiter, const std::string& key, const WaitGraph& graph) {
+  const Process& own = waiter.suspect->process;
+  WaitEdge& edge = waiter.edge;
+  for (const Waiter& other : graph.waiters()) {
+    const Process& process = other.suspect->process;
+    const SharedLock held{key, static_cast<uint64_t>(other.thread->tid)};
+    if (process.host == own.host && process.executable == own.executable &&
+        std::ranges::count(process.facts.roll.shared_locks, held) > 0) {
+      edge.threads.push_back(graph.find(*other.suspect, other.thread->tid));
+    }
+  }
+  edge.remark = ", which another process holds, or held when it ended";
+  edge.inferred = edge.threads.size() != 1;
+  edge.closed =
+      !edge.inferred && !waiter.wait->told->timed && has_settled(*waiter.suspect, edge.lasted);
 }
 
 void link_as_told(Waiter& waiter, const WaitGraph& graph) {
@@ -211,6 +233,11 @@ void link_as_told(Waiter& waiter, const WaitGraph& graph) {
             .abnormal = true,
             .address = told.address,
             .lock = name};
+  } else if (told.kind == Awaited::condition) {
+    edge = {.thing = Awaiting::condition,
+            .what = wait.what,
+            .link = ", probably left to ",
+            .inferred = true};
   } else {
     edge = {.thing = Awaiting::thread_end,
             .what = "for the end",
@@ -218,6 +245,8 @@ void link_as_told(Waiter& waiter, const WaitGraph& graph) {
             .remark = " of another " + noun_of(*waiter.thread)};
   }
   edge.lasted = wait.restless ? std::min(waiter.stayed, suspect.end - wait.since) : waiter.unwoken;
+  if (told.holders.empty() && !told.shared_as.empty())
+    return link_shared_lock(waiter, told.shared_as, graph);
   for (const uint64_t id : told.holders) {
     if (Waiter* holder = graph.find(suspect, task_tid(id))) edge.threads.push_back(holder);
   }
@@ -233,7 +262,8 @@ void link_as_told(Waiter& waiter, const WaitGraph& graph) {
 
 void link_within_process(Waiter& waiter, const WaitGraph& graph) {
   const RuntimeWait* told = waiter.wait->told;
-  if (told != nullptr && (told->kind == Awaited::lock || told->kind == Awaited::end)) {
+  if (told != nullptr &&
+      (told->kind == Awaited::lock || told->kind == Awaited::end || !told->holders.empty())) {
     return link_as_told(waiter, graph);
   }
   if (waiter.call().syscall != "futex" || waiter.run->state == ThreadState::running) return;

@@ -42,7 +42,8 @@ std::vector<AlikeTasks> alike_tasks(const Profile& profile, const View& view,
   for (const TaskGroup& group : roll.tasks) {
     if (!is_kept(profile, view, group)) continue;
     const Wait wait = wait_as_told(group.wait, process, roll.noun);
-    const std::string words = wait.kind == WaitKind::descriptor ? wait.what : wait.words();
+    const std::string words =
+        wait.kind == WaitKind::lock || wait.kind == WaitKind::child ? wait.words() : wait.what;
     const auto [entry, added] =
         known.try_emplace({group.stack, group.origin, group.name, words}, all.size());
     if (added)

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "facts/relatives.h"
 #include "os/proc/freezer.h"
 #include "target/describe.h"
 #include "target/refusal.h"
@@ -103,7 +104,7 @@ void SampledProcess::on_tick(SampledThread& thread) {
 
 SampledProcess::Leads SampledProcess::take_leads() {
   auto leads = started_ && !ended_ ? shared_.watch->take_leads() : std::nullopt;
-  if (!leads) return {};
+  if (!leads) return {std::exchange(relatives_, {})};
   if (leads->locks) {
     shared_.sought_locks = std::move(*leads->locks);
     ++shared_.hunts;
@@ -134,6 +135,11 @@ void SampledProcess::call_roll(Nanos now, bool urgent) {
         pause);
     seen.process = shared_.index;
     shared_.send(seen);
+    const auto is_held_elsewhere = [](const ThreadWait& one) {
+      return !one.wait.shared_as.empty() && one.wait.holders.empty();
+    };
+    if (options.follow && std::ranges::any_of(seen.roll.waits, is_held_elsewhere))
+      relatives_ = relatives_of(pid());
     return std::ranges::any_of(seen.roll.tasks,
                                [](const TaskGroup& one) { return !one.wait.holders.empty(); });
   };

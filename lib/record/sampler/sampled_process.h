@@ -93,6 +93,8 @@ class SampledProcess {
 
   RollCaller roll_caller_;
   Nanos next_roll_{};
+  std::vector<pid_t>
+      relatives_;  // that may hold a lock for which it waits, until they are followed
 };
 
 }  // namespace hotstack

@@ -289,7 +289,8 @@ std::optional<FrameShape> GoTable::shape_at(uint64_t address) const {
   const auto function = function_at(address);
   const auto size = function ? value_at(function->size_series, function->offset) : std::nullopt;
   if (!size) return std::nullopt;
-  return FrameShape{*size, role_of(text_at(names_, function->name), function->flags)};
+  return FrameShape{*size, role_of(text_at(names_, function->name), function->flags),
+                    function->offset};
 }
 
 }  // namespace hotstack

@@ -74,6 +74,7 @@ std::vector<Goroutine> GoroutineReader::read(std::span<const Address> addresses)
                      .pc = word(in_call ? layout_.syscall_pc : layout_.pc),
                      .creator = word(layout_.creator),
                      .entry = word(layout_.entry),
+                     .waiting = word(layout_.waiting),
                      .id = word(layout_.id).value,
                      .status = status,
                      .turn = ByteReader(bytes, layout_.turn).u8()};
@@ -97,6 +98,28 @@ std::vector<std::string> GoroutineReader::stacks(std::span<const Goroutine> goro
     if (!stack.empty()) stack.resize((transfer++)->copied);
   }
   return stacks;
+}
+
+std::vector<Address> GoroutineReader::follow(std::vector<Address> objects, uint64_t field) const {
+  std::vector<Transfer> transfers;
+  for (Address& object : objects) {
+    if (object == Address{}) continue;
+    const Address start = std::exchange(object, {}) + field;
+    transfers.push_back({{start, start + sizeof(Address)}, reinterpret_cast<char*>(&object)});
+  }
+  memory_.gather(transfers);
+  return objects;
+}
+
+std::vector<GoChannel> GoroutineReader::channels(std::span<const Goroutine> goroutines) const {
+  std::vector<Address> queued(goroutines.size());
+  std::ranges::transform(goroutines, queued.begin(), &Goroutine::waiting);
+  const std::vector<Address> addresses = follow(std::move(queued), layout_.channel);
+  const std::vector<Address> types = follow(addresses, layout_.element);
+  std::vector<GoChannel> channels;
+  channels.reserve(addresses.size());
+  for (size_t i = 0; i < addresses.size(); ++i) channels.push_back({addresses[i], types[i]});
+  return channels;
 }
 
 }  // namespace hotstack::go

@@ -15,6 +15,7 @@ struct Goroutine {
   Address pc;
   Address creator;
   Address entry;
+  Address waiting;  // its place in the queue of a channel
   uint64_t id = 0;
   uint32_t status = 0;
   uint8_t turn = 0;
@@ -24,6 +25,11 @@ struct Goroutine {
   bool in_system_call() const;
   // So that its stack stands still.
   bool is_off_cpu() const;
+};
+
+struct GoChannel {
+  Address address;
+  Address element_type;
 };
 
 // Reads the goroutines of one process, many with each system call.
@@ -39,7 +45,12 @@ class GoroutineReader {
   // Of each, from its stack pointer on. Empty for one that runs.
   std::vector<std::string> stacks(std::span<const Goroutine> goroutines) const;
 
+  // The one that each waits on; of a select, the first. Null for a nil channel, and for none.
+  std::vector<GoChannel> channels(std::span<const Goroutine> goroutines) const;
+
  private:
+  std::vector<Address> follow(std::vector<Address> objects, uint64_t field) const;
+
   const Layout& layout_;
   const TargetMemory memory_;
 };

@@ -8,7 +8,10 @@
 namespace hotstack::go {
 namespace {
 
-// What follows the part that all descriptors of types share.
+// The part that all descriptors of types share, and what follows it.
+constexpr uint64_t kFlagsOfType = 20;
+constexpr uint64_t kNameOfType = 40;
+constexpr uint64_t kPointerToType = 44;
 constexpr uint64_t kElementOfPointer = 48;
 constexpr uint64_t kFieldsOfStruct = 56;
 constexpr uint64_t kLargestStruct = 4096;
@@ -20,21 +23,27 @@ struct GoSlice {
 };
 
 struct GoField {
-  Address name;  // a byte of flags, one of its length, and the letters
+  Address name;
   Address type;
   uint64_t offset = 0;
 };
 
 using GoFields = std::map<std::string, GoField>;
 
+// A byte of flags, the length, and the letters. Empty for one whose length takes two bytes.
+std::string name_at(Address address, const TargetMemory& memory) {
+  const std::string bytes = memory.bytes(address + 1, 128);
+  return bytes.empty() || (bytes[0] & 0x80) != 0 ? "" : bytes.substr(1, bytes[0]);
+}
+
 GoFields fields_of_type(Address type, const TargetMemory& memory) {
   const auto list = memory.read<GoSlice>(type + kFieldsOfStruct);
   GoFields fields;
   for (uint64_t i = 0; list && list->size < 256 && i < list->size; ++i) {
     const auto field = memory.read<GoField>(list->items + i * sizeof(GoField));
-    const std::string name = field ? memory.bytes(field->name + 1, 32) : "";
+    const std::string name = field ? name_at(field->name, memory) : "";
     if (!field || name.empty()) return {};
-    fields[name.substr(1, static_cast<uint8_t>(name[0]))] = *field;
+    fields[name] = *field;
   }
   return fields;
 }
@@ -47,14 +56,18 @@ std::vector<Address> variables_of(MappedModule& program, const std::string& func
                       code->start);
 }
 
-std::optional<Layout> layout_of(Address type, const TargetMemory& memory) {
+std::optional<Layout> layout_of(Address type, const GoFields& hchan, const TargetMemory& memory) {
   Layout layout{.size = memory.read<uint64_t>(type).value_or(0)};
   GoFields g = layout.size < kLargestStruct ? fields_of_type(type, memory) : GoFields();
   if (!g.contains("stackguard0") || !g.contains("goid")) return std::nullopt;
   // Go 1.18 has a flag below each offset.
   const int shift = g["stackguard0"].offset == 32 ? 1 : 0;
   const GoFields saved = fields_of_type(g["sched"].type, memory);
-  const GoFields m = fields_of_type(memory.pointer(g["m"].type + kElementOfPointer), memory);
+  const auto pointee = [&](const GoField& field) {
+    return fields_of_type(memory.pointer(field.type + kElementOfPointer), memory);
+  };
+  GoFields m = pointee(g["m"]);
+  GoFields sudog = pointee(g["waiting"]);
   bool whole = true;
   const auto offset = [&](const GoFields& fields, const std::string& name) -> uint64_t {
     const auto found = fields.find(name);
@@ -72,15 +85,25 @@ std::optional<Layout> layout_of(Address type, const TargetMemory& memory) {
   layout.entry = offset(g, "startpc");
   layout.thread = offset(g, "m");
   layout.current = offset(m, "curg");
+  layout.waiting = offset(g, "waiting");
+  layout.channel = offset(sudog, "c");
+  // From 1.26 on, it is a struct of a pointer that the collector may clear, and its number.
+  if (memory.read<uint64_t>(sudog["c"].type) == 2 * sizeof(Address)) layout.channel += 8;
+  layout.element = offset(hchan, "elemtype");
+  layout.types = m["curg"].type - memory.read<uint32_t>(type + kPointerToType).value_or(0);
   return whole ? std::optional(layout) : std::nullopt;
 }
 
 }  // namespace
 
 std::optional<Layout> find_layout(MappedModule& program, const TargetMemory& memory) {
+  GoFields hchan;
+  for (const Address type : variables_of(program, "runtime.makechan", memory)) {
+    if (!hchan.contains("elemtype")) hchan = fields_of_type(type, memory);
+  }
   // The one allocates a `g`, and the other appends it to the list, whose first is the main one.
   for (const Address type : variables_of(program, "runtime.malg", memory)) {
-    auto layout = layout_of(type, memory);
+    auto layout = layout_of(type, hchan, memory);
     if (!layout) continue;
     for (const Address variable : variables_of(program, "runtime.allgadd", memory)) {
       const auto list = memory.read<GoSlice>(variable);
@@ -90,10 +113,21 @@ std::optional<Layout> find_layout(MappedModule& program, const TargetMemory& mem
         continue;
       }
       layout->all = variable;
+      if (type_name(type, *layout, memory) != "runtime.g") layout->types = variable;
       return layout;
     }
   }
   return std::nullopt;
+}
+
+std::string type_name(Address type, const Layout& layout, const TargetMemory& memory) {
+  constexpr uint8_t kHasExtraStar = 2;
+  // The program's types lie before its variables. Those of plugins and of `reflect` do not.
+  if (!AddressRange{layout.types, layout.all}.contains(type)) return "";
+  const auto offset = memory.read<uint32_t>(type + kNameOfType);
+  const auto flags = memory.read<uint8_t>(type + kFlagsOfType);
+  const std::string name = offset && flags ? name_at(layout.types + *offset, memory) : "";
+  return !name.empty() && (*flags & kHasExtraStar) != 0 ? name.substr(1) : name;
 }
 
 }  // namespace hotstack::go

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "arch/byte_reader.h"
 #include "runtimes/go/x86_64.h"
@@ -11,10 +12,15 @@ namespace hotstack::go {
 
 // The runtime's numbers for its reasons to wait change from release to release, and these do not.
 struct Roll::WaitSign {
+  enum Object : uint8_t { unread, semaphore, channel };
+
   std::string_view function;
   Awaited kind;
   std::string_view what;
-  uint64_t semaphore = 0;  // its offset in the lock
+  Object object = unread;
+  uint64_t offset = 0;  // of the semaphore in its object
+  // Who could end the wait is worth finding. Receivers wait as they do in any idle program.
+  bool is_owed = false;
 };
 
 namespace {
@@ -22,44 +28,61 @@ namespace {
 constexpr std::string_view kSemaphoreFunction = "runtime.semacquire1";
 constexpr std::string_view kPollFunction = "internal/poll.runtime_pollWait";
 
-// The signs that goroutines hold one lock: its address is on their stacks, or in code that they
-// have been through. Go records no holder.
+// Go records no holder of a lock, and nothing tells who is to receive or to call Done. The sign is
+// that a goroutine has the object's address on its stack, or in code that it has been through.
 class Suspicions {
  public:
-  void add(const SeenTask& task) {
-    // Who has only used the lock once and let go of it waits for work, as a rule.
+  void add(const SeenTask& task, bool created_waiter) {
+    if (created_waiter && task.wait.kind != Awaited::lock) creators_.push_back(task.id);
+    // Who has only used a lock once and let go of it waits for work, as a rule.
     const size_t rank = task.wait.kind == Awaited::lock        ? 0
                         : task.wait.kind == Awaited::condition ? 2
                                                                : 1;
-    if (ids_[rank].size() <= kMostLikely) ids_[rank].push_back(task.id);
+    ids_[rank].push_back(task.id);
   }
-  std::vector<uint64_t> likely() const {
+  std::vector<uint64_t> of_lock() const {
+    constexpr size_t kMostLikely = 3;
     for (const std::vector<uint64_t>& ids : ids_) {
       if (!ids.empty()) return ids.size() <= kMostLikely ? ids : std::vector<uint64_t>();
     }
     return {};
   }
+  // Who has started a waiter has the address in any case. Each waiter gets a copy of these.
+  std::vector<uint64_t> all() const {
+    constexpr size_t kMostCopied = 100'000;
+    std::vector<uint64_t> all;
+    if (waiters * (ids_[0].size() + ids_[1].size() + ids_[2].size()) > kMostCopied) return all;
+    for (const std::vector<uint64_t>& ids : ids_) all.insert(all.end(), ids.begin(), ids.end());
+    if (all.size() > creators_.size()) {
+      std::erase_if(all, [&](uint64_t id) { return std::ranges::count(creators_, id) > 0; });
+    }
+    return all;
+  }
+
+  size_t waiters = 0;
+  std::set<Address> creating_functions;
 
  private:
-  static constexpr size_t kMostLikely = 3;
   std::array<std::vector<uint64_t>, 3> ids_;
+  std::vector<uint64_t> creators_;
 };
 
 }  // namespace
 
 const Roll::Site& Roll::site_at(Address code) {
   using enum Awaited;
+  using enum WaitSign::Object;
   static constexpr WaitSign kSigns[] = {
-      {"sync.(*Mutex).lockSlow", lock, "mutex", 4},
-      {"internal/sync.(*Mutex).lockSlow", lock, "mutex", 4},
-      {"sync.runtime_SemacquireRWMutex", lock, "read-write mutex", 8},
-      {"sync.runtime_SemacquireRWMutexR", lock, "read-write mutex", 12},
-      {"sync.(*RWMutex).Lock", lock, "read-write mutex", 8},
-      {"sync.(*RWMutex).RLock", lock, "read-write mutex", 12},
-      {"sync.(*WaitGroup).Wait", condition, "for a WaitGroup"},
+      {"sync.(*Mutex).lockSlow", lock, "mutex", semaphore, 4, true},
+      {"internal/sync.(*Mutex).lockSlow", lock, "mutex", semaphore, 4, true},
+      {"sync.runtime_SemacquireRWMutex", lock, "read-write mutex", semaphore, 8, true},
+      {"sync.runtime_SemacquireRWMutexR", lock, "read-write mutex", semaphore, 12, true},
+      {"sync.(*RWMutex).Lock", lock, "read-write mutex", semaphore, 8, true},
+      {"sync.(*RWMutex).RLock", lock, "read-write mutex", semaphore, 12, true},
+      {"sync.(*WaitGroup).Wait", condition, "for a WaitGroup", semaphore, 8, true},
       {"sync.runtime_notifyListWait", condition, "on a condition variable"},
-      {"runtime.chanrecv", condition, "to receive from a channel"},
-      {"runtime.chansend", condition, "to send on a channel"},
+      {"runtime.chanrecv", condition, "to receive from", channel},
+      {"runtime.chansend", condition, "to send on", channel, 0, true},
       {"runtime.selectgo", condition, "in a select"},
       {"runtime.block", condition, "for ever in an empty select"},
       {"time.Sleep", timer, ""},
@@ -83,7 +106,8 @@ Roll::Walked Roll::walk(const Goroutine& goroutine, std::string_view stack) {
                  .turn = goroutine.turn,
                  .on_thread = goroutine.in_system_call()}};
   SeenTask& task = walked.task;
-  if (const Site& creator = site_at(goroutine.creator - 1); creator.shape && goroutine.id != 1) {
+  walked.creator = goroutine.creator - 1;
+  if (const Site& creator = site_at(walked.creator); creator.shape && goroutine.id != 1) {
     task.origin = {creator.place};
   }
   if (stack.empty()) return walked;
@@ -118,8 +142,11 @@ Roll::Walked Roll::walk(const Goroutine& goroutine, std::string_view stack) {
     if (knows_wait || site.sign == nullptr) continue;
     knows_wait = true;
     task.wait = {.kind = site.sign->kind, .what = std::string(site.sign->what)};
+    walked.sign = site.sign;
+    if (site.sign->object == WaitSign::semaphore) {
+      task.wait.address = semaphore - std::min(semaphore, site.sign->offset);
+    }
     if (task.wait.kind == Awaited::lock) {
-      task.wait.address = semaphore - std::min(semaphore, site.sign->semaphore);
       task.wait.what = fmt::format("{} {:#x}", task.wait.what, task.wait.address);
     } else if (task.wait.kind == Awaited::descriptor) {
       task.wait.address = argument;
@@ -131,94 +158,140 @@ Roll::Walked Roll::walk(const Goroutine& goroutine, std::string_view stack) {
   return walked;
 }
 
+void Roll::name_channel(const GoChannel& channel, const Layout& layout, Walked& walked) {
+  constexpr size_t kMostTypes = 4096;
+  RuntimeWait& wait = walked.task.wait;
+  wait.address = channel.address.value;
+  if (type_names_.size() > kMostTypes) type_names_.clear();
+  auto known = type_names_.find(channel.element_type.value);
+  if (known == type_names_.end()) {
+    std::string name = type_name(channel.element_type, layout, host_.memory());
+    known = type_names_.emplace(channel.element_type.value, std::move(name)).first;
+  }
+  wait.what += known->second.empty() ? " a channel" : " a chan " + known->second;
+}
+
 // One that has moved while its stack was copied has none.
 template <class Visit>
-void Roll::for_each(const GoroutineReader& reader, const Visit& visit) {
+void Roll::for_each(const Layout& layout, const Visit& visit) {
   constexpr size_t kBatch = 512;
+  const GoroutineReader reader(layout, host_.memory());
   const std::vector<Address> all = reader.list();
   for (size_t first = 0; first < all.size(); first += kBatch) {
     const auto batch = std::span(all).subspan(first, std::min(kBatch, all.size() - first));
     const std::vector<Goroutine> before = reader.read(batch);
     const std::vector<std::string> stacks = reader.stacks(before);
+    const std::vector<GoChannel> channels = reader.channels(before);
     const std::vector<Goroutine> after = reader.read(batch);
     for (size_t i = 0; i < batch.size(); ++i) {
+      if (before[i].id == 0) continue;
       const std::string_view stack = before[i] == after[i] ? std::string_view(stacks[i]) : "";
-      if (before[i].id != 0 && !visit(before[i], walk(before[i], stack), stack)) return;
+      Walked walked = walk(before[i], stack);
+      if (walked.sign != nullptr && walked.sign->object == WaitSign::channel) {
+        if (before[i].waiting == Address{}) {
+          walked.task.wait.what += " a nil channel";
+        } else {
+          name_channel(channels[i], layout, walked);
+        }
+      }
+      if (!visit(before[i], std::move(walked), stack)) return;
     }
   }
+}
+
+Address Roll::start_of(Address code) {
+  return code - site_at(code).shape.value_or(FrameShape()).offset;
 }
 
 const std::vector<Address>& Roll::variables_before(Address code) {
   constexpr uint64_t kFurthest = 4096;
   if (const auto known = variables_.find(code.value); known != variables_.end())
     return known->second;
-  const std::string& function = site_at(code).function;
-  // It is enough to know the function's start within a few instructions.
-  Address start = code;
-  for (; code - start < kFurthest; start = start - 8) {
-    const std::vector<std::string> names = program_->function_names_at(start - 8);
-    if (names.empty() || names.back() != function) break;
-  }
+  const Address start = std::max(start_of(code), code - std::min(code.value, kFurthest));
   std::vector<Address> variables = variables_in(host_.memory().bytes(start, code - start), start);
   return variables_[code.value] = std::move(variables);
 }
 
-void Roll::call(const Layout& layout, TaskRoll& roll) {
-  constexpr size_t kMostLocks = 32;
-  constexpr size_t kMostNamed = 256;
-  const TargetMemory memory = host_.memory();
-  const GoroutineReader reader(layout, memory);
-  std::vector<SeenTask> locked_out;
-  std::map<uint64_t, Suspicions> locks;
-  size_t named = 0;
-  for_each(reader, [&](const Goroutine&, Walked walked, std::string_view) {
-    RuntimeWait& wait = walked.task.wait;
-    // A `pollDesc` has the descriptor in its second word.
-    if (wait.kind == Awaited::descriptor && named++ < kMostNamed) {
-      wait.fd = memory.read<int32_t>(Address{wait.address} + kSlotSize).value_or(-1);
-    }
-    if (wait.kind != Awaited::lock) return roll.add("goroutine", walked.task);
-    if (locks.size() < kMostLocks && wait.address != 0) locks[wait.address];
-    locked_out.push_back(std::move(walked.task));
-    return true;
-  });
-  if (locked_out.empty()) return;
-
-  std::unordered_map<uint64_t, std::pair<uint64_t, uint64_t>>
-      still;  // the lock and the turn, by id
-  for_each(reader, [&](const Goroutine& goroutine, Walked walked, std::string_view stack) {
+// A second look at all goroutines, which also tells whose waits have lasted from the first.
+void Roll::find_holders(const Layout& layout, std::vector<Walked>& waiters) {
+  constexpr size_t kMostObjects = 64;
+  std::map<uint64_t, Suspicions> objects;
+  for (const Walked& waiter : waiters) {
+    const uint64_t object = waiter.task.wait.address;
+    if (object == 0 || (objects.size() == kMostObjects && !objects.contains(object))) continue;
+    ++objects[object].waiters;
+    objects[object].creating_functions.insert(start_of(waiter.creator));
+  }
+  std::unordered_map<uint64_t, std::pair<uint64_t, uint64_t>> still;  // the object and the turn
+  for_each(layout, [&](const Goroutine& goroutine, Walked walked, std::string_view stack) {
     const SeenTask& task = walked.task;
-    if (task.wait.kind == Awaited::lock) still[task.id] = {task.wait.address, task.turn};
-    std::map<uint64_t, size_t> uses;
+    if (objects.contains(task.wait.address)) still[task.id] = {task.wait.address, task.turn};
     std::string moving;
     if (!goroutine.is_off_cpu()) {
       const uint64_t size = std::min<uint64_t>(goroutine.stack.size(), 1024);
-      stack = moving = memory.bytes(goroutine.stack.end - size, size);
+      stack = moving = host_.memory().bytes(goroutine.stack.end - size, size);
       for (ByteReader words(stack); !words.empty();) {
         const Address code{words.u64() - 1};
         if (program_->code().contains(code) && site_at(code).shape) walked.code.push_back(code);
       }
     }
+    std::set<uint64_t> used;
     for (ByteReader words(stack); !words.empty();) {
-      if (const uint64_t word = words.u64(); locks.contains(word)) uses[word];
+      if (const uint64_t word = words.u64(); objects.contains(word)) used.insert(word);
     }
     for (const Address code : walked.code) {
       for (const Address variable : variables_before(code)) {
-        if (locks.contains(variable.value)) ++uses[variable.value];
+        if (objects.contains(variable.value)) used.insert(variable.value);
       }
     }
-    for (const auto& [lock, count] : uses) {
-      if (lock != task.wait.address) locks[lock].add(task);
+    used.erase(task.wait.address);
+    for (const uint64_t object : used) {
+      Suspicions& signs = objects[object];
+      signs.add(task, std::ranges::any_of(walked.code, [&](Address code) {
+                  return signs.creating_functions.contains(start_of(code));
+                }));
     }
     return true;
   });
-  for (SeenTask& task : locked_out) {
-    const auto lock = locks.find(task.wait.address);
-    if (lock != locks.end() && still[task.id] == std::pair(task.wait.address, task.turn)) {
-      task.wait.holders = lock->second.likely();
+  for (Walked& waiter : waiters) {
+    SeenTask& task = waiter.task;
+    const auto found = objects.find(task.wait.address);
+    if (found == objects.end() || still[task.id] != std::pair(task.wait.address, task.turn))
+      continue;
+    const Suspicions& signs = found->second;
+    task.wait.holders = task.wait.kind == Awaited::lock ? signs.of_lock() : signs.all();
+  }
+}
+
+void Roll::call(const Layout& layout, TaskRoll& roll) {
+  constexpr size_t kMostNamed = 256;
+  constexpr size_t kMostSenders = 10'000;
+  std::vector<Walked> waiters;
+  size_t named = 0;
+  size_t senders = 0;
+  bool has_locks = false;
+  for_each(layout, [&](const Goroutine&, Walked walked, std::string_view) {
+    RuntimeWait& wait = walked.task.wait;
+    // A `pollDesc` has the descriptor in its second word.
+    if (wait.kind == Awaited::descriptor && named++ < kMostNamed) {
+      wait.fd = host_.memory().read<int32_t>(Address{wait.address} + kSlotSize).value_or(-1);
     }
-    task.wait.inferred = true;
-    if (!roll.add("goroutine", task)) return;
+    wait.inferred = walked.sign != nullptr && walked.sign->is_owed;
+    has_locks = has_locks || wait.kind == Awaited::lock;
+    const bool sends = wait.inferred && walked.sign->object == WaitSign::channel;
+    if (!wait.inferred || (sends && ++senders > kMostSenders))
+      return roll.add("goroutine", walked.task);
+    waiters.push_back(std::move(walked));
+    return true;
+  });
+  // That many senders are a leak, and WaitGroups alone close no circle.
+  if (has_locks || (senders > 0 && senders <= kMostSenders)) {
+    std::ranges::stable_partition(
+        waiters, [](const Walked& one) { return one.task.wait.kind == Awaited::lock; });
+    find_holders(layout, waiters);
+  }
+  for (const Walked& waiter : waiters) {
+    if (!roll.add("goroutine", waiter.task)) return;
   }
 }
 

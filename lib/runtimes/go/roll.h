@@ -27,18 +27,24 @@ class Roll {
   struct Walked {
     SeenTask task;
     std::vector<Address> code;  // of each frame, inside its instruction
+    const WaitSign* sign = nullptr;
+    Address creator;
   };
 
+  Address start_of(Address code);
   const Site& site_at(Address code);
   Walked walk(const Goroutine& goroutine, std::string_view stack);
+  void name_channel(const GoChannel& channel, const Layout& layout, Walked& walked);
   template <class Visit>
-  void for_each(const GoroutineReader& reader, const Visit& visit);
+  void for_each(const Layout& layout, const Visit& visit);
+  void find_holders(const Layout& layout, std::vector<Walked>& waiters);
   const std::vector<Address>& variables_before(Address code);
 
   RuntimeHost& host_;
   const std::shared_ptr<MappedModule> program_;
   std::unordered_map<uint64_t, Site> sites_;
   std::unordered_map<uint64_t, std::vector<Address>> variables_;
+  std::unordered_map<uint64_t, std::string> type_names_;
 };
 
 }  // namespace hotstack::go

@@ -138,13 +138,10 @@ Address exited_by(Objects& objects, Address method) {
   return exits ? objects.member(method, 1) : Address{};
 }
 
-Address lock_within(Objects& objects, Address object) {
-  return objects.is_a(object, "Condition") ? objects.attribute(object, "_lock") : object;
-}
-
 bool is_of_lock_library(Objects& objects, const Call& call) {
   return is_call_in(objects, call, "/threading.py") ||
-         is_call_in(objects, call, "/asyncio/locks.py");
+         is_call_in(objects, call, "/asyncio/locks.py") ||
+         is_call_in(objects, call, "/multiprocessing/synchronize.py");
 }
 
 std::string key_of(Objects& objects, const std::vector<Objects::Item>& items, Address value) {
@@ -153,6 +150,31 @@ std::string key_of(Objects& objects, const std::vector<Objects::Item>& items, Ad
 }
 
 }  // namespace
+
+std::vector<Call> calls_now(Objects& objects, std::span<const State> states, size_t most) {
+  CopiedMemory copy;
+  Reading reading(copy, objects.memory);
+  Calls calls = read_calls(objects.layout, reading, states, most);
+  if (!calls.sound) calls.calls.clear();
+  return std::move(calls.calls);
+}
+
+std::vector<uint64_t> thread_with(Objects& objects, const StatesByThread& states,
+                                  Address State::*member, Address value) {
+  for (const auto& [tid, own] : states) {
+    for (const State& state : own) {
+      if (state.*member != value || tid <= 0) continue;
+      const std::string bytes = objects.bytes(state.address, objects.layout.thread_size());
+      if (is_current(objects.layout, state, bytes)) return {static_cast<uint64_t>(tid)};
+    }
+  }
+  return {};
+}
+
+Address lock_within(Objects& objects, Address object) {
+  if (objects.is_a(object, "Condition")) object = objects.attribute(object, "_lock");
+  return objects.is_a(object, "SemLock") ? objects.attribute(object, "_semlock") : object;
+}
 
 bool is_call_in(Objects& objects, const Call& call, std::string_view file) {
   const Code* code = objects.code(call.code);
@@ -262,6 +284,19 @@ std::vector<Address> locks_held_by(Objects& objects, std::span<const Call> calls
     }
   }
   return held;
+}
+
+bool may_acquire(Objects& objects, const Call& call, Address lock) {
+  if (!uses_name(objects, call, "acquire") || is_of_lock_library(objects, call)) return false;
+  const auto names_it = [&](const std::vector<Objects::Item>& items) {
+    const std::string key = key_of(objects, items, lock);
+    return !key.empty() && uses_name(objects, call, key);
+  };
+  const Address globals = objects.pointer(call.frame + content_offsets(objects.layout).globals);
+  return names_it(objects.items(globals)) ||
+         std::ranges::any_of(variables_of(objects, call), [&](Address variable) {
+           return variable == lock || names_it(objects.attributes(variable));
+         });
 }
 
 std::string name_of_lock(Objects& objects, std::span<const Call> calls, Address lock,

@@ -12,6 +12,12 @@
 
 namespace hotstack::python {
 
+// Innermost first. None if they are changing.
+std::vector<Call> calls_now(Objects& objects, std::span<const State> states, size_t most);
+// The thread of the state that has `value` as its `member`, or none.
+std::vector<uint64_t> thread_with(Objects& objects, const StatesByThread& states,
+                                  Address State::*member, Address value);
+
 // Whether it is a call of `function`, of any class, in a file whose path ends in `file`.
 bool is_call_of(Objects& objects, const Call& call, std::string_view file,
                 std::string_view function);
@@ -31,6 +37,10 @@ Address awaited_by(Objects& objects, const Call& call);
 std::optional<Call> suspended_call(Objects& objects, Address generator);
 bool is_running(Objects& objects, Address coroutine);
 
+// That of a Condition, or of one of `multiprocessing`'s wrappers; else the object itself.
+Address lock_within(Objects& objects, Address object);
+// Whether its code calls an `acquire`, and has the lock in a variable or an attribute that it uses.
+bool may_acquire(Objects& objects, const Call& call, Address lock);
 // The objects whose `with` or `async with` block it is in.
 std::vector<Address> entered_by(Objects& objects, const Call& call);
 // The locks that `calls` have entered, also through a Condition or a `@contextmanager`, without

@@ -8,6 +8,7 @@
 #include "runtimes/python/asyncio.h"
 #include "runtimes/python/call_namer.h"
 #include "runtimes/python/interleave.h"
+#include "runtimes/python/shared_locks.h"
 #include "runtimes/python/thread_names.h"
 #include "runtimes/python/thread_waits.h"
 #include "runtimes/python/unstopped.h"
@@ -91,7 +92,12 @@ class CPython final : public Runtime {
   }
 
   void call_roll(TaskRoll& roll) override {
-    if (is_readable()) asyncio_.call_roll(layout_, host_, roll);
+    if (!is_readable()) return;
+    asyncio_.call_roll(layout_, host_, roll);
+    if (states_.empty() || states_.begin()->second.empty()) return;
+    Objects objects(layout_, host_.memory());
+    if (multiprocessing_.globals(objects, states_.begin()->second[0].interpreter) != Address{})
+      tell_shared_locks(objects, states_, roll);
   }
 
   void check() override {
@@ -303,6 +309,7 @@ class CPython final : public Runtime {
   ThreadNames names_;
   ThreadWaits waits_;
   Asyncio asyncio_;
+  ImportedModule multiprocessing_{"multiprocessing.synchronize"};
 };
 
 // A program that uses a library's variable has the only live copy of it.

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "runtimes/python/frame_contents.h"
+#include "runtimes/python/shared_locks.h"
 
 namespace hotstack::python {
 namespace {
@@ -17,28 +18,6 @@ constexpr std::string_view kRLockType = "_thread.RLock";
 constexpr std::string_view kSimpleQueueType = "_queue.SimpleQueue";
 constexpr size_t kCallsOfWaiter = 6;
 constexpr size_t kCallsOfHolder = 1024;
-
-// Innermost first. None if they are changing.
-std::vector<Call> calls_now(Objects& objects, std::span<const State> states, size_t most) {
-  CopiedMemory copy;
-  Reading reading(copy, objects.memory);
-  Calls calls = read_calls(objects.layout, reading, states, most);
-  if (!calls.sound) calls.calls.clear();
-  return std::move(calls.calls);
-}
-
-// The thread of the state that has `value` as its `member`, or none.
-std::vector<uint64_t> thread_with(Objects& objects, const StatesByThread& states,
-                                  Address State::*member, Address value) {
-  for (const auto& [tid, own] : states) {
-    for (const State& state : own) {
-      if (state.*member != value || tid <= 0) continue;
-      const std::string bytes = objects.bytes(state.address, objects.layout.thread_size());
-      if (is_current(objects.layout, state, bytes)) return {static_cast<uint64_t>(tid)};
-    }
-  }
-  return {};
-}
 
 std::vector<uint64_t> thread_behind(Objects& objects, const StatesByThread& states,
                                     Address thread) {
@@ -53,7 +32,7 @@ std::vector<uint64_t> thread_behind(Objects& objects, const StatesByThread& stat
 
 bool is_lock_or_queue(Objects& objects, Address object) {
   return objects.is_a(object, kPlainLockType) || objects.is_a(object, kRLockType) ||
-         objects.is_a(object, kSimpleQueueType);
+         objects.is_a(object, kSimpleQueueType) || objects.is_a(object, kSemLockType);
 }
 
 // Each of these objects begins with what one sleeps on. Null if the futex belongs to none.
@@ -144,6 +123,10 @@ std::optional<RuntimeWait> ThreadWaits::wait_of(Objects& objects, const StatesBy
     wait = wait_at_exit(objects, states, own->second.back());
   } else if (object == Address{}) {
     return std::nullopt;
+  } else if (objects.is_a(object, kSemLockType)) {
+    auto shared = wait_for_shared_lock(objects, states, calls, object);
+    if (!shared) return std::nullopt;
+    wait = std::move(*shared);
   } else if (objects.is_a(object, kSimpleQueueType)) {
     wait = {.kind = Awaited::condition, .what = "to take from a Queue", .address = object.value};
   } else if (on_plain_lock && is_in("wait") && calls.size() > 1) {
@@ -194,6 +177,9 @@ RuntimeWait ThreadWaits::wait_for_lock(Objects& objects, const StatesByThread& s
       !uses_name(objects, calls.front(), "release")) {
     wait.kind = Awaited::condition;
     wait.what = "for the release of " + wait.what;
+  } else if (!reentrant && wait.holders.empty()) {
+    wait.holders = likely_taker(objects, states, lock);
+    wait.inferred = !wait.holders.empty();
   }
   return wait;
 }
@@ -224,6 +210,7 @@ std::vector<uint64_t> ThreadWaits::holder_of_plain_lock(Objects& objects, Addres
       for (const Address held : held_by(state)) entered.emplace(held, state);
     }
     entered_ = std::move(entered);
+    takers_.clear();
     next_search_ = began + (Clock::now() - began) * kRestPerLockSearch;
   }
   // Of two in such a block, one has let go by other means.
@@ -232,6 +219,32 @@ std::vector<uint64_t> ThreadWaits::holder_of_plain_lock(Objects& objects, Addres
   const std::vector<Address> held = held_by(holder);
   if (holder.tid <= 0 || std::ranges::find(held, lock) == held.end()) return {};
   return {static_cast<uint64_t>(holder.tid)};
+}
+
+std::vector<uint64_t> ThreadWaits::likely_taker(Objects& objects, const StatesByThread& states,
+                                                Address lock) {
+  constexpr size_t kMostLocks = 8;
+  constexpr size_t kMostThreads = 256;
+  constexpr size_t kMostCalls = 16;
+  if (const auto known = takers_.find(lock); known != takers_.end()) return known->second;
+  if (takers_.size() == kMostLocks || states.size() > kMostThreads) return {};
+  const auto is_it = [&](Address one) { return one == lock || objects.member(one, 1) == lock; };
+  const auto takes_it = [&](const Call& call) { return may_acquire(objects, call, lock); };
+  // Inside `with lock`, an `acquire` takes back what has been let go.
+  const auto is_in_block = [&](const Call& call) {
+    return std::ranges::any_of(entered_by(objects, call),
+                               [&](Address one) { return lock_within(objects, one) == lock; });
+  };
+  std::vector<uint64_t> takers;
+  for (const auto& [tid, own] : states) {
+    const std::vector<Call> calls = calls_now(objects, own, kMostCalls);
+    if (std::ranges::any_of(calls, takes_it) && std::ranges::none_of(calls, is_in_block) &&
+        std::ranges::none_of(operands_of(objects, calls.front()), is_it)) {
+      takers.push_back(static_cast<uint64_t>(tid));
+    }
+  }
+  if (takers.size() > 1) takers.clear();
+  return takers_[lock] = takers;
 }
 
 }  // namespace hotstack::python

@@ -27,11 +27,14 @@ class ThreadWaits {
                             std::span<const Call> calls, Address lock);
   RuntimeWait wait_at_exit(Objects& objects, const StatesByThread& states, const State& waiter);
   std::vector<uint64_t> holder_of_plain_lock(Objects& objects, Address lock);
+  // The one thread that is in a function that acquires the lock, and does not wait for it.
+  std::vector<uint64_t> likely_taker(Objects& objects, const StatesByThread& states, Address lock);
 
   ImportedModule threading_{"threading"};
   std::map<pid_t, uint64_t> gil_switches_;  // the GIL's count when the thread was last asked about
   // Who was in a `with` of each lock at the latest search. It only tells whom to look at.
   std::multimap<Address, State> entered_;
+  std::map<Address, std::vector<uint64_t>> takers_;  // as found since that search
   Instant next_search_{};
 };
 

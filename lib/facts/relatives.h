@@ -1,0 +1,13 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <vector>
+
+namespace hotstack {
+
+// The other processes that run the same program as `pid` and have a common ancestor with it that
+// does so too, or are that ancestor. These are the ones with which a language's locks are shared.
+std::vector<pid_t> relatives_of(pid_t pid);
+
+}  // namespace hotstack

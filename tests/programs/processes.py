@@ -1,0 +1,52 @@
+"""Processes of `multiprocessing` that wait. The arguments are a scene and a start method."""
+
+import multiprocessing
+import sys
+import threading
+import time
+
+
+def take_both(one, other, both):
+    with one:
+        both.wait()
+        with other:
+            pass
+
+
+def deadlock(context):
+    books, rates, both = context.Lock(), context.Lock(), context.Barrier(3)
+    workers = [context.Process(target=take_both, args=(*pair, both), daemon=True)
+               for pair in ((books, rates), (rates, books))]
+    for worker in workers:
+        worker.start()
+    both.wait()
+    print("ready", flush=True)
+    workers[0].join()
+
+
+def idle(context):
+    with context.Pool(3) as pool:
+        pool.map(abs, range(9))
+        print("ready", flush=True)
+        threading.Event().wait()
+
+
+def acquire_both(one, other, both):
+    one.acquire()
+    both.wait()
+    other.acquire()
+    other.release()
+    one.release()
+
+
+def threads(_):
+    books, rates, both = threading.Lock(), threading.Lock(), threading.Barrier(3)
+    for pair in (books, rates), (rates, books):
+        threading.Thread(target=acquire_both, args=(*pair, both)).start()
+    both.wait()
+    print("ready", flush=True)
+    time.sleep(3600)
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](multiprocessing.get_context(sys.argv[2]))
