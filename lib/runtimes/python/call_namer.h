@@ -6,9 +6,9 @@
 #include <span>
 #include <vector>
 
+#include "runtimes/interpreter_frames.h"
 #include "runtimes/python/code.h"
 #include "runtimes/python/frames.h"
-#include "runtimes/runtime.h"
 
 namespace hotstack::python {
 
@@ -18,12 +18,6 @@ using Settled = std::vector<Address>;
 // The code objects of `calls` that must be read while their thread is held: once it runs on, they
 // may be freed, and others take their place.
 std::vector<Address> unsettled_codes(std::span<const Call> calls, const Settled& settled);
-
-// A call that is shown.
-struct NamedCall {
-  PlaceId place{};
-  Address anchor;
-};
 
 // Gives calls their function, file and line. No name is trusted from one sample to the next: the
 // code object is read each time, and only the moment of that reading depends on its history.

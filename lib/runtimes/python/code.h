@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "profile/frame.h"
+#include "runtimes/interpreter_reading.h"
 #include "runtimes/python/layout.h"
-#include "runtimes/python/reading.h"
 
 namespace hotstack::python {
 

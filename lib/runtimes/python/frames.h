@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "runtimes/python/reading.h"
+#include "runtimes/interpreter_reading.h"
 #include "runtimes/python/thread_states.h"
 
 namespace hotstack::python {

@@ -257,13 +257,8 @@ class CPython final : public Runtime {
     }
   }
 
-  void show_alone(std::vector<NamedCall> calls, bool shortened, MixedStack& stack) {
-    // Or their time would seem to be their caller's own.
-    if (shortened) {
-      const Frame brief{.function = "[brief calls]", .kind = FrameKind::unnamed};
-      calls.insert(calls.begin(), {host_.place({brief}), calls.front().anchor});
-    }
-    replace_native(calls, loop_, stack);
+  void show_alone(std::span<const NamedCall> calls, bool shortened, MixedStack& stack) {
+    replace_native(calls, shortened, loop_, host_, stack);
     host_.warn(
         "some stacks lack the C frames below Python's: their thread was not stopped, and had "
         "moved on by the time its calls were read");

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "runtimes/python/reading.h"
+#include "runtimes/interpreter_reading.h"
 
 namespace hotstack::python {
 namespace {

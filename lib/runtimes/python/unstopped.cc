@@ -23,23 +23,6 @@ void keep_agreed(Calls& read, const std::vector<Call>& other) {
   calls.erase(calls.begin(), ours.base());
 }
 
-// All in one system call, so that they are as close in time as can be.
-std::vector<CopiedMemory> copy_repeatedly(const TargetMemory& target,
-                                          std::span<const AddressRange> ranges) {
-  std::vector<CopiedMemory> copies;
-  std::vector<Transfer> transfers;
-  for (size_t i = 0; i < kReadings; ++i) {
-    const std::span<Transfer> own = copies.emplace_back(ranges).transfers();
-    transfers.insert(transfers.end(), own.begin(), own.end());
-  }
-  target.gather(transfers);
-  auto done = transfers.begin();
-  for (CopiedMemory& copy : copies) {
-    for (Transfer& transfer : copy.transfers()) transfer = *done++;
-  }
-  return copies;
-}
-
 bool has_pointer_to(const RawFrame& frame, Address instruction) {
   for (unsigned number = 0; number < kRegisterCount; ++number) {
     const auto value = frame.registers.get(number);
@@ -71,7 +54,7 @@ Calls read_running(const Layout& layout, const TargetMemory& target, std::span<c
 
     std::optional<Calls> agreed;
     size_t sound = 0;
-    for (CopiedMemory& copy : copy_repeatedly(target, ranges)) {
+    for (CopiedMemory& copy : copy_together(target, std::vector(kReadings, ranges))) {
       Calls one = read(copy);
       if (!one.sound) continue;
       ++sound;
