@@ -75,6 +75,15 @@ void Interpreter::describe(MixedStack& stack) {
   }
 }
 
+bool Interpreter::drop_unentered(std::vector<ScriptCall>& calls, const MixedStack& stack) const {
+  const auto entries =
+      static_cast<size_t>(std::ranges::count(calls, true, &ScriptCall::enters_loop));
+  const bool unentered = is_complete(stack.end) && calls.front().enters_loop &&
+                         entries == frames_of_loop(loop_, stack).size() + 1;
+  if (unentered) calls.erase(calls.begin());
+  return unentered;
+}
+
 bool Interpreter::describe_held(Watched& thread, MixedStack& stack) {
   const CopiedMemory& copy = stack.snapshot.memory;
   std::vector<AddressRange> read;
@@ -89,12 +98,16 @@ bool Interpreter::describe_held(Watched& thread, MixedStack& stack) {
   CopiedMemory later;
   Reading both(later, target);
   both.prefer(copy);
+  const ScriptCall innermost = calls->front();
+  const bool too_deep = calls->size() > host_.max_depth();
   refine(*calls, both, stack);
-  const auto places = namer_.name(*thread.reader, *calls, copy);
+  // That too, or it would never settle, and be read in every stop.
+  std::vector<ScriptCall> to_name = *calls;
+  to_name.push_back(innermost);
+  const auto places = namer_.name(*thread.reader, to_name, copy);
   if (!places) return false;
 
   const std::vector<size_t> loops = frames_of_loop(loop_, stack);
-  const bool too_deep = calls->size() > host_.max_depth();
   const auto entries =
       static_cast<size_t>(std::ranges::count(*calls, true, &ScriptCall::enters_loop));
   const bool in_step =

@@ -34,6 +34,8 @@ class Interpreter : public Runtime {
   // `reading` has the snapshot's memory, and beyond that the present one.
   virtual void refine(std::vector<ScriptCall>& /*calls*/, Reading& /*reading*/,
                       const MixedStack& /*stack*/) {}
+  // For `refine`: drops the innermost call if C has yet to enter the loop for it, or has left it.
+  bool drop_unentered(std::vector<ScriptCall>& calls, const MixedStack& stack) const;
 
   RuntimeHost& host_;
   EvalLoop loop_;

@@ -8,12 +8,14 @@
 #include "runtimes/hotspot/hotspot.h"
 #include "runtimes/julia/julia.h"
 #include "runtimes/node/node.h"
+#include "runtimes/perl/perl.h"
+#include "runtimes/php/php.h"
 #include "runtimes/python/python.h"
 
 namespace hotstack {
 
 std::span<const Language* const> languages() {
-  static constexpr std::array kAll = {&kGo, &kHotSpot, &kJulia, &kNode, &kPython};
+  static constexpr std::array kAll = {&kGo, &kHotSpot, &kJulia, &kNode, &kPerl, &kPhp, &kPython};
   return kAll;
 }
 
