@@ -16,16 +16,19 @@ constexpr size_t kMostLikelyRanges = 256;
 std::vector<size_t> frames_of_loop(const EvalLoop& loop, const MixedStack& stack) {
   std::vector<size_t> indexes;
   for (auto at = eval_from(stack, 0, loop); at; at = eval_from(stack, *at + 1, loop)) {
-    indexes.push_back(*at);
+    if (!stack.frames[*at].hidden) indexes.push_back(*at);
   }
   return indexes;
 }
 
-// Drops from `calls` what `other` does not confirm: all that a call has called, if it has moved.
+// Drops from `calls` what `other` does not confirm: of a call that has moved, its position and all
+// that it has called.
 void keep_confirmed(std::vector<ScriptCall>& calls, const std::vector<ScriptCall>& other) {
   auto [ours, theirs] = std::mismatch(calls.rbegin(), calls.rend(), other.rbegin(), other.rend());
-  if (ours != calls.rend() && theirs != other.rend() && ours->site.code == theirs->site.code)
+  if (ours != calls.rend() && theirs != other.rend() && ours->site.code == theirs->site.code) {
+    ours->site = {ours->site.code};
     ++ours;
+  }
   calls.erase(calls.begin(), ours.base());
 }
 
@@ -154,19 +157,23 @@ bool Interpreter::describe_unstopped(const CallReader& reader, MixedStack& stack
       keep_confirmed(*calls, *one);
     }
     if (!calls || sound + 1 < kUnstoppedWalks) continue;
-    const auto places = namer_.name(reader, *calls, {});
+    const std::vector<ScriptCall> read_first = *calls;
+    auto places = namer_.name(reader, *calls, {});
     // Their code was alive if they still are.
     CopiedMemory last;
     const auto after = walk(last);
     if (!places || !after) continue;
     keep_confirmed(*calls, *after);
+    if (*calls != read_first) places = namer_.name(reader, *calls, {});
+    if (!places) continue;
 
     const std::vector<size_t> loops = frames_of_loop(loop_, stack);
+    if (loops.empty()) return false;
     Address root =
         is_complete(stack.end) ? stack.frames[loops.back()].raw.registers.sp() : kOnNoFrame;
     if (depth > most) root = {};
     std::vector<NamedCall> named;
-    for (const std::optional<PlaceId>& place : std::span(*places).last(calls->size())) {
+    for (const std::optional<PlaceId>& place : *places) {
       if (place) named.push_back({*place, root});
     }
     if (named.empty()) continue;

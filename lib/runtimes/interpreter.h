@@ -13,7 +13,8 @@ namespace hotstack {
 // The runtime of a language whose calls are a list in memory, which a CallReader walks. It copies
 // them while the thread is held, names them, and puts them in the stead of the loop's frames, the
 // first entry into the loop at its first frame and so on. Where those differ in number, the native
-// frames between the loop's are left out.
+// frames between the loop's are left out. A frame of the loop that is hidden beforehand does not
+// count.
 class Interpreter : public Runtime {
  public:
   void prepare(pid_t tid, CopyPlan& plan) override;

@@ -39,7 +39,8 @@ class CallReader {
   // `registers` are the thread's own, and unknown if it has run on.
   virtual std::optional<std::vector<ScriptCall>> walk(Reading& reading, const Registers& registers,
                                                       size_t most) const = 0;
-  // Nothing, if a check fails. A frame without a function is left out of the stack.
+  // Nothing, if a check fails. A frame without a function is left out of the stack. Without a stop,
+  // a site may have only its `code`.
   virtual std::optional<Frame> name(Reading& reading, const CallSite& site) const = 0;
 };
 

@@ -150,13 +150,18 @@ std::optional<Frame> Calls::name(Reading& reading, const CallSite& site) const {
   constexpr const char* kNames[] = {"", "<main>", "<eval>", "<require>"};
   auto function =
       site.code <= kRequiredFile ? kNames[site.code.value] : sub_name(layout_, reading, site.code);
+  if (!function) return std::nullopt;
+  frame.function = std::move(*function);
+  if (site.position == Address{}) {
+    if (site.code > kRequiredFile) frame.file = sub_file(reading, site.code).value_or("");
+    return frame;
+  }
   const Address op{site.detail & ~kIsRunningOp};
   const auto line = op == Address{} || (site.detail & kIsRunningOp) != 0
                         ? line_at(layout_, reading, site.position, op)
                         : line_before(layout_, reading, site.position, op);
   auto file = statement_file(reading, site.position, variables_.threaded);
-  if (!function || !file || !line) return std::nullopt;
-  frame.function = std::move(*function);
+  if (!file || !line) return std::nullopt;
   frame.file = std::move(*file);
   frame.line = *line;
   return frame;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 namespace hotstack::perl {
@@ -17,9 +18,11 @@ struct Layout {
   uint32_t sub = 0;
   // In the body of a package's hash. 0 where they follow its buckets.
   uint32_t package_names = 0;
-  // OP_NEXTSTATE and OP_SCOPE
+  // The numbers of nextstate, scope and entersub, and of the ops that catch exceptions
   uint32_t op_statement = 0;
   uint32_t op_scope = 0;
+  uint32_t op_call = 0;
+  std::array<uint32_t, 3> op_evals{};
 };
 
 }  // namespace hotstack::perl

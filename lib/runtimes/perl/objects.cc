@@ -22,6 +22,7 @@ constexpr size_t kSlotsSub = 16;
 constexpr size_t kSubPackage = 32;
 constexpr size_t kSubBody = 48;
 constexpr size_t kSubGlob = 56;
+constexpr size_t kSubFile = 64;
 constexpr size_t kSubFlags = 92;
 constexpr uint32_t kNamedByKey = 0x8000;
 constexpr uint32_t kLexical = 0x10000;
@@ -150,6 +151,10 @@ std::optional<std::string> sub_name(const Layout& layout, Reading& reading, Addr
   if (!name || (*flags & kLexical) != 0) return name;
   const auto owner = package_name(layout, reading, package);
   return owner ? std::optional(*owner + "::" + *name) : std::nullopt;
+}
+
+std::optional<std::string> sub_file(Reading& reading, Address sub) {
+  return reading.text(reading.pointer(reading.pointer(sub) + kSubFile), kLongestKey);
 }
 
 Address sub_body(Reading& reading, Address sub) {

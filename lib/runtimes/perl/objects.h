@@ -11,6 +11,8 @@ namespace hotstack::perl {
 
 // `Package::name`, as `caller` gives it.
 std::optional<std::string> sub_name(const Layout& layout, Reading& reading, Address sub);
+// Where it was compiled.
+std::optional<std::string> sub_file(Reading& reading, Address sub);
 // The root of its ops, which closures share, or its C function. Null if it is no sub.
 Address sub_body(Reading& reading, Address sub);
 // The sub that `value` is, refers to, or has in its glob. Null if there is none.

@@ -13,11 +13,14 @@
 namespace hotstack::perl {
 namespace {
 
+constexpr size_t kMostKnownFunctions = 1 << 14;
+
 struct Symbols {
   EvalLoop loop;
   AddressRange runs_main;
   AddressRange compiles_main;
-  AddressRange calls_sub;
+  AddressRange calls_back;
+  Address op_functions;
   // One of these: the first interpreter of a build with threads, or the only one's variables.
   Address first_interpreter;
   Variables variables;
@@ -34,13 +37,12 @@ class Perl final : public Interpreter {
   Perl(RuntimeHost& host, const Layout& layout, const Symbols& symbols)
       : Interpreter(host, "Perl", symbols.loop), layout_(layout), symbols_(symbols) {}
 
-  // Only notes the functions that may be XS subs, since nothing else has a CodeMap.
+  // Only notes each frame's function, which may have no symbol.
   std::optional<Step> step(pid_t /*tid*/, const Snapshot& /*snapshot*/, const RawFrame& frame,
                            CodeMap& code, StackReader& /*stack*/) override {
-    const Address callee = std::exchange(latest_frame_, frame.code.inside());
-    if (symbols_.calls_sub.contains(latest_frame_) && frame.found != Found::registers) {
-      if (const auto function = code.function_at(callee)) callees_[callee] = function->start;
-    }
+    const Address pc = frame.code.inside();
+    if (!functions_.contains(pc))
+      functions_[pc] = code.function_at(pc).value_or(AddressRange{}).start;
     return std::nullopt;
   }
 
@@ -50,10 +52,11 @@ class Perl final : public Interpreter {
     if (adopt_interpreter(stack) && stack.snapshot.source != Snapshot::Source::perf) {
       stack.try_again = true;
     } else {
+      hide_catching_loops(stack);
       Interpreter::describe(stack);
       name_xs_subs(stack);
     }
-    callees_.clear();
+    if (functions_.size() > kMostKnownFunctions) functions_.clear();
   }
 
   void forget(pid_t tid) override {
@@ -68,6 +71,35 @@ class Perl final : public Interpreter {
   };
 
   bool is_threaded() const { return symbols_.first_interpreter != Address{}; }
+
+  Address function_of(const MixedFrame& frame) const {
+    const auto known = functions_.find(frame.raw.code.inside());
+    return known == functions_.end() ? Address{} : known->second;
+  }
+
+  bool runs_op(const MixedFrame& frame, uint32_t op) {
+    Address& function = op_functions_[op];
+    if (function == Address{})
+      function = host_.memory().pointer(symbols_.op_functions + sizeof(Address) * op);
+    return function != Address{} && function_of(frame) == function;
+  }
+
+  // The first `eval` in a sub that C has called starts a second loop, which runs the rest of the
+  // sub. No context tells of that.
+  void hide_catching_loops(MixedStack& stack) {
+    const auto catches = [&](const MixedFrame& frame) {
+      return std::ranges::any_of(layout_.op_evals, [&](uint32_t op) { return runs_op(frame, op); });
+    };
+    std::optional<size_t> outer;
+    for (auto inner = eval_from(stack, 0, loop_);
+         inner && (outer = eval_from(stack, *inner + 1, loop_)); inner = outer) {
+      const auto between = std::span(stack.frames).subspan(*inner + 1, *outer - *inner - 1);
+      // The op's function may have jumped to the one that starts the loop.
+      if (between.size() != 1 && (between.size() != 2 || !catches(between[1]))) continue;
+      if (symbols_.calls_back.contains(between[0].raw.code.inside())) continue;
+      for (size_t i = *inner + 1; i <= *outer; ++i) stack.frames[i].hidden = true;
+    }
+  }
 
   Running running(pid_t tid, Address interpreter) const {
     const Variables variables =
@@ -111,7 +143,7 @@ class Perl final : public Interpreter {
 
   void refine(std::vector<ScriptCall>& calls, Reading& reading, const MixedStack& stack) override {
     const Calls& reader = *threads_.at(stack.tid).calls;
-    if (!callees_.empty()) popped_ = reader.last_popped(reading);
+    popped_ = reader.last_popped(reading);
     if (calls.back().site.code == kMainProgram && is_complete(stack.end) &&
         !has_frame_in(stack, symbols_.runs_main)) {
       // It has no loop while it is compiled, and is over by the time of END blocks.
@@ -133,11 +165,10 @@ class Perl final : public Interpreter {
     std::span<const Address> rest = popped_;
     for (size_t i = 1; i < stack.frames.size() && !rest.empty(); ++i) {
       MixedFrame& frame = stack.frames[i];
-      const auto callee = callees_.find(stack.frames[i - 1].raw.code.inside());
-      if (callee == callees_.end() || !symbols_.calls_sub.contains(frame.raw.code.inside()))
-        continue;
+      const Address callee = function_of(stack.frames[i - 1]);
+      if (frame.hidden || callee == Address{} || !runs_op(frame, layout_.op_call)) continue;
       const auto value = std::ranges::find_if(rest, [&](Address popped) {
-        return sub_body(reading, sub_in(reading, popped)) == callee->second;
+        return sub_body(reading, sub_in(reading, popped)) == callee;
       });
       if (value == rest.end()) continue;
       if (auto name = sub_name(layout_, reading, sub_in(reading, *value))) {
@@ -151,10 +182,9 @@ class Perl final : public Interpreter {
   const Layout layout_;
   const Symbols symbols_;
   std::map<pid_t, Running> threads_;
-  // Of the sample at hand:
-  Address latest_frame_;
-  std::map<Address, Address> callees_;  // the start of the function, by a frame's address in it
-  std::vector<Address> popped_;
+  std::map<Address, Address> functions_;  // where each starts, by an address in it
+  std::map<uint32_t, Address> op_functions_;
+  std::vector<Address> popped_;  // in the sample at hand
 };
 
 std::unique_ptr<Runtime> detect(RuntimeHost& host, MappedModule& module) {
@@ -180,7 +210,8 @@ std::unique_ptr<Runtime> detect(RuntimeHost& host, MappedModule& module) {
   Symbols symbols{{module.parts_of(*loop)},
                   function("perl_run"),
                   function("perl_parse"),
-                  function("Perl_pp_entersub"),
+                  function("Perl_call_sv"),
+                  variable("PL_ppaddr"),
                   module.symbol("PL_thr_key") ? variable("PL_curinterp") : Address{},
                   {variable("PL_stack_sp"), variable("PL_op"), variable("PL_curcop"),
                    variable("PL_curstackinfo")}};

@@ -50,6 +50,7 @@ std::optional<std::vector<ScriptCall>> Calls::walk(Reading& reading, const Regis
   if (!first) return std::nullopt;
   std::vector<ScriptCall> calls;
   Address call = *first;
+  bool beyond_fiber = false;
   Address marked;  // Brent's test for a circle
   for (size_t count = 1; call != Address{} && calls.size() <= most; ++count) {
     const std::string_view bytes = reading.bytes_on_page(call, kCallSize);
@@ -59,26 +60,24 @@ std::optional<std::vector<ScriptCall>> Calls::walk(Reading& reading, const Regis
     if ((count & (count - 1)) == 0) marked = call;
     const Address function = pointer_in(bytes, kCallFunction);
     const uint32_t flags = value_in<uint32_t>(bytes, kCallFlags).value_or(0);
+    const Address op = pointer_in(bytes, kCallOp);
     if (function != Address{}) {
-      ScriptCall& found = calls.emplace_back(ScriptCall{{function}});
-      if (call != *first) found.site.position = pointer_in(bytes, kCallOp);
+      // A fiber's calls go on with those that resumed it, whose loops are on another native stack.
+      const bool is_fiber_root = flags == 0 && op == Address{} &&
+                                 reading.read<uint8_t>(function) == kInternal &&
+                                 reading.pointer(function + kFunctionName) == Address{};
+      beyond_fiber = beyond_fiber || is_fiber_root;
       // The engine calls internal functions from C too, and those need no loop.
-      if ((flags & kCalledFromC) != 0) {
-        const std::string_view head = reading.nearby(function, kFunctionClass);
-        if (head.empty()) return std::nullopt;
-        found.enters_loop = head[0] != kInternal;
-        if (!found.enters_loop) {
-          const bool is_fiber = pointer_in(head, kFunctionName) == Address{};
-          found.site = {.code = function, .detail = is_fiber ? kFiberRoot : kPlainCall};
-        }
-      }
+      const bool enters_loop = !beyond_fiber && (flags & kCalledFromC) != 0 &&
+                               reading.read<uint8_t>(function) != kInternal;
+      calls.push_back({{function, call == *first ? Address{} : op}, enters_loop});
     } else if ((flags & 0xff) == kTypeObject &&
                !add_delegating(reading, pointer_in(bytes, kCallThis), most, calls)) {
       return std::nullopt;
     }
     call = pointer_in(bytes, kCallPrevious);
   }
-  // An internal function that the engine itself has called goes with its first callee.
+  // Calls beyond the outermost entry go with it.
   const auto entry = std::find_if(calls.rbegin(), calls.rend(),
                                   [](const ScriptCall& one) { return one.enters_loop; });
   if (calls.size() <= most && entry != calls.rend()) {

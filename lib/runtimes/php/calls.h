@@ -5,10 +5,8 @@
 
 namespace hotstack::php {
 
-// A site's `code` is a zend_function, and its `position` an opline. Its `detail` is one of these.
-enum Detail : uint8_t { kPlainCall, kFiberRoot };
-
-// Reads the chain of zend_execute_data that begins in one thread's executor globals.
+// Reads the chain of zend_execute_data that begins in one thread's executor globals. A site's
+// `code` is a zend_function, and its `position` an opline.
 class Calls final : public CallReader {
  public:
   Calls(const Layout& layout, Address globals) : layout_(layout), globals_(globals) {}

@@ -16,15 +16,19 @@ namespace {
 constexpr size_t kTableEntries = 16;
 constexpr size_t kExtensionApi = 4;
 constexpr size_t kExtensionVersion = 88;
-constexpr size_t kLoopPrologue = 256;
-constexpr size_t kMostSearchedBytes = 32 << 10;
+constexpr size_t kPrologue = 256;
+constexpr size_t kNextBlock = 24;
+constexpr size_t kMostBlocks = 4096;
 
 struct Symbols {
   AddressRange loop;
+  AddressRange starts_fiber;
+  AddressRange resumes_generator;
   Address extensions;
   // One of these. A thread-safe build has globals for each thread, at an offset in a block.
   Address globals;
   Address globals_offset;
+  Address frees_block;  // a function that looks one up
 };
 
 // Opcache keeps what its JIT compiles in shared memory, unlike PCRE.
@@ -41,11 +45,13 @@ class Zend final : public Interpreter {
         code_(home.code()),
         symbols_(symbols) {}
 
-  // The loop jumps into compiled code, which goes on in the loop's frame.
   std::optional<Step> step(pid_t /*tid*/, const Snapshot& /*snapshot*/, const RawFrame& frame,
                            CodeMap& code, StackReader& stack) override {
     const Address pc = frame.code.inside();
-    if (!dispatch_ || !code.is_generated(pc) || !is_compiled(pc)) return std::nullopt;
+    if (frame.code.is_return() && symbols_.starts_fiber.contains(pc)) return StackEnd::root;
+    // The loop jumps into compiled code, which goes on in the loop's frame.
+    if (!is_readable() || !dispatch_ || !code.is_generated(pc) || !is_compiled(pc))
+      return std::nullopt;
     const RawFrame loop{CodeAddress::at(*dispatch_), frame.registers, frame.found};
     auto step = step_by_table(loop, code, stack);
     const RawFrame* caller = step ? std::get_if<RawFrame>(&*step) : nullptr;
@@ -54,8 +60,14 @@ class Zend final : public Interpreter {
   }
 
   void describe(MixedStack& stack) override {
-    if (is_readable()) return Interpreter::describe(stack);
-    if (eval_from(stack, 0, loop_)) check();
+    if (!is_readable()) return check();
+    name_pattern(stack);
+    Interpreter::describe(stack);
+    for (MixedFrame& frame : stack.frames) {
+      if (frame.hidden || !compiled_.contains(frame.raw.code.inside())) continue;
+      frame.places.push_back(host_.place({{.function = "[compiled PHP]", .kind = FrameKind::jit}}));
+      frame.hidden = true;
+    }
   }
 
   void check() override {
@@ -80,7 +92,7 @@ class Zend final : public Interpreter {
     const auto api = memory.read<uint32_t>(first + kExtensionApi);
     const auto version = memory.text(memory.pointer(first + kExtensionVersion), 32);
     if (!api || !version) return false;
-    const auto dispatch = dispatch_offset(memory.bytes(symbols_.loop.start, kLoopPrologue));
+    const auto dispatch = dispatch_offset(memory.bytes(symbols_.loop.start, kPrologue));
     const Layout* known = std::ranges::find(kLayouts, *api, &Layout::api);
     if (known == std::end(kLayouts)) {
       unknown_version_ = *version;
@@ -118,35 +130,55 @@ class Zend final : public Interpreter {
     readers_[stack.tid] = std::make_shared<const Calls>(*layout_, globals);
   }
 
-  // The thread's block is known only to its thread-local storage, which a snapshot lacks. But the
-  // engine's functions leave its address on the stack.
+  // The hash table of blocks has no symbol. Of its entries, the thread's is the one whose fatal
+  // errors would jump into its stack.
   Address own_globals(const MixedStack& stack) const {
     const TargetMemory memory = host_.memory();
     const AddressRange used{stack.snapshot.registers.sp(), stack.frames.back().raw.registers.sp()};
     const uint64_t offset = memory.pointer(symbols_.globals_offset).value;
-    const uint64_t size = std::min(used.size(), kMostSearchedBytes);
-    std::vector<Address> candidates;
-    for (Address slot = used.end - size; slot < used.end; slot = slot + sizeof slot) {
-      const Address word{stack.snapshot.memory.word_at(slot).value_or(0)};
-      if (word.value % 8 != 0 || word.value < kPageSize || used.contains(word)) continue;
-      candidates.insert(candidates.end(), {word, word + offset});
-    }
-    std::ranges::sort(candidates);
-    candidates.erase(std::unique(candidates.begin(), candidates.end()), candidates.end());
-    for (const Address globals : candidates) {
-      const Address limit = globals + layout_->cache_limit;
-      if (memory.pointer(limit) == limit &&
-          used.contains(memory.pointer(globals + layout_->bailout))) {
-        return globals;
+    const auto is_block = [&](Address block) {
+      const Address limit = block + offset + layout_->cache_limit;
+      return memory.pointer(limit) == limit;
+    };
+    const std::string code = memory.bytes(symbols_.frees_block, kPrologue);
+    size_t seen = 0;
+    for (const Address variable : loaded_variables(code, symbols_.frees_block)) {
+      const std::string table =
+          memory.bytes(memory.pointer(variable), kMostBlocks * sizeof(Address));
+      Address block;
+      for (size_t slot = 0; slot < table.size() && block == Address{}; slot += sizeof block) {
+        for (block = pointer_in(table, slot);
+             block != Address{} && ++seen < kMostBlocks && is_block(block);
+             block = memory.pointer(block + kNextBlock)) {
+          if (used.contains(memory.pointer(block + offset + layout_->bailout)))
+            return block + offset;
+        }
       }
     }
     return {};
   }
 
+  // PCRE compiles patterns to machine code, which calls nothing else.
+  void name_pattern(MixedStack& stack) {
+    const auto in_file = std::ranges::find_if(stack.frames, [&](const MixedFrame& frame) {
+      return loop_.runs(frame) || host_.module_at(frame.raw.code.inside());
+    });
+    if (in_file == stack.frames.begin() || in_file == stack.frames.end()) return;
+    const Address caller = in_file->raw.code.inside();
+    if (!loop_.runs(*in_file) && !code_.contains(caller) &&
+        !base_name(host_.module_at(caller)->path()).starts_with("libpcre"))
+      return;
+    for (MixedFrame& frame : std::span(stack.frames.begin(), in_file)) frame.hidden = true;
+    stack.frames.front().places = {host_.place({{.function = "[regex]", .kind = FrameKind::jit}})};
+  }
+
   void refine(std::vector<ScriptCall>& calls, Reading& reading, const MixedStack& stack) override {
-    // The calls of a fiber go on with those that resumed it, on another native stack.
-    const auto is_fiber = [](const ScriptCall& call) { return call.site.detail == kFiberRoot; };
-    if (std::ranges::none_of(calls, is_fiber) && drop_unentered(calls, stack)) return;
+    // A generator becomes the current call before it is given its caller.
+    if (calls.front().enters_loop &&
+        symbols_.resumes_generator.contains(stack.frames.front().raw.code.inside())) {
+      return calls.clear();
+    }
+    if (drop_unentered(calls, stack)) return;
     const auto loop = eval_from(stack, 0, loop_);
     if (!loop) return;
     const RawFrame& frame = stack.frames[*loop].raw;
@@ -174,11 +206,17 @@ std::unique_ptr<Runtime> detect(RuntimeHost& host, MappedModule& module) {
   }
   const auto loop = module.symbol("execute_ex");
   if (!loop) return nullptr;
-  const auto variable = [&](const std::string& name) {
-    return module.symbol(name).value_or(AddressRange{}).start;
+  const auto function = [&](const std::string& name) {
+    return module.symbol(name).value_or(AddressRange{});
   };
-  const Symbols symbols{*loop, variable("module_registry"), variable("executor_globals"),
-                        variable("executor_globals_offset")};
+  const auto variable = [&](const std::string& name) { return function(name).start; };
+  const Symbols symbols{*loop,
+                        function("make_fcontext"),
+                        function("zend_generator_resume"),
+                        variable("module_registry"),
+                        variable("executor_globals"),
+                        variable("executor_globals_offset"),
+                        variable("ts_free_thread")};
   if (symbols.extensions == Address{}) return nullptr;
   return std::make_unique<Zend>(host, module, symbols);
 }
