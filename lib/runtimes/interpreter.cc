@@ -21,12 +21,12 @@ std::vector<size_t> frames_of_loop(const EvalLoop& loop, const MixedStack& stack
   return indexes;
 }
 
-// Drops from `calls` what `other` does not confirm: of a call that has moved, its position and all
-// that it has called.
-void keep_confirmed(std::vector<ScriptCall>& calls, const std::vector<ScriptCall>& other) {
+// Drops from `calls` what `other` does not confirm: all that a call has called, if it has moved.
+void keep_confirmed(const CallReader& reader, std::vector<ScriptCall>& calls,
+                    const std::vector<ScriptCall>& other) {
   auto [ours, theirs] = std::mismatch(calls.rbegin(), calls.rend(), other.rbegin(), other.rend());
   if (ours != calls.rend() && theirs != other.rend() && ours->site.code == theirs->site.code) {
-    ours->site = {ours->site.code};
+    ours->site = reader.while_moving(ours->site);
     ++ours;
   }
   calls.erase(calls.begin(), ours.base());
@@ -101,13 +101,9 @@ bool Interpreter::describe_held(Watched& thread, MixedStack& stack) {
   CopiedMemory later;
   Reading both(later, target);
   both.prefer(copy);
-  const ScriptCall innermost = calls->front();
   const bool too_deep = calls->size() > host_.max_depth();
   refine(*calls, both, stack);
-  // That too, or it would never settle, and be read in every stop.
-  std::vector<ScriptCall> to_name = *calls;
-  to_name.push_back(innermost);
-  const auto places = namer_.name(*thread.reader, to_name, copy);
+  const auto places = namer_.name(*thread.reader, *calls, copy);
   if (!places) return false;
 
   const std::vector<size_t> loops = frames_of_loop(loop_, stack);
@@ -154,7 +150,7 @@ bool Interpreter::describe_unstopped(const CallReader& reader, MixedStack& stack
       if (!one) continue;
       if (sound++ == 0) depth = one->size();
       if (!calls) calls = one;
-      keep_confirmed(*calls, *one);
+      keep_confirmed(reader, *calls, *one);
     }
     if (!calls || sound + 1 < kUnstoppedWalks) continue;
     const std::vector<ScriptCall> read_first = *calls;
@@ -163,7 +159,7 @@ bool Interpreter::describe_unstopped(const CallReader& reader, MixedStack& stack
     CopiedMemory last;
     const auto after = walk(last);
     if (!places || !after) continue;
-    keep_confirmed(*calls, *after);
+    keep_confirmed(reader, *calls, *after);
     if (*calls != read_first) places = namer_.name(reader, *calls, {});
     if (!places) continue;
 

@@ -1,6 +1,7 @@
 #include "runtimes/interpreter_names.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace hotstack {
 namespace {
@@ -13,13 +14,15 @@ constexpr uint64_t kSourceGrain = 64;
 
 }  // namespace
 
-bool SiteNamer::Known::is_settled() const { return sightings >= kSiteSightingsToSettle && !fickle; }
+bool SiteNamer::KnownCode::is_settled() const {
+  return sightings >= kSiteSightingsToSettle && !fickle;
+}
 
 std::shared_ptr<const SiteNamer::Settled> SiteNamer::settled() {
   if (!settled_) {
     auto settled = std::make_shared<Settled>();
-    for (const auto& [site, known] : known_) {
-      if (known.is_settled()) settled->push_back(site);
+    for (const auto& [code, known] : codes_) {
+      if (known.is_settled()) settled->push_back(code);
     }
     settled_ = std::move(settled);
   }
@@ -31,7 +34,8 @@ void SiteNamer::copy_unsettled(const CallReader& reader, std::span<const ScriptC
   std::vector<CallSite> done;
   for (const ScriptCall& call : calls) {
     if (done.size() == kMostUnsettledSites) break;
-    if (std::ranges::binary_search(settled, call.site) || std::ranges::count(done, call.site) > 0) {
+    if (std::ranges::binary_search(settled, call.site.owner()) ||
+        std::ranges::count(done, call.site) > 0) {
       continue;
     }
     done.push_back(call.site);
@@ -43,24 +47,35 @@ bool SiteNamer::catch_up(const CallReader& reader, const CallSite& site, Reading
   std::vector<AddressRange> sources;
   reading.log_to(sources);
   const std::optional<Frame> frame = reader.name(reading, site);
-  Known& known = known_[site];
-  const bool was_settled = known.is_settled();
-  const bool same = frame && known.sightings > 0 && *frame == known.frame;
-  if (!same) known.fickle = known.sightings > 0;
-  if (frame && !same) {
-    known.frame = *frame;
-    known.place = frame->function.empty() ? std::nullopt : std::optional(host_.place({*frame}));
-    known.sources = coarsen(std::move(sources), kSourceGrain);
+  KnownCode& code = codes_[site.owner()];
+  const bool was_settled = code.is_settled();
+  const size_t name = frame ? hash_of(frame->function, frame->file) : 0;
+  const bool same = frame && name == code.name;
+  if (!same) code.fickle = code.sightings > 0;
+  if (frame) {
+    code.name = name;
+    if (std::exchange(code.last_sample, sample_) != sample_) {
+      code.sightings = std::min(code.sightings + 1, kSiteSightingsToSettle);
+    }
   }
-  if (frame) known.sightings = std::min(known.sightings + 1, kSiteSightingsToSettle);
-  if (known.is_settled() != was_settled) settled_.reset();
-  return same || (frame && !was_settled);
+  if (code.is_settled() != was_settled) settled_.reset();
+  if (!frame || (was_settled && !same)) return false;
+
+  KnownSite& known = sites_[site];
+  if (known.sources.empty() || *frame != known.frame) {
+    const auto place =
+        frame->function.empty() ? std::nullopt : std::optional(host_.place({*frame}));
+    known = {*frame, place, coarsen(std::move(sources), kSourceGrain)};
+  }
+  return true;
 }
 
 std::optional<std::vector<std::optional<PlaceId>>> SiteNamer::name(
     const CallReader& reader, std::span<const ScriptCall> calls, const CopiedMemory& copy) {
-  if (known_.size() > kMostKnownSites) {
-    known_.clear();
+  ++sample_;
+  if (std::max(sites_.size(), codes_.size()) > kMostKnownSites) {
+    codes_.clear();
+    sites_.clear();
     settled_.reset();
   }
   std::vector<CallSite> sites;
@@ -71,8 +86,8 @@ std::optional<std::vector<std::optional<PlaceId>>> SiteNamer::name(
 
   std::vector<std::vector<AddressRange>> sources(sites.size());
   for (size_t i = 0; i < sites.size(); ++i) {
-    const auto known = known_.find(sites[i]);
-    if (known != known_.end() && known->second.is_settled()) sources[i] = known->second.sources;
+    const auto known = sites_.find(sites[i]);
+    if (known != sites_.end()) sources[i] = known->second.sources;
   }
   const TargetMemory target = host_.memory();
   std::vector<CopiedMemory> later = copy_together(target, sources);
@@ -86,7 +101,7 @@ std::optional<std::vector<std::optional<PlaceId>>> SiteNamer::name(
 
   std::vector<std::optional<PlaceId>> places;
   places.reserve(calls.size());
-  for (const ScriptCall& call : calls) places.push_back(known_.at(call.site).place);
+  for (const ScriptCall& call : calls) places.push_back(sites_.at(call.site).place);
   return places;
 }
 

@@ -17,6 +17,8 @@ struct CallSite {
   Address position;
   uint64_t detail = 0;
 
+  // What its function and file follow from, as a rule.
+  Address owner() const { return code != Address{} ? code : Address{detail}; }
   auto operator<=>(const CallSite&) const = default;
 };
 
@@ -39,17 +41,18 @@ class CallReader {
   // `registers` are the thread's own, and unknown if it has run on.
   virtual std::optional<std::vector<ScriptCall>> walk(Reading& reading, const Registers& registers,
                                                       size_t most) const = 0;
-  // Nothing, if a check fails. A frame without a function is left out of the stack. Without a stop,
-  // a site may have only its `code`.
+  // Nothing, if a check fails. A frame without a function is left out of the stack.
   virtual std::optional<Frame> name(Reading& reading, const CallSite& site) const = 0;
+  // What can be trusted of a call that was moving while it was read, without a stop.
+  virtual CallSite while_moving(const CallSite& site) const { return site; }
 };
 
 // Gives calls their places. No name is trusted from one sample to the next, since code may be freed
-// and other code take its place. Each is read again: while the thread is held, unless it has been
-// the same for some samples.
+// and other code take its place. Each is read again: while the thread is held, unless its code has
+// had the same function and file for some samples.
 class SiteNamer {
  public:
-  using Settled = std::vector<CallSite>;  // in order
+  using Settled = std::vector<Address>;  // the owners of sites, in order
 
   explicit SiteNamer(RuntimeHost& host) : host_(host) {}
 
@@ -64,21 +67,27 @@ class SiteNamer {
                                                           const CopiedMemory& copy);
 
  private:
-  struct Known {
-    Frame frame;
-    std::optional<PlaceId> place;
-    std::vector<AddressRange> sources;  // what was read for it
+  struct KnownCode {
+    size_t name = 0;  // a hash of its function and file
     uint32_t sightings = 0;
+    uint64_t last_sample = 0;
     bool fickle = false;  // it has been freed or replaced
 
     bool is_settled() const;
+  };
+  struct KnownSite {
+    Frame frame;
+    std::optional<PlaceId> place;
+    std::vector<AddressRange> sources;  // what was read for it
   };
 
   // False if it cannot be read, or is not what it had settled on.
   bool catch_up(const CallReader& reader, const CallSite& site, Reading& reading);
 
   RuntimeHost& host_;
-  std::map<CallSite, Known> known_;
+  std::map<Address, KnownCode> codes_;
+  std::map<CallSite, KnownSite> sites_;
+  uint64_t sample_ = 0;
   std::shared_ptr<const Settled> settled_;  // null when out of date
 };
 

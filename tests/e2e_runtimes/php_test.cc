@@ -57,6 +57,14 @@ TEST(Php, CompiledCodeHasItsFunctionButNoLine) {
   expect_in_loop(php, {"--always-stop"}, {0});
 }
 
+TEST(Php, WithoutAStopARunningLoopHasItsFunctionButNoLine) {
+  REQUIRE_ROOT();
+  REQUIRE_PROGRAM("php");
+  Child php({"php", "-n", kSpins});
+  php.await();
+  expect_in_loop(php, {"--no-stop"}, {0});
+}
+
 TEST(Php, TheVerdictNamesTheMethodAndItsLine) {
   REQUIRE_PROGRAM("php");
   const Parked php({"php", "-n", kParked});

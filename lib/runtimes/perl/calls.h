@@ -34,6 +34,7 @@ class Calls final : public CallReader {
   std::optional<std::vector<ScriptCall>> walk(Reading& reading, const Registers& registers,
                                               size_t most) const override;
   std::optional<Frame> name(Reading& reading, const CallSite& site) const override;
+  CallSite while_moving(const CallSite& site) const override { return {site.code}; }
 
   // Makes the innermost site that of the running op.
   void pin_to_op(Reading& reading, CallSite& site) const;

@@ -15,6 +15,7 @@ class Calls final : public CallReader {
   std::optional<std::vector<ScriptCall>> walk(Reading& reading, const Registers& registers,
                                               size_t most) const override;
   std::optional<Frame> name(Reading& reading, const CallSite& site) const override;
+  CallSite while_moving(const CallSite& site) const override { return {site.code}; }
 
   // The position of the innermost call, which is of `function`: `in_register` if that is one of its
   // oplines, or else the one that it saved last.
