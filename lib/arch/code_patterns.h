@@ -32,6 +32,8 @@ int syscall_number_before(Address address, CodeBytes& code);
 // Whether `code`, which begins at `start`, may have an instruction that uses the variable at
 // `target`.
 bool refers_to(std::string_view code, Address start, Address target);
+// The addresses of the variables that such code may load a word from, or point to.
+std::vector<Address> variables_in(std::string_view code, Address start);
 // Whether `address` follows the call with which musl's clone begins a thread.
 bool follows_thread_start(Address address, CodeBytes& code);
 bool calls_sigreturn(std::string_view bytes);

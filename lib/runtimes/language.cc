@@ -4,16 +4,18 @@
 #include <array>
 
 #include "os/parse.h"
+#include "runtimes/bash/bash.h"
 #include "runtimes/go/go.h"
 #include "runtimes/hotspot/hotspot.h"
 #include "runtimes/julia/julia.h"
 #include "runtimes/node/node.h"
 #include "runtimes/python/python.h"
+#include "runtimes/ruby/ruby.h"
 
 namespace hotstack {
 
 std::span<const Language* const> languages() {
-  static constexpr std::array kAll = {&kGo, &kHotSpot, &kJulia, &kNode, &kPython};
+  static constexpr std::array kAll = {&kBash, &kGo, &kHotSpot, &kJulia, &kNode, &kPython, &kRuby};
   return kAll;
 }
 

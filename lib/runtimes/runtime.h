@@ -35,6 +35,8 @@ class MappedModule {
   // Where the variable or function is in the process; local symbols count. Answers are cached.
   // Nothing while the file's filesystem stalls; after that, all runtimes are detected afresh.
   virtual std::optional<AddressRange> symbol(const std::string& name) = 0;
+  // Also one that has no symbol, by the unwind tables.
+  virtual std::optional<AddressRange> function_at(Address code) = 0;
   // `function`, and the pieces of it that a compiler has put elsewhere, which need have no symbols.
   virtual std::vector<AddressRange> parts_of(AddressRange function) = 0;
 
@@ -140,8 +142,13 @@ class Runtime {
   }
   // Once for each snapshot, after unwinding, which may have run twice.
   virtual void describe(MixedStack& stack) = 0;
-  // What a thread that sleeps in `call`, a futex call or its restart, and has been described there,
-  // waits for as the language sees it, and who holds that now. Nothing if the call tells as much.
+  // The system calls in which its threads sleep on the language's own locks. A wait with a timeout
+  // goes on under another name once a stop has interrupted it.
+  virtual bool sleeps_in(std::string_view syscall) const {
+    return syscall == "futex" || syscall == "restart_syscall";
+  }
+  // What a thread that sleeps in `call`, one of those, and has been described there, waits for as
+  // the language sees it, and who holds that now. Nothing if the call tells as much.
   // It is asked twice, about once a second, and counts if the answers agree and the thread has not
   // run.
   virtual std::optional<RuntimeWait> wait_of(pid_t /*tid*/, const KernelCall& /*call*/) {

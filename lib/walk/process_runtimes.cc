@@ -30,6 +30,10 @@ class ProcessRuntimes::RegionModule final : public MappedModule {
     return AddressRange{bias + range->start, bias + range->end};
   }
 
+  std::optional<AddressRange> function_at(Address code) override {
+    const Snapshot now{.source = Snapshot::Source::asleep, .taken = Clock::now()};
+    return SnapshotCode(host_.space_, now, host_.tid_).function_at(code);
+  }
   std::vector<AddressRange> parts_of(AddressRange function) override {
     const Snapshot now{.source = Snapshot::Source::asleep, .taken = Clock::now()};
     SnapshotCode code(host_.space_, now, host_.tid_);
@@ -123,6 +127,7 @@ void ProcessRuntimes::describe(MixedStack& stack) {
 
 std::optional<RuntimeWait> ProcessRuntimes::wait_of(pid_t tid, const KernelCall& call) {
   for (const Detected& detected : runtimes_) {
+    if (!detected.runtime->sleeps_in(call.syscall)) continue;
     if (auto wait = detected.runtime->wait_of(tid, call)) return wait;
   }
   return std::nullopt;

@@ -66,11 +66,7 @@ message::RollSeen RollCaller::call(WalkedProcess& process, std::span<const Atten
   std::vector<std::pair<const Attendee*, RuntimeWait>> first;
   bool doubtful = false;
   for (const Attendee& thread : threads) {
-    // A wait with a timeout goes on under another name once a stop has interrupted it.
-    const std::string& call = thread.call.syscall;
-    auto wait = call == "futex" || call == "restart_syscall"
-                    ? runtimes.wait_of(thread.tid, thread.call)
-                    : std::nullopt;
+    auto wait = runtimes.wait_of(thread.tid, thread.call);
     if (!wait) continue;
     doubtful = doubtful || (!wait->holders.empty() && has_run(thread.tid));
     first.emplace_back(&thread, std::move(*wait));

@@ -57,6 +57,19 @@ int syscall_number_before(Address address, CodeBytes& code) {
   return moves ? integer_at<int32_t>(bytes, 1) : -1;
 }
 
+// `mov` and `lea` of 64 bits, relative to the instruction's end.
+std::vector<Address> variables_in(std::string_view code, Address start) {
+  constexpr size_t kSize = 7;
+  std::vector<Address> found;
+  for (size_t at = 0; at + kSize <= code.size(); ++at) {
+    const auto byte = [&](size_t i) { return byte_at(code, at + i); };
+    if ((byte(0) & 0xfb) != 0x48 || (byte(1) != 0x8b && byte(1) != 0x8d) || (byte(2) & 0xc7) != 5)
+      continue;
+    found.push_back(start + at + kSize + integer_at<int32_t>(code, at + 3));
+  }
+  return found;
+}
+
 // A distance counts from the end of its instruction, where an operand of 1 or 4 bytes may follow.
 bool refers_to(std::string_view code, Address start, Address target) {
   constexpr uint8_t kAddressing = 0xc7;

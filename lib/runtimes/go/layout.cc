@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "runtimes/go/x86_64.h"
+#include "arch/code_patterns.h"
 
 namespace hotstack::go {
 namespace {

@@ -1,7 +1,5 @@
 #include "runtimes/go/x86_64.h"
 
-#include <cstring>
-
 #include "arch/code_patterns.h"
 
 #include "unwind/return_slot.h"
@@ -49,21 +47,6 @@ std::optional<Step> step_by_go_table(const RawFrame& frame, CodeMap& code, Stack
   RawFrame caller = caller_at(slot, fp, Found::table, stack);
   if (shape->role == injected) caller.code = CodeAddress::at(caller.code.value());
   return caller;
-}
-
-// `mov` and `lea` of 64 bits, relative to the instruction's end.
-std::vector<Address> variables_in(std::string_view code, Address start) {
-  constexpr size_t kSize = 7;
-  std::vector<Address> found;
-  for (size_t at = 0; at + kSize <= code.size(); ++at) {
-    const auto byte = [&](size_t i) { return static_cast<uint8_t>(code[at + i]); };
-    if ((byte(0) & 0xfb) != 0x48 || (byte(1) != 0x8b && byte(1) != 0x8d) || (byte(2) & 0xc7) != 5)
-      continue;
-    int32_t distance = 0;
-    std::memcpy(&distance, &code[at + 3], sizeof distance);
-    found.push_back(start + at + kSize + static_cast<uint64_t>(int64_t{distance}));
-  }
-  return found;
 }
 
 }  // namespace hotstack

@@ -2,8 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <string_view>
-#include <vector>
 
 #include "unwind/step.h"
 
@@ -13,8 +11,5 @@ namespace hotstack {
 inline constexpr unsigned kGoroutineRegister = 14;
 
 std::optional<Step> step_by_go_table(const RawFrame& frame, CodeMap& code, StackReader& stack);
-
-// The addresses of the variables that `code`, which is at `start`, may load or point to.
-std::vector<Address> variables_in(std::string_view code, Address start);
 
 }  // namespace hotstack

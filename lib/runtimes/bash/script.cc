@@ -1,0 +1,163 @@
+#include "runtimes/bash/script.h"
+
+#include <algorithm>
+
+#include "os/parse.h"
+
+namespace hotstack::bash {
+namespace {
+
+constexpr size_t kLongestName = 4096;
+
+struct Table {
+  Address buckets;
+  uint32_t size;
+};
+struct Bucket {
+  Address next, key, variable;
+  uint32_t hash;
+};
+struct Element {
+  int64_t index;
+  Address value, next, previous;
+};
+
+// FNV-1.
+uint32_t hash_of_name(std::string_view name) {
+  uint32_t hash = 2166136261;
+  for (const char letter : name) hash = hash * 16777619 ^ static_cast<uint8_t>(letter);
+  return hash;
+}
+
+Address variable_named(Reading& reading, const Table& table, uint32_t hash) {
+  constexpr int kLongestChain = 256;
+  Address next = reading.pointer(table.buckets + (hash & (table.size - 1)) * sizeof(Address));
+  for (int i = 0; i < kLongestChain; ++i) {
+    const auto bucket = reading.read<Bucket>(next);
+    if (!bucket) break;
+    if (bucket->hash == hash) return bucket->variable;
+    next = bucket->next;
+  }
+  return {};
+}
+
+}  // namespace
+
+std::optional<std::vector<Address>> ScriptReader::array(Reading& reading, std::string_view name,
+                                                        size_t most) const {
+  constexpr uint32_t kIsArray = 4;
+  const auto table = reading.read<Table>(
+      reading.pointer(reading.pointer(variables_.globals) + layout_.context_table));
+  if (!table) return std::nullopt;
+  const Address variable = variable_named(reading, *table, hash_of_name(name));
+  if ((reading.read<uint32_t>(variable + layout_.variable_attributes).value_or(0) & kIsArray) == 0) {
+    return std::nullopt;
+  }
+  const Address head =
+      reading.pointer(reading.pointer(variable + layout_.variable_value) + layout_.array_head);
+  std::vector<Address> values;
+  auto element = reading.read<Element>(head);
+  for (Address last = head; element && element->next != head && values.size() < most;) {
+    const Address next = element->next;
+    element = reading.read<Element>(next);
+    if (!element || element->previous != last) return std::nullopt;
+    values.push_back(element->value);
+    last = next;
+  }
+  return element ? std::optional(values) : std::nullopt;
+}
+
+// The variable line_number will not do: bash restores it before it waits for a child. A command
+// that has no line of its own takes that of the first one in it. 0 if it is not known.
+uint32_t ScriptReader::line_of(Reading& reading, Address command) const {
+  enum class Type : uint32_t {
+    for_loop, case_switch, while_loop, if_test, simple, select, connection, definition, until_loop,
+    group, arithmetic, condition, arithmetic_for, subshell
+  };
+  constexpr int kDeepestCommand = 256;
+  constexpr uint64_t kFirstCommand = 8;
+  for (int depth = 0; depth < kDeepestCommand; ++depth) {
+    const auto type = reading.read<Type>(command);
+    if (!type) break;
+    const Address value = reading.pointer(command + layout_.command_value);
+    const auto line = [&](uint32_t offset) {
+      return std::max(reading.read<int32_t>(value + offset).value_or(0), 0);
+    };
+    switch (*type) {
+      case Type::simple:
+        return line(layout_.simple_line);
+      case Type::for_loop:
+      case Type::select:
+      case Type::arithmetic_for:
+        return line(layout_.for_line);
+      case Type::case_switch:
+        return line(layout_.case_line);
+      case Type::arithmetic:
+        return line(layout_.arithmetic_line);
+      case Type::condition:
+        return line(layout_.condition_line);
+      case Type::subshell:
+        command = reading.pointer(value + layout_.subshell_body);
+        break;
+      case Type::while_loop:
+      case Type::until_loop:
+      case Type::if_test:
+      case Type::connection:
+      case Type::group:
+        command = reading.pointer(value + kFirstCommand);
+        break;
+      default:
+        return 0;
+    }
+  }
+  return 0;
+}
+
+bool ScriptReader::is_at_prompt(Reading& reading) const {
+  return reading.read<int32_t>(variables_.interactive).value_or(0) != 0 &&
+         array(reading, "BASH_SOURCE", 1).value_or(std::vector<Address>{}).empty();
+}
+
+std::optional<std::vector<ScriptCall>> ScriptReader::walk(Reading& reading,
+                                                          const Registers& /*registers*/,
+                                                          size_t most) const {
+  const auto names = array(reading, "FUNCNAME", most + 1);
+  const auto files = array(reading, "BASH_SOURCE", most + 1);
+  const auto lines = array(reading, "BASH_LINENO", most + 1);
+  if (!names || !files || !lines) return std::nullopt;
+  // They grow and shrink one after the other.
+  if (names->size() != files->size() || names->size() != lines->size()) return std::nullopt;
+
+  // A trap's text counts its own lines.
+  const bool in_trap = reading.read<int32_t>(variables_.running_trap).value_or(0) != 0;
+  uint32_t line = line_of(reading, reading.pointer(variables_.command));
+  std::vector<ScriptCall> calls;
+  const auto add = [&](Address name, Address file) {
+    calls.push_back({{name, file, in_trap && line == 1 ? 0 : line}});
+  };
+  for (size_t i = 0; i < names->size(); ++i) {
+    add((*names)[i], (*files)[i]);
+    const auto caller = parse_integer<uint32_t>(reading.text((*lines)[i], 16).value_or(""));
+    if (!caller) return std::nullopt;
+    line = *caller;
+  }
+  // A script's file is called from line 0. Commands from elsewhere are in none of the arrays.
+  const bool from_file = !calls.empty() && line == 0;
+  if (!from_file && reading.read<int32_t>(variables_.interactive) == 0) {
+    add({}, reading.pointer(variables_.arguments));
+  }
+  if (!calls.empty()) calls.back().enters_loop = true;
+  return calls;
+}
+
+std::optional<Frame> ScriptReader::name(Reading& reading, const CallSite& site) const {
+  auto function = site.code == Address{} ? "main" : reading.text(site.code, kLongestName);
+  auto file = reading.text(site.position, kLongestName);
+  if (!function || function->empty() || !file) return std::nullopt;
+  return Frame{.function = std::move(*function),
+               .file = std::move(*file),
+               .line = static_cast<uint32_t>(site.detail),
+               .kind = kBashFrame};
+}
+
+}  // namespace hotstack::bash

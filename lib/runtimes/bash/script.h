@@ -1,0 +1,57 @@
+#pragma once
+
+#include <string_view>
+
+#include "runtimes/interpreter_names.h"
+
+namespace hotstack::bash {
+
+inline constexpr FrameKind kBashFrame = frame_kind("bash");
+
+// Offsets, from the headers of one version.
+struct Layout {
+  std::string_view version;
+  uint32_t variable_value, variable_attributes, context_table, array_head, command_value;
+  uint32_t simple_line, for_line, case_line, arithmetic_line, condition_line, subshell_line;
+  uint32_t subshell_body;
+};
+
+inline constexpr Layout kLayouts[] = {
+#include "runtimes/bash/layouts.inc"
+};
+
+// Where bash's variables in C are.
+struct Variables {
+  Address version;
+  Address globals;  // those of the script
+  Address command;  // the innermost that runs
+  Address arguments;
+  Address interactive;
+  Address running_trap;
+};
+
+// The calls that a script itself would find in FUNCNAME, BASH_SOURCE and BASH_LINENO. A site has
+// the name, or null for the top level; the file; and the line.
+class ScriptReader final : public CallReader {
+ public:
+  ScriptReader(const Layout& layout, const Variables& variables)
+      : layout_(layout), variables_(variables) {}
+
+  // Whether the shell takes commands from a user, and is in no function or file.
+  bool is_at_prompt(Reading& reading) const;
+
+  std::optional<std::vector<ScriptCall>> walk(Reading& reading, const Registers& registers,
+                                              size_t most) const override;
+  std::optional<Frame> name(Reading& reading, const CallSite& site) const override;
+
+ private:
+  // The addresses of its first values.
+  std::optional<std::vector<Address>> array(Reading& reading, std::string_view name,
+                                            size_t most) const;
+  uint32_t line_of(Reading& reading, Address command) const;
+
+  const Layout& layout_;
+  const Variables variables_;
+};
+
+}  // namespace hotstack::bash
