@@ -4,6 +4,7 @@
 #include <array>
 
 #include "os/parse.h"
+#include "runtimes/bash/bash.h"
 #include "runtimes/go/go.h"
 #include "runtimes/hotspot/hotspot.h"
 #include "runtimes/julia/julia.h"
@@ -11,11 +12,13 @@
 #include "runtimes/perl/perl.h"
 #include "runtimes/php/php.h"
 #include "runtimes/python/python.h"
+#include "runtimes/ruby/ruby.h"
 
 namespace hotstack {
 
 std::span<const Language* const> languages() {
-  static constexpr std::array kAll = {&kGo, &kHotSpot, &kJulia, &kNode, &kPerl, &kPhp, &kPython};
+  static constexpr std::array kAll = {&kBash, &kGo,  &kHotSpot, &kJulia, &kNode,
+                                      &kPerl, &kPhp, &kPython,  &kRuby};
   return kAll;
 }
 
