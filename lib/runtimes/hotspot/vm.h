@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "runtimes/hotspot/evidence.h"
+#include "runtimes/evidence.h"
 #include "runtimes/hotspot/layout.h"
 #include "runtimes/runtime.h"
 

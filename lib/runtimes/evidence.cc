@@ -1,8 +1,8 @@
-#include "runtimes/hotspot/evidence.h"
+#include "runtimes/evidence.h"
 
 #include <algorithm>
 
-namespace hotstack::hotspot {
+namespace hotstack {
 
 std::string Evidence::bytes(const TargetMemory& memory, Address address, size_t size) {
   std::string bytes = whole_ ? memory.bytes(address, size) : "";
@@ -43,4 +43,4 @@ bool Evidence::holds(const TargetMemory& memory) const {
   });
 }
 
-}  // namespace hotstack::hotspot
+}  // namespace hotstack

@@ -5,9 +5,9 @@
 
 #include "runtimes/target_memory.h"
 
-namespace hotstack::hotspot {
+namespace hotstack {
 
-// The bytes from which something was concluded. The JVM frees classes and code, moves objects and
+// The bytes from which something was concluded. A runtime frees code, moves objects and
 // reuses their memory at any time, so a conclusion stands only while its evidence does.
 class Evidence {
  public:
@@ -43,4 +43,4 @@ class Evidence {
   bool whole_ = true;
 };
 
-}  // namespace hotstack::hotspot
+}  // namespace hotstack
