@@ -137,9 +137,7 @@ std::vector<std::string> GeneratedNamer::warnings() const {
   if (named_any_ || !warnings.empty()) return warnings;
   if (!refusal_.empty()) return {refusal_ + ", so generated code lacks names"};
   if (explained_) return {};
-  return {
-      "generated code lacks names; have its runtime write a perf map or a jitdump (node "
-      "--perf-basic-prof)"};
+  return {"generated code lacks names; have its runtime write a perf map or a jitdump"};
 }
 
 }  // namespace hotstack

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <optional>
+
+#include "runtimes/node/x86_64.h"
+
+namespace hotstack::nodejs {
+
+// What a recent collection left in an isolate's heap, and the limit of its old generation.
+std::optional<HeapUse> heap_use(const TargetMemory& memory, const HeapFields& fields,
+                                Address isolate);
+
+}  // namespace hotstack::nodejs
