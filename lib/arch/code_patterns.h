@@ -45,6 +45,8 @@ uint64_t size_of_locals(std::string_view function);
 // Whether that can be short of the truth: the function aligns its stack or calls alloca, or this is
 // only a part of it.
 bool has_variable_frame(std::string_view function);
+// Whether that is for alignment or alloca, and not just for the arguments of some calls.
+bool sizes_frame_as_it_runs(std::string_view function);
 // The most bytes that the function takes by aligning its stack.
 uint64_t size_of_alignment(std::string_view function);
 // Whether the code after a call takes arguments off the stack.

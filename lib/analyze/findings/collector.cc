@@ -13,6 +13,7 @@ CollectorWork collector_work(const Suspect& suspect) {
   std::map<StackId, bool> known;
   for (const Thread* thread : suspect.threads) {
     Nanos own{};
+    Nanos runnable{};
     for (const Run& run : thread->runs) {
       const auto [entry, added] = known.try_emplace(run.stack);
       if (added) {
@@ -22,9 +23,11 @@ CollectorWork collector_work(const Suspect& suspect) {
       }
       work.running += run.cpu_time;
       if (entry->second) own += run.cpu_time;
+      if (entry->second && run.state == ThreadState::running) runnable += run.end() - run.start;
     }
     work.collecting += own;
-    if (own * 5 > suspect.span()) work.threads.push_back(thread);
+    work.wanted += std::max(own, runnable);
+    if (std::max(own, runnable) * 5 > suspect.span()) work.threads.push_back(thread);
   }
   return work;
 }
@@ -34,7 +37,7 @@ void find_collecting(const Suspect& suspect, Findings& findings) {
     return;
   const CollectorWork work = collector_work(suspect);
   const double percent = percent_of(in_seconds(work.collecting), in_seconds(work.running));
-  if (percent < 80 || work.collecting * 2 < suspect.span()) return;
+  if (percent < 80 || work.wanted * 2 < suspect.span()) return;
 
   Finding finding = suspect.finding(FindingKind::gc, work.threads);
   finding.stuck = work.threads;

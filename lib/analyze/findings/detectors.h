@@ -46,6 +46,7 @@ std::string pile_words(const DescriptorCensus& census, bool newest);
 struct CollectorWork {
   Nanos collecting{};
   Nanos running{};
+  Nanos wanted{};      // what collecting would have taken of CPUs that are not crowded or throttled
   ThreadList threads;  // those that do much of it
 };
 CollectorWork collector_work(const Suspect& suspect);

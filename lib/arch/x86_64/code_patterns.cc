@@ -103,18 +103,24 @@ uint64_t size_of_locals(std::string_view function) {
   return 0;
 }
 
-bool has_variable_frame(std::string_view function) {
-  int fixed_steps = 0;
-  bool set_up = false;
+bool sizes_frame_as_it_runs(std::string_view function) {
   for (InstructionSweep sweep(function); const auto instruction = sweep.next();) {
     const Effect effect = instruction->effect;
     if (effect == Effect::mask_sp || effect == Effect::lose_sp) return true;
     // A compiler that knows the frame's size has no need of this.
     if (effect == Effect::sp_from_fp && instruction->amount == 0) return true;
+  }
+  return false;
+}
+
+bool has_variable_frame(std::string_view function) {
+  int fixed_steps = 0;
+  bool set_up = false;
+  for (InstructionSweep sweep(function); const auto instruction = sweep.next();) {
     if (makes_room(*instruction)) ++fixed_steps;
     set_up = set_up || sets_up_frame(*instruction);
   }
-  return fixed_steps > 1 || !set_up;
+  return fixed_steps > 1 || !set_up || sizes_frame_as_it_runs(function);
 }
 
 uint64_t size_of_alignment(std::string_view function) {
@@ -127,6 +133,10 @@ uint64_t size_of_alignment(std::string_view function) {
 
 bool pops_arguments(std::string_view after_call) {
   if (after_call.find("\x48\x83\xc4") != std::string_view::npos) return true;  // add $n,%rsp
+  // The result may be moved out of the way first.
+  if (const Instruction first = decode_instruction(after_call); first.effect == Effect::none) {
+    after_call = slice(after_call, first.size);
+  }
   // A pop into a register that the caller does not expect back is no part of an epilogue.
   const bool extended = after_call.starts_with('\x41');
   const std::string_view scratch = extended ? "\x58\x59\x5a\x5b" : "\x58\x59\x5a\x5e\x5f";

@@ -98,6 +98,27 @@ std::unique_ptr<Runtime> detect(RuntimeHost& host, MappedModule& module) {
   return nullptr;
 }
 
+// On the thread of the isolate, or in a job that helps it.
+bool is_of_collector(std::string_view name) {
+  constexpr std::string_view kStarts[] = {"Heap::CollectGarbage",
+                                          "IncrementalMarking::",
+                                          "ConcurrentMarking::",
+                                          "MarkCompactCollector::",
+                                          "Scavenger",
+                                          "Sweeper::",
+                                          "Evacuator::",
+                                          "PageEvacuationJob::",
+                                          "PointersUpdatingJob::"};
+  const auto leave = [&](std::string_view scope) {
+    const bool inside = name.starts_with(scope);
+    if (inside) name.remove_prefix(scope.size());
+    return inside;
+  };
+  if (!leave("v8::internal::")) return false;
+  leave("(anonymous namespace)::");
+  return std::ranges::any_of(kStarts, [&](auto start) { return name.starts_with(start); });
+}
+
 void classify(Frame& frame, std::string_view module) {
   const std::string& name = frame.function;
   const auto begins = [&](std::initializer_list<std::string_view> starts) {
@@ -111,10 +132,7 @@ void classify(Frame& frame, std::string_view module) {
     return;
   }
   if (!is_node_file(module) && !begins({"v8::", "Builtins_", "[V8 builtin]"})) return;
-  const bool collects =
-      name == "v8::internal::Heap::CollectGarbage" ||
-      begins({"v8::internal::ConcurrentMarking::", "v8::internal::ScavengerCollector::"});
-  frame.role = collects ? FrameRole::collector : FrameRole::runtime;
+  frame.role = is_of_collector(name) ? FrameRole::collector : FrameRole::runtime;
   frame.collected = true;
 }
 

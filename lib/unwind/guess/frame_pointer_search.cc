@@ -248,10 +248,13 @@ std::optional<LocatedFramePointer> search_frame_pointer(const RawFrame& frame,
     if (variable && lineage.judge(lower, Fit::direct, stack) != Lineage::Verdict::sound) continue;
     return LocatedFramePointer{lower, Found::scan};
   }
-  if (variable) return search_above_alloca(search, lineage, expected, stack);
+  const bool pushed = pops_arguments(code.bytes_at(frame.code.value(), 8));
+  if (variable) {
+    const auto located = search_above_alloca(search, lineage, expected, stack);
+    if (located || !pushed || sizes_frame_as_it_runs(bytes)) return located;
+  }
   // Below `expected` lie the locals, full of the return addresses of calls long past. Above it, a
   // frame of fixed size has nothing but pushed arguments, and what is found belongs to a caller.
-  const bool pushed = pops_arguments(code.bytes_at(frame.code.value(), 8));
   for (uint64_t above = kStackAlignment; above <= kMostArguments; above += kStackAlignment) {
     const std::optional<Fit> here = search.fit_at(expected + above);
     if (!here) break;
