@@ -146,7 +146,7 @@ std::string verdict_on_processes(const std::string& scene, const std::string& st
                "mount -t tmpfs none /dev/shm && exec \"$@\"", "sh", kDebianPython.program(),
                program_source("processes.py"), scene, start_method});
   outer.await();
-  const std::string id = proc_file(outer.pid(), "task/" + outer.id() + "/children");
+  const std::string id = run({"pgrep", "-P", outer.id()}).out;
   const std::string text = run_hotstack({std::to_string(std::stoi(id)), "-d", "4"}).out;
   return text.substr(0, text.find('\n'));
 }
