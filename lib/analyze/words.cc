@@ -170,7 +170,12 @@ std::string process_words(const Process& process) {
 }
 
 std::string frame_words(const Frame& frame) {
-  if (frame.line == 0) return frame.function;
+  if (frame.line == 0) {
+    const bool with_file =
+        frame.shows_file && frame.role == FrameRole::program && !frame.file.empty();
+    return with_file ? fmt::format("{} ({})", frame.function, base_name(frame.file))
+                     : frame.function;
+  }
   return fmt::format("{} ({}:{})", frame.function, base_name(frame.file), frame.line);
 }
 
