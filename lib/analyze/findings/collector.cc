@@ -14,6 +14,8 @@ CollectorWork collector_work(const Suspect& suspect) {
   for (const Thread* thread : suspect.threads) {
     Nanos own{};
     Nanos runnable{};
+    Nanos other{};
+    Nanos unplaced{};  // used before a wait, by code that no sample saw
     for (const Run& run : thread->runs) {
       const auto [entry, added] = known.try_emplace(run.stack);
       if (added) {
@@ -21,11 +23,15 @@ CollectorWork collector_work(const Suspect& suspect) {
           return profile.frames[id].role == FrameRole::collector;
         });
       }
-      work.running += run.cpu_time;
-      if (entry->second) own += run.cpu_time;
+      const bool waits =
+          run.state != ThreadState::running || profile.calls[run.call].syscall == "futex";
+      Nanos& outside = waits ? unplaced : other;
+      (entry->second ? own : outside) += run.cpu_time;
       if (entry->second && run.state == ThreadState::running) runnable += run.end() - run.start;
     }
-    work.collecting += own;
+    // A helper that works in short bursts is mostly found at rest.
+    work.running += own + other + unplaced;
+    work.collecting += own + (own > 4 * other ? unplaced : Nanos{});
     work.wanted += std::max(own, runnable);
     if (std::max(own, runnable) * 5 > suspect.span()) work.threads.push_back(thread);
   }

@@ -53,27 +53,33 @@ std::optional<MachineCode> find_header(const Heap& heap, Address address) {
   return std::nullopt;
 }
 
-// Before V8 14.6, Maglev keeps no table of positions, but each exit has one. So code stands where
-// the next call or check that has an exit does.
-Steps<Position> positions_by_exits(const Heap& heap, const MachineCode& code) {
+// Maglev describes its calls only through their exits. Before V8 14 it has no table of positions
+// either, and other code stands where the next call or check that has an exit does.
+void read_maglev_points(const Heap& heap, MachineCode& code) {
   constexpr uint64_t kLargestTable = 64 << 10;
   const uint64_t size = code.instructions.size();
   const std::string bytes =
       heap.memory.bytes(code.instructions.start, size + std::min(size, kLargestTable));
-  Steps<uint32_t> points = decode_maglev_calls(slice(bytes, size), heap.layout.version);
-  const Steps<uint32_t> checks = branches_in(slice(bytes, 0, code.first_exit), code.first_exit);
-  points.insert(points.end(), checks.begin(), checks.end());
-  std::ranges::sort(points);
-  Steps<Position> positions;
+  const auto described = [&](const Steps<uint32_t>& ends_and_targets) {
+    std::map<int64_t, Position> points;
+    for (const auto& [end, target] : ends_and_targets) {
+      const int64_t distance = target - code.first_exit;
+      const auto exit = code.exits.find(static_cast<uint32_t>(distance / kExitSize));
+      if (distance >= 0 && distance % kExitSize == 0 && exit != code.exits.end()) {
+        points[end] = exit->second;
+      }
+    }
+    return points;
+  };
+  code.calls = described(decode_maglev_calls(slice(bytes, size), heap.layout.version));
+  if (!code.positions.empty()) return;
+  auto points = described(branches_in(slice(bytes, 0, code.first_exit), code.first_exit));
+  points.insert(code.calls->begin(), code.calls->end());
   int64_t from = 0;
-  for (const auto& [end, target] : points) {
-    const int64_t distance = target - code.first_exit;
-    const auto exit = code.exits.find(static_cast<uint32_t>(distance / kExitSize));
-    if (distance < 0 || distance % kExitSize != 0 || exit == code.exits.end()) continue;
-    positions.emplace_back(std::exchange(from, end), exit->second);
+  for (const auto& [end, position] : points) {
+    code.positions.emplace_back(std::exchange(from, end), position);
   }
-  positions.emplace_back(from, Position{});
-  return positions;
+  code.positions.emplace_back(from, Position{});
 }
 
 bool read_optimized(const Heap& heap, Functions& functions, Object data, MachineCode& code) {
@@ -158,15 +164,18 @@ std::optional<MachineCode> read_machine_code(const Heap& heap, Functions& functi
   }
   if (!read_optimized(heap, functions, data, *code)) return std::nullopt;
   code->kind = MachineCode::Kind::optimized;
-  const bool by_exits = kind == layout.code.baseline + 1 && table.empty();
-  code->positions =
-      by_exits ? positions_by_exits(heap, *code) : decode_positions(table, layout.version);
+  code->positions = decode_positions(table, layout.version);
+  if (kind == layout.code.baseline + 1) read_maglev_points(heap, *code);
   return code;
 }
 
 Position MachineCode::position_at(CodeAddress address) const {
   // A frame whose code has been given up returns to an exit.
   const auto offset = static_cast<int64_t>(address.value() - instructions.start);
+  if (offset < first_exit && calls && address.is_return()) {
+    const auto call = calls->find(offset);
+    return call == calls->end() ? Position{} : call->second;
+  }
   if (offset < first_exit) {
     const auto inside = static_cast<int64_t>(address.inside() - instructions.start);
     return value_at(positions, inside).value_or(Position{});

@@ -52,6 +52,7 @@ struct MachineCode : Remembered {
   Function function;
   std::vector<Inlining> inlinings;
   Steps<Position> positions;
+  std::optional<std::map<int64_t, Position>> calls;  // Maglev's, by their ends
   int64_t first_exit = 0;
   std::map<uint32_t, Position> exits;
   std::map<Position, PlaceId> places;

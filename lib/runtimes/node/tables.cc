@@ -92,13 +92,13 @@ Steps<uint32_t> decode_maglev_calls(std::string_view table, int version) {
   if (version >= 1306) reader.u32();  // the size of the frame
   const uint32_t count = reader.u32();
   const uint32_t shape = reader.u32();
-  reader.u32();  // tagged slots
+  reader.take(version >= 1306 ? 4 : 8);  // counts of slots
   Steps<uint32_t> calls;
   const bool has_exits = (shape & 1) != 0;
   for (uint32_t i = 0; has_exits && i < count && reader.ok(); ++i) {
     const uint32_t offset = read_sized(reader, shape >> 4 & 7);
-    read_sized(reader, shape >> 7 & 7);
-    const uint32_t exit = read_sized(reader, shape >> 7 & 7);
+    reader.take(shape >> 7 & 7);  // the exit's number
+    const uint32_t exit = read_sized(reader, shape >> 4 & 7);
     reader.take(1 + (shape >> 1 & 7));  // spill slots and registers
     if (exit != 0) calls.emplace_back(offset, exit - 1);
   }

@@ -122,11 +122,12 @@ std::optional<Step> step_out_of_v8(const RawFrame& frame, bool is_builtin, CodeM
   const auto fp = frame.registers.get(kFramePointer);
   // A jump through a register is a tail call in a builtin, and elsewhere mostly a switch.
   const auto slots = frame.code.is_return() ? std::nullopt : FrameProbe(code, pc).run(is_builtin);
-  const Found found = slots ? Found::instructions : Found::frame_pointer;
+  Found found = slots ? Found::instructions : Found::frame_pointer;
   for (const std::optional<int64_t> offset : slots.value_or(ReturnSlots{})) {
-    if (offset >= 0 && is_return_address(stack.peek(sp + *offset), code)) {
-      return caller_at(sp + *offset, fp, found, stack);
-    }
+    if (offset < 0 || !is_return_address(stack.peek(sp + *offset), code)) continue;
+    if (fp != (sp + *offset - kSlotSize).value) return caller_at(sp + *offset, fp, found, stack);
+    found = Found::frame_pointer;  // it leaves its frame in an unusual way
+    break;
   }
   if (!fp || Address{*fp} < sp || Address{*fp} - sp > kLargestSearchedFrame) return std::nullopt;
   const Address slot = Address{*fp} + kSlotSize;

@@ -32,9 +32,5 @@ function hoard() {
   while (kept.length > 0) globalThis.gc();
 }
 
-function serve() {
-  require('http').createServer((_, response) => response.end()).listen(0, '127.0.0.1', ready);
-}
-
-const scenes = { reconcile, interpreted: () => backtrack(0), compiled: () => backtrack(5), hoard, serve };
+const scenes = { reconcile, interpreted: () => backtrack(0), compiled: () => backtrack(5), hoard };
 setTimeout(scenes[process.argv[2]], 1);
