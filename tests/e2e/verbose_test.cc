@@ -34,8 +34,7 @@ TEST(Verbose, NamesTheFileThatStandsInForACores) {
 
 TEST(Verbose, SaysThatThereIsNoPerfMap) {
   REQUIRE_PROGRAM("node");
-  const Outcome outcome = run_hotstack(
-      {"-v", "--", "node", "-e", "for (const end = Date.now() + 300; Date.now() < end; );"});
+  const Outcome outcome = run_hotstack({"-v", "--", "node", program_source("node/wasm.js"), "300"});
   EXPECT_THAT(outcome.err, testing::ContainsRegex("perf map /tmp/perf-[0-9]+.map: "));
 }
 

@@ -11,25 +11,20 @@ class Runtime : public BuiltTarget {
     if (target_) unlink(("/tmp/perf-" + target_->id() + ".map").c_str());
   }
   void start_node(const std::string& option) {
-    // Otherwise `outer` stays in the interpreter, which is one function of node's for all of them.
-    start("node --always-sparkplug --no-turbo-inlining " + option + " " +
-          program_source("spin.js"));
+    start("node " + option + " " + program_source("node/wasm.js"));
   }
 };
 
-TEST_F(Runtime, NodeIsNamedFromItsPerfMap) {
+TEST_F(Runtime, WebAssemblyIsNamedFromNodesPerfMap) {
   REQUIRE_PROGRAM("node");
   start_node("--perf-basic-prof");
-  const Folded folded(record_until("outer;leaf").out);
-  EXPECT_GT(folded.count("node::Start"), 0) << folded;
+  EXPECT_THAT(record_showing("wasm-function[0]", {}).out, HasSubstr(";outer (wasm.js);"));
 }
 
-TEST_F(Runtime, NodeIsNamedFromItsJitdumpEvenBeforeThatIsFlushed) {
+TEST_F(Runtime, WebAssemblyIsNamedFromNodesJitdumpEvenBeforeThatIsFlushed) {
   REQUIRE_PROGRAM("node");
   start_node("--perf-prof");
-  record_until("outer;leaf");
-  const std::string line = "spin.js:" + std::to_string(marked_line("spin.js", "leaf")) + ") ";
-  record_showing(line, {"--lines"});
+  record_showing("wasm-function[0]", {});
 }
 
 TEST_F(Runtime, LlvmIsNamedThroughTheGdbInterfaceWithInlinedCalls) {

@@ -82,6 +82,67 @@ void read_maglev_points(const Heap& heap, MachineCode& code) {
   code.positions.emplace_back(from, Position{});
 }
 
+// In a loop whose first round it has peeled off, Maglev gives everything the position of the loop.
+// The interpreter's frames that each exit would make are exact.
+class ExitRefiner {
+ public:
+  ExitRefiner(const Heap& heap, Functions& functions, Object data, MachineCode& code)
+      : heap_(heap),
+        functions_(functions),
+        data_(data),
+        code_(code),
+        literals_(heap.object(heap.element(data, heap.layout.deoptimization.literals))) {}
+
+  void run() {
+    // After three counts, each exit has an offset in bytecode, a translation and an address.
+    constexpr uint64_t kEntrySize = 3;
+    const std::string translations = heap_.bytes_of(heap_.object(heap_.element(data_, 0)));
+    const uint64_t first = heap_.layout.deoptimization.first_exit + 3;
+    for (auto& [number, position] : code_.exits) {
+      const auto start = small_integer(heap_.element(data_, first + number * kEntrySize + 1));
+      const auto calls = decode_translation(translations, start.value_or(-1));
+      position = position_of(calls).value_or(position);
+    }
+  }
+
+ private:
+  const std::optional<Bytecode>& bytecode_of(int32_t literal) {
+    if (const auto known = bytecodes_.find(literal); known != bytecodes_.end())
+      return known->second;
+    const Object shared = heap_.object(heap_.element(literals_, literal));
+    const Object bytecode = bytecode_in(heap_, heap_.field(shared, kContent));
+    return bytecodes_[literal] = read_bytecode(heap_, functions_, bytecode, shared);
+  }
+
+  std::optional<Position> position_of(const std::vector<InterpretedCall>& calls) {
+    std::optional<Position> position;
+    for (const InterpretedCall& call : calls) {
+      const std::optional<Bytecode>& bytecode = bytecode_of(call.literal);
+      if (!bytecode || call.offset >= bytecode->size) return std::nullopt;
+      if (!position && bytecode->shared != code_.shared) return std::nullopt;
+      int32_t inlining = -1;
+      if (position) {
+        if (code_.inlinings.size() >= kMostInlinings) return std::nullopt;
+        const auto [entry, added] =
+            inlinings_.try_emplace({call.literal, *position}, code_.inlinings.size());
+        if (added) code_.inlinings.push_back({bytecode->function, *position});
+        inlining = entry->second;
+      }
+      position = {value_at(bytecode->positions, call.offset).value_or(Position{}).character,
+                  inlining};
+    }
+    return position;
+  }
+
+  const Heap& heap_;
+  Functions& functions_;
+  const Object data_;
+  MachineCode& code_;
+  const Object literals_;
+  std::map<int32_t, std::optional<Bytecode>> bytecodes_;
+  std::map<std::pair<int32_t, Position>, int32_t> inlinings_;  // by function and call
+};
+
 bool read_optimized(const Heap& heap, Functions& functions, Object data, MachineCode& code) {
   const Layout& layout = heap.layout;
   const auto field = [&](uint64_t index) { return heap.object(heap.element(data, index)); };
@@ -165,7 +226,10 @@ std::optional<MachineCode> read_machine_code(const Heap& heap, Functions& functi
   if (!read_optimized(heap, functions, data, *code)) return std::nullopt;
   code->kind = MachineCode::Kind::optimized;
   code->positions = decode_positions(table, layout.version);
-  if (kind == layout.code.baseline + 1) read_maglev_points(heap, *code);
+  if (kind == layout.code.baseline + 1) {
+    if (layout.version >= 1306) ExitRefiner(heap, functions, data, *code).run();
+    read_maglev_points(heap, *code);
+  }
   return code;
 }
 

@@ -20,7 +20,63 @@ uint32_t read_sized(ByteReader& reader, size_t size) {
   return value;
 }
 
+struct Operation {
+  uint8_t code = 0;
+  std::array<uint64_t, 2> operands{};  // the first two
+};
+
+// How many each code has, as in V8's `TranslationOpcodeOperandCount::counts`. The last repeats
+// that many operations of an earlier translation, and so does any higher code, by its excess.
+constexpr std::string_view kOperandCounts = "643321343331003311101111111111111111101111121";
+constexpr size_t kMostOperations = 1 << 16;
+
+bool is_beginning(uint8_t code) { return code == 14 || code == 15; }
+bool is_interpreted_frame(uint8_t code) { return code < 2; }
+
+// With the sign in its lowest bit.
+int32_t signed_operand(uint64_t bits) {
+  const auto size = static_cast<int32_t>(bits >> 1 & INT32_MAX);
+  return (bits & 1) != 0 ? -size : size;
+}
+
+std::vector<Operation> read_operations(std::string_view bytes,
+                                       const std::vector<Operation>& basis) {
+  std::vector<Operation> operations;
+  for (ByteReader reader(bytes); !reader.empty();) {
+    Operation operation{reader.u8()};
+    if (is_beginning(operation.code) && !operations.empty()) break;
+    const bool is_short = operation.code >= kOperandCounts.size();
+    for (int i = 0; !is_short && i < kOperandCounts[operation.code] - '0'; ++i) {
+      const uint64_t operand = reader.uleb();
+      if (i < 2) operation.operands[i] = operand;
+    }
+    if (!reader.ok() || operations.size() >= kMostOperations) return {};
+    if (operation.code < kOperandCounts.size() - 1) {
+      operations.push_back(operation);
+      continue;
+    }
+    const uint64_t count =
+        is_short ? operation.code - kOperandCounts.size() : operation.operands[0];
+    if (count > basis.size() || operations.size() + count > basis.size()) return {};
+    for (uint64_t i = 0; i < count; ++i) operations.push_back(basis[operations.size()]);
+  }
+  return operations;
+}
+
 }  // namespace
+
+std::vector<InterpretedCall> decode_translation(std::string_view translations, size_t start) {
+  ByteReader head(translations, start);
+  if (!is_beginning(head.u8())) return {};
+  const uint64_t back = head.uleb();
+  const auto basis = read_operations(back == 0 ? "" : slice(translations, start - back), {});
+  std::vector<InterpretedCall> calls;
+  for (const Operation& operation : read_operations(slice(translations, start), basis)) {
+    if (!is_interpreted_frame(operation.code)) continue;
+    calls.push_back({signed_operand(operation.operands[0]), signed_operand(operation.operands[1])});
+  }
+  return calls;
+}
 
 Position unpack_position(uint64_t packed) {
   if ((packed & 1) != 0) return {};  // in V8's own source

@@ -42,4 +42,12 @@ std::map<uint32_t, Position> decode_exits(std::string_view relocations);
 // From Maglev's table of safepoints: the offset after each call, and that of its exit.
 Steps<uint32_t> decode_maglev_calls(std::string_view table, int version);
 
+// A translation tells the interpreter's frames that an exit leads to. V8 13.6 and later.
+struct InterpretedCall {
+  int32_t offset;   // in the bytecode
+  int32_t literal;  // the index of its function among the code's literals
+};
+// Of the one at `start`, outermost first. Empty if it is damaged.
+std::vector<InterpretedCall> decode_translation(std::string_view translations, size_t start);
+
 }  // namespace hotstack::nodejs

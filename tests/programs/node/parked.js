@@ -43,9 +43,12 @@ function outer(n) {
   return sum + 1;
 }
 
-// On one line, since Maglev's table may give a loop's body the line of its head.
 function loop(replace) {
-  for (let i = 0; ; armed = ++i === 200) outer(i === 100 ? replace() | 0 : i);
+  for (let i = 0; ; i++) {
+    if (i === 100) replace();
+    armed = i === 200;
+    outer(i);
+  }
 }
 
 function work(tier) {
