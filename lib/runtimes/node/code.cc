@@ -96,6 +96,8 @@ class ExitRefiner {
   void run() {
     // After three counts, each exit has an offset in bytecode, a translation and an address.
     constexpr uint64_t kEntrySize = 3;
+    constexpr size_t kMostExits = 8192;
+    if (code_.exits.size() > kMostExits) return;
     const std::string translations = heap_.bytes_of(heap_.object(heap_.element(data_, 0)));
     const uint64_t first = heap_.layout.deoptimization.first_exit + 3;
     for (auto& [number, position] : code_.exits) {

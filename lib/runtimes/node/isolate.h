@@ -36,8 +36,9 @@ class Isolate {
   // may have been reused unless the frame is `recent`.
   std::optional<Function> function_of(const Slots& slots, bool recent);
 
-  Address address;   // null until a sample has shown it
-  int failures = 0;  // samples in a row that could not be named
+  Address address;             // null until a sample has shown it
+  std::optional<HeapUse> use;  // as it was last read
+  int failures = 0;            // samples in a row that could not be named
 
  private:
   Tagged shared_of(Tagged function) const;

@@ -58,9 +58,10 @@ class V8 final : public Runtime {
              static_cast<double>(use.most > 0 ? use.most : UINT64_MAX);
     };
     std::optional<HeapUse> fullest;
-    for (const auto& [tid, isolate] : isolates_) {
+    for (auto& [tid, isolate] : isolates_) {
       if (!heap_fields_ || isolate.address == Address{}) continue;
-      const auto use = heap_use(host_.memory(), *heap_fields_, isolate.address);
+      if (auto now = heap_use(host_.memory(), *heap_fields_, isolate.address)) isolate.use = now;
+      const std::optional<HeapUse>& use = isolate.use;
       if (use && (!fullest || fullness(*use) > fullness(*fullest))) fullest = use;
     }
     return fullest;
@@ -131,6 +132,8 @@ void classify(Frame& frame, std::string_view module) {
     if (frame.file.find("/node_modules/") != frame.file.npos) frame.role = FrameRole::package;
     return;
   }
+  // Debian and conda-forge have node's event loop in a library of its own.
+  if (module.starts_with("libuv.")) frame.role = FrameRole::runtime;
   if (!is_node_file(module) && !begins({"v8::", "Builtins_", "[V8 builtin]"})) return;
   frame.role = is_of_collector(name) ? FrameRole::collector : FrameRole::runtime;
   frame.collected = true;

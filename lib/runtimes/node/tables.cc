@@ -28,7 +28,7 @@ struct Operation {
 // How many each code has, as in V8's `TranslationOpcodeOperandCount::counts`. The last repeats
 // that many operations of an earlier translation, and so does any higher code, by its excess.
 constexpr std::string_view kOperandCounts = "643321343331003311101111111111111111101111121";
-constexpr size_t kMostOperations = 1 << 16;
+constexpr size_t kMostOperations = 1 << 13;
 
 bool is_beginning(uint8_t code) { return code == 14 || code == 15; }
 bool is_interpreted_frame(uint8_t code) { return code < 2; }
