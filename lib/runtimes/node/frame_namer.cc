@@ -90,13 +90,13 @@ class FrameNamer {
       add(raw, place_of_regexp(pattern_of_code(isolate_.heap(), snapshot_, raw, code->object)));
     } else if (kind == Kind::optimized) {
       add(raw, isolate_.place_in(*code, raw.code));
+      framed = framed || untagged(isolate_.shared_of(slots.function)) == code->shared;
     } else {
       const auto offset =
           value_at(code->bytecode_offsets,
                    static_cast<int64_t>(raw.code.inside() - code->instructions.start));
       // Baseline code begins by calling a builtin that builds its frame.
-      framed =
-          framed && (raw.code.is_return() || (slots.bytecode == code->bytecode && offset != -1));
+      framed = framed && (raw.code.is_return() || slots.bytecode == code->bytecode);
       const Tagged function =
           framed ? slots.function : raw.registers.get(kFunctionRegister).value_or(0);
       Bytecode* bytecode = isolate_.bytecode_at(code->bytecode, function);

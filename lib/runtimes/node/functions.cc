@@ -59,6 +59,7 @@ std::string path_of(std::string_view name) {
 struct Declaration {
   std::string name;  // its own, or the one that V8 has inferred from an assignment
   int32_t start = -1;
+  int32_t end = INT32_MAX;
 };
 
 // A ScopeInfo has two slots for each variable that closures see, then the function's two names.
@@ -67,10 +68,11 @@ Declaration declaration_in(const Heap& heap, Object scope) {
   const auto slot = [&](uint64_t index) { return heap.word(scope, (index + 1) * kTaggedSize); };
   const auto count = static_cast<uint32_t>(small_integer(slot(2)).value_or(0));
   const uint64_t name = heap.layout.scope.locals + count + (count < kMostListedNames ? count : 1);
-  Declaration declaration{heap.text_of(heap.object(slot(name)), kLongestName)};
-  if (!declaration.name.empty()) return declaration;
-  return {heap.text_of(heap.object(slot(name + 2)), kLongestName),
-          small_integer(slot(heap.layout.scope.position_first ? 3 : name + 3)).value_or(-1)};
+  const uint64_t position = heap.layout.scope.position_first ? 3 : name + 3;
+  std::string text = heap.text_of(heap.object(slot(name)), kLongestName);
+  if (text.empty()) text = heap.text_of(heap.object(slot(name + 2)), kLongestName);
+  return {text, small_integer(slot(position)).value_or(-1),
+          small_integer(slot(position + 1)).value_or(INT32_MAX)};
 }
 
 }  // namespace
@@ -85,7 +87,7 @@ Frame Function::frame_at(int32_t character) const {
   if (!script) return {.function = name, .kind = kJavaScriptFrame};
   return {.function = name,
           .file = script->file,
-          .line = script->line_of(character),
+          .line = start <= character && character <= end ? script->line_of(character) : 0,
           .kind = kJavaScriptFrame};
 }
 
@@ -128,6 +130,8 @@ std::optional<Function> Functions::read(Object shared, Evidence& evidence) {
       evidence.read<int32_t>(heap_.memory, shared.address + layout.shared.literal_id);
   if (number == 0) return function;
   const Declaration declaration = declaration_in(heap_, scope);
+  function.start = declaration.start;
+  function.end = declaration.end;
   if (!declaration.name.empty()) {
     function.name = declaration.name;
   } else if (number > 1 || declaration.start > 0) {  // or else it is the body of a CommonJS module

@@ -26,7 +26,10 @@ struct Script {
 struct Function {
   std::string name;
   std::shared_ptr<const Script> script;  // null for one of V8's own
+  int32_t start = 0;                     // in that
+  int32_t end = INT32_MAX;
 
+  // Without a line if the character is not one of its own.
   Frame frame_at(int32_t character) const;
 };
 

@@ -25,6 +25,9 @@ class Isolate {
   // What was read before is checked again, once for each sample.
   void begin_sample();
 
+  // The SharedFunctionInfo of a JSFunction, unchecked.
+  Tagged shared_of(Tagged function) const;
+
   // The pointers hold until the next call.
   MachineCode* code_at(Address address, Tagged function);
   // `function` is a JSFunction that runs it.
@@ -41,7 +44,6 @@ class Isolate {
   int failures = 0;            // samples in a row that could not be named
 
  private:
-  Tagged shared_of(Tagged function) const;
   bool holds(Remembered& remembered) const;
 
   RuntimeHost& host_;
