@@ -25,6 +25,9 @@ class Isolate {
   // What was read before is checked again, once for each sample.
   void begin_sample();
 
+  // The SharedFunctionInfo of a JSFunction, unchecked.
+  Tagged shared_of(Tagged function) const;
+
   // The pointers hold until the next call.
   MachineCode* code_at(Address address, Tagged function);
   // `function` is a JSFunction that runs it.
@@ -36,11 +39,11 @@ class Isolate {
   // may have been reused unless the frame is `recent`.
   std::optional<Function> function_of(const Slots& slots, bool recent);
 
-  Address address;   // null until a sample has shown it
-  int failures = 0;  // samples in a row that could not be named
+  Address address;             // null until a sample has shown it
+  std::optional<HeapUse> use;  // as it was last read
+  int failures = 0;            // samples in a row that could not be named
 
  private:
-  Tagged shared_of(Tagged function) const;
   bool holds(Remembered& remembered) const;
 
   RuntimeHost& host_;
