@@ -104,7 +104,7 @@ Diagnosis diagnose(const Profile& profile, const View& view) {
   find_stuck_forks(suspects, index, findings);
   find_limits(suspects, findings);
   find_outliers(suspects, view, findings);
-  const std::optional<Verdict> on_tasks = judge_tasks(profile, findings);
+  const std::optional<TaskVerdict> on_tasks = judge_tasks(profile, findings);
   locate_findings(profile, findings);
   for (Finding& finding : findings) finding.stuck.clear();
   std::ranges::stable_sort(findings, {}, gravity);

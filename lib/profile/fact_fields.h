@@ -201,6 +201,7 @@ template <> inline constexpr std::tuple kFields<RuntimeWait>{
     Field{"holders", &RuntimeWait::holders},
     Field{"inferred", &RuntimeWait::inferred},
     Field{"timed", &RuntimeWait::timed},
+    Field{"owed", &RuntimeWait::owed},
     Field{"fd", &RuntimeWait::fd},
     Field{"shared_as", &RuntimeWait::shared_as}};
 

@@ -24,7 +24,7 @@ enum class Awaited : uint8_t {
 struct RuntimeWait {
   Awaited kind = Awaited::nothing;
   // Of a lock, its name: `books_mu`, `the monitor of a Bank (0x7ff8)`, `the GIL`. Else words that
-  // follow "waits": `to receive from a channel`. An `end` needs none.
+  // follow "waits": `to receive from a channel`. An `end` needs none, or has when: `at its exit`.
   std::string what;
   uint64_t address = 0;  // of what it waits on; the same for all who wait on that
   // Who has the lock, has to end, or could end the wait. A thread waits for threads, which a
@@ -32,6 +32,7 @@ struct RuntimeWait {
   std::vector<uint64_t> holders;
   bool inferred = false;  // from signs, where the runtime records no holder
   bool timed = false;
+  bool owed = false;  // of a condition: no idle program waits so, as for a connection from a pool
   int fd = -1;
   std::string shared_as;  // of a lock that other processes have too: the key of a SharedLock
 

@@ -21,6 +21,8 @@ class RollCaller::Grouper final : public TaskRoll {
     const StackId origin = stack_of(task.origin, StackEnd::root);
     size_t mark = hash_of(task.turn, wait.address, wait.what);
     for (const PlaceId place : task.stack) mark = hash_of(mark, place);
+    // A queue that moves is no wait that lasts.
+    for (const uint64_t holder : wait.holders) mark = hash_of(mark, holder);
     const auto known = before_.find(task.id);
     const bool stayed =
         known != before_.end() && known->second.mark == mark && wait.kind != Awaited::nothing;

@@ -120,7 +120,8 @@ TEST_P(WaitingPython, TheGilIsALockWithAHolder) {
 
 TEST_P(WaitingPython, AtItsExitItWaitsForTheThreadsThatAreNoDaemons) {
   const RunningPython python(GetParam(), "waiting.py", {"exits"});
-  EXPECT_EQ(waits_of_threads(Recorded({"dump", python.id()}).profile)["main"], "end <- stays");
+  EXPECT_EQ(waits_of_threads(Recorded({"dump", python.id()}).profile)["main"],
+            "end at its exit <- stays");
 }
 
 INSTANTIATE_TEST_SUITE_P(Python, WaitingPython, testing::ValuesIn(python_versions()),

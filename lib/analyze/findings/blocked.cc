@@ -22,7 +22,7 @@ bool is_leader_of_pool(const Waiter& holder, const Waiter& follower) {
       holder.serves || holder.wait->kind == WaitKind::connection ||
       holder.wait->kind == WaitKind::events || holder.wait->kind == WaitKind::condition ||
       holder.wait->what.starts_with("to read from a pipe") || holder.wait->which == "[eventfd]";
-  if (!waits_for_work || edge.abnormal) return false;
+  if (!waits_for_work || edge.abnormal || !holder.thread->noun.empty()) return false;
   // It has come there as the others would go on: through the function that takes the lock.
   const Frame* taker = user_frame(follower.profile(), follower.run->stack);
   const Profile& profile = holder.profile();

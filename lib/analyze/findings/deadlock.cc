@@ -147,7 +147,16 @@ Finding deadlock_finding(const Knot& knot, const WaitGraph& graph) {
 
   const auto is_target = [](const Waiter* one) { return !one->suspect->followed; };
   const size_t behind = std::ranges::count_if(knot.behind, is_target);
-  if (behind > 0) {
+  // Who waits for the end of a thread that has no work should as a rule have told it to end.
+  const auto joiner = std::ranges::find_if(knot.behind, [&](const Waiter* one) {
+    return one->edge.thing == Awaiting::thread_end && is_target(one) &&
+           std::ranges::count(knot.core, one->next) > 0;
+  });
+  if (!knot.is_cycle && joiner != knot.behind.end()) {
+    finding.text +=
+        fmt::format(" Meanwhile {} waits {} of {}.", waiter_words(**joiner, *first.suspect),
+                    (*joiner)->edge.what, knot.core.size() == 1 ? "it" : "one of them");
+  } else if (behind > 0) {
     finding.text +=
         fmt::format(" {} {} stuck behind {}.", counted(behind, "more " + noun_of(*first.thread)),
                     behind == 1 ? "is" : "are", knot.core.size() == 1 ? "it" : "them");

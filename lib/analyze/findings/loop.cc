@@ -29,6 +29,22 @@ SeenStacks seen_stacks(const Profile& profile, std::span<const Run> runs) {
     std::ranges::reverse(stack.frames);
     stack.complete = is_complete(profile.stacks.end(id));
   }
+  // An interpreter's sample whose calls could not be read does not show that they had returned.
+  const auto is_read = [&](const SeenStack& stack) {
+    return std::ranges::any_of(stack.frames,
+                               [&](FrameId id) { return is_language(profile.frames[id].kind); });
+  };
+  int64_t lead_of_read = 0;
+  for (const auto& [id, stack] : stacks)
+    lead_of_read += (is_read(stack) ? 1 : -1) * static_cast<int64_t>(stack.samples);
+  for (auto& [id, stack] : stacks) {
+    if (lead_of_read <= 0 || is_read(stack)) continue;
+    const auto inner = std::find_if(stack.frames.rbegin(), stack.frames.rend(), [&](FrameId frame) {
+      return !is_system_frame(profile, profile.frames[frame]);
+    });
+    if (inner != stack.frames.rend() && is_of_runtime(profile.frames[*inner].role))
+      stack.complete = false;
+  }
   return stacks;
 }
 

@@ -211,6 +211,15 @@ std::string loop_words(const Profile& profile, const Loop& loop) {
   return text;
 }
 
+// What its runtime says that it does to the other threads: ` It is holding up a safepoint.`
+std::string activity_words(const Suspect& suspect, const Thread& thread) {
+  const NoteId note = thread.runs.back().note;
+  if (note == NoteId::none || suspect.threads.size() < 2) return "";
+  std::string activity = suspect.profile.notes[note].activity;
+  if (!activity.starts_with("Holding")) return "";
+  return " It is h" + activity.substr(1) + ".";
+}
+
 Finding spin_finding(const Suspect& suspect, const std::vector<Spinner>& spinners) {
   const Profile& profile = suspect.profile;
   ThreadList threads;
@@ -247,6 +256,7 @@ Finding spin_finding(const Suspect& suspect, const std::vector<Spinner>& spinner
                                     "loop, or a long calculation."
                                   : ".";
   }
+  if (!many) finding.text += activity_words(suspect, *first.thread);
 
   finding.facts = {{"cpu_percent", cpu},
                    {"kernel_percent", kernel},

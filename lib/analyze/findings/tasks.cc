@@ -124,7 +124,7 @@ bool carries_spinners(const Finding& finding, const Suspect& carrier, const Find
   return carried * 2 > samples;
 }
 
-std::optional<Verdict> judge_untroubled(const Suspect& suspect, const WaitGraph& graph) {
+std::optional<TaskVerdict> judge_untroubled(const Suspect& suspect, const WaitGraph& graph) {
   std::vector<const Waiter*> own;
   for (const Waiter* one : graph.of(suspect)) {
     if (reaches_program(one->profile(), one->run->stack)) own.push_back(one);
@@ -140,25 +140,27 @@ std::optional<Verdict> judge_untroubled(const Suspect& suspect, const WaitGraph&
                                   one.last_speaker == Speaker::peer);
       });
   if (listener != channels.end() && is_calm) {
-    return Verdict{Verdict::State::idle,
-                   fmt::format("Idle: it waits for connections on {}, and none of its {} waits for "
-                               "a lock. Nothing is queued.",
-                               listener->name, counted(graph.of(suspect).size(), roll.noun))};
+    return TaskVerdict{
+        {Verdict::State::idle,
+         fmt::format("Idle: it waits for connections on {}, and none of its {} waits for "
+                     "a lock. Nothing is queued.",
+                     listener->name, counted(graph.of(suspect).size(), roll.noun))}};
   }
   constexpr size_t kMostTold = 2;
   std::vector<std::string> told;
   for (const auto& group : std::span(groups).first(std::min(groups.size(), kMostTold))) {
     told.push_back(chain_or_place_words(chain_from(*group[0]), threads_of(group), 200));
   }
-  return Verdict{Verdict::State::unclear,
-                 fmt::format("Unclear: {}. Nothing shows whether that is as it should be; "
-                             "`hotstack dump {}` lists all {}s.",
-                             fmt::join(told, "; "), suspect.process.pid, roll.noun)};
+  return TaskVerdict{{Verdict::State::unclear,
+                      fmt::format("Unclear: {}. Nothing shows whether that is as it should be; "
+                                  "`hotstack dump {}` lists all {}s.",
+                                  fmt::join(told, "; "), suspect.process.pid, roll.noun)},
+                     groups[0][0]->edge.abnormal};
 }
 
 }  // namespace
 
-std::optional<Verdict> judge_tasks(const Profile& profile, Findings& findings) {
+std::optional<TaskVerdict> judge_tasks(const Profile& profile, Findings& findings) {
   std::vector<Thread> tasks = task_threads(profile, true);
   if (tasks.empty()) return std::nullopt;
   const Profile part = task_part(profile, std::move(tasks));
@@ -191,7 +193,16 @@ std::optional<Verdict> judge_tasks(const Profile& profile, Findings& findings) {
   for (Finding& finding : found) {
     const std::string& noun = part.processes[finding.processes[0]].facts.roll.noun;
     mark_as_of_tasks(finding, noun.empty() ? "task" : noun);
-    findings.push_back(std::move(finding));
+    // The thread that polls for all tasks has a part of the same story, and none of their names.
+    const auto of_poller = std::ranges::find_if(findings, [&](const Finding& one) {
+      return one.kind == FindingKind::blocked && finding.kind == one.kind &&
+             one.processes == finding.processes && !one.tids.empty() &&
+             !reaches_program(profile, one.stacks[0].stack);
+    });
+    if (of_poller != findings.end()) {
+      finding.text += " Meanwhile" + of_poller->text.substr(of_poller->text.find(' '));
+    }
+    findings.insert(of_poller, std::move(finding));
   }
   return findings.empty() ? judge_untroubled(suspects[0], graph) : std::nullopt;
 }

@@ -7,8 +7,13 @@
 
 namespace hotstack {
 
+struct TaskVerdict {
+  Verdict verdict;
+  bool is_pending = false;  // some wait as no idle program does
+};
+
 // Judges tasks as the other detectors do threads, and adds to their findings. If the tasks are in
 // no trouble, it returns what they do instead; nothing if there are none.
-std::optional<Verdict> judge_tasks(const Profile& profile, Findings& findings);
+std::optional<TaskVerdict> judge_tasks(const Profile& profile, Findings& findings);
 
 }  // namespace hotstack

@@ -37,6 +37,8 @@ constexpr WaitRule kFunctionRules[] = {
      WaitKind::lock, kOnLock},
     {"pthread_cond_ Condvar::wait CondVar::Wait", WaitKind::condition, kOnCondition},
     {"__atomic_futex_unsigned", WaitKind::condition, kForFuture},
+    {"mpmc::Sender<T>::send SyncSender<T>::send", WaitKind::condition, kToSend},
+    {"Receiver<T>::recv", WaitKind::condition, "to receive from a channel"},
     {"sem_wait sem_timedwait sem_clockwait", WaitKind::condition, "on a semaphore"},
     {"pthread_barrier_wait gomp_barrier_wait gomp_team_barrier_wait", WaitKind::condition,
      kAtBarrier},

@@ -230,7 +230,7 @@ Verdict judge_chain(const std::vector<const Waiter*>& group) {
 }
 
 Verdict judge_waiting(const std::vector<Suspect>& suspects, const WaitGraph& graph,
-                      const std::optional<Verdict>& on_tasks) {
+                      const std::optional<TaskVerdict>& on_tasks) {
   constexpr size_t kMostTold = 3;
   std::vector<const Waiter*> waiters;
   for (const Suspect& suspect : suspects)
@@ -260,8 +260,9 @@ Verdict judge_waiting(const std::vector<Suspect>& suspects, const WaitGraph& gra
           return one.unread > 0 && one.role != SocketRole::plain && one.role != SocketRole::client;
         });
   }
+  if (on_tasks && on_tasks->is_pending) return on_tasks->verdict;
   if (std::ranges::any_of(waiters, hides_tasks)) {
-    if (on_tasks) return *on_tasks;
+    if (on_tasks) return on_tasks->verdict;
     return {unclear,
             "Unclear: its threads have no task to run. Whether its tasks wait for work or for each "
             "other does not show in their stacks."};
@@ -277,11 +278,26 @@ Verdict judge_waiting(const std::vector<Suspect>& suspects, const WaitGraph& gra
                                      "polls, or requests that get no answer.",
                                      fmt::join(told, "; "), counted(unanswered, "connection")))};
   }
+  // A pool has no work also when the result that another thread waits for will never come.
+  const auto awaits_result = [](const Waiter* one) {
+    const Frame* frame = user_frame(one->profile(), one->run->stack);
+    return waits_for_result(*one) && frame != nullptr && frame->role == FrameRole::program;
+  };
+  if (std::ranges::none_of(waiters, &Waiter::serves)) {
+    for (const auto& group : groups) {
+      if (awaits_result(group[0])) return judge_chain(group);
+    }
+  }
   if (!told.empty() && !has_queue) {
     verdict.text = titled(home, fmt::format("Idle: {}. Nothing is queued.", fmt::join(told, "; ")));
     return verdict;
   }
   const Waiter* culprit = graph.culprit_in(home);
+  // An event loop's own stack tells nothing.
+  if (on_tasks && culprit != nullptr && culprit->wait->kind == WaitKind::events &&
+      culprit->edge.thing == Awaiting::nothing) {
+    return on_tasks->verdict;
+  }
   const auto own = std::ranges::find_if(
       groups, [&](auto& group) { return std::ranges::count(group, culprit) > 0; });
   return judge_chain(own != groups.end() ? *own : groups[0]);
@@ -290,7 +306,7 @@ Verdict judge_waiting(const std::vector<Suspect>& suspects, const WaitGraph& gra
 }  // namespace
 
 Verdict judge_without_trouble(const std::vector<Suspect>& suspects, const WaitGraph& graph,
-                              const std::optional<Verdict>& on_tasks) {
+                              const std::optional<TaskVerdict>& on_tasks) {
   const auto tells_state = [](const Suspect& suspect) {
     return std::ranges::any_of(
         suspect.threads, [](auto* one) { return one->runs.back().state != ThreadState::unknown; });

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "analyze/findings/tasks.h"
 #include "analyze/verdict/verdict.h"
 #include "analyze/waits/graph.h"
 
@@ -9,6 +10,6 @@ namespace hotstack {
 
 // The verdict on targets about which nothing was found.
 Verdict judge_without_trouble(const std::vector<Suspect>& suspects, const WaitGraph& graph,
-                              const std::optional<Verdict>& on_tasks);
+                              const std::optional<TaskVerdict>& on_tasks);
 
 }  // namespace hotstack

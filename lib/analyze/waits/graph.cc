@@ -6,6 +6,7 @@
 
 #include "analyze/findings/progress.h"
 #include "analyze/stacks/own_frames.h"
+#include "os/parse.h"
 
 namespace hotstack {
 namespace {
@@ -46,7 +47,38 @@ void find_stay(Waiter& waiter) {
   waiter.unwoken = end - std::clamp(woke, last.start, std::max(end, last.start));
 }
 
+enum class Purpose : uint8_t { unknown, work, room, result };
+
+// By the innermost name that tells, out to the program's own function.
+Purpose purpose_of(const Waiter& waiter) {
+  constexpr std::pair<Purpose, std::string_view> kWords[] = {
+      {Purpose::result, "future latch"},
+      {Purpose::room, "put push enqueue"},
+      {Purpose::work, "work worker job jobs task tasks take pop queue dequeue idle"}};
+  if (waiter.wait->kind != WaitKind::condition) return Purpose::unknown;
+  if (waiter.wait->what == kToSend) return Purpose::room;
+  if (waiter.wait->what == kForFuture) return Purpose::result;
+  const Profile& profile = waiter.profile();
+  for (const FrameId id : profile.stacks.frames(waiter.run->stack)) {
+    const Frame& frame = profile.frames[id];
+    if (is_plumbing(profile, frame) && !is_language(frame.kind)) continue;
+    for (auto [purpose, words] : kWords) {
+      while (!words.empty()) {
+        if (has_word(frame.function, take_word(words))) return purpose;
+      }
+    }
+    if (frame.role == FrameRole::program) break;
+  }
+  return Purpose::unknown;
+}
+
 constexpr int kMerelyAsleep = 4;
+
+// Rather than in its language's library alone.
+bool is_in_program(const Waiter& waiter) {
+  const Frame* frame = user_frame(waiter.profile(), waiter.run->stack);
+  return frame == nullptr || frame->role != FrameRole::library;
+}
 
 // The higher, the more likely it is what others are held up by.
 int suspicion_of(const Waiter& waiter) {
@@ -56,21 +88,31 @@ int suspicion_of(const Waiter& waiter) {
   if (edge.thing == Awaiting::lock && edge.abnormal) return 8;
   if (edge.abnormal || edge.thing == Awaiting::file_lock) return 7;
   if (waiter.run->state == ThreadState::running) return own ? 6 : 1;
-  if (edge.thing == Awaiting::channel || (edge.thing == Awaiting::child && !edge.inferred))
-    return 5;
+  // A library's housekeeping waits on its channels whatever the program does.
+  if (edge.thing == Awaiting::channel) return is_in_program(waiter) ? 5 : 3;
+  if (edge.thing == Awaiting::child && !edge.inferred) return 5;
   if (waiter.serves) return 1;
   if (!own || waits_for_work(waiter)) return 0;
-  return edge.thing == Awaiting::thread_end || waiter.wait->kind == WaitKind::signal
-             ? 2
-             : kMerelyAsleep;
+  if (edge.thing == Awaiting::thread_end || waiter.wait->kind == WaitKind::signal) return 2;
+  return is_in_program(waiter) ? kMerelyAsleep : 2;
 }
 
 Waiter* most_suspicious(std::span<Waiter* const> waiters) {
   const auto rank = [](const Waiter* one) {
-    return std::tuple(suspicion_of(*one), one->stayed, one->is_main());
+    return std::tuple(suspicion_of(*one), one->unwoken * 2 > one->suspect->span(), one->stayed,
+                      one->is_main());
   };
   const auto best = std::ranges::max_element(waiters, {}, rank);
   return best == waiters.end() ? nullptr : *best;
+}
+
+bool is_at_work(const Suspect& suspect) {
+  constexpr double kRestingCpuPercent = 5;
+  const auto works = [](const Thread* one) {
+    const Effort effort(one->runs);
+    return effort.cpu_percent() >= kRestingCpuPercent || effort.running * 10 > effort.samples;
+  };
+  return std::ranges::any_of(suspect.threads, works) || progress_of(suspect);
 }
 
 // The writer of a full pipe is woken only when a whole page has been read.
@@ -85,20 +127,9 @@ bool is_read_slowly(const Waiter& writer) {
 
 }  // namespace
 
-bool waits_for_work(const Waiter& waiter) {
-  constexpr std::string_view kWords[] = {"work", "worker", "job",   "jobs",    "task", "tasks",
-                                         "take", "pop",    "queue", "dequeue", "idle"};
-  if (waiter.wait->kind != WaitKind::condition) return false;
-  const Profile& profile = waiter.profile();
-  for (const FrameId id : profile.stacks.frames(waiter.run->stack)) {
-    const Frame& frame = profile.frames[id];
-    if (is_plumbing(profile, frame) && !is_language(frame.kind)) continue;
-    if (std::ranges::any_of(kWords, [&](auto word) { return has_word(frame.function, word); }))
-      return true;
-    if (frame.role == FrameRole::program) break;
-  }
-  return false;
-}
+bool waits_for_work(const Waiter& waiter) { return purpose_of(waiter) == Purpose::work; }
+bool waits_for_room(const Waiter& waiter) { return purpose_of(waiter) == Purpose::room; }
+bool waits_for_result(const Waiter& waiter) { return purpose_of(waiter) == Purpose::result; }
 
 Nanos long_wait_in(const Suspect& suspect) {
   if (suspect.is_snapshot()) return std::chrono::seconds(4);
@@ -136,6 +167,13 @@ WaitGraph::WaitGraph(std::span<const Suspect* const> suspects,
   }
   for (Waiter& waiter : waiters_) {
     if (waiter.trouble == nullptr) link_to_processes(waiter, *this);
+  }
+  for (auto& [suspect, members] : members_) {
+    const auto is_owed = [](const Waiter* one) { return one->edge.owed; };
+    if (std::ranges::none_of(members.all, is_owed) || is_at_work(*suspect)) continue;
+    for (Waiter* waiter : members.all) {
+      waiter->edge.abnormal |= is_owed(waiter) && waiter->edge.lasted >= long_wait_in(*suspect);
+    }
   }
   mark_deadlocked();
   choose_next();

@@ -35,6 +35,7 @@ struct WaitEdge {
   bool closed = false;    // nothing else could, not even a timeout
   bool inferred = false;  // from signs, where nothing records it
   bool abnormal = false;  // no idle program waits so
+  bool owed = false;      // nor so, but it is only back-pressure while any of the process works
   Nanos lasted{};
   Flow flow = Flow::other;
   bool left_by_fork = false;  // only the parent has the thread that could end it
@@ -99,8 +100,10 @@ class WaitGraph {
 // `start`, its `next` and so on, up to the end or to just before the first that comes again.
 std::vector<const Waiter*> chain_from(const Waiter& start);
 
-// Whether it waits on a condition, in a function whose name says that it hands out work.
+// Whether it waits on a condition, in a function whose name says that it is for that.
 bool waits_for_work(const Waiter& waiter);
+bool waits_for_room(const Waiter& waiter);  // in a queue
+bool waits_for_result(const Waiter& waiter);
 
 // How long a wait must have lasted to be called blocked.
 Nanos long_wait_in(const Suspect& suspect);

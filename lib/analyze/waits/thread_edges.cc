@@ -178,6 +178,8 @@ void link_condition(Waiter& waiter, const WaitGraph& graph) {
   edge.lasted = waiter.unwoken;
   edge.abnormal = is_exiting(waiter);
   if (edge.abnormal) edge.what = "inside exit " + edge.what;
+  const RuntimeWait* told = waiter.wait->told;
+  edge.owed = (told != nullptr && told->owed) || waits_for_room(waiter);
   // A signal's handler may post a semaphore. That is how some programs wait to be told to end.
   const Disposition& disposition = suspect.process.facts.disposition;
   const bool by_signal = waiter.wait->what != kOnCondition && waiter.wait->what != kAtBarrier &&
@@ -236,15 +238,16 @@ void link_as_told(Waiter& waiter, const WaitGraph& graph) {
   } else if (told.kind == Awaited::condition) {
     edge = {.thing = Awaiting::condition,
             .what = wait.what,
-            .link = ", probably left to ",
-            .inferred = true};
+            .link = told.inferred ? ", probably left to " : ", left to ",
+            .inferred = told.inferred};
   } else {
     edge = {.thing = Awaiting::thread_end,
-            .what = "for the end",
+            .what = told.what.empty() ? "for the end" : told.what + " for the end",
             .link = " of ",
             .remark = " of another " + noun_of(*waiter.thread)};
   }
   edge.lasted = wait.restless ? std::min(waiter.stayed, suspect.end - wait.since) : waiter.unwoken;
+  edge.owed = told.owed;
   if (told.holders.empty() && !told.shared_as.empty())
     return link_shared_lock(waiter, told.shared_as, graph);
   for (const uint64_t id : told.holders) {
@@ -262,8 +265,8 @@ void link_as_told(Waiter& waiter, const WaitGraph& graph) {
 
 void link_within_process(Waiter& waiter, const WaitGraph& graph) {
   const RuntimeWait* told = waiter.wait->told;
-  if (told != nullptr &&
-      (told->kind == Awaited::lock || told->kind == Awaited::end || !told->holders.empty())) {
+  if (told != nullptr && (told->kind == Awaited::lock || told->kind == Awaited::end ||
+                          !told->holders.empty() || (told->owed && !waiter.thread->noun.empty()))) {
     return link_as_told(waiter, graph);
   }
   if (waiter.call().syscall != "futex" || waiter.run->state == ThreadState::running) return;

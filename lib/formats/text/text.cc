@@ -247,7 +247,12 @@ class TextReport {
 
   void print_by_threads(const std::string& title, const GroupList& groups) {
     begin_section(title, counted(threads_in(groups), "thread"));
-    const auto [shown, rest] = choose(groups);
+    GroupList own;
+    GroupList of_runtime;
+    for (const StackGroup* group : groups)
+      (is_runtimes(*group) ? of_runtime : own).push_back(group);
+    if (of_runtime.size() < 2) of_runtime.clear();
+    const auto [shown, rest] = choose(of_runtime.empty() ? groups : own);
     for (const StackGroup* group : shown) {
       TextLine heading = {
           {fmt::format(" {}  ", counted(group->threads.size(), "thread")), Ink::strong},
@@ -264,6 +269,14 @@ class TextReport {
       print_paths(*group, group->samples);
     }
     print_rest(rest.size(), "more stack", " of " + counted(threads_in(rest), "thread"));
+    print_rest(threads_in(of_runtime), "idle thread", " of the language's runtime");
+  }
+
+  bool is_runtimes(const StackGroup& group) const {
+    const StackId stack = group.paths[0].sources[0].stack;
+    return is_folded(group) && !reaches_program(shown_, stack) &&
+           std::ranges::any_of(shown_.stacks.frames(stack),
+                               [&](FrameId id) { return is_of_runtime(shown_.frames[id].role); });
   }
 
   bool is_named(const StackGroup& group) const {

@@ -5,8 +5,9 @@
 #include <algorithm>
 #include <set>
 
-#include "arch/code_patterns.h"
 #include "arch/byte_reader.h"
+#include "arch/code_patterns.h"
+#include "arch/instruction.h"
 
 namespace hotstack::go {
 
@@ -20,11 +21,13 @@ struct Roll::WaitSign {
   Object object = unread;
   uint64_t offset = 0;  // of the semaphore in its object
   // Who could end the wait is worth finding. Receivers wait as they do in any idle program.
-  bool is_owed = false;
+  bool has_holder = false;
 };
 
 namespace {
 
+constexpr uint64_t kArgumentsSize = 5 * kSlotSize;
+constexpr std::string_view kPoolFunction = "database/sql.(*DB).conn";
 constexpr std::string_view kSemaphoreFunction = "runtime.semacquire1";
 constexpr std::string_view kPollFunction = "internal/poll.runtime_pollWait";
 
@@ -40,6 +43,8 @@ class Suspicions {
                                                                : 1;
     ids_[rank].push_back(task.id);
   }
+  // It waits for the lock, and has taken it further out on its stack.
+  void add_repeater(uint64_t id) { ids_[3].push_back(id); }
   std::vector<uint64_t> of_lock() const {
     constexpr size_t kMostLikely = 3;
     for (const std::vector<uint64_t>& ids : ids_) {
@@ -60,10 +65,11 @@ class Suspicions {
   }
 
   size_t waiters = 0;
+  bool is_lock = false;
   std::set<Address> creating_functions;
 
  private:
-  std::array<std::vector<uint64_t>, 3> ids_;
+  std::array<std::vector<uint64_t>, 4> ids_;
   std::vector<uint64_t> creators_;
 };
 
@@ -126,7 +132,7 @@ Roll::Walked Roll::walk(const Goroutine& goroutine, std::string_view stack) {
       return walked;
     }
     task.stack.push_back(site.place);
-    walked.code.push_back(code);
+    walked.frames.push_back({code, at, site.shape->size + kArgumentsSize});
     if (site.shape->role == FrameShape::Role::outermost) {
       task.end = StackEnd::root;
       return walked;
@@ -139,6 +145,11 @@ Roll::Walked Roll::walk(const Goroutine& goroutine, std::string_view stack) {
     // A function keeps the arguments that it needs after its wait above its return address.
     const uint64_t argument = words.u64();
     if (site.function == kSemaphoreFunction) semaphore = argument;
+    if (site.function == kPoolFunction && task.stack.size() <= 3 && goroutine.is_parked()) {
+      task.wait = {.kind = Awaited::condition,
+                   .what = "for a connection from the pool of database/sql",
+                   .owed = true};
+    }
     if (knows_wait || site.sign == nullptr) continue;
     knows_wait = true;
     task.wait = {.kind = site.sign->kind, .what = std::string(site.sign->what)};
@@ -212,6 +223,38 @@ const std::vector<Address>& Roll::variables_before(Address code) {
   return variables_[code.value] = std::move(variables);
 }
 
+// Whether the function calls a `Lock`, or the slow path of one that is inlined.
+bool Roll::takes_locks(Address code) {
+  constexpr uint64_t kLongestFunction = 16 << 10;
+  const auto is_of_sync = [](std::string_view name) {
+    return name.starts_with("sync.") || name.starts_with("internal/sync.");
+  };
+  const Address start = start_of(code);
+  if (const auto known = takes_locks_.find(start.value); known != takes_locks_.end())
+    return known->second;
+  bool takes = false;
+  const std::string bytes =
+      is_of_sync(site_at(code).function) ? "" : host_.memory().bytes(start, kLongestFunction);
+  InstructionSweep sweep(bytes);
+  for (auto next = sweep.next(); next && !takes; next = sweep.next()) {
+    if (next->effect != Instruction::Effect::call || next->amount == 0) continue;
+    const Address after = start + sweep.offset();
+    if (start_of(after - 1) != start) break;
+    const std::string& callee = site_at(after + static_cast<uint64_t>(next->amount)).function;
+    takes = is_of_sync(callee) && (callee.ends_with("Lock") || callee.ends_with("lockSlow") ||
+                                   callee.find("runtime_Semacquire") != callee.npos);
+  }
+  return takes_locks_[start.value] = takes;
+}
+
+bool Roll::mentions(const StackFrame& frame, std::string_view stack, uint64_t object) {
+  for (ByteReader words(stack.substr(std::min(frame.start, stack.size()), frame.size));
+       !words.empty();) {
+    if (words.u64() == object) return true;
+  }
+  return std::ranges::count(variables_before(frame.code), Address{object}) > 0;
+}
+
 // A second look at all goroutines, which also tells whose waits have lasted from the first.
 void Roll::find_holders(const Layout& layout, std::vector<Walked>& waiters) {
   constexpr size_t kMostObjects = 64;
@@ -220,6 +263,7 @@ void Roll::find_holders(const Layout& layout, std::vector<Walked>& waiters) {
     const uint64_t object = waiter.task.wait.address;
     if (object == 0 || (objects.size() == kMostObjects && !objects.contains(object))) continue;
     ++objects[object].waiters;
+    objects[object].is_lock = waiter.task.wait.kind == Awaited::lock;
     objects[object].creating_functions.insert(start_of(waiter.creator));
   }
   std::unordered_map<uint64_t, std::pair<uint64_t, uint64_t>> still;  // the object and the turn
@@ -232,24 +276,33 @@ void Roll::find_holders(const Layout& layout, std::vector<Walked>& waiters) {
       stack = moving = host_.memory().bytes(goroutine.stack.end - size, size);
       for (ByteReader words(stack); !words.empty();) {
         const Address code{words.u64() - 1};
-        if (program_->code().contains(code) && site_at(code).shape) walked.code.push_back(code);
+        if (program_->code().contains(code) && site_at(code).shape)
+          walked.frames.push_back({code, 0, size});
       }
     }
     std::set<uint64_t> used;
     for (ByteReader words(stack); !words.empty();) {
       if (const uint64_t word = words.u64(); objects.contains(word)) used.insert(word);
     }
-    for (const Address code : walked.code) {
-      for (const Address variable : variables_before(code)) {
+    for (const StackFrame& frame : walked.frames) {
+      for (const Address variable : variables_before(frame.code)) {
         if (objects.contains(variable.value)) used.insert(variable.value);
       }
     }
-    used.erase(task.wait.address);
     for (const uint64_t object : used) {
       Suspicions& signs = objects[object];
-      signs.add(task, std::ranges::any_of(walked.code, [&](Address code) {
-                  return signs.creating_functions.contains(start_of(code));
-                }));
+      const auto takes_it = [&](const StackFrame& frame) {
+        return takes_locks(frame.code) && mentions(frame, stack, object);
+      };
+      const auto creates = [&](const StackFrame& frame) {
+        return signs.creating_functions.contains(start_of(frame.code));
+      };
+      const auto takings = signs.is_lock ? std::ranges::count_if(walked.frames, takes_it) : 1;
+      if (object == task.wait.address) {
+        if (takings > 1) signs.add_repeater(task.id);
+      } else if (takings > 0) {
+        signs.add(task, std::ranges::any_of(walked.frames, creates));
+      }
     }
     return true;
   });
@@ -276,7 +329,7 @@ void Roll::call(const Layout& layout, TaskRoll& roll) {
     if (wait.kind == Awaited::descriptor && named++ < kMostNamed) {
       wait.fd = host_.memory().read<int32_t>(Address{wait.address} + kSlotSize).value_or(-1);
     }
-    wait.inferred = walked.sign != nullptr && walked.sign->is_owed;
+    wait.inferred = walked.sign != nullptr && walked.sign->has_holder;
     has_locks = has_locks || wait.kind == Awaited::lock;
     const bool sends = wait.inferred && walked.sign->object == WaitSign::channel;
     if (!wait.inferred || (sends && ++senders > kMostSenders))

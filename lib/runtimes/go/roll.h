@@ -24,14 +24,21 @@ class Roll {
     std::string function;
     const WaitSign* sign = nullptr;
   };
+  struct StackFrame {
+    Address code;        // inside its instruction
+    uint64_t start = 0;  // in the copy of the stack
+    uint64_t size = 0;   // with the arguments above it
+  };
   struct Walked {
     SeenTask task;
-    std::vector<Address> code;  // of each frame, inside its instruction
+    std::vector<StackFrame> frames;
     const WaitSign* sign = nullptr;
     Address creator;
   };
 
   Address start_of(Address code);
+  bool takes_locks(Address code);
+  bool mentions(const StackFrame& frame, std::string_view stack, uint64_t object);
   const Site& site_at(Address code);
   Walked walk(const Goroutine& goroutine, std::string_view stack);
   void name_channel(const GoChannel& channel, const Layout& layout, Walked& walked);
@@ -45,6 +52,7 @@ class Roll {
   std::unordered_map<uint64_t, Site> sites_;
   std::unordered_map<uint64_t, std::vector<Address>> variables_;
   std::unordered_map<uint64_t, std::string> type_names_;
+  std::unordered_map<uint64_t, bool> takes_locks_;  // by the start of a function
 };
 
 }  // namespace hotstack::go

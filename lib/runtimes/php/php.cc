@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "arch/code_patterns.h"
 #include "os/parse.h"
 #include "runtimes/interpreter.h"
 #include "runtimes/php/calls.h"
@@ -142,7 +143,7 @@ class Zend final : public Interpreter {
     };
     const std::string code = memory.bytes(symbols_.frees_block, kPrologue);
     size_t seen = 0;
-    for (const Address variable : loaded_variables(code, symbols_.frees_block)) {
+    for (const Address variable : variables_in(code, symbols_.frees_block)) {
       const std::string table =
           memory.bytes(memory.pointer(variable), kMostBlocks * sizeof(Address));
       Address block;

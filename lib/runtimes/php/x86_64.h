@@ -2,7 +2,6 @@
 
 #include <optional>
 #include <string_view>
-#include <vector>
 
 #include "arch/registers.h"
 
@@ -14,8 +13,5 @@ Address opline_register(const Registers& registers);
 // The offset in `loop`, the first bytes of execute_ex, of the jump to an opline's handler. Nothing
 // for a build that calls its handlers.
 std::optional<size_t> dispatch_offset(std::string_view loop);
-
-// Variables that `code`, which is at `start`, may load, among other addresses.
-std::vector<Address> loaded_variables(std::string_view code, Address start);
 
 }  // namespace hotstack::php

@@ -110,13 +110,12 @@ class AsyncWaits {
     struct Purpose {
       std::string_view file, function, type, words;
     };
-    static constexpr std::array<Purpose, 8> kPurposes{{
+    static constexpr std::array<Purpose, 7> kPurposes{{
         {"/asyncio/queues.py", "get", "Queue", "to take from a Queue"},
         {"/asyncio/queues.py", "put", "Queue", "to put into a full Queue"},
         {"/asyncio/queues.py", "join", "Queue", "for the work in a Queue to be done"},
         {kAsyncLocksFile, "wait", "Event", "for an Event"},
         {kAsyncLocksFile, "wait", "Condition", "on a Condition"},
-        {kAsyncLocksFile, "acquire", "Semaphore", "for a Semaphore"},
         {"/asyncio/streams.py", "_wait_for_data", "StreamReader", "to read from a stream"},
         {"/asyncio/streams.py", "_drain_helper", "FlowControlMixin", "to write to a stream"},
     }};
@@ -130,6 +129,10 @@ class AsyncWaits {
     if (is_call_of(objects_, call, kAsyncTasksFile, "sleep")) return {.kind = Awaited::timer};
     if (is_call_of(objects_, call, kAsyncLocksFile, "acquire") && objects_.is_a(self, "Lock")) {
       return for_lock(calls, self);
+    }
+    if (is_call_of(objects_, call, kAsyncLocksFile, "acquire") &&
+        objects_.is_a(self, "Semaphore")) {
+      return for_semaphore(self);
     }
     for (const Purpose& purpose : kPurposes) {
       if (is_call_of(objects_, call, purpose.file, purpose.function) &&
@@ -156,13 +159,31 @@ class AsyncWaits {
     return {.kind = Awaited::condition, .what = "for a Future"};
   }
 
-  RuntimeWait for_lock(std::span<const Call> calls, Address lock) {
-    if (!std::exchange(searched_, true)) {
-      for (const auto& [address, task] : tasks_) {
-        for (const Address held : locks_held_by(objects_, task.calls))
-          entered_.emplace(held, task.id);
-      }
+  void find_entered() {
+    if (std::exchange(searched_, true)) return;
+    for (const auto& [address, task] : tasks_) {
+      for (const Address held : locks_held_by(objects_, task.calls))
+        entered_.emplace(held, task.id);
     }
+  }
+
+  // Others may have acquired it outside an `async with`.
+  RuntimeWait for_semaphore(Address semaphore) {
+    constexpr size_t kMostHolders = 64;
+    find_entered();
+    RuntimeWait wait{.kind = Awaited::condition,
+                     .what = "for a Semaphore",
+                     .address = semaphore.value,
+                     .inferred = true};
+    auto [holder, last] = entered_.equal_range(semaphore);
+    for (; holder != last && wait.holders.size() <= kMostHolders; ++holder)
+      wait.holders.push_back(holder->second);
+    if (wait.holders.size() > kMostHolders) wait.holders.clear();
+    return wait;
+  }
+
+  RuntimeWait for_lock(std::span<const Call> calls, Address lock) {
+    find_entered();
     const auto [known, fresh] = locks_.try_emplace(lock);
     RuntimeWait& wait = known->second;
     if (!fresh) return wait;

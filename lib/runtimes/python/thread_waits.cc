@@ -187,7 +187,7 @@ RuntimeWait ThreadWaits::wait_for_lock(Objects& objects, const StatesByThread& s
 RuntimeWait ThreadWaits::wait_at_exit(Objects& objects, const StatesByThread& states,
                                       const State& waiter) {
   const Address active = objects.item(threading_.globals(objects, waiter.interpreter), "_active");
-  RuntimeWait wait{.kind = Awaited::end, .address = active.value};
+  RuntimeWait wait{.kind = Awaited::end, .what = "at its exit", .address = active.value};
   for (const Objects::Item& thread : objects.items(active)) {
     if (objects.integer(objects.attribute(thread.value, "_daemonic")) != 0U) continue;
     for (const uint64_t tid : thread_behind(objects, states, thread.value)) {

@@ -40,11 +40,21 @@ class ParkedThread {
       return wait_for_lock(blocker, timed);
     } else {
       wait.what = "on " + public_name_of(blocker);
+      if (blocker.is_a("java/util/concurrent/FutureTask")) add_runner(blocker, wait);
     }
     return wait;
   }
 
  private:
+  void add_runner(const Object& task, RuntimeWait& wait) {
+    const Object runner = objects_.field(task, "runner", evidence_);
+    if (const uint64_t id = id_of_(runner); id != 0) wait.holders = {id};
+    // One that is scheduled waits for its time.
+    wait.owed = !runner && objects_.number<int32_t>(task, "state", evidence_) == 0 &&
+                !task.type->name.ends_with("ScheduledFutureTask");
+    if (wait.owed) wait.what += " that no thread has begun";
+  }
+
   bool is_held(const Object& lock) {
     Evidence unused;
     return is_of_locks(lock, "AbstractOwnableSynchronizer") &&

@@ -9,6 +9,7 @@ namespace {
 
 // Bits of a java.lang.Thread's threadStatus, which are those of JVMTI.
 constexpr uint32_t kStatusTimed = 0x20;
+constexpr uint32_t kStatusSleeping = 0x40;
 constexpr uint32_t kStatusInObjectWait = 0x100;
 constexpr uint32_t kStatusParked = 0x200;
 constexpr uint32_t kStatusBlocked = 0x400;
@@ -55,6 +56,8 @@ std::optional<RuntimeWait> Waits::read(pid_t tid, Address thread, Evidence& evid
                : wait_for_initialization(jvm_, thread, monitor,
                                          monitors_.object_of(monitor, evidence), evidence);
     if (wait) wait->timed = (status & kStatusTimed) != 0;
+  } else if ((status & kStatusSleeping) != 0) {
+    wait = {.kind = Awaited::timer, .timed = true};
   } else if ((status & kStatusParked) != 0) {
     const auto id_of = [&](const Object& holder) -> uint64_t {
       return jvm_.threads.id_of(jvm_.threads.runner_of(holder, evidence), evidence).value_or(0);
