@@ -44,7 +44,7 @@ std::string at(const std::string& script, const std::string& mark) {
 // method that is Ruby's own.
 std::string as_backtrace(const SeenStack& stack) {
   std::string text;
-  std::string place;
+  std::string place = ":0";
   for (const Frame& frame : stack.frames) {
     if (frame.kind != kRubyKind) continue;
     if (!frame.file.empty() && !frame.file.starts_with("<internal:")) {

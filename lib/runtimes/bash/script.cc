@@ -50,7 +50,8 @@ std::optional<std::vector<Address>> ScriptReader::array(Reading& reading, std::s
       reading.pointer(reading.pointer(variables_.globals) + layout_.context_table));
   if (!table) return std::nullopt;
   const Address variable = variable_named(reading, *table, hash_of_name(name));
-  if ((reading.read<uint32_t>(variable + layout_.variable_attributes).value_or(0) & kIsArray) == 0) {
+  if ((reading.read<uint32_t>(variable + layout_.variable_attributes).value_or(0) & kIsArray) ==
+      0) {
     return std::nullopt;
   }
   const Address head =
@@ -71,8 +72,20 @@ std::optional<std::vector<Address>> ScriptReader::array(Reading& reading, std::s
 // that has no line of its own takes that of the first one in it. 0 if it is not known.
 uint32_t ScriptReader::line_of(Reading& reading, Address command) const {
   enum class Type : uint32_t {
-    for_loop, case_switch, while_loop, if_test, simple, select, connection, definition, until_loop,
-    group, arithmetic, condition, arithmetic_for, subshell
+    for_loop,
+    case_switch,
+    while_loop,
+    if_test,
+    simple,
+    select,
+    connection,
+    definition,
+    until_loop,
+    group,
+    arithmetic,
+    condition,
+    arithmetic_for,
+    subshell
   };
   constexpr int kDeepestCommand = 256;
   constexpr uint64_t kFirstCommand = 8;
@@ -97,8 +110,7 @@ uint32_t ScriptReader::line_of(Reading& reading, Address command) const {
       case Type::condition:
         return line(layout_.condition_line);
       case Type::subshell:
-        command = reading.pointer(value + layout_.subshell_body);
-        break;
+        return line(layout_.subshell_line);
       case Type::while_loop:
       case Type::until_loop:
       case Type::if_test:

@@ -13,7 +13,6 @@ struct Layout {
   std::string_view version;
   uint32_t variable_value, variable_attributes, context_table, array_head, command_value;
   uint32_t simple_line, for_line, case_line, arithmetic_line, condition_line, subshell_line;
-  uint32_t subshell_body;
 };
 
 inline constexpr Layout kLayouts[] = {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "arch/code_patterns.h"
 #include "arch/byte_reader.h"
+#include "arch/code_patterns.h"
 
 namespace hotstack::go {
 

@@ -91,7 +91,8 @@ uint32_t line_at(const Layout& layout, Reading& reading, Address body, Address p
                                  std::max<uint64_t>(position, 1) - 1)
                        .value_or(0);
   if (entries == 0 || entries > count) return 0;
-  const Address entry = reading.pointer(body + layout.body_lines) + (entries - 1) * layout.line_size;
+  const Address entry =
+      reading.pointer(body + layout.body_lines) + (entries - 1) * layout.line_size;
   return std::max(reading.read<int32_t>(entry).value_or(0), 0);
 }
 
@@ -146,7 +147,8 @@ std::optional<std::vector<ScriptCall>> FiberReader::walk(Reading& reading,
   if (bytes.size() < used) return calls.size() > most ? std::optional(calls) : std::nullopt;
 
   // A fiber may begin with methods in C. They stand with the first that the loop runs.
-  const auto first = std::ranges::find(calls.rbegin(), calls.rend(), true, &ScriptCall::enters_loop);
+  const auto first =
+      std::ranges::find(calls.rbegin(), calls.rend(), true, &ScriptCall::enters_loop);
   if (first == calls.rend()) return std::vector<ScriptCall>{};
   std::swap(first->enters_loop, calls.back().enters_loop);
   return calls;
@@ -177,7 +179,8 @@ std::optional<Frame> FiberReader::name(Reading& reading, const CallSite& site) c
 
   if (!objects.is(site.code, Internal::iseq)) return std::nullopt;
   const Address body = reading.pointer(site.code + kIseqBody);
-  const Location location = reading.read<Location>(body + layout.body_location).value_or(Location{});
+  const Location location =
+      reading.read<Location>(body + layout.body_location).value_or(Location{});
   auto label = objects.string(location.label);
   // The path as it was given, beside the real one if they differ.
   auto path = objects.string(objects.is_array(location.path) ? objects.element(location.path, 0)

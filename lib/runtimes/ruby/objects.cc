@@ -3,7 +3,14 @@
 namespace hotstack::ruby {
 namespace {
 
-enum class Type : uint8_t { klass = 2, module = 3, string = 5, array = 7, data = 12, internal = 26 };
+enum class Type : uint8_t {
+  klass = 2,
+  module = 3,
+  string = 5,
+  array = 7,
+  data = 12,
+  internal = 26
+};
 
 constexpr uint64_t kUserShift = 12;
 // Set if a string's bytes are elsewhere, and if an array's elements are not.

@@ -64,7 +64,7 @@ class CRuby final : public Interpreter {
     const auto reader = known_reader(tid);
     if (!reader) return std::nullopt;
     Present now(host_);
-    return waits_.wait_of(*vm_, *reader, now.reading, [&](Address thread) {
+    return waits_.wait_of(*vm_, tid, *reader, now.reading, [&](Address thread) {
       const pid_t id = id_of(now.reading, thread);
       return id > 0 ? std::vector{static_cast<uint64_t>(id)} : std::vector<uint64_t>{};
     });
@@ -76,9 +76,7 @@ class CRuby final : public Interpreter {
 
   void forget(pid_t tid) override {
     Interpreter::forget(tid);
-    const pid_t inner = host_.inner_tid(tid);
-    readers_.erase(inner);
-    waits_.forget(inner);
+    waits_.forget(tid);
   }
 
  private:
@@ -119,10 +117,22 @@ class CRuby final : public Interpreter {
   }
 
   void look_again(const MixedStack& stack) override {
+    constexpr int kRestPerSearch = 100;
+    constexpr uint64_t kFreeSearches = 8;
+    const Instant began = Clock::now();
+    if (began < next_search_) return;
+    const auto before = known_reader(stack.tid);
     list_threads();
-    if (stack.tid != host_.pid() || known_reader(stack.tid)) return;
-    main_is_leader_ = true;
-    list_threads();
+    if (stack.tid == host_.pid() && !known_reader(stack.tid)) {
+      main_is_leader_ = true;
+      list_threads();
+    }
+    // Or a thread that cannot be read would have them all listed for each of its samples.
+    const auto after = known_reader(stack.tid);
+    const bool in_vain = !after || (before && before->native().thread == after->native().thread);
+    if (in_vain && ++searches_in_vain_ % kFreeSearches == 0) {
+      next_search_ = began + (Clock::now() - began) * kRestPerSearch;
+    }
   }
 
   // A call gets its frame before the loop is entered for it, and loses that before it is left.
@@ -183,6 +193,8 @@ class CRuby final : public Interpreter {
   const Clues clues_;
   std::optional<Vm> vm_;
   bool main_is_leader_ = false;
+  uint64_t searches_in_vain_ = 0;
+  Instant next_search_{};
   std::map<pid_t, std::shared_ptr<const FiberReader>> readers_;  // by the process's own ids
   ThreadWaits waits_;
 };
@@ -208,7 +220,8 @@ std::unique_ptr<Runtime> detect(RuntimeHost& host, MappedModule& module) {
   const TargetMemory memory = host.memory();
   const Address variable = module.symbol("ruby_api_version").value_or(AddressRange{}).start;
   const auto version = memory.read<std::array<uint32_t, 2>>(variable).value_or(std::array{0U, 0U});
-  const Layout* layout = std::ranges::find(kLayouts, version[0] * 10 + version[1], &Layout::version);
+  const Layout* layout =
+      std::ranges::find(kLayouts, version[0] * 10 + version[1], &Layout::version);
   if (layout == std::end(kLayouts)) {
     host.warn(unreadable_words(module.path(), fmt::format("Ruby {}.{}", version[0], version[1])));
     return nullptr;

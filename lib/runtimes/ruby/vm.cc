@@ -141,15 +141,17 @@ bool Vm::is_thread(Reading& reading, Address thread) const {
 NativeThread Vm::native_of(Reading& reading, Address thread) const {
   const Address native =
       layout.thread_native == 0 ? thread : reading.pointer(thread + layout.thread_native);
-  return {layout.native_thread == 0 ? thread : native,
-          reading.read<pid_t>(native + layout.native_tid).value_or(0)};
+  return {native, reading.read<pid_t>(native + layout.native_tid).value_or(0), thread};
 }
 
 Address Vm::thread_on(Reading& reading, const NativeThread& native) const {
-  const Address thread = layout.native_thread == 0
-                             ? native.address
-                             : reading.pointer(native.address + layout.native_thread);
-  return is_thread(reading, thread) && native_of(reading, thread) == native ? thread : Address{};
+  Address thread;
+  if (layout.native_thread != 0) thread = reading.pointer(native.address + layout.native_thread);
+  // The main one has no note of what it runs.
+  if (thread == Address{}) thread = native.thread;
+  if (!is_thread(reading, thread)) return {};
+  const NativeThread now = native_of(reading, thread);
+  return now.address == native.address && now.tid == native.tid ? thread : Address{};
 }
 
 std::optional<Context> Vm::context_of(Reading& reading, Address thread) const {

@@ -21,9 +21,8 @@ Clues clues_in(MappedModule& module, const TargetMemory& memory);
 // A thread of the kernel that runs Ruby.
 struct NativeThread {
   Address address;
-  pid_t tid = 0;  // as Ruby has noted it
-
-  bool operator==(const NativeThread&) const = default;
+  pid_t tid = 0;   // as Ruby has noted it
+  Address thread;  // Ruby's, that it ran when it was found
 };
 
 // Ruby's virtual machine in one process.

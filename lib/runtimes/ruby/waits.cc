@@ -60,6 +60,7 @@ std::optional<RuntimeWait> wait_without_holder(const Receiver& callee, const Rec
     if (callee.type != "mutex") return RuntimeWait{.kind = Awaited::timer};
     return on(caller.method == "wait" ? caller : callee, "on a ConditionVariable");
   }
+  if (callee.type == "condvar") return on(callee, "on a ConditionVariable");
   if (!callee.type.ends_with("ueue")) return std::nullopt;
   if (callee.method == "pop") return on(callee, "to take from a Queue");
   if (callee.method == "push") return on(callee, "to put into a full Queue");
@@ -68,12 +69,12 @@ std::optional<RuntimeWait> wait_without_holder(const Receiver& callee, const Rec
 
 }  // namespace
 
-std::optional<RuntimeWait> ThreadWaits::wait_of(const Vm& vm, const FiberReader& waiter,
+std::optional<RuntimeWait> ThreadWaits::wait_of(const Vm& vm, pid_t tid, const FiberReader& waiter,
                                                 Reading& reading, const Ids& ids) {
   const Address thread = vm.thread_on(reading, waiter.native());
   const auto context = vm.context_of(reading, thread);
   if (!context) return std::nullopt;
-  if (vm.waits_for_gvl(reading, thread)) return wait_for_gvl(vm, waiter.native(), reading, ids);
+  if (vm.waits_for_gvl(reading, thread)) return wait_for_gvl(vm, tid, thread, reading, ids);
   const auto status =
       static_cast<Status>(reading.read<uint8_t>(thread + vm.layout.thread_status).value_or(0) & 3);
   if (status != Status::stopped && status != Status::stopped_for_good) return std::nullopt;
@@ -107,19 +108,18 @@ std::optional<RuntimeWait> ThreadWaits::wait_of(const Vm& vm, const FiberReader&
 
 // A GVL that goes round keeps nobody waiting for long, though each reading may look the same. So
 // it counts only if its holder has been asked to yield, and has not waited since the last reading.
-std::optional<RuntimeWait> ThreadWaits::wait_for_gvl(const Vm& vm, const NativeThread& waiter,
+std::optional<RuntimeWait> ThreadWaits::wait_for_gvl(const Vm& vm, pid_t tid, Address waiter,
                                                      Reading& reading, const Ids& ids) {
   constexpr uint32_t kTimerInterrupt = 1;
   constexpr size_t kConditionSize = 48;  // it counts its waits
-  const Address gvl = vm.gvl_of(reading, vm.thread_on(reading, waiter));
+  const Address gvl = vm.gvl_of(reading, waiter);
   const Address holder = reading.pointer(gvl);
   const auto context = vm.context_of(reading, holder);
   if (!context) return std::nullopt;
-  const Address native =
-      vm.layout.thread_native == 0 ? holder : reading.pointer(holder + vm.layout.thread_native);
+  const Address native = vm.native_of(reading, holder).address;
   const size_t mark =
       hash_of(holder.value, reading.bytes(native + vm.layout.native_condition, kConditionSize));
-  size_t& before = gvl_marks_.try_emplace(waiter.tid, mark).first->second;
+  size_t& before = gvl_marks_.try_emplace(tid, mark).first->second;
   if (std::exchange(before, mark) != mark || (context->interrupts & kTimerInterrupt) == 0) {
     return std::nullopt;
   }

@@ -16,10 +16,7 @@ nested() {
 }
 
 relay() {
-  (
-    gather # in relay
-    echo never
-  )
+  (gather && echo never) # in relay
   echo never
 }
 

@@ -1,5 +1,4 @@
 # Parks threads in known places, and prints for each its name and its own backtrace, outermost first.
-require "monitor"
 
 class Ledger
   def self.open(&work) = new.post(&work)
@@ -36,6 +35,7 @@ def frames
 end
 
 def waits
+  require "monitor"
   mutex = Mutex.new
   monitor = Monitor.new
   held_in_fiber = Mutex.new

@@ -1,5 +1,6 @@
 # WEBrick, with RDoc behind it, under the load of its own clients.
-# With an argument, it prints each call that is made, as "CALLER FILE:LINE\tCALLEE FILE".
+# First it prints each call that some requests make, as "CALLER'S FILE:LINE\tCALLEE'S FILE".
+$LOAD_PATH.concat(Dir["/usr/share/rubygems-integration/all/gems/webrick-*/lib"])
 require "net/http"
 require "rdoc"
 require "webrick"
@@ -14,10 +15,10 @@ fetch = proc { Net::HTTP.start("127.0.0.1", server[:Port], nil) { _1.get("/") } 
 
 calls = {}
 trace = TracePoint.new(:call, :b_call) do
-  places = caller_locations(1).map { "#{_1.path}:#{_1.lineno}" }
+  places = caller_locations(1).map { "#{_1.path}:#{_1.lineno}" }.grep_v(/^<internal:/)
   places.each_cons(2) { |callee, from| calls["#{from}\t#{callee.sub(/:\d+$/, "")}"] = true }
 end
-trace.enable if ARGV[0]
+trace.enable
 Thread.new { server.start }
 Thread.new do
   3.times(&fetch)
