@@ -158,6 +158,8 @@ std::optional<std::vector<ScriptCall>> ScriptReader::walk(Reading& reading,
   if (!from_file && reading.read<int32_t>(variables_.interactive) == 0) {
     add({}, reading.pointer(variables_.arguments));
   }
+  // A call's names are freed when it returns, so they belong in the copy.
+  for (const ScriptCall& call : calls) name(reading, call.site);
   if (!calls.empty()) calls.back().enters_loop = true;
   return calls;
 }

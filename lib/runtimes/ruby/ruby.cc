@@ -51,7 +51,7 @@ class CRuby final : public Interpreter {
       return;
     }
     Interpreter::describe(stack);
-    hide_dispatch(stack);
+    hide_dispatch(stack.frames);
     if (const auto reader = known_reader(stack.tid)) describe_thread(reader->native(), stack);
   }
 
@@ -146,29 +146,32 @@ class CRuby final : public Interpreter {
     if (entries == loops + 1 && calls.front().enters_loop) calls.erase(calls.begin());
   }
 
+  bool is_own(const MixedFrame& frame) const { return code_.contains(frame.raw.code.inside()); }
+
   // Ruby's own functions between two of its calls say no more than the names of its methods in C.
   // Below the innermost call they are kept, but for the code that runs that call.
-  void hide_dispatch(MixedStack& stack) {
+  void hide_dispatch(std::span<MixedFrame> frames) {
     const auto has_calls = [](const MixedFrame& frame) { return !frame.places.empty(); };
-    const auto is_own = [&](const MixedFrame& frame) {
-      return code_.contains(frame.raw.code.inside());
-    };
-    const auto is_compiled = [&](const MixedFrame& frame) {
-      return !is_own(frame) && !host_.module_at(frame.raw.code.inside());
-    };
-    const auto begin = stack.frames.begin();
-    const auto innermost = std::ranges::find_if(stack.frames, has_calls);
-    if (innermost == stack.frames.end()) return;
-    const auto beyond = std::find_if(stack.frames.rbegin(), stack.frames.rend(), has_calls).base();
-    bool from_ruby = true;  // no other file's code is between the frame and a call of Ruby's
-    for (auto frame = beyond; frame-- != begin;) {
-      const bool compiled = from_ruby && !frame->hidden && is_compiled(*frame);
-      from_ruby = has_calls(*frame) || (from_ruby && (compiled || is_own(*frame)));
-      if (compiled) std::for_each(frame, std::max(frame + 1, innermost), hide);
-      if (is_own(*frame) && frame + 1 >= innermost) hide(*frame);
+    const auto innermost = std::ranges::find_if(frames, has_calls);
+    const auto hide = [](MixedFrame& frame) { frame.hidden = true; };
+    bool in_calls = false;
+    bool from_ruby = false;  // the frame's caller is Ruby's, or was compiled by it
+    for (auto frame = frames.end(); frame != frames.begin();) {
+      --frame;
+      in_calls = in_calls || has_calls(*frame);
+      const bool compiled = from_ruby && !is_own(*frame) && !frame->hidden &&
+                            host_.module_at(frame->raw.code.inside()) == nullptr;
+      from_ruby = compiled || is_own(*frame);
+      if (compiled && in_calls) {
+        std::for_each(frame, std::max(frame + 1, innermost), hide);
+      } else if (compiled) {
+        frame->places = {host_.place({{.function = "[compiled Ruby]", .kind = FrameKind::jit}})};
+        hide(*frame);
+      } else if (in_calls && from_ruby && frame + 1 >= innermost) {
+        hide(*frame);
+      }
     }
   }
-  static void hide(MixedFrame& frame) { frame.hidden = true; }
 
   void describe_thread(const NativeThread& native, MixedStack& stack) {
     Present now(host_);

@@ -1,5 +1,5 @@
 # WEBrick, with RDoc behind it, under the load of its own clients.
-# First it prints each call that some requests make, as "CALLER'S FILE:LINE\tCALLEE'S FILE".
+# With an argument it ends soon, and prints each call that was made, as "FILE:LINE\tCALLEE'S FILE".
 $LOAD_PATH.concat(Dir["/usr/share/rubygems-integration/all/gems/webrick-*/lib"])
 require "net/http"
 require "rdoc"
@@ -14,16 +14,20 @@ end
 fetch = proc { Net::HTTP.start("127.0.0.1", server[:Port], nil) { _1.get("/") } }
 
 calls = {}
-trace = TracePoint.new(:call, :b_call) do
+trace = TracePoint.new(:call, :b_call, :c_call, :raise) do
   places = caller_locations(1).map { "#{_1.path}:#{_1.lineno}" }.grep_v(/^<internal:/)
   places.each_cons(2) { |callee, from| calls["#{from}\t#{callee.sub(/:\d+$/, "")}"] = true }
 end
-trace.enable
+trace.enable if ARGV[0]
 Thread.new { server.start }
 Thread.new do
-  3.times(&fetch)
-  trace.disable
-  puts calls.keys, "ready"
-  $stdout.flush
-  loop(&fetch)
+  (1..).each do |count|
+    fetch.call
+    next unless count == 4
+    break if ARGV[0]
+    puts "ready"
+    $stdout.flush
+  end
 end.join
+trace.disable
+puts calls.keys
