@@ -38,9 +38,13 @@ std::optional<Step> step_by_language_table(const RawFrame& frame, CodeMap& code,
 
 void classify_frames(Profile& profile) {
   profile.frames.annotate([&](Frame& frame) {
-    const std::string_view module =
-        frame.module == ModuleId::none ? "" : base_name(profile.modules[frame.module].path);
+    std::string_view path;
+    if (frame.module != ModuleId::none) path = profile.modules[frame.module].path;
+    const std::string_view module = base_name(path);
     for (const Language* language : languages()) {
+      if (language->role_of_file != nullptr) {
+        frame.role = language->role_of_file(path).value_or(frame.role);
+      }
       if (language->classify != nullptr) language->classify(frame, module);
     }
   });

@@ -32,6 +32,8 @@ struct Language {
   // others alone. `module` is the base name of the frame's file of code, or "".
   void (*classify)(Frame& frame, std::string_view module) = nullptr;
   Spawning spawning;
+  // The role of all code in a file whose whole path tells it, as that of an extension.
+  std::optional<FrameRole> (*role_of_file)(std::string_view path) = nullptr;
 };
 
 std::span<const Language* const> languages();

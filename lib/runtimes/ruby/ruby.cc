@@ -252,8 +252,19 @@ void classify(Frame& frame, std::string_view module) {
   }
 }
 
+// Extensions are in a folder like ruby/3.1.0/, and those of gems also in one named gems.
+std::optional<FrameRole> role_of_file(std::string_view path) {
+  const auto in_path = [&](std::string_view part) { return path.find(part) != part.npos; };
+  if (!path.ends_with(".so")) return std::nullopt;
+  if (in_path("/gems/") || in_path("/vendor_ruby/")) return FrameRole::package;
+  if (in_path("/ruby/3.") || in_path("/ruby/4.")) return FrameRole::runtime;
+  return std::nullopt;
+}
+
 }  // namespace
 }  // namespace hotstack::ruby
 
-const hotstack::Language hotstack::kRuby{
-    .name = "Ruby", .detect = ruby::detect, .classify = ruby::classify};
+const hotstack::Language hotstack::kRuby{.name = "Ruby",
+                                         .detect = ruby::detect,
+                                         .classify = ruby::classify,
+                                         .role_of_file = ruby::role_of_file};
