@@ -56,8 +56,8 @@ class Shell final : public Interpreter {
   void refine(std::vector<ScriptCall>& calls, Reading& /*reading*/,
               const MixedStack& stack) override {
     if (stack.snapshot.state == ThreadState::running && calls.size() > 1 &&
-        calls[0].site.detail == calls[1].site.detail) {
-      calls[0].site.detail = 0;
+        line_in(calls[0].site) == line_in(calls[1].site)) {
+      calls[0].site.code.value -= line_in(calls[0].site);
     }
   }
 

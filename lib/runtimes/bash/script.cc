@@ -41,6 +41,17 @@ Address variable_named(Reading& reading, const Table& table, uint32_t hash) {
   return {};
 }
 
+std::optional<Frame> frame_of(Reading& reading, Address name, Address path) {
+  auto function = name == Address{} ? "main" : reading.text(name, kLongestName);
+  auto file = reading.text(path, kLongestName);
+  if (!function || function->empty() || !file) return std::nullopt;
+  return Frame{.function = std::move(*function), .file = std::move(*file), .kind = kBashFrame};
+}
+
+Address code_of(const Frame& frame, uint32_t line) {
+  return {uint64_t{hash_of_name(frame.function + '\n' + frame.file)} << 32 | line};
+}
+
 }  // namespace
 
 std::optional<std::vector<Address>> ScriptReader::array(Reading& reading, std::string_view name,
@@ -131,7 +142,7 @@ bool ScriptReader::is_at_prompt(Reading& reading) const {
 }
 
 std::optional<std::vector<ScriptCall>> ScriptReader::walk(Reading& reading,
-                                                          const Registers& /*registers*/,
+                                                          const Registers& registers,
                                                           size_t most) const {
   const auto names = array(reading, "FUNCNAME", most + 1);
   const auto files = array(reading, "BASH_SOURCE", most + 1);
@@ -142,36 +153,36 @@ std::optional<std::vector<ScriptCall>> ScriptReader::walk(Reading& reading,
 
   // A trap's text counts its own lines.
   const bool in_trap = reading.read<int32_t>(variables_.running_trap).value_or(0) != 0;
+  // A shell that runs on changes its calls faster than their lines can be read.
+  const bool is_held = registers.get(kProgramCounter).has_value();
   uint32_t line = line_of(reading, reading.pointer(variables_.command));
   std::vector<ScriptCall> calls;
-  const auto add = [&](Address name, Address file) {
-    calls.push_back({{name, file, in_trap && line == 1 ? 0 : line}});
+  const auto add = [&](Address function, Address file) {
+    const auto frame = frame_of(reading, function, file);
+    const bool has_line = is_held && !(in_trap && line == 1);
+    if (frame) calls.push_back({{code_of(*frame, has_line ? line : 0), function, file.value}});
+    return frame.has_value();
   };
   for (size_t i = 0; i < names->size(); ++i) {
-    add((*names)[i], (*files)[i]);
     const auto caller = parse_integer<uint32_t>(reading.text((*lines)[i], 16).value_or(""));
-    if (!caller) return std::nullopt;
+    if (!caller || !add((*names)[i], (*files)[i])) return std::nullopt;
     line = *caller;
   }
   // A script's file is called from line 0. Commands from elsewhere are in none of the arrays.
   const bool from_file = !calls.empty() && line == 0;
-  if (!from_file && reading.read<int32_t>(variables_.interactive) == 0) {
-    add({}, reading.pointer(variables_.arguments));
+  if (!from_file && reading.read<int32_t>(variables_.interactive) == 0 &&
+      !add({}, reading.pointer(variables_.arguments))) {
+    return std::nullopt;
   }
-  // A call's names are freed when it returns, so they belong in the copy.
-  for (const ScriptCall& call : calls) name(reading, call.site);
   if (!calls.empty()) calls.back().enters_loop = true;
   return calls;
 }
 
 std::optional<Frame> ScriptReader::name(Reading& reading, const CallSite& site) const {
-  auto function = site.code == Address{} ? "main" : reading.text(site.code, kLongestName);
-  auto file = reading.text(site.position, kLongestName);
-  if (!function || function->empty() || !file) return std::nullopt;
-  return Frame{.function = std::move(*function),
-               .file = std::move(*file),
-               .line = static_cast<uint32_t>(site.detail),
-               .kind = kBashFrame};
+  auto frame = frame_of(reading, site.position, {site.detail});
+  if (!frame || code_of(*frame, line_in(site)) != site.code) return std::nullopt;
+  frame->line = line_in(site);
+  return frame;
 }
 
 }  // namespace hotstack::bash

@@ -29,8 +29,12 @@ struct Variables {
   Address running_trap;
 };
 
-// The calls that a script itself would find in FUNCNAME, BASH_SOURCE and BASH_LINENO. A site has
-// the name, or null for the top level; the file; and the line.
+// The strings of a call are freed when it returns, and their memory is soon used again. So a site's
+// `code` is a hash of them, above the line. The rest is the addresses of the name, which is null
+// for the top level, and of the file.
+inline uint32_t line_in(const CallSite& site) { return static_cast<uint32_t>(site.code.value); }
+
+// The calls that a script itself would find in FUNCNAME, BASH_SOURCE and BASH_LINENO.
 class ScriptReader final : public CallReader {
  public:
   ScriptReader(const Layout& layout, const Variables& variables)
