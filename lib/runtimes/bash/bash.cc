@@ -25,7 +25,7 @@ class Shell final : public Interpreter {
     CopiedMemory copy;
     Reading reading(copy, target);
     reading.prefer(stack.snapshot.memory);
-    if (!reader_->is_at_prompt(reading)) Interpreter::describe(stack);
+    if (!reader_ || !reader_->is_at_prompt(reading)) Interpreter::describe(stack);
   }
 
   void check() override {
@@ -39,17 +39,21 @@ class Shell final : public Interpreter {
  private:
   // Asked each time until it is, since the loader may not have finished with the program.
   bool is_readable() {
-    if (reader_) return true;
+    if (layout_ != nullptr) return true;
     const TargetMemory memory = host_.memory();
     const std::string version = memory.text(memory.pointer(variables_.version), 16).value_or("");
     const Layout* layout = std::ranges::find(kLayouts, version, &Layout::version);
     if (layout == std::end(kLayouts) || variables_.command == Address{}) return false;
-    reader_ = std::make_shared<const ScriptReader>(*layout, variables_);
+    layout_ = layout;
     return true;
   }
 
   std::shared_ptr<const CallReader> reader_for(pid_t /*tid*/) override {
-    return is_readable() ? reader_ : nullptr;
+    if (!is_readable()) return nullptr;
+    const TargetMemory target = host_.memory();
+    CopiedMemory copy;
+    Reading reading(copy, target);
+    return reader_ = std::make_shared<const ScriptReader>(*layout_, variables_, reading);
   }
 
   // Until a function begins its first command, the one that runs is its caller's.
@@ -63,7 +67,8 @@ class Shell final : public Interpreter {
 
   const std::string path_;
   const Variables variables_;
-  std::shared_ptr<const ScriptReader> reader_;
+  const Layout* layout_ = nullptr;
+  std::shared_ptr<const ScriptReader> reader_;  // the latest
 };
 
 // It is not exported. executing_line_number reads no other variable that is not.

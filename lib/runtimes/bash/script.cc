@@ -52,21 +52,8 @@ Address code_of(const Frame& frame, uint32_t line) {
   return {uint64_t{hash_of_name(frame.function + '\n' + frame.file)} << 32 | line};
 }
 
-}  // namespace
-
-std::optional<std::vector<Address>> ScriptReader::array(Reading& reading, std::string_view name,
-                                                        size_t most) const {
-  constexpr uint32_t kIsArray = 4;
-  const auto table = reading.read<Table>(
-      reading.pointer(reading.pointer(variables_.globals) + layout_.context_table));
-  if (!table) return std::nullopt;
-  const Address variable = variable_named(reading, *table, hash_of_name(name));
-  if ((reading.read<uint32_t>(variable + layout_.variable_attributes).value_or(0) & kIsArray) ==
-      0) {
-    return std::nullopt;
-  }
-  const Address head =
-      reading.pointer(reading.pointer(variable + layout_.variable_value) + layout_.array_head);
+// The addresses of an array's first values.
+std::optional<std::vector<Address>> values_of(Reading& reading, Address head, size_t most) {
   std::vector<Address> values;
   auto element = reading.read<Element>(head);
   for (Address last = head; element && element->next != head && values.size() < most;) {
@@ -77,6 +64,26 @@ std::optional<std::vector<Address>> ScriptReader::array(Reading& reading, std::s
     last = next;
   }
   return element ? std::optional(values) : std::nullopt;
+}
+
+}  // namespace
+
+ScriptReader::ScriptReader(const Layout& layout, const Variables& variables, Reading& reading)
+    : layout_(layout),
+      variables_(variables),
+      names_(head_of_array(reading, "FUNCNAME")),
+      files_(head_of_array(reading, "BASH_SOURCE")),
+      lines_(head_of_array(reading, "BASH_LINENO")) {}
+
+Address ScriptReader::head_of_array(Reading& reading, std::string_view name) const {
+  constexpr uint32_t kIsArray = 4;
+  const auto table = reading.read<Table>(
+      reading.pointer(reading.pointer(variables_.globals) + layout_.context_table));
+  if (!table) return {};
+  const Address variable = variable_named(reading, *table, hash_of_name(name));
+  const auto attributes = reading.read<uint32_t>(variable + layout_.variable_attributes);
+  if ((attributes.value_or(0) & kIsArray) == 0) return {};
+  return reading.pointer(reading.pointer(variable + layout_.variable_value) + layout_.array_head);
 }
 
 // The variable line_number will not do: bash restores it before it waits for a child. A command
@@ -138,15 +145,15 @@ uint32_t ScriptReader::line_of(Reading& reading, Address command) const {
 
 bool ScriptReader::is_at_prompt(Reading& reading) const {
   return reading.read<int32_t>(variables_.interactive).value_or(0) != 0 &&
-         array(reading, "BASH_SOURCE", 1).value_or(std::vector<Address>{}).empty();
+         values_of(reading, files_, 1).value_or(std::vector<Address>{}).empty();
 }
 
 std::optional<std::vector<ScriptCall>> ScriptReader::walk(Reading& reading,
                                                           const Registers& registers,
                                                           size_t most) const {
-  const auto names = array(reading, "FUNCNAME", most + 1);
-  const auto files = array(reading, "BASH_SOURCE", most + 1);
-  const auto lines = array(reading, "BASH_LINENO", most + 1);
+  const auto names = values_of(reading, names_, most + 1);
+  const auto files = values_of(reading, files_, most + 1);
+  const auto lines = values_of(reading, lines_, most + 1);
   if (!names || !files || !lines) return std::nullopt;
   // They grow and shrink one after the other.
   if (names->size() != files->size() || names->size() != lines->size()) return std::nullopt;

@@ -37,8 +37,8 @@ inline uint32_t line_in(const CallSite& site) { return static_cast<uint32_t>(sit
 // The calls that a script itself would find in FUNCNAME, BASH_SOURCE and BASH_LINENO.
 class ScriptReader final : public CallReader {
  public:
-  ScriptReader(const Layout& layout, const Variables& variables)
-      : layout_(layout), variables_(variables) {}
+  // Looks the arrays up, so that a stop need not.
+  ScriptReader(const Layout& layout, const Variables& variables, Reading& reading);
 
   // Whether the shell takes commands from a user, and is in no function or file.
   bool is_at_prompt(Reading& reading) const;
@@ -48,13 +48,13 @@ class ScriptReader final : public CallReader {
   std::optional<Frame> name(Reading& reading, const CallSite& site) const override;
 
  private:
-  // The addresses of its first values.
-  std::optional<std::vector<Address>> array(Reading& reading, std::string_view name,
-                                            size_t most) const;
+  // Null if there is no such array.
+  Address head_of_array(Reading& reading, std::string_view name) const;
   uint32_t line_of(Reading& reading, Address command) const;
 
   const Layout& layout_;
   const Variables variables_;
+  const Address names_, files_, lines_;  // the heads of the three
 };
 
 }  // namespace hotstack::bash
