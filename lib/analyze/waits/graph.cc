@@ -53,7 +53,6 @@ enum class Purpose : uint8_t { unknown, work, room, result };
 Purpose purpose_of(const Waiter& waiter) {
   constexpr std::pair<Purpose, std::string_view> kWords[] = {
       {Purpose::result, "future latch"},
-      {Purpose::room, "put push enqueue"},
       {Purpose::work, "work worker job jobs task tasks take pop queue dequeue idle"}};
   if (waiter.wait->kind != WaitKind::condition) return Purpose::unknown;
   if (waiter.wait->what == kToSend) return Purpose::room;
@@ -62,6 +61,10 @@ Purpose purpose_of(const Waiter& waiter) {
   for (const FrameId id : profile.stacks.frames(waiter.run->stack)) {
     const Frame& frame = profile.frames[id];
     if (is_plumbing(profile, frame) && !is_language(frame.kind)) continue;
+    // `push_metrics` may well wait for work.
+    for (const std::string_view word : {"put", "push", "enqueue"}) {
+      if (frame.function.ends_with(word) && has_word(frame.function, word)) return Purpose::room;
+    }
     for (auto [purpose, words] : kWords) {
       while (!words.empty()) {
         if (has_word(frame.function, take_word(words))) return purpose;

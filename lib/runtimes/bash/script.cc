@@ -41,20 +41,19 @@ Address variable_named(Reading& reading, const Table& table, uint32_t hash) {
   return {};
 }
 
-}  // namespace
+std::optional<Frame> frame_of(Reading& reading, Address name, Address path) {
+  auto function = name == Address{} ? "main" : reading.text(name, kLongestName);
+  auto file = reading.text(path, kLongestName);
+  if (!function || function->empty() || !file) return std::nullopt;
+  return Frame{.function = std::move(*function), .file = std::move(*file), .kind = kBashFrame};
+}
 
-std::optional<std::vector<Address>> ScriptReader::array(Reading& reading, std::string_view name,
-                                                        size_t most) const {
-  constexpr uint32_t kIsArray = 4;
-  const auto table = reading.read<Table>(
-      reading.pointer(reading.pointer(variables_.globals) + layout_.context_table));
-  if (!table) return std::nullopt;
-  const Address variable = variable_named(reading, *table, hash_of_name(name));
-  if ((reading.read<uint32_t>(variable + layout_.variable_attributes).value_or(0) & kIsArray) == 0) {
-    return std::nullopt;
-  }
-  const Address head =
-      reading.pointer(reading.pointer(variable + layout_.variable_value) + layout_.array_head);
+Address code_of(const Frame& frame, uint32_t line) {
+  return {uint64_t{hash_of_name(frame.function + '\n' + frame.file)} << 32 | line};
+}
+
+// The addresses of an array's first values.
+std::optional<std::vector<Address>> values_of(Reading& reading, Address head, size_t most) {
   std::vector<Address> values;
   auto element = reading.read<Element>(head);
   for (Address last = head; element && element->next != head && values.size() < most;) {
@@ -67,12 +66,44 @@ std::optional<std::vector<Address>> ScriptReader::array(Reading& reading, std::s
   return element ? std::optional(values) : std::nullopt;
 }
 
+}  // namespace
+
+ScriptReader::ScriptReader(const Layout& layout, const Variables& variables, Reading& reading)
+    : layout_(layout),
+      variables_(variables),
+      names_(head_of_array(reading, "FUNCNAME")),
+      files_(head_of_array(reading, "BASH_SOURCE")),
+      lines_(head_of_array(reading, "BASH_LINENO")) {}
+
+Address ScriptReader::head_of_array(Reading& reading, std::string_view name) const {
+  constexpr uint32_t kIsArray = 4;
+  const auto table = reading.read<Table>(
+      reading.pointer(reading.pointer(variables_.globals) + layout_.context_table));
+  if (!table) return {};
+  const Address variable = variable_named(reading, *table, hash_of_name(name));
+  const auto attributes = reading.read<uint32_t>(variable + layout_.variable_attributes);
+  if ((attributes.value_or(0) & kIsArray) == 0) return {};
+  return reading.pointer(reading.pointer(variable + layout_.variable_value) + layout_.array_head);
+}
+
 // The variable line_number will not do: bash restores it before it waits for a child. A command
 // that has no line of its own takes that of the first one in it. 0 if it is not known.
 uint32_t ScriptReader::line_of(Reading& reading, Address command) const {
   enum class Type : uint32_t {
-    for_loop, case_switch, while_loop, if_test, simple, select, connection, definition, until_loop,
-    group, arithmetic, condition, arithmetic_for, subshell
+    for_loop,
+    case_switch,
+    while_loop,
+    if_test,
+    simple,
+    select,
+    connection,
+    definition,
+    until_loop,
+    group,
+    arithmetic,
+    condition,
+    arithmetic_for,
+    subshell
   };
   constexpr int kDeepestCommand = 256;
   constexpr uint64_t kFirstCommand = 8;
@@ -97,8 +128,7 @@ uint32_t ScriptReader::line_of(Reading& reading, Address command) const {
       case Type::condition:
         return line(layout_.condition_line);
       case Type::subshell:
-        command = reading.pointer(value + layout_.subshell_body);
-        break;
+        return line(layout_.subshell_line);
       case Type::while_loop:
       case Type::until_loop:
       case Type::if_test:
@@ -115,49 +145,51 @@ uint32_t ScriptReader::line_of(Reading& reading, Address command) const {
 
 bool ScriptReader::is_at_prompt(Reading& reading) const {
   return reading.read<int32_t>(variables_.interactive).value_or(0) != 0 &&
-         array(reading, "BASH_SOURCE", 1).value_or(std::vector<Address>{}).empty();
+         values_of(reading, files_, 1).value_or(std::vector<Address>{}).empty();
 }
 
 std::optional<std::vector<ScriptCall>> ScriptReader::walk(Reading& reading,
-                                                          const Registers& /*registers*/,
+                                                          const Registers& registers,
                                                           size_t most) const {
-  const auto names = array(reading, "FUNCNAME", most + 1);
-  const auto files = array(reading, "BASH_SOURCE", most + 1);
-  const auto lines = array(reading, "BASH_LINENO", most + 1);
+  const auto names = values_of(reading, names_, most + 1);
+  const auto files = values_of(reading, files_, most + 1);
+  const auto lines = values_of(reading, lines_, most + 1);
   if (!names || !files || !lines) return std::nullopt;
   // They grow and shrink one after the other.
   if (names->size() != files->size() || names->size() != lines->size()) return std::nullopt;
 
   // A trap's text counts its own lines.
   const bool in_trap = reading.read<int32_t>(variables_.running_trap).value_or(0) != 0;
+  // A shell that runs on changes its calls faster than their lines can be read.
+  const bool is_held = registers.get(kProgramCounter).has_value();
   uint32_t line = line_of(reading, reading.pointer(variables_.command));
   std::vector<ScriptCall> calls;
-  const auto add = [&](Address name, Address file) {
-    calls.push_back({{name, file, in_trap && line == 1 ? 0 : line}});
+  const auto add = [&](Address function, Address file) {
+    const auto frame = frame_of(reading, function, file);
+    const bool has_line = is_held && !(in_trap && line == 1);
+    if (frame) calls.push_back({{code_of(*frame, has_line ? line : 0), function, file.value}});
+    return frame.has_value();
   };
   for (size_t i = 0; i < names->size(); ++i) {
-    add((*names)[i], (*files)[i]);
     const auto caller = parse_integer<uint32_t>(reading.text((*lines)[i], 16).value_or(""));
-    if (!caller) return std::nullopt;
+    if (!caller || !add((*names)[i], (*files)[i])) return std::nullopt;
     line = *caller;
   }
   // A script's file is called from line 0. Commands from elsewhere are in none of the arrays.
   const bool from_file = !calls.empty() && line == 0;
-  if (!from_file && reading.read<int32_t>(variables_.interactive) == 0) {
-    add({}, reading.pointer(variables_.arguments));
+  if (!from_file && reading.read<int32_t>(variables_.interactive) == 0 &&
+      !add({}, reading.pointer(variables_.arguments))) {
+    return std::nullopt;
   }
   if (!calls.empty()) calls.back().enters_loop = true;
   return calls;
 }
 
 std::optional<Frame> ScriptReader::name(Reading& reading, const CallSite& site) const {
-  auto function = site.code == Address{} ? "main" : reading.text(site.code, kLongestName);
-  auto file = reading.text(site.position, kLongestName);
-  if (!function || function->empty() || !file) return std::nullopt;
-  return Frame{.function = std::move(*function),
-               .file = std::move(*file),
-               .line = static_cast<uint32_t>(site.detail),
-               .kind = kBashFrame};
+  auto frame = frame_of(reading, site.position, {site.detail});
+  if (!frame || code_of(*frame, line_in(site)) != site.code) return std::nullopt;
+  frame->line = line_in(site);
+  return frame;
 }
 
 }  // namespace hotstack::bash

@@ -51,7 +51,7 @@ class CRuby final : public Interpreter {
       return;
     }
     Interpreter::describe(stack);
-    hide_dispatch(stack);
+    hide_dispatch(stack.frames);
     if (const auto reader = known_reader(stack.tid)) describe_thread(reader->native(), stack);
   }
 
@@ -64,7 +64,7 @@ class CRuby final : public Interpreter {
     const auto reader = known_reader(tid);
     if (!reader) return std::nullopt;
     Present now(host_);
-    return waits_.wait_of(*vm_, *reader, now.reading, [&](Address thread) {
+    return waits_.wait_of(*vm_, tid, *reader, now.reading, [&](Address thread) {
       const pid_t id = id_of(now.reading, thread);
       return id > 0 ? std::vector{static_cast<uint64_t>(id)} : std::vector<uint64_t>{};
     });
@@ -76,9 +76,7 @@ class CRuby final : public Interpreter {
 
   void forget(pid_t tid) override {
     Interpreter::forget(tid);
-    const pid_t inner = host_.inner_tid(tid);
-    readers_.erase(inner);
-    waits_.forget(inner);
+    waits_.forget(tid);
   }
 
  private:
@@ -119,10 +117,22 @@ class CRuby final : public Interpreter {
   }
 
   void look_again(const MixedStack& stack) override {
+    constexpr int kRestPerSearch = 100;
+    constexpr uint64_t kFreeSearches = 8;
+    const Instant began = Clock::now();
+    if (began < next_search_) return;
+    const auto before = known_reader(stack.tid);
     list_threads();
-    if (stack.tid != host_.pid() || known_reader(stack.tid)) return;
-    main_is_leader_ = true;
-    list_threads();
+    if (stack.tid == host_.pid() && !known_reader(stack.tid)) {
+      main_is_leader_ = true;
+      list_threads();
+    }
+    // Or a thread that cannot be read would have them all listed for each of its samples.
+    const auto after = known_reader(stack.tid);
+    const bool in_vain = !after || (before && before->native().thread == after->native().thread);
+    if (in_vain && ++searches_in_vain_ % kFreeSearches == 0) {
+      next_search_ = began + (Clock::now() - began) * kRestPerSearch;
+    }
   }
 
   // A call gets its frame before the loop is entered for it, and loses that before it is left.
@@ -136,29 +146,32 @@ class CRuby final : public Interpreter {
     if (entries == loops + 1 && calls.front().enters_loop) calls.erase(calls.begin());
   }
 
+  bool is_own(const MixedFrame& frame) const { return code_.contains(frame.raw.code.inside()); }
+
   // Ruby's own functions between two of its calls say no more than the names of its methods in C.
   // Below the innermost call they are kept, but for the code that runs that call.
-  void hide_dispatch(MixedStack& stack) {
+  void hide_dispatch(std::span<MixedFrame> frames) {
     const auto has_calls = [](const MixedFrame& frame) { return !frame.places.empty(); };
-    const auto is_own = [&](const MixedFrame& frame) {
-      return code_.contains(frame.raw.code.inside());
-    };
-    const auto is_compiled = [&](const MixedFrame& frame) {
-      return !is_own(frame) && !host_.module_at(frame.raw.code.inside());
-    };
-    const auto begin = stack.frames.begin();
-    const auto innermost = std::ranges::find_if(stack.frames, has_calls);
-    if (innermost == stack.frames.end()) return;
-    const auto beyond = std::find_if(stack.frames.rbegin(), stack.frames.rend(), has_calls).base();
-    bool from_ruby = true;  // no other file's code is between the frame and a call of Ruby's
-    for (auto frame = beyond; frame-- != begin;) {
-      const bool compiled = from_ruby && !frame->hidden && is_compiled(*frame);
-      from_ruby = has_calls(*frame) || (from_ruby && (compiled || is_own(*frame)));
-      if (compiled) std::for_each(frame, std::max(frame + 1, innermost), hide);
-      if (is_own(*frame) && frame + 1 >= innermost) hide(*frame);
+    const auto innermost = std::ranges::find_if(frames, has_calls);
+    const auto hide = [](MixedFrame& frame) { frame.hidden = true; };
+    bool in_calls = false;
+    bool from_ruby = false;  // the frame's caller is Ruby's, or was compiled by it
+    for (auto frame = frames.end(); frame != frames.begin();) {
+      --frame;
+      in_calls = in_calls || has_calls(*frame);
+      const bool compiled = from_ruby && !is_own(*frame) && !frame->hidden &&
+                            host_.module_at(frame->raw.code.inside()) == nullptr;
+      from_ruby = compiled || is_own(*frame);
+      if (compiled && in_calls) {
+        std::for_each(frame, std::max(frame + 1, innermost), hide);
+      } else if (compiled) {
+        frame->places = {host_.place({{.function = "[compiled Ruby]", .kind = FrameKind::jit}})};
+        hide(*frame);
+      } else if (in_calls && from_ruby && frame + 1 >= innermost) {
+        hide(*frame);
+      }
     }
   }
-  static void hide(MixedFrame& frame) { frame.hidden = true; }
 
   void describe_thread(const NativeThread& native, MixedStack& stack) {
     Present now(host_);
@@ -183,6 +196,8 @@ class CRuby final : public Interpreter {
   const Clues clues_;
   std::optional<Vm> vm_;
   bool main_is_leader_ = false;
+  uint64_t searches_in_vain_ = 0;
+  Instant next_search_{};
   std::map<pid_t, std::shared_ptr<const FiberReader>> readers_;  // by the process's own ids
   ThreadWaits waits_;
 };
@@ -208,7 +223,8 @@ std::unique_ptr<Runtime> detect(RuntimeHost& host, MappedModule& module) {
   const TargetMemory memory = host.memory();
   const Address variable = module.symbol("ruby_api_version").value_or(AddressRange{}).start;
   const auto version = memory.read<std::array<uint32_t, 2>>(variable).value_or(std::array{0U, 0U});
-  const Layout* layout = std::ranges::find(kLayouts, version[0] * 10 + version[1], &Layout::version);
+  const Layout* layout =
+      std::ranges::find(kLayouts, version[0] * 10 + version[1], &Layout::version);
   if (layout == std::end(kLayouts)) {
     host.warn(unreadable_words(module.path(), fmt::format("Ruby {}.{}", version[0], version[1])));
     return nullptr;
@@ -236,8 +252,19 @@ void classify(Frame& frame, std::string_view module) {
   }
 }
 
+// Extensions are in a folder like ruby/3.1.0/, and those of gems also in one named gems.
+std::optional<FrameRole> role_of_file(std::string_view path) {
+  const auto in_path = [&](std::string_view part) { return path.find(part) != part.npos; };
+  if (!path.ends_with(".so")) return std::nullopt;
+  if (in_path("/gems/") || in_path("/vendor_ruby/")) return FrameRole::package;
+  if (in_path("/ruby/3.") || in_path("/ruby/4.")) return FrameRole::runtime;
+  return std::nullopt;
+}
+
 }  // namespace
 }  // namespace hotstack::ruby
 
-const hotstack::Language hotstack::kRuby{
-    .name = "Ruby", .detect = ruby::detect, .classify = ruby::classify};
+const hotstack::Language hotstack::kRuby{.name = "Ruby",
+                                         .detect = ruby::detect,
+                                         .classify = ruby::classify,
+                                         .role_of_file = ruby::role_of_file};
