@@ -96,6 +96,22 @@ static void lost_wakeup(void) {
   pthread_join(start(await_reply), NULL);
 }
 
+static void queue_push(void) {
+  static pthread_cond_t has_room = PTHREAD_COND_INITIALIZER;
+  pthread_mutex_lock(&state_lock);
+  for (;;) pthread_cond_wait(&has_room, &state_lock);
+}
+
+static void tick(void) {
+  for (;;) usleep(300000);
+}
+
+static void consumer_gone(void) {
+  start(tick);
+  ready();
+  queue_push();
+}
+
 static void on_term(int signal) { counter = signal + sem_post(&step); }
 
 static void await_sigterm(void) {
@@ -327,6 +343,7 @@ int main(int argc, char** argv) {
       SCENE(stream_against_mutex),
       SCENE(once_again),
       SCENE(lost_wakeup),
+      SCENE(consumer_gone),
       SCENE(await_sigterm),
       SCENE(exit_behind_thread),
       SCENE(holder_spins),

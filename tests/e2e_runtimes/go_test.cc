@@ -97,6 +97,11 @@ TEST_P(Goroutines, ThatSendInACircleAreADeadlock) {
               ContainsRegex("^Possible deadlock: [^\n]* for a WaitGroup[^\n]* a chan main.page"));
 }
 
+TEST_P(Goroutines, OneThatReadsAgainBehindAWriterHoldsItselfUp) {
+  EXPECT_THAT(report("again", {"dump"}),
+              ContainsRegex("^Possible deadlock: [^\n]*registry..count [^\n]* holds itself"));
+}
+
 TEST_P(Goroutines, BehindASleepingHolderAreBlocked) {
   EXPECT_THAT(report("readers", {"-d", "3"}),
               ContainsRegex(
@@ -117,7 +122,8 @@ TEST_P(Goroutines, OneThatHopsBetweenThreadsSpins) {
 }
 
 TEST_P(Goroutines, ThatTakeTurnsAtALockAreNotStuck) {
-  EXPECT_THAT(report("contended", {"-d", "2"}), Not(ContainsRegex("eadlock|Blocked|Task leak")));
+  const char* scene = GetParam().runtime.empty() ? "turns" : "contended";
+  EXPECT_THAT(report(scene, {"-d", "2"}), Not(ContainsRegex("eadlock|Blocked|Task leak")));
 }
 
 TEST_P(Goroutines, AreSavedAndAreInACore) {

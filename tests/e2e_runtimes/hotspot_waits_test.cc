@@ -38,6 +38,9 @@ const ByThread kAllWaits = {{"debit", "lock: the monitor of a Locks$Account, by 
                             {"no joiner", "condition: in Object.wait on a Thread"},
                             {"class", "condition: in Object.wait on class Locks$Bank"},
                             {"future", "condition: on a CompletableFuture"},
+                            {"unbegun", "condition: on a FutureTask that no thread has begun"},
+                            {"runner", "condition: on a CompletableFuture"},
+                            {"asker", "condition: on a FutureTask, by runner"},
                             {"condition", "condition: on a Condition"},
                             {"abandoned", "lock: a ReentrantLock"}};
 
@@ -65,8 +68,10 @@ void stop_while_all_sleep(const Child& jvm) {
 
 // Each as "lock: what, by holder", without addresses.
 ByThread waits_in(const Profile& profile) {
-  const std::map<Awaited, std::string> kinds = {
-      {Awaited::lock, "lock"}, {Awaited::condition, "condition"}, {Awaited::end, "end"}};
+  const std::map<Awaited, std::string> kinds = {{Awaited::lock, "lock"},
+                                                {Awaited::condition, "condition"},
+                                                {Awaited::end, "end"},
+                                                {Awaited::timer, "timer"}};
   std::map<uint64_t, std::string> names;
   for (const Thread& thread : profile.threads) names[thread.tid] = thread.name;
   ByThread waits;

@@ -175,6 +175,13 @@ TEST(Python, ALockThatWasAcquiredHasAProbableHolder) {
               testing::ContainsRegex("^Probable deadlock: .* in acquire_both .* probably holds"));
 }
 
+TEST(Python, TasksThatHoldASemaphoreAndAwaitItsWaitersAreADeadlock) {
+  REQUIRE_ROOT();
+  REQUIRE_PYTHON(kDebianPython);
+  EXPECT_THAT(verdict_on_processes("tasks", "fork"),
+              testing::ContainsRegex("^Probable deadlock: .* in crawl .* for a Semaphore"));
+}
+
 TEST(Python, AnIdlePoolWaitsForNoLock) {
   REQUIRE_PYTHON(kDebianPython);
   const RunningPython python(kDebianPython, "waiting.py", {"idle"});

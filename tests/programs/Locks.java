@@ -4,6 +4,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.Condition;
@@ -196,6 +197,10 @@ public class Locks {
     waiting("no joiner", () -> waitOn(latched));
     waiting("class", () -> waitOn(Bank.class));
     waiting("future", new CompletableFuture<Object>()::get);
+    waiting("unbegun", new FutureTask<>(Object::new)::get);
+    FutureTask<Object> begun = new FutureTask<>(new CompletableFuture<Object>()::get);
+    waiting("runner", begun::run);
+    waiting("asker", begun::get);
     Lock lock = new ReentrantLock();
     waiting(
         "condition",

@@ -134,6 +134,33 @@ func number(ids chan int) {
 	}
 }
 
+type registry struct {
+	guard sync.RWMutex
+	size  int
+}
+
+//go:noinline
+func (r *registry) count() int {
+	r.guard.RLock()
+	defer r.guard.RUnlock()
+	return r.size
+}
+
+//go:noinline
+func (r *registry) list() int {
+	r.guard.RLock()
+	defer r.guard.RUnlock()
+	go r.guard.Lock()
+	await(1, "(*RWMutex).Lock")
+	return r.count()
+}
+
+func save() {
+	ledger.Lock()
+	defer ledger.Unlock()
+	time.Sleep(50 * time.Millisecond)
+}
+
 func never() { <-(chan int)(nil) }
 
 func main() {
@@ -155,6 +182,15 @@ func main() {
 		go parse(wanted, fetched)
 		func() { wanted <- "start" }()
 		await(2, "[chan send")
+	case "again":
+		shared := &registry{}
+		go shared.list()
+		await(1, "(*registry).count")
+		defer runtime.KeepAlive(shared)
+	case "turns":
+		for i := 0; i < 2000; i++ {
+			go save()
+		}
 	case "gather":
 		go gather()
 		await(8, "[chan send")

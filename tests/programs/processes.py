@@ -1,5 +1,6 @@
-"""Processes of `multiprocessing` that wait. The arguments are a scene and a start method."""
+"""Scenes for the verdict. The arguments are one of them, and how to start processes."""
 
+import asyncio
 import multiprocessing
 import sys
 import threading
@@ -46,6 +47,17 @@ def threads(_):
     both.wait()
     print("ready", flush=True)
     time.sleep(3600)
+
+
+async def crawl(limit, depth):
+    async with limit:
+        if depth == 0:
+            asyncio.get_running_loop().call_later(0.1, lambda: print("ready", flush=True))
+        await asyncio.gather(crawl(limit, depth + 1), crawl(limit, depth + 1))
+
+
+def tasks(_):
+    asyncio.run(crawl(asyncio.Semaphore(2), 0))
 
 
 if __name__ == "__main__":

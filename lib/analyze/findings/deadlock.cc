@@ -155,7 +155,7 @@ Finding deadlock_finding(const Knot& knot, const WaitGraph& graph) {
   if (!knot.is_cycle && joiner != knot.behind.end()) {
     finding.text +=
         fmt::format(" Meanwhile {} waits {} of {}.", waiter_words(**joiner, *first.suspect),
-                    (*joiner)->edge.what, knot.core.size() == 1 ? "it" : "one of them");
+                    (*joiner)->edge.what, knot.core.size() == 1 ? "that thread" : "one of them");
   } else if (behind > 0) {
     finding.text +=
         fmt::format(" {} {} stuck behind {}.", counted(behind, "more " + noun_of(*first.thread)),

@@ -132,6 +132,18 @@ std::optional<TaskVerdict> judge_untroubled(const Suspect& suspect, const WaitGr
   if (own.empty()) return std::nullopt;
   const auto groups = group_alike(own);
   const RollCall& roll = suspect.process.facts.roll;
+  const std::vector<TaskCount>& counts = roll.counts;
+  constexpr uint64_t kLeastEnded = 3;
+  if (counts.size() >= 3 && std::ranges::is_sorted(counts, std::greater(), &TaskCount::count) &&
+      counts[0].count > counts[counts.size() / 2].count &&
+      counts[counts.size() / 2].count >= counts.back().count + kLeastEnded) {
+    return TaskVerdict{
+        {Verdict::State::busy,
+         fmt::format("Busy, and getting on: its {}s went from {} to {}; {}.", roll.noun,
+                     counts[0].count, counts.back().count,
+                     chain_words(chain_from(*groups[0][0]), threads_of(groups[0]), 300))},
+        true};
+  }
   const auto& channels = suspect.process.facts.census.channels;
   const auto listener = std::ranges::find(channels, SocketRole::listener, &Channel::role);
   const bool is_calm =
@@ -149,6 +161,7 @@ std::optional<TaskVerdict> judge_untroubled(const Suspect& suspect, const WaitGr
   constexpr size_t kMostTold = 2;
   std::vector<std::string> told;
   for (const auto& group : std::span(groups).first(std::min(groups.size(), kMostTold))) {
+    if (!told.empty() && group[0] == groups[0][0]->next && group.size() == 1) continue;
     told.push_back(chain_or_place_words(chain_from(*group[0]), threads_of(group), 200));
   }
   return TaskVerdict{{Verdict::State::unclear,

@@ -9,7 +9,7 @@ namespace hotstack {
 
 struct TaskVerdict {
   Verdict verdict;
-  bool is_pending = false;  // some wait as no idle program does
+  bool has_work = false;  // so the process is not idle, whatever its threads do
 };
 
 // Judges tasks as the other detectors do threads, and adds to their findings. If the tasks are in

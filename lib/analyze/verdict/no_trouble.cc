@@ -260,7 +260,7 @@ Verdict judge_waiting(const std::vector<Suspect>& suspects, const WaitGraph& gra
           return one.unread > 0 && one.role != SocketRole::plain && one.role != SocketRole::client;
         });
   }
-  if (on_tasks && on_tasks->is_pending) return on_tasks->verdict;
+  if (on_tasks && on_tasks->has_work) return on_tasks->verdict;
   if (std::ranges::any_of(waiters, hides_tasks)) {
     if (on_tasks) return on_tasks->verdict;
     return {unclear,

@@ -180,6 +180,7 @@ void link_condition(Waiter& waiter, const WaitGraph& graph) {
   if (edge.abnormal) edge.what = "inside exit " + edge.what;
   const RuntimeWait* told = waiter.wait->told;
   edge.owed = (told != nullptr && told->owed) || waits_for_room(waiter);
+  if (edge.owed && told == nullptr) edge.remark = ", for room in a queue";
   // A signal's handler may post a semaphore. That is how some programs wait to be told to end.
   const Disposition& disposition = suspect.process.facts.disposition;
   const bool by_signal = waiter.wait->what != kOnCondition && waiter.wait->what != kAtBarrier &&

@@ -45,9 +45,10 @@ class Suspicions {
   }
   // It waits for the lock, and has taken it further out on its stack.
   void add_repeater(uint64_t id) { ids_[3].push_back(id); }
-  std::vector<uint64_t> of_lock() const {
+  std::vector<uint64_t> of_lock(uint64_t waiter) const {
     constexpr size_t kMostLikely = 3;
     for (const std::vector<uint64_t>& ids : ids_) {
+      if (std::ranges::count(ids, waiter) > 0) return {waiter};
       if (!ids.empty()) return ids.size() <= kMostLikely ? ids : std::vector<uint64_t>();
     }
     return {};
@@ -312,7 +313,7 @@ void Roll::find_holders(const Layout& layout, std::vector<Walked>& waiters) {
     if (found == objects.end() || still[task.id] != std::pair(task.wait.address, task.turn))
       continue;
     const Suspicions& signs = found->second;
-    task.wait.holders = task.wait.kind == Awaited::lock ? signs.of_lock() : signs.all();
+    task.wait.holders = task.wait.kind == Awaited::lock ? signs.of_lock(task.id) : signs.all();
   }
 }
 
