@@ -105,8 +105,11 @@ std::vector<Frame> ModuleNamer::name_variable(uint64_t address) {
   // GCC numbers a C function's statics.
   const size_t dot = name.find_last_not_of("0123456789");
   if (dot != name.npos && dot > 0 && name[dot] == '.') name.resize(dot);
-  if (symbol->range.end - symbol->range.start > kLargestLock && address > symbol->range.start) {
-    name += fmt::format("+{:#x}", address - symbol->range.start);
+  if (symbol->range.end - symbol->range.start > kLargestLock) {
+    const uint64_t offset = address - symbol->range.start;
+    const auto member =
+        dwarf_ ? dwarf_->member_at(symbol->range.start, offset, kLargestLock) : std::nullopt;
+    name += member.value_or(offset > 0 ? fmt::format("+{:#x}", offset) : "");
   }
   return {{.function = std::move(name)}};
 }

@@ -96,10 +96,17 @@ static void lost_wakeup(void) {
   pthread_join(start(await_reply), NULL);
 }
 
+static struct {
+  long total;
+  struct {
+    long items[8];
+    pthread_cond_t has_room;
+  } lanes[4];
+} queue;
+
 static void queue_push(void) {
-  static pthread_cond_t has_room = PTHREAD_COND_INITIALIZER;
   pthread_mutex_lock(&state_lock);
-  for (;;) pthread_cond_wait(&has_room, &state_lock);
+  for (;;) pthread_cond_wait(&queue.lanes[2].has_room, &state_lock);
 }
 
 static void tick(void) {

@@ -87,7 +87,8 @@ INSTANTIATE_TEST_SUITE_P(
         Tangle{
             "lost_wakeup", "",
             "^Deadlock: .*await_reply .* condition variable .reply_came., and no thread is left"},
-        Tangle{"consumer_gone", "", "^Blocked: .* in queue_push .* for room in a queue"},
+        Tangle{"consumer_gone", "",
+               "^Blocked: .* in queue_push .*queue.lanes.2..has_room., for room in a queue"},
         Tangle{"await_sigterm", "", "^Unclear: "},
         Tangle{"exit_behind_thread", "",
                "^Blocked: .*join_sleeper .* inside exit for the end of thread [0-9]+ in rest"},

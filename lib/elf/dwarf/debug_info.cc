@@ -11,6 +11,7 @@
 #include "elf/dwarf/die_names.h"
 #include "elf/dwarf/dwarf_handle.h"
 #include "elf/dwarf/line_table.h"
+#include "elf/dwarf/members.h"
 #include "elf/dwarf/split_unit.h"
 #include "elf/dwarf/unit_scopes.h"
 #include "elf/dwfl_module.h"
@@ -56,6 +57,7 @@ class DebugInfo::Reader {
   Reader(const ElfFile& file, const ElfFile* supplement, SplitFileFinder find_split);
 
   std::vector<SourceFrame> frames_at(uint64_t address);
+  std::optional<Dwarf_Die> variable_at(uint64_t address);
   bool damaged() const { return damaged_ || sections_.damaged(); }
 
  private:
@@ -179,6 +181,18 @@ std::vector<SourceFrame> DebugInfo::Reader::frames_at(uint64_t address) {
   return frames;
 }
 
+std::optional<Dwarf_Die> DebugInfo::Reader::variable_at(uint64_t address) {
+  constexpr size_t kSmallInfo = 8 << 20;
+  const bool is_small = sections_.get("info").size() <= kSmallInfo;
+  Dwarf_CU* unit = nullptr;
+  Dwarf_Die root;
+  while (dwarf_get_units(dwarf_.get(), unit, &unit, nullptr, nullptr, &root, nullptr) == 0) {
+    if (root.addr == nullptr || !(is_small || units_.contains(root.addr))) continue;
+    if (const auto variable = variable_die_at(root, address)) return variable;
+  }
+  return std::nullopt;
+}
+
 DebugInfo::DebugInfo(const ElfFile& file, const ElfFile* supplement, SplitFileFinder find_split) {
   // This does for a JIT compiler's object what a linker would, in place.
   Dwarf_Addr bias = 0;
@@ -199,6 +213,12 @@ uint64_t DebugInfo::memory_for(const ElfFile& file, const ElfFile* supplement) {
 
 std::vector<SourceFrame> DebugInfo::frames_at(uint64_t address) {
   return reader_->frames_at(address);
+}
+
+std::optional<std::string> DebugInfo::member_at(uint64_t variable, uint64_t offset,
+                                                uint64_t smallest) {
+  const auto die = reader_->variable_at(variable);
+  return die ? member_path(*die, offset, smallest) : std::nullopt;
 }
 
 bool DebugInfo::damaged() const { return reader_->damaged(); }

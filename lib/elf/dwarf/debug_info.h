@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "elf/dwarf/split_file.h"
@@ -30,6 +32,9 @@ class DebugInfo {
   // Innermost first: all but the last were inlined. None if no unit covers `address`, or there is
   // no memory to read it.
   std::vector<SourceFrame> frames_at(uint64_t address);
+  // As member_path, for the variable that begins at `variable`. Of a large file, only the units
+  // that have been read are searched.
+  std::optional<std::string> member_at(uint64_t variable, uint64_t offset, uint64_t smallest);
   // Whether something that was read so far made no sense.
   bool damaged() const;
 
