@@ -150,6 +150,8 @@ std::string_view saved_name(Awaited kind) {
       return "descriptor";
     case Awaited::timer:
       return "timer";
+    case Awaited::child:
+      return "child";
   }
   return {};
 }

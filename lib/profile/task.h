@@ -19,6 +19,7 @@ enum class Awaited : uint8_t {
   end,        // of the holders
   descriptor,
   timer,
+  child,  // a process, for whose SIGCHLD the runtime waits
 };
 
 struct RuntimeWait {

@@ -1,5 +1,5 @@
 hotstack_target(calls_back.so ../programs/calls_back.c FLAGS -g -shared -fPIC)
-hotstack_tests(e2e_runtimes e2e LINKS hotstack_formats ALONE "OneThatHops|CollectedAgainAndAgain")
+hotstack_tests(e2e_runtimes e2e LINKS hotstack_formats ALONE "OneThatHops|CollectedAgainAndAgain|SharesTheGvl")
 
 # Compiled here, since javac would take longer than the tests.
 find_package(Java 17 QUIET COMPONENTS Development)

@@ -103,6 +103,21 @@ TEST(Bash, TheVerdictLeadsFromTheScriptsLineToTheCommand) {
   EXPECT_THAT(verdict, HasSubstr("job.sh:" + std::to_string(marked_line("bash/job.sh", "nested"))));
 }
 
+TEST(Bash, TheVerdictLeadsThroughACommandSubstitution) {
+  Child shell(
+      {kSystemBash, "-c",
+       "list() {\n sh -c 'echo ready >&3; exec cat'\n echo\n}\nexec 3>&1\nx=$(list)\nexit"});
+  shell.await();
+  EXPECT_THAT(run_hotstack({shell.id(), "-d", "2"}).out,
+              testing::ContainsRegex("^[^\n]* in list .bash:2., which waits for its child cat"));
+}
+
+TEST(Bash, ATrapOfSeveralLinesGivesNone) {
+  Child shell({kSystemBash, "-c", "\n\ntrap '\necho ready\nread -r' USR1\nkill -USR1 $$\nexit"});
+  shell.await();
+  EXPECT_THAT(calls_of(shell.id()), ElementsAre("main:0"));
+}
+
 TEST(Bash, ASpinningScriptHasOnlyTrueCallsWithOrWithoutAStop) {
   const Job job(kSystemBash, "spin");
   const Calls whole{call("main"), call("spin"), call("step")};

@@ -179,7 +179,7 @@ TEST(Python, TasksThatHoldASemaphoreAndAwaitItsWaitersAreADeadlock) {
   REQUIRE_ROOT();
   REQUIRE_PYTHON(kDebianPython);
   EXPECT_THAT(verdict_on_processes("tasks", "fork"),
-              testing::ContainsRegex("^Probable deadlock: .* in crawl .* for a Semaphore"));
+              testing::ContainsRegex("^Deadlock: .* in crawl .* for a Semaphore"));
 }
 
 TEST(Python, AnIdlePoolWaitsForNoLock) {

@@ -185,6 +185,26 @@ TEST(Ruby, ADeadlockIsNamedWithItsLines) {
   EXPECT_THAT(report.substr(0, report.find("\n\n")), HasSubstr(at("parked.rb", "transfer")));
 }
 
+TEST(Ruby, AWaitForAChildIsNoDeadlock) {
+  REQUIRE_PROGRAM("ruby3.1");
+  Child ruby({kDebian, "--disable-gems", "-e",
+              "3.times.map { Thread.new { system('echo ready; exec cat') } }.each(&:join)"});
+  for (int i = 0; i < 3; ++i) ruby.await();
+  EXPECT_THAT(run_hotstack({"dump", ruby.id()}).out,
+              testing::AllOf(ContainsRegex("^Unclear"), HasSubstr("for a child process")));
+}
+
+TEST(Ruby, ALoopThatSharesTheGvlSpins) {
+  REQUIRE_PROGRAM("ruby3.1");
+  Child ruby({kDebian, "--disable-gems", "-e",
+              "def stuck; i = 0; i += 1 while true; end\n"
+              "threads = 2.times.map { Thread.new { stuck } }\n"
+              "puts 'ready'; $stdout.flush; threads.each(&:join)"});
+  ruby.await("ready");
+  EXPECT_THAT(run_hotstack({ruby.id(), "-d", "2"}).out,
+              ContainsRegex("^[^\n]*(pins|never left) [^\n]*stuck"));
+}
+
 TEST(Ruby, ACallThatKeepsTheGvlHoldsUpTheOthers) {
   REQUIRE_PROGRAM("ruby3.1");
   const Running ruby({kDebian}, "busy.rb", "hog");

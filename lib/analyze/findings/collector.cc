@@ -39,8 +39,9 @@ CollectorWork collector_work(const Suspect& suspect) {
 }
 
 void find_collecting(const Suspect& suspect, Findings& findings) {
-  if (suspect.is_snapshot() || suspect.span() < std::chrono::seconds(2) || suspect.came_and_went())
-    return;
+  // The samples of a profile of 2 s span a little less.
+  constexpr Nanos kShortestSpan = std::chrono::milliseconds(1800);
+  if (suspect.is_snapshot() || suspect.span() < kShortestSpan || suspect.came_and_went()) return;
   const CollectorWork work = collector_work(suspect);
   const double percent = percent_of(in_seconds(work.collecting), in_seconds(work.running));
   if (percent < 80 || work.wanted * 2 < suspect.span()) return;

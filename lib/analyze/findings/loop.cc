@@ -85,6 +85,21 @@ FrameId at_commonest_line(const Profile& profile, const SeenStacks& stacks, Fram
   return std::ranges::max_element(samples, {}, [](auto& entry) { return entry.second; })->first;
 }
 
+bool is_scripts(const Frame& frame) {
+  return is_language(frame.kind) && frame.role == FrameRole::program;
+}
+
+std::optional<FrameId> commonest_callback(const Profile& profile, const SeenStacks& stacks) {
+  std::map<FrameId, uint64_t> samples;
+  for (const auto& [id, stack] : stacks) {
+    const auto found = std::find_if(stack.frames.rbegin(), stack.frames.rend(),
+                                    [&](FrameId one) { return is_scripts(profile.frames[one]); });
+    if (found != stack.frames.rend()) samples[*found] += stack.samples;
+  }
+  const auto best = std::ranges::max_element(samples, {}, [](auto& entry) { return entry.second; });
+  return best == samples.end() ? std::nullopt : std::optional(best->first);
+}
+
 // Growing: each quarter of the time is deeper at its shallowest than the one before, up to the
 // depth where stacks are cut, and the last never comes up to where the first was.
 void measure_growth(const Profile& profile, std::span<const Run> runs, const SeenStacks& stacks,
@@ -186,6 +201,8 @@ Loop find_loop(const Profile& profile, std::span<const Run> runs, bool calls_ker
       loop.callee = usual.frames[common.size()];
     }
   }
+  if (std::ranges::none_of(common, [&](FrameId id) { return is_scripts(profile.frames[id]); }))
+    loop.callback = commonest_callback(profile, stacks);
   loop.frame = at_commonest_line(profile, stacks, common.back());
   return loop;
 }

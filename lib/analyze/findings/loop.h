@@ -15,8 +15,9 @@ enum class LoopShape : uint8_t { steady, changing, growing };
 std::string_view describe(LoopShape shape);
 
 struct Loop {
-  std::optional<FrameId> frame;   // the deepest that every stack has, at its commonest line
-  std::optional<FrameId> callee;  // the C library's function that was passed over, if any
+  std::optional<FrameId> frame;     // the deepest that every stack has, at its commonest line
+  std::optional<FrameId> callee;    // the C library's function that was passed over, if any
+  std::optional<FrameId> callback;  // the program's commonest function, if the loop is a library's
   LoopShape shape = LoopShape::steady;
   size_t first_depth = 0;
   size_t last_depth = 0;

@@ -48,10 +48,29 @@ bool never_rests(const Profile& profile, std::span<const Run> runs, const Effort
           percent_where(runs, is_waking) < effort.kernel_percent() + 25);
 }
 
+// To wait for an interpreter's global lock is no more a rest than to wait for a CPU. Empty if the
+// thread never does, or never gets it.
+std::vector<Run> with_turns_as_running(const Profile& profile, const Thread& thread) {
+  const auto awaits_turn = [&](const Run& run) {
+    return run.note != NoteId::none &&
+           profile.notes[run.note].activity.starts_with("Waiting for the ");
+  };
+  const auto running = std::ranges::find(thread.runs, ThreadState::running, &Run::state);
+  const auto is_running = [](const Run& run) { return run.state == ThreadState::running; };
+  if (percent_where(thread.runs, awaits_turn) == 0 || percent_where(thread.runs, is_running) < 10)
+    return {};
+  std::vector<Run> runs = thread.runs;
+  for (Run& run : runs) {
+    if (!awaits_turn(run)) continue;
+    run.state = ThreadState::running;
+    run.call = running->call;
+  }
+  return runs;
+}
+
 // All of the thread's runs if it spun throughout, else those since it last slept if it has spun
 // since then for half of the profile.
-std::span<const Run> spinning_runs(const Suspect& suspect, const Thread& thread) {
-  std::span<const Run> runs = thread.runs;
+std::span<const Run> spinning_runs(const Suspect& suspect, std::span<const Run> runs) {
   const auto spin_for = [&](Nanos least) {
     const Effort effort(runs);
     return effort.span >= std::max(least, suspect.span() / 2) &&
@@ -204,8 +223,11 @@ std::string loop_words(const Profile& profile, const Loop& loop) {
   if (loop.lead_in > Nanos(0)) text += fmt::format(", after {},", duration_words(loop.lead_in));
   text += " never left " + loop_place(profile, loop);
   const Frame* usual = user_frame(profile, loop.commonest);
-  if (loop.shape == LoopShape::changing && usual != nullptr && usual->kind != FrameKind::unnamed &&
-      !usual->function.starts_with('[') && text.find(usual->function) == std::string::npos) {
+  if (loop.callback && (usual == nullptr || usual->role != FrameRole::program)) {
+    text += ", which keeps calling " + frame_words(profile.frames[*loop.callback]);
+  } else if (loop.shape == LoopShape::changing && usual != nullptr &&
+             usual->kind != FrameKind::unnamed && !usual->function.starts_with('[') &&
+             text.find(usual->function) == std::string::npos) {
     text += ", where it is most often in " + frame_words(*usual);
   }
   return text;
@@ -287,7 +309,9 @@ void find_spins(const Suspect& suspect, Findings& findings) {
   // Threads in the same loop are one finding.
   std::map<std::tuple<std::string, LoopShape, bool, bool>, std::vector<Spinner>> alike;
   for (const Thread* thread : suspect.threads) {
-    const std::span<const Run> runs = spinning_runs(suspect, *thread);
+    const std::vector<Run> own = with_turns_as_running(profile, *thread);
+    const std::span<const Run> all = own.empty() ? thread->runs : own;
+    const std::span<const Run> runs = spinning_runs(suspect, all);
     if (runs.empty() || explained.contains(thread)) continue;
     std::map<StackId, bool> waits;
     const auto is_wait = [&](const Run& run) {
@@ -304,7 +328,7 @@ void find_spins(const Suspect& suspect, Findings& findings) {
     const bool is_woken_in_vain =
         cause.find("has closed") != cause.npos && progress && !progress->takes_input;
     if (progress && !is_woken_in_vain && loop.shape != LoopShape::growing) continue;
-    const bool late = runs.size() < thread->runs.size();
+    const bool late = runs.size() < all.size();
     const std::string function = loop.frame ? profile.frames[*loop.frame].function : "";
     alike[{function, loop.shape, effort.kernel_percent() >= 50, late}].push_back(
         {thread, effort, loop, usual_syscall(profile, runs, effort.samples), late,

@@ -45,7 +45,13 @@ class OutlierFinder {
 
   void find_among(Peers peers, Findings& findings) const {
     const bool ranked = peers[0]->ids[0].kind != IdKind::pid;
-    if (!ranked) drop_masters(peers);
+    if (!ranked) {
+      // A shell and its subshells each wait for the next.
+      if (are_parents(*peers[0], peers)) return;
+      // The parent of a pool of workers has another job than they.
+      const Peers workers = {peers[0]};
+      std::erase_if(peers, [&](const ProcessClass* one) { return are_parents(*one, workers); });
+    }
     size_t total = 0;
     size_t waiting = 0;
     for (const ProcessClass* one : peers) {
@@ -75,19 +81,16 @@ class OutlierFinder {
       find_standstill(peers, total, findings);
   }
 
-  // The parent of a pool of workers has another job than they.
-  void drop_masters(Peers& peers) const {
-    std::set<std::pair<std::string_view, pid_t>> parents;
-    for (const uint32_t index : peers[0]->processes) {
-      parents.emplace(profile_.processes[index].host, profile_.processes[index].parent);
+  // Whether each of `parents` is the parent of one in `children`.
+  bool are_parents(const ProcessClass& parents, const Peers& children) const {
+    std::set<std::pair<std::string_view, pid_t>> found;
+    for (const ProcessClass* one : children) {
+      for (const uint32_t index : one->processes)
+        found.emplace(profile_.processes[index].host, profile_.processes[index].parent);
     }
-    const auto is_master = [&](uint32_t index) {
-      return parents.contains({profile_.processes[index].host, profile_.processes[index].pid});
-    };
-    peers.erase(
-        std::remove_if(peers.begin() + 1, peers.end(),
-                       [&](auto one) { return std::ranges::all_of(one->processes, is_master); }),
-        peers.end());
+    return std::ranges::all_of(parents.processes, [&](uint32_t index) {
+      return found.contains({profile_.processes[index].host, profile_.processes[index].pid});
+    });
   }
 
   // The stays of `process` in places where no thread of `other` stays.

@@ -14,10 +14,13 @@ int ownership_of(const Profile& profile, const Frame& frame) {
   if (is_plumbing(profile, frame)) return 0;
   if (frame.kind == FrameKind::unnamed || frame.function.starts_with('[')) return 1;
   if (frame.role != FrameRole::program) return frame.role == FrameRole::package ? 3 : 2;
-  if (frame.module == ModuleId::none) return 4;
+  // A script is more its user's than the libraries that it calls, unless those have their lines.
+  if (is_language(frame.kind)) return 5;
+  if (frame.module == ModuleId::none) return frame.line != 0 ? 5 : 4;
   const std::string& path = profile.modules[frame.module].path;
   const bool installed = path.starts_with("/usr/lib") || path.starts_with("/lib");
-  return installed && path.find(".so") != std::string::npos ? 3 : 4;
+  if (installed && path.find(".so") != std::string::npos) return 3;
+  return frame.line != 0 ? 5 : 4;
 }
 
 }  // namespace

@@ -274,6 +274,9 @@ Wait wait_as_told(const RuntimeWait& told, const Process& process, std::string_v
       wait.which = variable_of(process, {.arguments = {told.address}});
       if (wait.which.empty()) wait.which = fmt::format("{:#x}", told.address);
       break;
+    case Awaited::child:
+      wait = {WaitKind::child, "for a child process", "", nullptr, &told};
+      break;
     case Awaited::timer:
       wait = {WaitKind::timer, std::string(kOnTimer), "", nullptr, &told};
       break;

@@ -109,6 +109,21 @@ Waiter* most_suspicious(std::span<Waiter* const> waiters) {
   return best == waiters.end() ? nullptr : *best;
 }
 
+// A subshell and the command that it waits for both have its output open, and the chain should
+// lead through both.
+Waiter* first_of_family(const Waiter& reader, std::span<Waiter* const> writers) {
+  Waiter* first = reader.next;
+  for (size_t steps = 0; first != nullptr && steps < writers.size(); ++steps) {
+    const auto parent = std::ranges::find_if(writers, [&](const Waiter* one) {
+      return one->suspect != reader.suspect && one->edge.thing == Awaiting::child &&
+             std::ranges::count(one->edge.processes, first->suspect) > 0;
+    });
+    if (parent == writers.end()) break;
+    first = *parent;
+  }
+  return first;
+}
+
 bool is_at_work(const Suspect& suspect) {
   constexpr double kRestingCpuPercent = 5;
   const auto works = [](const Thread* one) {
@@ -260,6 +275,9 @@ void WaitGraph::choose_next() {
     }
     if (candidates.size() > 1) std::erase(candidates, &waiter);
     waiter.next = most_suspicious(candidates);
+    if (waiter.edge.thing == Awaiting::channel && !waiter.edge.abnormal) {
+      waiter.next = first_of_family(waiter, candidates);
+    }
     if (!is_read_slowly(waiter)) continue;
     waiter.edge.link = ", which is read slowly by ";
     waiter.edge.abnormal = false;

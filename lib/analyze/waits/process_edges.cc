@@ -286,6 +286,13 @@ bool link_fifo(Waiter& waiter) {
 void link_to_processes(Waiter& waiter, const WaitGraph& graph) {
   const DescriptorCensus& census = waiter.suspect->process.facts.census;
   if (waiter.edge.thing != Awaiting::nothing || link_fifo(waiter)) return;
+  if (const RuntimeWait* told = waiter.wait->told;
+      told != nullptr && told->kind == Awaited::child && !census.children.empty()) {
+    waiter.edge = {.thing = Awaiting::child, .what = "for its child", .link = " "};
+    waiter.edge.lasted = waiter.stayed;
+    waiter.edge.inferred = census.children.size() > 1;
+    return add_peers(waiter, census.children, graph);
+  }
   const auto wait = std::ranges::find(census.waits, waiter.thread->tid, &ChannelWait::tid);
   if (wait != census.waits.end()) {
     const bool is_there =

@@ -134,6 +134,9 @@ uint32_t ScriptReader::line_of(Reading& reading, Address command) const {
       case Type::if_test:
       case Type::connection:
       case Type::group:
+        // It may still be opening the files to which it is redirected.
+        if (reading.pointer(command + layout_.command_value - sizeof(Address)) != Address{})
+          return 0;
         command = reading.pointer(value + kFirstCommand);
         break;
       default:
@@ -158,15 +161,19 @@ std::optional<std::vector<ScriptCall>> ScriptReader::walk(Reading& reading,
   // They grow and shrink one after the other.
   if (names->size() != files->size() || names->size() != lines->size()) return std::nullopt;
 
-  // A trap's text counts its own lines.
-  const bool in_trap = reading.read<int32_t>(variables_.running_trap).value_or(0) != 0;
   // A shell that runs on changes its calls faster than their lines can be read.
   const bool is_held = registers.get(kProgramCounter).has_value();
   uint32_t line = line_of(reading, reading.pointer(variables_.command));
+  // A trap's text counts its own lines, and nothing tells which call it runs in. It is the one at
+  // line 1, if there is one.
+  const bool in_trap = reading.read<int32_t>(variables_.running_trap).value_or(0) != 0;
+  const auto is_first = [&](Address number) { return reading.text(number, 16) == "1"; };
+  const bool has_lines =
+      is_held && (!in_trap || line == 1 || std::ranges::any_of(*lines, is_first));
   std::vector<ScriptCall> calls;
   const auto add = [&](Address function, Address file) {
     const auto frame = frame_of(reading, function, file);
-    const bool has_line = is_held && !(in_trap && line == 1);
+    const bool has_line = has_lines && !(in_trap && line == 1);
     if (frame) calls.push_back({{code_of(*frame, has_line ? line : 0), function, file.value}});
     return frame.has_value();
   };

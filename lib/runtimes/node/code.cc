@@ -7,6 +7,8 @@
 namespace hotstack::nodejs {
 namespace {
 
+// V8 inlines a few thousand bytes of bytecode at most.
+constexpr size_t kMostInlinedFunctions = 512;
 constexpr uint64_t kLargestCode = 2 << 20;
 constexpr uint64_t kCodeAlignment = 32;
 constexpr size_t kMostInlinings = 4096;
@@ -111,6 +113,7 @@ class ExitRefiner {
   const std::optional<Bytecode>& bytecode_of(int32_t literal) {
     if (const auto known = bytecodes_.find(literal); known != bytecodes_.end())
       return known->second;
+    if (bytecodes_.size() >= kMostInlinedFunctions) return bytecodes_[-1];
     const Object shared = heap_.object(heap_.element(literals_, literal));
     const Object bytecode = bytecode_in(heap_, heap_.field(shared, kContent));
     return bytecodes_[literal] = read_bytecode(heap_, functions_, bytecode, shared);
@@ -162,6 +165,7 @@ bool read_optimized(const Heap& heap, Functions& functions, Object data, Machine
     const Position call = unpack_position(reader.u64());
     const auto literal = static_cast<int32_t>(reader.u64());
     if (!inlined.contains(literal)) {
+      if (inlined.size() > kMostInlinedFunctions) return false;
       Evidence unused;  // the code keeps them alive
       const auto callee = functions.read(heap.object(heap.element(literals, literal)), unused);
       inlined[literal] = callee.value_or(Function{"[JavaScript]"});

@@ -93,6 +93,8 @@ std::unique_ptr<Runtime> detect(RuntimeHost& host, MappedModule& module) {
   if (auto* known = std::get_if<Layout>(&layout)) {
     return std::make_unique<V8>(host, module, std::move(*known));
   }
+  // Nothing can be read of a process that has ended.
+  if (!host.memory().read<uint8_t>(module.code().start)) return nullptr;
   host.warn(fmt::format(
       "cannot read JavaScript frames: {} {}; node --perf-basic-prof names compiled functions",
       module.path(), std::get<std::string>(layout)));

@@ -230,7 +230,9 @@ void classify(Frame& frame, std::string_view module) {
   if (frame.kind == kPerlFrame) {
     const auto in_path = [&](std::string_view part) { return frame.file.find(part) != part.npos; };
     frame.shows_file = !frame.file.empty();
-    if (in_path("/perl5/") || in_path("/local/share/perl/")) frame.role = FrameRole::package;
+    // Libraries make subs from strings too, and such a "file" tells the user nothing.
+    if (in_path("/perl5/") || in_path("/local/share/perl/") || frame.file.starts_with("(eval "))
+      frame.role = FrameRole::package;
     if (frame.file.empty() || in_path("/core_perl/") || in_path("/usr/share/perl/") ||
         in_path("-gnu/perl/") || in_path("/perl-base/")) {
       frame.role = FrameRole::library;

@@ -245,7 +245,8 @@ void classify(Frame& frame, std::string_view module) {
         in_path("/share/ruby/")) {
       frame.role = FrameRole::library;
     }
-    if (in_path("/gems/") || in_path("/vendor_ruby/")) frame.role = FrameRole::package;
+    if (in_path("/gems/") || in_path("/vendor_ruby/") || frame.file == "(eval)")
+      frame.role = FrameRole::package;
   } else if (module.starts_with("libruby") || module == "ruby" || module.starts_with("ruby3.") ||
              module.starts_with("ruby4.")) {
     frame.role = FrameRole::runtime;

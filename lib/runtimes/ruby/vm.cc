@@ -121,9 +121,11 @@ std::optional<Vm> Vm::find(const Layout& layout, const Clues& clues, Reading& re
 
 std::vector<Address> Vm::threads(Reading& reading) const {
   std::vector<Address> all;
+  size_t nodes = 0;
   for (const Address link : nodes_after(reading, address + layout.vm_ractors)) {
-    if (all.size() >= kMostThreads) break;
+    if (nodes >= kMostThreads) break;
     for (const Address thread : nodes_after(reading, link - ractor_link + ractor_threads)) {
+      ++nodes;
       if (is_thread(reading, thread)) all.push_back(thread);
     }
   }

@@ -26,9 +26,11 @@ Receiver receiver_of(Objects& objects, const FiberReader& reader, const Context&
   if (!frame || !control || !(frame->file.empty() || frame->file.starts_with("<internal:"))) {
     return {};
   }
-  return {frame->function.substr(frame->function.find_last_of("#.") + 1),
-          {control->self},
-          objects.data_type({control->self})};
+  constexpr uint8_t kFileType = 0x0b;
+  const Address self{control->self};
+  const bool is_file = (objects.reading.read<uint8_t>(self).value_or(0) & 0x1f) == kFileType;
+  return {frame->function.substr(frame->function.find_last_of("#.") + 1), self,
+          is_file ? "IO" : objects.data_type(self)};
 }
 
 // A mutex begins with its fiber, and from 4.0 with that fiber's number and its thread.
@@ -59,6 +61,10 @@ std::optional<RuntimeWait> wait_without_holder(const Receiver& callee, const Rec
   if (callee.method == "sleep") {
     if (callee.type != "mutex") return RuntimeWait{.kind = Awaited::timer};
     return on(caller.method == "wait" ? caller : callee, "on a ConditionVariable");
+  }
+  // Before 3.3 these sleep as on a condition, until SIGCHLD comes.
+  for (const char* method : {"system", "`", "wait", "wait2", "waitpid", "waitpid2", "waitall"}) {
+    if (callee.method == method && callee.type.empty()) return RuntimeWait{.kind = Awaited::child};
   }
   if (callee.type == "condvar") return on(callee, "on a ConditionVariable");
   if (!callee.type.ends_with("ueue")) return std::nullopt;
