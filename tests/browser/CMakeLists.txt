@@ -5,5 +5,5 @@ foreach(browser Chromium Firefox)
     COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/run" "$<TARGET_FILE:hotstack>" ${kind})
   # Either may have to install the npm packages.
   set_tests_properties(Browser.${browser} PROPERTIES
-    LABELS e2e TIMEOUT 300 SKIP_RETURN_CODE 77 RESOURCE_LOCK browser)
+    LABELS e2e TIMEOUT 300 SKIP_RETURN_CODE 77 RESOURCE_LOCK browser COST 60)
 endforeach()

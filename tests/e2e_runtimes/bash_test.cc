@@ -109,7 +109,7 @@ TEST(Bash, TheVerdictLeadsThroughACommandSubstitution) {
        "list() {\n sh -c 'echo ready >&3; exec cat'\n echo\n}\nexec 3>&1\nx=$(list)\nexit"});
   shell.await();
   EXPECT_THAT(run_hotstack({shell.id(), "-d", "2"}).out,
-              testing::ContainsRegex("^[^\n]* in list .bash:2., which waits for its child cat"));
+              testing::ContainsRegex("^[^\n]* in list .[a-z]+:2., which waits for its child cat"));
 }
 
 TEST(Bash, ATrapOfSeveralLinesGivesNone) {

@@ -51,17 +51,19 @@ bool never_rests(const Profile& profile, std::span<const Run> runs, const Effort
 // To wait for an interpreter's global lock is no more a rest than to wait for a CPU. Empty if the
 // thread never does, or never gets it.
 std::vector<Run> with_turns_as_running(const Profile& profile, const Thread& thread) {
-  const auto awaits_turn = [&](const Run& run) {
-    return run.note != NoteId::none &&
-           profile.notes[run.note].activity.starts_with("Waiting for the ");
-  };
+  // A runtime does not tell that of every sample.
+  std::set<StackId> turns;
+  for (const Run& run : thread.runs) {
+    if (run.note != NoteId::none &&
+        profile.notes[run.note].activity.starts_with("Waiting for the "))
+      turns.insert(run.stack);
+  }
   const auto running = std::ranges::find(thread.runs, ThreadState::running, &Run::state);
   const auto is_running = [](const Run& run) { return run.state == ThreadState::running; };
-  if (percent_where(thread.runs, awaits_turn) == 0 || percent_where(thread.runs, is_running) < 10)
-    return {};
+  if (turns.empty() || percent_where(thread.runs, is_running) < 10) return {};
   std::vector<Run> runs = thread.runs;
   for (Run& run : runs) {
-    if (!awaits_turn(run)) continue;
+    if (!turns.contains(run.stack)) continue;
     run.state = ThreadState::running;
     run.call = running->call;
   }
