@@ -26,7 +26,7 @@ namespace {
 using rules::Given;
 
 // The profiles to compare, each once however often it is named.
-class Evidence {
+class ExplainInputs {
  public:
   // A file keeps the first label that it is given.
   void add(const std::vector<std::string>& paths, Given given, bool by_option) {
@@ -111,7 +111,7 @@ class ExplainCommand : public Command {
     const Given rest = bad_.empty() == good_.empty() ? Given::nothing
                        : bad_.empty()                ? Given::bad
                                                      : Given::good;
-    Evidence evidence;
+    ExplainInputs evidence;
     evidence.add(bad_, Given::bad, true);
     evidence.add(good_, Given::good, true);
     evidence.add(paths_, rest, false);

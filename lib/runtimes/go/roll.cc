@@ -340,8 +340,8 @@ void Roll::call(const Layout& layout, TaskRoll& roll) {
   });
   // That many senders are a leak, and WaitGroups alone close no circle.
   if (has_locks || (senders > 0 && senders <= kMostSenders)) {
-    std::ranges::stable_partition(
-        waiters, [](const Walked& one) { return one.task.wait.kind == Awaited::lock; });
+    std::stable_partition(waiters.begin(), waiters.end(),
+                          [](const Walked& one) { return one.task.wait.kind == Awaited::lock; });
     find_holders(layout, waiters);
   }
   for (const Walked& waiter : waiters) {
