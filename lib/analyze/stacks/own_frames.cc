@@ -14,13 +14,19 @@ int ownership_of(const Profile& profile, const Frame& frame) {
   if (is_plumbing(profile, frame)) return 0;
   if (frame.kind == FrameKind::unnamed || frame.function.starts_with('[')) return 1;
   if (frame.role != FrameRole::program) return frame.role == FrameRole::package ? 3 : 2;
-  // A script is more its user's than the libraries that it calls, unless those have their lines.
-  if (is_language(frame.kind)) return 5;
-  if (frame.module == ModuleId::none) return frame.line != 0 ? 5 : 4;
+  if (frame.module == ModuleId::none) return 4;
   const std::string& path = profile.modules[frame.module].path;
   const bool installed = path.starts_with("/usr/lib") || path.starts_with("/lib");
-  if (installed && path.find(".so") != std::string::npos) return 3;
-  return frame.line != 0 ? 5 : 4;
+  return installed && path.find(".so") != std::string::npos ? 3 : 4;
+}
+
+// A script is more its user's than native code that it calls, unless that has its lines.
+bool outranks(const Profile& profile, const Frame& caller, const Frame& callee) {
+  const int theirs = ownership_of(profile, callee);
+  const int ours = ownership_of(profile, caller);
+  return ours > theirs ||
+         (ours == theirs && caller.role == FrameRole::program && ours > 1 &&
+          is_language(caller.kind) && !is_language(callee.kind) && callee.line == 0);
 }
 
 }  // namespace
@@ -60,12 +66,10 @@ bool reaches_program(const Profile& profile, StackId stack) {
 
 const Frame* user_frame(const Profile& profile, std::span<const FrameId> innermost_first) {
   const Frame* best = nullptr;
-  int most = 0;
   for (const FrameId id : innermost_first) {
-    const int ownership = ownership_of(profile, profile.frames[id]);
-    if (ownership <= most) continue;
-    most = ownership;
-    best = &profile.frames[id];
+    const Frame& frame = profile.frames[id];
+    if (best == nullptr ? !is_plumbing(profile, frame) : outranks(profile, frame, *best))
+      best = &frame;
   }
   return best;
 }
@@ -86,7 +90,7 @@ const Frame* telling_caller(const Profile& profile, StackId stack, const Frame& 
   }
   const Frame* best = user_frame(profile, callers);
   const bool tells_more =
-      best != nullptr && ownership_of(profile, *best) > std::max(ownership_of(profile, frame), 1);
+      best != nullptr && ownership_of(profile, *best) > 1 && outranks(profile, *best, frame);
   return tells_more ? best : nullptr;
 }
 
