@@ -27,10 +27,16 @@ TEST_F(OddFrames, ASampleOnTheWayBackFromAHandlerHasTheInterruptedStack) {
   start("./app sigreturn");
   for (const Arguments& options : {Arguments{}, {"--no-stop"}, {"--always-stop"}}) {
     const Folded folded(record(options + Arguments{"-n", "500", "-r", "1000"}).out);
-    EXPECT_EQ(folded.count("main;notify_for_ever") + folded.count("[kernel]"), folded.total())
+    // The kernel restores the stack pointer just before the program counter. Perf's timer can come
+    // in between, and its copy then lacks the signal's frame, so that the stack can only be cut.
+    const std::string torn = "[truncated];__restore_rt";
+    const bool always_stops = options == Arguments{"--always-stop"};
+    const uint64_t cut = folded.stacks.contains(torn) && !always_stops ? folded.stacks.at(torn) : 0;
+    EXPECT_LT(cut, 25U) << folded;
+    EXPECT_EQ(folded.count("main;notify_for_ever") + folded.count("[kernel]") + cut, folded.total())
         << folded;
     for (const auto& [stack, count] : folded.stacks) {
-      if (stack.find("__restore_rt") == std::string::npos) continue;
+      if (stack.find("__restore_rt") == std::string::npos || stack == torn) continue;
       EXPECT_THAT(stack, testing::ContainsRegex("notify_for_ever;(kill[^;]*;)?__restore_rt"));
     }
   }
