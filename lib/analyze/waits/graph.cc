@@ -101,12 +101,24 @@ int suspicion_of(const Waiter& waiter) {
 }
 
 Waiter* most_suspicious(std::span<Waiter* const> waiters) {
-  const auto rank = [](const Waiter* one) {
-    return std::tuple(suspicion_of(*one), one->unwoken * 2 > one->suspect->span(), one->stayed,
-                      one->is_main());
+  // All that suspicion_of reads. Thousands in a row are often alike in that.
+  const auto signs = [](const Waiter* one) {
+    return std::tuple(one->suspect, one->run->stack, one->run->state, one->wait, one->trouble,
+                      one->serves, one->edge.thing, one->edge.abnormal, one->edge.inferred);
   };
-  const auto best = std::ranges::max_element(waiters, {}, rank);
-  return best == waiters.end() ? nullptr : *best;
+  Waiter* best = nullptr;
+  std::tuple<int, bool, Nanos, bool> highest;
+  int suspicion = 0;
+  for (size_t i = 0; i < waiters.size(); ++i) {
+    Waiter* one = waiters[i];
+    if (i == 0 || signs(one) != signs(waiters[i - 1])) suspicion = suspicion_of(*one);
+    const std::tuple rank(suspicion, one->unwoken * 2 > one->suspect->span(), one->stayed,
+                          one->is_main());
+    if (best != nullptr && rank <= highest) continue;
+    best = one;
+    highest = rank;
+  }
+  return best;
 }
 
 // A subshell and the command that it waits for both have its output open, and the chain should
