@@ -15,16 +15,22 @@ if(HOTSTACK_SANITIZE)
   target_link_options(hotstack_settings INTERFACE -fsanitize=${HOTSTACK_SANITIZE})
 endif()
 
-# hotstack_library(NAME [USES folder...] [LINKS library...] [SOURCES pattern...])
+# Leaves out the files and folders that are named after other machines.
+function(hotstack_keep_for_machine list)
+  set(others x86_64 aarch64)
+  list(REMOVE_ITEM others ${CMAKE_SYSTEM_PROCESSOR})
+  list(JOIN others "|" others)
+  list(FILTER ${list} EXCLUDE REGEX "(^|/)(${others})(/|\\.cc$|_test\\.cc$)")
+  set(${list} ${${list}} PARENT_SCOPE)
+endfunction()
+
+# hotstack_library(NAME [USES folder...] [LINKS library...])
 # Makes the current folder's sources the target hotstack_NAME. USES lists the other folders of
 # lib/ that it may include; scripts/check-layers holds the includes to that list.
 function(hotstack_library name)
-  cmake_parse_arguments(ARG "" "" "USES;LINKS;SOURCES" ${ARGN})
-  if(ARG_SOURCES)
-    file(GLOB sources CONFIGURE_DEPENDS ${ARG_SOURCES})
-  else()
-    file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
-  endif()
+  cmake_parse_arguments(ARG "" "" "USES;LINKS" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.cc)
+  hotstack_keep_for_machine(sources)
   add_library(hotstack_${name} STATIC ${sources})
   list(TRANSFORM ARG_USES PREPEND hotstack_)
   target_link_libraries(hotstack_${name}

@@ -8,7 +8,7 @@ add_custom_command(OUTPUT hotstack.1 hotstack.bash _hotstack
   COMMAND hotstack reference --zsh > _hotstack
   DEPENDS hotstack)
 add_custom_command(OUTPUT NOTICES.txt
-  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/notices" > NOTICES.txt
+  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/notices" ${CMAKE_SYSROOT} > NOTICES.txt
   DEPENDS notices dependencies.txt)
 add_custom_target(manuals ALL DEPENDS hotstack.1 hotstack.bash _hotstack NOTICES.txt)
 

@@ -64,6 +64,16 @@ configure() {
   cmake -S "$root" -B "$folder" --log-level=WARNING "${first_time[@]}" "$@" >&2 </dev/null
 }
 
+# configure_arm64 [CMAKE_OPTION...]: makes build-arm64 a folder that builds for aarch64.
+configure_arm64() {
+  local libraries
+  install_packages build cross
+  mapfile -t libraries < <(grep -h -- '-dev$' "$root"/scripts/packages/{build*,test}.txt | sort -u)
+  "$root/scripts/unpack-debian" "$root/build-arm64/sysroot" \
+    "$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)" arm64 libc6-dev "${libraries[@]}"
+  configure build-arm64 -DCMAKE_TOOLCHAIN_FILE="$root/cmake/arm64.cmake" "$@"
+}
+
 # build FOLDER [TARGET...]
 build() {
   local folder=$root/$1

@@ -6,7 +6,8 @@ include(GoogleTest)
 # those that match ALONE.
 function(hotstack_tests name label)
   cmake_parse_arguments(ARG "" "ALONE" "LINKS" ${ARGN})
-  file(GLOB sources CONFIGURE_DEPENDS *.cc)
+  file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.cc)
+  hotstack_keep_for_machine(sources)
   add_executable(${name}_test ${sources})
   target_link_libraries(${name}_test PRIVATE test_support ${ARG_LINKS})
   # Tests spend their time waiting, so optimizing them would only slow the build.

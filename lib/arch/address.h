@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <compare>
 #include <cstdint>
 
@@ -27,5 +29,8 @@ struct AddressRange {
   uint64_t size() const { return end > start ? end - start : 0; }
   bool contains(Address address) const { return start <= address && address < end; }
 };
+
+// That of this machine, which matters for /proc/PID/pagemap and for mappings of our own.
+inline uint64_t page_size() { return static_cast<uint64_t>(getpagesize()); }
 
 }  // namespace hotstack

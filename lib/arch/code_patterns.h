@@ -39,20 +39,8 @@ bool follows_thread_start(Address address, CodeBytes& code);
 bool calls_sigreturn(std::string_view bytes);
 // Whether `address` is further on in such code, up to its end. The stack is still as at its start.
 bool is_inside_sigreturn(Address address, CodeBytes& code);
-// The offset of the last bytes that read as a lowering of the stack pointer, or npos.
-size_t last_stack_allocation(std::string_view bytes);
-
-// How far a function that sets up a frame pointer then lowers the stack pointer for its locals.
-uint64_t size_of_locals(std::string_view function);
-// Whether that can be short of the truth: the function aligns its stack or calls alloca, or this is
-// only a part of it.
-bool has_variable_frame(std::string_view function);
-// Whether that is for alignment or alloca, and not just for the arguments of some calls.
-bool sizes_frame_as_it_runs(std::string_view function);
-// The most bytes that the function takes by aligning its stack.
-uint64_t size_of_alignment(std::string_view function);
-// Whether the code after a call takes arguments off the stack.
-bool pops_arguments(std::string_view after_call);
+// A word without the signature that a return address may have.
+uint64_t without_signature(uint64_t word);
 
 // Where `function`, whose bytes begin at `start`, may jump to.
 struct Jumps {
@@ -60,7 +48,7 @@ struct Jumps {
   bool indirect = false;
 };
 Jumps jumps_in(std::string_view function, Address start);
-// If `code` is a stub that jumps through a table, as in the PLT: how far its slot lies from it.
-std::optional<int64_t> stub_slot_distance(std::string_view code);
+// If `code`, which begins at `start`, is a stub that jumps through a table, as in the PLT: its slot.
+std::optional<Address> slot_of_stub(std::string_view code, Address start);
 
 }  // namespace hotstack

@@ -5,6 +5,8 @@
 #include <optional>
 #include <string_view>
 
+#include "arch/machine.h"
+
 namespace hotstack {
 
 // What one instruction does to the flow of control, the stack pointer and the frame pointer.
@@ -30,11 +32,20 @@ struct Instruction {
     lose_sp,     // sp changes by what only a run would tell
   };
 
+  // Where a machine with a link register keeps that and the frame pointer in memory.
+  struct Slots {
+    bool loaded = false;  // else stored
+    // From the stack pointer as it is before the instruction.
+    std::optional<int16_t> link;
+    std::optional<int16_t> fp;
+  };
+
   static constexpr size_t kLongest = 15;
 
   Effect effect = Effect::stop;
   uint8_t size = 0;
   int64_t amount = 0;
+  Slots slots;
 };
 
 // The instruction at the start of `bytes`.
@@ -48,7 +59,7 @@ class InstructionSweep {
   std::optional<Instruction> next() {
     if (offset_ >= code_.size()) return std::nullopt;
     const Instruction instruction = decode_instruction(code_.substr(offset_));
-    offset_ += std::max<size_t>(instruction.size, 1);
+    offset_ += std::max<size_t>(instruction.size, kInstructionAlignment);
     return instruction;
   }
   // Of the end of the latest.

@@ -1,5 +1,7 @@
 #include "arch/syscall_name.h"
 
+#include <sys/syscall.h>
+
 #include <unordered_map>
 
 namespace hotstack {

@@ -7,10 +7,10 @@
 namespace hotstack {
 
 // The system call that a stopped thread is leaving, if any.
-inline KernelCall call_of(const user_regs_struct& stopped) {
-  const int number = syscall_of(stopped);
+inline KernelCall call_of(const StoppedThread& stopped) {
+  const int number = stopped.syscall;
   if (number < 0) return {};
-  return {syscall_name(number), arguments_of(registers_of(stopped))};
+  return {syscall_name(number), arguments_of(stopped.registers)};
 }
 
 }  // namespace hotstack

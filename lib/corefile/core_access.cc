@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "arch/byte_reader.h"
 #include "os/files/root_dir.h"
 #include "os/parse.h"
 #include "os/verbose.h"
@@ -52,6 +53,7 @@ CoreAccess::CoreAccess(CoreFile core, const CoreOptions& options,
   for (CodeFile& file : files_) find(file, folders);
   list_mappings();
   hide_lacking_files();
+  core_.read_threads([this](Address at) { return value_in<uint64_t>(read_bytes(0, {at, at + kSlotSize})); });
 }
 
 void CoreAccess::list_files() {

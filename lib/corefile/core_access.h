@@ -47,7 +47,7 @@ class CoreAccess final : public ProcessAccess {
   const CodeFile* file_of(const Mapping& mapping) const;
   size_t read_some(Address address, std::span<char> buffer) const;
 
-  const CoreFile core_;
+  CoreFile core_;
   const CoreOptions options_;
   std::string executable_;
   std::vector<CodeFile> files_;

@@ -62,7 +62,7 @@ CoreFile::CoreFile(std::string path) : path_(std::move(path)) {
       continue;
     }
     if (header.p_filesz > 0) needed = std::max(needed, header.p_offset + header.p_filesz);
-    if (header.p_type == PT_NOTE && threads_.empty()) read_notes(header);
+    if (header.p_type == PT_NOTE && statuses_.empty()) read_notes(header);
     if (header.p_type != PT_LOAD) continue;
     segments_.push_back({.range = {{header.p_vaddr}, {header.p_vaddr + header.p_memsz}},
                          .readable = (header.p_flags & PF_R) != 0,
@@ -74,10 +74,10 @@ CoreFile::CoreFile(std::string path) : path_(std::move(path)) {
   if (drop_overlaps(files_)) damaged("its mapped files overlap");
 
   const std::string cut = fmt::format("cut off after {} of {} bytes", size_, needed);
-  if (threads_.empty() && needed > size_) {
+  if (statuses_.empty() && needed > size_) {
     fail(fmt::format("it is {}, before the registers of its threads; {}", cut, kCutOffRemedy));
   }
-  if (threads_.empty())
+  if (statuses_.empty())
     fail("it is damaged: " + (damage_.empty() ? "it lists no thread" : damage_));
   if (needed > size_) {
     warnings_.push_back(fmt::format("{} is {}, so stacks and threads may be missing; {}", path_,
@@ -91,7 +91,7 @@ CoreFile::CoreFile(std::string path) : path_(std::move(path)) {
         "it is larger than kernel.core_file_note_size_limit",
         path_));
   }
-  if (pid_ <= 0) pid_ = threads_[0].tid;
+  if (pid_ <= 0) pid_ = statuses_[0].pr_pid;
 }
 
 void CoreFile::fail(std::string_view problem) const {
@@ -160,6 +160,10 @@ void CoreFile::read_notes(const Elf64_Phdr& segment) {
   if (!rest.empty()) damaged("a note runs past the end of the notes");
 }
 
+void CoreFile::read_threads(const WordReader& read) {
+  for (const elf_prstatus& status : statuses_) threads_.push_back(core_thread_of(status, read));
+}
+
 void CoreFile::take(const ElfNote& note) {
   by_debugger_ = by_debugger_ || note.owner == "GDB";
   if (note.owner.empty()) damaged("its notes are overwritten");
@@ -168,13 +172,13 @@ void CoreFile::take(const ElfNote& note) {
   if (note.type == NT_PRSTATUS) {
     const auto status = reader.read<elf_prstatus>();
     if (!reader.ok() || status.pr_pid <= 0) return damaged("a thread's record makes no sense");
-    threads_.push_back(core_thread_of(status));
+    statuses_.push_back(status);
   } else if (note.type == NT_PRPSINFO) {
     const auto info = reader.read<elf_prpsinfo>();
     pid_ = info.pr_pid;
     parent_ = info.pr_ppid;
     name_.assign(info.pr_fname, strnlen(info.pr_fname, sizeof info.pr_fname));
-  } else if (note.type == NT_SIGINFO && threads_.size() == 1) {
+  } else if (note.type == NT_SIGINFO && statuses_.size() == 1) {
     take_signal(note.content);
   } else if (note.type == NT_FILE) {
     take_files(note.content);

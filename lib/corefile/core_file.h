@@ -41,6 +41,8 @@ class CoreFile {
   pid_t parent() const { return parent_; }
   const std::string& name() const { return name_; }
   // The first is the one that got the signal.
+  // To be called once, with a reader that knows the code too, before `threads`.
+  void read_threads(const WordReader& read);
   const std::vector<CoreThread>& threads() const { return threads_; }
   // Nothing if the core was taken from a process that went on.
   std::optional<Signal> fatal_signal() const;
@@ -77,6 +79,7 @@ class CoreFile {
   pid_t pid_ = 0;
   pid_t parent_ = 0;
   std::string name_;
+  std::vector<elf_prstatus> statuses_;
   std::vector<CoreThread> threads_;
   std::optional<Signal> signal_;
   bool by_debugger_ = false;

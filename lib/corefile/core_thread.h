@@ -3,7 +3,7 @@
 #include <sys/procfs.h>
 #include <sys/types.h>
 
-#include "arch/registers.h"
+#include "arch/kernel_interface.h"
 #include "profile/thread.h"
 
 namespace hotstack {
@@ -15,6 +15,6 @@ struct CoreThread {
   KernelCall call;
 };
 
-CoreThread core_thread_of(const elf_prstatus& status);
+CoreThread core_thread_of(const elf_prstatus& status, const WordReader& read);
 
 }  // namespace hotstack

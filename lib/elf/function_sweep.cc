@@ -35,7 +35,7 @@ FunctionSweep::FunctionSweep(const ElfFile& file) : file_(file) {
     uint64_t reach = 0;  // of the jumps within the function so far
     bool between = false;
     sweep_code(section, [&](const Instruction& instruction, uint64_t end) {
-      const auto [effect, size, amount] = instruction;
+      const auto [effect, size, amount, slots] = instruction;
       if (effect == padding || size == 0) return;
       if (between && end - size > reach) starts_.push_back(end - size);
       // A jump beyond the next function that is called is a tail call.

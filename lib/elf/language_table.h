@@ -18,7 +18,7 @@ struct FrameShape {
     injected,        // its "caller" was interrupted, and made no call
   };
 
-  uint64_t size = 0;  // from the stack pointer up to the return address
+  uint64_t size = 0;  // by which the function has lowered the stack pointer
   Role role = Role::ordinary;
   uint64_t offset = 0;  // of the code in its function
 };

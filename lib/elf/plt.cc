@@ -10,12 +10,6 @@
 namespace hotstack {
 namespace {
 
-std::optional<uint64_t> slot_of_stub(const Section& plt, uint64_t offset) {
-  const auto distance = stub_slot_distance(slice(plt.bytes, offset, 16));
-  if (!distance) return std::nullopt;
-  return plt.range.start + offset + *distance;
-}
-
 std::string_view what_fills(const ElfFile& file, const SymbolTable& symbols, uint64_t slot) {
   const auto& sections = file.sections();
   for (const char* name : {".rela.plt", ".rela.dyn"}) {
@@ -47,9 +41,15 @@ std::optional<std::string_view> plt_target(const ElfFile& file, const SymbolTabl
   });
   if (plt == file.sections().end()) return std::nullopt;
   const uint64_t offset = address - plt->range.start;
-  auto slot = slot_of_stub(*plt, offset & ~uint64_t{7});
-  if (!slot) slot = slot_of_stub(*plt, offset & ~uint64_t{15});
-  return slot ? what_fills(file, symbols, *slot) : "";
+  // The nearest start of a stub, none of which is longer than this.
+  constexpr uint64_t kLongestStub = 24;
+  for (uint64_t at = offset & ~uint64_t{7}; offset - at < kLongestStub && at <= offset; at -= 8) {
+    if (const auto slot = slot_of_stub(slice(plt->bytes, at, 16), {plt->range.start + at})) {
+      return what_fills(file, symbols, slot->value);
+    }
+    if (!kHasLinkRegister && at % 16 == 0) break;
+  }
+  return "";
 }
 
 }  // namespace hotstack

@@ -14,13 +14,14 @@ struct UnwindRule {
     unsigned from = 0;  // a register, by its DWARF number
     int64_t bytes = 0;
   };
-  using WordReader = std::function<std::optional<uint64_t>(Address)>;
 
   // The caller's stack pointer (the CFA), unless an expression gives it.
   std::optional<Offset> cfa;
   bool needs_frame_pointer = false;
-  uint32_t saved = 0;         // a bit for each register that the row restores
+  uint64_t saved = 0;         // a bit for each register that the row restores
   int64_t lowest_slot = 0;    // of those, from the CFA
+  std::optional<int64_t> fp_slot;  // likewise
+  std::optional<int64_t> link_slot;
   bool outermost = false;     // the table says that there is no caller
   bool signal_frame = false;  // the "caller" was interrupted, and made no call
 

@@ -48,10 +48,12 @@ std::optional<UnwindRule> describe_row(Dwarf_Frame* row) {
     if (dwarf_frame_register(row, int(number), storage.data(), &ops, &count) != 0 || count == 0) {
       continue;
     }
-    rule.saved |= 1U << number;
-    if (count == 2 && ops[0].atom == DW_OP_call_frame_cfa && ops[1].atom == DW_OP_plus_uconst) {
-      rule.lowest_slot = std::min(rule.lowest_slot, int64_t(ops[1].number));
-    }
+    rule.saved |= uint64_t{1} << number;
+    if (count != 2 || ops[0].atom != DW_OP_call_frame_cfa || ops[1].atom != DW_OP_plus_uconst) continue;
+    const auto slot = static_cast<int64_t>(ops[1].number);
+    rule.lowest_slot = std::min(rule.lowest_slot, slot);
+    if (number == kFramePointer) rule.fp_slot = slot;
+    if (number == kLinkRegister) rule.link_slot = slot;
   }
   return rule;
 }
@@ -98,13 +100,13 @@ class UnwindTable::Unwinder {
   struct StepUnderWay {
     uint64_t address;
     const Registers& registers;
-    const UnwindRule::WordReader& read;
+    const WordReader& read;
     int frames = 0;
     std::optional<Registers> caller;
   };
 
   std::optional<Registers> step(uint64_t address, const Registers& registers,
-                                const UnwindRule::WordReader& read) {
+                                const WordReader& read) {
     StepUnderWay step{address + bias_, registers, read};
     current_ = &step;
     dwfl_getthread_frames(module_.session(), 1, take_frame, nullptr);

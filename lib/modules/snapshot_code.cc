@@ -37,19 +37,17 @@ bool SnapshotCode::check_current(Region& region) {
       snapshot_.memory.bytes_at(*region.header, ElfFile::kFingerprintSize);
   if (!witness.empty()) return matches(region, *module, witness);
 
-  if (snapshot_.source != Snapshot::Source::perf) {
-    if (space_.needs_witness(region) && !snapshot_.memory.asked_for(*region.header)) {
-      unwitnessed_ = true;
-    }
-  } else if (region.swaps > 0) {
-    // Perf events copy no witness, and only time tells that the swapping has ended.
-    const Nanos settled_for = snapshot_.taken - region.seen;
-    if (settled_for < (region.swaps > 1 ? kContestTime : Nanos{})) {
-      check_live(region, *module);
-      return false;
-    }
+  const bool perf = snapshot_.source == Snapshot::Source::perf;
+  if (!perf && space_.needs_witness(region) && !snapshot_.memory.asked_for(*region.header)) {
+    unwitnessed_ = true;
   }
-  return check_live(region, *module);
+  // What is there now counts only if it was there before the snapshot too. After swaps, only time
+  // tells that they have ended. A single one is most often an exec.
+  const Nanos settled_for = snapshot_.taken - region.seen;
+  const bool doubted = region.swaps > 1 ? settled_for < kContestTime
+                       : region.swaps == 1 ? settled_for < std::chrono::milliseconds(50)
+                                           : perf && region.seen_after > 0 && settled_for < Nanos{};
+  return check_live(region, *module) && !doubted;
 }
 
 bool SnapshotCode::check_live(Region& region, const LoadedModule& module) {

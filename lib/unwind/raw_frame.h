@@ -35,6 +35,7 @@ enum class Found : uint8_t {
   table,
   instructions,  // the code of its callee says where the return address is
   frame_pointer,
+  function,  // which it is is certain, but not which of its calls
   scan,  // a guess, checked against the code
 };
 
@@ -42,6 +43,9 @@ struct RawFrame {
   CodeAddress code;
   Registers registers;  // those that are known in this frame
   Found found = Found::registers;
+
+  // Whether it waits for a function to return. The innermost may stand after a system call.
+  bool is_calling() const { return found != Found::registers && code.is_return(); }
 };
 
 }  // namespace hotstack

@@ -9,20 +9,25 @@ bool is_signal_return(Address address, CodeMap& code) {
 }
 
 bool is_return_address(std::optional<uint64_t> word, CodeMap& code) {
-  return word && (call_before({*word}, code) || is_signal_return({*word}, code));
+  const Address address{without_signature(word.value_or(0))};
+  return word && (call_before(address, code) || is_signal_return(address, code));
 }
 
 bool may_be_return_address(std::optional<uint64_t> word, CodeMap& code) {
-  return word && (code.is_generated({*word}) || is_return_address(word, code));
+  return word && (code.is_generated({without_signature(*word)}) || is_return_address(word, code));
 }
 
 RawFrame caller_at(Address slot, std::optional<uint64_t> fp, Found found, StackReader& stack) {
-  const auto word = stack.word_at(slot);
-  RawFrame caller{CodeAddress::after_call({word.value_or(0)}), {}, found};
-  caller.registers.set(kProgramCounter, word);
-  caller.registers.set(kStackPointer, slot.value + kSlotSize);
-  caller.registers.set(kFramePointer, fp);
-  return caller;
+  return frame_at({stack.word_at(slot).value_or(0)}, slot + kSlotSize, fp, found);
+}
+
+RawFrame frame_at(Address return_address, Address sp, std::optional<uint64_t> fp, Found found) {
+  const Address pc{without_signature(return_address.value)};
+  RawFrame frame{CodeAddress::after_call(pc), {}, found};
+  frame.registers.set(kProgramCounter, pc.value);
+  frame.registers.set(kStackPointer, sp.value);
+  frame.registers.set(kFramePointer, fp);
+  return frame;
 }
 
 std::optional<Address> slot_by_frame_pointer(const RawFrame& frame, CodeMap& code,

@@ -17,7 +17,9 @@ bool is_return_address(std::optional<uint64_t> word, CodeMap& code);
 // The same, or any address in generated code: an interpreter pushes its return address and jumps.
 bool may_be_return_address(std::optional<uint64_t> word, CodeMap& code);
 
-// The frame to which the word in `slot` returns. Of its other registers only `fp` is known.
+// A frame that waits for a call to return. Of its other registers only `fp` is known.
+RawFrame frame_at(Address return_address, Address sp, std::optional<uint64_t> fp, Found found);
+// The same for the word in `slot`, which is the top of the frame that returns.
 RawFrame caller_at(Address slot, std::optional<uint64_t> fp, Found found, StackReader& stack);
 
 // The slot of the return address, if the frame pointer points at a frame of this stack. That may

@@ -5,8 +5,7 @@ namespace hotstack {
 
 std::optional<Step> step_out_of_signal(const RawFrame& frame, CodeMap& code, StackReader& stack) {
   const Address pc = frame.code.value();
-  const bool executing = frame.found == Found::registers || !frame.code.is_return();
-  if (!is_signal_return(pc, code) && !(executing && is_inside_sigreturn(pc, code))) {
+  if (!is_signal_return(pc, code) && (frame.is_calling() || !is_inside_sigreturn(pc, code))) {
     return std::nullopt;
   }
   RawFrame interrupted{.found = Found::instructions};

@@ -19,16 +19,12 @@ using Stepper = std::optional<Step> (*)(const RawFrame& frame, CodeMap& code, St
 
 // By the module's unwind tables.
 std::optional<Step> step_by_table(const RawFrame& frame, CodeMap& code, StackReader& stack);
-// For the few places that have no table in an ordinary program: stubs and the starts of stacks.
-std::optional<Step> step_without_frame(const RawFrame& frame, CodeMap& code, StackReader& stack);
+// For the starts of stacks, which often have no table.
+std::optional<Step> step_at_start(const RawFrame& frame, CodeMap& code, StackReader& stack);
 // From the end of a signal handler, through the registers that the kernel saved.
 std::optional<Step> step_out_of_signal(const RawFrame& frame, CodeMap& code, StackReader& stack);
-// By the frame pointer, where that cannot skip a caller.
-std::optional<Step> step_by_frame_pointer(const RawFrame& frame, CodeMap& code, StackReader& stack);
-// By reading ahead to where the function returns.
-std::optional<Step> step_by_instructions(const RawFrame& frame, CodeMap& code, StackReader& stack);
-// By searching the stack for the address after a call that can have led to this frame.
-std::optional<Step> step_by_scan(const RawFrame& frame, CodeMap& code, StackReader& stack);
+// By whatever else this machine allows: its code, frame pointers, and searches of the stack.
+std::optional<Step> step_by_guess(const RawFrame& frame, CodeMap& code, StackReader& stack);
 
 // By the first of these that answers, in the order of their certainty.
 Step step_natively(const RawFrame& frame, CodeMap& code, StackReader& stack);

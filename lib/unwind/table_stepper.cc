@@ -1,4 +1,4 @@
-#include "unwind/guess/frame_pointer_search.h"
+#include "unwind/guess/guesses.h"
 #include "unwind/step.h"
 
 namespace hotstack {
@@ -14,6 +14,14 @@ std::optional<Step> step_by_table(const RawFrame& frame, CodeMap& code, StackRea
     if (const auto located = search_frame_pointer(frame, *rule, code, stack)) {
       registers.set(kFramePointer, located->value.value);
       found = located->found;
+    }
+  }
+  if constexpr (kHasLinkRegister) {
+    const bool in_register = (rule->saved >> kLinkRegister & 1) == 0;
+    if (in_register && !registers.get(kLinkRegister)) {
+      const auto base = rule->cfa ? registers.get(rule->cfa->from) : std::nullopt;
+      if (!base || frame.is_calling()) return StackEnd::no_unwind_info;
+      return step_by_link(frame, Address{*base} + rule->cfa->bytes, code, stack);
     }
   }
   struct {
@@ -35,14 +43,16 @@ std::optional<Step> step_by_table(const RawFrame& frame, CodeMap& code, StackRea
   }
   if (!caller) return stack.failed ? StackEnd::unreadable : StackEnd::no_unwind_info;
 
+  const Address pc{without_signature(caller->pc().value)};
   // libdwfl's defaults for x86-64 preserve rax in place of rbx.
-  caller->keep(rule->saved | 1U << kStackPointer | 1U << kProgramCounter);
+  caller->keep(rule->saved | uint64_t{1} << kStackPointer);
+  if (!rule->signal_frame) caller->set(kLinkRegister, std::nullopt);
+  caller->set(kProgramCounter, pc.value);
   for (unsigned number = 0; number < kRegisterCount; ++number) {
     const bool untouched =
         (rule->saved >> number & 1) == 0 || (reads.popped && !caller->get(number));
     if ((kCalleeSaved >> number & 1) != 0 && untouched) caller->set(number, registers.get(number));
   }
-  const Address pc = caller->pc();
   return RawFrame{rule->signal_frame ? CodeAddress::at(pc) : CodeAddress::after_call(pc), *caller,
                   found};
 }

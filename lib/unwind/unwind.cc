@@ -12,8 +12,7 @@ namespace {
 
 // In the order of their certainty.
 constexpr auto kSteppers =
-    std::to_array<Stepper>({step_by_table, step_out_of_signal, step_without_frame,
-                            step_by_frame_pointer, step_by_instructions, step_by_scan});
+    std::to_array<Stepper>({step_by_table, step_out_of_signal, step_at_start, step_by_guess});
 
 // Stacks grow down, so a caller's frame lies higher, except where the thread changed stacks.
 constexpr int kMostStackChanges = 8;
@@ -28,7 +27,7 @@ RawFrame innermost(const Snapshot& snapshot, CodeMap& code) {
 
 // A new thread begins after its creator's system call, on a stack that is still empty.
 bool is_newborn(const Snapshot& snapshot) {
-  return snapshot.call.syscall.starts_with("clone") && snapshot.registers.get(kResultRegister) == 0;
+  return snapshot.call.syscall.starts_with("clone") && snapshot.registers.get(kCallResult) == 0;
 }
 
 // Signal handlers and makecontext return to the start of a function that never called them.
@@ -62,11 +61,11 @@ StackEnd follow(RawFrame frame, CodeMap& code, StackReader& stack, size_t max_de
     Step next = step(frame, code, stack, first);
     if (const auto* end = std::get_if<StackEnd>(&next)) return *end;
     auto& caller = std::get<RawFrame>(next);
-    // A call through a null pointer faults with its return address on top of the stack.
+    // A call through a null pointer faults before anything else has run.
     if (!caller.code.is_return() && caller.code.value() < Address{kPageSize}) {
-      const auto word = stack.word_at(caller.registers.sp());
-      if (!is_return_address(word, code)) return StackEnd::unknown_code;
-      caller.registers = before_call(caller.registers, Address{*word});
+      const Address back = return_address_on_entry(caller.registers, stack.word_at(caller.registers.sp()));
+      if (!is_return_address(back.value, code)) return StackEnd::unknown_code;
+      caller.registers = before_call(caller.registers, back);
       caller.code = CodeAddress::at(caller.registers.pc());
     }
     if (caller.code.value() == Address{}) return StackEnd::root;

@@ -30,8 +30,7 @@ std::optional<MachineFault> handled_fault(const Snapshot& snapshot,
                                           std::span<const RawFrame> frames, CodeMap& code) {
   for (size_t i = 0; i < frames.size(); ++i) {
     if (!is_signal_frame(frames, i, code)) continue;
-    return fault_in(snapshot.memory.bytes_at(frames[i].registers.sp() + kSignalRegistersOffset,
-                                             kSignalContextSize));
+    return fault_in(snapshot.memory.bytes_at(frames[i].registers.sp(), kSignalFrameSize), code);
   }
   return std::nullopt;
 }

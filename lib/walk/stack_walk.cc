@@ -20,6 +20,12 @@ void add_kernel_frames(const Snapshot& snapshot, Places& places, message::Sample
   }
 }
 
+// What is left of a place when the function is known, and not which of its calls this is.
+void keep_function(std::vector<Frame>& frames) {
+  frames.erase(frames.begin(), frames.end() - 1);
+  frames[0].line = 0;
+}
+
 void add_user_frames(const MixedStack& mixed, SnapshotCode& code, WalkedProcess& process,
                      message::Sample& sample) {
   Places& places = process.all.places;
@@ -40,7 +46,8 @@ void add_user_frames(const MixedStack& mixed, SnapshotCode& code, WalkedProcess&
       sample.stack.push_back({static_cast<uint32_t>(place), guessed});
     }
     if (frame.hidden) continue;
-    const auto at = code.locate(frame.raw.code.inside());
+    // Another byte of the call, so that it is not the place that has a line.
+    const auto at = code.locate(frame.raw.code.inside() - (frame.rename == keep_function ? 1 : 0));
     if (!at) break;
     const LoadedModule* module = at->module;
     sample.stack.push_back({module != nullptr ? places.in_module(*module, at->address, frame.rename)
@@ -104,6 +111,7 @@ StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, WalkedProcess& process
   for (const RawFrame& frame : unwound.frames) mixed.frames.push_back({frame});
   for (size_t i = 0; i < unwound.frames.size(); ++i) {
     if (is_signal_frame(unwound.frames, i, *code)) mixed.frames[i].rename = name_signal_frame;
+    if (unwound.frames[i].found == Found::function) mixed.frames[i].rename = keep_function;
   }
   runtimes.describe(mixed);
 

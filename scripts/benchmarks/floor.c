@@ -1,5 +1,6 @@
 // floor TID SECONDS: the least that a sampler with ptrace can cost. At 99 Hz it stops the
 // thread from the thread's own CPU, copies 16 KiB of its stack and lets go. Prints the stops made.
+#include <elf.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/ptrace.h>
@@ -8,6 +9,12 @@
 #include <sys/wait.h>
 
 #include "targets/target.h"
+
+#ifdef __x86_64__
+#define STACK_POINTER rsp
+#else
+#define STACK_POINTER sp
+#endif
 
 static void move_to_cpu_of(int stat_file) {
   char text[1024] = "";
@@ -40,11 +47,11 @@ int main(int argc, char** argv) {
     move_to_cpu_of(stat_file);
     struct user_regs_struct registers;
     if (ptrace(PTRACE_SEIZE, tid, 0, 0) != 0 || ptrace(PTRACE_INTERRUPT, tid, 0, 0) != 0 ||
-        waitpid(tid, NULL, __WALL) != tid || ptrace(PTRACE_GETREGS, tid, 0, &registers) != 0) {
+        waitpid(tid, NULL, __WALL) != tid || ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &(struct iovec){&registers, sizeof registers}) != 0) {
       die("ptrace");
     }
     const struct iovec here = {copy, sizeof copy};
-    const struct iovec there = {(void*)registers.rsp, sizeof copy};
+    const struct iovec there = {(void*)registers.STACK_POINTER, sizeof copy};
     process_vm_readv(tid, &here, 1, &there, 1, 0);
     ptrace(PTRACE_DETACH, tid, 0, 0);
   }

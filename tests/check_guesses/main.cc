@@ -65,13 +65,13 @@ struct Score {
 
 std::optional<Snapshot> take_snapshot(ProcessAccess& process, pid_t tid) {
   Tracee tracee({[] { return true; },
-                 [](const user_regs_struct& stopped) {
-                   return result_of(stopped) == -EINTR && may_fail_at_signal(call_of(stopped));
+                 [](const StoppedThread& stopped) {
+                   return stopped.result == -EINTR && stopped.registers.get(kFirstCallArgument) && may_fail_at_signal(call_of(stopped));
                  }});
   if (tracee.interrupt(tid).code != 0) return std::nullopt;
   const auto stopped = tracee.await_stop();
   if (!stopped) return std::nullopt;
-  const Registers registers = registers_of(*stopped);
+  const Registers registers = stopped->registers;
   const Address low = registers.sp() - kRedZone;
   return Snapshot{.taken = Clock::now(),
                   .registers = registers,

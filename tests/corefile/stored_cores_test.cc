@@ -16,7 +16,7 @@ using testing::Field;
 // Leaf first. The stack must be complete.
 std::vector<Frame> stored_stack(const std::string& name) {
   const TempDir folder;
-  shell(folder, "tar -x -f $PROGRAMS/../corefile/stored/x86_64.tar.xz");
+  shell(folder, "tar -x -f $PROGRAMS/../corefile/stored/" HOTSTACK_MACHINE ".tar.xz");
   const Profile profile = read_core({.path = folder / name + "/core", .root = folder / name}, {});
   const StackId stack = profile.threads.at(0).runs.at(0).stack;
   EXPECT_EQ(profile.stacks.end(stack), StackEnd::root);

@@ -37,11 +37,13 @@ TEST(BadInput, OwnPid) {
   expect_one_line(run({"sh", "-c", "exec \"$0\" $$", kHotstack}), 1, "itself");
 }
 
+#ifdef __x86_64__
 TEST(BadInput, UnsupportedArchitecture) {
   REQUIRE(run({"timeout", "0.01", target_path("i386")}).status == 124, "needs to run 32-bit code");
   const RunningTarget target("i386");
   expect_one_line(run_hotstack({target.id(), "-d", "0"}), 1, "32-bit x86");
 }
+#endif
 
 TEST(BadInput, CommandThatCannotRun) {
   expect_one_line(run_hotstack({"--", "/no/such/program"}), 1, "cannot run /no/such/program");

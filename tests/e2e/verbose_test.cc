@@ -26,7 +26,7 @@ TEST(Verbose, SaysWhatWasTriedAndChangesNoOutput) {
 
 TEST(Verbose, NamesTheFileThatStandsInForACores) {
   const TempDir folder;
-  shell(folder, "tar -x -f $PROGRAMS/../corefile/stored/x86_64.tar.xz");
+  shell(folder, "tar -x -f $PROGRAMS/../corefile/stored/" HOTSTACK_MACHINE ".tar.xz");
   EXPECT_THAT(
       run_hotstack({"dump", "-v", "--core", folder / "nothing/core"}).err,
       AllOf(HasSubstr("/program cannot be opened"), HasSubstr("nothing/./program matches")));

@@ -73,7 +73,7 @@ void Site::build_image(Libc libc) const {
       build_job("image" + folder_ / "app", "job", libc == Libc::musl ? "musl-gcc" : "gcc");
   shell("mkdir image/proc image/dev");
   if (libc == Libc::musl) {
-    shell("cp --parents /lib/ld-musl-x86_64.so.1 image");
+    shell("cp --parents /lib/ld-musl-*.so.1 image");
   } else {
     shell("cp --parents $(ldd " + job + " | grep -v libjob | grep -o '/[^ ]*') image");
   }

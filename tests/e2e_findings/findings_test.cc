@@ -278,10 +278,16 @@ TEST(MemoryGrowth, IsNotMemoryThatIsGivenBackOrMerelyLarge) {
   EXPECT_THAT(findings_of({churn.id(), large.id()}), Not(HasSubstr("Memory")));
 }
 
+#ifdef SYS_poll
+constexpr int kPollCall = SYS_poll;
+#else
+constexpr int kPollCall = SYS_ppoll;
+#endif
+
 TEST(Waits, EachThreadSaysWhatItWaitsFor) {
   const TempDir folder;
   const Scene scene("waits", folder.path());
-  for (const long call : {SYS_clock_nanosleep, SYS_read, SYS_recvfrom, SYS_poll, SYS_accept,
+  for (const long call : {SYS_clock_nanosleep, SYS_read, SYS_recvfrom, kPollCall, SYS_accept,
                           SYS_openat, SYS_flock, SYS_wait4}) {
     ASSERT_TRUE(await_sleepers(scene.id(), call, 1));
   }

@@ -1,5 +1,4 @@
-hotstack_tests(e2e_harm e2e ALONE "Shares|Signals|MadeRealTime|OtherKernel")
-target_compile_definitions(e2e_harm_test PRIVATE "HOTSTACK_GUEST=\"${CMAKE_CURRENT_SOURCE_DIR}/guest\"")
+hotstack_tests(e2e_harm e2e ALONE "Shares|Signals|MadeRealTime")
 
 foreach(name confined cuttable forked touchy)
   hotstack_target(${name} ${name}.c FLAGS -Wno-infinite-recursion LINKS util)

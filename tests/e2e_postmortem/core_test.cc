@@ -177,7 +177,7 @@ TEST_F(Core, DamageEndsInAResultOrAMessage) {
       {"\x28\xb5\x2f\xfd" + whole, "zstd -d"},
       {"main;work 3\n", "not a core file"},
       {folder_.read("doomed"), "a program or a library"},
-      {with(18, "\xb7"), "only x86-64"}};
+      {with(18, "\x28"), "it is for 32-bit ARM"}};
   for (const auto& [bytes, message] : cases) {
     const Outcome outcome = dump(folder_.write("bad", bytes));
     EXPECT_EQ(outcome.status, 1) << message;

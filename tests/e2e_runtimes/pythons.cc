@@ -20,7 +20,7 @@ std::string PythonBuild::prefix() const {
 }
 
 std::string PythonBuild::library() const {
-  return (debian ? "/usr/lib/x86_64-linux-gnu" : prefix() + "/lib") + "/libpython" + version +
+  return (debian ? "/usr/lib/" HOTSTACK_MACHINE "-linux-gnu" : prefix() + "/lib") + "/libpython" + version +
          ".so.1.0";
 }
 

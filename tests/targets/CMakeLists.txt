@@ -3,7 +3,11 @@ foreach(name alternate big_reads event_loop family kernel_spin lifecycle load se
   hotstack_target(${name} ${name}.c)
 endforeach()
 hotstack_target(floor "${PROJECT_SOURCE_DIR}/scripts/benchmarks/floor.c")
-hotstack_target(i386 i386.c FLAGS -m32 -static -nostdlib -fno-pie -no-pie -eenter)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  hotstack_target(i386 i386.c FLAGS -m32 -static -nostdlib -fno-pie -no-pie -eenter)
+else()
+  hotstack_target(shapes_signed shapes.c FLAGS -mbranch-protection=standard)
+endif()
 
 hotstack_target(shapes shapes.c FLAGS -fomit-frame-pointer -fpie -pie)
 hotstack_target(shapes_unoptimized shapes.c FLAGS -O0)
@@ -11,6 +15,8 @@ hotstack_target(shapes_frame_pointers shapes.c FLAGS -fno-omit-frame-pointer)
 hotstack_target(shapes_fixed shapes.c FLAGS -fno-pie -no-pie)
 hotstack_target(shapes_static shapes.c FLAGS -static)
 hotstack_target(shapes_lld shapes.c FLAGS -fuse-ld=lld)
+# A cross compiler does not look there by itself.
+target_link_options(target_shapes_lld PRIVATE $<$<BOOL:${CMAKE_CROSSCOMPILING}>:-B/usr/bin>)
 
 hotstack_target(plugin_host plugin_host.c LINKS ${CMAKE_DL_LIBS})
 foreach(letter a b)

@@ -50,7 +50,11 @@ FRAME void fpe(void) { zero = getpid() / zero; }
 
 FRAME void give_up(void) { abort(); }
 
+#ifdef __x86_64__
 FRAME void trap(void) { __asm__ volatile("int3"); }
+#else
+FRAME void trap(void) { __asm__ volatile("brk #0"); }
+#endif
 
 static void make_forbidden_call(unsigned action) {
   struct sock_filter code[] = {

@@ -32,7 +32,7 @@ class MadeCode : public CodeMap {
  public:
   UnwindRule& function(uint64_t start, uint64_t frame_size, uint64_t return_slot = 8) {
     UnwindRule& rule = rules_[start];
-    rule.apply = [=](Registers registers, const UnwindRule::WordReader& read) {
+    rule.apply = [=](Registers registers, const WordReader& read) {
       const Address cfa = registers.sp() + frame_size;
       const auto return_address = read(cfa - return_slot);
       registers.set(kStackPointer, cfa.value);

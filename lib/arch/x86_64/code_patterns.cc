@@ -4,6 +4,7 @@
 
 #include "arch/byte_reader.h"
 #include "arch/instruction.h"
+#include "arch/x86_64/frame_patterns.h"
 
 namespace hotstack {
 namespace {
@@ -156,25 +157,16 @@ bool pops_arguments(std::string_view after_call) {
   return scratch.find(static_cast<char>(byte_at(after_call, extended ? 1 : 0))) != scratch.npos;
 }
 
-Jumps jumps_in(std::string_view function, Address start) {
-  Jumps jumps;
-  for (InstructionSweep sweep(function); const auto instruction = sweep.next();) {
-    if (instruction->effect == Effect::jump_indirect) jumps.indirect = true;
-    if (instruction->effect == Effect::jump || instruction->effect == Effect::branch) {
-      jumps.targets.push_back(start + sweep.offset() + instruction->amount);
-    }
-  }
-  return jumps;
-}
+uint64_t without_signature(uint64_t word) { return word; }
 
 // [endbr64] [bnd] jmp *slot(%rip)
-std::optional<int64_t> stub_slot_distance(std::string_view code) {
+std::optional<Address> slot_of_stub(std::string_view code, Address start) {
   constexpr int64_t kJumpSize = 6;
   std::string_view jump = code;
   if (jump.starts_with("\xf3\x0f\x1e\xfa")) jump.remove_prefix(4);
   if (jump.starts_with('\xf2')) jump.remove_prefix(1);
   if (!jump.starts_with("\xff\x25")) return std::nullopt;
-  return (jump.data() - code.data()) + kJumpSize + ByteReader(jump, 2).read<int32_t>();
+  return start + (jump.data() - code.data()) + kJumpSize + ByteReader(jump, 2).read<int32_t>();
 }
 
 }  // namespace hotstack

@@ -91,8 +91,19 @@ Result<std::unique_ptr<PerfStream>> PerfStream::on_paths_of(pid_t tid, const std
   take_until(field, ':');
   const auto offset = parse_integer<size_t>(take_until(field, ';'));
   if (!offset) return Errno{ENOTSUP};
-  auto stream = on_tracepoint(tid, format, "", 0);
+  auto stream = on_entry_tracepoint(tid, format);
   if (stream) (*stream)->text_field_ = *offset;
+  return stream;
+}
+
+Result<std::unique_ptr<PerfStream>> PerfStream::on_call_starts(pid_t tid) {
+  static const std::string format = format_of_tracepoint("raw_syscalls/sys_enter");
+  return on_entry_tracepoint(tid, format);
+}
+
+Result<std::unique_ptr<PerfStream>> PerfStream::on_entry_tracepoint(pid_t tid, std::string_view format) {
+  auto stream = on_tracepoint(tid, format, "", 0);
+  if (stream) (*stream)->at_call_starts_ = true;
   return stream;
 }
 
@@ -161,8 +172,8 @@ Result<std::unique_ptr<PerfStream>> PerfStream::open(pid_t tid, perf_event_attr 
 
   // Room for the newest records, and for one that is being written.
   const size_t largest_record = std::min<size_t>(stack_size + 2048, UINT16_MAX);
-  stream->records_size_ = std::bit_ceil(records * largest_record);
-  void* ring = mmap(nullptr, kPageSize + stream->records_size_, PROT_READ, MAP_SHARED,
+  stream->records_size_ = std::max(std::bit_ceil(records * largest_record), page_size());
+  void* ring = mmap(nullptr, page_size() + stream->records_size_, PROT_READ, MAP_SHARED,
                     stream->event_.get(), 0);
   if (ring == MAP_FAILED) return Errno{ENOMEM};
   stream->ring_ = static_cast<char*>(ring);
@@ -202,7 +213,12 @@ Snapshot PerfStream::parse(std::string_view record, Extras& extras) const {
     return snapshot;
   }
   snapshot.registers = registers;
-  if (!snapshot.call.syscall.empty()) snapshot.call.arguments = arguments_of(registers);
+  if (at_call_starts_) {
+    snapshot.registers = inside_call(registers);
+  } else if (!snapshot.call.syscall.empty() || (has_stacks && snapshot.kernel_addresses.empty())) {
+    snapshot.registers = at_end_of_call(registers);
+  }
+  if (!snapshot.call.syscall.empty()) snapshot.call.arguments = arguments_of(snapshot.registers);
   const uint64_t room = take_number(record);
   const std::string_view stack = record.substr(0, room);
   record.remove_prefix(stack.size());
@@ -211,11 +227,11 @@ Snapshot PerfStream::parse(std::string_view record, Extras& extras) const {
 }
 
 PerfStream::~PerfStream() {
-  if (ring_ != nullptr) munmap(ring_, kPageSize + records_size_);
+  if (ring_ != nullptr) munmap(ring_, page_size() + records_size_);
 }
 
 std::string PerfStream::copy_out(uint64_t position, size_t size) const {
-  const std::string_view records(ring_ + kPageSize, records_size_);
+  const std::string_view records(ring_ + page_size(), records_size_);
   std::string bytes(records.substr(position % records_size_, size));
   return bytes.append(records.substr(0, size - bytes.size()));
 }

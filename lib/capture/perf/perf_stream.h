@@ -30,7 +30,9 @@ class PerfStream {
   // At the end of each system call that passes `filter`, in the kernel's language for tracepoints.
   // The snapshots have their call, and a little of the stack. It takes root, as a rule.
   static Result<std::unique_ptr<PerfStream>> on_call_ends(pid_t tid, const std::string& filter);
-  // At the start of each such call, with the path that it is given. Only new kernels copy that.
+  // At the start of every system call, with no stack.
+  static Result<std::unique_ptr<PerfStream>> on_call_starts(pid_t tid);
+  // At the start of each call of one kind, with the path that it is given. Only new kernels copy that.
   static Result<std::unique_ptr<PerfStream>> on_paths_of(pid_t tid, const std::string& syscall);
   // Just after each write to the byte at `address`, by a hardware breakpoint. Each costs the thread
   // about 20 µs, so it stops counting at `most`.
@@ -78,6 +80,8 @@ class PerfStream {
                                                            const std::string& filter,
                                                            uint32_t stack_size);
 
+  static Result<std::unique_ptr<PerfStream>> on_entry_tracepoint(pid_t tid, std::string_view format);
+
   Snapshot parse(std::string_view record, Extras& extras) const;
   std::string newest_record() const;
   std::string copy_out(uint64_t position, size_t size) const;
@@ -90,6 +94,7 @@ class PerfStream {
   Extras extras_;          // likewise
   uint64_t sample_type_ = 0;
   size_t text_field_ = 0;  // where a tracepoint's record says where its string is
+  bool at_call_starts_ = false;
   bool sees_kernel_ = false;
 };
 

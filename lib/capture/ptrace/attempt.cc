@@ -20,16 +20,16 @@ DescriptorLookup descriptors_of(const ThreadFiles& thread) {
       [&thread](int fd) { return describe_descriptor(thread.process().dir(), thread.tid(), fd); };
 }
 
-Repair repair_after(const Stop& stop, const user_regs_struct& stopped) {
-  if (syscall_of(stopped) < 0) return Repair::none;
+Repair repair_after(const Stop& stop, const StoppedThread& stopped) {
+  if (stopped.syscall < 0 || !stopped.registers.get(kFirstCallArgument)) return Repair::none;
   const KernelCall call = call_of(stopped);
   const DescriptorLookup descriptors = descriptors_of(stop.thread);
   // The next stop would cut it again, and fallocate would then never end.
   if (stop.situation.policy == StopPolicy::always &&
-      can_be_cut(call, result_of(stopped), descriptors)) {
+      can_be_cut(call, stopped.result, descriptors)) {
     return Repair::none;
   }
-  return repair_for(call, result_of(stopped), descriptors);
+  return repair_for(call, stopped.result, descriptors);
 }
 
 // A thread that a signal had stopped runs for a moment when it is let go, to stop again where it
@@ -159,7 +159,7 @@ void Attempt::read_context_switch() {
     return;
   }
   Snapshot snapshot = kernel_side();
-  snapshot.registers = latest->registers;
+  snapshot.registers = snapshot.call.syscall.empty() ? latest->registers : inside_call(latest->registers);
   snapshot.lack = latest->lack;
   if (snapshot.has_registers() && !copy_stack(snapshot)) return;
   if (!kernel_functions_.empty() && was_only_woken()) {
@@ -189,7 +189,7 @@ Precautions Attempt::precautions(const ProcStat& stat) const {
   // A thread that had been asleep would start its timeout again at every tick, and never wake.
   const bool was_running = stat.state == 'R' || answer_.method == Method::listen;
   return {[this, proven] { return !proven || has_not_run(); },
-          [this, was_running](const user_regs_struct& stopped) {
+          [this, was_running](const StoppedThread& stopped) {
             return was_running && repair_after(*stop_, stopped) == Repair::restart;
           }};
 }
@@ -215,14 +215,14 @@ bool Attempt::stop_and_copy(Attachment& tracee, const ProcStat& stat) {
   const Errno error = tracee.interrupt(stop_->thread.tid());
   stop_->interrupted = error.code == 0;
   const Instant asked = Clock::now();
-  const Result<user_regs_struct> stopped = error.code == 0 ? tracee.await_stop() : error;
+  const Result<StoppedThread> stopped = error.code == 0 ? tracee.await_stop() : error;
   if (!stopped) {
     answer_.snapshot = stopped.error();
     return tracee.release();
   }
   const Instant taken = Clock::now();
   Snapshot snapshot{.taken = taken,
-                    .registers = registers_of(*stopped),
+                    .registers = stopped->registers,
                     .state = tracee.in_group_stop() ? ThreadState::stopped : state_of(stat.state),
                     .call = call_of(*stopped),
                     .kernel_functions = kernel_functions_};
@@ -255,11 +255,11 @@ bool Attempt::stop_and_copy(Attachment& tracee, const ProcStat& stat) {
 }
 
 // The last resort, for a stop that was misjudged. Under the standing tracer there is no `tracee`.
-void Attempt::finish_call(Tracee* tracee, const user_regs_struct& stopped) {
-  if (syscall_of(stopped) < 0 || stop_->situation.policy == StopPolicy::always) return;
+void Attempt::finish_call(Tracee* tracee, const StoppedThread& stopped) {
+  if (stopped.syscall < 0 || stop_->situation.policy == StopPolicy::always) return;
   const ThreadFiles& thread = stop_->thread;
   const KernelCall call = call_of(stopped);
-  const int64_t result = result_of(stopped);
+  const int64_t result = stopped.result;
   answer_.met_cuttable_call = can_be_cut(call, result, descriptors_of(thread));
   if (!answer_.met_cuttable_call) return;
   if (may_be_short_for_good(call, result, descriptors_of(thread))) ++board_.calls_cut;

@@ -246,10 +246,10 @@ void StandingTracer::handle(const siginfo_t& event) {
   if (kind == PTRACE_EVENT_STOP) {
     if (!halt(tid, thread)) return;
     if (signal != SIGTRAP) thread.halt->state = ThreadState::stopped;
-    const user_regs_struct& stopped = thread.halt->registers;
+    const StoppedThread& stopped = thread.halt->stopped;
     if (thread.brief_stop && !thread.brief_stop->was_answered && signal == SIGTRAP &&
         thread.brief_stop->precautions.must_restart(stopped)) {
-      restart_call(tid, stopped);
+      restart_call(tid, stopped, 0);
     }
     return serve(tid);
   }
@@ -327,7 +327,7 @@ bool StandingTracer::hold_back(pid_t tid, Traced& thread, int signal) {
   thread.signal = signal;
   thread.recurs = !was_sent && is_fault(signal, info.si_code);
   thread.held_for = pid;
-  const uint64_t pc = registers_of(thread.halt->registers).pc().value;
+  const uint64_t pc = thread.halt->stopped.registers.pc().value;
   thread.halt->astray =
       thread.recurs && signal == SIGSEGV && reinterpret_cast<uintptr_t>(info.si_addr) == pc;
   if (const auto hold = holds_.find(pid); hold != holds_.end() && (hold->second.crash || !crash)) {
@@ -356,9 +356,10 @@ void StandingTracer::hold_other_threads(pid_t pid, pid_t tid) {
 
 // False if the thread has just been killed.
 bool StandingTracer::halt(pid_t tid, Traced& thread) {
-  Halt made{.serial = ++halts_};
-  if (ptrace(PTRACE_GETREGS, tid, nullptr, &made.registers) != 0) return false;
-  if (was_woken_in_call(made.registers)) made.state = ThreadState::sleeping;
+  const auto stopped = read_stopped(tid);
+  if (!stopped) return false;
+  Halt made{.stopped = *stopped, .serial = ++halts_};
+  if (stopped->was_woken_in_call()) made.state = ThreadState::sleeping;
   thread.halt = made;
   thread.stopped = true;
   return true;

@@ -40,7 +40,7 @@ class StandingTracer {
   using Event = std::variant<Caught, Ending, Refused>;
   // A thread that stands still.
   struct Halt {
-    user_regs_struct registers{};
+    StoppedThread stopped;
     ThreadState state = ThreadState::running;  // before we halted it
     uint64_t serial = 0;
     bool astray = false;  // it faulted on its own program counter
@@ -167,7 +167,7 @@ class StandingTracee {
   // False while the standing tracer is detached.
   explicit operator bool() const { return brief_stop_ != nullptr; }
   Errno interrupt(pid_t tid) const;
-  Result<user_regs_struct> await_stop() const;
+  Result<StoppedThread> await_stop() const;
   bool in_group_stop() const { return group_stop_; }
   bool release();
 

@@ -104,9 +104,9 @@ std::optional<Snapshot> StandingTracer::snapshot_if_halted(const ThreadFiles& th
   const std::optional<Halt> before = halt_of(thread.tid());
   if (!before) return std::nullopt;
   Snapshot snapshot{
-      .taken = Clock::now(), .registers = registers_of(before->registers), .state = before->state};
-  snapshot.call = call_of(before->registers);
-  if (!was_woken_in_call(before->registers)) snapshot.call.arguments = {};
+      .taken = Clock::now(), .registers = before->stopped.registers, .state = before->state};
+  snapshot.call = call_of(before->stopped);
+  if (!before->stopped.was_woken_in_call()) snapshot.call.arguments = {};
   copy_memory(thread, plan, snapshot);
   if (const auto rest = stack_above_guard(thread, plan, snapshot)) {
     CopyPlan wider = plan;
@@ -180,11 +180,11 @@ Errno StandingTracee::interrupt(pid_t /*tid*/) const {
   return Errno{0};
 }
 
-Result<user_regs_struct> StandingTracee::await_stop() const {
+Result<StoppedThread> StandingTracee::await_stop() const {
   brief_stop_->answered.wait();
   if (!brief_stop_->halt) return brief_stop_->halt.error();
   group_stop_ = brief_stop_->halt->state == ThreadState::stopped;
-  return brief_stop_->halt->registers;
+  return brief_stop_->halt->stopped;
 }
 
 bool StandingTracee::release() {

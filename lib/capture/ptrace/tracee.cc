@@ -22,11 +22,6 @@ constexpr int kSystemCallTrap = SIGTRAP | 0x80;
 
 }  // namespace
 
-void restart_call(pid_t tid, const user_regs_struct& stopped) {
-  const user_regs_struct again = restarting(stopped);
-  ptrace(PTRACE_SETREGS, tid, nullptr, &again);
-}
-
 Errno Tracee::seize(pid_t tid) {
   if (filtered_calls().ptrace) return Errno{EPERM};
   // An exec that ends other threads can wipe a request out, so it must cause a stop of its own.
@@ -69,15 +64,15 @@ Tracee::Event Tracee::await_event() {
   return Event::signal;
 }
 
-Result<user_regs_struct> Tracee::read_registers_and_restart() {
-  user_regs_struct registers{};
-  if (ptrace(PTRACE_GETREGS, tid_, nullptr, &registers) != 0) return Errno{ESRCH};
+Result<StoppedThread> Tracee::read_registers_and_restart() {
+  const auto stopped = read_stopped(tid_);
+  if (!stopped) return Errno{ESRCH};
   // After a group stop the call would have failed without us too.
-  if (!group_stop_ && precautions_.must_restart(registers)) restart_call(tid_, registers);
-  return registers;
+  if (!group_stop_ && precautions_.must_restart(*stopped)) restart_call(tid_, *stopped, signal_);
+  return *stopped;
 }
 
-Result<user_regs_struct> Tracee::await_stop() {
+Result<StoppedThread> Tracee::await_stop() {
   Event event = Event::none;
   while (event == Event::none) event = await_event();
   if (event == Event::gone) return Errno{ESRCH};
@@ -85,8 +80,8 @@ Result<user_regs_struct> Tracee::await_stop() {
 }
 
 // Its result, or 0 if it failed or another stop came first.
-uint64_t Tracee::make_call(user_regs_struct registers, const std::atomic<Instant>& deadline) {
-  ptrace(PTRACE_SETREGS, tid_, nullptr, &registers);
+uint64_t Tracee::make_call(const user_regs_struct& registers, const std::atomic<Instant>& deadline) {
+  write_registers(tid_, registers);
   // The thread stops as it enters the call and as it leaves. Any other stop comes before the entry.
   Event event = Event::system_call;
   for (int stops = 0; stops < 2 && event == Event::system_call; ++stops) {
@@ -95,24 +90,22 @@ uint64_t Tracee::make_call(user_regs_struct registers, const std::atomic<Instant
       if (Clock::now() >= deadline.load()) ptrace(PTRACE_INTERRUPT, tid_, nullptr, nullptr);
     }
   }
-  const bool made =
-      event == Event::system_call && ptrace(PTRACE_GETREGS, tid_, nullptr, &registers) == 0;
-  return made ? std::max<int64_t>(result_of(registers), 0) : 0;
+  const auto made = event == Event::system_call ? read_registers(tid_) : std::nullopt;
+  return made ? std::max<int64_t>(made->result, 0) : 0;
 }
 
-bool Tracee::resume_call(const user_regs_struct& cut, std::span<const CallPart> rest,
+bool Tracee::resume_call(const StoppedThread& cut, std::span<const CallPart> rest,
                          const std::atomic<Instant>& deadline) {
   const Interrupter interrupter(kDeadlineCheck);
   if (!interrupter) return false;
-  int64_t done = result_of(cut);
+  int64_t done = cut.result;
   const bool whole = std::ranges::all_of(rest, [&](const CallPart& part) {
-    const int number = part.number.value_or(syscall_of(cut));
-    const uint64_t result = make_call(calling(cut, number, part.arguments), deadline);
+    const int number = part.number.value_or(cut.syscall);
+    const uint64_t result = make_call(calling(cut.user, number, part.arguments), deadline);
     done += static_cast<int64_t>(result);
     return result == part.size;
   });
-  const user_regs_struct registers = with_result(cut, done);
-  ptrace(PTRACE_SETREGS, tid_, nullptr, &registers);
+  write_registers(tid_, with_result(cut.user, done));
   return whole || Clock::now() < deadline.load();
 }
 

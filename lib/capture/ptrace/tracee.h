@@ -1,13 +1,13 @@
 #pragma once
 
 #include <sys/types.h>
-#include <sys/user.h>
 
 #include <atomic>
 #include <functional>
 #include <optional>
 #include <span>
 
+#include "capture/ptrace/stopped.h"
 #include "capture/safety/calls.h"
 #include "os/clock.h"
 #include "os/error.h"
@@ -19,7 +19,7 @@ struct Precautions {
   // Asked at the last moment. Without a yes, the thread is not interrupted.
   std::function<bool()> still_safe;
   // Whether the call that the stopped thread is leaving is to be made again.
-  std::function<bool(const user_regs_struct&)> must_restart;
+  std::function<bool(const StoppedThread&)> must_restart;
 };
 
 // One attachment to one thread, which belongs to the calling thread. That thread must have no
@@ -34,7 +34,7 @@ class Tracee {
   // EINTR if it was no longer safe.
   Errno interrupt(pid_t tid);
   // Waits for the stop, for as long as the thread stays in the kernel. ESRCH if it ends instead.
-  Result<user_regs_struct> await_stop();
+  Result<StoppedThread> await_stop();
   // Whether job control had stopped the thread, or was about to. It then stays stopped.
   bool in_group_stop() const { return group_stop_; }
   // The signal that it was about to get, or 0.
@@ -42,7 +42,7 @@ class Tracee {
 
   // Has the stopped thread make the rest of a call that the stop has cut, and stops it again with
   // the result of the whole. False if `deadline` came first, and the call stays short.
-  bool resume_call(const user_regs_struct& cut, std::span<const CallPart> rest,
+  bool resume_call(const StoppedThread& cut, std::span<const CallPart> rest,
                    const std::atomic<Instant>& deadline);
 
   // Instead of `interrupt`: stays attached without a stop, and passes signals on. Returns whether
@@ -59,16 +59,13 @@ class Tracee {
   Errno seize(pid_t tid);
   // `none` if a signal of our own ends the wait.
   Event await_event();
-  Result<user_regs_struct> read_registers_and_restart();
-  uint64_t make_call(user_regs_struct registers, const std::atomic<Instant>& deadline);
+  Result<StoppedThread> read_registers_and_restart();
+  uint64_t make_call(const user_regs_struct& registers, const std::atomic<Instant>& deadline);
 
   const Precautions precautions_;
   pid_t tid_ = 0;
   int signal_ = 0;
   bool group_stop_ = false;
 };
-
-// Has the kernel make the call that a stopped thread is leaving again.
-void restart_call(pid_t tid, const user_regs_struct& stopped);
 
 }  // namespace hotstack

@@ -14,7 +14,7 @@ using namespace std::string_view_literals;
 
 // The last steps before user code, at which the kernel gives way.
 constexpr std::array kExitFunctions = {"irqentry_exit"sv, "exit_to_user_mode"sv,
-                                       "syscall_exit_to_user_mode"sv};
+                                       "syscall_exit_to_user_mode"sv, "do_notify_resume"sv, "arm64_exit_to_user_mode"sv};
 
 // Calls that ignore a pending signal, or that start again by themselves. Those that open or look up
 // a path are not among them, since FUSE passes the interruption on to its server.
@@ -76,6 +76,9 @@ bool kernel_stacks_readable() {
 }
 
 Position position_of(std::span<const std::string> functions) {
+  while (!functions.empty() && kernel_entry_at(functions.back()) == KernelEntry::any) {
+    functions = functions.first(functions.size() - 1);
+  }
   if (functions.empty()) return Position::unknown;
   const KernelEntry entry = kernel_entry_at(functions.back());
   if (entry == KernelEntry::fault) return Position::user_code;

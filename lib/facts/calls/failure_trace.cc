@@ -42,26 +42,36 @@ std::shared_ptr<PerfStream> begin_trace(pid_t tid) {
           }};
 }
 
+// The start of the call that ends in `end`, if it is among `starts`.
+const PerfStream::TracedCall* start_of(const Snapshot& end, std::span<const PerfStream::TracedCall> starts) {
+  const auto after = std::ranges::upper_bound(
+      starts, end.taken, {}, [](const auto& one) { return one.snapshot.taken; });
+  if (after == starts.begin()) return nullptr;
+  KernelCall call = after[-1].snapshot.call;
+  if (!end.registers.get(kFirstCallArgument)) call.arguments[0] = end.call.arguments[0];
+  return call == end.call ? &after[-1] : nullptr;
+}
+
 }  // namespace
 
 void FailureTrace::take_calls(pid_t tid, Traced& traced, Instant start,
                               std::vector<SeenCall>& calls) {
-  using TracedCall = PerfStream::TracedCall;
-  const std::vector<TracedCall> ends = traced.stream->take_all();
-  const std::vector<TracedCall> starts =
-      traced.paths ? traced.paths->take_all() : std::vector<TracedCall>();
-  for (const auto& [snapshot, none] : ends) {
+  const auto take = [](const std::shared_ptr<PerfStream>& stream) {
+    return stream ? stream->take_all() : std::vector<PerfStream::TracedCall>();
+  };
+  auto ends = take(traced.stream);
+  const auto starts = take(traced.starts);
+  const auto paths = take(traced.paths);
+  for (auto& [snapshot, none] : ends) {
+    if (const auto* begun = start_of(snapshot, starts)) snapshot.call = begun->snapshot.call;
     const Address sp = snapshot.registers.sp();
     SeenCall& call =
         calls.emplace_back(SeenCall{.seen = {tid, snapshot.taken - start, snapshot.call},
-                                    .result = snapshot.registers.get(kResultRegister),
+                                    .result = snapshot.registers.get(kCallResult),
                                     .stack_start = sp,
                                     .stack = std::string(snapshot.memory.bytes_at(sp, SIZE_MAX)),
                                     .traced = true});
-    const auto after = std::ranges::upper_bound(
-        starts, snapshot.taken, {}, [](const TracedCall& one) { return one.snapshot.taken; });
-    if (after != starts.begin() && after[-1].snapshot.call == snapshot.call)
-      call.path = after[-1].path;
+    if (const auto* begun = start_of(snapshot, paths)) call.path = begun->path;
     // An interpreter has freed the path long before it could be read from memory.
     if (!traced.paths && call.result < 0 && ObjectFinder::path_argument(snapshot.call) &&
         ++traced.path_failures[snapshot.call.syscall] == 2) {
@@ -78,6 +88,7 @@ std::vector<SeenCall> FailureTrace::read(const std::map<pid_t, Activity>& active
     take_calls(tid, traced, start, calls);
     if (now < traced.until) continue;
     traced.stream.reset();
+    traced.starts.reset();
     traced.paths.reset();
     traced.until = now + kBetweenBursts;
   }
@@ -93,6 +104,7 @@ std::vector<SeenCall> FailureTrace::read(const std::map<pid_t, Activity>& active
       traced.until = busy ? std::min(traced.until, now + kBurst) : now + kLongestNap;
     } else if ((busy ? activity.in_kernel : traced.naps >= 2) && now >= traced.until) {
       traced.stream = begin_trace(tid);
+      if (kResultReplacesArgument && traced.stream) traced.starts = PerfStream::on_call_starts(tid).value_or(nullptr);
       refused_ = !traced.stream && open_traces == 0;
       for (const auto& [syscall, failures] : traced.path_failures) {
         if (traced.stream && !traced.paths && failures >= 2) {

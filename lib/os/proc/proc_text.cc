@@ -175,7 +175,8 @@ std::vector<std::string> parse_kernel_stack(std::string_view text) {
     take_word(line);
     std::string_view symbol = take_word(line);
     const std::string_view name = take_until(symbol, '+');
-    if (!name.empty() && !name.starts_with("0x")) functions.emplace_back(name);
+    // Some kernels leave the scheduler's last step in.
+    if (!name.empty() && !name.starts_with("0x") && name != "__switch_to") functions.emplace_back(name);
   }
   return functions;
 }

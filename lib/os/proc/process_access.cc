@@ -48,10 +48,10 @@ struct PageRun {
 };
 
 std::vector<PageRun> page_runs(const Fd& pagemap, AddressRange range) {
-  const Address first = range.start.page();
-  std::vector<uint64_t> pages((range.end - first + kPageSize - 1) / kPageSize);
-  if (pread(pagemap.get(), pages.data(), pages.size() * sizeof pages[0],
-            first.value / kPageSize * sizeof pages[0]) < 0) {
+  const uint64_t size = page_size();
+  const uint64_t first = range.start.value / size;
+  std::vector<uint64_t> pages((range.end.value + size - 1) / size - first);
+  if (pread(pagemap.get(), pages.data(), pages.size() * sizeof pages[0], first * sizeof pages[0]) < 0) {
     return {};
   }
   std::vector<PageRun> runs;
@@ -59,7 +59,7 @@ std::vector<PageRun> page_runs(const Fd& pagemap, AddressRange range) {
   for (const uint64_t page : pages) {
     const bool resident = page >> 63 != 0;
     if (runs.empty() || runs.back().resident != resident) runs.push_back({{start}, resident});
-    start = runs.back().range.end = std::min(start.page() + kPageSize, range.end);
+    start = runs.back().range.end = std::min(Address{(start.value / size + 1) * size}, range.end);
   }
   return runs;
 }

@@ -4,7 +4,7 @@
 
 #include "runtimes/go/go_table.h"
 #include "runtimes/go/roll.h"
-#include "runtimes/go/x86_64.h"
+#include "runtimes/go/machine.h"
 
 namespace hotstack {
 namespace {

@@ -10,10 +10,10 @@
 namespace hotstack {
 namespace {
 
-// The magic number, two zeros, the least size of an instruction and the size of a pointer.
-constexpr std::string_view kGo116Start("\xfa\xff\xff\xff\0\0\x01\x08", 8);
-constexpr std::string_view kGo118Start("\xf0\xff\xff\xff\0\0\x01\x08", 8);
-constexpr std::string_view kGo120Start("\xf1\xff\xff\xff\0\0\x01\x08", 8);
+// The magic number and two zeros. The least size of an instruction and that of a pointer follow.
+constexpr std::string_view kGo116Start("\xfa\xff\xff\xff\0\0", 6);
+constexpr std::string_view kGo118Start("\xf0\xff\xff\xff\0\0", 6);
+constexpr std::string_view kGo120Start("\xf1\xff\xff\xff\0\0", 6);
 
 // The runtime's `moduledata`, which begins with pointers to the table and to its names.
 class GoModuleData {
@@ -86,7 +86,7 @@ FrameShape::Role role_of(std::string_view function, uint8_t flags) {
   // Go 1.16 has no flags.
   if (function == "runtime.goexit" || function == "runtime.rt0_go") return outermost;
   if (function == "runtime.systemstack" || function == "runtime.asmcgocall" ||
-      function == "runtime.nanotime1" || function == "runtime.walltime1") {
+      function == "runtime.nanotime1" || function == "runtime.walltime1" || function == "runtime.walltime") {
     return switches_stack;
   }
   if ((flags & kTopFrame) != 0) return outermost;
@@ -137,6 +137,7 @@ std::optional<GoTable> GoTable::find(const ElfFile& file) {
 }
 
 bool GoTable::read_header(std::string_view table, uint64_t address) {
+  if (ByteReader sizes(table, 6); sizes.u8() != kInstructionAlignment || sizes.u8() != kSlotSize) return false;
   if (table.starts_with(kGo120Start)) {
     layout_ = Layout::go120;
   } else if (table.starts_with(kGo118Start)) {
@@ -249,7 +250,7 @@ std::optional<uint32_t> GoTable::value_at(uint32_t series, uint64_t offset) cons
     const uint32_t change = reader.uleb();
     if (!reader.ok() || (change == 0 && end > 0)) return std::nullopt;
     value += (change >> 1) ^ -(change & 1);
-    end += reader.uleb();
+    end += reader.uleb() * kInstructionAlignment;
   }
   return value == UINT32_MAX ? std::nullopt : std::optional(value);
 }

@@ -13,6 +13,7 @@ struct Goroutine {
   AddressRange stack;
   Address sp;
   Address pc;
+  Address link;  // that register, where the machine has one
   Address creator;
   Address entry;
   Address waiting;  // its place in the queue of a channel

@@ -76,6 +76,7 @@ std::optional<Layout> layout_of(Address type, const GoFields& hchan, const Targe
   };
   layout.sp = offset(g, "sched") + offset(saved, "sp");
   layout.pc = offset(g, "sched") + offset(saved, "pc");
+  layout.link = offset(g, "sched") + offset(saved, "lr");
   layout.syscall_sp = offset(g, "syscallsp");
   layout.syscall_pc = offset(g, "syscallpc");
   layout.status = offset(g, "atomicstatus");

@@ -12,6 +12,7 @@ struct Layout {
   uint64_t size = 0;
   uint64_t sp = 0;
   uint64_t pc = 0;
+  uint64_t link = 0;
   uint64_t syscall_sp = 0;
   uint64_t syscall_pc = 0;
   uint64_t status = 0;

@@ -1,4 +1,5 @@
 #include "runtimes/go/roll.h"
+#include "runtimes/go/machine.h"
 
 #include <fmt/format.h>
 
@@ -126,7 +127,8 @@ Roll::Walked Roll::walk(const Goroutine& goroutine, std::string_view stack) {
   uint64_t semaphore = 0;
   // One that has yet to begin is at its function's start.
   Address code = goroutine.pc == goroutine.entry ? goroutine.pc : goroutine.pc - 1;
-  for (uint64_t at = 0; task.stack.size() < host_.max_depth(); at += kSlotSize) {
+  Address link = goroutine.link;
+  for (uint64_t at = 0; task.stack.size() < host_.max_depth();) {
     const Site& site = site_at(code);
     if (!site.shape) {
       task.end = StackEnd::unknown_code;
@@ -138,13 +140,16 @@ Roll::Walked Roll::walk(const Goroutine& goroutine, std::string_view stack) {
       task.end = StackEnd::root;
       return walked;
     }
-    at += site.shape->size;
-    ByteReader words(stack, at);
-    const Address caller{words.u64()};
-    if (!words.ok()) return walked;
-    code = site.shape->role == FrameShape::Role::injected ? caller : caller - 1;
-    // A function keeps the arguments that it needs after its wait above its return address.
+    const GoFrameSlots slots = slots_of(*site.shape);
+    const bool injected = site.shape->role == FrameShape::Role::injected;
+    const auto caller = kHasLinkRegister && site.shape->size == 0 ? link : value_in<Address>(stack, at + slots.return_address);
+    if (!caller) return walked;
+    code = injected ? *caller : *caller - 1;
+    link = {injected ? ByteReader(stack, at + site.shape->size).u64() : 0};
+    // A function keeps the arguments that it needs after its wait in its caller's frame.
+    ByteReader words(stack, at + slots.arguments);
     const uint64_t argument = words.u64();
+    at += slots.caller;
     if (site.function == kSemaphoreFunction) semaphore = argument;
     if (site.function == kPoolFunction && task.stack.size() <= 3 && goroutine.is_parked()) {
       task.wait = {.kind = Awaited::condition,

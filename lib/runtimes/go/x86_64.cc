@@ -1,4 +1,4 @@
-#include "runtimes/go/x86_64.h"
+#include "runtimes/go/machine.h"
 
 #include "arch/code_patterns.h"
 
@@ -31,6 +31,10 @@ Step step_to_goroutine(const RawFrame& frame, uint64_t size, CodeMap& code, Stac
 }
 
 }  // namespace
+
+GoFrameSlots slots_of(const FrameShape& shape) {
+  return {shape.size, shape.size + kSlotSize, shape.size + kSlotSize};
+}
 
 std::optional<Step> step_by_go_table(const RawFrame& frame, CodeMap& code, StackReader& stack) {
   const auto shape = code.frame_shape_at(frame.code.inside());

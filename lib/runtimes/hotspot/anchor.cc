@@ -1,14 +1,8 @@
 #include "runtimes/hotspot/anchor.h"
 
-namespace hotstack::hotspot {
+#include "unwind/return_slot.h"
 
-RawFrame frame_at(Address return_address, Address sp, std::optional<uint64_t> fp, Found found) {
-  RawFrame frame{CodeAddress::after_call(return_address), {}, found};
-  frame.registers.set(kProgramCounter, return_address.value);
-  frame.registers.set(kStackPointer, sp.value);
-  frame.registers.set(kFramePointer, fp);
-  return frame;
-}
+namespace hotstack::hotspot {
 
 void Anchors::add(Jvm& jvm, Address address, const CopiedMemory& memory) {
   const auto& layout = jvm.vm.layout.anchor;

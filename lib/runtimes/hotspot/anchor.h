@@ -23,7 +23,4 @@ class Anchors {
   std::vector<RawFrame> frames_;
 };
 
-// A frame of which only these three registers are known.
-RawFrame frame_at(Address return_address, Address sp, std::optional<uint64_t> fp, Found found);
-
 }  // namespace hotstack::hotspot

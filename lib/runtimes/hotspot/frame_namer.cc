@@ -27,7 +27,7 @@ class FrameNamer {
     if (!blob) return checked(std::nullopt, "[freed Java code]");
     if (!frame.code.is_return() &&
         blob->is_call_stub(frame.code.value(),
-                           {memory_.word_at(frame.registers.sp()).value_or(0)})) {
+                           return_address_on_entry(frame.registers, memory_.word_at(frame.registers.sp())))) {
       return stub("nmethod stubs");
     }
     if (blob->compiled) return checked(compiled(frame, *blob, *blob->compiled), "[compiled Java]");

@@ -26,7 +26,7 @@ void Interpreter::read_codelets() {
     const std::string purpose = memory.text(text, 128).value_or("");
     if (purpose.starts_with("method entry point")) {
       codelet.kind = Stage::Kind::entering;
-      codelet.frame_push = interpreter_frame_push(codelet.bytes);
+      codelet.set_up = interpreter_frame_set_up(codelet.bytes);
     } else if (purpose.starts_with("deoptimization")) {
       codelet.kind = Stage::Kind::unpacked;
     } else if (purpose.ends_with("return entry points")) {
@@ -48,8 +48,8 @@ std::optional<Interpreter::Stage> Interpreter::stage_at(Address pc) {
   const Codelet& codelet = found->second;
   const size_t offset = pc - codelet.start;
   if (codelet.kind == Stage::Kind::entering) {
-    if (offset <= codelet.frame_push) return Stage{Stage::Kind::entering};
-    if (offset < codelet.frame_push + kFrameSetUpSize) return Stage{Stage::Kind::linking};
+    if (offset <= codelet.set_up.entering) return Stage{Stage::Kind::entering};
+    if (offset < codelet.set_up.linked) return Stage{Stage::Kind::linking};
   }
   if (const auto exit = interpreter_exit(codelet.bytes, offset)) {
     return Stage{Stage::Kind::leaving, *exit};

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "runtimes/hotspot/vm.h"
-#include "runtimes/hotspot/x86_64.h"
+#include "runtimes/hotspot/machine.h"
 
 namespace hotstack::hotspot {
 
@@ -38,7 +38,7 @@ class Interpreter {
     Address start;
     Stage::Kind kind = Stage::Kind::running;
     std::string bytes;
-    size_t frame_push = std::string::npos;
+    FrameSetUp set_up;
   };
 
   void read_codelets();

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "runtimes/hotspot/vm_structs.h"
-#include "runtimes/hotspot/x86_64.h"
+#include "runtimes/hotspot/machine.h"
 
 namespace hotstack::hotspot {
 namespace {
@@ -35,11 +35,8 @@ void describe_code(VmStructs& vm, Layout& layout) {
                         .end = vm.need({"StubQueue::_queue_end"}),
                         .codelet_size = vm.need({"InterpreterCodelet::_size"}),
                         .codelet_description = vm.need({"InterpreterCodelet::_description"})};
-  // After 8, a frame has its method's class too.
-  const uint64_t mirror = layout.version > 8 ? kWordSize : 0;
-  layout.interpreted_frame = {.pool_cache = kPoolCacheSlot + mirror,
-                              .bytecode = kBytecodeSlot + mirror,
-                              .fixed_size = kFixedFrameSize + mirror};
+  const uint64_t cache = pool_cache_slot(layout.version);
+  layout.interpreted_frame = {.pool_cache = cache, .bytecode = cache + 2 * kWordSize, .fixed_size = cache + 3 * kWordSize};
 }
 
 void describe_nmethod(VmStructs& vm, Layout& layout) {

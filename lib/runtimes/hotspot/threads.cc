@@ -5,7 +5,6 @@
 
 #include "os/proc/proc_dir.h"
 #include "runtimes/hotspot/encodings.h"
-#include "runtimes/hotspot/x86_64.h"
 
 namespace hotstack::hotspot {
 namespace {
@@ -153,7 +152,8 @@ std::string Threads::name_of_other(const MixedStack& stack) const {
   const pid_t inner = vm_.host.inner_tid(stack.tid);
   for (const MixedFrame& frame :
        std::span(stack.frames).last(std::min(stack.frames.size(), kOutermost))) {
-    for (const unsigned number : kLastingRegisters) {
+    for (unsigned number = 0; number < kRegisterCount; ++number) {
+ if ((kCalleeSaved >> number & 1) == 0 || number == kFramePointer) continue;
       const Address thread{frame.raw.registers.get(number).value_or(0)};
       const Address os_thread = memory.pointer(thread + layout.os_thread);
       if (memory.read<pid_t>(os_thread + layout.os_thread_id) != inner) continue;

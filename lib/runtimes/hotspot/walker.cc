@@ -2,6 +2,7 @@
 
 #include "arch/code_patterns.h"
 #include "runtimes/hotspot/scopes.h"
+#include "unwind/guess/guesses.h"
 #include "unwind/return_slot.h"
 
 namespace hotstack::hotspot {
@@ -109,7 +110,7 @@ Walker::Caller Walker::from_interpreter(const RawFrame& frame, const Interpreter
   if (!fp || !pc || !jvm_.code.contains({*pc})) return std::nullopt;
   // The frame has grown into its caller's, whose own stack pointer it therefore keeps.
   const auto sender =
-      *fp == sp ? frame.registers.get(kSenderRegister) : memory_.word_at(*fp - kSenderSlot);
+      *fp == sp ? frame.registers.get(sender_) : memory_.word_at(*fp - kSenderSlot);
   if (!sender || *sender <= fp->value || *sender - fp->value > kLargestJavaFrame)
     return std::nullopt;
   return frame_at({*pc}, {*sender}, memory_.word_at(*fp), Found::frame_pointer);
@@ -160,11 +161,10 @@ Walker::Caller Walker::from_interrupted_method(const RawFrame& frame, const Blob
     partial = outlook.exit;
     // Version 8 computes Math.exp and the like in place, below the frame.
     if (outlook.pushed > 0 && jvm_.vm.layout.version == 8) {
-      const uint64_t size = blob.frame_size + outlook.pushed;
-      partial = PartialFrame{size - kWordSize, size - 2 * kWordSize};
+      partial = PartialFrame::whole(blob.frame_size + outlook.pushed);
     }
   } else if (!partial &&
-             blob.is_call_stub(pc, {memory_.word_at(frame.registers.sp()).value_or(0)})) {
+             blob.is_call_stub(pc, return_address_on_entry(frame.registers, memory_.word_at(frame.registers.sp())))) {
     partial = PartialFrame{};
   }
   if (partial) {
@@ -187,9 +187,9 @@ Walker::Caller Walker::from_calling_stub(const RawFrame& frame, const Blob& blob
   if ((blob.name == "SafepointBlob" || blob.deoptimizes()) && is_generated(sized)) return sized;
   if (blob.deoptimizes() && is_generated(linked)) return linked;
   // An adapter keeps the stack pointer in this register while it has the JVM patch its caller.
-  if (const auto slot = stack_address(frame.registers, kSenderRegister, 4 * kLongestScan);
+  if (const auto slot = stack_address(frame.registers, sender_, 4 * kLongestScan);
       slot && blob.name.starts_with("I2C")) {
-    if (Caller caller = by_slots(frame, {*slot - frame.registers.sp()}); is_calling(caller)) {
+    if (Caller caller = by_slots(frame, {*slot - frame.registers.sp() + kWordSize, true}); is_calling(caller)) {
       return caller;
     }
   }
@@ -203,7 +203,7 @@ Walker::Caller Walker::from_calling_stub(const RawFrame& frame, const Blob& blob
 Walker::Caller Walker::from_unknown_frame(const RawFrame& frame) {
   const bool interrupted = !frame.code.is_return();
   const auto keep_sender = [&](RawFrame caller) {
-    caller.registers.set(kSenderRegister, frame.registers.get(kSenderRegister));
+    caller.registers.set(sender_, frame.registers.get(sender_));
     return caller;
   };
   StackReader trial(memory_);
@@ -225,24 +225,23 @@ Walker::Caller Walker::from_unknown_frame(const RawFrame& frame) {
 
 Walker::Caller Walker::by_slots(const RawFrame& frame, const PartialFrame& slots) const {
   const Address sp = frame.registers.sp();
-  if (slots.return_slot > kLargestJavaFrame) return std::nullopt;
-  const auto pc = memory_.word_at(sp + slots.return_slot);
+  if (slots.size > kLargestJavaFrame) return std::nullopt;
+  const auto pc = slots.has_return_address ? memory_.word_at(sp + slots.size - kWordSize) : frame.registers.get(kLinkRegister);
   if (!pc) return std::nullopt;
   const auto fp =
       slots.fp_slot ? memory_.word_at(sp + *slots.fp_slot) : frame.registers.get(kFramePointer);
-  return frame_at({*pc}, sp + slots.return_slot + kWordSize, fp, Found::table);
+  return frame_at({*pc}, sp + slots.size, fp, Found::table);
 }
 
 Walker::Caller Walker::by_size(const RawFrame& frame, const Blob& blob) const {
   if (blob.frame_size < 2 * kWordSize) return std::nullopt;
-  return by_slots(frame, {blob.frame_size - kWordSize, blob.frame_size - 2 * kWordSize});
+  return by_slots(frame, PartialFrame::whole(blob.frame_size));
 }
 
 Walker::Caller Walker::by_frame_pointer(const RawFrame& frame) const {
   const auto fp = stack_address(frame.registers, kFramePointer, kLargestJavaFrame);
   if (!fp) return std::nullopt;
-  const uint64_t distance = *fp - frame.registers.sp();
-  return by_slots(frame, {distance + kWordSize, distance});
+  return by_slots(frame, PartialFrame::whole(*fp - frame.registers.sp() + 2 * kWordSize));
 }
 
 // Between a call and the callee's frame lie dispatch stubs, adapters and the interpreter's entries.
@@ -250,8 +249,8 @@ Walker::Caller Walker::by_frame_pointer(const RawFrame& frame) const {
 Walker::Caller Walker::by_entry_convention(const RawFrame& frame) {
   const Registers& registers = frame.registers;
   const Address top = registers.sp();
-  const auto sender = stack_address(registers, kSenderRegister, kLargestJavaFrame);
-  const auto on_stack = memory_.word_at(top);
+  const auto sender = stack_address(registers, sender_, kLargestJavaFrame);
+  const auto on_stack = kHasLinkRegister ? std::nullopt : memory_.word_at(top);
   const auto held = registers.get(kScratchRegister);
   const bool moved = sender && *sender - top <= kMostArgumentBytes;
   using Proposal = std::pair<std::optional<uint64_t>, std::optional<Address>>;
@@ -269,7 +268,7 @@ Walker::Caller Walker::by_scan(const RawFrame& frame, uint64_t from) {
   constexpr int kProof = 4;
   for (uint64_t slot = from; slot < from + kLongestScan; slot += kWordSize) {
     for (const auto fp_slot : {std::optional(slot - kWordSize), std::optional<uint64_t>()}) {
-      Caller caller = by_slots(frame, {slot, fp_slot});
+      Caller caller = by_slots(frame, {slot + kWordSize, true, fp_slot});
       if (!caller) return std::nullopt;
       caller->found = Found::scan;
       if (is_calling(caller, kProof)) return caller;

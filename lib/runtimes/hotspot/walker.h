@@ -46,6 +46,7 @@ class Walker {
   bool is_native_caller(const Caller& frame);
 
   Jvm& jvm_;
+  const unsigned sender_ = sender_register(jvm_.vm.layout.version);
   Anchors& anchors_;
   const CopiedMemory& memory_;
   WholeCode code_;

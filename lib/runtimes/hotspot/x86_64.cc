@@ -1,4 +1,4 @@
-#include "runtimes/hotspot/x86_64.h"
+#include "runtimes/hotspot/machine.h"
 
 #include <array>
 
@@ -70,10 +70,10 @@ std::optional<PartialFrame> frame_in_prologue(std::string_view code, uint64_t do
   PartialFrame frame;
   bool pushed = false;
   for (uint64_t at = 0; at <= done;) {
-    const bool allocated = frame.return_slot + kWordSize >= frame_size;
+    const bool allocated = frame.size >= frame_size;
     if (allocated && pushed) break;
     if (at == done) {
-      if (pushed) frame.fp_slot = frame.return_slot - kWordSize;
+      if (pushed) frame.fp_slot = frame.size - 2 * kWordSize;
       return frame;
     }
     const Instruction instruction = decode_instruction(slice(code, at));
@@ -81,7 +81,7 @@ std::optional<PartialFrame> frame_in_prologue(std::string_view code, uint64_t do
     if (allocated || instruction.size == 0 || (at == 0 && instruction.effect == Effect::jump))
       break;
     pushed = pushed || instruction.effect == Effect::push_fp;
-    frame.return_slot += growth_by(instruction);
+    frame.size += growth_by(instruction);
     at += instruction.size;
   }
   return std::nullopt;
@@ -107,10 +107,10 @@ Outlook look_ahead(Address pc, AddressRange method, const CodeReader& read) {
       break;
     }
     if (effect == Effect::call) outlook.path.push_back(pc);
-    if (effect == Effect::pop_fp) frame.fp_slot = frame.return_slot;
-    frame.return_slot -= growth_by(instruction);
-    if (static_cast<int64_t>(frame.return_slot) > static_cast<int64_t>(outlook.pushed))
-      outlook.pushed = frame.return_slot;
+    if (effect == Effect::pop_fp) frame.fp_slot = frame.size - kWordSize;
+    frame.size -= growth_by(instruction);
+    const auto released = static_cast<int64_t>(frame.size - kWordSize);
+    if (released > static_cast<int64_t>(outlook.pushed)) outlook.pushed = released;
     if (growth_by(instruction) == 0 && effect != Effect::none && effect != Effect::padding &&
         effect != Effect::jump && effect != Effect::branch) {
       break;
@@ -120,9 +120,10 @@ Outlook look_ahead(Address pc, AddressRange method, const CodeReader& read) {
   return outlook;
 }
 
-size_t interpreter_frame_push(std::string_view codelet) {
-  const size_t at = codelet.find("\x50\x55\x48\x8b\xec");  // push rax; push rbp; mov rbp, rsp
-  return at != codelet.npos ? at + kPushSize : at;
+FrameSetUp interpreter_frame_set_up(std::string_view codelet) {
+  constexpr std::string_view kSetUp = "\x50\x55\x48\x8b\xec";  // push rax; push rbp; mov rbp, rsp
+  const size_t at = codelet.find(kSetUp);
+  return at != codelet.npos ? FrameSetUp{at + 1, at + kSetUp.size()} : FrameSetUp{};
 }
 
 std::optional<InterpreterExit> interpreter_exit(std::string_view codelet, size_t offset) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "runtimes/julia/names.h"
-#include "runtimes/julia/x86_64.h"
+#include "runtimes/julia/machine.h"
 #include "symbolize/module_namer.h"
 
 namespace hotstack::julia {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string_view>
 
-#include "runtimes/julia/x86_64.h"
+#include "runtimes/julia/machine.h"
 #include "runtimes/runtime.h"
 
 namespace hotstack::julia {

@@ -2,7 +2,8 @@
 
 #include <utility>
 
-#include "runtimes/node/x86_64.h"
+#include "arch/instruction.h"
+#include "runtimes/node/machine.h"
 
 namespace hotstack::nodejs {
 namespace {
@@ -53,6 +54,19 @@ std::optional<MachineCode> find_header(const Heap& heap, Address address) {
     return code;
   }
   return std::nullopt;
+}
+
+// The end and the target of whatever reads as a jump to `least_target` or beyond.
+Steps<uint32_t> branches_in(std::string_view code, int64_t least_target) {
+  using Effect = Instruction::Effect;
+  Steps<uint32_t> branches;
+  for (InstructionSweep sweep(code); const auto instruction = sweep.next();) {
+    if (instruction->effect != Effect::branch && instruction->effect != Effect::jump) continue;
+    const auto end = static_cast<int64_t>(sweep.offset());
+    const int64_t target = end + instruction->amount;
+    if (target >= least_target) branches.emplace_back(end, static_cast<uint32_t>(target));
+  }
+  return branches;
 }
 
 // Maglev describes its calls only through their exits. Before V8 14 it has no table of positions

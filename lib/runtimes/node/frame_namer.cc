@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "runtimes/node/regexp.h"
-#include "runtimes/node/x86_64.h"
+#include "runtimes/node/machine.h"
 
 namespace hotstack::nodejs {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "runtimes/node/x86_64.h"
+#include "runtimes/node/machine.h"
 
 namespace hotstack::nodejs {
 

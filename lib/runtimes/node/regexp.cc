@@ -1,6 +1,6 @@
 #include "runtimes/node/regexp.h"
 
-#include "runtimes/node/x86_64.h"
+#include "runtimes/node/machine.h"
 
 namespace hotstack::nodejs {
 namespace {
@@ -32,7 +32,7 @@ std::string pattern_in(const Heap& heap, const Snapshot& snapshot, Address slot,
 std::string pattern_of_code(const Heap& heap, const Snapshot& snapshot, const RawFrame& frame,
                             Address code) {
   const Address fp{frame.registers.get(kFramePointer).value_or(0)};
-  return pattern_in(heap, snapshot, fp + kFirstArgument + kRegExpArgument, [&](Object form) {
+  return pattern_in(heap, snapshot, fp + kFirstArgument + kRegExpSaves + kRegExpArgument, [&](Object form) {
     return form.address == code || untagged(heap.word(form, kTaggedSize)) == code;  // a wrapper
   });
 }

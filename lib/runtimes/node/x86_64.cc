@@ -1,4 +1,4 @@
-#include "runtimes/node/x86_64.h"
+#include "runtimes/node/machine.h"
 
 #include <array>
 #include <unordered_set>
@@ -135,17 +135,6 @@ std::optional<Step> step_out_of_v8(const RawFrame& frame, bool is_builtin, CodeM
   const auto word = stack.word_at(slot);
   if (!saved || !word) return StackEnd::unreadable;
   return caller_at(slot, saved, found, stack);
-}
-
-Steps<uint32_t> branches_in(std::string_view code, int64_t least_target) {
-  Steps<uint32_t> branches;
-  for (InstructionSweep sweep(code); const auto instruction = sweep.next();) {
-    if (instruction->effect != Effect::branch && instruction->effect != Effect::jump) continue;
-    const auto end = static_cast<int64_t>(sweep.offset());
-    const int64_t target = end + instruction->amount;
-    if (target >= least_target) branches.emplace_back(end, static_cast<uint32_t>(target));
-  }
-  return branches;
 }
 
 // Isolate::AutomaticallyRestoreInitialHeapLimit passes its heap on to a function of that name,

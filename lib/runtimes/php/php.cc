@@ -9,7 +9,7 @@
 #include "runtimes/interpreter.h"
 #include "runtimes/php/calls.h"
 #include "runtimes/php/layouts.h"
-#include "runtimes/php/x86_64.h"
+#include "runtimes/php/machine.h"
 
 namespace hotstack::php {
 namespace {

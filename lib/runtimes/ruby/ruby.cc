@@ -10,7 +10,7 @@
 #include "os/parse.h"
 #include "runtimes/interpreter.h"
 #include "runtimes/ruby/waits.h"
-#include "runtimes/ruby/x86_64.h"
+#include "runtimes/ruby/machine.h"
 
 namespace hotstack::ruby {
 namespace {

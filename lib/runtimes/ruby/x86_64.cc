@@ -1,4 +1,4 @@
-#include "runtimes/ruby/x86_64.h"
+#include "runtimes/ruby/machine.h"
 
 #include "unwind/return_slot.h"
 

@@ -28,6 +28,15 @@ std::optional<CodeWalk::Position> CodeWalk::next() {
   return std::nullopt;
 }
 
+std::optional<CodeWalk::Position> CodeWalk::arrive_at(const RawFrame& frame) {
+  while (auto at = next()) {
+    // A call that never returns may be the last instruction, so it is the call that must be met.
+    const Address pc = frame.is_calling() ? at->pc + at->instruction.size : at->pc;
+    if (pc == frame.code.value()) return at;
+  }
+  return std::nullopt;
+}
+
 Instruction CodeWalk::instruction_at(Address pc) {
   if (slice(window_, pc - window_start_).size() < Instruction::kLongest) {
     window_start_ = pc;
@@ -36,21 +45,24 @@ Instruction CodeWalk::instruction_at(Address pc) {
   return decode_instruction(slice(window_, pc - window_start_));
 }
 
-std::optional<Address> CodeWalk::value_of(const FramePointerValue& fp) const {
-  if (fp.kind == FramePointerValue::Kind::known) return fp.at;
-  return fp.kind == FramePointerValue::Kind::original ? original_fp_ : std::nullopt;
+std::optional<Address> CodeWalk::value_of(const RegisterValue& fp) const {
+  if (fp.kind == RegisterValue::Kind::known) return fp.at;
+  return fp.kind == RegisterValue::Kind::original ? original_fp_ : std::nullopt;
 }
 
 void CodeWalk::go_on(Position position) {
   using Effect = Instruction::Effect;
-  using Kind = FramePointerValue::Kind;
+  using Kind = RegisterValue::Kind;
   constexpr int64_t kSlot = kSlotSize;
-  const auto [effect, size, amount] = position.instruction;
-  auto& [pc, sp, fp, pushed_fp, highest_call, instruction] = position;
+  const auto [effect, size, amount, slots] = position.instruction;
+  auto& [pc, sp, fp, link, highest_call, instruction] = position;
   const auto plus = [](std::optional<Address> base, int64_t bytes) {
     return base ? std::optional(*base + bytes) : base;
   };
   pc = pc + size;
+  const auto transfer = slots.loaded ? &TrackedRegister::load : &TrackedRegister::store;
+  if (slots.fp) (fp.*transfer)(plus(sp, *slots.fp));
+  if (slots.link) (link.*transfer)(plus(sp, *slots.link));
 
   switch (effect) {
     case Effect::jump_indirect:
@@ -63,6 +75,7 @@ void CodeWalk::go_on(Position position) {
     case Effect::padding:
       break;
     case Effect::call:
+      link.now.kind = Kind::lost;
       highest_call = std::max(highest_call, sp.value_or(Address{}));
       return ahead_.push_back(position);
     case Effect::branch:
@@ -74,15 +87,14 @@ void CodeWalk::go_on(Position position) {
     case Effect::push_fp:
     case Effect::push:
       sp = plus(sp, -kSlot);
-      if (effect == Effect::push_fp && fp.kind == Kind::original && !pushed_fp) pushed_fp = sp;
+      if (effect == Effect::push_fp) fp.store(sp);
       break;
     case Effect::leave:
-      sp = value_of(fp);
+      sp = value_of(fp.now);
       [[fallthrough]];
     case Effect::pop_fp:
       if (!sp) return;
-      fp = {sp == pushed_fp ? Kind::original : Kind::in_slot, *sp};
-      if (sp == pushed_fp) pushed_fp.reset();
+      fp.load(sp);
       [[fallthrough]];
     case Effect::pop:
       sp = plus(sp, kSlot);
@@ -94,10 +106,10 @@ void CodeWalk::go_on(Position position) {
       if (sp) sp->value &= amount;
       break;
     case Effect::sp_from_fp:
-      sp = plus(value_of(fp), amount);
+      sp = plus(value_of(fp.now), amount);
       break;
     case Effect::fp_from_sp:
-      if (sp) fp = {Kind::known, *sp + amount};
+      if (sp) fp.now = {Kind::known, *sp + amount};
       break;
     case Effect::lose_sp:
       sp.reset();

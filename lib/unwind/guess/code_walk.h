@@ -7,15 +7,30 @@
 
 #include "arch/instruction.h"
 #include "unwind/code_map.h"
+#include "unwind/raw_frame.h"
 
 namespace hotstack {
 
-// Where a frame pointer's value is to be found.
-struct FramePointerValue {
-  enum class Kind : uint8_t { original, known, in_slot };
+// Where the value of the frame pointer or the link register is to be found.
+struct RegisterValue {
+  enum class Kind : uint8_t { original, known, in_slot, lost };
 
   Kind kind = Kind::original;  // as it was where the walk began
   Address at;                  // the value, or its slot on the stack
+};
+
+struct TrackedRegister {
+  void store(std::optional<Address> slot) {
+    if (now.kind == RegisterValue::Kind::original && !pushed) pushed = slot;
+  }
+  void load(std::optional<Address> slot) {
+    using enum RegisterValue::Kind;
+    now = {!slot ? lost : slot == pushed ? original : in_slot, slot.value_or(Address{})};
+    if (slot == pushed) pushed.reset();
+  }
+
+  RegisterValue now;
+  std::optional<Address> pushed;  // where the original was stored on the way
 };
 
 // Follows the code from one instruction on, down every branch and over calls, and keeps track of
@@ -25,8 +40,8 @@ class CodeWalk {
   struct Position {
     Address pc;
     std::optional<Address> sp;
-    FramePointerValue fp;
-    std::optional<Address> pushed_fp;  // where the original was pushed on the way
+    TrackedRegister fp;
+    TrackedRegister link;
     Address highest_call;              // the highest stack pointer at a call on the way
     Instruction instruction;           // at `pc`; not yet done
   };
@@ -35,13 +50,15 @@ class CodeWalk {
 
   // Each instruction once, those behind the fewest calls first, as a call may never return.
   std::optional<Position> next();
+  // The walk up to where `frame` stands.
+  std::optional<Position> arrive_at(const RawFrame& frame);
   // Whether there may be code that the walk has not seen: behind an indirect jump, or too far away.
   bool incomplete() const { return incomplete_; }
 
  private:
   Instruction instruction_at(Address pc);
   void go_on(Position position);
-  std::optional<Address> value_of(const FramePointerValue& fp) const;
+  std::optional<Address> value_of(const RegisterValue& fp) const;
 
   CodeMap& code_;
   std::optional<Address> original_fp_;

@@ -7,6 +7,7 @@
 enum { kSigUsr1 = 10, kHasRestorer = 0x04000000 };
 volatile long sink;
 
+#ifdef __x86_64__
 static inline long call(long number, long a, long b, long c, long d) {
   register long fourth __asm__("r10") = d;
   __asm__ volatile("syscall"
@@ -22,6 +23,23 @@ __asm__(
     "xor %ebp, %ebp; call main; hlt; .cfi_endproc; .size _start, . - _start\n"
     "nop; .type restorer, @function; restorer: mov $15, %rax; syscall; .size restorer, . - "
     "restorer");
+#else
+static inline long call(long number, long a, long b, long c, long d) {
+  register long x8 __asm__("x8") = number;
+  register long x0 __asm__("x0") = a;
+  register long x1 __asm__("x1") = b;
+  register long x2 __asm__("x2") = c;
+  register long x3 __asm__("x3") = d;
+  __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3) : "memory");
+  return x0;
+}
+
+void restorer(void);
+__asm__(
+    ".globl _start; .type _start, %function; _start: .cfi_startproc; .cfi_undefined x30\n"
+    "mov x29, 0; bl main; brk 0; .cfi_endproc; .size _start, . - _start\n"
+    "nop; .type restorer, %function; restorer: mov x8, 139; svc 0; .size restorer, . - restorer");
+#endif
 
 static inline __attribute__((always_inline)) void folded_in(void) {
   if (sink == 0) __builtin_trap();  // in folded_in

@@ -16,29 +16,28 @@ namespace hotstack::hotspot {
 inline constexpr uint64_t kWordSize = 8;
 
 // The interpreter's registers, by DWARF number.
-inline constexpr unsigned kScratchRegister = 0;    // rax: the return address, while arguments move
-inline constexpr unsigned kMethodRegister = 3;     // rbx, on entry to a method
-inline constexpr unsigned kSenderRegister = 13;    // r13: the caller's stack pointer, on entry
-inline constexpr unsigned kBytecodeRegister = 13;  // and the current bytecode afterwards
-
-// Those in which a native function keeps its values during a call.
-inline constexpr auto kLastingRegisters = std::to_array<unsigned>({3, 12, 13, 14, 15});
+// The return address, while arguments move.
+inline constexpr unsigned kScratchRegister = by_machine(0U, 30U);
+inline constexpr unsigned kMethodRegister = by_machine(3U, 12U);  // on entry to a method
+inline constexpr unsigned kBytecodeRegister = by_machine(13U, 22U);
+// The caller's stack pointer, on entry.
+constexpr unsigned sender_register(unsigned version) { return by_machine(13U, version >= 19 ? 19U : 13U); }
 
 // How far below its frame pointer an interpreted frame keeps things.
 inline constexpr uint64_t kSenderSlot = 1 * kWordSize;
 inline constexpr uint64_t kMethodSlot = 3 * kWordSize;
-inline constexpr uint64_t kLocalsSlot = 7 * kWordSize;  // after version 8
-// These are version 8's; Layout::interpreted_frame has those of the JVM at hand.
-inline constexpr uint64_t kPoolCacheSlot = 5 * kWordSize;
-inline constexpr uint64_t kBytecodeSlot = 7 * kWordSize;
-inline constexpr uint64_t kFixedFrameSize = 8 * kWordSize;
+// The locals, the bytecode and the frame's end follow. After 8, the method's class comes before.
+constexpr uint64_t pool_cache_slot(unsigned version) { return (version > 8 ? by_machine(6, 7) : 5) * kWordSize; }
 // How far below its frame pointer call_stub keeps the JavaCallWrapper.
-inline constexpr uint64_t kCallWrapperSlot = 6 * kWordSize;
+inline constexpr uint64_t kCallWrapperSlot = by_machine(6, 8) * kWordSize;
 
 // A frame that is only partly there, by distances from the stack pointer.
 struct PartialFrame {
-  uint64_t return_slot = 0;
+  uint64_t size = kHasLinkRegister ? 0 : kWordSize;  // by default, as just after the call
+  bool has_return_address = !kHasLinkRegister;  // at its top; else the link register has it
   std::optional<uint64_t> fp_slot;  // without it, the register has the caller's value
+
+  static PartialFrame whole(uint64_t size) { return {size, true, size - 2 * kWordSize}; }
 };
 
 inline constexpr size_t kLongestPrologue = 160;
@@ -55,10 +54,13 @@ struct Outlook {
 using CodeReader = std::function<std::string(Address, size_t)>;
 Outlook look_ahead(Address pc, AddressRange method, const CodeReader& read);
 
-// Where in one of the interpreter's method entries the caller's frame pointer is pushed, or npos.
-size_t interpreter_frame_push(std::string_view codelet);
-inline constexpr size_t kPushSize = 1;
-inline constexpr size_t kFrameSetUpSize = 4;  // with the instruction that sets the new one
+// Where in one of the interpreter's method entries the frame begins, as offsets in its code: up to
+// `entering` there is none; until `linked`, the stack pointer has the frame pointer's new value.
+struct FrameSetUp {
+  size_t entering = std::string::npos;
+  size_t linked = 0;
+};
+FrameSetUp interpreter_frame_set_up(std::string_view codelet);
 
 // The interpreter has given up a method's frame, and has yet to jump to the caller.
 struct InterpreterExit {

@@ -1,12 +1,12 @@
-#include "unwind/guess/frame_pointer_search.h"
-
 #include <algorithm>
 #include <set>
 #include <utility>
 #include <vector>
 
 #include "arch/code_patterns.h"
+#include "arch/x86_64/frame_patterns.h"
 #include "unwind/guess/code_walk.h"
+#include "unwind/guess/guesses.h"
 #include "unwind/return_slot.h"
 
 namespace hotstack {
@@ -53,8 +53,8 @@ class Search {
   // Whether a call of `callee` can end up in the function by jumps: through a stub, by tail calls,
   // or because the function is the cold part of `callee`.
   Fit fit_through(Address callee, int depth) {
-    if (const auto distance = stub_slot_distance(code_.bytes_at(callee, 16))) {
-      const auto target = code_.pointer_at(callee + *distance);
+    if (const auto slot = slot_of_stub(code_.bytes_at(callee, 16), callee)) {
+      const auto target = code_.pointer_at(*slot);
       if (!target || *target == function_.start || depth == 0) return Fit::possible;
       return std::max(Fit::remote, fit_through(*target, depth - 1));
     }

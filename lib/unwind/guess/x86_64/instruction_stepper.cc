@@ -1,5 +1,6 @@
 #include "arch/code_patterns.h"
 #include "unwind/guess/code_walk.h"
+#include "unwind/guess/x86_64/steppers.h"
 #include "unwind/return_slot.h"
 
 namespace hotstack {
@@ -7,9 +8,8 @@ namespace hotstack {
 std::optional<Step> step_by_instructions(const RawFrame& frame, CodeMap& code, StackReader& stack) {
   const Address sp = frame.registers.sp();
   const auto original = frame.registers.get(kFramePointer);
-  const bool in_call = frame.found != Found::registers && frame.code.is_return();
   CodeWalk walk(code,
-                {.pc = frame.code.value(), .sp = sp, .highest_call = in_call ? sp : Address{}},
+                {.pc = frame.code.value(), .sp = sp, .highest_call = frame.is_calling() ? sp : Address{}},
                 original ? std::optional(Address{*original}) : std::nullopt);
 
   while (const auto at = walk.next()) {
@@ -22,8 +22,8 @@ std::optional<Step> step_by_instructions(const RawFrame& frame, CodeMap& code, S
     if (!may_be_return_address(stack.word_at(slot), code)) continue;
 
     std::optional<uint64_t> fp;
-    if (at->fp.kind == FramePointerValue::Kind::original) fp = original;
-    if (at->fp.kind == FramePointerValue::Kind::in_slot) fp = stack.word_at(at->fp.at);
+    if (at->fp.now.kind == RegisterValue::Kind::original) fp = original;
+    if (at->fp.now.kind == RegisterValue::Kind::in_slot) fp = stack.word_at(at->fp.now.at);
     const bool confirmed = original == slot.value - kSlotSize;
     return caller_at(slot, fp, confirmed ? Found::frame_pointer : Found::scan, stack);
   }

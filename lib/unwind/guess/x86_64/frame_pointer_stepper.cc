@@ -1,4 +1,5 @@
 #include "arch/code_patterns.h"
+#include "unwind/guess/x86_64/steppers.h"
 #include "unwind/return_slot.h"
 
 namespace hotstack {

@@ -22,24 +22,11 @@ bool runs_on_from_entry_point(Address pc, CodeMap& code) {
 
 }  // namespace
 
-std::optional<Step> step_without_frame(const RawFrame& frame, CodeMap& code, StackReader& stack) {
+std::optional<Step> step_at_start(const RawFrame& frame, CodeMap& code, StackReader& /*stack*/) {
   const Address pc = frame.code.inside();
   if (runs_on_from_entry_point(pc, code)) return StackEnd::root;
   if (follows_thread_start(frame.code.value(), code)) return StackEnd::root;
-  if (frame.found != Found::registers && frame.code.is_return()) return std::nullopt;
-
-  // lld writes no table for its stubs, and glibc ends clone's before the system call. Such code
-  // pushes nothing, so the top of the stack follows the call that led here.
-  constexpr uint64_t kStubSize = 64;
-  const Address sp = frame.registers.sp();
-  const auto word = stack.word_at(sp);
-  const auto call = word ? call_before({*word}, code) : std::nullopt;
-  if (!call || !call->target || pc - *call->target >= kStubSize) return std::nullopt;
-  RawFrame caller{CodeAddress::after_call({*word}), frame.registers, Found::instructions};
-  caller.registers.keep(kCalleeSaved);
-  caller.registers.set(kStackPointer, sp.value + sizeof *word);
-  caller.registers.set(kProgramCounter, word);
-  return caller;
+  return std::nullopt;
 }
 
 }  // namespace hotstack

@@ -1,12 +1,11 @@
-#include "runtimes/php/x86_64.h"
+#include "runtimes/php/machine.h"
 
 #include "arch/instruction.h"
 
 namespace hotstack::php {
 
 Address opline_register(const Registers& registers) {
-  constexpr unsigned kR15 = 15;
-  return {registers.get(kR15).value_or(0)};
+  return {registers.get(by_machine(15U, 28U)).value_or(0)};
 }
 
 std::optional<size_t> dispatch_offset(std::string_view loop) {

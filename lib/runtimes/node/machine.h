@@ -11,11 +11,11 @@
 namespace hotstack::nodejs {
 
 // By DWARF number.
-inline constexpr unsigned kFunctionRegister = 5;  // at a function's entry
-inline constexpr unsigned kBytecodeOffsetRegister = 9;
-inline constexpr unsigned kBytecodeRegister = 12;
-inline constexpr unsigned kRootRegister = 13;
-inline constexpr uint64_t kRootRegisterBias = 128;  // from the isolate
+inline constexpr unsigned kFunctionRegister = by_machine(5U, 1U);  // at a function's entry
+inline constexpr unsigned kBytecodeOffsetRegister = by_machine(9U, 19U);
+inline constexpr unsigned kBytecodeRegister = by_machine(12U, 20U);
+inline constexpr unsigned kRootRegister = by_machine(13U, 26U);
+inline constexpr uint64_t kRootRegisterBias = by_machine(128, 256);  // from the isolate
 
 // Below the frame pointer. A frame that is no function's has an even marker for its context.
 inline constexpr uint64_t kContextSlot = 8;
@@ -25,7 +25,9 @@ inline constexpr uint64_t kBytecodeOffsetSlot = 40;
 // Above the frame pointer.
 inline constexpr uint64_t kFirstArgument = 16;
 // Above the stack pointer of the code that calls a regular expression: the ninth argument.
-inline constexpr uint64_t kRegExpArgument = 16;
+inline constexpr uint64_t kRegExpArgument = by_machine(16, 0);
+// Of the registers that such code saves above its return address.
+inline constexpr uint64_t kRegExpSaves = by_machine(0, 80);
 
 // Of each exit from optimized code.
 inline constexpr int64_t kExitSize = 4;
@@ -34,9 +36,6 @@ inline constexpr int64_t kExitSize = 4;
 // has none, and its return address is in a register, the step goes over the frame of its caller.
 std::optional<Step> step_out_of_v8(const RawFrame& frame, bool is_builtin, CodeMap& code,
                                    StackReader& stack);
-
-// The end and the target of whatever reads as a jump to `least_target` or beyond.
-Steps<uint32_t> branches_in(std::string_view code, int64_t least_target);
 
 // No constant tells where an isolate has its heap, and that its limit. One function's code does.
 struct HeapFields {

@@ -2,7 +2,9 @@
 #include <map>
 
 #include "arch/code_patterns.h"
+#include "arch/x86_64/frame_patterns.h"
 #include "unwind/guess/code_walk.h"
+#include "unwind/guess/x86_64/steppers.h"
 #include "unwind/return_slot.h"
 
 namespace hotstack {
@@ -57,17 +59,6 @@ class Scan {
     std::optional<uint64_t> fp;
   };
 
-  // The walk from `start`, up to where this frame stands.
-  std::optional<CodeWalk::Position> arrive(CodeWalk& walk) const {
-    const bool in_call = frame_.found != Found::registers && frame_.code.is_return();
-    while (auto at = walk.next()) {
-      // A call that never returns may be the last instruction, so it is the call that must be met.
-      const Address pc = in_call ? at->pc + at->instruction.size : at->pc;
-      if (pc == frame_.code.value()) return at;
-    }
-    return std::nullopt;
-  }
-
   // The call before `word` is proved right if its target leads here, and builds on the way exactly
   // the frame that lies between `slot` and the stack pointer.
   Verdict judge(Address slot, Address word) {
@@ -76,7 +67,7 @@ class Scan {
       return {.possible = frame_pointer_below(slot).has_value()};
     if (!call || !call->target) return {.possible = true};
     CodeWalk walk(code_, {.pc = *call->target, .sp = slot}, std::nullopt);
-    const auto at = arrive(walk);
+    const auto at = walk.arrive_at(frame_);
     if (!at || !at->sp) return {.possible = at || walk.incomplete()};
     // An interpreter may have extended its caller's frame, to make room for its locals.
     if (*at->sp > frame_.registers.sp())
@@ -84,7 +75,7 @@ class Scan {
     if (*at->sp < frame_.registers.sp()) return {};
     return {
         .proved = true,
-        .fp = at->pushed_fp ? stack_.word_at(*at->pushed_fp) : frame_.registers.get(kFramePointer)};
+        .fp = at->fp.pushed ? stack_.word_at(*at->fp.pushed) : frame_.registers.get(kFramePointer)};
   }
 
   // No walk gets past a jump through a table. But beyond its prologue, a function's frame mostly
@@ -122,7 +113,7 @@ class Scan {
       at = last_stack_allocation(std::string_view(before).substr(0, at));
       if (at == std::string::npos) break;
       CodeWalk walk(code_, {.pc = pc - (before.size() - at), .sp = sp}, std::nullopt);
-      if (const auto here = arrive(walk)) {
+      if (const auto here = walk.arrive_at(frame_)) {
         const uint64_t size = sp - here->sp.value_or(sp);
         return size <= kLargestSearchedFrame ? size & ~(kSlotSize - 1) : 0;
       }

@@ -1,0 +1,92 @@
+// Here a call's result takes the place of its first argument, and the kernel has settled whether to
+// make the call again before a tracer sees the thread.
+#include <fmt/format.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "capture/ptrace/stopped.h"
+#include "os/fd.h"
+#include "os/keyed_text.h"
+#include "os/proc/proc_text.h"
+
+namespace hotstack {
+namespace {
+
+std::string read_thread_text(pid_t tid, std::string_view name) {
+  return read_file(fmt::format("/proc/{}/{}", tid, name)).value_or("");
+}
+
+// The kernel keeps the first argument of a thread's latest call. /proc shows that while the thread
+// counts as inside a call, which changes nothing else for one that is stopped after it.
+std::optional<uint64_t> latest_first_argument(pid_t tid, int syscall) {
+  const auto count_as_inside = [tid](int number) {
+    iovec place{&number, sizeof number};
+    return ptrace(PTRACE_SETREGSET, tid, NT_ARM_SYSTEM_CALL, &place) == 0;
+  };
+  if (!count_as_inside(syscall)) return std::nullopt;
+  const auto call = parse_syscall(read_thread_text(tid, "syscall"));
+  count_as_inside(-1);
+  return call && call->number == syscall ? std::optional(call->arguments[0]) : std::nullopt;
+}
+
+// After a handler, the latest call is the return from it. The kernel has then left a copy of x29
+// and x30 just below the stack pointer, unless the handler had a stack of its own.
+bool may_be_back_from_handler(pid_t tid, const user_regs_struct& user) {
+  const auto is_copy = [&](uint64_t below, unsigned number) {
+    return static_cast<uint64_t>(ptrace(PTRACE_PEEKDATA, tid, user.sp - below, nullptr)) ==
+           user.regs[number];
+  };
+  return is_copy(2 * kSlotSize, kFramePointer) && is_copy(kSlotSize, kLinkRegister);
+}
+
+// Without a handler, only the waits for events and signals fail with EINTR, and calls on sockets.
+bool could_fail_so(pid_t tid, int syscall, uint64_t first_argument) {
+  std::array<char, 32> target{};
+  const std::string link = fmt::format("/proc/{}/fd/{}", tid, static_cast<int>(first_argument));
+  const std::string_view kind(
+      target.data(), std::max<ssize_t>(readlink(link.c_str(), target.data(), target.size()), 0));
+  switch (syscall) {
+    case SYS_epoll_pwait:
+    case SYS_epoll_pwait2:
+      return kind == "anon_inode:[eventpoll]";
+    case SYS_read:
+    case SYS_readv:
+    case SYS_write:
+    case SYS_writev:
+      return kind.starts_with("socket:") || kind.starts_with("/dev/");
+    default:
+      return true;
+  }
+}
+
+}  // namespace
+
+std::optional<StoppedThread> read_stopped(pid_t tid) {
+  std::optional<StoppedThread> stopped = read_registers(tid);
+  if (!stopped || stopped->syscall < 0 || stopped->registers.get(kFirstCallArgument)) return stopped;
+  if (may_be_back_from_handler(tid, stopped->user)) return stopped;
+  const auto first = latest_first_argument(tid, stopped->syscall);
+  const bool sound = first && (stopped->result != -EINTR || could_fail_so(tid, stopped->syscall, *first));
+  if (sound) stopped->registers.set(kFirstCallArgument, first);
+  return stopped;
+}
+
+void restart_call(pid_t tid, const StoppedThread& stopped, int signal) {
+  const std::string status = read_thread_text(tid, "status");
+  const auto mask = [&](std::string_view key) { return number_after(status, key, 16).value_or(0); };
+  const uint64_t pending = (mask("SigPnd:") | mask("ShdPnd:")) & ~mask("SigBlk:");
+  const uint64_t coming = pending | (signal != 0 ? uint64_t{1} << (signal - 1) : 0);
+  if ((coming & mask("SigCgt:")) != 0) return;
+  // This ends a mask that the call had set, so a later signal is one that came just before it.
+  if (uint64_t blocked = 0; ptrace(PTRACE_GETSIGMASK, tid, sizeof blocked, &blocked) == 0) {
+    ptrace(PTRACE_SETSIGMASK, tid, sizeof blocked, &blocked);
+  }
+  write_registers(tid, calling(stopped.user, stopped.syscall, arguments_of(stopped.registers)));
+}
+
+}  // namespace hotstack

@@ -1,0 +1,163 @@
+// A sleeper in a function that calls no other has its return address in a register alone. But the
+// stack has the address to which its caller returns, and the call before that names the caller. If
+// that function calls the sleeper's, with a frame that puts the address just there, it is the one.
+#include <algorithm>
+#include <set>
+#include <vector>
+
+#include "arch/instruction.h"
+#include "unwind/guess/aarch64/prologue.h"
+#include "unwind/guess/guesses.h"
+#include "unwind/return_slot.h"
+
+namespace hotstack {
+namespace {
+
+class CallerSearch {
+ public:
+  CallerSearch(const RawFrame& leaf, Address sp, CodeMap& code, StackReader& stack)
+      : leaf_(leaf), sp_(sp), code_(code), stack_(stack) {}
+
+  Step run() {
+    constexpr uint64_t kReach = 128 << 10;
+    constexpr size_t kMostCandidates = 24;
+    std::vector<Address> slots;
+    for (Address slot = sp_; slot - sp_ < kReach && slots.size() < kMostCandidates; slot = slot + kSlotSize) {
+      const auto word = stack_.peek(slot);
+      if (!word) {
+        if (slots.empty()) stack_.word_at(slot);  // the next copy is to reach further
+        break;
+      }
+      if (!may_be_return_address(word, code_)) continue;
+      slots.push_back(slot);
+      const std::optional<Address> target = target_before(slot);
+      if (!target) continue;
+      for (const AddressRange function : functions_behind(*target)) {
+        if (auto caller = caller_in(function, slot)) return *caller;
+      }
+    }
+    std::erase_if(slots, [&](Address slot) { return slot != slots.front() && target_before(slot); });
+    if (auto caller = called_through_pointer(slots)) return *caller;
+    // One frame is missing here.
+    for (const Address slot : slots) {
+      if (auto next = caller_by_record(slot - kSlotSize, Found::scan, code_, stack_)) return *next;
+    }
+    return stack_.failed ? StackEnd::unreadable : StackEnd::no_unwind_info;
+  }
+
+ private:
+  static constexpr uint64_t kMostCodeBytes = 64 << 10;
+
+  std::optional<Address> target_before(Address slot) {
+    const auto call = call_before({without_signature(stack_.peek(slot).value_or(0))}, code_);
+    return call ? call->target : std::nullopt;
+  }
+
+  // Without symbols or tables, its end is a guess.
+  AddressRange function_from(Address entry) {
+    constexpr uint64_t kUsualSize = 1024;
+    return code_.function_at(entry).value_or(AddressRange{entry, entry + kUsualSize});
+  }
+
+  std::string bytes_of(AddressRange function) {
+    return code_.bytes_at(function.start, std::min(function.size(), kMostCodeBytes));
+  }
+
+  // Those that a call of `target` can end up in, by stubs and by jumps.
+  std::vector<AddressRange> functions_behind(Address target) {
+    constexpr size_t kMostFunctions = 8;
+    std::vector<AddressRange> functions{function_from(entry_behind(target, code_))};
+    for (size_t i = 0; i < functions.size(); ++i) {
+      for (const Address next : jumps_in(bytes_of(functions[i]), functions[i].start).targets) {
+        const auto holds = [&](const AddressRange& known) { return known.contains(next); };
+        if (functions.size() < kMostFunctions && std::ranges::none_of(functions, holds) && code_.is_code(next)) {
+          functions.push_back(function_from(entry_behind(next, code_)));
+        }
+      }
+    }
+    return functions;
+  }
+
+  bool leads_to_leaf(Address target, bool by_jumps) {
+    const Address pc = leaf_.code.inside();
+    if (!code_.function_at(pc)) {
+      const auto built = frame_built_from(entry_behind(target, code_), leaf_, code_);
+      return built && !built->link_slot;
+    }
+    if (!by_jumps) return function_from(entry_behind(target, code_)).contains(pc);
+    return std::ranges::any_of(functions_behind(target), [&](auto one) { return one.contains(pc); });
+  }
+
+  // Whether `caller`, a frame of `function`, keeps its own return address in `slot`.
+  bool keeps_link_in(Address slot, AddressRange function, RawFrame& caller) {
+    if (code_.frame_shape_at(caller.code.inside())) return slot == sp_;
+    const UnwindRule* rule = code_.rule_at(caller.code.inside());
+    if (rule != nullptr && rule->cfa && rule->cfa->from == kStackPointer) {
+      return rule->link_slot && sp_ + rule->cfa->bytes + *rule->link_slot == slot;
+    }
+    if (const auto built = frame_built_from(function.start, caller, code_)) {
+      if (built->fp) caller.registers.set(kFramePointer, sp_.value + *built->fp);
+      return built->link_slot == slot - sp_;
+    }
+    // It has called alloca, or jumped through a table.
+    caller.registers.set(kFramePointer, slot.value - kSlotSize);
+    caller.found = Found::scan;
+    return rule != nullptr && Address{stack_.peek(slot - kSlotSize).value_or(0)} > slot;
+  }
+
+  std::optional<RawFrame> caller_in(AddressRange function, Address slot) {
+    const std::string bytes = bytes_of(function);
+    std::optional<RawFrame> found;
+    for (const bool by_jumps : {false, true}) {
+      for (InstructionSweep sweep(bytes); const auto call = sweep.next();) {
+        const Address after = function.start + sweep.offset();
+        if (call->effect != Instruction::Effect::call || call->amount == 0 ||
+            !leads_to_leaf(after + call->amount, by_jumps)) {
+          continue;
+        }
+        RawFrame caller = frame_at(after, sp_, std::nullopt, Found::instructions);
+        if (!keeps_link_in(slot, function, caller)) continue;
+        if (found && found->found != Found::scan) found->found = Found::function;
+        if (!found) found = caller;
+      }
+      if (found) break;
+    }
+    if (found) stack_.word_at(slot);
+    return found;
+  }
+
+  // No call names such a function. Its own earlier calls have left addresses in it below the stack
+  // pointer, and its caller may still have the pointer.
+  std::optional<RawFrame> called_through_pointer(std::span<const Address> slots) {
+    constexpr uint64_t kAbove = 1024;
+    if (slots.empty()) return std::nullopt;
+    std::set<Address> tried;
+    for (Address at = sp_ - kRedZone; at < slots.front() + kAbove; at = at + kSlotSize) {
+      const Address word{without_signature(stack_.peek(at).value_or(0))};
+      const auto function = code_.is_code(word) ? code_.function_at(word) : std::nullopt;
+      if (!function || (at >= sp_ && function->start != word) || !tried.insert(function->start).second) continue;
+      for (const Address slot : slots.first(std::min<size_t>(slots.size(), 4))) {
+        if (auto caller = caller_in(*function, slot)) {
+          caller->found = Found::scan;
+          return caller;
+        }
+      }
+    }
+    return std::nullopt;
+  }
+
+  const RawFrame& leaf_;
+  const Address sp_;
+  CodeMap& code_;
+  StackReader& stack_;
+};
+
+}  // namespace
+
+Step step_by_link(const RawFrame& frame, Address sp, CodeMap& code, StackReader& stack) {
+  const auto link = frame.registers.get(kLinkRegister);
+  if (!link) return CallerSearch(frame, sp, code, stack).run();
+  return frame_at({*link}, sp, frame.registers.get(kFramePointer), Found::instructions);
+}
+
+}  // namespace hotstack
