@@ -34,6 +34,8 @@ int syscall_number_before(Address address, CodeBytes& code);
 bool refers_to(std::string_view code, Address start, Address target);
 // The addresses of the variables that such code may load a word from, or point to.
 std::vector<Address> variables_in(std::string_view code, Address start);
+// The same, without the addresses from which code for this machine only counts on to others.
+std::vector<Address> word_variables_in(std::string_view code, Address start);
 // Whether `address` follows the call with which musl's clone begins a thread.
 bool follows_thread_start(Address address, CodeBytes& code);
 bool calls_sigreturn(std::string_view bytes);

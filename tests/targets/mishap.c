@@ -44,7 +44,7 @@ FRAME void bus(void) {
 
 FRAME void stray(void) { ((void (*)(void))nowhere)(); }
 
-FRAME void ill(void) { __builtin_trap(); }
+FRAME void ill(void) { illegal_instruction(); }
 
 FRAME void fpe(void) { zero = getpid() / zero; }
 

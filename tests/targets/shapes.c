@@ -38,7 +38,7 @@ FRAME void handler(int number) {
 }
 
 // The signal interrupts its very first instruction, so that the address before is another's.
-FRAME void faulty(void) { __builtin_trap(); }
+FRAME void faulty(void) { illegal_instruction(); }
 
 FRAME void signalled(int flags) {
   const stack_t stack = {.ss_sp = malloc(1 << 16), .ss_size = 1 << 16};

@@ -9,6 +9,12 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifdef __x86_64__
+#define illegal_instruction() __builtin_trap()
+#else
+#define illegal_instruction() __asm__ volatile("udf #0")
+#endif
+
 // A function that keeps its name and its frame.
 #ifdef __clang__
 #define FRAME __attribute__((noinline, disable_tail_calls))

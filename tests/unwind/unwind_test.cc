@@ -32,6 +32,7 @@ class MadeCode : public CodeMap {
  public:
   UnwindRule& function(uint64_t start, uint64_t frame_size, uint64_t return_slot = 8) {
     UnwindRule& rule = rules_[start];
+    rule.saved = uint64_t{1} << kLinkRegister;
     rule.apply = [=](Registers registers, const WordReader& read) {
       const Address cfa = registers.sp() + frame_size;
       const auto return_address = read(cfa - return_slot);
@@ -93,21 +94,6 @@ TEST(Unwind, AStackOfExactlyMaxDepthIsComplete) {
   code.function(0x200, 8).outermost = true;
   EXPECT_EQ(unwind(snapshot_of(0x110, {0x110, 0x210}), code, 3).end, StackEnd::root);
   EXPECT_EQ(unwind(snapshot_of(0x110, {0x110, 0x210}), code, 2).end, StackEnd::max_depth);
-}
-
-TEST(Unwind, AConstantIsNeverTakenForAnInstruction) {
-  const std::string_view function =
-      "\x55\x48\x89\xe5"      // push %rbp; mov %rsp,%rbp
-      "\xbf\x48\x83\xec\x70"  // mov to %edi what reads as sub $0x70,%rsp
-      "\x48\x83\xec\x20"      // sub $0x20,%rsp
-      "\xbe\xeb\x40\xff\xe0"  // mov to %esi what reads as two jumps
-      "\x74\x10"              // je
-      "\xc9\xc3";             // leave; ret
-  EXPECT_EQ(size_of_locals(function), 0x20U);
-  EXPECT_FALSE(has_variable_frame(function));
-  const Jumps jumps = jumps_in(function, Address{0x1000});
-  EXPECT_FALSE(jumps.indirect);
-  EXPECT_EQ(jumps.targets, std::vector{Address{0x1024}});
 }
 
 bool covers(const std::vector<AddressRange>& ranges, Address address) {

@@ -11,6 +11,7 @@
 #include "os/parse.h"
 #include "support/compiled.h"
 #include "support/require.h"
+#include "arch/x86_64/frame_patterns.h"
 #include "unwind/unwind.h"
 
 namespace hotstack::test {
@@ -106,6 +107,21 @@ TEST_F(Glibc, TheCallerIsFoundAmongStaleReturnAddresses) {
   std::cout << right << " right, " << wrong << " wrong, " << none << " not found\n";
   EXPECT_GT(right, 1940);
   EXPECT_LT(wrong, 50);
+}
+
+TEST(Unwind, AConstantIsNeverTakenForAnInstruction) {
+  const std::string_view function =
+      "\x55\x48\x89\xe5"      // push %rbp; mov %rsp,%rbp
+      "\xbf\x48\x83\xec\x70"  // mov to %edi what reads as sub $0x70,%rsp
+      "\x48\x83\xec\x20"      // sub $0x20,%rsp
+      "\xbe\xeb\x40\xff\xe0"  // mov to %esi what reads as two jumps
+      "\x74\x10"              // je
+      "\xc9\xc3";             // leave; ret
+  EXPECT_EQ(size_of_locals(function), 0x20U);
+  EXPECT_FALSE(has_variable_frame(function));
+  const Jumps jumps = jumps_in(function, Address{0x1000});
+  EXPECT_FALSE(jumps.indirect);
+  EXPECT_EQ(jumps.targets, std::vector{Address{0x1024}});
 }
 
 }  // namespace

@@ -28,6 +28,29 @@ std::optional<uint64_t> offset_of_access(Word word) {
   return uint64_t{word.field(10, 12)} << (wide_vector ? 4 : word.field(30, 2));
 }
 
+// One instruction puts a page's address into a register, and later ones add to that.
+std::vector<Address> addresses_in(std::string_view code, Address start, bool only_words) {
+  std::vector<Address> found;
+  std::array<std::optional<Address>, 32> held;
+  for (size_t at = 0; at + a64::kSize <= code.size(); at += a64::kSize) {
+    const Word word = a64::word_in(code, at);
+    const std::optional<Address> base = held.at(word.base());
+    if (const auto page = page_set_by(word, start + at)) {
+      held.at(word.target()) = page;
+    } else if (const auto amount = word.addend(); amount && word.target() != kStackPointer) {
+      held.at(word.target()) = base ? std::optional(*base + *amount) : base;
+ if (base && !only_words) found.push_back(*base + *amount);
+    } else if (const auto offset = offset_of_access(word)) {
+      if (base && (!only_words || word.field(30, 2) == 3)) found.push_back(*base + *offset);
+      const bool loads = word.field(26, 1) == 0 && word.field(22, 2) != 0;
+      if (loads) held.at(word.target()).reset();
+    } else if (word.is(0xffe0ffe0, 0xaa0003e0)) {  // mov
+      held.at(word.target()) = held.at(word.field(16, 5));
+    }
+  }
+  return found;
+}
+
 }  // namespace
 
 std::optional<Call> call_before(Address address, CodeBytes& code) {
@@ -47,27 +70,9 @@ int syscall_number_before(Address address, CodeBytes& code) {
   return call_number_set_by(a64::word_at(address - 2 * a64::kSize, code));
 }
 
-// One instruction puts a page's address into a register, and later ones add to that.
-std::vector<Address> variables_in(std::string_view code, Address start) {
-  std::vector<Address> found;
-  std::array<std::optional<Address>, 32> held;
-  for (size_t at = 0; at + a64::kSize <= code.size(); at += a64::kSize) {
-    const Word word = a64::word_in(code, at);
-    const std::optional<Address> base = held.at(word.base());
-    if (const auto page = page_set_by(word, start + at)) {
-      held.at(word.target()) = page;
-    } else if (const auto amount = word.addend(); amount && word.target() != kStackPointer) {
-      held.at(word.target()) = base ? std::optional(found.emplace_back(*base + *amount)) : base;
-    } else if (const auto offset = offset_of_access(word)) {
-      if (base) found.push_back(*base + *offset);
-      const bool loads = word.field(26, 1) == 0 && word.field(22, 2) != 0;
-      if (loads) held.at(word.target()).reset();
-    } else if (word.is(0xffe0ffe0, 0xaa0003e0)) {  // mov
-      held.at(word.target()) = held.at(word.field(16, 5));
-    }
-  }
-  return found;
-}
+std::vector<Address> variables_in(std::string_view code, Address start) { return addresses_in(code, start, false); }
+
+std::vector<Address> word_variables_in(std::string_view code, Address start) { return addresses_in(code, start, true); }
 
 bool refers_to(std::string_view code, Address start, Address target) {
   return std::ranges::count(variables_in(code, start), target) > 0;

@@ -75,10 +75,12 @@ class Shell final : public Interpreter {
 Address find_command(MappedModule& module, const TargetMemory& memory) {
   if (const auto variable = module.symbol("currently_executing_command")) return variable->start;
   const AddressRange function = module.symbol("executing_line_number").value_or(AddressRange{});
-  std::vector<Address> found = variables_in(
+  std::vector<Address> found = word_variables_in(
       memory.bytes(function.start, std::min(function.size(), kPageSize)), function.start);
   for (const char* name : {"executing", "variable_context", "interactive_shell", "line_number"}) {
-    std::erase(found, module.symbol(name).value_or(AddressRange{}).start);
+    const auto variable = module.symbol(name);
+    // The code may get its address from the global offset table.
+    std::erase_if(found, [&](Address at) { return variable && (at == variable->start || memory.pointer(at) == variable->start); });
   }
   return found.size() == 1 ? found.front() : Address{};
 }

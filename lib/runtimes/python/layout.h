@@ -69,7 +69,7 @@ inline constexpr size_t kGilLocked = 16;
 inline constexpr size_t kGilSwitches = 24;
 inline constexpr size_t kGilCondition = 32;
 inline constexpr size_t kGilMutex = 80;
-inline constexpr size_t kGilSize = 208;
+inline constexpr size_t kGilSize = by_machine(208, 224);
 
 // The layout, or what kind of Python this is that it has none: "Python 3.15".
 std::variant<Layout, std::string> read_layout(const Variables& variables,

@@ -7,15 +7,16 @@
 namespace hotstack::python {
 namespace {
 
-// Before 3.11 only the C library has the kernel's id, in what a pthread_t points to. glibc's
-// structure begins with a header that points to itself twice; musl's has two links there.
+// Before 3.11 only the C library has the kernel's id, in what a pthread_t points to. musl's structure
+// begins with a pointer to itself and two links. glibc's points to itself twice on x86-64, and not
+// at all on aarch64.
 pid_t tid_of_pthread(Address pthread, const ReadBytes& read) {
-  constexpr size_t kGlibcTid = 720;
-  constexpr size_t kMuslTid = 48;
-  const std::string bytes = read(pthread, kGlibcTid + sizeof(pid_t));
-  if (pointer_in(bytes, 0) != pthread) return 0;
-  const bool glibc = pointer_in(bytes, 16) == pthread && pointer_in(bytes, 24) != pthread;
-  return value_in<pid_t>(bytes, glibc ? kGlibcTid : kMuslTid).value_or(0);
+  constexpr size_t kMuslTid = by_machine(48, 32);
+  const std::string bytes = read(pthread, kGlibcThreadIdOffset + sizeof(pid_t));
+  const bool has_self = pointer_in(bytes, 0) == pthread;
+  const bool glibc = by_machine(has_self && pointer_in(bytes, 16) == pthread && pointer_in(bytes, 24) != pthread, !has_self);
+  if (!glibc && !has_self) return 0;
+  return value_in<pid_t>(bytes, glibc ? kGlibcThreadIdOffset : kMuslTid).value_or(0);
 }
 
 }  // namespace
