@@ -21,15 +21,15 @@ install(PROGRAMS "$<TARGET_FILE:hotstack>" DESTINATION "${CMAKE_INSTALL_BINDIR}"
 
 # hotstack.o is the ordinary binary's own code as one object file, from which `relink` makes the
 # static binary with no second compilation.
-add_library(fmt_library OBJECT EXCLUDE_FROM_ALL fmt_library.cc)
-target_link_libraries(fmt_library PRIVATE fmt::fmt)
+add_library(missing_parts OBJECT EXCLUDE_FROM_ALL fmt_library.cc search_trees.c)
+target_link_libraries(missing_parts PRIVATE fmt::fmt)
 get_target_property(libraries hotstack LINK_LIBRARIES)
 list(FILTER libraries INCLUDE REGEX "^hotstack_")
 list(TRANSFORM libraries REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
 add_custom_command(OUTPUT hotstack.o
   COMMAND "${CMAKE_LINKER}" -r -o hotstack.o "$<TARGET_OBJECTS:hotstack>"
-    "$<TARGET_OBJECTS:fmt_library>" --start-group ${archives} --end-group
-  DEPENDS hotstack fmt_library "$<TARGET_OBJECTS:fmt_library>"
+    "$<TARGET_OBJECTS:missing_parts>" --start-group ${archives} --end-group
+  DEPENDS hotstack missing_parts "$<TARGET_OBJECTS:missing_parts>"
   COMMAND_EXPAND_LISTS VERBATIM)
 add_custom_target(package_parts DEPENDS hotstack.o)
 add_dependencies(package_parts manuals)

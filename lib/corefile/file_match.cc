@@ -40,7 +40,7 @@ std::string find_difference(std::string_view wanted, std::string_view head, uint
     return "no longer matches: it begins otherwise than the file in the core";
   }
   const bool cut = std::ranges::any_of(layout, [&](const auto& segment) {
-    return std::get<0>(segment) + std::get<2>(segment) > size;
+    return std::get<2>(segment) > 0 && std::get<0>(segment) + std::get<2>(segment) > size;
   });
   return cut ? "is cut off" : "";
 }

@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
+#include <elfutils/version.h>
 
 #include <algorithm>
 #include <array>
@@ -22,6 +23,18 @@ std::optional<UnwindRule::Offset> register_offset(const Dwarf_Op& op) {
   if (op.atom == DW_OP_bregx) return {{unsigned(op.number), int64_t(op.number2)}};
   if (op.atom < DW_OP_breg0 || op.atom > DW_OP_breg31) return std::nullopt;
   return {{unsigned(op.atom - DW_OP_breg0), int64_t(op.number)}};
+}
+
+std::optional<uint64_t> register_in(Dwfl_Frame* frame, unsigned number) {
+#if _ELFUTILS_PREREQ(0, 188)
+  Dwarf_Word value = 0;
+  return dwfl_frame_reg(frame, number, &value) == 0 ? std::optional(value) : std::nullopt;
+#else
+  // Versions 0.186 and 0.187 have no call for this. Their frames have a bit for each register that
+  // is known in the fifth word, and the values from the eighth on.
+  const auto* words = reinterpret_cast<const uint64_t*>(frame);
+  return (words[4] >> number & 1) != 0 ? std::optional(words[7 + number]) : std::nullopt;
+#endif
 }
 
 // All of a rule but `apply`.
@@ -134,12 +147,9 @@ class UnwindTable::Unwinder {
   static int take_frame(Dwfl_Frame* frame, void* /*unused*/) {
     if (current_->frames++ == 0) return DWARF_CB_OK;
     Registers& caller = current_->caller.emplace();
-    Dwarf_Word value = 0;
-    for (unsigned number = 0; number < kRegisterCount; ++number) {
-      if (dwfl_frame_reg(frame, number, &value) == 0) caller.set(number, value);
-    }
+    for (unsigned number = 0; number < kRegisterCount; ++number) caller.set(number, register_in(frame, number));
     // Asked whether the frame is an activation, libdwfl would unwind one further.
-    if (dwfl_frame_pc(frame, &value, nullptr)) caller.set(kProgramCounter, value);
+    if (Dwarf_Addr pc = 0; dwfl_frame_pc(frame, &pc, nullptr)) caller.set(kProgramCounter, pc);
     return DWARF_CB_ABORT;
   }
 
