@@ -34,14 +34,16 @@ std::optional<uint64_t> latest_first_argument(pid_t tid, int syscall) {
   return call && call->number == syscall ? std::optional(call->arguments[0]) : std::nullopt;
 }
 
-// After a handler, the latest call is the return from it. The kernel has then left a copy of x29
-// and x30 just below the stack pointer, unless the handler had a stack of its own.
+// After a handler, the latest call is the return from it. The kernel has then left the registers in
+// a frame below the stack pointer, unless the handler had a stack of its own.
 bool may_be_back_from_handler(pid_t tid, const user_regs_struct& user) {
-  const auto is_copy = [&](uint64_t below, unsigned number) {
-    return static_cast<uint64_t>(ptrace(PTRACE_PEEKDATA, tid, user.sp - below, nullptr)) ==
-           user.regs[number];
+  constexpr uint64_t kSignalFrameDepth = 4704;
+  const uint64_t saved = user.sp - kSignalFrameDepth + kSignalRegistersOffset;
+  const auto is_saved = [&](unsigned number, uint64_t value) {
+    const uint64_t word = ptrace(PTRACE_PEEKDATA, tid, saved + number * kSlotSize, nullptr);
+    return word == value;
   };
-  return is_copy(2 * kSlotSize, kFramePointer) && is_copy(kSlotSize, kLinkRegister);
+  return is_saved(kProgramCounter, user.pc) && is_saved(0, user.regs[0]);
 }
 
 // Without a handler, only the waits for events and signals fail with EINTR, and calls on sockets.
