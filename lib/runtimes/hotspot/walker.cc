@@ -109,17 +109,19 @@ Walker::Caller Walker::from_interpreter(const RawFrame& frame, const Interpreter
   const auto pc = fp ? memory_.word_at(*fp + kWordSize) : std::nullopt;
   if (!fp || !pc || !jvm_.code.contains({*pc})) return std::nullopt;
   // The frame has grown into its caller's, whose own stack pointer it therefore keeps.
-  const auto sender =
-      *fp == sp ? frame.registers.get(sender_) : memory_.word_at(*fp - kSenderSlot);
-  if (!sender || *sender <= fp->value || *sender - fp->value > kLargestJavaFrame)
-    return std::nullopt;
-  return frame_at({*pc}, {*sender}, memory_.word_at(*fp), Found::frame_pointer);
+  const auto kept = *fp == sp ? frame.registers.get(sender_) : memory_.word_at(*fp - kSenderSlot);
+  Address sender{kept.value_or(0)};
+  // On aarch64 it may also lie in room that an interpreted caller had reserved and not used.
+  if (kHasLinkRegister && kept && *fp + kWordSize - sender <= kLargestJavaFrame) sender = *fp + 2 * kWordSize;
+  if (sender <= *fp || sender - *fp > kLargestJavaFrame) return std::nullopt;
+  return frame_at({*pc}, sender, memory_.word_at(*fp), Found::frame_pointer);
 }
 
 Walker::Caller Walker::from_interpreter_exit(const RawFrame& frame, const InterpreterExit& exit) {
   const Registers& registers = frame.registers;
-  const auto sp = exit.sp_register ? stack_address(registers, *exit.sp_register, kLargestJavaFrame)
-                                   : registers.sp() + exit.pushed;
+  auto sp = exit.sp_register ? stack_address(registers, *exit.sp_register, kLargestJavaFrame)
+                             : registers.sp() + exit.pushed;
+  if (kHasLinkRegister && !sp) sp = registers.sp();
   if (!sp) return std::nullopt;
   // On the way to an exception's handler, the return address is pushed after the exception.
   for (const auto pc :
