@@ -8,7 +8,8 @@ struct SearchTree {
 };
 typedef int (*Comparison)(const void*, const void*);
 
-__attribute__((weak)) void* eu_tsearch(const void* key, struct SearchTree* tree, Comparison compare) {
+__attribute__((weak)) void* eu_tsearch(const void* key, struct SearchTree* tree,
+                                       Comparison compare) {
   return tsearch(key, &tree->root, compare);
 }
 
@@ -16,7 +17,8 @@ __attribute__((weak)) void* eu_tfind(const void* key, struct SearchTree* tree, C
   return tfind(key, &tree->root, compare);
 }
 
-__attribute__((weak)) void* eu_tdelete(const void* key, struct SearchTree* tree, Comparison compare) {
+__attribute__((weak)) void* eu_tdelete(const void* key, struct SearchTree* tree,
+                                       Comparison compare) {
   return tdelete(key, &tree->root, compare);
 }
 

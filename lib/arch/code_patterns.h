@@ -50,7 +50,8 @@ struct Jumps {
   bool indirect = false;
 };
 Jumps jumps_in(std::string_view function, Address start);
-// If `code`, which begins at `start`, is a stub that jumps through a table, as in the PLT: its slot.
+// If `code`, which begins at `start`, is a stub that jumps through a table, as in the PLT: its
+// slot.
 std::optional<Address> slot_of_stub(std::string_view code, Address start);
 
 }  // namespace hotstack

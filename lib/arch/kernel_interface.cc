@@ -16,8 +16,8 @@ std::optional<int64_t> result_in(const Registers& registers) {
 std::string_view syscall_entered_at(std::string_view function) {
   // Which of these wrappers is left depends on what the kernel's compiler inlined. For a call
   // without arguments they are all one function, which may bear the 32-bit name.
-  for (const std::string_view entry : {"__x64_sys_", "__ia32_sys_", "__arm64_sys_", "__se_sys_",
-                                       "__do_sys_", "__sys_", "ksys_"}) {
+  for (const std::string_view entry :
+       {"__x64_sys_", "__ia32_sys_", "__arm64_sys_", "__se_sys_", "__do_sys_", "__sys_", "ksys_"}) {
     if (function.starts_with(entry)) {
       return function.substr(entry.size(), function.find('.') - entry.size());
     }

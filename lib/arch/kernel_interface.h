@@ -25,8 +25,7 @@ struct StoppedThread {
   // Whether it had been waiting in the call until the stop.
   bool was_woken_in_call() const;
 };
-StoppedThread stopped_with(const user_regs_struct& user,
-                           const WordReader& read);
+StoppedThread stopped_with(const user_regs_struct& user, const WordReader& read);
 
 // All that /proc tells of a sleeper. It has `arguments` only inside a system call.
 Registers registers_of(Address sp, Address pc, std::span<const uint64_t> arguments);

@@ -53,7 +53,9 @@ CoreAccess::CoreAccess(CoreFile core, const CoreOptions& options,
   for (CodeFile& file : files_) find(file, folders);
   list_mappings();
   hide_lacking_files();
-  core_.read_threads([this](Address at) { return value_in<uint64_t>(read_bytes(0, {at, at + kSlotSize})); });
+  core_.read_threads([this](Address at) {
+    return value_in<uint64_t>(read_bytes(0, {at, at + kSlotSize}));
+  });
 }
 
 void CoreAccess::list_files() {

@@ -11,7 +11,9 @@ CoreThread core_thread_of(const elf_prstatus& status, const WordReader& read) {
   static_assert(sizeof user == sizeof status.pr_reg);
   std::memcpy(&user, &status.pr_reg, sizeof user);
   const StoppedThread stopped = stopped_with(user, read);
-  CoreThread thread{.tid = status.pr_pid, .registers = stopped.registers, .call = {syscall_name(stopped.syscall)}};
+  CoreThread thread{.tid = status.pr_pid,
+                    .registers = stopped.registers,
+                    .call = {syscall_name(stopped.syscall)}};
   // The dump woke the sleepers.
   if (stopped.was_woken_in_call()) {
     thread.state = ThreadState::sleeping;

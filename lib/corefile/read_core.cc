@@ -113,7 +113,8 @@ class CoreWalker {
     if (next_ != 0 || !signal || signal->address != pc.value || access_->is_code(pc)) {
       return thread.registers;
     }
-    const Address caller = return_address_on_entry(thread.registers, TargetMemory(access_, thread.tid).read<uint64_t>(thread.registers.sp()));
+    const Address caller = return_address_on_entry(
+        thread.registers, TargetMemory(access_, thread.tid).read<uint64_t>(thread.registers.sp()));
     if (!access_->is_code(caller)) return thread.registers;
     all_.warn(stray_jump_words(thread.tid, pc));
     return before_call(thread.registers, caller);

@@ -166,9 +166,12 @@ std::optional<std::string> foreign_architecture(std::string_view header) {
   if (machine == EM_386) return "32-bit x86";
   if (machine == EM_ARM) return "32-bit ARM";
   if (machine != kElfMachine) {
-    return machine == EM_X86_64 ? "x86-64" : machine == EM_AARCH64 ? "aarch64" : fmt::format("ELF machine {}", machine);
+    return machine == EM_X86_64    ? "x86-64"
+           : machine == EM_AARCH64 ? "aarch64"
+                                   : fmt::format("ELF machine {}", machine);
   }
-  if (header[EI_CLASS] != ELFCLASS64 || header[EI_DATA] != ELFDATA2LSB) return by_machine("x32", "big-endian or ILP32 aarch64");
+  if (header[EI_CLASS] != ELFCLASS64 || header[EI_DATA] != ELFDATA2LSB)
+    return by_machine("x32", "big-endian or ILP32 aarch64");
   return std::nullopt;
 }
 

@@ -18,8 +18,8 @@ struct UnwindRule {
   // The caller's stack pointer (the CFA), unless an expression gives it.
   std::optional<Offset> cfa;
   bool needs_frame_pointer = false;
-  uint64_t saved = 0;         // a bit for each register that the row restores
-  int64_t lowest_slot = 0;    // of those, from the CFA
+  uint64_t saved = 0;              // a bit for each register that the row restores
+  int64_t lowest_slot = 0;         // of those, from the CFA
   std::optional<int64_t> fp_slot;  // likewise
   std::optional<int64_t> link_slot;
   bool outermost = false;     // the table says that there is no caller

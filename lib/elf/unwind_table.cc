@@ -62,7 +62,8 @@ std::optional<UnwindRule> describe_row(Dwarf_Frame* row) {
       continue;
     }
     rule.saved |= uint64_t{1} << number;
-    if (count != 2 || ops[0].atom != DW_OP_call_frame_cfa || ops[1].atom != DW_OP_plus_uconst) continue;
+    if (count != 2 || ops[0].atom != DW_OP_call_frame_cfa || ops[1].atom != DW_OP_plus_uconst)
+      continue;
     const auto slot = static_cast<int64_t>(ops[1].number);
     rule.lowest_slot = std::min(rule.lowest_slot, slot);
     if (number == kFramePointer) rule.fp_slot = slot;
@@ -147,7 +148,8 @@ class UnwindTable::Unwinder {
   static int take_frame(Dwfl_Frame* frame, void* /*unused*/) {
     if (current_->frames++ == 0) return DWARF_CB_OK;
     Registers& caller = current_->caller.emplace();
-    for (unsigned number = 0; number < kRegisterCount; ++number) caller.set(number, register_in(frame, number));
+    for (unsigned number = 0; number < kRegisterCount; ++number)
+      caller.set(number, register_in(frame, number));
     // Asked whether the frame is an activation, libdwfl would unwind one further.
     if (Dwarf_Addr pc = 0; dwfl_frame_pc(frame, &pc, nullptr)) caller.set(kProgramCounter, pc);
     return DWARF_CB_ABORT;

@@ -44,7 +44,7 @@ bool SnapshotCode::check_current(Region& region) {
   // What is there now counts only if it was there before the snapshot too. After swaps, only time
   // tells that they have ended. A single one is most often an exec.
   const Nanos settled_for = snapshot_.taken - region.seen;
-  const bool doubted = region.swaps > 1 ? settled_for < kContestTime
+  const bool doubted = region.swaps > 1    ? settled_for < kContestTime
                        : region.swaps == 1 ? settled_for < std::chrono::milliseconds(50)
                                            : perf && region.seen_after > 0 && settled_for < Nanos{};
   return check_live(region, *module) && !doubted;

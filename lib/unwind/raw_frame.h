@@ -36,7 +36,7 @@ enum class Found : uint8_t {
   instructions,  // the code of its callee says where the return address is
   frame_pointer,
   function,  // which it is is certain, but not which of its calls
-  scan,  // a guess, checked against the code
+  scan,      // a guess, checked against the code
 };
 
 struct RawFrame {

@@ -63,7 +63,8 @@ StackEnd follow(RawFrame frame, CodeMap& code, StackReader& stack, size_t max_de
     auto& caller = std::get<RawFrame>(next);
     // A call through a null pointer faults before anything else has run.
     if (!caller.code.is_return() && caller.code.value() < Address{kPageSize}) {
-      const Address back = return_address_on_entry(caller.registers, stack.word_at(caller.registers.sp()));
+      const Address back =
+          return_address_on_entry(caller.registers, stack.word_at(caller.registers.sp()));
       if (!is_return_address(back.value, code)) return StackEnd::unknown_code;
       caller.registers = before_call(caller.registers, back);
       caller.code = CodeAddress::at(caller.registers.pc());

@@ -47,7 +47,9 @@ int main(int argc, char** argv) {
     move_to_cpu_of(stat_file);
     struct user_regs_struct registers;
     if (ptrace(PTRACE_SEIZE, tid, 0, 0) != 0 || ptrace(PTRACE_INTERRUPT, tid, 0, 0) != 0 ||
-        waitpid(tid, NULL, __WALL) != tid || ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &(struct iovec){&registers, sizeof registers}) != 0) {
+        waitpid(tid, NULL, __WALL) != tid ||
+        ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &(struct iovec){&registers, sizeof registers}) !=
+            0) {
       die("ptrace");
     }
     const struct iovec here = {copy, sizeof copy};

@@ -66,7 +66,8 @@ struct Score {
 std::optional<Snapshot> take_snapshot(ProcessAccess& process, pid_t tid) {
   Tracee tracee({[] { return true; },
                  [](const StoppedThread& stopped) {
-                   return stopped.result == -EINTR && stopped.registers.get(kFirstCallArgument) && may_fail_at_signal(call_of(stopped));
+                   return stopped.result == -EINTR && stopped.registers.get(kFirstCallArgument) &&
+                          may_fail_at_signal(call_of(stopped));
                  }});
   if (tracee.interrupt(tid).code != 0) return std::nullopt;
   const auto stopped = tracee.await_stop();

@@ -59,12 +59,19 @@ TEST_P(EveryBuild, StacksReachTheirRootWithTheRightNames) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(
-    Stacks, EveryBuild,
-    testing::Combine(testing::Values("shapes", "shapes_unoptimized", "shapes_frame_pointers",
-                                     "shapes_fixed", "shapes_static", "shapes_lld"),
-                     testing::Values("spin", "sleep")),
-    [](const auto& test) { return std::get<0>(test.param) + "_" + std::get<1>(test.param); });
+const std::string kBuilds[] = {"shapes",       "shapes_unoptimized", "shapes_frame_pointers",
+                               "shapes_fixed", "shapes_static",      "shapes_lld",
+#ifdef __aarch64__
+                               "shapes_signed"
+#endif
+};
+
+INSTANTIATE_TEST_SUITE_P(Stacks, EveryBuild,
+                         testing::Combine(testing::ValuesIn(kBuilds),
+                                          testing::Values("spin", "sleep")),
+                         [](const auto& test) {
+                           return std::get<0>(test.param) + "_" + std::get<1>(test.param);
+                         });
 
 TEST(Stacks, PassThroughTheVdsoAndTheStubsBeforeIt) {
   for (const std::string program : {"shapes", "shapes_static", "shapes_lld"}) {

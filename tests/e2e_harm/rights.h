@@ -32,6 +32,11 @@ inline Sampled sample_with(const std::string& rights, const Arguments& arguments
   return {Folded(outcome.out), outcome.err};
 }
 
+// For -d. In an emulated machine it must leave hotstack the time to start.
+inline std::string short_time(double seconds) {
+  return std::to_string(is_emulated() ? seconds + 1 : seconds);
+}
+
 // For a target of tally.h: samples it until it has made some more tries, and returns its faults.
 inline long faults_under(const Arguments& command, Child& target, long tries = 2) {
   const long goal = ask_counts(target)[0] + tries;

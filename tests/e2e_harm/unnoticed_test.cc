@@ -18,7 +18,8 @@ class Unnoticed : public WithRights {
                               const Arguments& options = {}) {
     for (const std::string& kind : kinds) {
       RunningTarget target(program, {kind});
-      const Arguments command = hotstack() + Arguments{target.id(), "-r", "1000", "-d", "0.6"};
+      const Arguments command =
+          hotstack() + Arguments{target.id(), "-r", "1000", "-d", short_time(0.6)};
       EXPECT_EQ(faults_under(command + options, target), 0) << kind;
     }
   }
@@ -35,7 +36,7 @@ TEST_P(Unnoticed, ByLongReadsAndCopies) {
 // No counter moves while it lasts, and it outlasts the recording.
 TEST_P(Unnoticed, ByOneLongWrite) {
   RunningTarget target("cuttable", {"long"});
-  EXPECT_EQ(faults_under(hotstack() + Arguments{target.id(), "-d", "0.2"}, target, 1), 0);
+  EXPECT_EQ(faults_under(hotstack() + Arguments{target.id(), "-d", short_time(0.2)}, target, 1), 0);
   EXPECT_EQ(faults_under(hotstack() + Arguments{"dump", target.id()}, target, 1), 0);
 }
 
@@ -48,7 +49,8 @@ TEST_P(Unnoticed, ByAThreadsFirstCall) {
   for (const std::string kind : {"terminal", "tcp", "writev", "sendmsg", "waitall", "readv",
                                  "getrandom", "sendfile", "fallocate"}) {
     RunningTarget target("cuttable", {kind, "first"});
-    const Arguments command = hotstack() + Arguments{target.id(), "-r", "2000", "-d", "0.6"};
+    const Arguments command =
+        hotstack() + Arguments{target.id(), "-r", "2000", "-d", short_time(0.6)};
     EXPECT_EQ(faults_under(command, target, 3), 0) << kind;
   }
 }
@@ -85,7 +87,7 @@ TEST_P(Unnoticed, InDumpsOrUnderWatch) {
     RunningTarget target("cuttable", {kind});
     for (int round = 0; round < 10; ++round) run(hotstack() + Arguments{"dump", target.id()});
     const Arguments watch = {"watch", target.id(), "--dir", folder.path(),
-                             "-r",    "500",       "-d",    "0.5"};
+                             "-r",    "500",       "-d",    short_time(0.5)};
     EXPECT_EQ(run(hotstack() + watch).status, 0);
     EXPECT_EQ(run(hotstack() + watch + Arguments{"--on-crash"}).status, 0);
     EXPECT_EQ(ask_counts(target)[1], 0) << kind;

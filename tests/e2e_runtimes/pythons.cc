@@ -20,8 +20,8 @@ std::string PythonBuild::prefix() const {
 }
 
 std::string PythonBuild::library() const {
-  return (debian ? "/usr/lib/" HOTSTACK_MACHINE "-linux-gnu" : prefix() + "/lib") + "/libpython" + version +
-         ".so.1.0";
+  return (debian ? "/usr/lib/" HOTSTACK_MACHINE "-linux-gnu" : prefix() + "/lib") + "/libpython" +
+         version + ".so.1.0";
 }
 
 std::string PythonBuild::name() const {

@@ -17,6 +17,9 @@ inline bool under_ci() {
 // Under scripts/test without --all.
 inline bool is_quick_run() { return std::getenv("HOTSTACK_QUICK") != nullptr; }
 
+// Under scripts/test-machines, where everything takes ten times as long.
+inline bool is_emulated() { return std::getenv("HOTSTACK_EMULATED") != nullptr; }
+
 // Whether the system has it, or the packages of scripts/packages/build*.txt and test.txt.
 bool is_basic_program(std::string_view name);
 

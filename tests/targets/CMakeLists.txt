@@ -18,6 +18,9 @@ hotstack_target(shapes_lld shapes.c FLAGS -fuse-ld=lld)
 # A cross compiler does not look there by itself.
 target_link_options(target_shapes_lld PRIVATE $<$<BOOL:${CMAKE_CROSSCOMPILING}>:-B/usr/bin>)
 
+hotstack_target(leaves leaves.c FLAGS -g)
+hotstack_target(leaves_static leaves.c FLAGS -g -static)
+
 hotstack_target(plugin_host plugin_host.c LINKS ${CMAKE_DL_LIBS})
 foreach(letter a b)
   hotstack_target(plugin_${letter}.so plugin.c FLAGS -shared -fPIC -DWORK=work_${letter})

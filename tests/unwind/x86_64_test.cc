@@ -7,11 +7,11 @@
 
 #include "arch/code_patterns.h"
 #include "arch/instruction.h"
+#include "arch/x86_64/frame_patterns.h"
 #include "elf/unwind_table.h"
 #include "os/parse.h"
 #include "support/compiled.h"
 #include "support/require.h"
-#include "arch/x86_64/frame_patterns.h"
 #include "unwind/unwind.h"
 
 namespace hotstack::test {

@@ -39,7 +39,7 @@ std::vector<Address> addresses_in(std::string_view code, Address start, bool onl
       held.at(word.target()) = page;
     } else if (const auto amount = word.addend(); amount && word.target() != kStackPointer) {
       held.at(word.target()) = base ? std::optional(*base + *amount) : base;
- if (base && !only_words) found.push_back(*base + *amount);
+      if (base && !only_words) found.push_back(*base + *amount);
     } else if (const auto offset = offset_of_access(word)) {
       if (base && (!only_words || word.field(30, 2) == 3)) found.push_back(*base + *offset);
       const bool loads = word.field(26, 1) == 0 && word.field(22, 2) != 0;
@@ -70,9 +70,13 @@ int syscall_number_before(Address address, CodeBytes& code) {
   return call_number_set_by(a64::word_at(address - 2 * a64::kSize, code));
 }
 
-std::vector<Address> variables_in(std::string_view code, Address start) { return addresses_in(code, start, false); }
+std::vector<Address> variables_in(std::string_view code, Address start) {
+  return addresses_in(code, start, false);
+}
 
-std::vector<Address> word_variables_in(std::string_view code, Address start) { return addresses_in(code, start, true); }
+std::vector<Address> word_variables_in(std::string_view code, Address start) {
+  return addresses_in(code, start, true);
+}
 
 bool refers_to(std::string_view code, Address start, Address target) {
   return std::ranges::count(variables_in(code, start), target) > 0;

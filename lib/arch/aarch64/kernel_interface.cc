@@ -14,8 +14,7 @@ constexpr unsigned kCallNumberRegister = 8;
 
 // Before a stop, the kernel forgets that the thread is in a call, and moves one that is to be made
 // again back to its `svc`. Only the code tells of either.
-StoppedThread stopped_with(const user_regs_struct& user,
-                           const WordReader& read) {
+StoppedThread stopped_with(const user_regs_struct& user, const WordReader& read) {
   constexpr uint64_t kMostCalls = 1024;
   constexpr uint64_t kIn32BitMode = 0x10;
   constexpr int64_t kRestart = -512;

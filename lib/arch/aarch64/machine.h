@@ -41,8 +41,8 @@ inline constexpr size_t kPerfRegisterCount = 33;
 // as a rule just above its caller's frame pointer, and points its own frame pointer at that pair.
 inline constexpr bool kHasLinkRegister = true;
 inline constexpr unsigned kLinkRegister = 30;
-// No code may use what is below the stack pointer. Go keeps its frame pointer there, and the remains
-// of earlier calls tell whom a sleeper returns to.
+// No code may use what is below the stack pointer. Go keeps its frame pointer there, and the
+// remains of earlier calls tell whom a sleeper returns to.
 inline constexpr uint64_t kRedZone = 512;
 
 // Where the kernel saves registers for a signal handler, from the stack pointer after the handler

@@ -71,7 +71,9 @@ std::vector<Address> variables_in(std::string_view code, Address start) {
   return found;
 }
 
-std::vector<Address> word_variables_in(std::string_view code, Address start) { return variables_in(code, start); }
+std::vector<Address> word_variables_in(std::string_view code, Address start) {
+  return variables_in(code, start);
+}
 
 // A distance counts from the end of its instruction, where an operand of 1 or 4 bytes may follow.
 bool refers_to(std::string_view code, Address start, Address target) {

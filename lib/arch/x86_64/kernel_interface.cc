@@ -19,8 +19,7 @@ constexpr std::array<unsigned, 6> kArguments = {5, 4, 1, 10, 8, 9};  // rdi rsi 
 
 }  // namespace
 
-StoppedThread stopped_with(const user_regs_struct& user,
-                           const WordReader& /*read*/) {
+StoppedThread stopped_with(const user_regs_struct& user, const WordReader& /*read*/) {
   const user_regs_struct& r = user;
   StoppedThread stopped{.user = user, .result = static_cast<int64_t>(r.rax)};
   unsigned number = 0;

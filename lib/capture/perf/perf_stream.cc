@@ -101,7 +101,8 @@ Result<std::unique_ptr<PerfStream>> PerfStream::on_call_starts(pid_t tid) {
   return on_entry_tracepoint(tid, format);
 }
 
-Result<std::unique_ptr<PerfStream>> PerfStream::on_entry_tracepoint(pid_t tid, std::string_view format) {
+Result<std::unique_ptr<PerfStream>> PerfStream::on_entry_tracepoint(pid_t tid,
+                                                                    std::string_view format) {
   auto stream = on_tracepoint(tid, format, "", 0);
   if (stream) (*stream)->at_call_starts_ = true;
   return stream;

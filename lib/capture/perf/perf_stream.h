@@ -32,7 +32,8 @@ class PerfStream {
   static Result<std::unique_ptr<PerfStream>> on_call_ends(pid_t tid, const std::string& filter);
   // At the start of every system call, with no stack.
   static Result<std::unique_ptr<PerfStream>> on_call_starts(pid_t tid);
-  // At the start of each call of one kind, with the path that it is given. Only new kernels copy that.
+  // At the start of each call of one kind, with the path that it is given. Only new kernels copy
+  // that.
   static Result<std::unique_ptr<PerfStream>> on_paths_of(pid_t tid, const std::string& syscall);
   // Just after each write to the byte at `address`, by a hardware breakpoint. Each costs the thread
   // about 20 µs, so it stops counting at `most`.
@@ -80,7 +81,8 @@ class PerfStream {
                                                            const std::string& filter,
                                                            uint32_t stack_size);
 
-  static Result<std::unique_ptr<PerfStream>> on_entry_tracepoint(pid_t tid, std::string_view format);
+  static Result<std::unique_ptr<PerfStream>> on_entry_tracepoint(pid_t tid,
+                                                                 std::string_view format);
 
   Snapshot parse(std::string_view record, Extras& extras) const;
   std::string newest_record() const;

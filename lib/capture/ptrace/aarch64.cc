@@ -70,10 +70,12 @@ bool could_fail_so(pid_t tid, int syscall, uint64_t first_argument) {
 
 std::optional<StoppedThread> read_stopped(pid_t tid) {
   std::optional<StoppedThread> stopped = read_registers(tid);
-  if (!stopped || stopped->syscall < 0 || stopped->registers.get(kFirstCallArgument)) return stopped;
+  if (!stopped || stopped->syscall < 0 || stopped->registers.get(kFirstCallArgument))
+    return stopped;
   if (may_be_back_from_handler(tid, stopped->user)) return stopped;
   const auto first = latest_first_argument(tid, stopped->syscall);
-  const bool sound = first && (stopped->result != -EINTR || could_fail_so(tid, stopped->syscall, *first));
+  const bool sound =
+      first && (stopped->result != -EINTR || could_fail_so(tid, stopped->syscall, *first));
   if (sound) stopped->registers.set(kFirstCallArgument, first);
   return stopped;
 }

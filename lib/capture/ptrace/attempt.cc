@@ -159,7 +159,8 @@ void Attempt::read_context_switch() {
     return;
   }
   Snapshot snapshot = kernel_side();
-  snapshot.registers = snapshot.call.syscall.empty() ? latest->registers : inside_call(latest->registers);
+  snapshot.registers =
+      snapshot.call.syscall.empty() ? latest->registers : inside_call(latest->registers);
   snapshot.lack = latest->lack;
   if (snapshot.has_registers() && !copy_stack(snapshot)) return;
   if (!kernel_functions_.empty() && was_only_woken()) {

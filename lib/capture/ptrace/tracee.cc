@@ -80,7 +80,8 @@ Result<StoppedThread> Tracee::await_stop() {
 }
 
 // Its result, or 0 if it failed or another stop came first.
-uint64_t Tracee::make_call(const user_regs_struct& registers, const std::atomic<Instant>& deadline) {
+uint64_t Tracee::make_call(const user_regs_struct& registers,
+                           const std::atomic<Instant>& deadline) {
   write_registers(tid_, registers);
   // The thread stops as it enters the call and as it leaves. Any other stop comes before the entry.
   Event event = Event::system_call;

@@ -14,7 +14,8 @@ using namespace std::string_view_literals;
 
 // The last steps before user code, at which the kernel gives way.
 constexpr std::array kExitFunctions = {"irqentry_exit"sv, "exit_to_user_mode"sv,
-                                       "syscall_exit_to_user_mode"sv, "do_notify_resume"sv, "arm64_exit_to_user_mode"sv};
+                                       "syscall_exit_to_user_mode"sv, "do_notify_resume"sv,
+                                       "arm64_exit_to_user_mode"sv};
 
 // Calls that ignore a pending signal, or that start again by themselves. Those that open or look up
 // a path are not among them, since FUSE passes the interruption on to its server.

@@ -43,9 +43,10 @@ std::shared_ptr<PerfStream> begin_trace(pid_t tid) {
 }
 
 // The start of the call that ends in `end`, if it is among `starts`.
-const PerfStream::TracedCall* start_of(const Snapshot& end, std::span<const PerfStream::TracedCall> starts) {
-  const auto after = std::ranges::upper_bound(
-      starts, end.taken, {}, [](const auto& one) { return one.snapshot.taken; });
+const PerfStream::TracedCall* start_of(const Snapshot& end,
+                                       std::span<const PerfStream::TracedCall> starts) {
+  const auto after = std::ranges::upper_bound(starts, end.taken, {},
+                                              [](const auto& one) { return one.snapshot.taken; });
   if (after == starts.begin()) return nullptr;
   KernelCall call = after[-1].snapshot.call;
   if (!end.registers.get(kFirstCallArgument)) call.arguments[0] = end.call.arguments[0];
@@ -104,7 +105,8 @@ std::vector<SeenCall> FailureTrace::read(const std::map<pid_t, Activity>& active
       traced.until = busy ? std::min(traced.until, now + kBurst) : now + kLongestNap;
     } else if ((busy ? activity.in_kernel : traced.naps >= 2) && now >= traced.until) {
       traced.stream = begin_trace(tid);
-      if (kResultReplacesArgument && traced.stream) traced.starts = PerfStream::on_call_starts(tid).value_or(nullptr);
+      if (kResultReplacesArgument && traced.stream)
+        traced.starts = PerfStream::on_call_starts(tid).value_or(nullptr);
       refused_ = !traced.stream && open_traces == 0;
       for (const auto& [syscall, failures] : traced.path_failures) {
         if (traced.stream && !traced.paths && failures >= 2) {

@@ -30,7 +30,7 @@ class FailureTrace {
   struct Traced {
     std::shared_ptr<PerfStream> stream;
     std::shared_ptr<PerfStream> starts;  // where a result takes the place of an argument
-    std::shared_ptr<PerfStream> paths;  // of the first call on a path that has failed twice
+    std::shared_ptr<PerfStream> paths;   // of the first call on a path that has failed twice
     std::map<std::string, int> path_failures;
     Instant until;  // when it is closed, or else may be opened again
     Instant active;

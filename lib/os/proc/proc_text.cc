@@ -176,7 +176,8 @@ std::vector<std::string> parse_kernel_stack(std::string_view text) {
     std::string_view symbol = take_word(line);
     const std::string_view name = take_until(symbol, '+');
     // Some kernels leave the scheduler's last step in.
-    if (!name.empty() && !name.starts_with("0x") && name != "__switch_to") functions.emplace_back(name);
+    if (!name.empty() && !name.starts_with("0x") && name != "__switch_to")
+      functions.emplace_back(name);
   }
   return functions;
 }

@@ -51,7 +51,8 @@ std::vector<PageRun> page_runs(const Fd& pagemap, AddressRange range) {
   const uint64_t size = page_size();
   const uint64_t first = range.start.value / size;
   std::vector<uint64_t> pages((range.end.value + size - 1) / size - first);
-  if (pread(pagemap.get(), pages.data(), pages.size() * sizeof pages[0], first * sizeof pages[0]) < 0) {
+  if (pread(pagemap.get(), pages.data(), pages.size() * sizeof pages[0], first * sizeof pages[0]) <
+      0) {
     return {};
   }
   std::vector<PageRun> runs;

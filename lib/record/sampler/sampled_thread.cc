@@ -331,7 +331,8 @@ std::optional<Snapshot> SampledThread::read_if_halted() {
   if (!snapshot || !halt->astray) return snapshot;
   // After a call through a bad pointer, the caller is all that there is to show.
   AddressSpace& space = process_.walked.space;
-  const Address caller = return_address_on_entry(snapshot->registers, snapshot->memory.word_at(snapshot->registers.sp()));
+  const Address caller = return_address_on_entry(
+      snapshot->registers, snapshot->memory.word_at(snapshot->registers.sp()));
   if (space.region_at(caller) == nullptr) space.refresh(tid());
   if (space.region_at(caller) == nullptr) return snapshot;
   process_.all.walk.warn(stray_jump_words(tid(), snapshot->registers.pc()));

@@ -80,7 +80,9 @@ Address find_command(MappedModule& module, const TargetMemory& memory) {
   for (const char* name : {"executing", "variable_context", "interactive_shell", "line_number"}) {
     const auto variable = module.symbol(name);
     // The code may get its address from the global offset table.
-    std::erase_if(found, [&](Address at) { return variable && (at == variable->start || memory.pointer(at) == variable->start); });
+    std::erase_if(found, [&](Address at) {
+      return variable && (at == variable->start || memory.pointer(at) == variable->start);
+    });
   }
   return found.size() == 1 ? found.front() : Address{};
 }

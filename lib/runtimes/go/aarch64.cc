@@ -7,7 +7,8 @@ namespace {
 
 // systemstack, asmcgocall and the calls into the vdso move to the thread's own stack, and leave the
 // frame pointer just below their frame on the goroutine's.
-std::optional<Address> frame_on_goroutine(const RawFrame& frame, CodeMap& code, StackReader& stack) {
+std::optional<Address> frame_on_goroutine(const RawFrame& frame, CodeMap& code,
+                                          StackReader& stack) {
   const Address sp = Address{frame.registers.get(kFramePointer).value_or(0)} + kSlotSize;
   const auto word = sp > Address{kPageSize} ? stack.word_at(sp) : std::nullopt;
   const auto call = call_before({word.value_or(0)}, code);

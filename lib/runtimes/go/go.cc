@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "runtimes/go/go_table.h"
-#include "runtimes/go/roll.h"
 #include "runtimes/go/machine.h"
+#include "runtimes/go/roll.h"
 
 namespace hotstack {
 namespace {

@@ -86,7 +86,8 @@ FrameShape::Role role_of(std::string_view function, uint8_t flags) {
   // Go 1.16 has no flags.
   if (function == "runtime.goexit" || function == "runtime.rt0_go") return outermost;
   if (function == "runtime.systemstack" || function == "runtime.asmcgocall" ||
-      function == "runtime.nanotime1" || function == "runtime.walltime1" || function == "runtime.walltime") {
+      function == "runtime.nanotime1" || function == "runtime.walltime1" ||
+      function == "runtime.walltime") {
     return switches_stack;
   }
   if ((flags & kTopFrame) != 0) return outermost;
@@ -137,7 +138,8 @@ std::optional<GoTable> GoTable::find(const ElfFile& file) {
 }
 
 bool GoTable::read_header(std::string_view table, uint64_t address) {
-  if (ByteReader sizes(table, 6); sizes.u8() != kInstructionAlignment || sizes.u8() != kSlotSize) return false;
+  if (ByteReader sizes(table, 6); sizes.u8() != kInstructionAlignment || sizes.u8() != kSlotSize)
+    return false;
   if (table.starts_with(kGo120Start)) {
     layout_ = Layout::go120;
   } else if (table.starts_with(kGo118Start)) {

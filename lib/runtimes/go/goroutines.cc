@@ -73,7 +73,7 @@ std::vector<Goroutine> GoroutineReader::read(std::span<const Address> addresses)
                      .sp = word(in_call ? layout_.syscall_sp : layout_.sp),
                      .pc = word(in_call ? layout_.syscall_pc : layout_.pc),
                      .link = word(layout_.link),
-.creator = word(layout_.creator),
+                     .creator = word(layout_.creator),
                      .entry = word(layout_.entry),
                      .waiting = word(layout_.waiting),
                      .id = word(layout_.id).value,

@@ -142,7 +142,9 @@ Roll::Walked Roll::walk(const Goroutine& goroutine, std::string_view stack) {
     }
     const GoFrameSlots slots = slots_of(*site.shape);
     const bool injected = site.shape->role == FrameShape::Role::injected;
-    const auto caller = kHasLinkRegister && site.shape->size == 0 ? link : value_in<Address>(stack, at + slots.return_address);
+    const auto caller = kHasLinkRegister && site.shape->size == 0
+                            ? link
+                            : value_in<Address>(stack, at + slots.return_address);
     if (!caller) return walked;
     code = injected ? *caller : *caller - 1;
     link = {injected ? ByteReader(stack, at + site.shape->size).u64() : 0};

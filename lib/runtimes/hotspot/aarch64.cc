@@ -8,13 +8,16 @@ namespace {
 using Effect = Instruction::Effect;
 
 bool ends_path(Effect effect) {
-  return effect == Effect::stop || effect == Effect::ret || effect == Effect::jump || effect == Effect::jump_indirect;
+  return effect == Effect::stop || effect == Effect::ret || effect == Effect::jump ||
+         effect == Effect::jump_indirect;
 }
 
 }  // namespace
 
-// A prologue lowers the stack pointer, and stores the frame pointer and the link at the frame's top.
-std::optional<PartialFrame> frame_in_prologue(std::string_view code, uint64_t done, uint64_t frame_size) {
+// A prologue lowers the stack pointer, and stores the frame pointer and the link at the frame's
+// top.
+std::optional<PartialFrame> frame_in_prologue(std::string_view code, uint64_t done,
+                                              uint64_t frame_size) {
   PartialFrame frame;
   for (uint64_t at = 0; at <= done && !(frame.has_return_address && frame.size >= frame_size);) {
     if (at == done) return frame;
@@ -47,7 +50,9 @@ Outlook look_ahead(Address pc, AddressRange method, const CodeReader& read) {
       break;
     }
     if (effect == Effect::call) outlook.path.push_back(pc);
-    if (effect == Effect::call || effect == Effect::lose_sp || (ends_path(effect) && effect != Effect::jump)) break;
+    if (effect == Effect::call || effect == Effect::lose_sp ||
+        (ends_path(effect) && effect != Effect::jump))
+      break;
     if (effect == Effect::add_to_sp) frame.size += amount;
     if (slots.loaded && slots.link) frame.has_return_address = true;
   }
@@ -68,7 +73,8 @@ FrameSetUp interpreter_frame_set_up(std::string_view codelet) {
 std::optional<InterpreterExit> interpreter_exit(std::string_view codelet, size_t offset) {
   constexpr size_t kLongestExit = 160;
   std::optional<size_t> left;
-  for (size_t at = offset; !left && at >= a64::kSize && offset - at < kLongestExit; at -= a64::kSize) {
+  for (size_t at = offset; !left && at >= a64::kSize && offset - at < kLongestExit;
+       at -= a64::kSize) {
     const Instruction before = decode_instruction(slice(codelet, at - a64::kSize, a64::kSize));
     if (ends_path(before.effect) || before.effect == Effect::call) break;
     if (before.slots.loaded && before.slots.link && before.slots.fp) left = at;

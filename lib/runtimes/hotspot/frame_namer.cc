@@ -26,8 +26,9 @@ class FrameNamer {
     unpacking_ = blob && blob->deoptimizes();
     if (!blob) return checked(std::nullopt, "[freed Java code]");
     if (!frame.code.is_return() &&
-        blob->is_call_stub(frame.code.value(),
-                           return_address_on_entry(frame.registers, memory_.word_at(frame.registers.sp())))) {
+        blob->is_call_stub(
+            frame.code.value(),
+            return_address_on_entry(frame.registers, memory_.word_at(frame.registers.sp())))) {
       return stub("nmethod stubs");
     }
     if (blob->compiled) return checked(compiled(frame, *blob, *blob->compiled), "[compiled Java]");

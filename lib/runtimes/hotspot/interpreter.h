@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "runtimes/hotspot/vm.h"
 #include "runtimes/hotspot/machine.h"
+#include "runtimes/hotspot/vm.h"
 
 namespace hotstack::hotspot {
 

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "runtimes/hotspot/vm_structs.h"
 #include "runtimes/hotspot/machine.h"
+#include "runtimes/hotspot/vm_structs.h"
 
 namespace hotstack::hotspot {
 namespace {
@@ -36,7 +36,8 @@ void describe_code(VmStructs& vm, Layout& layout) {
                         .codelet_size = vm.need({"InterpreterCodelet::_size"}),
                         .codelet_description = vm.need({"InterpreterCodelet::_description"})};
   const uint64_t cache = pool_cache_slot(layout.version);
-  layout.interpreted_frame = {.pool_cache = cache, .bytecode = cache + 2 * kWordSize, .fixed_size = cache + 3 * kWordSize};
+  layout.interpreted_frame = {
+      .pool_cache = cache, .bytecode = cache + 2 * kWordSize, .fixed_size = cache + 3 * kWordSize};
 }
 
 void describe_nmethod(VmStructs& vm, Layout& layout) {

@@ -21,20 +21,24 @@ inline constexpr unsigned kScratchRegister = by_machine(0U, 30U);
 inline constexpr unsigned kMethodRegister = by_machine(3U, 12U);  // on entry to a method
 inline constexpr unsigned kBytecodeRegister = by_machine(13U, 22U);
 // The caller's stack pointer, on entry.
-constexpr unsigned sender_register(unsigned version) { return by_machine(13U, version >= 19 ? 19U : 13U); }
+constexpr unsigned sender_register(unsigned version) {
+  return by_machine(13U, version >= 19 ? 19U : 13U);
+}
 
 // How far below its frame pointer an interpreted frame keeps things.
 inline constexpr uint64_t kSenderSlot = 1 * kWordSize;
 inline constexpr uint64_t kMethodSlot = 3 * kWordSize;
 // The locals, the bytecode and the frame's end follow. After 8, the method's class comes before.
-constexpr uint64_t pool_cache_slot(unsigned version) { return (version > 8 ? by_machine(6, 7) : 5) * kWordSize; }
+constexpr uint64_t pool_cache_slot(unsigned version) {
+  return (version > 8 ? by_machine(6, 7) : 5) * kWordSize;
+}
 // How far below its frame pointer call_stub keeps the JavaCallWrapper.
 inline constexpr uint64_t kCallWrapperSlot = by_machine(6, 8) * kWordSize;
 
 // A frame that is only partly there, by distances from the stack pointer.
 struct PartialFrame {
   uint64_t size = kHasLinkRegister ? 0 : kWordSize;  // by default, as just after the call
-  bool has_return_address = !kHasLinkRegister;  // at its top; else the link register has it
+  bool has_return_address = !kHasLinkRegister;       // at its top; else the link register has it
   std::optional<uint64_t> fp_slot;  // without it, the register has the caller's value
 
   static PartialFrame whole(uint64_t size) { return {size, true, size - 2 * kWordSize}; }

@@ -153,7 +153,7 @@ std::string Threads::name_of_other(const MixedStack& stack) const {
   for (const MixedFrame& frame :
        std::span(stack.frames).last(std::min(stack.frames.size(), kOutermost))) {
     for (unsigned number = 0; number < kRegisterCount; ++number) {
- if ((kCalleeSaved >> number & 1) == 0 || number == kFramePointer) continue;
+      if ((kCalleeSaved >> number & 1) == 0 || number == kFramePointer) continue;
       const Address thread{frame.raw.registers.get(number).value_or(0)};
       const Address os_thread = memory.pointer(thread + layout.os_thread);
       if (memory.read<pid_t>(os_thread + layout.os_thread_id) != inner) continue;

@@ -112,7 +112,8 @@ Walker::Caller Walker::from_interpreter(const RawFrame& frame, const Interpreter
   const auto kept = *fp == sp ? frame.registers.get(sender_) : memory_.word_at(*fp - kSenderSlot);
   Address sender{kept.value_or(0)};
   // On aarch64 it may also lie in room that an interpreted caller had reserved and not used.
-  if (kHasLinkRegister && kept && *fp + kWordSize - sender <= kLargestJavaFrame) sender = *fp + 2 * kWordSize;
+  if (kHasLinkRegister && kept && *fp + kWordSize - sender <= kLargestJavaFrame)
+    sender = *fp + 2 * kWordSize;
   if (sender <= *fp || sender - *fp > kLargestJavaFrame) return std::nullopt;
   return frame_at({*pc}, sender, memory_.word_at(*fp), Found::frame_pointer);
 }
@@ -166,7 +167,8 @@ Walker::Caller Walker::from_interrupted_method(const RawFrame& frame, const Blob
       partial = PartialFrame::whole(blob.frame_size + outlook.pushed);
     }
   } else if (!partial &&
-             blob.is_call_stub(pc, return_address_on_entry(frame.registers, memory_.word_at(frame.registers.sp())))) {
+             blob.is_call_stub(pc, return_address_on_entry(
+                                       frame.registers, memory_.word_at(frame.registers.sp())))) {
     partial = PartialFrame{};
   }
   if (partial) {
@@ -191,7 +193,8 @@ Walker::Caller Walker::from_calling_stub(const RawFrame& frame, const Blob& blob
   // An adapter keeps the stack pointer in this register while it has the JVM patch its caller.
   if (const auto slot = stack_address(frame.registers, sender_, 4 * kLongestScan);
       slot && blob.name.starts_with("I2C")) {
-    if (Caller caller = by_slots(frame, {*slot - frame.registers.sp() + kWordSize, true}); is_calling(caller)) {
+    if (Caller caller = by_slots(frame, {*slot - frame.registers.sp() + kWordSize, true});
+        is_calling(caller)) {
       return caller;
     }
   }
@@ -228,7 +231,8 @@ Walker::Caller Walker::from_unknown_frame(const RawFrame& frame) {
 Walker::Caller Walker::by_slots(const RawFrame& frame, const PartialFrame& slots) const {
   const Address sp = frame.registers.sp();
   if (slots.size > kLargestJavaFrame) return std::nullopt;
-  const auto pc = slots.has_return_address ? memory_.word_at(sp + slots.size - kWordSize) : frame.registers.get(kLinkRegister);
+  const auto pc = slots.has_return_address ? memory_.word_at(sp + slots.size - kWordSize)
+                                           : frame.registers.get(kLinkRegister);
   if (!pc) return std::nullopt;
   const auto fp =
       slots.fp_slot ? memory_.word_at(sp + *slots.fp_slot) : frame.registers.get(kFramePointer);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "runtimes/julia/names.h"
 #include "runtimes/julia/machine.h"
+#include "runtimes/julia/names.h"
 #include "symbolize/module_namer.h"
 
 namespace hotstack::julia {

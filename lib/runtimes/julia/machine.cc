@@ -39,7 +39,9 @@ bool link_unwind_table(std::string& image) {
         ByteReader(sections[relocations->link].bytes, ELF64_R_SYM(entry.r_info) * sizeof(Elf64_Sym))
             .read<Elf64_Sym>();
     const uint32_t type = ELF64_R_TYPE(entry.r_info);
-    const size_t width = type == kLongDistanceRelocation ? 8 : type == kShortDistanceRelocation ? 4 : 0;
+    const size_t width = type == kLongDistanceRelocation    ? 8
+                         : type == kShortDistanceRelocation ? 4
+                                                            : 0;
     if (width == 0 || symbol.st_shndx >= sections.size()) continue;
     if (slice(table->bytes, entry.r_offset).size() < width) return false;
     const uint64_t value = sections[symbol.st_shndx].range.start + symbol.st_value +

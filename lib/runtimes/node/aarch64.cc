@@ -16,8 +16,11 @@ bool is_frameless(const RawFrame& frame, bool makes_tail_calls, CodeMap& code) {
   bool jumps = false;
   for (int seen = 0; const auto at = walk.next(); ++seen) {
     const Instruction& next = at->instruction;
-    if (seen == kMostInstructions || next.effect == Effect::sp_from_fp || (next.slots.loaded && next.slots.fp)) return false;
-    if (next.effect == Effect::fp_from_sp || next.effect == Effect::ret) return at->link.now.kind == RegisterValue::Kind::original;
+    if (seen == kMostInstructions || next.effect == Effect::sp_from_fp ||
+        (next.slots.loaded && next.slots.fp))
+      return false;
+    if (next.effect == Effect::fp_from_sp || next.effect == Effect::ret)
+      return at->link.now.kind == RegisterValue::Kind::original;
     calls = calls || next.effect == Effect::call;
     jumps = jumps || next.effect == Effect::jump_indirect;
   }
@@ -46,9 +49,11 @@ std::optional<Step> step_out_of_v8(const RawFrame& frame, bool is_builtin, CodeM
   const auto link = frame.registers.get(kLinkRegister);
   // A jump through a register is a tail call in a builtin, and elsewhere mostly a switch.
   const bool frameless = !frame.code.is_return() && is_frameless(frame, is_builtin, code);
-  if (frameless && is_return_address(link, code)) return frame_at({*link}, sp, fp, Found::instructions);
+  if (frameless && is_return_address(link, code))
+    return frame_at({*link}, sp, fp, Found::instructions);
   if (!fp || Address{*fp} < sp || Address{*fp} - sp > kLargestSearchedFrame) return std::nullopt;
-  if (!stack.word_at({*fp}) || !stack.word_at(Address{*fp} + kSlotSize)) return StackEnd::unreadable;
+  if (!stack.word_at({*fp}) || !stack.word_at(Address{*fp} + kSlotSize))
+    return StackEnd::unreadable;
   const Found found = frameless ? Found::instructions : Found::frame_pointer;
   if (auto caller = caller_by_record({*fp}, found, code, stack)) return caller;
   return caller_at(Address{*fp} + kSlotSize, stack.word_at({*fp}), found, stack);
@@ -59,7 +64,8 @@ std::optional<Step> step_out_of_v8(const RawFrame& frame, bool is_builtin, CodeM
 std::optional<HeapFields> find_heap_fields(const TargetMemory& memory, MappedModule& module) {
   constexpr size_t kLength = 8 * a64::kSize;
   const auto outer = module.symbol("_ZN2v87Isolate36AutomaticallyRestoreInitialHeapLimitEd");
-  const std::string bytes = outer ? memory.bytes(outer->start, std::min(outer->size(), kLength)) : "";
+  const std::string bytes =
+      outer ? memory.bytes(outer->start, std::min(outer->size(), kLength)) : "";
   HeapFields fields;
   for (size_t at = 0; at < bytes.size(); at += a64::kSize) {
     const a64::Word word = a64::word_in(bytes, at);

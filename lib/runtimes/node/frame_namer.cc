@@ -3,8 +3,8 @@
 #include <chrono>
 #include <utility>
 
-#include "runtimes/node/regexp.h"
 #include "runtimes/node/machine.h"
+#include "runtimes/node/regexp.h"
 
 namespace hotstack::nodejs {
 namespace {

@@ -32,9 +32,10 @@ std::string pattern_in(const Heap& heap, const Snapshot& snapshot, Address slot,
 std::string pattern_of_code(const Heap& heap, const Snapshot& snapshot, const RawFrame& frame,
                             Address code) {
   const Address fp{frame.registers.get(kFramePointer).value_or(0)};
-  return pattern_in(heap, snapshot, fp + kFirstArgument + kRegExpSaves + kRegExpArgument, [&](Object form) {
-    return form.address == code || untagged(heap.word(form, kTaggedSize)) == code;  // a wrapper
-  });
+  return pattern_in(
+      heap, snapshot, fp + kFirstArgument + kRegExpSaves + kRegExpArgument, [&](Object form) {
+        return form.address == code || untagged(heap.word(form, kTaggedSize)) == code;  // a wrapper
+      });
 }
 
 std::string interpreted_pattern(const Heap& heap, const Snapshot& snapshot,

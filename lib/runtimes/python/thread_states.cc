@@ -7,14 +7,15 @@
 namespace hotstack::python {
 namespace {
 
-// Before 3.11 only the C library has the kernel's id, in what a pthread_t points to. musl's structure
-// begins with a pointer to itself and two links. glibc's points to itself twice on x86-64, and not
-// at all on aarch64.
+// Before 3.11 only the C library has the kernel's id, in what a pthread_t points to. musl's
+// structure begins with a pointer to itself and two links. glibc's points to itself twice on
+// x86-64, and not at all on aarch64.
 pid_t tid_of_pthread(Address pthread, const ReadBytes& read) {
   constexpr size_t kMuslTid = by_machine(48, 32);
   const std::string bytes = read(pthread, kGlibcThreadIdOffset + sizeof(pid_t));
   const bool has_self = pointer_in(bytes, 0) == pthread;
-  const bool glibc = by_machine(has_self && pointer_in(bytes, 16) == pthread && pointer_in(bytes, 24) != pthread, !has_self);
+  const bool glibc = by_machine(
+      has_self && pointer_in(bytes, 16) == pthread && pointer_in(bytes, 24) != pthread, !has_self);
   if (!glibc && !has_self) return 0;
   return value_in<pid_t>(bytes, glibc ? kGlibcThreadIdOffset : kMuslTid).value_or(0);
 }

@@ -9,7 +9,8 @@ std::optional<Step> step_out_of_jit(const RawFrame& frame, AddressRange ruby, Co
   const auto fp = frame.registers.get(kFramePointer);
   if (!fp || !code.is_generated(frame.code.inside())) return std::nullopt;
   const auto caller = caller_by_record({*fp}, Found::frame_pointer, code, stack);
-  const bool known = caller && (ruby.contains(caller->code.inside()) || code.is_generated(caller->code.inside()));
+  const bool known =
+      caller && (ruby.contains(caller->code.inside()) || code.is_generated(caller->code.inside()));
   return known ? caller : std::nullopt;
 }
 

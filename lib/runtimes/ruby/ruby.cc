@@ -9,8 +9,8 @@
 #include "arch/code_patterns.h"
 #include "os/parse.h"
 #include "runtimes/interpreter.h"
-#include "runtimes/ruby/waits.h"
 #include "runtimes/ruby/machine.h"
+#include "runtimes/ruby/waits.h"
 
 namespace hotstack::ruby {
 namespace {

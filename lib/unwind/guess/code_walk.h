@@ -42,8 +42,8 @@ class CodeWalk {
     std::optional<Address> sp;
     TrackedRegister fp;
     TrackedRegister link;
-    Address highest_call;              // the highest stack pointer at a call on the way
-    Instruction instruction;           // at `pc`; not yet done
+    Address highest_call;     // the highest stack pointer at a call on the way
+    Instruction instruction;  // at `pc`; not yet done
   };
 
   CodeWalk(CodeMap& code, const Position& start, std::optional<Address> original_fp);

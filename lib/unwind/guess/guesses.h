@@ -16,8 +16,8 @@ struct LocatedFramePointer {
 };
 
 // /proc does not show a sleeping thread's frame pointer, and the table of a function that keeps
-// one may count from there. This finds it on the stack: where the prologue put it, or else, as after
-// alloca, at the first return address further up whose call can have led to this function.
+// one may count from there. This finds it on the stack: where the prologue put it, or else, as
+// after alloca, at the first return address further up whose call can have led to this function.
 // Nothing where that stays in doubt.
 std::optional<LocatedFramePointer> search_frame_pointer(const RawFrame& frame,
                                                         const UnwindRule& rule, CodeMap& code,

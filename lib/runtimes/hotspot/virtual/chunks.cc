@@ -28,7 +28,9 @@ bool walk_chunk(Jvm& jvm, AddressRange frames, const CopiedMemory& memory, Mixed
       const Address fp = from(sp - kLinkSize, sp - kLinkSize);
       if (!frames.contains(fp)) return false;
       stack.frames.push_back({frame_at(pc, sp, fp.value, Found::table)});
-      if (from(fp, fp - jvm.vm.layout.interpreted_frame.pool_cache - kWordSize) + kWordSize >= frames.end) return true;
+      if (from(fp, fp - jvm.vm.layout.interpreted_frame.pool_cache - kWordSize) + kWordSize >=
+          frames.end)
+        return true;
       own_sp = from(fp, fp - kSenderSlot);
       sp = fp + kLinkSize;
     } else {

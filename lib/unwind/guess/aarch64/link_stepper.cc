@@ -22,7 +22,8 @@ class CallerSearch {
     constexpr uint64_t kReach = 128 << 10;
     constexpr size_t kMostCandidates = 24;
     std::vector<Address> slots;
-    for (Address slot = sp_; slot - sp_ < kReach && slots.size() < kMostCandidates; slot = slot + kSlotSize) {
+    for (Address slot = sp_; slot - sp_ < kReach && slots.size() < kMostCandidates;
+         slot = slot + kSlotSize) {
       const auto word = stack_.peek(slot);
       if (!word) {
         if (slots.empty()) stack_.word_at(slot);  // the next copy is to reach further
@@ -36,7 +37,8 @@ class CallerSearch {
         if (auto caller = caller_in(function, slot)) return *caller;
       }
     }
-    std::erase_if(slots, [&](Address slot) { return slot != slots.front() && target_before(slot); });
+    std::erase_if(slots,
+                  [&](Address slot) { return slot != slots.front() && target_before(slot); });
     if (auto caller = called_through_pointer(slots)) return *caller;
     // One frame is missing here.
     for (const Address slot : slots) {
@@ -70,7 +72,8 @@ class CallerSearch {
     for (size_t i = 0; i < functions.size(); ++i) {
       for (const Address next : jumps_in(bytes_of(functions[i]), functions[i].start).targets) {
         const auto holds = [&](const AddressRange& known) { return known.contains(next); };
-        if (functions.size() < kMostFunctions && std::ranges::none_of(functions, holds) && code_.is_code(next)) {
+        if (functions.size() < kMostFunctions && std::ranges::none_of(functions, holds) &&
+            code_.is_code(next)) {
           functions.push_back(function_from(entry_behind(next, code_)));
         }
       }
@@ -85,7 +88,8 @@ class CallerSearch {
       return built && !built->link_slot;
     }
     if (!by_jumps) return function_from(entry_behind(target, code_)).contains(pc);
-    return std::ranges::any_of(functions_behind(target), [&](auto one) { return one.contains(pc); });
+    return std::ranges::any_of(functions_behind(target),
+                               [&](auto one) { return one.contains(pc); });
   }
 
   // Whether `caller`, a frame of `function`, keeps its own return address in `slot`.
@@ -135,7 +139,9 @@ class CallerSearch {
     for (Address at = sp_ - kRedZone; at < slots.front() + kAbove; at = at + kSlotSize) {
       const Address word{without_signature(stack_.peek(at).value_or(0))};
       const auto function = code_.is_code(word) ? code_.function_at(word) : std::nullopt;
-      if (!function || (at >= sp_ && function->start != word) || !tried.insert(function->start).second) continue;
+      if (!function || (at >= sp_ && function->start != word) ||
+          !tried.insert(function->start).second)
+        continue;
       for (const Address slot : slots.first(std::min<size_t>(slots.size(), 4))) {
         if (auto caller = caller_in(*function, slot)) {
           caller->found = Found::scan;

@@ -24,8 +24,10 @@ Address entry_behind(Address target, CodeMap& code) {
   return slot ? code.pointer_at(*slot).value_or(target) : target;
 }
 
-std::optional<RawFrame> caller_by_record(Address record, Found found, CodeMap& code, StackReader& stack) {
-  if (record.value % kSlotSize != 0 || !may_be_return_address(stack.word_at(record + kSlotSize), code)) {
+std::optional<RawFrame> caller_by_record(Address record, Found found, CodeMap& code,
+                                         StackReader& stack) {
+  if (record.value % kSlotSize != 0 ||
+      !may_be_return_address(stack.word_at(record + kSlotSize), code)) {
     return std::nullopt;
   }
   const auto fp = stack.word_at(record);

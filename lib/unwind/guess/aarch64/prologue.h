@@ -22,6 +22,7 @@ Address entry_behind(Address target, CodeMap& code);
 
 // The frame to which the frame pointer and return address at `record` belong, one step further out.
 // Nothing unless they look sound. Its stack pointer is exact only if it has a table.
-std::optional<RawFrame> caller_by_record(Address record, Found found, CodeMap& code, StackReader& stack);
+std::optional<RawFrame> caller_by_record(Address record, Found found, CodeMap& code,
+                                         StackReader& stack);
 
 }  // namespace hotstack

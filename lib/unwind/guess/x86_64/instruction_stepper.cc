@@ -8,9 +8,10 @@ namespace hotstack {
 std::optional<Step> step_by_instructions(const RawFrame& frame, CodeMap& code, StackReader& stack) {
   const Address sp = frame.registers.sp();
   const auto original = frame.registers.get(kFramePointer);
-  CodeWalk walk(code,
-                {.pc = frame.code.value(), .sp = sp, .highest_call = frame.is_calling() ? sp : Address{}},
-                original ? std::optional(Address{*original}) : std::nullopt);
+  CodeWalk walk(
+      code,
+      {.pc = frame.code.value(), .sp = sp, .highest_call = frame.is_calling() ? sp : Address{}},
+      original ? std::optional(Address{*original}) : std::nullopt);
 
   while (const auto at = walk.next()) {
     if (at->instruction.effect != Instruction::Effect::ret || !at->sp) continue;

@@ -26,7 +26,8 @@ std::optional<Step> step_out_of_stub(const RawFrame& frame, CodeMap& code, Stack
 }  // namespace
 
 std::optional<Step> step_by_guess(const RawFrame& frame, CodeMap& code, StackReader& stack) {
-  for (const Stepper stepper : {step_out_of_stub, step_by_frame_pointer, step_by_instructions, step_by_scan}) {
+  for (const Stepper stepper :
+       {step_out_of_stub, step_by_frame_pointer, step_by_instructions, step_by_scan}) {
     if (auto step = stepper(frame, code, stack)) return step;
   }
   return std::nullopt;
