@@ -45,6 +45,9 @@ class Dump : public Command {
     add_target_options(options, recording_.selection);
     declare_core(options.group("Core files"));
     add_capture_options(options, recording_.options);
+    options.group("Values").flag(
+        "--locals", "Show each frame's arguments and variables, which may hold secrets",
+        recording_.options.locals);
     recording_.via.declare(options);
     add_view_options(options, recording_.view);
     recording_.outputs.declare(options);
@@ -55,6 +58,7 @@ class Dump : public Command {
   }
 
   int run() override {
+    if (recording_.options.locals) recording_.outputs.need_values("--locals");
     if (!core_.path.empty()) return dump_core();
     if (!core_.executable.empty() || !core_.root.empty()) {
       throw UsageError(

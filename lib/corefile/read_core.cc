@@ -81,7 +81,9 @@ class CoreWalker {
     std::vector<RollCaller::Attendee> attendees;
     for (const CoreThread& one : access_->core().threads())
       attendees.push_back({one.tid, one.call});
-    outbox_.send(RollCaller().call(process_, attendees, [](pid_t) { return false; }, {}, {}));
+    RollCaller caller;
+    caller.task_values = {.stand_still = true};
+    outbox_.send(caller.call(process_, attendees, [](pid_t) { return false; }, {}, {}));
   }
 
   void read_locks() {
@@ -149,7 +151,10 @@ class CoreWalker {
       StackWalk walk =
           walk_stack(snapshot, thread.tid, process_, plan, Occasion::tick, sought_locks_);
       const bool again = walk.lacked_memory || (walk.doubted_code && tries < 3);
-      if (!again || tries == kMostTries) return walk;
+      if (again && tries < kMostTries) continue;
+      report_values(snapshot, walk.frames, thread.tid, process_, {.tid = thread.tid},
+                    [] { return true; });
+      return walk;
     }
   }
 

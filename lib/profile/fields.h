@@ -92,6 +92,25 @@ template <> inline constexpr std::tuple kFields<ProcessOutcome>{
     Field{"trigger", &ProcessOutcome::trigger},
     Field{"caught", &ProcessOutcome::caught}};
 
+template <> inline constexpr std::tuple kFields<NamedValue>{
+    Field{"name", &NamedValue::name},
+    Field{"type", &NamedValue::type},
+    Field{"value", &NamedValue::value},
+    Field{"lack", &NamedValue::lack},
+    Field{"argument", &NamedValue::argument},
+    Field{"read_later", &NamedValue::read_later}};
+
+template <> inline constexpr std::tuple kFields<FrameValues>{
+    Field{"frame", &FrameValues::frame},
+    Field{"function", &FrameValues::function},
+    Field{"lack", &FrameValues::lack},
+    Field{"variables", &FrameValues::variables}};
+
+template <> inline constexpr std::tuple kFields<StackValues>{
+    Field{"tid", &StackValues::tid},
+    Field{"task", &StackValues::task},
+    Field{"frames", &StackValues::frames}};
+
 template <> inline constexpr std::tuple kFields<Process>{
     Field{"pid", &Process::pid},
     Field{"inner_pid", &Process::inner_pid},
@@ -103,7 +122,8 @@ template <> inline constexpr std::tuple kFields<Process>{
     Field{"exited", &Process::exited},
     Field{"outcome", &Process::outcome},
     Field{"facts", &Process::facts},
-    Field{"chosen_rank", &Process::chosen_rank}};
+    Field{"chosen_rank", &Process::chosen_rank},
+    Field{"values", &Process::values}};
 
 template <> inline constexpr std::tuple kFields<Followed>{
     Field{"processes", &Followed::processes},

@@ -5,9 +5,11 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "profile/outcome.h"
 #include "profile/process_facts.h"
+#include "profile/values.h"
 
 namespace hotstack {
 
@@ -23,6 +25,7 @@ struct Process {
   ProcessOutcome outcome;
   ProcessFacts facts;
   std::optional<int32_t> chosen_rank;  // the rank by which --ranks kept it
+  std::vector<StackValues> values;
 
   bool operator==(const Process&) const = default;
 };

@@ -1,1 +1,1 @@
-hotstack_library(runtimes USES arch capture elf os profile symbolize unwind)
+hotstack_library(runtimes USES arch capture elf os profile symbolize unwind values)

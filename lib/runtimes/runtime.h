@@ -16,6 +16,7 @@
 #include "elf/language_table.h"
 #include "profile/frame.h"
 #include "profile/task.h"
+#include "profile/values.h"
 #include "runtimes/target_memory.h"
 #include "unwind/step.h"
 
@@ -58,6 +59,8 @@ class RuntimeHost {
   virtual TargetMemory memory() const = 0;
   // Frames beyond that many are not shown.
   virtual size_t max_depth() const = 0;
+  // Whether frames are to have the values of their variables. None may be read otherwise.
+  virtual bool wants_values() const { return false; }
   // As of the latest reading of `maps`; one for each executable mapping of a file.
   virtual std::vector<std::shared_ptr<MappedModule>> modules() = 0;
   // Null for generated code.
@@ -87,6 +90,13 @@ struct MixedFrame {
   void (*rename)(std::vector<Frame>& innermost_first) = nullptr;
 };
 
+// The variables of one call that a runtime has put into a stack.
+struct CallValues {
+  PlaceId place{};
+  std::vector<NamedValue> variables;
+  std::string lack;  // see FrameValues
+};
+
 // One sample, on its way through the runtimes of its process.
 struct MixedStack {
   pid_t tid = 0;
@@ -100,6 +110,7 @@ struct MixedStack {
   uint64_t task = 0;        // the id of the one that it runs, if that is known
   // Another snapshot would do better. It is taken a few times, where one can be.
   bool try_again = false;
+  std::vector<CallValues> values;  // innermost first, if they are wanted
 };
 
 // A goroutine, coroutine or virtual thread, as it was at one moment.
@@ -112,6 +123,10 @@ struct SeenTask {
   RuntimeWait wait;
   uint64_t turn = 0;       // anything that changes, as a rule, when the task runs
   bool on_thread = false;  // though it has a stack, as in a system call
+  // If values are wanted and its code is native: a frame for each place of `stack`, and its memory
+  // from the first one's stack pointer on.
+  std::vector<RawFrame> frames;
+  std::string memory;
 };
 
 // Takes the tasks of one runtime, one by one, and the locks that it holds against other processes.

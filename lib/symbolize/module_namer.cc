@@ -114,6 +114,19 @@ std::vector<Frame> ModuleNamer::name_variable(uint64_t address) {
   return {{.function = std::move(name)}};
 }
 
+const values::Declarations* ModuleNamer::declarations_at(uint64_t address) {
+  if (file_ && !symbols_) open_debug_info();
+  values::Declarations* found = dwarf_ ? dwarf_->declarations_at(address) : nullptr;
+  if (found == nullptr) return nullptr;
+  if (const Symbol* symbol = symbols_->find(found->entry)) found->symbol = symbol->name;
+  return found;
+}
+
+const values::Type* ModuleNamer::type_of_variable(uint64_t address) {
+  if (file_ && !symbols_) open_debug_info();
+  return dwarf_ ? dwarf_->type_of_variable(address) : nullptr;
+}
+
 std::vector<Frame> ModuleNamer::name_native(uint64_t address) {
   std::vector<Frame> frames;
   if (dwarf_) frames = to_frames(dwarf_->frames_at(address));

@@ -31,6 +31,9 @@ class ModuleNamer {
   std::vector<Frame> name(uint64_t address);
   // The global variable that holds `address`, as one frame; or none.
   std::vector<Frame> name_variable(uint64_t address);
+  // See DebugInfo. The results last until `drop_tables`.
+  const values::Declarations* declarations_at(uint64_t address);
+  const values::Type* type_of_variable(uint64_t address);
 
   // What the user should hear about this module: at most one thing, once.
   std::vector<std::string> take_warnings() { return std::exchange(warnings_, {}); }

@@ -65,6 +65,27 @@ struct RollSeen {
   std::vector<Variable> variables;
 };
 
+// The variables of one function: a place has more than one where calls were inlined.
+struct ScopeValues {
+  std::string function;
+  std::string lack;  // see FrameValues
+  std::vector<NamedValue> variables;
+};
+
+struct PlaceValues {
+  uint32_t place = 0;
+  std::vector<ScopeValues> scopes;  // innermost first
+  std::string lack;                 // of its frames that have no scope
+};
+
+// It follows the names of its places, and replaces an earlier one of that thread or task.
+struct ValuesSeen {
+  uint32_t process = 0;
+  pid_t tid = 0;
+  uint64_t task = 0;
+  std::vector<PlaceValues> places;  // innermost first
+};
+
 struct Warning {
   std::string text;
   std::string module;  // the path of the one that it is about, if any
@@ -85,7 +106,8 @@ struct Progress {
 namespace hotstack {
 
 using WalkEvent = std::variant<message::ModuleSeen, message::PlaceSeen, message::PlaceNamed,
-                               message::Warning, message::Answered, message::Progress>;
+                               message::Warning, message::Answered, message::Progress,
+                               message::ValuesSeen>;
 
 // Any thread may report, and is never made to wait.
 class WalkSink {

@@ -60,6 +60,18 @@ void FileNamer::name_in(const std::shared_ptr<NamedModule>& module, const FilePl
   sink_.report(message::PlaceNamed{place.place, std::move(frames)});
 }
 
+bool FileNamer::consult(const std::shared_ptr<const ModuleSource>& source,
+                        const std::function<void(ModuleNamer&)>& read) {
+  const auto known = modules_.find(source);
+  if (known == modules_.end()) return false;
+  const std::shared_ptr<NamedModule> module = known->second;
+  name_again_with_downloads(module);
+  return module->usable() && guarded(module, *module->hazard, [&](NamedModule& named) {
+           read(*named.namer);
+           return true;
+         });
+}
+
 void FileNamer::close(UnusedFile file) {
   struct Closing {
     UnusedFile file;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -13,6 +14,8 @@
 #include "walk/walk_options.h"
 
 namespace hotstack {
+
+class ModuleNamer;
 
 inline constexpr Nanos kNamingPatience = std::chrono::milliseconds(700);
 
@@ -48,6 +51,9 @@ class FileNamer {
   FileNamer(WalkSink& sink, const WalkOptions& options) : sink_(sink), options_(options) {}
 
   void name(const FilePlace& place);
+  // Calls `read`, guarded, for a module in which a place has been named. False if it cannot be read.
+  bool consult(const std::shared_ptr<const ModuleSource>& source,
+               const std::function<void(ModuleNamer&)>& read);
   // Closing a file can block, like reading it.
   void close(UnusedFile file);
   // After the sampling: asks debuginfod, if it may, and says what stayed without names.

@@ -15,6 +15,7 @@
 #include "walk/events.h"
 #include "walk/file_namer.h"
 #include "walk/generated_namer.h"
+#include "walk/value_reader.h"
 #include "walk/walk_options.h"
 
 namespace hotstack {
@@ -32,7 +33,7 @@ class Namer {
     std::shared_ptr<Hazard> hazard;  // one for each process
   };
   // An answer to the front goes out when all that was asked before it has been named.
-  using Request = std::variant<FilePlace, GeneratedPlace, KernelPlace, RuntimePlace, UnusedFile,
+  using Request = std::variant<FilePlace, GeneratedPlace, KernelPlace, RuntimePlace, UnusedFile, ValueRequest,
                                message::Answered>;
 
   Namer(WalkSink& sink, const WalkOptions& options)
@@ -54,6 +55,7 @@ class Namer {
   void free_caches();
   void answer(const FilePlace& place) { files_.name(place); }
   void answer(UnusedFile file) { files_.close(std::move(file)); }
+  void answer(ValueRequest request) { answer_values(std::move(request), files_); }
   void answer(const GeneratedPlace& place);
   void answer(const KernelPlace& place);
   void answer(const RuntimePlace& place);

@@ -31,6 +31,8 @@ class Places {
   // Innermost first.
   uint32_t in_runtime(std::vector<Frame> frames);
   uint32_t named_by(Frame stand_in, Namer::RuntimePlace request);
+  // It is answered after all places so far have been named.
+  void ask(ValueRequest request) { namer_.ask(std::move(request)); }
 
  private:
   struct OfModule {

@@ -153,6 +153,8 @@ void ProcessRuntimes::forget(pid_t tid) {
   for (const Detected& detected : runtimes_) detected.runtime->forget(tid);
 }
 
+bool ProcessRuntimes::wants_values() const { return all_.options.locals && !all_.places.hushed; }
+
 size_t ProcessRuntimes::max_depth() const { return all_.options.max_depth; }
 
 std::vector<std::shared_ptr<MappedModule>> ProcessRuntimes::modules() {

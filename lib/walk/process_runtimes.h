@@ -40,6 +40,7 @@ class ProcessRuntimes final : public RuntimeHost {
   pid_t pid() const override { return access_->pid(); }
   TargetMemory memory() const override { return {access_, tid_}; }
   size_t max_depth() const override;
+  bool wants_values() const override;
   std::vector<std::shared_ptr<MappedModule>> modules() override;
   std::shared_ptr<MappedModule> module_at(Address code) override;
   pid_t inner_tid(pid_t tid) override;

@@ -7,6 +7,23 @@
 #include "walk/stack_walk.h"
 
 namespace hotstack {
+namespace {
+
+constexpr size_t kMostAlikeWithValues = 8;
+constexpr size_t kMostTasksWithValues = 512;
+
+void report_task_values(const SeenTask& task, pid_t tid, WalkedProcess& process,
+                        const RollCaller::TaskValues& options) {
+  const Snapshot snapshot{.taken = Clock::now(),
+                          .memory = CopiedMemory(task.frames[0].registers.sp(), task.memory)};
+  std::vector<WalkedFrame> frames;
+  for (size_t i = 0; i < task.frames.size(); ++i)
+    frames.push_back({static_cast<uint32_t>(task.stack.at(i)), task.frames[i]});
+  report_values(snapshot, frames, tid, process, {.process = options.process, .task = task.id},
+                [still = options.stand_still] { return still; });
+}
+
+}  // namespace
 
 class RollCaller::Grouper final : public TaskRoll {
  public:
@@ -36,6 +53,10 @@ class RollCaller::Grouper final : public TaskRoll {
     if (added) roll.tasks.push_back({task.name, {}, stack, origin, wait, since, task.on_thread});
     TaskGroup& group = roll.tasks[entry->second];
     group.ids.push_back(task.id);
+    if (!task.frames.empty() && !task.on_thread && group.ids.size() <= kMostAlikeWithValues &&
+        with_values.size() < kMostTasksWithValues) {
+      with_values.push_back(task);
+    }
     if (group.wait.address != wait.address) group.wait.address = 0;
     if (group.wait.fd != wait.fd) group.wait.fd = -1;
     return stays.size() < kMostTasks;
@@ -44,6 +65,7 @@ class RollCaller::Grouper final : public TaskRoll {
   void add(SharedLock held) override { seen_.roll.shared_locks.push_back(std::move(held)); }
 
   std::unordered_map<uint64_t, Stay> stays;
+  std::vector<SeenTask> with_values;
 
  private:
   StackId stack_of(const std::vector<PlaceId>& places, StackEnd end) {
@@ -113,6 +135,10 @@ message::RollSeen RollCaller::call(WalkedProcess& process, std::span<const Atten
     if (const auto place = variable_at({group.wait.address}, threads[0].tid, process)) {
       seen.variables.push_back({group.wait.address, *place});
     }
+  }
+  if (task_values && !threads.empty()) {
+    for (const SeenTask& task : grouper.with_values)
+      report_task_values(task, threads[0].tid, process, *task_values);
   }
   seen.roll.heap = runtimes.heap();
   waits_ = std::move(waits);

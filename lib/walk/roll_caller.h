@@ -28,6 +28,13 @@ class RollCaller {
   message::RollSeen call(WalkedProcess& process, std::span<const Attendee> threads,
                          const std::function<bool(pid_t)>& has_run, Nanos now, Nanos pause);
 
+  // If it is set, and values are wanted, those of some tasks of each group are reported.
+  struct TaskValues {
+    uint32_t process = 0;      // in messages
+    bool stand_still = false;  // as in a core
+  };
+  std::optional<TaskValues> task_values;
+
  private:
   class Grouper;
   struct Stay {

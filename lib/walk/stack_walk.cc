@@ -21,7 +21,10 @@ void add_kernel_frames(const Snapshot& snapshot, Places& places, message::Sample
 }
 
 void add_user_frames(const MixedStack& mixed, SnapshotCode& code, WalkedProcess& process,
-                     message::Sample& sample) {
+                     StackWalk& walk) {
+  message::Sample& sample = walk.sample;
+  const bool for_values = process.runtimes.wants_values();
+  auto next_values = mixed.values.begin();
   Places& places = process.all.places;
   GeneratedCode* generated = nullptr;
   const auto in_generated_code = [&](Address address) {
@@ -38,7 +41,12 @@ void add_user_frames(const MixedStack& mixed, SnapshotCode& code, WalkedProcess&
     const bool guessed = frame.raw.found == Found::scan;
     for (const PlaceId place : frame.places) {
       sample.stack.push_back({static_cast<uint32_t>(place), guessed});
+      if (!for_values) continue;
+      walk.frames.push_back({static_cast<uint32_t>(place)});
+      if (next_values != mixed.values.end() && next_values->place == place)
+        walk.frames.back().of_runtime = *next_values++;
     }
+    if (for_values) walk.frames.push_back({.raw = frame.raw});
     if (frame.hidden) continue;
     const auto at = code.locate(frame.raw.code.inside());
     if (!at) break;
@@ -46,6 +54,7 @@ void add_user_frames(const MixedStack& mixed, SnapshotCode& code, WalkedProcess&
     sample.stack.push_back({module != nullptr ? places.in_module(*module, at->address, frame.rename)
                                               : in_generated_code({at->address}),
                             guessed});
+    if (for_values) walk.frames.back().place = sample.stack.back().place;
     if (module != nullptr && &frame == &mixed.frames.back() &&
         mixed.end == StackEnd::no_unwind_info && module->stalled()) {
       sample.end = StackEnd::blocked;
@@ -118,7 +127,7 @@ StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, WalkedProcess& process
                                  (code->stale() && unwound.end == StackEnd::unknown_code),
                  .runtime_fell_short = mixed.try_again};
   add_kernel_frames(snapshot, process.all.places, walk.sample);
-  add_user_frames(mixed, *code, process, walk.sample);
+  add_user_frames(mixed, *code, process, walk);
   if (snapshot.call.syscall == "futex" && snapshot.state != ThreadState::running) {
     walk.sample.variable = variable_at({snapshot.call.arguments[0]}, tid, process);
   }

@@ -6,6 +6,7 @@
 #include "capture/snapshot.h"
 #include "walk/clues.h"
 #include "walk/events.h"
+#include "walk/stack_values.h"
 #include "walk/walk_context.h"
 
 namespace hotstack {
@@ -21,6 +22,7 @@ struct StackWalk {
   std::optional<CallAtHand> call;
   std::optional<MachineFault> fault;
   std::vector<LockMention> mentions;
+  std::vector<WalkedFrame> frames;  // for `read_values`; none unless values are wanted
 };
 
 enum class Occasion { tick, page_fault };

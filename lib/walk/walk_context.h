@@ -34,6 +34,8 @@ class WalkContext {
   WalkSink& sink;
   Places places;
   ModuleCache modules{options.debug_directories, find_language_table};
+  // Of those reported so far. It belongs to the namer's thread.
+  const std::shared_ptr<size_t> bytes_of_values = std::make_shared<size_t>();
 
  private:
   std::set<std::string> warned_;

@@ -84,6 +84,16 @@ const Format& Outputs::format_for(const std::string& path) const {
                                path, known_extensions()));
 }
 
+void Outputs::need_values(std::string_view option) const {
+  std::string_view other;
+  for (const std::string& path : paths_.empty() ? std::vector<std::string>{"-"} : paths_) {
+    other = format_for(path).name;
+    if (other == "text" || other == "json") return;
+  }
+  throw UsageError(fmt::format("{} shows no values, so {} needs text or JSON; add -o FILE.json, or "
+                               "use -f text", other, option));
+}
+
 void Outputs::close() {
   outputs_.clear();
   if (const auto nowhere = Fd::open("/dev/null", O_WRONLY)) dup2(nowhere->get(), STDOUT_FILENO);

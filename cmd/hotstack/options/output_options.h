@@ -19,6 +19,8 @@ class Outputs {
   using Render = std::function<void(const Format&, const Screen&, std::ostream&)>;
 
   void declare(const Options& options);
+  // Refuses `option` unless some output is in a format that shows the values of variables.
+  void need_values(std::string_view option) const;
   // Settles the formats and checks that every file can be written. Call it before any work.
   void open();
 

@@ -14,6 +14,7 @@
 #include "elf/dwarf/members.h"
 #include "elf/dwarf/split_unit.h"
 #include "elf/dwarf/unit_scopes.h"
+#include "elf/dwarf/values/declaration_reader.h"
 #include "elf/dwfl_module.h"
 #include "os/limits/spare_memory.h"
 
@@ -57,7 +58,9 @@ class DebugInfo::Reader {
   Reader(const ElfFile& file, const ElfFile* supplement, SplitFileFinder find_split);
 
   std::vector<SourceFrame> frames_at(uint64_t address);
-  std::optional<Dwarf_Die> variable_at(uint64_t address);
+  std::optional<Dwarf_Die> variable_at(uint64_t address, bool in_any_unit);
+  values::Declarations* declarations_at(uint64_t address);
+  const values::Type* type_of(Dwarf_Die variable) { return types_.type_of(variable); }
   bool damaged() const { return damaged_ || sections_.damaged(); }
 
  private:
@@ -71,6 +74,7 @@ class DebugInfo::Reader {
   void index_units();
   Unit& unit_of(Dwarf_Die root);
   std::unique_ptr<SplitUnit> find_split_part(Dwarf_Die root);
+  std::optional<values::LocationLists> location_lists_of(Dwarf_Die root, const SplitUnit* split);
 
   const ElfFile& file_;
   SplitFileFinder find_split_;
@@ -81,6 +85,8 @@ class DebugInfo::Reader {
   RangeIndex<Dwarf_Die> roots_;
   std::unordered_map<void*, Unit> units_;
   DieNames names_;
+  values::TypeTable types_{names_};
+  std::unordered_map<uint64_t, values::Declarations> declarations_;
   bool damaged_ = false;
 };
 
@@ -181,9 +187,57 @@ std::vector<SourceFrame> DebugInfo::Reader::frames_at(uint64_t address) {
   return frames;
 }
 
-std::optional<Dwarf_Die> DebugInfo::Reader::variable_at(uint64_t address) {
+std::optional<values::LocationLists> DebugInfo::Reader::location_lists_of(Dwarf_Die root,
+                                                                          const SplitUnit* split) {
+  values::LocationLists lists{.split = split != nullptr};
+  dwarf_cu_info(root.cu, &lists.version, nullptr, nullptr, nullptr, nullptr, nullptr,
+                &lists.offset_size);
+  dwarf_lowpc(&root, &lists.base_address);
+  lists.addresses = slice(sections_.get("addr"), written_offset(root, DW_AT_addr_base) +
+                                                     written_offset(root, DW_AT_GNU_addr_base));
+  if (split != nullptr) {
+    lists.section = split->location_lists();
+    lists.index_base = lists.offset_size == 8 ? 20 : 12;
+    return lists;
+  }
+  const char* name = lists.version >= 5 ? "loclists" : "loc";
+  if (declarations_.empty() && !may_spend_memory(sections_.memory_for(name))) return std::nullopt;
+  lists.section = sections_.get(name);
+  lists.index_base = written_offset(root, DW_AT_loclists_base);
+  return lists;
+}
+
+values::Declarations* DebugInfo::Reader::declarations_at(uint64_t address) {
+  if (const auto known = declarations_.find(address); known != declarations_.end())
+    return &known->second;
+  const std::vector<SourceFrame> frames = frames_at(address);
+  if (frames.empty()) return nullptr;
+  const Dwarf_Die root = *roots_.find(address);
+  Unit& unit = unit_of(root);
+  std::vector<Dwarf_Die> scopes = unit.scopes->scopes_at(address);
+  const SplitUnit* split = unit.split.get();
+  const auto lists = scopes.empty() ? std::nullopt : location_lists_of(root, split);
+  if (!lists) return nullptr;
+  const values::DeclarationReader reader{address, split != nullptr ? split->root() : root,
+                                         unit.scopes->range_reader(), *lists, types_};
+  values::Declarations found = reader.read_function(scopes[0]);
+  // Its first line is where a function makes its frame, and stores its arguments there.
+  const auto row = unit.lines ? unit.lines->row_at(address) : std::nullopt;
+  found.in_prologue = row && row->address <= found.entry && found.entry <= address;
+
+  for (bool is_rest = false; !scopes.empty(); scopes.pop_back()) {
+    if (!is_rest) {
+      const SourceFrame& frame = frames.at(found.scopes.size());
+      found.scopes.push_back({frame.function, reader.read_variables(scopes.back(), frame.line)});
+    }
+    is_rest = scopes.size() > 1 && is_own_part(scopes.back(), scopes[scopes.size() - 2]);
+  }
+  return &(declarations_[address] = std::move(found));
+}
+
+std::optional<Dwarf_Die> DebugInfo::Reader::variable_at(uint64_t address, bool in_any_unit) {
   constexpr size_t kSmallInfo = 8 << 20;
-  const bool is_small = sections_.get("info").size() <= kSmallInfo;
+  const bool is_small = in_any_unit || sections_.get("info").size() <= kSmallInfo;
   Dwarf_CU* unit = nullptr;
   Dwarf_Die root;
   while (dwarf_get_units(dwarf_.get(), unit, &unit, nullptr, nullptr, &root, nullptr) == 0) {
@@ -217,8 +271,17 @@ std::vector<SourceFrame> DebugInfo::frames_at(uint64_t address) {
 
 std::optional<std::string> DebugInfo::member_at(uint64_t variable, uint64_t offset,
                                                 uint64_t smallest) {
-  const auto die = reader_->variable_at(variable);
+  const auto die = reader_->variable_at(variable, false);
   return die ? member_path(*die, offset, smallest) : std::nullopt;
+}
+
+values::Declarations* DebugInfo::declarations_at(uint64_t address) {
+  return reader_->declarations_at(address);
+}
+
+const values::Type* DebugInfo::type_of_variable(uint64_t address) {
+  const auto die = reader_->variable_at(address, true);
+  return die ? reader_->type_of(*die) : nullptr;
 }
 
 bool DebugInfo::damaged() const { return reader_->damaged(); }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "elf/dwarf/split_file.h"
+#include "elf/dwarf/values/declarations.h"
 #include "elf/elf_file.h"
 #include "elf/source_frame.h"
 
@@ -35,6 +36,11 @@ class DebugInfo {
   // As member_path, for the variable that begins at `variable`. Of a large file, only the units
   // that have been read are searched.
   std::optional<std::string> member_at(uint64_t variable, uint64_t offset, uint64_t smallest);
+  // Null if no function covers `address`, or there is no memory to read it. These two results last
+  // as long as this.
+  values::Declarations* declarations_at(uint64_t address);
+  // That of the global variable which begins at `address`, in any unit. Null if there is none.
+  const values::Type* type_of_variable(uint64_t address);
   // Whether something that was read so far made no sense.
   bool damaged() const;
 

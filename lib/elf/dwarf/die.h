@@ -36,6 +36,17 @@ inline std::optional<Dwarf_Die> die_reference(Dwarf_Die die, unsigned name) {
   return target;
 }
 
+// The attribute as it is written. libdw would look for the section that it points into.
+inline uint64_t written_offset(Dwarf_Die die, unsigned name) {
+  Dwarf_Attribute attribute;
+  Dwarf_Word offset = 0;
+  if (dwarf_attr(&die, name, &attribute) == nullptr) return 0;
+  if (attribute.form == DW_FORM_sec_offset) attribute.form = DW_FORM_data4;
+  attribute.code = DW_AT_const_value;
+  dwarf_formudata(&attribute, &offset);
+  return offset;
+}
+
 // Returns whether all of them could be read.
 template <class Visit>
 bool for_each_child(Dwarf_Die parent, Visit&& visit) {

@@ -11,7 +11,7 @@ namespace hotstack {
 namespace {
 
 // The columns of a package's index. GNU's version 2 gives the last one to macros.
-enum PackageColumn : uint32_t { kInfo = 1, kAbbrev = 3, kStringOffsets = 6, kRangeLists = 8 };
+enum PackageColumn : uint32_t { kInfo = 1, kAbbrev = 3, kLocations = 5, kStringOffsets = 6, kRangeLists = 8 };
 
 struct Contribution {
   uint32_t offset = 0;
@@ -38,17 +38,6 @@ std::map<uint32_t, Contribution> find_shares(std::string_view index, uint64_t id
   std::map<uint32_t, Contribution> shares;
   for (uint64_t i = 0; i < columns; ++i) shares[kinds.u32()] = {offsets.u32(), sizes.u32()};
   return shares;
-}
-
-// The attribute as it is written. libdw would look for the section that it points into.
-uint64_t written_offset(Dwarf_Die die, unsigned name) {
-  Dwarf_Attribute attribute;
-  Dwarf_Word offset = 0;
-  if (dwarf_attr(&die, name, &attribute) == nullptr) return 0;
-  if (attribute.form == DW_FORM_sec_offset) attribute.form = DW_FORM_data4;
-  attribute.code = DW_AT_const_value;
-  dwarf_formudata(&attribute, &offset);
-  return offset;
 }
 
 }  // namespace
@@ -88,9 +77,15 @@ std::unique_ptr<SplitUnit> SplitUnit::open(std::shared_ptr<SplitFile> file, uint
         unit->version_ >= 5
             ? range_lists.bytes
             : slice(program.get("ranges"), written_offset(skeleton, DW_AT_GNU_ranges_base));
+    unit->locations_ = package ? FileRange{shares[kLocations].offset, uint64_t{shares[kLocations].offset} + shares[kLocations].size} : FileRange{0, UINT64_MAX};
     return unit;
   }
   return nullptr;
+}
+
+std::string_view SplitUnit::location_lists() const {
+  return slice(file_->sections.get(version_ >= 5 ? "loclists.dwo" : "loc.dwo"), locations_.start,
+               locations_.end - locations_.start);
 }
 
 // Lists of ranges count from the skeleton's base address, which libdw has not been told.

@@ -21,6 +21,7 @@ class SplitUnit {
 
   Dwarf_Die root() const { return root_; }
   void read_ranges(Dwarf_Die die, std::vector<FileRange>& ranges) const;
+  std::string_view location_lists() const;
 
  private:
   SplitUnit() = default;
@@ -32,6 +33,7 @@ class SplitUnit {
   uint8_t offset_size_ = 0;
   Dwarf_Addr base_ = 0;
   std::string_view range_lists_;
+  FileRange locations_;  // its part of their section
 };
 
 }  // namespace hotstack

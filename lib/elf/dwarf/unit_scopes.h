@@ -22,6 +22,7 @@ class UnitScopes {
 
   // The function at `address`, then each call inlined there, outermost first.
   std::vector<Dwarf_Die> scopes_at(uint64_t address);
+  const RangeReader& range_reader() const { return read_ranges_; }
   bool damaged() const { return damaged_; }
 
  private:

@@ -16,6 +16,7 @@
 #include "formats/text/notes.h"
 #include "formats/text/summary.h"
 #include "formats/text/tasks.h"
+#include "formats/text/values.h"
 #include "profile/task_threads.h"
 
 namespace hotstack {
@@ -119,6 +120,7 @@ class TextReport {
     if (snapshot_ || view_.tasks)
       print_tasks(whole_, view_, labeller_, most_stacks_, page_, printer_);
     print_waiting();
+    print_values(whole_, shown_, view_, named_, page_);
     page_.gap();
     if (groups_.empty() && !view_.tasks) page_.paragraph({{why_empty()}}, 0);
     print_cost(whole_, page_);

@@ -60,7 +60,9 @@ void ProfileBuilder::add(const message::ProcessSeen& seen) {
   Process& process = raw_.processes[processes_.at(seen.index)];
   ProcessFacts facts = std::move(process.facts);
   ProcessOutcome outcome = std::move(process.outcome);
+  std::vector<StackValues> values = std::move(process.values);
   process = seen.process;
+  process.values = std::move(values);
   process.facts = std::move(facts);
   if (outcome != ProcessOutcome{}) process.outcome = std::move(outcome);
 }

@@ -25,6 +25,7 @@ class ProfileBuilder {
   void add(const message::FactsSeen& seen);
   void add(const message::SetupSeen& seen);
   void add(const message::RollSeen& seen);
+  void add(const message::ValuesSeen& seen);
   void add(const message::ThreadSeen& seen);
   void add(const message::ThreadEnded& ended);
   void add(const message::ModuleSeen& seen);
@@ -38,6 +39,9 @@ class ProfileBuilder {
   void add(const message::SamplingEnded& ended);
   // What follows comes from a new worker, which numbers everything afresh.
   void change_worker();
+
+  // Gives values their frames, which are among those of every later `profile`.
+  std::vector<FrameValues> frames_with(const std::vector<message::PlaceValues>& places);
 
   // All that has come so far.
   Profile profile() const;

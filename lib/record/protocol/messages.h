@@ -121,6 +121,6 @@ using Message =
                  message::Stopped, message::Warning, message::Failure, message::CommandStarted,
                  message::Answered, Caught, Ending, message::Heartbeat, message::SamplingEnded,
                  message::Progress, message::Finished, message::FactsSeen, message::SetupSeen,
-                 message::Faulted, message::Verbose, message::RollSeen>;
+                 message::Faulted, message::Verbose, message::RollSeen, message::ValuesSeen>;
 
 }  // namespace hotstack

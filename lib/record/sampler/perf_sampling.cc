@@ -88,6 +88,7 @@ void PerfSampling::take_newest(Nanos cpu_time) {
   if (walk.lacked_memory && enlarge(cpu_time)) return;
   gives_poor_stacks_ |= walk.lacked_memory || walk.runtime_fell_short;
   if (!timer_) return;
+  clues_.tell_values(*snapshot, walk);
   timer_->newest = std::move(walk.sample);
   timer_->cut = walk.lacked_memory;
 }

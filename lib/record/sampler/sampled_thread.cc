@@ -356,7 +356,7 @@ bool SampledThread::needs_all_registers(const Snapshot& snapshot,
       all.stopper.standing_tracer() != nullptr) {
     return false;
   }
-  return (!is_complete(sample.end) && sample.end != StackEnd::max_depth) ||
+  return all.options.locals || (!is_complete(sample.end) && sample.end != StackEnd::max_depth) ||
          std::ranges::any_of(sample.stack, &message::StackEntry::guessed);
 }
 
@@ -384,6 +384,7 @@ bool SampledThread::conclude(Pending& pending, const Snapshot& snapshot,
     return snapshot.memory.bytes_at(range.start, range.size());
   });
   identity_.set_runtime_name(walk.thread_name);
+  clues_.tell_values(snapshot, walk, asleep);
   report(std::move(walk.sample), asleep);
   return false;
 }

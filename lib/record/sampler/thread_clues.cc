@@ -22,4 +22,17 @@ StackWalk ThreadClues::walk(const Snapshot& snapshot, CopyPlan& plan) {
   return walk;
 }
 
+void ThreadClues::tell_values(const Snapshot& snapshot, const StackWalk& walk,
+                              std::optional<Schedstat> asleep) {
+  if (!process_.all.options.dump || walk.frames.empty()) return;
+  const auto has_not_run = [access = process_.walked.access, tid = tid_, asleep] {
+    const ThreadFiles files(access, tid);
+    const auto call = files.syscall();
+    const auto now = files.schedstat();
+    return call && !call->running && now && *now == asleep;
+  };
+  report_values(snapshot, walk.frames, tid_, process_.walked, {process_.index, tid_},
+                asleep ? has_not_run : std::function<bool()>());
+}
+
 }  // namespace hotstack

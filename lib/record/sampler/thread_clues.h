@@ -12,6 +12,9 @@ class ThreadClues {
 
   // Walks the snapshot's stack, and looks for the locks whose holders are sought if that is due.
   StackWalk walk(const Snapshot& snapshot, CopyPlan& plan);
+  // For a dump that is to have the values of variables. `asleep` is that of a sleeper's snapshot.
+  void tell_values(const Snapshot& snapshot, const StackWalk& walk,
+                   std::optional<Schedstat> asleep = std::nullopt);
 
  private:
   ProcessContext& process_;

@@ -126,6 +126,8 @@ Roll::Walked Roll::walk(const Goroutine& goroutine, std::string_view stack) {
   uint64_t semaphore = 0;
   // One that has yet to begin is at its function's start.
   Address code = goroutine.pc == goroutine.entry ? goroutine.pc : goroutine.pc - 1;
+  bool follows_call = code != goroutine.pc;
+  if (host_.wants_values()) task.memory = stack;
   for (uint64_t at = 0; task.stack.size() < host_.max_depth(); at += kSlotSize) {
     const Site& site = site_at(code);
     if (!site.shape) {
@@ -133,6 +135,12 @@ Roll::Walked Roll::walk(const Goroutine& goroutine, std::string_view stack) {
       return walked;
     }
     task.stack.push_back(site.place);
+    if (host_.wants_values()) {
+      RawFrame& frame = task.frames.emplace_back(
+          RawFrame{CodeAddress::after_call(code + 1), {}, Found::table});
+      if (!follows_call) frame.code = CodeAddress::at(code);
+      frame.registers.set(kStackPointer, goroutine.sp.value + at);
+    }
     walked.frames.push_back({code, at, site.shape->size + kArgumentsSize});
     if (site.shape->role == FrameShape::Role::outermost) {
       task.end = StackEnd::root;
@@ -142,7 +150,8 @@ Roll::Walked Roll::walk(const Goroutine& goroutine, std::string_view stack) {
     ByteReader words(stack, at);
     const Address caller{words.u64()};
     if (!words.ok()) return walked;
-    code = site.shape->role == FrameShape::Role::injected ? caller : caller - 1;
+    follows_call = site.shape->role != FrameShape::Role::injected;
+    code = follows_call ? caller - 1 : caller;
     // A function keeps the arguments that it needs after its wait above its return address.
     const uint64_t argument = words.u64();
     if (site.function == kSemaphoreFunction) semaphore = argument;

@@ -14,10 +14,6 @@ constexpr size_t kMostUnsettled = 128;
 constexpr size_t kCodesAtOnce = 64;
 constexpr size_t kMostKnownBytes = 32 << 20;
 
-// From 3.13, a frame of this code lies between a class's caller and its __init__. Tracebacks leave
-// it out.
-bool is_shim(const Code& code) { return code.file == "__init__" && code.name == "__init__"; }
-
 }  // namespace
 
 std::vector<Address> unsettled_codes(std::span<const Call> calls, const Settled& settled) {

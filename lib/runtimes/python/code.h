@@ -23,6 +23,10 @@ struct Code {
   Frame frame_at(const Layout& layout, uint64_t instruction) const;
 };
 
+// From 3.13, a frame of this code lies between a class's caller and its __init__. Tracebacks leave
+// it out.
+inline bool is_shim(const Code& code) { return code.file == "__init__" && code.name == "__init__"; }
+
 // A `str`, in UTF-8.
 std::optional<std::string> read_text(const Layout& layout, Reading& reading, Address object);
 

@@ -195,6 +195,10 @@ bool uses_name(Objects& objects, const Call& call, std::string_view name) {
                              [&](Address used) { return objects.is_text(used, name); });
 }
 
+Address first_variable(const Layout& layout, const Call& call) {
+  return call.frame + content_offsets(layout).variables;
+}
+
 Address self_of(Objects& objects, const Call& call) {
   return untagged(objects.pointer(call.frame + content_offsets(objects.layout).variables));
 }

@@ -25,6 +25,8 @@ bool is_call_in(Objects& objects, const Call& call, std::string_view file);
 // Whether its code uses a global or an attribute of that name.
 bool uses_name(Objects& objects, const Call& call, std::string_view name);
 
+// Where the slots of its variables begin.
+Address first_variable(const Layout& layout, const Call& call);
 Address self_of(Objects& objects, const Call& call);
 // The first few dozen.
 std::vector<Address> variables_of(Objects& objects, const Call& call);

@@ -97,7 +97,7 @@ std::string Objects::contents(Address bytes_object) {
                std::min(member(bytes_object, 0).value, kMostItems));
 }
 
-std::vector<Address> Objects::elements(Address object) {
+std::vector<Address> Objects::elements(Address object, uint64_t most) {
   const std::string& type = type_name(object);
   uint64_t count = member(object, 0).value;
   uint64_t stride = 8;
@@ -111,7 +111,7 @@ std::vector<Address> Objects::elements(Address object) {
     first = member(object, 3);
     stride = 16;
   }
-  const std::string table = bytes(first, std::min(count, kMostItems) * stride);
+  const std::string table = bytes(first, std::min({count, most, kMostItems}) * stride);
   std::vector<Address> found;
   for (size_t at = 0; at + stride <= table.size(); at += stride) {
     // A set marks what was removed with a hash of -1.
@@ -122,7 +122,7 @@ std::vector<Address> Objects::elements(Address object) {
 }
 
 // Instances of a class share their keys, and keep their `values` apart.
-std::vector<Objects::Item> Objects::entries(Address keys, Address values) {
+std::vector<Objects::Item> Objects::entries(Address keys, Address values, uint64_t most) {
   uint64_t count = 0;
   uint64_t stride = 24;  // a hash, a key and a value
   Address first;
@@ -140,6 +140,7 @@ std::vector<Objects::Item> Objects::entries(Address keys, Address values) {
     count = std::min<uint64_t>(count, number<uint8_t>(values));
     values = values + 8;
   }
+  count = std::min(count, most);
   if (keys == Address{} || count > kMostItems) return {};
 
   const std::string table = bytes(first, count * stride);
@@ -154,19 +155,19 @@ std::vector<Objects::Item> Objects::entries(Address keys, Address values) {
   return found;
 }
 
-std::vector<Objects::Item> Objects::items(Address dict) {
+std::vector<Objects::Item> Objects::items(Address dict, uint64_t most) {
   if (type_name(dict) != "dict") return {};
-  return entries(member(dict, 2), member(dict, 3));
+  return entries(member(dict, 2), member(dict, 3), most);
 }
 
-std::vector<Objects::Item> Objects::attributes(Address object) {
+std::vector<Objects::Item> Objects::attributes(Address object, uint64_t most) {
   if (type_of(object) == Address{}) return {};
   const Address type = type_of(object) + layout.wider;
   const auto flags = number<uint64_t>(type + kTypeFlags);
   if (layout.minor < 11 || (flags & kHasManagedDict) == 0) {
     const auto offset = number<int64_t>(type + kTypeDictOffset);
     if (offset <= 0) return {};
-    return items(pointer(object + static_cast<uint64_t>(offset)));
+    return items(pointer(object + static_cast<uint64_t>(offset)), most);
   }
 
   // Until somebody asks for its dict, an instance has only values.
@@ -179,9 +180,9 @@ std::vector<Objects::Item> Objects::attributes(Address object) {
   } else if (dict == Address{} && (flags & kHasInlineValues) != 0) {
     values = object + number<uint64_t>(type + kTypeSize);
   }
-  if (values == Address{}) return items(dict);
+  if (values == Address{}) return items(dict, most);
   const size_t shared_keys = layout.minor == 11 ? 872 : 880;
-  return entries(pointer(type + shared_keys), values);
+  return entries(pointer(type + shared_keys), values, most);
 }
 
 Address Objects::find(const std::vector<Item>& items, std::string_view key) {

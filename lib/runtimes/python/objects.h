@@ -46,17 +46,18 @@ class Objects {
   // An `int` or `bool` that is not negative.
   std::optional<uint64_t> integer(Address object);
   std::string contents(Address bytes_object);
-  // Of a tuple, a list or a set.
-  std::vector<Address> elements(Address object);
-  std::vector<Item> items(Address dict);
+  // Of a tuple, a list or a set. These look at the first `most` slots, some of which may be empty.
+  std::vector<Address> elements(Address object, uint64_t most = UINT64_MAX);
+  std::vector<Item> items(Address dict, uint64_t most = UINT64_MAX);
   Address item(Address dict, std::string_view key) { return find(items(dict), key); }
   // The instance's own, without those in `__slots__`.
-  std::vector<Item> attributes(Address object);
+  std::vector<Item> attributes(Address object, uint64_t most = UINT64_MAX);
   Address attribute(Address object, std::string_view name) {
     return find(attributes(object), name);
   }
   // Null if it is none.
   const Code* code(Address object);
+  size_t pages_read() const { return pages_.size(); }
 
   const Layout& layout;
   const TargetMemory memory;
@@ -65,7 +66,7 @@ class Objects {
   Address type_of(Address object);
   const std::string& name_of_type(Address type);
   Address find(const std::vector<Item>& items, std::string_view key);
-  std::vector<Item> entries(Address keys, Address values);
+  std::vector<Item> entries(Address keys, Address values, uint64_t most);
 
   std::unordered_map<uint64_t, std::string> pages_;
   std::map<Address, std::string> type_names_;

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <map>
+#include <mutex>
 
 #include "runtimes/python/asyncio.h"
 #include "runtimes/python/call_namer.h"
 #include "runtimes/python/interleave.h"
+#include "runtimes/python/locals.h"
 #include "runtimes/python/shared_locks.h"
 #include "runtimes/python/thread_names.h"
 #include "runtimes/python/thread_waits.h"
@@ -43,6 +45,13 @@ struct Request {
   }
 };
 
+// What was read while a thread stood still. Once it runs on, its objects may be freed.
+struct HeldLocals {
+  std::mutex mutex;
+  Instant taken;  // of the snapshot
+  std::vector<CallLocals> calls;
+};
+
 std::string unreadable_words(const std::string& path, std::string_view what) {
   return fmt::format(
       "{} is {}, so only its native frames are shown; hotstack reads the usual builds of Python "
@@ -71,6 +80,16 @@ class CPython final : public Runtime {
       Reading reading(snapshot.memory, target);
       const std::vector<Address> codes = unsettled_codes(request->read(reading).calls, *settled);
       if (!codes.empty()) read_codes(request->layout, reading, codes);
+    });
+    if (!host_.wants_values()) return;
+    if (!thread.locals) thread.locals = std::make_shared<HeldLocals>();
+    plan.followers.emplace_back([request = thread.request, held = thread.locals,
+                                 target = host_.memory()](Snapshot& snapshot) {
+      Reading copy(snapshot.memory);
+      auto calls = read_locals(request->layout, target, request->read(copy).calls);
+      const std::lock_guard lock(held->mutex);
+      held->taken = snapshot.taken;
+      held->calls = std::move(calls);
     });
   }
 
@@ -118,6 +137,7 @@ class CPython final : public Runtime {
     pid_t inner_tid = 0;
     std::shared_ptr<const Request> request;
     std::vector<Call> last;
+    std::shared_ptr<HeldLocals> locals;
     int failures = 0;
     bool elusive = false;  // its state was gone again as soon as it had been found
   };
@@ -237,6 +257,10 @@ class CPython final : public Runtime {
     if (!named || !interleave(*named, loop_, host_, stack)) return false;
     if (layout_.has_frame_objects()) hide_plain_calls(code_, stack);
     thread.last = std::move(calls.calls);
+    if (thread.locals) {
+      const std::lock_guard lock(thread.locals->mutex);
+      if (thread.locals->taken == stack.snapshot.taken) add_values(thread.locals->calls, stack);
+    }
     note_gil(calls.holds_gil, thread.request->states, stack);
     return true;
   }
@@ -259,8 +283,14 @@ class CPython final : public Runtime {
       // Kernel frames and events belong to the snapshot's own moment.
       if (!mixed && (stack.of_event || !stack.snapshot.kernel_addresses.empty())) return;
       if (!mixed) show_alone(*named, calls.shortened, stack);
+      if (host_.wants_values()) add_values(read_moving_locals(layout_, memory, calls.calls), stack);
       return note_gil(calls.holds_gil, {}, stack);
     }
+  }
+
+  void add_values(const std::vector<CallLocals>& calls, MixedStack& stack) {
+    for (const CallLocals& call : calls)
+      stack.values.push_back({host_.place({call.frame}), call.variables, call.lack});
   }
 
   void show_alone(std::span<const NamedCall> calls, bool shortened, MixedStack& stack) {

@@ -1,0 +1,1 @@
+hotstack_library(values USES arch elf profile)
