@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "arch/instruction.h"
 #include "elf/debug_links.h"
 #include "elf/plt.h"
 #include "os/limits/own_limits.h"
@@ -31,6 +32,18 @@ bool is_fortran_label(std::string_view symbol, std::string_view source_name) {
   symbol = without_clone_suffix(symbol);
   return symbol == "MAIN__" ||
          (symbol.ends_with('_') && symbol.substr(0, symbol.size() - 1) == source_name);
+}
+
+// How many bytes at the start of a function run once and in a row.
+uint64_t straight_start(std::string_view code) {
+  using enum Instruction::Effect;
+  InstructionSweep sweep(code);
+  while (const auto next = sweep.next()) {
+    if (next->effect == call) return sweep.offset() - next->size;
+    if (next->effect == jump || next->effect == branch)
+      return std::min<uint64_t>(sweep.offset() - next->size, sweep.offset() + next->amount);
+  }
+  return UINT64_MAX;
 }
 
 }  // namespace
@@ -119,6 +132,9 @@ const values::Declarations* ModuleNamer::declarations_at(uint64_t address) {
   values::Declarations* found = dwarf_ ? dwarf_->declarations_at(address) : nullptr;
   if (found == nullptr) return nullptr;
   if (const Symbol* symbol = symbols_->find(found->entry)) found->symbol = symbol->name;
+  if (found->is_one_line)
+    found->in_prologue =
+        address - found->entry < straight_start(file_->bytes_at(found->entry, 512));
   return found;
 }
 

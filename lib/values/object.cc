@@ -11,7 +11,8 @@ namespace {
 std::optional<Member> find_member(const Type& type, std::string_view name, int& steps_left) {
   if (type.kind != Type::Kind::structure) return std::nullopt;
   for (const Member& member : type.members) {
-    if (name.empty() ? member.type->kind == Type::Kind::pointer : member.name == name) return member;
+    if (name.empty() ? member.type->kind == Type::Kind::pointer : member.name == name)
+      return member;
   }
   for (const Member& member : type.members) {
     if (--steps_left < 0) break;

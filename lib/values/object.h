@@ -21,7 +21,9 @@ struct Object {
   std::optional<uint64_t> number() const;
   Object part(const Type* of, uint64_t at) const { return {of, location, memory, offset + at}; }
   Object part(const Member& member) const { return part(member.type, member.offset); }
-  Object at(const Type* of, uint64_t address) const { return {of, Location::at({address}), memory}; }
+  Object at(const Type* of, uint64_t address) const {
+    return {of, Location::at({address}), memory};
+  }
   // The first member of that name, also within its bases and members. With no name, the first
   // pointer.
   std::optional<Object> find(std::string_view name) const;

@@ -22,7 +22,8 @@ enum class Depth : uint8_t {
   beyond,  // and a sequence no items
 };
 
-constexpr int kMostRenderSteps = 2000;
+constexpr int kMostRenderSteps = 4000;
+constexpr int kDeepestNesting = 24;
 
 std::string in_brackets(std::string_view lack) { return fmt::format("<{}>", lack); }
 
@@ -84,8 +85,16 @@ std::optional<std::string> c_text(const Object& first, uint64_t size, Depth dept
 class Renderer {
  public:
   std::string show(const Object& object, Depth depth) {
+    if (++steps_ > kMostRenderSteps || nesting_ == kDeepestNesting) return "…";
+    ++nesting_;
+    std::string text = show_by_kind(object, depth);
+    --nesting_;
+    return text;
+  }
+
+ private:
+  std::string show_by_kind(const Object& object, Depth depth) {
     using enum Type::Kind;
-    if (++steps_ > kMostRenderSteps) return "…";
     switch (object.type->kind) {
       case opaque:
         return "{…}";
@@ -104,7 +113,6 @@ class Renderer {
     }
   }
 
- private:
   std::string show_pointer(const Object& object, Depth depth) {
     const auto address = object.number();
     if (!address) return in_brackets(object.read(sizeof(uint64_t)).lack);
@@ -164,17 +172,22 @@ class Renderer {
   }
 
   // With those of its bases and anonymous structs in their stead, and without those that are empty.
-  void list_members(const Type& type, uint64_t offset, std::vector<Member>& found) {
+  void list_members(const Type& type, uint64_t offset, std::vector<Member>& found,
+                    int nesting = 0) {
     for (Member member : type.members) {
-      if (++steps_ > kMostRenderSteps || found.size() > kMostMembers) return;
+      if (++steps_ > kMostRenderSteps || found.size() > kMostMembers || nesting == kDeepestNesting)
+        return;
       member.offset += offset;
       const Type& inner = *member.type;
       const bool is_struct = inner.kind == Type::Kind::structure && !inner.only_declared;
       if (is_struct && member.name.empty()) {
-        list_members(inner, member.offset, found);
-      } else if (!is_struct || (!inner.members.empty() && inner.size > 0)) {
-        found.push_back(member);
+        list_members(inner, member.offset, found, nesting + 1);
+        continue;
       }
+      // C++ gives an empty class a size of one.
+      std::vector<Member> within;
+      if (is_struct && inner.size == 1) list_members(inner, 0, within, nesting + 1);
+      if (!is_struct || inner.size > 1 || !within.empty()) found.push_back(member);
     }
   }
 
@@ -204,7 +217,8 @@ class Renderer {
     List parts(kMostMembers);
     for (const Member& member : members) {
       if (parts.full()) break;
-      const std::string value = show_member(object, member, member.name.empty() ? Depth::item : depth);
+      const std::string value =
+          show_member(object, member, member.name.empty() ? Depth::item : depth);
       parts.add(is_tuple || member.name.empty()
                     ? value
                     : fmt::format("{} = {}", member.name.substr(0, kLongestInnerText), value));
@@ -239,6 +253,7 @@ class Renderer {
   }
 
   int steps_ = 0;
+  int nesting_ = 0;
   int overlays_ = 0;  // that the present object is within
   bool followed_ = false;
 };
@@ -247,7 +262,9 @@ class Renderer {
 
 void render(const Object& object, NamedValue& variable) {
   const std::vector<Piece>& pieces = object.location.pieces;
-  const auto is = [&](Piece::Kind kind) { return std::ranges::count(pieces, kind, &Piece::kind) > 0; };
+  const auto is = [&](Piece::Kind kind) {
+    return std::ranges::count(pieces, kind, &Piece::kind) > 0;
+  };
   if (!is(Piece::Kind::memory) && !is(Piece::Kind::bytes)) {
     variable.lack = is(Piece::Kind::unavailable) ? kUnavailable : kOptimizedOut;
     return;

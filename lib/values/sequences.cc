@@ -96,7 +96,8 @@ std::optional<Sequence> rust_sequence_in(const Object& object) {
 std::optional<Sequence> go_sequence_in(const Object& object) {
   const std::vector<Member>& members = object.type->members;
   const bool is_string = members.size() == 2 && members[0].name == "str";
-  const bool is_slice = members.size() == 3 && members[0].name == "array" && members[2].name == "cap";
+  const bool is_slice =
+      members.size() == 3 && members[0].name == "array" && members[2].name == "cap";
   if ((!is_string && !is_slice) || members[1].name != "len") return std::nullopt;
   return items_at(object.part(members[0]), object.part(members[1]).number(),
                   is_string ? &kByte : nullptr);

@@ -24,7 +24,8 @@ class StackMemory final : public Memory {
   // Gives the bytes of each page, or none.
   using PageReader = std::function<std::vector<std::string>(const std::vector<Address>& pages)>;
 
-  // Frames that are not in the copy are not read later either, as others may have taken their place.
+  // Frames that are not in the copy are not read later either, as others may have taken their
+  // place.
   explicit StackMemory(StackCopy copy) : copy_(std::move(copy)) {}
   // For a thread that stands still: all comes from the process, and none of it counts as later.
   StackMemory() : stands_still_(true) {}

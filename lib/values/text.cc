@@ -19,7 +19,8 @@ std::string quoted(std::string_view bytes) {
 }
 
 std::string quoted_start(std::string_view bytes, uint64_t shown_length, uint64_t whole_length) {
-  return quoted(bytes) + (shown_length < whole_length ? fmt::format("… (len {})", whole_length) : "");
+  return quoted(bytes) +
+         (shown_length < whole_length ? fmt::format("… (len {})", whole_length) : "");
 }
 
 void List::add(const std::string& part) {

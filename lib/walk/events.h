@@ -105,9 +105,9 @@ struct Progress {
 
 namespace hotstack {
 
-using WalkEvent = std::variant<message::ModuleSeen, message::PlaceSeen, message::PlaceNamed,
-                               message::Warning, message::Answered, message::Progress,
-                               message::ValuesSeen>;
+using WalkEvent =
+    std::variant<message::ModuleSeen, message::PlaceSeen, message::PlaceNamed, message::Warning,
+                 message::Answered, message::Progress, message::ValuesSeen>;
 
 // Any thread may report, and is never made to wait.
 class WalkSink {

@@ -51,7 +51,8 @@ class FileNamer {
   FileNamer(WalkSink& sink, const WalkOptions& options) : sink_(sink), options_(options) {}
 
   void name(const FilePlace& place);
-  // Calls `read`, guarded, for a module in which a place has been named. False if it cannot be read.
+  // Calls `read`, guarded, for a module in which a place has been named. False if it cannot be
+  // read.
   bool consult(const std::shared_ptr<const ModuleSource>& source,
                const std::function<void(ModuleNamer&)>& read);
   // Closing a file can block, like reading it.

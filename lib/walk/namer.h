@@ -33,8 +33,8 @@ class Namer {
     std::shared_ptr<Hazard> hazard;  // one for each process
   };
   // An answer to the front goes out when all that was asked before it has been named.
-  using Request = std::variant<FilePlace, GeneratedPlace, KernelPlace, RuntimePlace, UnusedFile, ValueRequest,
-                               message::Answered>;
+  using Request = std::variant<FilePlace, GeneratedPlace, KernelPlace, RuntimePlace, UnusedFile,
+                               ValueRequest, message::Answered>;
 
   Namer(WalkSink& sink, const WalkOptions& options)
       : sink_(sink), files_(sink, options), thread_([this] { run(); }) {}

@@ -35,7 +35,8 @@ values::FrameState state_of_frame(const RawFrame& frame, const RawFrame* caller,
   const UnwindRule* rule = shape ? nullptr : code.rule_at(frame.code.inside());
   const bool plain = shape ? shape->role != FrameShape::Role::switches_stack
                            : rule != nullptr && !rule->signal_frame;
-  if (plain && caller != nullptr && caller->found != Found::scan) state.cfa = caller->registers.sp();
+  if (plain && caller != nullptr && caller->found != Found::scan)
+    state.cfa = caller->registers.sp();
   if (rule == nullptr || !rule->cfa) return state;
 
   // Either gives the other. That is how the frame pointer of a sleeping thread becomes known.
@@ -54,7 +55,8 @@ values::FrameState state_of_frame(const RawFrame& frame, const RawFrame* caller,
   return state;
 }
 
-values::StackCopy copy_frames(const Snapshot& snapshot, const std::vector<const RawFrame*>& frames) {
+values::StackCopy copy_frames(const Snapshot& snapshot,
+                              const std::vector<const RawFrame*>& frames) {
   values::StackCopy copy;
   uint64_t room = kMostCopiedForValues;
   const auto add = [&](Address start, uint64_t size) {
@@ -89,28 +91,31 @@ values::StackMemory::PageReader page_reader(WalkedProcess& process, pid_t tid) {
   process.space.prepare(plan);
   // A read below the main thread's stack would make that grow.
   AddressRange below_stack{{}, plan.stack_floor};
-  for (const AddressRange& range : plan.readable ? *plan.readable : Readable()) {
-    if (range.end <= plan.stack_floor) below_stack.start = range.end;
+  if (plan.readable) {
+    const auto stack =
+        std::ranges::upper_bound(*plan.readable, plan.stack_floor, {}, &AddressRange::end);
+    if (stack != plan.readable->begin()) below_stack.start = std::prev(stack)->end;
   }
   constexpr uint64_t kFurthestGrowth = uint64_t{1} << 30;
   if (below_stack.size() > kFurthestGrowth) below_stack.start = below_stack.end - kFurthestGrowth;
-  return [memory = TargetMemory(process.access, tid), below_stack](const std::vector<Address>& pages) {
-    std::vector<std::string> bytes(pages.size(), std::string(kPageSize, '\0'));
-    std::vector<Transfer> transfers;
-    std::vector<std::string*> filled;
-    for (size_t i = 0; i < pages.size(); ++i) {
-      // Garbage points anywhere, and the kernel refuses a whole list for one such address.
-      if (pages[i].value >> 56 != 0 || below_stack.contains(pages[i])) {
-        bytes[i].clear();
-        continue;
-      }
-      transfers.push_back({{pages[i], pages[i] + kPageSize}, bytes[i].data()});
-      filled.push_back(&bytes[i]);
-    }
-    memory.gather(transfers);
-    for (size_t i = 0; i < filled.size(); ++i) filled[i]->resize(transfers[i].copied);
-    return bytes;
-  };
+  return
+      [memory = TargetMemory(process.access, tid), below_stack](const std::vector<Address>& pages) {
+        std::vector<std::string> bytes(pages.size(), std::string(kPageSize, '\0'));
+        std::vector<Transfer> transfers;
+        std::vector<std::string*> filled;
+        for (size_t i = 0; i < pages.size(); ++i) {
+          // Garbage points anywhere, and the kernel refuses a whole list for one such address.
+          if (pages[i].value >> 56 != 0 || below_stack.contains(pages[i])) {
+            bytes[i].clear();
+            continue;
+          }
+          transfers.push_back({{pages[i], pages[i] + kPageSize}, bytes[i].data()});
+          filled.push_back(&bytes[i]);
+        }
+        memory.gather(transfers);
+        for (size_t i = 0; i < filled.size(); ++i) filled[i]->resize(transfers[i].copied);
+        return bytes;
+      };
 }
 
 }  // namespace
@@ -138,7 +143,7 @@ void read_values(const Snapshot& snapshot, std::span<const WalkedFrame> frames, 
     if (frame.of_runtime) {
       step.values.scopes = {{"", frame.of_runtime->lack, frame.of_runtime->variables}};
     } else if (!frame.raw) {
-      step.values.lack = "its language's variables are not read";
+      step.values.lack = "its variables are not read";
     }
     guessed = guessed || (frame.raw && frame.raw->found == Found::scan);
     const auto at = frame.raw && frame.place ? code.locate(frame.raw->code.inside()) : std::nullopt;
@@ -168,7 +173,8 @@ void report_values(const Snapshot& snapshot, std::span<const WalkedFrame> frames
     for (const message::PlaceValues& place : places) *total += size_of_values(place);
     sink.report(message::ValuesSeen{whose.process, whose.tid, whose.task, std::move(places)});
   };
-  read_values(snapshot, frames, tid, process, {.stands_still = std::move(stands_still), .done = done});
+  read_values(snapshot, frames, tid, process,
+              {.stands_still = std::move(stands_still), .done = done});
 }
 
 }  // namespace hotstack

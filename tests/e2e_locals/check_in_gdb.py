@@ -9,6 +9,7 @@ part of gdb's value that it stands for. The last line has the counts.
 import collections
 import difflib
 import json
+import math
 import os
 import re
 import struct
@@ -48,6 +49,15 @@ def is_struct(value):
     return plain(value).code in (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION)
 
 
+def is_empty(value):
+    kind = plain(value)
+    if kind.code != gdb.TYPE_CODE_STRUCT or kind.sizeof > 1:
+        return False
+    # In C and C++, a size of 0 is that of a type which is only declared.
+    return (all(is_empty(part) for _, part in members(value)) if kind.sizeof == 1
+            else gdb.selected_frame().language() not in ("c", "c++"))
+
+
 def find(value, wanted):
     for name, part in members(value) if is_struct(value) else ():
         if wanted(name, part):
@@ -75,8 +85,20 @@ def sequence(value):
     return first, int(find(value, lambda name, _: name in names))
 
 
+def variant_in(value):
+    """Of an enum of Rust, gdb lists only the variant in use, as a struct within the enum's name."""
+    kind = plain(value)
+    for field in kind.fields() if is_struct(value) else ():
+        if (field.type.name == f"{kind.name}::{field.name}"
+                and gdb.selected_frame().language() == "rust"):
+            return field.name, value[field]
+    return None
+
+
 def item(first, index):
-    return first[index] if plain(first).code == gdb.TYPE_CODE_ARRAY else (first + index).dereference()
+    if plain(first).code == gdb.TYPE_CODE_ARRAY:
+        return first[index]
+    return (first + index).dereference()
 
 
 class Reader:
@@ -95,7 +117,8 @@ class Reader:
         if plain(first).code == gdb.TYPE_CODE_ARRAY:
             theirs = bytes(int(first[i]) & 255 for i in range(len(ours)))
         else:
-            theirs = bytes(gdb.selected_inferior().read_memory(int(first), len(ours))) if ours else b""
+            read = gdb.selected_inferior().read_memory
+            theirs = bytes(read(int(first), len(ours))) if ours else b""
         expect(ours, theirs)
         if found[3]:
             expect(int(found[3]), length)
@@ -123,9 +146,12 @@ class Reader:
         elif kind.code == gdb.TYPE_CODE_ARRAY or is_struct(value):
             self.check_composite(value)
         elif kind.code == gdb.TYPE_CODE_FLT:
-            ours, theirs = float(self.take(r"[-+.\w]+")[0]), float(value)
+            ours = float(self.take(r"[-+.\w]+")[0])
+            theirs = float("nan" if "invalid" in str(value) else value)
             form = "f" if kind.sizeof == 4 else "d"
-            if ours == ours or theirs == theirs:
+            if kind.sizeof > 8 and math.isclose(ours, theirs, rel_tol=1e-15):
+                return
+            if not (math.isnan(ours) and math.isnan(theirs)):
                 expect(struct.pack(form, ours), struct.pack(form, theirs))
         else:
             word = self.take(r"(-?\w+)( '.')?")[1]
@@ -136,10 +162,9 @@ class Reader:
             expect((names[word] if word in names else int(word)) % 256 ** kind.sizeof,
                    theirs % 256 ** kind.sizeof)
 
-    def check_composite(self, value):
-        fields = [] if not is_struct(value) else [
-            (name, part) for name, part in members(value)
-            if not is_struct(part) or any(True for _ in members(part))]
+    def check_composite(self, value, is_variant=False):
+        fields = [(name, part) for name, part in members(value) if not is_empty(part)
+                  ] if is_struct(value) else []
         name = plain(value).name or ""
         is_sequence = not is_struct(value) or re.match(
             r"std::(__cxx11::)?(basic_string|vector<|span<)|alloc::(string|vec|boxed)::|&|\*", name
@@ -151,11 +176,11 @@ class Reader:
                 self.text(text, first, length)
             elif self.take(r"\["):
                 self.parts(r"\]", lambda index: self.check(item(first, index)))
-        elif plain(value).dynamic or (fields and self.take(re.escape(fields[-1][0] or "?") + r"\b")):
-            # An enum of Rust, of which gdb shows the variant in use.
+        elif variant := variant_in(value):
+            expect((self.take(r"\w+") or [""])[0], variant[0])
             if self.rest[:1] in ("(", "{"):
-                self.check_composite(fields[-1][1])
-        elif len(fields) == 1 and re.match("(std|core|alloc)::", name):
+                self.check_composite(variant[1], is_variant=True)
+        elif len(fields) == 1 and not is_variant and re.match("(std|core|alloc)::", name):
             self.check(fields[0][1])
         elif self.take(r"\("):
             self.parts(r"\)", lambda index: self.check(fields[index][1]))
@@ -192,9 +217,8 @@ def value_of(symbol, frame, at_entry=False):
         if symbol.name.startswith("&"):
             value = value.dereference()
         value.format_string(max_elements=1, max_depth=1)
-        composite = is_struct(value) or plain(value).code == gdb.TYPE_CODE_ARRAY
-        absent = str(value) == "<optimized out>" if composite else value.is_optimized_out
-        return None if absent else value
+        parts = [part for _, part in members(value)] if is_struct(value) else []
+        return None if all(part.is_optimized_out for part in parts or [value]) else value
     except gdb.error:
         return None
 
@@ -210,7 +234,7 @@ def check_frame(ours, frame, counts):
         if len(alike) == names.count(name) == 1 or variable["lack"]:
             values = values[-1:] if names[index + 1:].count(name) == 0 else values[:1]
         values = [value for value in values if value is not None]
-        where = f"{ours['function']}: {name} = {variable['value'] or variable['lack']}"
+        where = f"{ours['function'][:60]}: {name} = {variable['value'][:80] or variable['lack']}"
         if variable["lack"] or not values:
             outcome = ("only_hotstack" if not variable["lack"] else "neither" if not values
                        else "not_yet_declared" if variable["lack"] == "not yet declared"
@@ -259,7 +283,8 @@ def main():
             except gdb.error:
                 break
         lines = [dump["frames"][frame["frame"]]["line"] for frame in stack["frames"]]
-        matcher = difflib.SequenceMatcher(None, lines, [one.find_sal().line for one in theirs], False)
+        their_lines = [frame.find_sal().line for frame in theirs]
+        matcher = difflib.SequenceMatcher(None, lines, their_lines, autojunk=False)
         for first, other, count in matcher.get_matching_blocks():
             for i in range(count):
                 theirs[other + i].select()

@@ -90,8 +90,10 @@ void Outputs::need_values(std::string_view option) const {
     other = format_for(path).name;
     if (other == "text" || other == "json") return;
   }
-  throw UsageError(fmt::format("{} shows no values, so {} needs text or JSON; add -o FILE.json, or "
-                               "use -f text", other, option));
+  throw UsageError(
+      fmt::format("{} shows no values, so {} needs text or JSON; add -o FILE.json, or "
+                  "use -f text",
+                  other, option));
 }
 
 void Outputs::close() {

@@ -222,8 +222,14 @@ values::Declarations* DebugInfo::Reader::declarations_at(uint64_t address) {
                                          unit.scopes->range_reader(), *lists, types_};
   values::Declarations found = reader.read_function(scopes[0]);
   // Its first line is where a function makes its frame, and stores its arguments there.
-  const auto row = unit.lines ? unit.lines->row_at(address) : std::nullopt;
-  found.in_prologue = row && row->address <= found.entry && found.entry <= address;
+  const auto is_in_first_line = [&](uint64_t code) {
+    if (!unit.lines || code < found.entry) return false;
+    return unit.lines->row_at(code).value_or(LineTable::Row{UINT64_MAX}).address <= found.entry;
+  };
+  found.in_prologue = is_in_first_line(address);
+  std::vector<FileRange> ranges;
+  reader.read_ranges(scopes[0], ranges);
+  found.is_one_line = found.in_prologue && !ranges.empty() && is_in_first_line(ranges[0].end - 1);
 
   for (bool is_rest = false; !scopes.empty(); scopes.pop_back()) {
     if (!is_rest) {

@@ -11,7 +11,13 @@ namespace hotstack {
 namespace {
 
 // The columns of a package's index. GNU's version 2 gives the last one to macros.
-enum PackageColumn : uint32_t { kInfo = 1, kAbbrev = 3, kLocations = 5, kStringOffsets = 6, kRangeLists = 8 };
+enum PackageColumn : uint32_t {
+  kInfo = 1,
+  kAbbrev = 3,
+  kLocations = 5,
+  kStringOffsets = 6,
+  kRangeLists = 8
+};
 
 struct Contribution {
   uint32_t offset = 0;
@@ -77,7 +83,10 @@ std::unique_ptr<SplitUnit> SplitUnit::open(std::shared_ptr<SplitFile> file, uint
         unit->version_ >= 5
             ? range_lists.bytes
             : slice(program.get("ranges"), written_offset(skeleton, DW_AT_GNU_ranges_base));
-    unit->locations_ = package ? FileRange{shares[kLocations].offset, uint64_t{shares[kLocations].offset} + shares[kLocations].size} : FileRange{0, UINT64_MAX};
+    unit->locations_ =
+        package ? FileRange{shares[kLocations].offset,
+                            uint64_t{shares[kLocations].offset} + shares[kLocations].size}
+                : FileRange{0, UINT64_MAX};
     return unit;
   }
   return nullptr;

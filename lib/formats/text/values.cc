@@ -65,8 +65,9 @@ std::vector<TitledValues> stacks_with_values(const Profile& whole, const Profile
     for (const StackValues& stack : process.values) {
       const auto thread = threads.find({i, stack.tid});
       if (stack.tid != 0 ? thread == threads.end() : !passes_filters(whole, stack, view)) continue;
-      std::string title = stack.tid != 0 ? thread_label(*thread->second)
-                                         : fmt::format("{} {}", process.facts.roll.noun, stack.task);
+      std::string title = stack.tid != 0
+                              ? thread_label(*thread->second)
+                              : fmt::format("{} {}", process.facts.roll.noun, stack.task);
       if (whole.processes.size() > 1) title += " of " + process_words(process);
       std::vector<FrameId> frames;
       for (const FrameValues& one : stack.frames) frames.push_back(one.frame);
@@ -126,14 +127,32 @@ void print_values(const Profile& whole, const Profile& shown, const View& view,
   page.gap();
   page.line({{"Variables:", Ink::strong},
              {view.top == 0 ? "" : " of the program's own frames (--top 0 shows all)"}});
+  bool lacks_debug_information = false;
+  bool lacks_registers = false;
   for (const TitledValues& one : std::span(stacks).first(std::min(most, stacks.size()))) {
     page.line({{" " + one.title, Ink::strong}});
     print_frame_values(whole, one.stack->frames, view, page);
+    for (const FrameValues& frame : one.stack->frames) {
+      if (is_plumbing(whole, whole.frames[frame.frame])) continue;
+      lacks_debug_information |= frame.lack.find("debug information") != std::string::npos;
+      lacks_registers |= std::ranges::count(frame.variables, kUnavailable, &NamedValue::lack) > 0;
+    }
   }
-  if (stacks.size() <= most) return;
-  page.paragraph({{fmt::format(" … {} (--thread picks one)", counted(stacks.size() - most, "more stack")),
-                   Ink::faint}},
-                 3);
+  const auto remark = [&](const std::string& text) {
+    page.paragraph({{" " + text, Ink::faint}}, 3);
+  };
+  if (stacks.size() > most)
+    remark(fmt::format("… {} (--top 0 shows all)", counted(stacks.size() - most, "more stack")));
+  if (lacks_debug_information) {
+    remark(
+        "Variables need debug information: build with -g, install the debug package, or use "
+        "--debug-dir or --debuginfod.");
+  }
+  if (lacks_registers) {
+    remark(
+        "<unavailable> is in a register or in memory that could not be read. Of a thread that "
+        "sleeps, only a core (--core) has all general registers.");
+  }
 }
 
 }  // namespace hotstack

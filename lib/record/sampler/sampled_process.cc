@@ -128,7 +128,7 @@ void SampledProcess::call_roll(Nanos now, bool urgent) {
   }
   if (attendees.empty()) return;
   runtimes.update(attendees[0].tid);
-  if (options.dump) roll_caller_.task_values = {shared_.index};
+  if (options.dump && !shared_.all.followed) roll_caller_.task_values = {shared_.index};
   const Instant began = Clock::now();
   const auto call = [&](Nanos time, Nanos pause) {
     message::RollSeen seen = roll_caller_.call(

@@ -368,6 +368,7 @@ bool SampledThread::conclude(Pending& pending, const Snapshot& snapshot,
   StackWalk walk = clues_.walk(snapshot, plan_);
   if (needs_all_registers(snapshot, walk.sample) && ++pending.attempts < kMostStops) {
     pending.wants_registers = true;
+    clues_.tell_values(snapshot, walk, asleep);
     pending.second_best = std::move(walk.sample);
     return true;
   }

@@ -1,5 +1,7 @@
 #include "record/sampler/thread_clues.h"
 
+#include "os/verbose.h"
+
 namespace hotstack {
 
 StackWalk ThreadClues::walk(const Snapshot& snapshot, CopyPlan& plan) {
@@ -24,15 +26,25 @@ StackWalk ThreadClues::walk(const Snapshot& snapshot, CopyPlan& plan) {
 
 void ThreadClues::tell_values(const Snapshot& snapshot, const StackWalk& walk,
                               std::optional<Schedstat> asleep) {
-  if (!process_.all.options.dump || walk.frames.empty()) return;
-  const auto has_not_run = [access = process_.walked.access, tid = tid_, asleep] {
+  if (!process_.all.options.dump || process_.all.followed || walk.frames.empty()) return;
+  const bool stopped = snapshot.state == ThreadState::stopped;
+  const auto stands_still = [access = process_.walked.access, tid = tid_, asleep,
+                             registers = snapshot.registers] {
     const ThreadFiles files(access, tid);
     const auto call = files.syscall();
-    const auto now = files.schedstat();
-    return call && !call->running && now && *now == asleep;
+    bool still = call && !call->running && call->sp == registers.sp() && call->pc == registers.pc();
+    if (asleep) {
+      const auto now = files.schedstat();
+      still = still && now && *now == *asleep;
+    } else {
+      // Our own attaching has made a stopped thread run, though only in the kernel.
+      still = still && files.status().value_or(ProcStatus{}).state == 'T';
+    }
+    if (!still) verbose("thread {} has run since its snapshot, so some values are read later", tid);
+    return still;
   };
   report_values(snapshot, walk.frames, tid_, process_.walked, {process_.index, tid_},
-                asleep ? has_not_run : std::function<bool()>());
+                asleep || stopped ? stands_still : std::function<bool()>());
 }
 
 }  // namespace hotstack

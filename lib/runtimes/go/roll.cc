@@ -136,8 +136,8 @@ Roll::Walked Roll::walk(const Goroutine& goroutine, std::string_view stack) {
     }
     task.stack.push_back(site.place);
     if (host_.wants_values()) {
-      RawFrame& frame = task.frames.emplace_back(
-          RawFrame{CodeAddress::after_call(code + 1), {}, Found::table});
+      RawFrame& frame =
+          task.frames.emplace_back(RawFrame{CodeAddress::after_call(code + 1), {}, Found::table});
       if (!follows_call) frame.code = CodeAddress::at(code);
       frame.registers.set(kStackPointer, goroutine.sp.value + at);
     }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "runtimes/python/frame_contents.h"
 #include "values/text.h"
@@ -12,7 +13,7 @@ namespace hotstack::python {
 namespace {
 
 constexpr size_t kMostPagesOfLocals = 1024;
-constexpr uint64_t kMostNames = 4096;
+constexpr uint64_t kMostNames = 512;
 constexpr uint64_t kMostTableSlots = 256;  // of a dict or a set, among which its first items are
 constexpr int kDeepestObject = 2;
 
@@ -31,11 +32,13 @@ class Speller {
     if (type == "float") return show_float(object);
     if (type == "str" || type == "bytes") return show_text(object, type == "bytes", depth);
     if (type == "list") return show_elements(object, "[", "]", depth);
-    if (type == "tuple") return show_elements(object, "(", length_of(object) == 1 ? ",)" : ")", depth);
+    if (type == "tuple")
+      return show_elements(object, "(", length_of(object) == 1 ? ",)" : ")", depth);
     if (type == "set") return show_elements(object, "{", "}", depth);
     if (type == "dict") return show_dict(object, depth);
     const std::string plain = fmt::format("<{} at {:#x}>", type, object.value);
-    const bool is_instance = !objects_.is_a(object, "type") && type != "module" && type != "function";
+    const bool is_instance =
+        !objects_.is_a(object, "type") && type != "module" && type != "function";
     return depth == 0 && is_instance ? plain + show_attributes(object) : plain;
   }
 
@@ -60,7 +63,8 @@ class Speller {
     const bool flagged = objects_.layout.minor >= 12;
     const bool negative = flagged ? (size & 3) == 2 : size >> 63 != 0;
     const uint64_t digits = flagged ? size >> 3 : negative ? 0 - size : size;
-    if (digits > kMostDigits) return fmt::format("<int of over {} bits>", (digits - 1) * kDigitBits);
+    if (digits > kMostDigits)
+      return fmt::format("<int of over {} bits>", (digits - 1) * kDigitBits);
     unsigned __int128 number = 0;
     const Address first = object + objects_.layout.object_body() + 8;
     for (uint64_t i = digits; i-- > 0;)
@@ -146,7 +150,8 @@ Slots slots_of(Objects& objects, const Call& call) {
                            objects.number<uint32_t>(counts + 8) +
                            static_cast<uint64_t>(std::popcount(flags & kTakesRest))};
   const auto add_names = [&](uint64_t offset, bool in_cell) {
-    for (const Address name : objects.elements(objects.pointer(code + offset), kMostNames)) {
+    const uint64_t room = kMostNames - slots.names.size();
+    for (const Address name : objects.elements(objects.pointer(code + offset), room)) {
       slots.names.push_back(name);
       slots.in_cell.push_back(in_cell);
     }
@@ -166,10 +171,18 @@ Slots slots_of(Objects& objects, const Call& call) {
 
 void read_variables(Objects& objects, const Call& call, CallLocals& locals) {
   const Slots slots = slots_of(objects, call);
-  const auto arguments = std::span(slots.names).first(std::min(slots.arguments, slots.names.size()));
+  const auto arguments =
+      std::span(slots.names).first(std::min(slots.arguments, slots.names.size()));
   const Address first = first_variable(objects.layout, call);
   size_t left_out = 0;
-  for (size_t i = 0; i < slots.names.size(); ++i) {
+  // Before 3.11, an argument that is in a cell has moved to that cell's slot.
+  const auto position = [&](size_t slot) {
+    return static_cast<size_t>(std::ranges::find(arguments, slots.names[slot]) - arguments.begin());
+  };
+  std::vector<size_t> order(slots.names.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, position);
+  for (const size_t i : order) {
     Address object = untagged(objects.pointer(first + 8 * i));
     if (slots.in_cell[i] && objects.type_name(object) == "cell") object = objects.member(object, 0);
     if (object == Address{}) continue;
@@ -177,17 +190,14 @@ void read_variables(Objects& objects, const Call& call, CallLocals& locals) {
       ++left_out;
       continue;
     }
-    // Before 3.11, an argument that is in a cell has moved to that cell's slot.
     NamedValue variable{.name = objects.text(slots.names[i]).substr(0, values::kLongestText),
                         .type = objects.type_name(object),
                         .value = Speller(objects).show(object, 0),
-                        .argument = std::ranges::count(arguments, slots.names[i]) > 0};
+                        .argument = position(i) < arguments.size()};
     if (variable.value == fmt::format("<{}>", kUnavailable))
       variable = {variable.name, "", "", std::string(kUnavailable), variable.argument};
     locals.variables.push_back(std::move(variable));
   }
-  std::stable_partition(locals.variables.begin(), locals.variables.end(),
-                        [](const NamedValue& one) { return one.argument; });
   if (left_out > 0) locals.lack = values::more_variables(left_out);
 }
 

@@ -1,5 +1,5 @@
-// Variables of each kind, in frames that are in the middle of a call. With an argument, the
-// innermost frame spins; otherwise it sleeps.
+// Variables of each kind, in frames that are in the middle of a call. The innermost one sleeps,
+// unless the argument is `spin`; with `deep`, it does so below thousands of frames.
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -32,11 +32,14 @@ struct pair {
 
 volatile int spins;
 
+// clang-format off
+APART void spin(int step) { while (spins) spins = step; }
+// clang-format on
+
 APART void rest(void) {
-  volatile long turns = 0;
   puts("ready");
   fflush(stdout);
-  while (spins) ++turns;
+  if (spins) spin(64);
   for (;;) {
     if (pause() == 0) return;
   }
@@ -75,12 +78,12 @@ APART void kinds(struct order* order, enum colour colour, long seed, long depth)
   uint64_t huge = UINT64_MAX;
   float ratio = 0.1F;
   bool yes = true;
-  const char* wild = (const char*)0x123456789000;
+  const char* volatile wild = (const char*)0x123456789000;
   int grid[2][2] = {{1, 2}, {3, 4}};
   memset(endless, 'x', sizeof endless);
   for (int i = 0; i < 20; ++i) squares[i] = i * i;
-  const void* all[] = {&calls, name,   hostile, endless, squares, &small,
-                       &huge,  &ratio, &yes,    &wild,   grid};
+  const volatile void* all[] = {&calls, name,   hostile, endless, squares, &small,
+                                &huge,  &ratio, &yes,    &wild,   grid};
   KEEP(all);
   ++calls;
   folded_in((struct pair){seed, depth}, 2);

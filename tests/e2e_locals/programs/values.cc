@@ -34,7 +34,8 @@ struct Account : Named {
     std::vector<Point> points = {{1, 2}};
     std::vector<bool> flags(3);
     auto owned = std::make_unique<Point>(Point{5, 6});
-    const void* all[] = {this, &reason, &brief, &lengthy, &view, &numbers, &words, &points, &flags, &owned};
+    const void* all[] = {this,     &reason, &brief,  &lengthy, &view,
+                         &numbers, &words,  &points, &flags,   &owned};
     asm volatile("" : : "g"(all) : "memory");
     std::puts("ready");
     std::fflush(stdout);

@@ -30,12 +30,16 @@ func reads(fd int, label string) {
 	fmt.Println(fd, label)
 }
 
+func init() { runtime.LockOSThread() }
+
 func main() {
-	runtime.GOMAXPROCS(1)
-	started := make(chan bool, 0)
+	started := make(chan bool)
 	go parked(&job{9, "backup"}, strings.ToUpper("title"), []int32{1, -2, 3}, started)
 	<-started
-	runtime.Gosched()
+	for text := make([]byte, 1<<16); !strings.Contains(
+		string(text[:runtime.Stack(text, true)]), "[chan receive]:\nmain.parked"); {
+		runtime.Gosched()
+	}
 	fmt.Println("ready")
 	reads(0, "input")
 }

@@ -12,7 +12,7 @@ class Account:
     def settle(self, amount, *rest, reason="due", **more):
         nothing, yes, ratio, whole = None, True, 0.25, 3.0
         negative, wide, huge = -5, 2**100, 2**200
-        text, lengthy, raw = "hé\x1b[2J😀", "y" * 5000, b"\x00ab"
+        text, lengthy, raw = "hé\x1b[2J😀", "y" * 5000, b"a\nb"
         numbers, single, table, bag = list(range(1000)), (1,), {"a": [1, 2]}, {7}
         ring = []
         ring.append(ring)

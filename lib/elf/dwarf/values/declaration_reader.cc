@@ -50,8 +50,9 @@ std::optional<std::string> constant_of(Dwarf_Die die) {
   if (const char* text = dwarf_formstring(&attribute)) return std::string(text) + '\0';
   const auto number = die_number(die, DW_AT_const_value);
   if (!number) return std::nullopt;
-  const bool negative = static_cast<int64_t>(*number) < 0 && (attribute.form == DW_FORM_sdata ||
-                                                              attribute.form == DW_FORM_implicit_const);
+  const bool negative =
+      static_cast<int64_t>(*number) < 0 &&
+      (attribute.form == DW_FORM_sdata || attribute.form == DW_FORM_implicit_const);
   std::string bytes(16, negative ? '\xff' : '\0');
   for (size_t i = 0; i < sizeof *number; ++i) bytes[i] = static_cast<char>(*number >> 8 * i);
   return bytes;
@@ -140,7 +141,8 @@ bool is_made_up(Dwarf_Die die, std::string_view name) {
 
 CallSite read_call_site(const DeclarationReader& reader, Dwarf_Die site) {
   CallSite call;
-  if (const auto callee = die_reference(site, either(site, DW_AT_call_origin, DW_AT_abstract_origin))) {
+  if (const auto callee =
+          die_reference(site, either(site, DW_AT_call_origin, DW_AT_abstract_origin))) {
     call.callee_entry = entry_of(reader, *callee);
     call.callee_name = linkage_name_of(*callee);
   }
@@ -158,22 +160,24 @@ CallSite read_call_site(const DeclarationReader& reader, Dwarf_Die site) {
 
 void read_calls(const DeclarationReader& reader, Dwarf_Die scope, Declarations& found,
                 const void*& walked_to, int depth) {
-  const bool whole = depth < kDeepestDie && for_each_child(scope, [&](Dwarf_Die child) {
-    const int tag = dwarf_tag(&child);
-    if (child.addr <= walked_to || tag == DW_TAG_subprogram) return;
-    walked_to = child.addr;
-    if (tag != DW_TAG_call_site && tag != DW_TAG_GNU_call_site)
-      return read_calls(reader, child, found, walked_to, depth + 1);
-    Dwarf_Attribute attribute;
-    Dwarf_Addr returns_to = 0;
-    dwarf_formaddr(dwarf_attr(&child, either(child, DW_AT_call_return_pc, DW_AT_low_pc), &attribute),
-                   &returns_to);
-    if (has(child, DW_AT_call_tail_call) || has(child, DW_AT_GNU_tail_call)) {
-      found.entered_once = false;
-    } else if (returns_to == reader.address + 1) {
-      found.call = read_call_site(reader, child);
-    }
-  });
+  const bool whole =
+      depth < kDeepestDie && for_each_child(scope, [&](Dwarf_Die child) {
+        const int tag = dwarf_tag(&child);
+        if (child.addr <= walked_to || tag == DW_TAG_subprogram) return;
+        walked_to = child.addr;
+        if (tag != DW_TAG_call_site && tag != DW_TAG_GNU_call_site)
+          return read_calls(reader, child, found, walked_to, depth + 1);
+        Dwarf_Attribute attribute;
+        Dwarf_Addr returns_to = 0;
+        dwarf_formaddr(
+            dwarf_attr(&child, either(child, DW_AT_call_return_pc, DW_AT_low_pc), &attribute),
+            &returns_to);
+        if (has(child, DW_AT_call_tail_call) || has(child, DW_AT_GNU_tail_call)) {
+          found.entered_once = false;
+        } else if (returns_to == reader.address + 1) {
+          found.call = read_call_site(reader, child);
+        }
+      });
   if (!whole) found.entered_once = false;
 }
 
@@ -183,10 +187,10 @@ bool describes_types(Dwarf_Die scope, int depth = 0) {
   bool found = false;
   for_each_child(scope, [&](Dwarf_Die child) {
     const int tag = found ? 0 : dwarf_tag(&child);
-    found = found || tag == DW_TAG_base_type || tag == DW_TAG_imported_unit ||
-            has(bearer_of(child, DW_AT_type), DW_AT_type) ||
-            (tag == DW_TAG_namespace && depth < kDeepestNamespace &&
-             describes_types(child, depth + 1));
+    found =
+        found || tag == DW_TAG_base_type || tag == DW_TAG_imported_unit ||
+        has(bearer_of(child, DW_AT_type), DW_AT_type) ||
+        (tag == DW_TAG_namespace && depth < kDeepestNamespace && describes_types(child, depth + 1));
   });
   return found;
 }
@@ -200,10 +204,9 @@ Declarations DeclarationReader::read_function(Dwarf_Die function) const {
       .entry = entry_of(*this, function).value_or(0),
       .linkage_name = linkage_name_of(function),
       .frame_base = expression_of(*this, function, DW_AT_frame_base),
-      .entered_once = has(function, DW_AT_call_all_calls) ||
-                      has(function, DW_AT_call_all_tail_calls) ||
-                      has(function, DW_AT_GNU_all_call_sites) ||
-                      has(function, DW_AT_GNU_all_tail_call_sites),
+      .entered_once =
+          has(function, DW_AT_call_all_calls) || has(function, DW_AT_call_all_tail_calls) ||
+          has(function, DW_AT_GNU_all_call_sites) || has(function, DW_AT_GNU_all_tail_call_sites),
       .addresses = lists.addresses,
       .type_at = [&table = types, root = unit](uint64_t offset) mutable {
         Dwarf_Die die;

@@ -57,6 +57,7 @@ struct Declarations {
   std::string symbol;  // left to whoever has the symbol table
   std::string_view frame_base;
   bool in_prologue = false;
+  bool is_one_line = false;  // so that its lines do not tell where its prologue ends
   // It makes no tail call, so the call that its frame returns to is the one that entered it.
   bool entered_once = false;
 

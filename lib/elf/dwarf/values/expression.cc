@@ -177,8 +177,8 @@ class Evaluation {
 
   void push_entry_value(ByteReader inner) {
     const auto number = register_named(inner.u8(), inner);
-    const auto found = number && inner.empty() ? frame_.entry_values.find(*number)
-                                               : frame_.entry_values.end();
+    const auto found =
+        number && inner.empty() ? frame_.entry_values.find(*number) : frame_.entry_values.end();
     if (found == frame_.entry_values.end()) spoil(Piece::Kind::optimized_out);
     push(found == frame_.entry_values.end() ? std::nullopt : found->second);
   }

@@ -47,7 +47,7 @@ struct Piece {
 // A value is these, one after the other. What lies beyond them is optimized out.
 struct Location {
   std::vector<Piece> pieces;
-  bool in_frame = false;  // and so no static variable or constant
+  bool in_frame = false;      // and so no static variable or constant
   bool reads_memory = false;  // for a piece, or to find one
 
   static Location at(Address address) { return {{{Piece::Kind::memory, address}}}; }

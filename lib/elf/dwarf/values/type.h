@@ -23,8 +23,8 @@ struct Member {
   uint32_t bits = 0;
 };
 
-// Typedefs and qualifiers are seen through. Types point to each other, and never to null unless that
-// is said. In a damaged file they can form a ring.
+// Typedefs and qualifiers are seen through. Types point to each other, and never to null unless
+// that is said. In a damaged file they can form a ring.
 struct Type {
   enum class Kind : uint8_t {
     opaque,  // void, a function, or what is not understood

@@ -1,0 +1,1 @@
+hotstack_tests(e2e_locals e2e)
