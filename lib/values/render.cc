@@ -79,7 +79,7 @@ std::optional<std::string> c_text(const Object& first, uint64_t size, Depth dept
   if (bytes.empty()) return std::nullopt;
   const size_t end = bytes.find('\0');
   const bool whole = end != bytes.npos || (bytes.size() == size && size <= most);
-  return quoted(bytes.substr(0, std::min(end, most))) + (whole ? "" : "…");
+  return in_quotes(bytes.substr(0, std::min(end, most))) + (whole ? "" : "…");
 }
 
 class Renderer {
@@ -139,7 +139,7 @@ class Renderer {
     if (size == 1 && first.type->kind <= Type::Kind::character) {
       const size_t most = depth == Depth::whole ? kLongestText : kLongestInnerText;
       const std::string bytes = first.read(std::min<uint64_t>(length, most)).bytes;
-      if (looks_like_text(bytes)) return quoted(bytes) + (bytes.size() < length ? "…" : "");
+      if (looks_like_text(bytes)) return in_quotes(bytes) + (bytes.size() < length ? "…" : "");
     }
     const size_t most = depth == Depth::whole ? kMostItems : kMostInnerItems;
     List items(depth == Depth::beyond || size == 0 ? 0 : most);
@@ -205,7 +205,7 @@ class Renderer {
     if (type.only_declared || (depth >= Depth::member && !members.empty())) return "{…}";
     const int overlay = type.kind == Type::Kind::overlay ? 1 : 0;
     overlays_ += overlay;
-    const std::string text = show_members(object, members, Depth::member);
+    std::string text = show_members(object, members, Depth::member);
     overlays_ -= overlay;
     return text;
   }
@@ -242,7 +242,7 @@ class Renderer {
     }
     if (chosen == nullptr) return "{…}";
     const Object fields = object.part(chosen->member);
-    const std::string name(chosen->member.name.substr(0, kLongestInnerText));
+    std::string name(chosen->member.name.substr(0, kLongestInnerText));
     std::vector<Member> members;
     list_members(*fields.type, 0, members);
     if (members.empty()) return name;

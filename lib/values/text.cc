@@ -4,7 +4,7 @@
 
 namespace hotstack::values {
 
-std::string quoted(std::string_view bytes) {
+std::string in_quotes(std::string_view bytes) {
   constexpr std::string_view kSpecial = "\"\\\n\t\r";
   constexpr std::string_view kEscaped = "\"\\ntr";
   std::string text = "\"";
@@ -19,7 +19,7 @@ std::string quoted(std::string_view bytes) {
 }
 
 std::string quoted_start(std::string_view bytes, uint64_t shown_length, uint64_t whole_length) {
-  return quoted(bytes) +
+  return in_quotes(bytes) +
          (shown_length < whole_length ? fmt::format("… (len {})", whole_length) : "");
 }
 

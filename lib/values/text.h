@@ -21,7 +21,7 @@ inline constexpr size_t kMostFrames = 100;     // of a stack, from the innermost
 
 // In double quotes, with C's commonest escapes. Each format deals with other bytes, as in any text
 // of a target's.
-std::string quoted(std::string_view bytes);
+std::string in_quotes(std::string_view bytes);
 // The same for the start of a text: `"abc"… (len 5000)`.
 std::string quoted_start(std::string_view bytes, uint64_t shown_length, uint64_t whole_length);
 

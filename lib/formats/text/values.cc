@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "analyze/stacks/own_frames.h"
 #include "analyze/words.h"
@@ -132,9 +133,11 @@ void print_values(const Profile& whole, const Profile& shown, const View& view,
   for (const TitledValues& one : std::span(stacks).first(std::min(most, stacks.size()))) {
     page.line({{" " + one.title, Ink::strong}});
     print_frame_values(whole, one.stack->frames, view, page);
+    bool innermost = true;
     for (const FrameValues& frame : one.stack->frames) {
       if (is_plumbing(whole, whole.frames[frame.frame])) continue;
-      lacks_debug_information |= frame.lack.find("debug information") != std::string::npos;
+      if (std::exchange(innermost, false))
+        lacks_debug_information |= frame.lack.find("debug information") != std::string::npos;
       lacks_registers |= std::ranges::count(frame.variables, kUnavailable, &NamedValue::lack) > 0;
     }
   }
