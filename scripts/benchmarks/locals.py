@@ -45,6 +45,7 @@ def compare(report: Report, name: str, folder: Path, *command: object) -> None:
             process.send_signal(signal.SIGCONT)
     report.figure(f"{name}: values equal to gdb's", counts["equal"], at_least=STOPS)
     report.figure("values that differ", counts["differ"], at_most=0)
+    report.figure("values at entry that gdb gets wrong when inlined", counts["gdb_is_wrong"])
     report.figure("values that only gdb shows", counts["only_gdb"])
     report.figure("values that only hotstack shows", counts["only_hotstack"])
     report.figure("CPU time, to gdb's", sum(one.cpu_seconds for one in ours)

@@ -223,6 +223,31 @@ def value_of(symbol, frame, at_entry=False):
         return None
 
 
+def fault_in(text, value):
+    reader = Reader(text)
+    try:
+        reader.check(value)
+        expect(reader.rest, "")
+    except (Differs, gdb.error, LookupError, TypeError, ValueError) as fault:
+        return f"{fault!r} before {reader.rest[:40]!r}"
+    return None
+
+
+def true_entry_values(name, frame):
+    """gdb 13 can get a value at entry wrong in an inlined call, and right in the frame around."""
+    if (frame.type() != gdb.INLINE_FRAME
+            or "entry_value" not in gdb.execute("info address " + name, to_string=True)):
+        return []
+    outer = frame
+    while outer.type() == gdb.INLINE_FRAME:
+        outer = outer.older()
+    outer.select()
+    arguments = [alike[0] for alike in variables_of(outer).values() if alike[0].is_argument]
+    values = [value_of(symbol, outer, at_entry=True) for symbol in arguments]
+    frame.select()
+    return [value for value in values if value is not None]
+
+
 def check_frame(ours, frame, counts):
     symbols = variables_of(frame)
     names = [variable["name"] for variable in ours["variables"]]
@@ -243,16 +268,13 @@ def check_frame(ours, frame, counts):
             if outcome.startswith("only"):
                 print(outcome, where)
             continue
-        faults = []
-        for value in values:
-            reader = Reader(variable["value"])
-            try:
-                reader.check(value)
-                expect(reader.rest, "")
-            except (Differs, gdb.error, LookupError, TypeError, ValueError) as fault:
-                faults.append(f"{fault!r} before {reader.rest[:40]!r}")
-        counts["differ" if len(faults) == len(values) else "equal"] += 1
-        if len(faults) == len(values):
+        faults = [fault_in(variable["value"], value) for value in values]
+        if not all(faults):
+            counts["equal"] += 1
+        elif any(not fault_in(variable["value"], one) for one in true_entry_values(name, frame)):
+            counts["gdb_is_wrong"] += 1
+        else:
+            counts["differ"] += 1
             print("DIFFERS", ascii(where), ascii(faults))
     for name, alike in symbols.items():
         if (name.lstrip("&") not in names and not ours["lack"] and not re.match(r"__|[~.]", name)
