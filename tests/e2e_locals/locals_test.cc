@@ -222,7 +222,11 @@ TEST_F(Locals, OfGoEqualGdbsAndIncludeParkedGoroutines) {
   dump_core();
   EXPECT_THAT(value("main.parked:j"), EndsWith(R"( -> {id = 9, name = "backup"})"));
   EXPECT_EQ(value("main.parked:escaped"), "31");
-  expect_as_in_gdb("core.json", 5);
+  // The runtime's threads are somewhere else each time.
+  shell(folder_,
+        "jq '.processes[0] |= (.pid as $main | .values |= map(select(.tid == $main)))' core.json > "
+        "main.json");
+  expect_as_in_gdb("main.json", 3);
 }
 
 TEST_F(Locals, OfARunningThreadAreMarkedWhereTheyAreReadLater) {

@@ -88,6 +88,8 @@ class CPython final : public Runtime {
       Reading copy(snapshot.memory);
       auto calls = read_locals(request->layout, target, request->read(copy).calls);
       const std::lock_guard lock(held->mutex);
+      // A read that was given up may end after the next one.
+      if (snapshot.taken < held->taken) return;
       held->taken = snapshot.taken;
       held->calls = std::move(calls);
     });
