@@ -127,6 +127,8 @@ Roll::Walked Roll::walk(const Goroutine& goroutine, std::string_view stack) {
   uint64_t semaphore = 0;
   // One that has yet to begin is at its function's start.
   Address code = goroutine.pc == goroutine.entry ? goroutine.pc : goroutine.pc - 1;
+  bool follows_call = code != goroutine.pc;
+  if (host_.wants_values()) task.memory = stack;
   Address link = goroutine.link;
   for (uint64_t at = 0; task.stack.size() < host_.max_depth();) {
     const Site& site = site_at(code);
@@ -135,6 +137,12 @@ Roll::Walked Roll::walk(const Goroutine& goroutine, std::string_view stack) {
       return walked;
     }
     task.stack.push_back(site.place);
+    if (host_.wants_values()) {
+      RawFrame& frame =
+          task.frames.emplace_back(RawFrame{CodeAddress::after_call(code + 1), {}, Found::table});
+      if (!follows_call) frame.code = CodeAddress::at(code);
+      frame.registers.set(kStackPointer, goroutine.sp.value + at);
+    }
     walked.frames.push_back({code, at, site.shape->size + kArgumentsSize});
     if (site.shape->role == FrameShape::Role::outermost) {
       task.end = StackEnd::root;
@@ -146,6 +154,7 @@ Roll::Walked Roll::walk(const Goroutine& goroutine, std::string_view stack) {
                             ? link
                             : value_in<Address>(stack, at + slots.return_address);
     if (!caller) return walked;
+    follows_call = !injected;
     code = injected ? *caller : *caller - 1;
     link = {injected ? ByteReader(stack, at + site.shape->size).u64() : 0};
     // A function keeps the arguments that it needs after its wait in its caller's frame.
