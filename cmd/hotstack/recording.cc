@@ -27,6 +27,10 @@ std::string progress_text(const Recorder& recorder, const RecordOptions& options
   } else if (options.ticks > 0) {
     done = fmt::format("tick {} of {}", recorder.stats().ticks, options.ticks);
   }
+  if (options.probes.alone) {
+    return fmt::format("Probing, {} so far: {}; Ctrl-C ends it and prints the result",
+                       counted(recorder.hit_count(), "hit"), done);
+  }
   return fmt::format("Sampling {}: {}; Ctrl-C ends it and prints the result",
                      counted(recorder.thread_count(), "thread"), done);
 }
@@ -41,6 +45,7 @@ bool sample(Recorder& recorder, const RecordOptions& options, EndRequests& reque
       recorder.stop();
       if (Clock::now() - *first_request > EndRequests::kEcho) recorder.abandon();
     }
+    for (const std::string& notice : recorder.take_notices()) complain("warning: " + notice);
     // The terminal belongs to the command while that runs.
     if (options.command.empty() || recorder.command_status()) {
       progress.show(progress_text(recorder, options));
@@ -116,7 +121,7 @@ Profile ask_hosts(const Recording& recording, EndRequests& requests) {
   }
   requests.release_interrupt();
   Profile profile = std::move(gatherer).finish();
-  if (!profile.has_stacks()) {
+  if (!profile.has_stacks() && !profile.counts_hits()) {
     fail_with(profile.warnings,
               profile.warnings.empty() ? "no host yielded a stack" : profile.warnings.back());
   }
@@ -179,10 +184,13 @@ int Recording::run() {
   std::optional<Recorder> recorder(std::in_place, std::move(targets), options);
   const bool interrupted = sample(*recorder, options, requests);
   Profile profile = profile_of(*recorder, warnings);
+  if (recorder->probe_failed()) throw Error(recorder->failures().back());
+  // That a probe has had no hit is a result.
+  const bool probed = profile.counts_hits() && !profile.processes.empty();
   if (recorder->command() == 0) {
     if (left_over.empty()) {
       // Counts without stacks still say which threads are busy, but they are no result.
-      if (!recorder->failures().empty() || profile.samples() == 0)
+      if (!probed && (!recorder->failures().empty() || profile.samples() == 0))
         require_stacks(*recorder, profile);
     } else {
       recorder.reset();
@@ -198,12 +206,12 @@ int Recording::run() {
     }
     outputs.write(
         profile, view, [&] { requests.release(); },
-        selection.children ? "" : suggest_children(profile));
-    if (!profile.has_stacks()) throw Error("no stack at all could be had");
+        selection.children || probed ? "" : suggest_children(profile));
+    if (!profile.has_stacks() && !probed) throw Error("no stack at all could be had");
     return 0;
   }
 
-  if (profile.samples() == 0 && profile.warnings.empty()) {
+  if (profile.samples() == 0 && profile.warnings.empty() && !probed) {
     profile.warnings.emplace_back("the command ended before the first sample");
   }
   bool written = true;

@@ -1,9 +1,11 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "command.h"
 #include "console.h"
+#include "options/probe_options.h"
 #include "options/sampling_options.h"
 #include "options/target_options.h"
 #include "options/values.h"
@@ -63,6 +65,11 @@ class Watch : public Command {
       throw UsageError(
           "--on-crash and --on-term stop a thread at each signal; leave out --no-stop");
     }
+    if (record.probes.values && record.probes.requests.empty()) {
+      throw UsageError("--locals is for the moment of an event; add --on-call or --on-write");
+    }
+    watch_.record.probes.rest = std::clamp<Nanos>(watch_.cool_down, std::chrono::milliseconds(100),
+                                                  std::chrono::seconds(1));
     watch_.folder = std::filesystem::absolute(watch_.folder).lexically_normal();
     while (watch_.folder.size() > 1 && watch_.folder.ends_with('/')) watch_.folder.pop_back();
     require_writable(watch_.folder);
@@ -91,6 +98,10 @@ class Watch : public Command {
                  [&rules](const std::string& text) {
                    rules.frames.push_back({text, Pattern(not_empty(text))});
                  });
+    add_probe_option(group, "--on-call", ProbeOn::calls, "This function is called",
+                     watch_.record.probes);
+    add_probe_option(group, "--on-write", ProbeOn::writes,
+                     "This variable, or ADDR[:LEN], is written to", watch_.record.probes);
     group.values("--timeout", "TIME", "The job is still there after this time",
                  [this](const std::string& text) {
                    watch_.timeouts.push_back(parse_positive_duration(text));
@@ -113,6 +124,8 @@ class Watch : public Command {
     group.value(
         "--history", "TIME", "How much of the time before a trigger to keep (default: 30)",
         [this](const std::string& text) { watch_.history = parse_positive_duration(text); });
+    group.flag("--locals", "Keep the values of variables at --on-call and --on-write",
+               watch_.record.probes.values);
     group.flag("--save-always", "Also save the job's outcome and last samples when it ends",
                watch_.save_always);
     group.value("--min-free", "SIZE",

@@ -8,6 +8,7 @@
 #include "analyze/jobs/job_findings.h"
 #include "analyze/process_index.h"
 #include "analyze/verdict/no_trouble.h"
+#include "analyze/verdict/probes.h"
 
 namespace hotstack {
 namespace {
@@ -71,6 +72,7 @@ Verdict verdict_of(const Profile& profile, const Findings& findings) {
 }  // namespace
 
 Diagnosis diagnose(const Profile& profile, const View& view) {
+  if (profile.counts_hits()) return {judge_probes(profile)};
   Waits waits(profile);
   const ProcessIndex index(profile);
   std::vector<Suspect> suspects = suspects_of(profile, waits, Whose::targets);

@@ -15,6 +15,7 @@ namespace {
 
 // At the peak, while the index is sorted.
 constexpr uint64_t kMemoryPerSymbol = 128;
+constexpr uint16_t kHiddenVersion = 0x8000;
 
 struct Alias : Symbol {
   uint8_t binding = STB_LOCAL;
@@ -62,7 +63,6 @@ std::optional<uint64_t> end_of_section(const ElfFile& file, const RawSymbol& sym
 // Calls `take` for each function whose range is `wanted`. Those of size 0 have an empty one.
 template <class Wanted, class Take>
 void read_functions(const FileSymbols& symbols, Wanted&& wanted, Take&& take) {
-  constexpr uint16_t kHiddenVersion = 0x8000;
   const ElfFile& file = *symbols.file;
   const Section* versions = has_full_symbols(file) ? nullptr : file.section(".gnu.version");
   ByteReader version(versions != nullptr ? versions->bytes : "");
@@ -232,6 +232,35 @@ void SymbolTable::index(std::optional<uint64_t> only_for) const {
 std::string_view SymbolTable::public_name(std::string_view name) const {
   const auto found = public_names_.find(name);
   return found != public_names_.end() ? found->second : name;
+}
+
+void for_each_symbol(const FileSymbols& symbols,
+                     const std::function<void(const DefinedSymbol&)>& visit) {
+  using enum DefinedSymbol::Kind;
+  const ElfFile& file = *symbols.file;
+  const Section* versions = has_full_symbols(file) ? nullptr : file.section(".gnu.version");
+  ByteReader version(versions != nullptr ? versions->bytes : "");
+  std::string_view source;
+  for (int i = 0; i < symbols.count; ++i) {
+    const RawSymbol raw = symbol_at(symbols, i);
+    const bool hidden = raw.elf == file.handle() && (version.u16() & kHiddenVersion) != 0;
+    const int type = GELF_ST_TYPE(raw.entry.st_info);
+    if (type == STT_FILE && raw.name != nullptr) source = raw.name;
+    if (!raw.defined() ||
+        (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_OBJECT && type != STT_TLS))
+      continue;
+    const std::string_view name = raw.name;
+    const size_t at = name.find('@');
+    const bool local = GELF_ST_BIND(raw.entry.st_info) == STB_LOCAL;
+    visit({{{raw.address, raw.address + raw.entry.st_size}, name.substr(0, at)},
+           type == STT_FUNC        ? function
+           : type == STT_GNU_IFUNC ? indirect
+           : type == STT_TLS       ? per_thread
+                                   : data,
+           local,
+           hidden || (at != name.npos && name.substr(at, 2) != "@@"),
+           local ? source : ""});
+  }
 }
 
 std::optional<FileRange> find_symbol(const ElfFile& file, std::string_view name) {

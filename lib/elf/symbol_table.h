@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string_view>
 #include <unordered_map>
@@ -59,6 +60,17 @@ class SymbolTable {
   mutable bool complete_ = false;
   std::optional<RangeIndex<Symbol>> variables_;
 };
+
+struct DefinedSymbol : Symbol {
+  enum class Kind : uint8_t { function, indirect, data, per_thread };
+
+  Kind kind = Kind::function;
+  bool local = false;
+  bool outdated = false;    // a version that is kept for old programs only
+  std::string_view source;  // the name of its source file, which only a local one has
+};
+void for_each_symbol(const FileSymbols& symbols,
+                     const std::function<void(const DefinedSymbol&)>& visit);
 
 // The extent of a variable or function that `file` defines.
 std::optional<FileRange> find_symbol(const ElfFile& file, std::string_view name);

@@ -68,6 +68,7 @@ std::string profile_title(const Profile& profile) {
 std::string profile_subtitle(const Profile& profile) {
   const Stats& stats = profile.stats;
   std::string text = samples_in_words(profile.samples());
+  if (profile.counts_hits()) text += " (the hits of a probe)";
   const size_t threads = profile.threads.size();
   if (threads > 1) text += fmt::format(" of {} threads", threads);
   if (stats.rate > 0)

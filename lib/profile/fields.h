@@ -92,6 +92,25 @@ template <> inline constexpr std::tuple kFields<ProcessOutcome>{
     Field{"trigger", &ProcessOutcome::trigger},
     Field{"caught", &ProcessOutcome::caught}};
 
+template <> inline constexpr std::tuple kFields<NamedValue>{
+    Field{"name", &NamedValue::name},
+    Field{"type", &NamedValue::type},
+    Field{"value", &NamedValue::value},
+    Field{"lack", &NamedValue::lack},
+    Field{"argument", &NamedValue::argument},
+    Field{"read_later", &NamedValue::read_later}};
+
+template <> inline constexpr std::tuple kFields<FrameValues>{
+    Field{"frame", &FrameValues::frame},
+    Field{"function", &FrameValues::function},
+    Field{"lack", &FrameValues::lack},
+    Field{"variables", &FrameValues::variables}};
+
+template <> inline constexpr std::tuple kFields<StackValues>{
+    Field{"tid", &StackValues::tid},
+    Field{"task", &StackValues::task},
+    Field{"frames", &StackValues::frames}};
+
 template <> inline constexpr std::tuple kFields<Process>{
     Field{"pid", &Process::pid},
     Field{"inner_pid", &Process::inner_pid},
@@ -108,6 +127,32 @@ template <> inline constexpr std::tuple kFields<Process>{
 template <> inline constexpr std::tuple kFields<Followed>{
     Field{"processes", &Followed::processes},
     Field{"threads", &Followed::threads}};
+
+template <> inline constexpr std::tuple kFields<HitTally>{
+    Field{"stack", &HitTally::stack},
+    Field{"size", &HitTally::size},
+    Field{"count", &HitTally::count}};
+
+template <> inline constexpr std::tuple kFields<ProbeHit>{
+    Field{"time_ns", &ProbeHit::time},
+    Field{"pid", &ProbeHit::pid},
+    Field{"tid", &ProbeHit::tid},
+    Field{"thread", &ProbeHit::thread},
+    Field{"stack", &ProbeHit::stack},
+    Field{"raw", &ProbeHit::raw},
+    Field{"frames", &ProbeHit::frames}};
+
+template <> inline constexpr std::tuple kFields<Probe>{
+    Field{"name", &Probe::name},
+    Field{"writes", &Probe::writes},
+    Field{"module", &Probe::module},
+    Field{"partial", &Probe::partial},
+    Field{"hits", &Probe::hits},
+    Field{"lost", &Probe::lost},
+    Field{"on_ns", &Probe::on},
+    Field{"off_ns", &Probe::off},
+    Field{"tallies", &Probe::tallies},
+    Field{"listed", &Probe::listed}};
 
 // A member added here, or to Profile, also needs a line in merge.cc.
 template <> inline constexpr std::tuple kFields<Stats>{
@@ -135,7 +180,8 @@ template <> inline constexpr std::tuple kFields<Profile>{
     Field{"calls", &Profile::calls},
     Field{"notes", &Profile::notes},
     Field{"threads", &Profile::threads},
-    Field{"followed", &Profile::followed}};
+    Field{"followed", &Profile::followed},
+    Field{"probes", &Profile::probes}};
 // clang-format on
 
 // Long tables are saved as an array for each member, which is smaller and compresses better.

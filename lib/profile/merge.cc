@@ -78,6 +78,33 @@ void merge_warnings(Profile& profile, Profile& other) {
   }
 }
 
+// The same probe in two profiles has run side by side.
+void merge_probes(Profile& profile, Profile& other) {
+  if (profile.counts_hits() != other.counts_hits() && profile.samples() > 0 &&
+      other.samples() > 0) {
+    other.warnings.emplace_back(
+        "the hits of a probe were merged with samples, which count something else; report them "
+        "apart");
+  }
+  const size_t known = profile.probes.size();
+  for (Probe& probe : other.probes) {
+    const auto same = std::find_if(
+        profile.probes.begin(), profile.probes.begin() + known,
+        [&](const Probe& one) { return one.name == probe.name && one.writes == probe.writes; });
+    if (same == profile.probes.begin() + known) {
+      profile.probes.push_back(std::move(probe));
+      continue;
+    }
+    same->partial |= probe.partial;
+    same->hits += probe.hits;
+    same->lost += probe.lost;
+    same->on = std::max(same->on, probe.on);
+    same->off = std::max(same->off, probe.off);
+    std::ranges::move(probe.tallies, std::back_inserter(same->tallies));
+    std::ranges::move(probe.listed, std::back_inserter(same->listed));
+  }
+}
+
 // For profiles, and for what they have followed.
 template <class Sampled>
 void place_beside(Sampled& profile, Sampled& other) {
@@ -125,6 +152,8 @@ void merge_into(Profile& profile, Profile other) {
   renumbering.apply(other.threads);
   renumbering.apply(other.followed);
   place_beside(profile.followed, other.followed);
+  renumbering.apply(other.probes);
+  merge_probes(profile, other);
 
   if (is_untimed(profile.stats) && is_untimed(other.stats)) {
     join_by_id(profile, other);

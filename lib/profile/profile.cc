@@ -27,6 +27,8 @@ void Profile::drop_before(Nanos time) {
   };
   drop(*this);
   drop(followed);
+  for (Probe& probe : probes)
+    std::erase_if(probe.listed, [&](const ProbeHit& hit) { return hit.time < time; });
 }
 
 }  // namespace hotstack

@@ -8,6 +8,7 @@
 #include "os/clock.h"
 #include "profile/frame.h"
 #include "profile/interned.h"
+#include "profile/probe.h"
 #include "profile/process.h"
 #include "profile/stack_table.h"
 #include "profile/thread.h"
@@ -56,9 +57,12 @@ struct Profile {
   Stats stats;
   std::vector<std::string> warnings;  // what weakens this profile, each with its remedy
   Followed followed;
+  std::vector<Probe> probes;
 
   bool operator==(const Profile&) const = default;
 
+  // Each sample is one hit of a probe, and stands for no time.
+  bool counts_hits() const { return !probes.empty() && stats.rate == 0; }
   uint64_t samples() const;
   // Whether any sample has a frame.
   bool has_stacks() const;

@@ -58,6 +58,9 @@ Profile profile_since(const Profile& profile, const Stats& then) {
   part.drop_before(from);
   start_at(from, part.processes, part.threads);
   start_at(from, part.followed.processes, part.followed.threads);
+  for (Probe& probe : part.probes) {
+    for (ProbeHit& hit : probe.listed) hit.time -= from;
+  }
   Stats& stats = part.stats;
   stats.started += from;
   stats.duration -= from;

@@ -1,1 +1,1 @@
-hotstack_library(record USES arch capture facts os profile runtimes symbolize target walk LINKS Threads::Threads)
+hotstack_library(record USES arch capture facts os probe profile runtimes symbolize target walk LINKS Threads::Threads)

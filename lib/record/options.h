@@ -6,6 +6,7 @@
 
 #include "capture/stop_policy.h"
 #include "os/clock.h"
+#include "probe/request.h"
 #include "walk/walk_options.h"
 
 namespace hotstack {
@@ -31,6 +32,8 @@ struct RecordOptions : WalkOptions {
   // These need a standing attachment.
   bool catch_crashes = false;
   bool catch_term = false;
+
+  ProbeOptions probes;
 
   Nanos period() const { return Nanos(dump ? 0 : static_cast<int64_t>(1e9 / rate)); }
 };

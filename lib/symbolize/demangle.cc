@@ -168,6 +168,16 @@ std::string demangle(std::string_view symbol) {
   return cpp ? without_parameters(without_abi_tags(std::move(*cpp))) : name;
 }
 
+std::string demangle_with_parameters(std::string_view symbol) {
+  const std::string name(without_clone_suffix(symbol));
+  if (!name.starts_with("_Z") || !fits_on_stack(name) ||
+      run_demangler(rust_demangle_callback, name))
+    return demangle(name);
+  auto cpp = run_demangler(cplus_demangle_v3_callback, name,
+                           DMGL_NO_RECURSE_LIMIT | DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP);
+  return cpp ? without_abi_tags(std::move(*cpp)) : name;
+}
+
 bool looks_mangled(std::string_view name) {
   return name.starts_with("_Z") || name.starts_with("_R") || demangle_fortran(name) ||
          is_half_demangled_rust(name);

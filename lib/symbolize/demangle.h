@@ -11,6 +11,8 @@ std::string_view without_clone_suffix(std::string_view symbol);
 // The function's name as its source spells it, without parameters: from C++, Rust (both schemes,
 // without hashes) and Fortran modules. A clone gets its function's name.
 std::string demangle(std::string_view symbol);
+// The same, but a C++ function keeps what tells it from its overloads.
+std::string demangle_with_parameters(std::string_view symbol);
 // On this thread, after hundreds of symbols that each took too long.
 bool demangler_has_given_up();
 inline constexpr std::string_view kLeftMangled =

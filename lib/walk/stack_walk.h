@@ -23,7 +23,7 @@ struct StackWalk {
   std::vector<LockMention> mentions;
 };
 
-enum class Occasion { tick, page_fault };
+enum class Occasion { tick, page_fault, probe };
 
 // Turns a snapshot into places, and teaches `plan` what the next one should hold.
 StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, WalkedProcess& process, CopyPlan& plan,

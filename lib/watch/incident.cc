@@ -14,6 +14,7 @@
 #include "formats/json/json.h"
 #include "formats/read/folders.h"
 #include "formats/text/findings.h"
+#include "formats/text/probes.h"
 #include "formats/text/summary.h"
 #include "formats/text/text.h"
 #include "formats/web/html.h"
@@ -38,6 +39,7 @@ void write_report(const Incident& incident, const Profile& moment, std::ostream&
   page.line({{fmt::format("Time:    {:%Y-%m-%d %H:%M:%S} UTC on {}", incident_time(incident),
                           own_host_name())}});
   if (!incident.job.empty()) page.line({{"Command: " + incident.job}});
+  print_hit_stacks(profile, page);
   page.gap();
   const auto [verdict, findings] = diagnose_for_reader(profile);
   print_verdict(verdict, page);
@@ -84,6 +86,7 @@ Profile last_moment(const Profile& profile) {
     });
     for (WaitObject& object : objects) object.since = object.until = {};
   }
+  moment.probes.clear();
   moment.stats = {.started = profile.stats.started + last, .ticks = 1};
   return moment;
 }
@@ -128,18 +131,24 @@ std::vector<std::string> incident_summary(const Incident& incident) {
   lines.reserve(incident.firings.size());
   for (const Firing& firing : incident.firings)
     lines.push_back(firing.trigger + ": " + firing.text);
-  auto [verdict, findings] = diagnose_for_reader(profile);
-  if (findings.empty()) lines.push_back("  " + verdict.text);
-  findings.resize(std::min(findings.size(), kMostFindings));
-  for (const Finding& finding : findings) {
-    lines.push_back("  " + finding.text);
-    if (finding.kind != FindingKind::crash || finding.stacks.empty()) continue;
-    const std::vector<FrameId> frames = profile.stacks.frames(finding.stacks[0].stack);
+  const auto add_stack = [&](StackId stack) {
+    const std::vector<FrameId> frames = profile.stacks.frames(stack);
     for (size_t i = 0; i < std::min(frames.size(), kMostFrames); ++i) {
       lines.push_back("    " + frame_words(profile.frames[frames[i]]));
     }
     if (frames.size() > kMostFrames)
       lines.push_back("    … " + counted(frames.size() - kMostFrames, "more frame"));
+  };
+  for (const Probe& probe : profile.probes) {
+    for (const ProbeHit& hit : probe.listed) add_stack(hit.stack);
+  }
+  auto [verdict, findings] = diagnose_for_reader(profile);
+  if (findings.empty()) lines.push_back("  " + verdict.text);
+  findings.resize(std::min(findings.size(), kMostFindings));
+  for (const Finding& finding : findings) {
+    lines.push_back("  " + finding.text);
+    if (finding.kind == FindingKind::crash && !finding.stacks.empty())
+      add_stack(finding.stacks[0].stack);
   }
   for (std::string& line : lines) std::ranges::replace(line, '\n', ' ');
   return lines;

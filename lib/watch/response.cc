@@ -85,7 +85,14 @@ class ProcessSet {
 }  // namespace
 
 Incident Watcher::make_incident(std::vector<Firing> firings, bool refreshed) {
-  Incident incident{std::move(firings), window_.cut(recorder_.profile()),
+  Profile whole = recorder_.profile();
+  for (uint32_t probe = 0; probe < whole.probes.size(); ++probe) {
+    std::erase_if(whole.probes[probe].listed, [&](const ProbeHit& hit) {
+      return std::ranges::count(hits_, std::pair(probe, hit.time)) == 0;
+    });
+  }
+  hits_.clear();
+  Incident incident{std::move(firings), window_.cut(whole),
                     fmt::format("{}", fmt::join(options_.record.command, " ")), job()};
   Profile& profile = incident.profile;
   profile.warnings.insert(profile.warnings.begin(), warnings_.begin(), warnings_.end());

@@ -62,6 +62,7 @@ int Watcher::run() {
   recorder_.stop();
   if (!await([&] { return recorder_.finished(); }, kLongestRefresh)) recorder_.abandon();
 
+  if (recorder_.probe_failed()) return 1;
   const bool has_command = recorder_.command() != 0;
   const auto command_ended = [&] { return !has_command || recorder_.command_status(); };
   // Too many workers may have been lost.
@@ -100,6 +101,7 @@ void Watcher::step() {
   recorder_.pump();
   window_.slide();
   for (const std::string& failure : recorder_.take_failures()) warn(failure);
+  for (const std::string& notice : recorder_.take_notices()) warn(notice);
   if (watched[0].revents != 0) {
     for (const SignalRelay::Arrival& arrival : relay_.receive()) take_signal(arrival);
     reap_strays();
@@ -148,8 +150,8 @@ void Watcher::warn(const std::string& text) {
   constexpr size_t kMostWarnings = 30;
   if (warnings_.size() > kMostWarnings || std::ranges::count(warnings_, text) > 0) return;
   warnings_.push_back(warnings_.size() < kMostWarnings ? text : "further warnings are left out");
-  const bool fatal =
-      !options_.record.command.empty() && recorder_.command() == 0 && recorder_.finished();
+  const bool fatal = recorder_.probe_failed() || (!options_.record.command.empty() &&
+                                                  recorder_.command() == 0 && recorder_.finished());
   say_((fatal ? "" : "warning: ") + warnings_.back());
 }
 
@@ -157,6 +159,7 @@ void Watcher::warn(const std::string& text) {
 void Watcher::notice(std::vector<Firing> firings) {
   if (std::exchange(dump_wanted_, false)) firings.push_back({"manual", "hotstack got SIGUSR1"});
   take_signals_of_job(firings);
+  take_hits(firings);
   if (firings.empty()) return let_signals_go();
 
   bool refreshed = false;
@@ -189,6 +192,22 @@ void Watcher::take_signals_of_job(std::vector<Firing>& firings) {
   for (const Ending& ending : recorder_.take_crashed()) {
     note_crash({ending.pid, ending.signal}, firings);
     std::erase(known_crashes_, ending.pid);
+  }
+}
+
+void Watcher::take_hits(std::vector<Firing>& firings) {
+  for (const message::Hit& hit : recorder_.take_hits()) {
+    const ProbeRequest& probe = options_.record.probes.requests.at(hit.probe);
+    const std::string key = fmt::format("probe {}", hit.probe);
+    if (std::ranges::count(firings, key, &Firing::key) > 0 || !cool_down_.admit(key, Clock::now()))
+      continue;
+    firings.push_back({probe.writes ? "write" : "call",
+                       fmt::format("thread {}{} {} {}", hit.tid,
+                                   hit.thread.empty() ? "" : " \"" + hit.thread + "\"",
+                                   probe.writes ? "wrote to" : "called", probe.place),
+                       {hit.pid},
+                       key});
+    hits_.emplace_back(hit.probe, hit.time);
   }
 }
 

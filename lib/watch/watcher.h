@@ -37,6 +37,7 @@ class Watcher {
 
   void notice(std::vector<Firing> firings);
   void take_signals_of_job(std::vector<Firing>& firings);
+  void take_hits(std::vector<Firing>& firings);
   void note_crash(const Caught& crash, std::vector<Firing>& firings);
   void note_term(pid_t sender, pid_t receiver, std::vector<Firing>& firings);
   bool refresh();
@@ -71,8 +72,9 @@ class Watcher {
   uint64_t interruptions_ = 0;
   bool dump_wanted_ = false;
 
-  std::vector<Caught> crashes_;    // of the incident under way
-  std::optional<Instant> warned_;  // when its SIGTERM was seen
+  std::vector<Caught> crashes_;                   // of the incident under way
+  std::vector<std::pair<uint32_t, Nanos>> hits_;  // likewise: their probes and times
+  std::optional<Instant> warned_;                 // when its SIGTERM was seen
   Instant linger_until_{};
   bool holding_ = false;  // some signal waits for our word
   std::deque<pid_t> known_crashes_;

@@ -20,6 +20,7 @@
 #include "arch/byte_reader.h"
 #include "arch/kernel_interface.h"
 #include "arch/syscall_name.h"
+#include "capture/perf/perf_record.h"
 #include "os/keyed_text.h"
 #include "os/seccomp.h"
 
@@ -27,12 +28,6 @@ namespace hotstack {
 namespace {
 
 constexpr uint32_t kStackAtFaults = 16 << 10;
-
-uint64_t take_number(std::string_view& record) {
-  uint64_t number = 0;
-  record.remove_prefix(record.copy(reinterpret_cast<char*>(&number), sizeof number));
-  return number;
-}
 
 perf_event_attr software_event(uint64_t counter, uint64_t period) {
   perf_event_attr attributes{};
@@ -191,6 +186,11 @@ Snapshot PerfStream::parse(std::string_view record, Extras& extras) const {
     std::string_view text = text_field_ != 0 ? slice(raw, ByteReader(raw, text_field_).u16()) : "";
     extras.text = take_until(text, '\0');
   }
+  read_user_side(record, snapshot);
+  return snapshot;
+}
+
+void read_user_side(std::string_view record, Snapshot& snapshot) {
   const uint64_t abi = take_number(record);
   std::array<uint64_t, kPerfRegisterCount> values{};
   if (abi != PERF_SAMPLE_REGS_ABI_NONE) {
@@ -199,7 +199,7 @@ Snapshot PerfStream::parse(std::string_view record, Extras& extras) const {
   const Registers registers = registers_of(values);
   if (abi != PERF_SAMPLE_REGS_ABI_64 || registers.pc() == Address{}) {
     snapshot.lack = abi == PERF_SAMPLE_REGS_ABI_32 ? StackEnd::unreadable : StackEnd::kernel_only;
-    return snapshot;
+    return;
   }
   snapshot.registers = registers;
   if (!snapshot.call.syscall.empty()) snapshot.call.arguments = arguments_of(registers);
@@ -207,7 +207,6 @@ Snapshot PerfStream::parse(std::string_view record, Extras& extras) const {
   const std::string_view stack = record.substr(0, room);
   record.remove_prefix(stack.size());
   snapshot.memory = CopiedMemory(registers.sp(), stack.substr(0, take_number(record)));
-  return snapshot;
 }
 
 PerfStream::~PerfStream() {

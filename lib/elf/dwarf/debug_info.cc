@@ -10,6 +10,7 @@
 #include "arch/byte_reader.h"
 #include "elf/dwarf/die_names.h"
 #include "elf/dwarf/dwarf_handle.h"
+#include "elf/dwarf/inline_search.h"
 #include "elf/dwarf/line_table.h"
 #include "elf/dwarf/members.h"
 #include "elf/dwarf/split_unit.h"
@@ -58,6 +59,9 @@ class DebugInfo::Reader {
 
   std::vector<SourceFrame> frames_at(uint64_t address);
   std::optional<Dwarf_Die> variable_at(uint64_t address);
+  bool mentions(std::string_view text);
+  // Until `visit` returns false.
+  void for_each_unit(const std::function<bool(Dwarf_Die)>& visit);
   bool damaged() const { return damaged_ || sections_.damaged(); }
 
  private:
@@ -191,6 +195,44 @@ std::optional<Dwarf_Die> DebugInfo::Reader::variable_at(uint64_t address) {
     if (const auto variable = variable_die_at(root, address)) return variable;
   }
   return std::nullopt;
+}
+
+// Split units and supplements have strings of their own.
+bool DebugInfo::Reader::mentions(std::string_view text) {
+  return supplement_ || sections_.has("addr") || sections_.get("str").find(text) != text.npos ||
+         sections_.get("info").find(text) != text.npos;
+}
+
+void DebugInfo::Reader::for_each_unit(const std::function<bool(Dwarf_Die)>& visit) {
+  Dwarf_CU* unit = nullptr;
+  Dwarf_Die root;
+  while (dwarf_get_units(dwarf_.get(), unit, &unit, nullptr, nullptr, &root, nullptr) == 0) {
+    if (root.addr == nullptr) continue;
+    const bool is_split =
+        dwarf_hasattr(&root, DW_AT_dwo_name) != 0 || dwarf_hasattr(&root, DW_AT_GNU_dwo_name) != 0;
+    const SplitUnit* split = is_split ? unit_of(root).split.get() : nullptr;
+    if (!visit(split != nullptr ? split->root() : root)) return;
+  }
+}
+
+InlinedCalls DebugInfo::find_inlined(std::string_view identifier, const NameTest& is_wanted,
+                                     Instant deadline) {
+  if (!reader_->mentions(identifier)) return {};
+  InlineSearch search(identifier, is_wanted);
+  reader_->for_each_unit([&](Dwarf_Die root) {
+    search.go_through(root);
+    return Clock::now() < deadline;
+  });
+  return std::move(search).finish();
+}
+
+MemberPlace DebugInfo::find_member(uint64_t variable, std::string_view path, Instant deadline) {
+  std::optional<Dwarf_Die> die;
+  reader_->for_each_unit([&](Dwarf_Die root) {
+    die = variable_die_at(root, variable);
+    return !die && Clock::now() < deadline;
+  });
+  return die ? member_place(*die, path) : MemberPlace{};
 }
 
 DebugInfo::DebugInfo(const ElfFile& file, const ElfFile* supplement, SplitFileFinder find_split) {

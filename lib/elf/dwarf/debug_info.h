@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "elf/dwarf/by_name.h"
 #include "elf/dwarf/split_file.h"
 #include "elf/elf_file.h"
 #include "elf/source_frame.h"
@@ -35,6 +36,11 @@ class DebugInfo {
   // As member_path, for the variable that begins at `variable`. Of a large file, only the units
   // that have been read are searched.
   std::optional<std::string> member_at(uint64_t variable, uint64_t offset, uint64_t smallest);
+  // These two go through all units, until the deadline. `identifier` is in each name that is
+  // wanted.
+  InlinedCalls find_inlined(std::string_view identifier, const NameTest& is_wanted,
+                            Instant deadline);
+  MemberPlace find_member(uint64_t variable, std::string_view path, Instant deadline);
   // Whether something that was read so far made no sense.
   bool damaged() const;
 

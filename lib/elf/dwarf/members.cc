@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "os/parse.h"
+
 namespace hotstack {
 namespace {
 
@@ -40,7 +42,70 @@ bool is_located_at(Dwarf_Die variable, uint64_t address) {
          dwarf_formaddr(&indexed, &found) == 0 && found == address;
 }
 
+// Also in base classes and in members without a name. Its place is added to `offset`.
+std::optional<Dwarf_Die> member_named(Dwarf_Die type, std::string_view name, uint64_t& offset,
+                                      int& steps_left) {
+  std::optional<Dwarf_Die> found;
+  for_each_child(type, [&](Dwarf_Die member) {
+    const int tag = dwarf_tag(&member);
+    if (found || (tag != DW_TAG_member && tag != DW_TAG_inheritance) ||
+        dwarf_hasattr(&member, DW_AT_declaration) != 0)
+      return;
+    const std::optional<uint64_t> start = die_number(member, DW_AT_data_member_location);
+    // A virtual base has no fixed place.
+    if (!start && dwarf_hasattr(&member, DW_AT_data_member_location) != 0) return;
+    const std::string_view own = die_text(member, DW_AT_name);
+    if (own == name) {
+      found = member;
+    } else if (const auto part =
+                   own.empty() && --steps_left > 0 ? type_of_die(member) : std::nullopt) {
+      found = member_named(part->die, name, offset, steps_left);
+    }
+    if (found) offset += start.value_or(0);
+  });
+  return found;
+}
+
 }  // namespace
+
+MemberPlace member_place(Dwarf_Die variable, std::string_view path) {
+  uint64_t offset = 0;
+  std::optional<SizedType> type = type_of_die(variable);
+  for (size_t at = 0, end = 0; type && at < path.size(); at = end) {
+    end = std::min(path.find_first_of(".[", at + 1), path.size());
+    const std::string_view step = path.substr(at + 1, end - at - 1);
+    const auto refuse = [&](const std::string& why) {
+      return MemberPlace{.problem = fmt::format("{} {}", path.substr(0, at), why)};
+    };
+    SizedType whole = *type;
+    const int tag = dwarf_tag(&whole.die);
+    if (tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type) {
+      return refuse("is a pointer; give the address of what it points to, as ADDR:LEN");
+    }
+    if (path[at] == '.') {
+      int steps_left = kDeepestDie;
+      auto member = member_named(whole.die, step, offset, steps_left);
+      if (!member || step.empty())
+        return refuse(fmt::format("has no member '{}'; check its type", step));
+      if (dwarf_hasattr(&*member, DW_AT_bit_size) != 0)
+        return refuse("has that in a bit field; watch its bytes, as NAME+OFFSET:LEN");
+      type = type_of_die(*member);
+      continue;
+    }
+    int dimensions = 0;
+    for_each_child(whole.die, [&](Dwarf_Die) { ++dimensions; });
+    type = tag == DW_TAG_array_type && dimensions == 1 ? type_of_die(whole.die) : std::nullopt;
+    if (!type) return refuse("is no array of one dimension; watch its bytes, as NAME+OFFSET:LEN");
+    const auto index = step.ends_with(']')
+                           ? parse_integer<uint64_t>(step.substr(0, step.size() - 1))
+                           : std::nullopt;
+    if (!index || *index >= whole.size / type->size)
+      return refuse(
+          fmt::format("has {} elements; give the number of one", whole.size / type->size));
+    offset += *index * type->size;
+  }
+  return {offset, type ? type->size : 0};
+}
 
 std::optional<Dwarf_Die> variable_die_at(Dwarf_Die scope, uint64_t address, int depth) {
   std::optional<Dwarf_Die> found;

@@ -115,6 +115,7 @@ Fault find_inconsistency(const Profile& profile) {
   if (Fault fault = check_ids(profile, "processes", profile.processes)) return fault;
   if (Fault fault = check_ids(profile, "threads", profile.threads)) return fault;
   if (Fault fault = check_ids(profile, "followed", std::span(&profile.followed, 1))) return fault;
+  if (Fault fault = check_ids(profile, "probes", profile.probes)) return fault;
   if (Fault fault = check_runs(profile.followed)) return fault;
   if (Fault fault = check_tree(profile.stacks)) return fault;
   const Stats& stats = profile.stats;

@@ -71,6 +71,7 @@ std::string extent_words(const Profile& profile) {
   const Stats& stats = profile.stats;
   if (stats.rate > 0)
     return fmt::format("{} at {:g} Hz", duration_words(stats.duration), stats.rate);
+  if (profile.counts_hits()) return "probed for " + duration_words(stats.duration);
   return is_snapshot(profile) ? "one snapshot" : counted(profile.samples(), "sample");
 }
 
@@ -168,7 +169,8 @@ std::string_view short_container(std::string_view container) {
 }
 
 bool is_snapshot(const Profile& profile) {
-  return profile.stats.rate == 0 && std::ranges::all_of(profile.threads, [](const Thread& thread) {
+  return profile.stats.rate == 0 && !profile.counts_hits() &&
+         std::ranges::all_of(profile.threads, [](const Thread& thread) {
            return thread.samples() <= 1 && is_one_thread(thread);
          });
 }
@@ -208,7 +210,7 @@ void print_subject(const Profile& profile, TextPage& page) {
     add(counted(shown, "process"), Ink::strong);
   }
   const size_t threads = std::ranges::count_if(profile.threads, is_one_thread);
-  if (threads > 0)
+  if (threads > 0 && !profile.counts_hits())
     add((threads < profile.threads.size() ? "at least " : "") + counted(threads, "thread"));
   add(extent_words(profile));
   page.paragraph(line, 2);

@@ -14,6 +14,7 @@
 #include "formats/text/findings.h"
 #include "formats/text/groups.h"
 #include "formats/text/notes.h"
+#include "formats/text/probes.h"
 #include "formats/text/summary.h"
 #include "formats/text/tasks.h"
 #include "profile/task_threads.h"
@@ -102,6 +103,7 @@ class TextReport {
     page_.gap();
     print_subject(whole_, page_);
     page_.gap();
+    if (whole_.counts_hits()) return print_hits();
     size_t told = !findings.empty() && findings[0].text == verdict.text ? 1 : 0;
     while (told < findings.size() && told < 4 && page_.lines_written() < kLastFindingLine) {
       print_finding(findings[told++], page_);
@@ -125,6 +127,15 @@ class TextReport {
   }
 
  private:
+  void print_hits() {
+    print_probes(whole_, page_);
+    print_ranked("Stacks", running_);
+    if (groups_.empty() && whole_.samples() > 0) page_.paragraph({{why_empty()}}, 0);
+    print_listed_hits(whole_, page_);
+    page_.gap();
+    if (whole_.samples() > 0) print_cost(whole_, page_);
+  }
+
   std::string why_empty() const {
     if (whole_.samples() == 0) return "No samples were taken.";
     const bool untold = std::ranges::any_of(whole_.threads, [](const Thread& thread) {
@@ -194,7 +205,7 @@ class TextReport {
     if (groups.empty()) return;
     if (snapshot_) return print_by_threads(title, groups);
     const uint64_t total = samples_in(groups);
-    begin_section(title, counted(total, "sample"));
+    begin_section(title, counted(total, whole_.counts_hits() ? "hit" : "sample"));
     if (groups[0]->state == ThreadState::running) print_crowding(whole_, total, page_);
     const GroupList shown = choose(groups).first;
     const size_t bar = page_.columns() == 0 ? 20 : std::clamp<size_t>(page_.columns() / 4, 1, 20);

@@ -41,7 +41,7 @@ ProfileBuilder::ProfileBuilder(double rate, Nanos period, Nanos started) : perio
 
 void ProfileBuilder::add(const message::Tick& tick) {
   constexpr Nanos kPause = std::chrono::milliseconds(500);
-  if (ended_) return;
+  if (ended_ || raw_.counts_hits()) return;
   if (tick.missed * period_ > kPause) pauses_.push_back(tick_times_.size());
   tick_times_.push_back(tick.time);
   Stats& stats = raw_.stats;
@@ -329,6 +329,10 @@ Profile ProfileBuilder::profile() const {
       const std::string& name = places_.at(place).frames[0].function;
       if (!name.empty()) named.processes[i].facts.variables.push_back({address, name});
     }
+  }
+  for (Probe& probe : named.probes) {
+    for (HitTally& tally : probe.tallies) tally.stack = stacks[index_of(tally.stack)];
+    for (ProbeHit& hit : probe.listed) hit.stack = stacks[index_of(hit.stack)];
   }
   set_followed_apart(named);
 

@@ -32,6 +32,8 @@ class ProfileBuilder {
   void add(const message::PlaceNamed& named);
   void add(const message::Sample& sample);
   void add(const message::Faulted& faulted);
+  void add(const message::ProbeSeen& seen);
+  void add(const message::Hit& hit);
   void add(const message::Stopped& stopped);
   void add(const Ending& ending);
   void add(const message::Warning& warning);
@@ -73,6 +75,8 @@ class ProfileBuilder {
     Nanos operator[](uint64_t tick) const { return kept[std::max(tick, first) - first]; }
   };
 
+  uint32_t thread_of(const message::Hit& hit);
+  void count_hits(uint32_t thread, StackId stack, Nanos time, uint64_t count);
   void drop_the_ended();
   void drop_unused_stacks();
   size_t table_rows() const;
@@ -94,6 +98,12 @@ class ProfileBuilder {
   std::vector<uint64_t> pauses_;           // the ticks that follow a long time without one
   std::map<Nanos, uint64_t> stop_counts_;  // by length, in whole microseconds
   bool ended_ = false;
+
+  // Where hits go: threads by (pid, tid), their runs by (thread, stack), and tallies by (probe,
+  // stack, size).
+  std::map<std::pair<pid_t, pid_t>, uint32_t> hit_threads_;
+  std::map<std::pair<uint32_t, StackId>, size_t> hit_runs_;
+  std::map<std::tuple<uint32_t, StackId, uint64_t>, size_t> hit_tallies_;
 
   // From the present worker's numbers to ours.
   std::map<uint32_t, uint32_t> processes_;

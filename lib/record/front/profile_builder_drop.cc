@@ -111,6 +111,9 @@ void ProfileBuilder::drop_unused_stacks() {
       keep_stack(group.origin);
     }
   }
+  for (Probe& probe : raw_.probes) {
+    for (ProbeHit& hit : probe.listed) keep_stack(hit.stack);
+  }
   for (std::optional<OpenRun>& open : open_) {
     if (open) keep_run(open->run);
   }

@@ -30,7 +30,7 @@ Recorder::Recorder(std::vector<Target> targets, RecordOptions options)
     : targets_(std::move(targets)),
       options_(std::move(options)),
       share_(targets_, options_),
-      builder_(options_.dump ? 0 : options_.rate, options_.period(),
+      builder_(options_.dump || options_.probes.alone ? 0 : options_.rate, options_.period(),
                read_clock(CLOCK_REALTIME).value_or(Nanos{})) {
   options_.most_stops = std::min(options_.most_stops, share_.most_stops());
   if (runs_under_gvisor()) {
@@ -124,6 +124,16 @@ void Recorder::note(const Ending& ending) {
   if (options_.catch_crashes && is_crash_signal(ending.signal)) crashed_.push_back(ending);
 }
 
+void Recorder::note(const message::Hit& hit) {
+  ++hit_count_;
+  if (!options_.probes.alone) hits_.push_back(hit);
+}
+
+void Recorder::note(const message::ProbeNotice& notice) {
+  (notice.fatal ? failures_ : notices_).push_back(notice.text);
+  probe_failed_ = probe_failed_ || notice.fatal;
+}
+
 uint32_t Recorder::ask(Request::Kind kind, pid_t apart) {
   if (job_ && kind == Request::Kind::park) job_->set_parked(true);
   if (job_ && kind == Request::Kind::resume) job_->set_parked(false);
@@ -163,6 +173,8 @@ void Recorder::take(const Message& message) {
           failures_.push_back(content.text);
           failure_status_ = content.status;
         }
+        if constexpr (std::is_same_v<Content, message::Hit>) note(content);
+        if constexpr (std::is_same_v<Content, message::ProbeNotice>) note(content);
         if constexpr (std::is_same_v<Content, message::CommandStarted>) command_ = content.pid;
         if constexpr (std::is_same_v<Content, Ending>) note(content);
         if constexpr (std::is_same_v<Content, Caught>) caught_.push_back(content);

@@ -50,6 +50,14 @@ class Recorder {
   const std::vector<std::string>& failures() const { return failures_; }
   std::vector<std::string> take_failures() { return std::exchange(failures_, {}); }
 
+  // Whether a probe could not be had. The last failure says why.
+  bool probe_failed() const { return probe_failed_; }
+  // What should be said of the probes at once.
+  std::vector<std::string> take_notices() { return std::exchange(notices_, {}); }
+  uint64_t hit_count() const { return hit_count_; }
+  // Those that are triggers.
+  std::vector<message::Hit> take_hits() { return std::exchange(hits_, {}); }
+
   // Of the options' command: 0 if it has not started, and its status once it has ended.
   pid_t command() const { return command_; }
   std::optional<int> command_status() const {
@@ -76,6 +84,8 @@ class Recorder {
   bool receive();
   void take(const Message& message);
   void note(const Ending& ending);
+  void note(const message::Hit& hit);
+  void note(const message::ProbeNotice& notice);
   bool worker_is_silent();
   void lose_worker(const std::string& how);
 
@@ -98,6 +108,10 @@ class Recorder {
   std::vector<Caught> caught_;
   uint32_t caught_taken_ = 0;  // from the present worker
   std::vector<Ending> crashed_;
+  bool probe_failed_ = false;
+  std::vector<std::string> notices_;
+  uint64_t hit_count_ = 0;
+  std::vector<message::Hit> hits_;
 
   pid_t worker_ = 0;
   int workers_lost_ = 0;

@@ -70,8 +70,9 @@ Share::Share(const std::vector<Target>& targets, const RecordOptions& options)
 void Share::claim_tasks(const RecordOptions& options) {
   const bool standing_tracer = options.catch_crashes || options.catch_term;
   const uint64_t witness = options.command.empty() ? 0 : 1;
+  const uint64_t collector = options.probes.requests.empty() ? 0 : 1;
   const uint64_t least =
-      kLeastTasks + (standing_tracer ? 1 : 0) + witness + options.helpers_of_front;
+      kLeastTasks + (standing_tracer ? 1 : 0) + witness + collector + options.helpers_of_front;
   // The front and its witness are there already.
   const uint64_t ours = ((tasks_at_start_->left += 1 + witness) + 1) / 2;
   if (ours < least) {

@@ -12,6 +12,7 @@
 #include "capture/caught.h"
 #include "os/clock.h"
 #include "os/tasks/ending.h"
+#include "probe/events.h"
 #include "profile/profile.h"
 #include "walk/events.h"
 
@@ -116,7 +117,8 @@ struct Request {
 };
 
 using Message =
-    std::variant<message::Tick, message::ProcessSeen, message::ThreadSeen, message::ThreadEnded,
+    std::variant<message::Hit, message::ProbeSeen, message::ProbeNotice, message::Tick,
+                 message::ProcessSeen, message::ThreadSeen, message::ThreadEnded,
                  message::ModuleSeen, message::PlaceSeen, message::PlaceNamed, message::Sample,
                  message::Stopped, message::Warning, message::Failure, message::CommandStarted,
                  message::Answered, Caught, Ending, message::Heartbeat, message::SamplingEnded,

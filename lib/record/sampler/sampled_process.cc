@@ -58,7 +58,8 @@ bool SampledProcess::start() {
   shared_.send(message::ProcessSeen{shared_.index, described_, shared_.all.followed});
   const RecordOptions& options = shared_.all.options;
   const bool census =
-      shared_.all.followed || shared_.all.numbering.live_processes() <= kMostCensuses;
+      !options.probes.alone &&
+      (shared_.all.followed || shared_.all.numbering.live_processes() <= kMostCensuses);
   shared_.watch = shared_.all.facts.watch(shared_.index, shared_.walked.access,
                                           {.census = census,
                                            .follow = options.follow,
@@ -70,6 +71,7 @@ bool SampledProcess::start() {
 
 void SampledProcess::on_tick() {
   if (ended_ || (!started_ && !start())) return;
+  if (shared_.all.options.probes.alone) return look_without_sampling();
   if (shared_.all.tick.thorough) shared_.watch->outdate();
   check_now_and_then();
   check_stalls();
@@ -95,6 +97,28 @@ void SampledProcess::on_tick() {
   if (shared_.all.options.dump && std::ranges::none_of(active_, &SampledThread::pending)) {
     shared_.all.facts.hand_over(shared_.watch);
   }
+}
+
+// For the end, an exec and new children.
+void SampledProcess::look_without_sampling() {
+  const Instant began = Clock::now();
+  const ProcDir& dir = shared_.walked.access->dir();
+  if (began < next_check_) return;
+  check_for_exit();
+  if (ended_) return;
+  check_forks();
+  if (const auto status = dir.status(); status && status->name != described_.name) {
+    shared_.walked.space.refresh(pid());
+    described_.name = status->name;
+    described_.executable = shared_.walked.space.executable();
+    shared_.send(message::ProcessSeen{shared_.index, described_});
+  }
+  for (const pid_t tid :
+       shared_.all.options.children ? dir.list_ids("task").value_or({}) : std::vector<pid_t>{}) {
+    std::ranges::copy(parse_ids(dir.read(task_path(tid, "children")).value_or("")),
+                      std::back_inserter(children_));
+  }
+  next_check_ = next_turn(began, 50);
 }
 
 void SampledProcess::on_tick(SampledThread& thread) {

@@ -19,6 +19,10 @@ class SampledProcess {
  public:
   SampledProcess(const SamplerContext& all, Target target);
 
+  // Tells the front of it, ahead of the first tick.
+  void introduce() {
+    if (!ended_ && !started_) start();
+  }
   // Once for each tick. After a stuck read it is called again, and goes on where it was.
   void on_tick();
   // Gets on with the samples that are pending.
@@ -42,6 +46,8 @@ class SampledProcess {
   Leads take_leads();
 
   pid_t pid() const { return shared_.pid(); }
+  const std::shared_ptr<ProcessAccess>& access() const { return shared_.walked.access; }
+  const std::vector<pid_t>& only_threads() const { return only_threads_; }
   bool ended() const { return ended_; }
   bool exited() const { return described_.exited; }
   // Also under threads that have not run, which inherit the children of those that end.
@@ -51,6 +57,7 @@ class SampledProcess {
 
  private:
   bool start();
+  void look_without_sampling();
   bool needs_another_tick() const;
   void list_threads();
   bool quiet_threads_may_have_run();

@@ -44,6 +44,37 @@ Sampler::Sampler(const RecordOptions& options, const Outset& outset, std::vector
     known_.insert(target.pid);
     processes_.push_back(std::make_unique<SampledProcess>(all_, std::move(target)));
   }
+  if (options.probes.requests.empty()) return;
+  prober_.emplace(
+      options.probes,
+      probe::Prober::Setting{start_, end_, options.children,
+                             !options.command.empty() || outset.tick > 0},
+      walk_,
+      [&outbox](const ProbeEvent& event) {
+        std::visit([&](const auto& content) { outbox.send(content); }, event);
+      },
+      [this] { wake_.post(); });
+}
+
+void Sampler::go_ahead() {
+  may_go_ahead_ = true;
+  wake_.post();
+}
+
+bool Sampler::tend_probes() {
+  for (const auto& process : processes_)
+    prober_->follow(process->access(), process->only_threads());
+  return prober_->tend();
+}
+
+void Sampler::start_probes() {
+  if (probes_ == Probes::pending) {
+    // A command that ends at once is then known too.
+    for (const auto& process : processes_) process->introduce();
+    probes_ = tend_probes() ? Probes::set : Probes::refused;
+  }
+  if (probes_ == Probes::refused) ended_ = Clock::now();
+  while (!may_go_ahead_) wake_.wait();
 }
 
 void Sampler::stop() {
@@ -111,6 +142,7 @@ void Sampler::read_facts_and_follow(Instant latest_end) {
 void Sampler::run() {
   wake_promptly();
   walk_.hush(false);
+  if (prober_) start_probes();
   while (!ended_ && (tick_.under_way || begin_tick())) {
     // The list grows while we go through it, by the children that are found.
     for (; next_process_ < processes_.size(); ++next_process_) {
@@ -119,9 +151,11 @@ void Sampler::run() {
       adopt_children_of(*processes_[next_process_]);
     }
     follow_leads();
+    if (prober_) tend_probes();
     finish_tick();
   }
   if (!ended_) ended_ = Clock::now();
+  if (prober_) prober_->finish();
   await_pending(*ended_ + kLastWait);
   give_up();
   all_.stopper.close();
@@ -195,9 +229,10 @@ bool Sampler::wait_until(Instant time) {
             ? now + kExitCheck * (all_.options.unattended ? 5 : 1)
             : std::max(now, tick_.stop_at) + (pending == Urgency::soon ? delay : kLeisure);
     wake_.wait_until(std::min({time, poll, end_}));
+    if (prober_) prober_->deliver();
     if (pending != Urgency::none) {
       pending = poll_pending();
-    } else if (poll < time) {
+    } else if (poll < time && !all_.options.probes.alone) {
       for (const auto& process : processes_) process->check_for_exit();
     }
   }

@@ -9,6 +9,7 @@
 
 #include "os/tasks/scheduling.h"
 #include "os/tasks/semaphore.h"
+#include "probe/prober.h"
 #include "record/sampler/followed.h"
 #include "target/target.h"
 
@@ -38,8 +39,14 @@ class Sampler {
   // latest that is done.
   void refresh(uint32_t number);
   uint32_t refreshed() const { return refreshed_; }
+  // With probes, `run` first sets those, and then waits for `go_ahead`. Both are for any thread.
+  enum class Probes : uint8_t { pending, set, refused };
+  Probes probes() const { return probes_; }
+  void go_ahead();
 
  private:
+  bool tend_probes();
+  void start_probes();
   Instant next_stop_time() const;
   bool begin_tick();
   bool wait_until(Instant time);
@@ -69,6 +76,7 @@ class Sampler {
   std::vector<std::unique_ptr<SampledProcess>> processes_;
   std::set<pid_t> known_;
   FollowedProcesses followed_{all_};
+  std::optional<probe::Prober> prober_;
 
   uint64_t next_tick_;
   size_t next_process_ = 0;
@@ -85,6 +93,8 @@ class Sampler {
   std::atomic<uint32_t> refresh_wanted_ = 0;
   uint32_t refreshing_ = 0;
   std::atomic<uint32_t> refreshed_ = 0;
+  std::atomic<Probes> probes_ = Probes::pending;
+  std::atomic<bool> may_go_ahead_ = false;
   Semaphore wake_;
 };
 

@@ -12,6 +12,7 @@
 #include <system_error>
 #include <thread>
 
+#include "capture/ptrace/entry_hold.h"
 #include "os/limits/inherited.h"
 #include "os/limits/own_limits.h"
 #include "os/seccomp.h"
@@ -37,6 +38,7 @@ constexpr int kBusyRoundMilliseconds = 3;
 // After the end, how long the sampler may take, and how long stops that are under way may.
 constexpr Nanos kSamplerGrace = std::chrono::milliseconds(1200);
 constexpr Nanos kStopGrace = std::chrono::milliseconds(200);
+constexpr Nanos kLongestEntryHold = std::chrono::seconds(20);
 constexpr uint64_t kLargestThreadStack = 9 << 20;
 constexpr size_t kMostUnsent = 64 << 20;
 
@@ -76,13 +78,15 @@ class Supervisor {
  public:
   Supervisor(Front front, Fd socket, std::vector<Target> targets, const RecordOptions& options,
              const Share& share, const Outset& outset, pid_t command, Outbox& outbox,
-             StandingTracer* standing_tracer)
+             StandingTracer* standing_tracer, EntryHold hold)
       : front_(front.pid),
         follows_job_(front.controls_job),
         socket_(std::move(socket)),
         start_(outset.start),
         command_(command),
         unattended_(options.unattended),
+        hold_(hold),
+        awaits_probes_(!options.probes.requests.empty()),
         outbox_(outbox),
         share_(share),
         memory_(share, front_, unattended_, outbox),
@@ -138,7 +142,23 @@ class Supervisor {
     end_sampling();
   }
 
+  // A command whose probes cannot be had has not begun, and is not run.
+  void start_when_probed() {
+    const Sampler::Probes probes = sampler_.probes();
+    const Instant now = Clock::now();
+    if (probes == Sampler::Probes::pending && now < end_ && now - start_ < kLongestEntryHold)
+      return;
+    awaits_probes_ = false;
+    if (probes == Sampler::Probes::refused && hold_.holds()) kill(command_, SIGKILL);
+    hold_.release();
+    StandingTracer* standing_tracer = stopper_.standing_tracer();
+    if (standing_tracer != nullptr && command_ != 0 && probes != Sampler::Probes::refused)
+      standing_tracer->attach_and_wait(command_);
+    sampler_.go_ahead();
+  }
+
   void advance() {
+    if (awaits_probes_) start_when_probed();
     // The standing tracer may be the one to reap the command, and has its event ready before it
     // does.
     const auto ending = reap_children(command_);
@@ -179,7 +199,7 @@ class Supervisor {
     const bool wary = sampler_thread_.in_call() || (Clock::now() > end_ && !naming_);
     int round = wary ? kWaryRoundMilliseconds : kRoundMilliseconds;
     if (Clock::now() - start_ < kEarly || memory_.pressed()) round = kEarlyRoundMilliseconds;
-    if (requests_.busy()) round = kBusyRoundMilliseconds;
+    if (requests_.busy() || awaits_probes_) round = kBusyRoundMilliseconds;
     poll(watched.data(), watched.size(), finished_ ? kRoundMilliseconds * 2 : round);
     if ((watched[0].revents & (POLLHUP | POLLERR)) != 0) leave();
     if ((watched[0].revents & POLLIN) != 0 && !requests_.receive(socket_)) told_to_stop_ = true;
@@ -212,6 +232,8 @@ class Supervisor {
   Instant end_ = Instant::max();
   pid_t command_;
   const bool unattended_;
+  EntryHold hold_;
+  bool awaits_probes_;
   bool told_to_stop_ = false;
   bool naming_ = false;
   bool finished_ = false;
@@ -243,6 +265,7 @@ void run_worker(Front front, Fd socket, std::vector<Target> targets, const Recor
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     filtered_calls();  // it forks, which is best done before there are threads
     pid_t command = 0;
+    EntryHold hold;
     StandingTracer* standing_tracer = nullptr;
     const auto start_standing_tracer = [&](pid_t first) {
       if (standing_tracer != nullptr || !(options.catch_crashes || options.catch_term)) return;
@@ -252,7 +275,11 @@ void run_worker(Front front, Fd socket, std::vector<Target> targets, const Recor
     if (!options.command.empty()) {
       // Under Yama only an ancestor may trace, so the command and its orphans must be ours.
       prctl(PR_SET_CHILD_SUBREAPER, 1);
-      command = start_command(options, start_standing_tracer);
+      command = start_command(options, [&](pid_t child) {
+        options.probes.requests.empty() ? start_standing_tracer(child)
+                                        : hold.attach(child, options.command[0]);
+      });
+      hold.run_to_entry();
       outbox.send(message::CommandStarted{command});
       outbox.flush(socket);
       if (auto dir = ProcDir::open(command)) targets.push_back({command, std::move(*dir)});
@@ -275,7 +302,7 @@ void run_worker(Front front, Fd socket, std::vector<Target> targets, const Recor
     Fd kept = socket.duplicate().value_or({});
     // Never destroyed: its threads run until the process exits.
     (new Supervisor(front, std::move(kept), std::move(targets), options, share, outset, command,
-                    outbox, standing_tracer))
+                    outbox, standing_tracer, hold))
         ->run();
   } catch (const std::system_error& error) {
     // A stack that cannot be mapped gives the same error as a limit on processes.

@@ -1,0 +1,90 @@
+#include "capture/ptrace/entry_hold.h"
+
+#include <elf.h>
+#include <sys/ptrace.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <thread>
+
+#include "arch/byte_reader.h"
+#include "capture/perf/breakpoints.h"
+#include "os/parse.h"
+
+namespace hotstack {
+namespace {
+
+// A tracer hears of it, and without one it does nothing.
+constexpr int kEntrySignal = SIGURG;
+constexpr Nanos kLongestLoading = std::chrono::seconds(10);
+
+bool gains_privileges(const std::string& program) {
+  const char* path = std::getenv("PATH");
+  std::string file = program;
+  for (std::string_view rest = path != nullptr ? path : "/bin:/usr/bin";
+       program.find('/') == std::string::npos && !rest.empty();) {
+    const std::string_view folder = take_until(rest, ':');
+    file = std::string(folder.empty() ? "." : folder) + "/" + program;
+    if (may_access(file, X_OK)) break;
+  }
+  struct stat status {};
+  return stat(file.c_str(), &status) == 0 &&
+         ((status.st_mode & (S_ISUID | S_ISGID)) != 0 ||
+          getxattr(file.c_str(), "security.capability", nullptr, 0) > 0);
+}
+
+uint64_t auxiliary_value(pid_t pid, uint64_t type) {
+  const std::string vector = read_file("/proc/" + std::to_string(pid) + "/auxv").value_or("");
+  for (ByteReader reader(vector); !reader.empty();) {
+    const auto entry = reader.read<Elf64_auxv_t>();
+    if (entry.a_type == type) return entry.a_un.a_val;
+  }
+  return 0;
+}
+
+}  // namespace
+
+void EntryHold::attach(pid_t child, const std::string& program) {
+  if (!gains_privileges(program) && ptrace(PTRACE_SEIZE, child, 0, PTRACE_O_TRACEEXEC) == 0)
+    pid_ = child;
+}
+
+int EntryHold::await_stop() const {
+  const Instant deadline = Clock::now() + kLongestLoading;
+  for (bool interrupted = false;; std::this_thread::sleep_for(std::chrono::microseconds(200))) {
+    // Its end is left for whoever reaps it.
+    siginfo_t event{};
+    if (waitid(P_PID, pid_, &event, WEXITED | WNOHANG | WNOWAIT) != 0) return 0;
+    if (event.si_pid != 0) return event.si_code == CLD_TRAPPED ? event.si_status : 0;
+    if (Clock::now() > deadline && !std::exchange(interrupted, true))
+      ptrace(PTRACE_INTERRUPT, pid_, 0, 0);
+  }
+}
+
+void EntryHold::run_to_entry() {
+  if (!holds()) return;
+  int stop = await_stop();
+  if (stop >> 8 == PTRACE_EVENT_EXEC) {
+    // A static program begins at its entry point.
+    if (auxiliary_value(pid_, AT_BASE) == 0) return;
+    uint64_t blocked = 0;
+    ptrace(PTRACE_GETSIGMASK, pid_, sizeof blocked, &blocked);
+    const auto alarm = signal_at(pid_, {auxiliary_value(pid_, AT_ENTRY)}, kEntrySignal);
+    if (!alarm || (blocked >> (kEntrySignal - 1) & 1) != 0) return;
+    ptrace(PTRACE_CONT, pid_, 0, 0);
+    stop = await_stop();
+    if (stop == kEntrySignal) return;
+  }
+  // Any other signal is the command's own.
+  ptrace(PTRACE_DETACH, std::exchange(pid_, 0), 0, stop >> 8 == 0 ? stop : 0);
+}
+
+void EntryHold::release() {
+  if (holds()) ptrace(PTRACE_DETACH, std::exchange(pid_, 0), 0, 0);
+}
+
+}  // namespace hotstack

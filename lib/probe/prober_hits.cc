@@ -1,0 +1,148 @@
+// What a Prober makes of a hit.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "arch/breakpoints.h"
+#include "probe/prober.h"
+#include "walk/stack_walk.h"
+
+namespace hotstack::probe {
+namespace {
+
+constexpr uint64_t kMostListed = 10000;
+
+std::vector<NamedValue> argument_registers_of(const Registers& registers,
+                                              CallingConvention convention) {
+  std::vector<NamedValue> values;
+  for (const ArgumentRegister& one : argument_registers(convention)) {
+    values.push_back({.name = std::string(one.name),
+                      .type = "register",
+                      .value = fmt::format("{:#x}", registers.get(one.number).value_or(0)),
+                      .argument = true});
+  }
+  return values;
+}
+
+// The kernel copies nothing but the stack at a hit.
+std::vector<NamedValue> watched_bytes(const std::string& name,
+                                      const std::vector<Breakpoint>& watched,
+                                      ProcessAccess& process) {
+  if (watched.empty()) return {};
+  const AddressRange range{watched.front().address,
+                           watched.back().address + watched.back().watched};
+  std::string bytes =
+      process.read_bytes(process.dir().live_thread().value_or(process.pid()), range);
+  if (bytes.size() != range.size()) return {};
+  std::string text = to_hex(bytes);
+  if (uint64_t number = 0; bytes.size() <= sizeof number) {
+    bytes.copy(reinterpret_cast<char*>(&number), sizeof number);
+    text = fmt::format("{:#x}", number);
+  }
+  return {{.name = name, .type = "bytes", .value = text, .read_later = true}};
+}
+
+// The instruction that wrote is the one before, and may be of another line.
+void step_back(message::Sample& sample, Address pc, WalkedProcess& process, pid_t tid) {
+  const std::shared_ptr<Region> region = process.space.region_at(pc);
+  const LoadedModule* module =
+      region && !sample.stack.empty() ? process.space.module_of(*region, tid) : nullptr;
+  if (module == nullptr) return;
+  Places& places = process.all.places;
+  const uint64_t address = region->file_address(pc, *module);
+  if (sample.stack[0].place == places.in_module(*module, address))
+    sample.stack[0].place = places.in_module(*module, address - 1);
+}
+
+}  // namespace
+
+void Prober::deliver() {
+  while (collector_) {
+    const std::optional<Collector::Hit> hit = collector_->take();
+    if (!hit) return;
+    report_hit(*hit);
+  }
+}
+
+// A child that has just been forked has its code where its ancestor has.
+Prober::Probed* Prober::process_of(const Collector::Hit& hit) {
+  Probed* ancestor = nullptr;
+  uint64_t nearest = 0;
+  for (Probed& process : processes_) {
+    const std::shared_ptr<BreakpointSet>& set = process.armed[hit.probe].set;
+    if (process.pid() == hit.pid && (set || !setting_.children) &&
+        (!process.ended || hit.snapshot.taken < *process.ended))
+      return &process;
+    if (!set || set->first_event() > hit.event || set->first_event() <= nearest) continue;
+    nearest = set->first_event();
+    ancestor = &process;
+  }
+  return ancestor;
+}
+
+const Prober::ThreadName& Prober::name_of(const Collector::Hit& hit) {
+  constexpr size_t kMostNames = 100000;
+  if (names_.size() > kMostNames) names_.clear();
+  ThreadName& known = names_[hit.tid];
+  if (hit.snapshot.taken - known.read < std::chrono::milliseconds(100)) return known;
+  known.read = hit.snapshot.taken;
+  const auto dir = ProcDir::open(hit.pid);
+  if (const auto status = dir ? dir->thread_status(hit.tid) : dir.error()) {
+    known.name = status->name;
+    known.inner_tid = status->inner_id();
+  }
+  return known;
+}
+
+void Prober::report_hit(const Collector::Hit& hit) {
+  const ProbeRequest& request = options_.requests[hit.probe];
+  Probed* process = process_of(hit);
+  if (process == nullptr) return;
+  const bool is_own = process->pid() == hit.pid;
+  // Before Linux 5.13, every child inherits the breakpoints.
+  if (!is_own && !setting_.children) {
+    ++probes_[hit.probe].accounted;
+    return;
+  }
+  const Snapshot& snapshot = hit.snapshot;
+  const Location& location = process->armed[hit.probe].location;
+  const ThreadName thread = name_of(hit);
+  message::Hit told{static_cast<uint32_t>(hit.probe),
+                    snapshot.taken - setting_.start,
+                    hit.pid,
+                    hit.tid,
+                    thread.inner_tid,
+                    process->pid(),
+                    thread.name};
+  if (!options_.alone || (options_.values && listed_ < kMostListed)) told.listed_as = ++listed_;
+  if (told.listed_as != 0 && options_.values) {
+    if (!request.writes) {
+      told.raw = argument_registers_of(
+          snapshot.registers, location.is_go ? CallingConvention::go : CallingConvention::c);
+    } else if (is_own) {
+      told.raw = watched_bytes(request.place, location.breakpoints, *process->walked.access);
+    }
+  }
+  told.size = request.size_arguments.empty() ? 0 : 1;
+  for (const unsigned argument : request.size_arguments) {
+    told.size *= snapshot.registers.get(argument_registers(CallingConvention::c)[argument].number)
+                     .value_or(0);
+  }
+
+  // The thread may have ended since, and memory is read through one that lives.
+  const pid_t reader = process->reader;
+  CopyPlan unused;
+  told.sample = walk_stack(snapshot, reader, process->walked, unused, Occasion::probe).sample;
+  if (request.writes && write_is_reported_after())
+    step_back(told.sample, snapshot.registers.pc(), process->walked, reader);
+  // Nothing else in a stack tells one variable from another.
+  if (request.writes && options_.alone && probes_.size() > 1) {
+    told.sample.stack.insert(
+        told.sample.stack.begin(),
+        {walk_.places.in_runtime({{.function = "[write to " + request.place + "]"}})});
+  }
+  ++probes_[hit.probe].accounted;
+  report_(told);
+}
+
+}  // namespace hotstack::probe
