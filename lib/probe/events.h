@@ -21,8 +21,16 @@ struct Hit {
   std::string thread;
   Sample sample;  // its stack and end
   uint64_t size = 0;
-  uint64_t listed_as = 0;  // from 1; 0 if it is only counted
+  bool listed = false;  // and not only counted
   std::vector<NamedValue> raw;
+};
+
+// It follows its hit, and the names of its places.
+struct HitValues {
+  uint32_t probe = 0;
+  Nanos time{};
+  pid_t tid = 0;
+  std::vector<PlaceValues> places;
 };
 
 // It is sent again and again, with the times and losses since the one before.
@@ -47,6 +55,7 @@ struct ProbeNotice {
 
 namespace hotstack {
 
-using ProbeEvent = std::variant<message::Hit, message::ProbeSeen, message::ProbeNotice>;
+using ProbeEvent =
+    std::variant<message::Hit, message::HitValues, message::ProbeSeen, message::ProbeNotice>;
 
 }  // namespace hotstack

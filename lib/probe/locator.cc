@@ -169,13 +169,14 @@ Location Locator::at_variable(const Choice& choice, const std::string& members) 
                 "as ADDR:LEN"};
   }
   FileRange range = choice.candidate->entries.at(0);
+  if (!file.known->member && (wants_type_ || !members.empty())) {
+    file.known->member = search(file, [range, members](FileSearch& opened) {
+      return opened.find_member(range.start, members,
+                                Clock::now() + kLongestMemberSearch / (members.empty() ? 10 : 1));
+    });
+  }
+  const MemberPlace member = file.known->member.value_or(MemberPlace{});
   if (!members.empty()) {
-    if (!file.known->member) {
-      file.known->member = search(file, [range, members](FileSearch& opened) {
-        return opened.find_member(range.start, members, Clock::now() + kLongestMemberSearch);
-      });
-    }
-    const MemberPlace& member = *file.known->member;
     if (member.size == 0) {
       const std::string name = demangle(choice.candidate->symbol);
       return {.problem = member.problem.empty()
@@ -190,8 +191,10 @@ Location Locator::at_variable(const Choice& choice, const std::string& members) 
   const uint64_t offset = place_.offset.value_or(0);
   if (offset > 0 && offset >= size)
     return {.problem = fmt::format("it has only {} bytes; give a smaller offset", size)};
-  return watching(file.bias + range.start + offset,
-                  place_.length.value_or(place_.offset ? 1 : size), file.name);
+  Location found = watching(file.bias + range.start + offset,
+                            place_.length.value_or(place_.offset ? 1 : size), file.name);
+  if (!place_.offset && !place_.length) found.scalar = member.scalar;
+  return found;
 }
 
 // An indirect function is called once, by the loader, to choose the code for this processor.

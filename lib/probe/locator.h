@@ -16,6 +16,7 @@ struct Location {
   std::vector<Breakpoint> breakpoints;
   std::string module;  // its file's name
   bool is_go = false;
+  Scalar scalar = Scalar::other;  // of what is watched, if values are wanted
   // Without breakpoints, the reason. With them, why they miss some calls, if they do.
   std::string problem;
   bool may_come = false;  // with a library, an exec, or the first call
@@ -25,8 +26,12 @@ struct Location {
 // guarded call.
 class Locator {
  public:
-  Locator(const ProbeRequest& request, const std::vector<std::string>& debug_directories)
-      : request_(request), place_(parse_place(request)), debug_directories_(debug_directories) {}
+  Locator(const ProbeRequest& request, const ProbeOptions& options,
+          const std::vector<std::string>& debug_directories)
+      : request_(request),
+        wants_type_(options.values),
+        place_(parse_place(request)),
+        debug_directories_(debug_directories) {}
 
   Location locate(AddressSpace& space, pid_t tid);
   // These two search debug information, which may take until the deadline.
@@ -66,6 +71,7 @@ class Locator {
   std::string explain_absence(const std::vector<File>& files) const;
 
   const ProbeRequest& request_;
+  const bool wants_type_;
   const Place place_;
   const std::vector<std::string>& debug_directories_;
   std::map<std::weak_ptr<const ModuleSource>, std::shared_ptr<Known>, std::owner_less<>> known_;

@@ -37,7 +37,7 @@ Prober::Prober(const ProbeOptions& options, const Setting& setting, WalkContext&
       report_(std::move(report)),
       wake_(std::move(wake)) {
   for (const ProbeRequest& request : options.requests) {
-    probes_.push_back({Locator(request, walk.options.debug_directories),
+    probes_.push_back({Locator(request, options, walk.options.debug_directories),
                        {static_cast<uint32_t>(probes_.size()), request.place, request.writes}});
     report_(probes_.back().seen);
   }
@@ -99,6 +99,7 @@ void Prober::check(Probed& process) {
     process.code = 0;
   }
   process.image = image;
+  process.walked.runtimes.update(*tid);
   bool waits = false;
   for (size_t probe = 0; probe < probes_.size(); ++probe) {
     const Location& location = process.armed[probe].location;

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "arch/breakpoints.h"
 #include "probe/prober.h"
@@ -24,22 +25,31 @@ std::vector<NamedValue> argument_registers_of(const Registers& registers,
   return values;
 }
 
+std::string spell_bytes(std::string_view bytes, Scalar scalar) {
+  uint64_t number = 0;
+  if (bytes.size() > sizeof number) return to_hex(bytes);
+  bytes.copy(reinterpret_cast<char*>(&number), sizeof number);
+  const size_t unused_bits = 8 * (sizeof number - bytes.size());
+  if (scalar == Scalar::natural) return std::to_string(number);
+  if (scalar == Scalar::integer)
+    return std::to_string(static_cast<int64_t>(number << unused_bits) >> unused_bits);
+  if (scalar == Scalar::real && bytes.size() == sizeof(double))
+    return fmt::format("{}", std::bit_cast<double>(number));
+  if (scalar == Scalar::real && bytes.size() == sizeof(float))
+    return fmt::format("{}", std::bit_cast<float>(static_cast<uint32_t>(number)));
+  return fmt::format("{:#x}", number);
+}
+
 // The kernel copies nothing but the stack at a hit.
-std::vector<NamedValue> watched_bytes(const std::string& name,
-                                      const std::vector<Breakpoint>& watched,
-                                      ProcessAccess& process) {
+std::vector<NamedValue> watched_value(const std::string& name, const Location& location,
+                                      ProcessAccess& process, pid_t tid) {
+  const std::vector<Breakpoint>& watched = location.breakpoints;
   if (watched.empty()) return {};
   const AddressRange range{watched.front().address,
                            watched.back().address + watched.back().watched};
-  std::string bytes =
-      process.read_bytes(process.dir().live_thread().value_or(process.pid()), range);
-  if (bytes.size() != range.size()) return {};
-  std::string text = to_hex(bytes);
-  if (uint64_t number = 0; bytes.size() <= sizeof number) {
-    bytes.copy(reinterpret_cast<char*>(&number), sizeof number);
-    text = fmt::format("{:#x}", number);
-  }
-  return {{.name = name, .type = "bytes", .value = text, .read_later = true}};
+  const std::string bytes = process.read_bytes(tid, range);
+  if (bytes.size() != range.size()) return {{.name = name, .lack = std::string(kUnavailable)}};
+  return {{.name = name, .value = spell_bytes(bytes, location.scalar), .read_later = true}};
 }
 
 // The instruction that wrote is the one before, and may be of another line.
@@ -114,13 +124,13 @@ void Prober::report_hit(const Collector::Hit& hit) {
                     thread.inner_tid,
                     process->pid(),
                     thread.name};
-  if (!options_.alone || (options_.values && listed_ < kMostListed)) told.listed_as = ++listed_;
-  if (told.listed_as != 0 && options_.values) {
+  told.listed = !options_.alone || (options_.values && listed_++ < kMostListed);
+  if (told.listed && options_.values) {
     if (!request.writes) {
       told.raw = argument_registers_of(
           snapshot.registers, location.is_go ? CallingConvention::go : CallingConvention::c);
     } else if (is_own) {
-      told.raw = watched_bytes(request.place, location.breakpoints, *process->walked.access);
+      told.raw = watched_value(request.place, location, *process->walked.access, process->reader);
     }
   }
   told.size = request.size_arguments.empty() ? 0 : 1;
@@ -129,10 +139,11 @@ void Prober::report_hit(const Collector::Hit& hit) {
                      .value_or(0);
   }
 
-  // The thread may have ended since, and memory is read through one that lives.
-  const pid_t reader = process->reader;
+  // The thread may have ended since. Only a language's runtime needs to know which it was.
+  const pid_t reader = process->walked.runtimes.empty() ? process->reader : hit.tid;
   CopyPlan unused;
-  told.sample = walk_stack(snapshot, reader, process->walked, unused, Occasion::probe).sample;
+  StackWalk walk = walk_stack(snapshot, reader, process->walked, unused, Occasion::probe);
+  told.sample = std::move(walk.sample);
   if (request.writes && write_is_reported_after())
     step_back(told.sample, snapshot.registers.pc(), process->walked, reader);
   // Nothing else in a stack tells one variable from another.
@@ -143,6 +154,15 @@ void Prober::report_hit(const Collector::Hit& hit) {
   }
   ++probes_[hit.probe].accounted;
   report_(told);
+
+  // What a pointer of a forked child leads to is not in its ancestor's memory.
+  if (!told.listed || !options_.values || !is_own || (options_.alone && request.writes)) return;
+  const auto done = [report = report_, probe = told.probe, time = told.time,
+                     tid = told.tid](std::vector<message::PlaceValues> places) {
+    report(message::HitValues{probe, time, tid, std::move(places)});
+  };
+  read_values(snapshot, walk.frames, process->reader, process->walked,
+              {.most_frames = options_.alone ? 1 : values::kMostFrames, .done = done});
 }
 
 }  // namespace hotstack::probe

@@ -122,7 +122,8 @@ template <> inline constexpr std::tuple kFields<Process>{
     Field{"exited", &Process::exited},
     Field{"outcome", &Process::outcome},
     Field{"facts", &Process::facts},
-    Field{"chosen_rank", &Process::chosen_rank}};
+    Field{"chosen_rank", &Process::chosen_rank},
+    Field{"values", &Process::values}};
 
 template <> inline constexpr std::tuple kFields<Followed>{
     Field{"processes", &Followed::processes},

@@ -104,7 +104,16 @@ MemberPlace member_place(Dwarf_Die variable, std::string_view path) {
           fmt::format("has {} elements; give the number of one", whole.size / type->size));
     offset += *index * type->size;
   }
-  return {offset, type ? type->size : 0};
+  if (!type) return {};
+  const uint64_t encoding = die_number(type->die, DW_AT_encoding).value_or(0);
+  const Scalar scalar = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char
+                            ? Scalar::integer
+                        : encoding == DW_ATE_float ? Scalar::real
+                        : encoding == DW_ATE_unsigned || encoding == DW_ATE_unsigned_char ||
+                                encoding == DW_ATE_boolean
+                            ? Scalar::natural
+                            : Scalar::other;
+  return {offset, type->size, scalar};
 }
 
 std::optional<Dwarf_Die> variable_die_at(Dwarf_Die scope, uint64_t address, int depth) {

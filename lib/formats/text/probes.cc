@@ -7,6 +7,7 @@
 
 #include "analyze/verdict/probes.h"
 #include "analyze/words.h"
+#include "formats/text/values.h"
 
 namespace hotstack {
 namespace {
@@ -36,9 +37,18 @@ std::string hit_value_words(const NamedValue& one) {
 }
 
 // `handle(id = 7)`, or `count = 0x2a (read later)`.
-std::string hit_words(const Probe& probe, const ProbeHit& hit) {
+std::string hit_words(const Profile& profile, const Probe& probe, const ProbeHit& hit) {
   if (probe.writes) return hit.raw.empty() ? probe.name : hit_value_words(hit.raw[0]);
   std::vector<std::string> arguments;
+  // What has been inlined at its first instruction comes before it.
+  const auto called = std::ranges::find_if(
+      hit.frames, [&](const FrameValues& one) { return !profile.frames[one.frame].inlined; });
+  if (called != hit.frames.end() && (called->lack.empty() || !called->variables.empty())) {
+    for (const NamedValue& one : called->variables) {
+      if (one.argument) arguments.push_back(hit_value_words(one));
+    }
+    return fmt::format("{}({})", called->function, fmt::join(arguments, ", "));
+  }
   for (const NamedValue& one : hit.raw) arguments.push_back(hit_value_words(one));
   return fmt::format("{}({}{})", probe.name,
                      hit.raw.empty() ? "" : "registers: ", fmt::join(arguments, ", "));
@@ -86,7 +96,7 @@ void print_listed_hits(const Profile& profile, TextPage& page) {
   for (const auto& [probe, hit] : all) {
     page.paragraph({{fmt::format("{:10.6f} s  {}  ", in_seconds(hit->time), hit_thread_words(*hit)),
                      Ink::faint},
-                    {hit_words(*probe, *hit)},
+                    {hit_words(profile, *probe, *hit)},
                     {" " + hit_origin(profile, *probe, hit->stack), Ink::faint}},
                    14);
   }
@@ -97,12 +107,17 @@ void print_hit_stacks(const Profile& profile, TextPage& page) {
     page.gap();
     page.line({{fmt::format("== The {} {}, in {} ==", probe->writes ? "write to" : "call of",
                             probe->name, hit_thread_words(*hit))}});
-    if (!hit->raw.empty()) page.line({{"  " + hit_words(*probe, *hit)}});
+    if (!hit->raw.empty()) page.line({{"  " + hit_words(profile, *probe, *hit)}});
     for (const FrameId frame : profile.stacks.frames(hit->stack))
       page.line({{"    " + frame_words(profile.frames[frame])}});
     if (const StackEnd end = profile.stacks.end(hit->stack); !is_complete(end)) {
       page.line({{fmt::format("    cut: {}", describe(end)), Ink::faint}});
     }
+    if (std::ranges::all_of(hit->frames,
+                            [](const FrameValues& one) { return one.variables.empty(); }))
+      continue;
+    page.line({{"  Variables:"}});
+    print_frame_values(profile, hit->frames, {}, page);
   }
 }
 

@@ -25,6 +25,7 @@ class ProfileBuilder {
   void add(const message::FactsSeen& seen);
   void add(const message::SetupSeen& seen);
   void add(const message::RollSeen& seen);
+  void add(const message::ValuesSeen& seen);
   void add(const message::ThreadSeen& seen);
   void add(const message::ThreadEnded& ended);
   void add(const message::ModuleSeen& seen);
@@ -34,12 +35,16 @@ class ProfileBuilder {
   void add(const message::Faulted& faulted);
   void add(const message::ProbeSeen& seen);
   void add(const message::Hit& hit);
+  void add(const message::HitValues& values);
   void add(const message::Stopped& stopped);
   void add(const Ending& ending);
   void add(const message::Warning& warning);
   void add(const message::SamplingEnded& ended);
   // What follows comes from a new worker, which numbers everything afresh.
   void change_worker();
+
+  // Gives values their frames, which are among those of every later `profile`.
+  std::vector<FrameValues> frames_with(const std::vector<message::PlaceValues>& places);
 
   // All that has come so far.
   Profile profile() const;

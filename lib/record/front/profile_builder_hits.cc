@@ -28,8 +28,7 @@ void ProfileBuilder::add(const message::Hit& hit) {
   Probe& probe = raw_.probes.at(hit.probe);
   const StackId stack = stack_of(hit.sample);
   ++probe.hits;
-  if (hit.listed_as != 0)
-    probe.listed.push_back({hit.time, hit.pid, hit.tid, hit.thread, stack, hit.raw});
+  if (hit.listed) probe.listed.push_back({hit.time, hit.pid, hit.tid, hit.thread, stack, hit.raw});
   if (!raw_.counts_hits()) return;
   count_hits(thread_of(hit), stack, hit.time, 1);
   const uint64_t size = hit_tallies_.size() < kMostTallies ? hit.size : 0;
@@ -37,6 +36,14 @@ void ProfileBuilder::add(const message::Hit& hit) {
       hit_tallies_.try_emplace({hit.probe, stack, size}, probe.tallies.size());
   if (fresh) probe.tallies.push_back({stack, size});
   ++probe.tallies[tally->second].count;
+}
+
+void ProfileBuilder::add(const message::HitValues& values) {
+  std::vector<ProbeHit>& listed = raw_.probes.at(values.probe).listed;
+  const auto hit = std::find_if(listed.rbegin(), listed.rend(), [&](const ProbeHit& one) {
+    return one.time == values.time && one.tid == values.tid;
+  });
+  if (hit != listed.rend()) hit->frames = frames_with(values.places);
 }
 
 uint32_t ProfileBuilder::thread_of(const message::Hit& hit) {

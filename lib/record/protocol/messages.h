@@ -117,12 +117,12 @@ struct Request {
 };
 
 using Message =
-    std::variant<message::Hit, message::ProbeSeen, message::ProbeNotice, message::Tick,
-                 message::ProcessSeen, message::ThreadSeen, message::ThreadEnded,
+    std::variant<message::Hit, message::HitValues, message::ProbeSeen, message::ProbeNotice,
+                 message::Tick, message::ProcessSeen, message::ThreadSeen, message::ThreadEnded,
                  message::ModuleSeen, message::PlaceSeen, message::PlaceNamed, message::Sample,
                  message::Stopped, message::Warning, message::Failure, message::CommandStarted,
                  message::Answered, Caught, Ending, message::Heartbeat, message::SamplingEnded,
                  message::Progress, message::Finished, message::FactsSeen, message::SetupSeen,
-                 message::Faulted, message::Verbose, message::RollSeen>;
+                 message::Faulted, message::Verbose, message::RollSeen, message::ValuesSeen>;
 
 }  // namespace hotstack

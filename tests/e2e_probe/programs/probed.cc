@@ -79,7 +79,8 @@ static void act(const char* word, int round) {
   if (is("pair")) fill_pair();
   if (is("inlined")) absorbs(), calls_both_ways();
   if (is("clones")) whole(), copy();
-  if (is("cart")) shop::Cart().add(1), shop::Cart().add("a"), shop::Cart().add(2), shop::Cart().clear();
+  if (is("cart"))
+    shop::Cart().add(1), shop::Cart().add("a"), shop::Cart().add(2), shop::Cart().clear();
   if (is("span")) sink = static_cast<int>(strspn(text, text));
   if (is("exec")) execl("/proc/self/exe", "probed", nullptr);
 }
