@@ -28,7 +28,10 @@ FRAME void from_right(int id) { handle(id, "right"); }
 FRAME void set_limit(int limit) {
   config.limit = limit;  // in set_limit
 }
-FRAME void set_neighbours(void) { config.before = config.after = 1; }
+FRAME void set_neighbours(void) {
+  config.before = 1;
+  config.after = 1;
+}
 FRAME void fill_pair(void) {
   using Both = char __attribute__((vector_size(16)));
   *reinterpret_cast<volatile Both*>(pair) = Both{1};
