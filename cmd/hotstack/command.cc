@@ -202,7 +202,7 @@ void CommandLine::refuse_unknown_option(const std::string& name) const {
   if (command == nullptr || unknown.empty() || !unknown[0].starts_with('-')) return;
   const std::string& option = unknown[0];
   if (option == "--")
-    throw UsageError(fmt::format("{} starts no program; record and watch do", name));
+    throw UsageError(fmt::format("{} starts no program; probe, record and watch do", name));
   const CLI::App* record = app_->get_subcommand(std::string(kDefaultCommand));
   std::string_view hint;
   if (command->program() != nullptr) hint = "put -- before a program to start, or ";

@@ -184,7 +184,11 @@ int Recording::run() {
   std::optional<Recorder> recorder(std::in_place, std::move(targets), options);
   const bool interrupted = sample(*recorder, options, requests);
   Profile profile = profile_of(*recorder, warnings);
-  if (recorder->probe_failed()) throw Error(recorder->failures().back());
+  if (recorder->probe_failed()) {
+    complain(recorder->failures().back());
+    if (recorder->command() != 0) await_command(*recorder, requests);
+    return 1;
+  }
   // That a probe has had no hit is a result.
   const bool probed = profile.counts_hits() && !profile.processes.empty();
   if (recorder->command() == 0) {

@@ -72,7 +72,10 @@ Verdict verdict_of(const Profile& profile, const Findings& findings) {
 }  // namespace
 
 Diagnosis diagnose(const Profile& profile, const View& view) {
-  if (profile.counts_hits()) return {judge_probes(profile)};
+  const auto has_hit = [](const Probe& probe) { return !probe.listed.empty(); };
+  if (profile.counts_hits() ||
+      (profile.samples() == 0 && std::ranges::any_of(profile.probes, has_hit)))
+    return {judge_probes(profile)};
   Waits waits(profile);
   const ProcessIndex index(profile);
   std::vector<Suspect> suspects = suspects_of(profile, waits, Whose::targets);

@@ -19,7 +19,9 @@ constexpr Nanos kLongestBurst = std::chrono::milliseconds(100);
 // A thinned probe is on for about this much of its cost at a time.
 constexpr Nanos kWindow = std::chrono::milliseconds(3);
 // For copying the stack, and for the caches that a trap leaves cold.
-constexpr Nanos kCostOfRecord = std::chrono::microseconds(4);
+constexpr Nanos kCostOfRecord = std::chrono::microseconds(6);
+// A new thread gets a copy of each event, and there is one for each CPU.
+constexpr Nanos kCostOfCopy = std::chrono::microseconds(6);
 constexpr size_t kRingMemory = 32 << 20;
 constexpr size_t kMostQueuedBytes = 64 << 20;
 
@@ -60,11 +62,12 @@ Result<std::unique_ptr<Collector>> Collector::open(const ProbeOptions& options, 
   HitRings::Shape shape{.stack = PerfStream::kLargestStack};
   if (options.alone)
     shape = {may_spend_memory(kRingMemory) ? kRingMemory / count : 0, 32 << 10,
-             options.values ? 1U : 4U};
+             options.values ? 1U : 8U};
   while (collector->lanes_.size() < count) {
     auto rings = HitRings::open(shape);
     if (rings) {
-      collector->lanes_.push_back({std::move(*rings), collector->shared_.part(count)});
+      collector->lanes_.push_back(
+          {std::move(*rings), collector->shared_.part(count), collector->shared_});
     } else if (rings.error().code == ENOMEM && shape.memory > 0) {
       // The first may have taken all that can be locked.
       shape.memory /= 4;
@@ -77,19 +80,25 @@ Result<std::unique_ptr<Collector>> Collector::open(const ProbeOptions& options, 
   return collector;
 }
 
-void Collector::add(size_t probe, std::shared_ptr<const BreakpointSet> set) {
+void Collector::add(size_t probe, std::shared_ptr<BreakpointSet> set) {
   const std::lock_guard lock(mutex_);
   pass_time();
   if (lanes_[probe].state == State::on) set->turn(true);
+  if (lanes_[probe].state == State::ended) set->close();
   lanes_[probe].sets.push_back(std::move(set));
 }
 
-void Collector::remove(size_t probe, const std::shared_ptr<const BreakpointSet>& set) {
+void Collector::remove(size_t probe, const std::shared_ptr<BreakpointSet>& set) {
   const std::lock_guard lock(mutex_);
   pass_time();
   if (std::erase(lanes_[probe].sets, set) == 0) return;
   set->turn(false);
-  lanes_[probe].counted += set->read_count();
+  close(lanes_[probe], *set);
+}
+
+void Collector::close(Lane& lane, BreakpointSet& set) {
+  lane.counted += set.read_count();
+  set.close();
 }
 
 std::optional<Collector::Hit> Collector::take() {
@@ -103,6 +112,7 @@ std::optional<Collector::Hit> Collector::take() {
 
 Collector::Times Collector::take_times(size_t probe) {
   const std::lock_guard lock(mutex_);
+  lanes_[probe].times.ended = lanes_[probe].state == State::ended;
   return std::exchange(lanes_[probe].times, {});
 }
 
@@ -111,7 +121,7 @@ void Collector::finish() {
   eventfd_write(stop_.get(), 1);
   thread_.join();
   for (Lane& lane : lanes_) {
-    for (const auto& set : std::exchange(lane.sets, {})) lane.counted += set->read_count();
+    for (const auto& set : std::exchange(lane.sets, {})) close(lane, *set);
   }
 }
 
@@ -133,6 +143,12 @@ void Collector::run() {
       Lane& lane = lanes_[probe];
       if (last) turn(lane, State::resting);
       drain(probe);
+      if (lane.state == State::ended) continue;
+      if (!last && lane.for_births.left() < Nanos{}) {
+        turn(lane, State::ended);
+        for (const auto& set : lane.sets) close(lane, *set);
+        continue;
+      }
       // One that keeps to its own part stays on, and so exact, beside a hot one.
       if (lane.state == State::on && shared_.left() < Nanos{} && lane.own.left() < Nanos{}) {
         turn(lane, State::thinned);
@@ -156,6 +172,7 @@ void Collector::pass_time() {
   shared_.pass(passed);
   for (Lane& lane : lanes_) {
     lane.own.pass(passed);
+    if (lane.state == State::on) lane.for_births.pass(passed);
     if (lane.sets.empty() || lane.state == State::resting) continue;
     (lane.state == State::on ? lane.times.on : lane.times.off) += passed;
   }
@@ -164,14 +181,17 @@ void Collector::pass_time() {
 // What counts is the loss of the thread, or of the CPU, that has lost most.
 void Collector::drain(size_t probe) {
   Lane& lane = lanes_[probe];
-  const Nanos cost_of_hit = costs_.hit * 5 / 4 + kCostOfRecord;
+  // Waking us takes an interrupt, which costs about as much as the trap.
+  const Nanos cost_of_hit = costs_.hit * (options_.values ? 10 : 7) / 4 + kCostOfRecord;
   Nanos cost{};
   std::map<pid_t, Nanos> of_threads;
   for (size_t ring = 0; ring < lane.rings->size(); ++ring) {
     HitRings::Batch batch = lane.rings->drain(ring);
     lane.repeats += batch.repeats;
+    const Nanos of_births = kCostOfCopy * batch.births * lane.rings->size();
+    lane.for_births.spend(of_births);
     cost = std::max<Nanos>(cost, cost_of_hit * (batch.hits.size() + batch.repeats + batch.lost) +
-                                     costs_.context_switch * batch.switches);
+                                     costs_.context_switch * batch.switches + of_births);
     for (BreakpointHit& hit : batch.hits) {
       cost = std::max(cost, of_threads[hit.tid] += cost_of_hit);
       if (queued_bytes_ > kMostQueuedBytes || hit.snapshot.taken < lane.rests_until) continue;
@@ -188,6 +208,7 @@ void Collector::drain(size_t probe) {
 }
 
 void Collector::turn(Lane& lane, State state) {
+  if (lane.state == State::ended) return;
   const bool was_on = std::exchange(lane.state, state) == State::on;
   if (was_on == (state == State::on)) return;
   // Each event costs some CPU an interrupt.

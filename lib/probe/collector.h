@@ -45,6 +45,7 @@ class Collector {
   struct Times {
     Nanos on{};
     Nanos off{};
+    bool ended = false;  // for good
   };
 
   // All probes go off at `end`. `announce` is called when there are hits to take.
@@ -54,8 +55,8 @@ class Collector {
   ~Collector() { finish(); }
 
   std::shared_ptr<const HitRings> rings(size_t probe) const { return lanes_[probe].rings; }
-  void add(size_t probe, std::shared_ptr<const BreakpointSet> set);
-  void remove(size_t probe, const std::shared_ptr<const BreakpointSet>& set);
+  void add(size_t probe, std::shared_ptr<BreakpointSet> set);
+  void remove(size_t probe, const std::shared_ptr<BreakpointSet>& set);
 
   std::optional<Hit> take();
   // Since the last call.
@@ -66,12 +67,13 @@ class Collector {
   uint64_t count(size_t probe) const { return lanes_[probe].counted - lanes_[probe].repeats; }
 
  private:
-  enum class State : uint8_t { on, thinned, resting };
+  enum class State : uint8_t { on, thinned, resting, ended };
   // One probe.
   struct Lane {
     std::shared_ptr<HitRings> rings;
     Allowance own;
-    std::vector<std::shared_ptr<const BreakpointSet>> sets;
+    Allowance for_births;  // which cost the same while it is off, and then are not seen
+    std::vector<std::shared_ptr<BreakpointSet>> sets;
     State state = State::on;
     Instant rests_until;
     Nanos turning{};  // what it took to switch it
@@ -85,6 +87,7 @@ class Collector {
   void run();
   void pass_time();
   void drain(size_t probe);
+  static void close(Lane& lane, BreakpointSet& set);
   void turn(Lane& lane, State state);
 
   const ProbeOptions& options_;

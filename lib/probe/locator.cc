@@ -44,7 +44,7 @@ struct Locator::Known {
   std::map<std::string, FoundSymbols> symbols;
   std::optional<InlinedCalls> inlined;
   std::optional<MemberPlace> member;
-  std::optional<std::vector<uint64_t>> slots;
+  std::map<std::optional<uint64_t>, std::vector<uint64_t>> slots;  // by resolver
 };
 
 template <class Call>
@@ -124,6 +124,7 @@ Location Locator::locate(AddressSpace& space, pid_t tid) {
     best = best_for(place_.name.substr(0, end), files);
   }
   if (best.empty()) return {.problem = explain_absence(files), .may_come = true};
+  keep_the_bound(best, files, space, tid);
   Candidate all = *best[0].candidate;
   for (const Choice& other : std::span(best).subspan(1)) {
     if (request_.writes || other.file != best[0].file || !is_instance_of(*other.candidate, all)) {
@@ -193,26 +194,58 @@ Location Locator::at_variable(const Choice& choice, const std::string& members) 
     return {.problem = fmt::format("it has only {} bytes; give a smaller offset", size)};
   Location found = watching(file.bias + range.start + offset,
                             place_.length.value_or(place_.offset ? 1 : size), file.name);
-  if (!place_.offset && !place_.length) found.scalar = member.scalar;
+  if (!place_.offset && !place_.length) found.number_kind = member.number_kind;
   return found;
+}
+
+// What the loader has given `file` for the symbol.
+std::vector<Address> Locator::bindings_in(const File& file, const Choice& choice,
+                                          AddressSpace& space, pid_t tid) {
+  const bool resolves =
+      &file == choice.file && choice.candidate->kind == DefinedSymbol::Kind::indirect;
+  const auto resolver =
+      resolves ? std::optional(choice.candidate->entries.at(0).start) : std::nullopt;
+  if (!file.known->slots.contains(resolver)) {
+    file.known->slots[resolver] =
+        search(file, [name = choice.candidate->symbol, resolver](FileSearch& opened) {
+          return opened.slots_of(name, resolver);
+        });
+  }
+  std::vector<Address> bindings;
+  for (const uint64_t slot : file.known->slots[resolver]) {
+    const std::string word =
+        space.process().read_bytes(tid, {file.bias + slot, file.bias + slot + sizeof slot});
+    bindings.push_back({ByteReader(word).u64()});
+  }
+  return bindings;
+}
+
+// Of libraries that export the same symbol, as allocators do, only one is called.
+void Locator::keep_the_bound(std::vector<Choice>& choices, const std::vector<File>& files,
+                             AddressSpace& space, pid_t tid) {
+  const auto is_rival = [&](const Choice& one) {
+    return !one.candidate->local && one.candidate->symbol == choices[0].candidate->symbol;
+  };
+  if (choices.size() < 2 || !std::ranges::all_of(choices, is_rival)) return;
+  for (const File& file : files) {
+    for (const Address bound : bindings_in(file, choices[0], space, tid)) {
+      const auto found = std::ranges::find_if(choices, [&](const Choice& one) {
+        return !one.candidate->entries.empty() &&
+               one.file->bias + one.candidate->entries[0].start == bound;
+      });
+      if (found == choices.end()) continue;
+      verbose("{}: it is bound to {} of {}", file.source->path, place_.name, found->file->name);
+      choices = {*found};
+      return;
+    }
+  }
 }
 
 // An indirect function is called once, by the loader, to choose the code for this processor.
 std::optional<Address> Locator::resolve(const Choice& choice, const std::vector<File>& files,
                                         AddressSpace& space, pid_t tid) {
   for (const File& file : files) {
-    if (!file.known->slots) {
-      const auto resolver =
-          &file == choice.file ? std::optional(choice.candidate->entries[0].start) : std::nullopt;
-      file.known->slots =
-          search(file, [name = choice.candidate->symbol, resolver](FileSearch& opened) {
-            return opened.slots_of(name, resolver);
-          });
-    }
-    for (const uint64_t slot : *file.known->slots) {
-      const std::string word =
-          space.process().read_bytes(tid, {file.bias + slot, file.bias + slot + sizeof slot});
-      const Address code{ByteReader(word).u64()};
+    for (const Address code : bindings_in(file, choice, space, tid)) {
       const std::shared_ptr<Region> region = space.region_at(code);
       // Another version of the name, or another library's, may be what that file was bound to.
       if (!region || (base_name(region->mapping.path) != choice.file->name &&
@@ -240,6 +273,8 @@ Location Locator::at_function(const Choice& choice, const std::vector<File>& fil
               .may_come = true};
     }
     found.breakpoints = {{*code}};
+    if (function.symbol == "memcpy") found.shared_with = "memmove";
+    if (function.symbol == "memmove") found.shared_with = "memcpy";
     return found;
   }
   std::vector<std::string> spellings;

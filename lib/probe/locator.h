@@ -16,7 +16,8 @@ struct Location {
   std::vector<Breakpoint> breakpoints;
   std::string module;  // its file's name
   bool is_go = false;
-  Scalar scalar = Scalar::other;  // of what is watched, if values are wanted
+  std::string shared_with;                     // another function that has the same code
+  NumberKind number_kind = NumberKind::other;  // of what is watched, if values are wanted
   // Without breakpoints, the reason. With them, why they miss some calls, if they do.
   std::string problem;
   bool may_come = false;  // with a library, an exec, or the first call
@@ -64,6 +65,10 @@ class Locator {
   Location at_variable(const Choice& choice, const std::string& members);
   Location at_address(Address address, AddressSpace& space, pid_t tid) const;
   Location watching(Address start, uint64_t size, const std::string& module) const;
+  void keep_the_bound(std::vector<Choice>& choices, const std::vector<File>& files,
+                      AddressSpace& space, pid_t tid);
+  std::vector<Address> bindings_in(const File& file, const Choice& choice, AddressSpace& space,
+                                   pid_t tid);
   std::optional<Address> resolve(const Choice& choice, const std::vector<File>& files,
                                  AddressSpace& space, pid_t tid);
   const InlinedCalls& inlined_in(const File& file, Instant deadline);

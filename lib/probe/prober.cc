@@ -18,6 +18,12 @@ using std::chrono::milliseconds;
 constexpr Nanos kKeptAfterEnd = std::chrono::seconds(2);
 constexpr int kMostListings = 4;
 
+// It has addresses that differ after each exec. Empty while one is under way.
+std::string image_of(const std::shared_ptr<ProcessAccess>& process, pid_t tid) {
+  const std::string vector = ThreadFiles(process, tid).read("auxv").value_or("");
+  return vector.find_first_not_of('\0') != std::string::npos ? vector : "";
+}
+
 size_t hash_of_files(const AddressSpace& space) {
   size_t hash = 1;
   for (const auto& region : space.regions()) {
@@ -85,20 +91,23 @@ void Prober::check(Probed& process) {
   }
   process.reader = *tid;
   AddressSpace& space = process.walked.space;
-  const std::string image = ThreadFiles(process.walked.access, *tid).read("auxv").value_or("");
+  const std::string image = image_of(process.walked.access, *tid);
   const Errno error = space.refresh(*tid);
   if (error.refused()) {
     for (size_t probe = 0; probe < probes_.size(); ++probe)
       note_problem(probe, process,
                    {.problem = explain_refusal(process.pid(), process.walked.access->dir())});
   }
-  if (image.empty() || error.code != 0) return;
+  if (image.empty() || error.code != 0 || image != image_of(process.walked.access, *tid)) return;
   if (process.image.empty()) inherit(process, *tid);
   if (!process.image.empty() && image != process.image) {
     for (size_t probe = 0; probe < probes_.size(); ++probe) disarm(process, probe);
     process.code = 0;
   }
   process.image = image;
+  // It may have ended by the time that its hits are looked at.
+  if (const auto status = process.walked.access->dir().status())
+    names_[process.pid()] = {status->name, status->inner_id(), began};
   process.walked.runtimes.update(*tid);
   bool waits = false;
   for (size_t probe = 0; probe < probes_.size(); ++probe) {
@@ -107,8 +116,10 @@ void Prober::check(Probed& process) {
     waits = waits || location.may_come;
   }
   process.code = hash_of_files(space);
+  // A young process is the likeliest to exec.
   const Nanos rest =
-      !options_.alone ? milliseconds(waits ? 200 : 1000) : milliseconds(waits ? 0 : 200);
+      std::min<Nanos>(began - process.seen, !options_.alone ? milliseconds(waits ? 200 : 1000)
+                                                            : milliseconds(waits ? 0 : 200));
   process.due = began + std::max(rest, std::min<Nanos>(Clock::now() - began, milliseconds(1)) * 20 *
                                            static_cast<int>(processes_.size()));
 }
@@ -152,6 +163,10 @@ void Prober::place(Probed& process, pid_t tid, size_t probe) {
           armed.location.breakpoints.size() > 1 ? " and elsewhere" : "");
   standing.seen.module = armed.location.module;
   standing.placed = unexplained_ = true;
+  if (!armed.location.shared_with.empty()) {
+    notify(fmt::format("{} shares its code with {} as a rule, whose calls are then counted too",
+                       standing.seen.name, armed.location.shared_with));
+  }
   if (started_ && options_.alone) {
     standing.seen.partial = true;
     walk_.warn(
@@ -258,7 +273,7 @@ bool Prober::judge_start() {
 
 void Prober::explain_missed_calls() {
   if (!std::exchange(unexplained_, false)) return;
-  const Instant deadline = search_deadline(std::chrono::seconds(1));
+  const Instant deadline = search_deadline(milliseconds(700));
   for (size_t probe = 0; probe < probes_.size(); ++probe) {
     Standing& standing = probes_[probe];
     for (Probed& process : processes_) {
@@ -274,6 +289,7 @@ void Prober::explain_missed_calls() {
       options_.alone ? walk_.warn(text) : notify(text);
     }
   }
+  verbose("the probes are ready");
 }
 
 void Prober::notify(const std::string& text) {
@@ -286,12 +302,19 @@ void Prober::report_times() {
     standing.seen.on = times.on;
     standing.seen.off = times.off;
     report_(standing.seen);
-    if (times.off == Nanos{} || std::exchange(standing.thinned, true)) continue;
+    if (times.ended) {
+      const std::string text = fmt::format(
+          "the probe on {} was ended: the target starts so many threads or processes that passing "
+          "it on to them would cost over 5%; probe single threads, by their ids",
+          standing.seen.name);
+      options_.alone ? walk_.warn(text) : notify(text);
+    }
+    if (times.ended || times.off == Nanos{} || std::exchange(standing.thinned, true)) continue;
     verbose("the probe on {} is thinned", standing.seen.name);
     if (options_.alone) continue;
     notify(
-        fmt::format("the probe on {} is thinned, and may miss a hit: the job's threads switch so "
-                    "often that it would cost them over 5%",
+        fmt::format("the probe on {} is thinned, and may miss a hit: the job's threads switch or "
+                    "start so often that it would cost them over 5%",
                     standing.seen.name));
   }
 }
@@ -299,7 +322,7 @@ void Prober::report_times() {
 void Prober::finish() {
   if (!collector_) return;
   collector_->finish();
-  deliver();
+  deliver(milliseconds(700));
   for (Standing& standing : probes_) {
     const uint64_t counted = options_.alone ? collector_->count(standing.seen.probe) : 0;
     standing.seen.lost = counted - std::min(counted, standing.accounted);

@@ -33,7 +33,7 @@ class Prober {
   void follow(const std::shared_ptr<ProcessAccess>& access, const std::vector<pid_t>& only_threads);
   // Sets the breakpoints that are due. False if the first call finds that a probe cannot be had.
   bool tend();
-  void deliver();
+  void deliver(Nanos longest = std::chrono::milliseconds(20));
   // Takes the breakpoints away, and reports all that is left.
   void finish();
 
@@ -58,6 +58,7 @@ class Prober {
     std::string image;                 // what changes with an exec
     size_t code = 0;                   // a hash of the files that it has mapped
     std::set<pid_t> earlier_children;  // which have not inherited its breakpoints
+    Instant seen = Clock::now();
     Instant due;
     std::optional<Instant> ended;
     std::shared_ptr<Hazard> hazard = std::make_shared<Hazard>(std::chrono::milliseconds(500));

@@ -25,17 +25,17 @@ std::vector<NamedValue> argument_registers_of(const Registers& registers,
   return values;
 }
 
-std::string spell_bytes(std::string_view bytes, Scalar scalar) {
+std::string spell_bytes(std::string_view bytes, NumberKind number_kind) {
   uint64_t number = 0;
   if (bytes.size() > sizeof number) return to_hex(bytes);
   bytes.copy(reinterpret_cast<char*>(&number), sizeof number);
   const size_t unused_bits = 8 * (sizeof number - bytes.size());
-  if (scalar == Scalar::natural) return std::to_string(number);
-  if (scalar == Scalar::integer)
+  if (number_kind == NumberKind::natural) return std::to_string(number);
+  if (number_kind == NumberKind::integer)
     return std::to_string(static_cast<int64_t>(number << unused_bits) >> unused_bits);
-  if (scalar == Scalar::real && bytes.size() == sizeof(double))
+  if (number_kind == NumberKind::real && bytes.size() == sizeof(double))
     return fmt::format("{}", std::bit_cast<double>(number));
-  if (scalar == Scalar::real && bytes.size() == sizeof(float))
+  if (number_kind == NumberKind::real && bytes.size() == sizeof(float))
     return fmt::format("{}", std::bit_cast<float>(static_cast<uint32_t>(number)));
   return fmt::format("{:#x}", number);
 }
@@ -49,7 +49,7 @@ std::vector<NamedValue> watched_value(const std::string& name, const Location& l
                            watched.back().address + watched.back().watched};
   const std::string bytes = process.read_bytes(tid, range);
   if (bytes.size() != range.size()) return {{.name = name, .lack = std::string(kUnavailable)}};
-  return {{.name = name, .value = spell_bytes(bytes, location.scalar), .read_later = true}};
+  return {{.name = name, .value = spell_bytes(bytes, location.number_kind), .read_later = true}};
 }
 
 // The instruction that wrote is the one before, and may be of another line.
@@ -66,8 +66,9 @@ void step_back(message::Sample& sample, Address pc, WalkedProcess& process, pid_
 
 }  // namespace
 
-void Prober::deliver() {
-  while (collector_) {
+// Hits that come faster than this are left to be counted without a stack.
+void Prober::deliver(Nanos longest) {
+  for (const Instant deadline = Clock::now() + longest; collector_ && Clock::now() < deadline;) {
     const std::optional<Collector::Hit> hit = collector_->take();
     if (!hit) return;
     report_hit(*hit);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "arch/function_arguments.h"
 #include "arch/instruction.h"
 #include "arch/kernel_interface.h"
 #include "modules/snapshot_code.h"
@@ -84,6 +85,24 @@ values::StackCopy copy_frames(const Snapshot& snapshot, const std::vector<const 
   return copy;
 }
 
+// An event's arguments often point to constants, which their file still has if the process has ended.
+void copy_constants(const Registers& registers, AddressSpace& space, pid_t tid, values::StackCopy& copy) {
+  constexpr size_t kLongestConstant = 1024;
+  for (const unsigned number : function_argument_registers()) {
+    const Address address{registers.get(number).value_or(0)};
+    const auto holds = [&](const Mapping& part) { return part.range.contains(address); };
+    for (const std::shared_ptr<Region>& region : space.regions()) {
+      if (!region->header || std::ranges::none_of(region->parts, holds)) continue;
+      LoadedModule* module = space.module_of(*region, tid);
+      if (module == nullptr || !module->has_file()) break;
+      const uint64_t in_file = address - *region->header + module->address_of(0);
+      std::string bytes = module->bytes_at(in_file, kLongestConstant);
+      if (!bytes.empty() && !module->is_variable(in_file) && !module->is_variable(in_file + bytes.size() - 1)) copy.parts.try_emplace(address, std::move(bytes));
+      break;
+    }
+  }
+}
+
 values::StackMemory::PageReader page_reader(WalkedProcess& process, pid_t tid) {
   CopyPlan plan;
   process.space.prepare(plan);
@@ -122,6 +141,7 @@ void read_values(const Snapshot& snapshot, std::span<const WalkedFrame> frames, 
     if (frame.raw) raw.push_back(&*frame.raw);
   }
   ValueRequest request{.copy = copy_frames(snapshot, raw), .read_pages = page_reader(process, tid)};
+  if (snapshot.source == Snapshot::Source::perf) copy_constants(snapshot.registers, process.space, tid, request.copy);
   SnapshotCode code(process.space, snapshot, tid);
   size_t next = 0;  // in `raw`
   size_t shown = 0;

@@ -17,13 +17,13 @@ using testing::Not;
 
 const std::string kProbed = target_path("probed");
 
-// hotstack, once it has set `count` probes in a running target.
+// hotstack, once it has set its probes in a running target.
 class Probing {
  public:
-  explicit Probing(const Arguments& arguments, size_t count = 1, const Arguments& wrapper = {})
+  explicit Probing(const Arguments& arguments, const Arguments& wrapper = {})
       : child_(Arguments{"sh", "-c", "exec \"$@\" 2>\"$0\"", folder_ / "said"} + wrapper +
                Arguments{kHotstack} + arguments + Arguments{"-v", "-d", "0"}) {
-    await_probes(count);
+    await_probes(1);
   }
 
   Child* operator->() { return &child_; }
@@ -32,7 +32,7 @@ class Probing {
     const auto are_set = [&] {
       const std::string text = said();
       size_t found = 0;
-      for (size_t at = 0; (at = text.find(" is set in process", at)) != text.npos; ++at) ++found;
+      for (size_t at = 0; (at = text.find("the probes are ready", at)) != text.npos; ++at) ++found;
       return found >= count;
     };
     if (!eventually(are_set)) throw std::runtime_error("no probe was set: " + said());
@@ -91,7 +91,7 @@ TEST_F(Probes, ForkedChildrenAreCountedWithChildren) {
 TEST_F(Probes, ReportHoldsNoValueAndIsTheSameWhenSaved) {
   const TempDir folder;
   Probing probing(probe({"--call", "handle", "--call", "rare", "-o", "-", "-o", folder / "p.json"}),
-                  2, {target_path("confined"), "perf"});
+                  {target_path("confined"), "perf"});
   have_done("right 4");
   const std::string report = probing.finish();
   EXPECT_THAT(report,
@@ -141,7 +141,7 @@ TEST_F(Probes, WriteToTwoWatchedWordsIsOneHit) {
 
 TEST_F(Probes, OverloadsClonesAndIndirectFunctionsAreFound) {
   have_done("span 1");
-  Probing probing(probe({"--call", "Cart::add(int)", "--call", "cloned", "--call", "strspn"}), 3);
+  Probing probing(probe({"--call", "Cart::add(int)", "--call", "cloned", "--call", "strspn"}));
   for (const char* order : {"cart 3", "clones 4", "span 5"}) have_done(order);
   EXPECT_THAT(probing.finish(), AllOf(HasSubstr("Cart::add(int) was called 6 times"),
                                       HasSubstr("cloned was called 8 times"),
@@ -175,7 +175,7 @@ TEST_F(Probes, HotProbeIsThinnedAndSaysSo) {
 TEST_F(Probes, NothingIsLeftBehindByAKill) {
   const Arguments four =
       probe({"--call", "handle", "--call", "rare", "--call", "clear", "--write", "total"});
-  Probing killed(four, 4);
+  Probing killed(four);
   EXPECT_THAT(refusal_of({"--call", "absorbs"}), HasSubstr("no hardware breakpoint to spare"));
   killed->signal(SIGKILL);
   EXPECT_TRUE(eventually([&] {

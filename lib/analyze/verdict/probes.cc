@@ -67,17 +67,21 @@ std::string on_share_words(const Probe& probe) {
 }
 
 Verdict judge_probes(const Profile& profile) {
+  if (!profile.counts_hits())
+    return {Verdict::State::unclear, "Unclear: the job ended before its first sample."};
+  Nanos longest{};
   std::vector<std::string> counts;
   std::vector<std::string> thinned;
   for (const Probe& probe : profile.probes) {
     counts.push_back(count_words(profile, probe));
+    longest = std::max(longest, std::min(probe.on, Nanos::max() / 4) + probe.off);
     if (probe.off == Nanos{}) continue;
     thinned.push_back(fmt::format("the probe{} was on for {} of the time",
                                   profile.probes.size() > 1 ? " on " + probe.name : "",
                                   on_share_words(probe)));
   }
-  std::string text = fmt::format("Probed for {}: {}.", duration_words(profile.stats.duration),
-                                 fmt::join(counts, "; "));
+  std::string text =
+      fmt::format("Probed for {}: {}.", duration_words(longest), fmt::join(counts, "; "));
   if (!thinned.empty())
     text += fmt::format(" Thinned to cost the target under 5%: {}.", list_words(thinned, 4));
   return {Verdict::State::unclear, fit_verdict(std::move(text))};

@@ -7,7 +7,7 @@
 
 namespace hotstack {
 
-// For a profile that counts hits: how many there were, and from where.
+// For a profile that has nothing but hits: how many there were, and from where.
 Verdict judge_probes(const Profile& profile);
 
 // ` from serve (srv.c:12)` for a call, ` in reset (conf.c:7)` for a write; empty if it is not

@@ -184,6 +184,8 @@ HitRings::Batch HitRings::drain(size_t index) {
     record.remove_prefix(sizeof header);
     if (header.type == PERF_RECORD_SWITCH && (header.misc & PERF_RECORD_MISC_SWITCH_OUT) == 0) {
       ++batch.switches;
+    } else if (header.type == PERF_RECORD_FORK) {
+      ++batch.births;
     } else if (header.type == PERF_RECORD_LOST) {
       take_number(record);
       batch.lost += take_number(record);
@@ -213,7 +215,7 @@ Errno BreakpointSet::add(pid_t tid) {
     attributes.context_switch = 1;
     // A system call may write to the variable too.
     attributes.exclude_kernel = breakpoint.watched == 0 || !sees_kernel_;
-    attributes.inherit = heirs_ != Heirs::none;
+    attributes.task = attributes.inherit = heirs_ != Heirs::none;
     // Both are new in Linux 5.13.
     attributes.inherit_thread = heirs_ == Heirs::threads && !old_kernel_;
     attributes.remove_on_exec = !old_kernel_;

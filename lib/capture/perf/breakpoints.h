@@ -48,6 +48,7 @@ class HitRings {
     std::vector<BreakpointHit> hits;
     uint64_t repeats = 0;   // records of a hit that another breakpoint has reported too
     uint64_t lost = 0;      // records for which there was no room
+    uint64_t births = 0;    // of a thread or process, for each breakpoint that it inherits
     uint64_t switches = 0;  // of a thread with breakpoints onto the CPU
   };
 
@@ -94,6 +95,8 @@ class BreakpointSet {
   void turn(bool on) const;
   // The records that the kernel has written, or had no room for.
   uint64_t read_count() const;
+  // Takes the breakpoints out of all threads.
+  void close() { events_.clear(); }
 
   const std::vector<Breakpoint>& breakpoints() const { return breakpoints_; }
   bool empty() const { return events_.empty(); }

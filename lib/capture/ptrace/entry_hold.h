@@ -13,7 +13,7 @@ class EntryHold {
  public:
   // Before the child execs `program`. One that would gain privileges by that is left alone.
   void attach(pid_t child, const std::string& program);
-  // After the exec. If the command does not get there soon, it is let go.
+  // Once the child is free to exec. If it does not get there soon, it is let go.
   void run_to_entry();
   void release();
   bool holds() const { return pid_ != 0; }

@@ -19,12 +19,12 @@ struct InlinedCalls {
   std::vector<std::string> callers;  // that have code of their own, each once
 };
 
-enum class Scalar : uint8_t { other, integer, natural, real };
+enum class NumberKind : uint8_t { other, integer, natural, real };
 
 struct MemberPlace {
   uint64_t offset = 0;
   uint64_t size = 0;  // 0 if it was not found
-  Scalar scalar = Scalar::other;
+  NumberKind number_kind = NumberKind::other;
   std::string problem;  // to follow the variable's name; empty if its type is not known
 };
 

@@ -106,14 +106,14 @@ MemberPlace member_place(Dwarf_Die variable, std::string_view path) {
   }
   if (!type) return {};
   const uint64_t encoding = die_number(type->die, DW_AT_encoding).value_or(0);
-  const Scalar scalar = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char
-                            ? Scalar::integer
-                        : encoding == DW_ATE_float ? Scalar::real
-                        : encoding == DW_ATE_unsigned || encoding == DW_ATE_unsigned_char ||
-                                encoding == DW_ATE_boolean
-                            ? Scalar::natural
-                            : Scalar::other;
-  return {offset, type->size, scalar};
+  const NumberKind number_kind =
+      encoding == DW_ATE_signed || encoding == DW_ATE_signed_char ? NumberKind::integer
+      : encoding == DW_ATE_float                                  ? NumberKind::real
+      : encoding == DW_ATE_unsigned || encoding == DW_ATE_unsigned_char ||
+              encoding == DW_ATE_boolean
+          ? NumberKind::natural
+          : NumberKind::other;
+  return {offset, type->size, number_kind};
 }
 
 std::optional<Dwarf_Die> variable_die_at(Dwarf_Die scope, uint64_t address, int depth) {

@@ -43,7 +43,12 @@ std::string hit_words(const Profile& profile, const Probe& probe, const ProbeHit
   // What has been inlined at its first instruction comes before it.
   const auto called = std::ranges::find_if(
       hit.frames, [&](const FrameValues& one) { return !profile.frames[one.frame].inlined; });
-  if (called != hit.frames.end() && (called->lack.empty() || !called->variables.empty())) {
+  const auto has_arguments = [&] {
+    const std::string& file = profile.frames[called->frame].file;
+    return !called->variables.empty() ||
+           (called->lack.empty() && !file.ends_with(".S") && !file.ends_with(".s"));
+  };
+  if (called != hit.frames.end() && has_arguments()) {
     for (const NamedValue& one : called->variables) {
       if (one.argument) arguments.push_back(hit_value_words(one));
     }
@@ -71,7 +76,9 @@ void print_probes(const Profile& profile, TextPage& page) {
           "that is on slows the calls or writes that it counts.",
           duration_words(probe.on), duration_words(probe.on + probe.off));
     } else {
-      text += probe.hits > 1 ? fmt::format(", or {} a second.", hit_rate_words(probe)) : ".";
+      text += probe.hits >= 10 && probe.on >= std::chrono::milliseconds(500)
+                  ? fmt::format(", or {} a second.", hit_rate_words(probe))
+                  : ".";
       if (probe.partial) text += " Some may be missing, as a warning explains.";
     }
     if (probe.lost > 0)

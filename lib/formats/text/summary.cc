@@ -71,7 +71,7 @@ std::string extent_words(const Profile& profile) {
   const Stats& stats = profile.stats;
   if (stats.rate > 0)
     return fmt::format("{} at {:g} Hz", duration_words(stats.duration), stats.rate);
-  if (profile.counts_hits()) return "probed for " + duration_words(stats.duration);
+  if (profile.counts_hits()) return duration_words(stats.duration);
   return is_snapshot(profile) ? "one snapshot" : counted(profile.samples(), "sample");
 }
 

@@ -214,6 +214,7 @@ void ProfileBuilder::change_worker() {
     if (open_[index]) inherited_threads_[{thread.process, thread.tid}] = index;
     close(index, tick_times_.size());
   }
+  for (Probe& probe : raw_.probes) probe.partial = true;
   ended_threads_.clear();
   modules_.clear();
   first_place_ = places_.size();

@@ -17,7 +17,8 @@ CannotRun::CannotRun(const std::string& program, Errno error)
                         error.code == ENOENT ? "; check the name and PATH" : "")),
       status(error.code == ENOENT ? 127 : 126) {}
 
-pid_t start_command(const RecordOptions& options, const std::function<void(pid_t)>& before_exec) {
+pid_t start_command(const RecordOptions& options, const std::function<void(pid_t)>& before_exec,
+                    const std::function<void()>& during_exec) {
   // The pipe closes at exec, and carries the error if there is none.
   Pipe report = Pipe::create();
   Pipe gate = Pipe::create();
@@ -37,6 +38,7 @@ pid_t start_command(const RecordOptions& options, const std::function<void(pid_t
   report.write.reset();
   if (pid > 0) before_exec(pid);
   gate.write.reset();
+  during_exec();
   if (pid > 0 && TEMP_FAILURE_RETRY(read(report.read.get(), &error, sizeof error)) > 0) {
     waitpid(pid, nullptr, 0);
   }

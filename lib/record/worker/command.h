@@ -19,8 +19,9 @@ struct CannotRun : Error {
 
 // Starts the options' command as our child, with our process group and all else that hotstack was
 // started with, and returns once it has exec'd. Throws CannotRun if that fails.
-// It waits for `before_exec` to return.
-pid_t start_command(const RecordOptions& options, const std::function<void(pid_t)>& before_exec);
+// It waits for `before_exec` to return. `during_exec` is for a tracer, whom it may wait for then.
+pid_t start_command(const RecordOptions& options, const std::function<void(pid_t)>& before_exec,
+                    const std::function<void()>& during_exec);
 
 // Reaps the children of this thread that have ended. If `command` was one of them, returns how
 // it ended.

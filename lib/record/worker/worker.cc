@@ -275,11 +275,13 @@ void run_worker(Front front, Fd socket, std::vector<Target> targets, const Recor
     if (!options.command.empty()) {
       // Under Yama only an ancestor may trace, so the command and its orphans must be ours.
       prctl(PR_SET_CHILD_SUBREAPER, 1);
-      command = start_command(options, [&](pid_t child) {
-        options.probes.requests.empty() ? start_standing_tracer(child)
-                                        : hold.attach(child, options.command[0]);
-      });
-      hold.run_to_entry();
+      command = start_command(
+          options,
+          [&](pid_t child) {
+            options.probes.requests.empty() ? start_standing_tracer(child)
+                                            : hold.attach(child, options.command[0]);
+          },
+          [&hold] { hold.run_to_entry(); });
       outbox.send(message::CommandStarted{command});
       outbox.flush(socket);
       if (auto dir = ProcDir::open(command)) targets.push_back({command, std::move(*dir)});

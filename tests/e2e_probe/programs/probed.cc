@@ -85,6 +85,7 @@ static void act(const char* word, int round) {
   if (is("cart"))
     shop::Cart().add(1), shop::Cart().add("a"), shop::Cart().add(2), shop::Cart().clear();
   if (is("span")) sink = static_cast<int>(strspn(text, text));
+  if (is("where")) dprintf(STDOUT_FILENO, "%p\n", reinterpret_cast<void*>(handle));
   if (is("exec")) execl("/proc/self/exe", "probed", nullptr);
 }
 
