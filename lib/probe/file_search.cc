@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "arch/instruction.h"
 #include "elf/debug_links.h"
 #include "elf/plt.h"
 #include "os/limits/spare_memory.h"
@@ -125,19 +126,28 @@ void FileSearch::add_from_go_table(const NamePattern& pattern,
   }
 }
 
-// A Go function begins anew when its stack has had to grow, or it was preempted. It makes its frame
-// only once, and still has its arguments then.
+// A Go function begins anew when its stack has had to grow, or it was asked to yield. It comes only
+// once to the instruction that makes its frame, and still has its arguments there.
 void FileSearch::skip_stack_check(Candidate& function) const {
   constexpr uint64_t kLongestCheck = 64;
   for (FileRange& entry : function.entries) {
     const std::vector<SourceFrame> frames = language_table_->frames_at(entry.start);
     if (frames.empty() || frames.back().file.ends_with(".s")) continue;
     function.is_go = true;
-    const uint64_t before = language_table_->shape_at(entry.start).value_or(FrameShape{}).size;
-    for (uint64_t at = entry.start; at < std::min(entry.end, entry.start + kLongestCheck); ++at) {
-      const std::optional<FrameShape> shape = language_table_->shape_at(at);
-      if (!shape || shape->size == before) continue;
-      entry.start = at;
+    // The processor skips the breakpoint on the instruction that follows a trap.
+    if (const auto takeover = language_table_->function_named("runtime.asyncPreempt")) {
+      function.preemption =
+          takeover->start +
+          decode_instruction(file_->bytes_at(takeover->start, Instruction::kLongest)).size;
+    }
+    const uint64_t size = language_table_->shape_at(entry.start).value_or(FrameShape{}).size;
+    InstructionSweep sweep(
+        file_->bytes_at(entry.start, std::min(entry.end - entry.start - 1, kLongestCheck)));
+    for (size_t at = 0; sweep.next(); at = sweep.offset()) {
+      const std::optional<FrameShape> after =
+          language_table_->shape_at(entry.start + sweep.offset());
+      if (!after || after->size == size) continue;
+      entry.start += at;
       break;
     }
   }

@@ -26,6 +26,8 @@ struct Candidate {
   // Some callers have its start inlined, and call only the rest.
   std::vector<FileRange> rests;
   bool is_go = false;
+  // In the function that Go has a thread call to take it over, after its push of the frame pointer.
+  std::optional<uint64_t> preemption;
 };
 
 struct FoundSymbols {

@@ -64,7 +64,7 @@ std::vector<Locator::File> Locator::files_of(AddressSpace& space, pid_t tid) {
   for (const std::shared_ptr<Region>& region : std::vector(space.regions())) {
     const LoadedModule* module = region->header ? space.module_of(*region, tid) : nullptr;
     if (module == nullptr || !module->has_file() || module->stalled()) continue;
-    const Address bias = region->start() - region->file_address(region->start(), *module);
+    const Address bias = *region->header - module->address_of(0);
     if (!files.empty() && files.back().bias == bias) continue;
     std::shared_ptr<Known>& known = known_[module->source()];
     if (!known) known = std::make_shared<Known>();
@@ -286,6 +286,10 @@ Location Locator::at_function(const Choice& choice, const std::vector<File>& fil
     return {.problem = fmt::format("the compiler has made {} copies of it, and a thread has {} "
                                    "hardware breakpoints; probe a caller, or some of: {}",
                                    spellings.size(), kMostBreakpoints, some_of(spellings, 8))};
+  }
+  if (function.preemption && can_spare_one_ && found.breakpoints.size() == 1) {
+    found.preemption = choice.file->bias + *function.preemption;
+    found.breakpoints.push_back({found.preemption});
   }
   if (!function.rests.empty()) {
     found.problem = function.entries.empty()

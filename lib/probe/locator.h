@@ -16,6 +16,7 @@ struct Location {
   std::vector<Breakpoint> breakpoints;
   std::string module;  // its file's name
   bool is_go = false;
+  Address preemption;                          // if that has a breakpoint too; see Prober::is_call
   std::string shared_with;                     // another function that has the same code
   NumberKind number_kind = NumberKind::other;  // of what is watched, if values are wanted
   // Without breakpoints, the reason. With them, why they miss some calls, if they do.
@@ -31,6 +32,7 @@ class Locator {
           const std::vector<std::string>& debug_directories)
       : request_(request),
         wants_type_(options.values),
+        can_spare_one_(options.alone && options.requests.size() <= kMostBreakpoints / 2),
         place_(parse_place(request)),
         debug_directories_(debug_directories) {}
 
@@ -77,6 +79,7 @@ class Locator {
 
   const ProbeRequest& request_;
   const bool wants_type_;
+  const bool can_spare_one_;
   const Place place_;
   const std::vector<std::string>& debug_directories_;
   std::map<std::weak_ptr<const ModuleSource>, std::shared_ptr<Known>, std::owner_less<>> known_;

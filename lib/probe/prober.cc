@@ -163,6 +163,13 @@ void Prober::place(Probed& process, pid_t tid, size_t probe) {
           armed.location.breakpoints.size() > 1 ? " and elsewhere" : "");
   standing.seen.module = armed.location.module;
   standing.placed = unexplained_ = true;
+  standing.counts_twice |=
+      armed.location.is_go || (standing.seen.writes && armed.location.breakpoints.size() > 1);
+  if (options_.alone && armed.location.is_go && armed.location.preemption == Address{}) {
+    notify(
+        "a call that Go preempts at a probe may be counted twice; give at most two probes to rule "
+        "that out");
+  }
   if (!armed.location.shared_with.empty()) {
     notify(fmt::format("{} shares its code with {} as a rule, whose calls are then counted too",
                        standing.seen.name, armed.location.shared_with));
@@ -326,6 +333,10 @@ void Prober::finish() {
   for (Standing& standing : probes_) {
     const uint64_t counted = options_.alone ? collector_->count(standing.seen.probe) : 0;
     standing.seen.lost = counted - std::min(counted, standing.accounted);
+    if (standing.counts_twice && std::exchange(standing.seen.lost, 0) > 0) {
+      standing.seen.partial = true;
+      walk_.warn("some hits of " + standing.seen.name + " came too fast to be counted");
+    }
     if (standing.placed || failed_ || !options_.alone ||
         options_.requests[standing.seen.probe].optional)
       continue;

@@ -73,6 +73,8 @@ class Prober {
     bool may_come = true;
     uint64_t accounted = 0;  // hits that were reported, or were no target's
     bool thinned = false;
+    bool counts_twice = false;  // only the records tell which of the kernel's hits are the same
+    std::set<std::pair<pid_t, Address>> preempted;  // goroutines, by their stack pointers
   };
 
   void check(Probed& process);
@@ -89,6 +91,7 @@ class Prober {
 
   Probed* process_of(const Collector::Hit& hit);
   const ThreadName& name_of(const Collector::Hit& hit);
+  bool is_call(const Collector::Hit& hit, const Location& location);
   void report_hit(const Collector::Hit& hit);
 
   const ProbeOptions& options_;

@@ -105,18 +105,35 @@ const Prober::ThreadName& Prober::name_of(const Collector::Hit& hit) {
   return known;
 }
 
+// A signal that comes during a trap is delivered at the breakpoint. Go then fakes a call from
+// there, whose return meets the breakpoint a second time.
+bool Prober::is_call(const Collector::Hit& hit, const Location& location) {
+  constexpr size_t kMostPreempted = 4096;
+  auto& preempted = probes_[hit.probe].preempted;
+  const Address sp = hit.snapshot.registers.sp();
+  if (location.preemption == Address{} || hit.snapshot.registers.pc() != location.preemption) {
+    return preempted.erase({hit.pid, sp}) == 0;
+  }
+  const Address return_slot = sp + sizeof(uint64_t);
+  if (hit.snapshot.memory.word_at(return_slot) == location.breakpoints[0].address.value &&
+      preempted.size() < kMostPreempted) {
+    preempted.emplace(hit.pid, return_slot + sizeof(uint64_t));
+  }
+  return false;
+}
+
 void Prober::report_hit(const Collector::Hit& hit) {
   const ProbeRequest& request = options_.requests[hit.probe];
   Probed* process = process_of(hit);
   if (process == nullptr) return;
   const bool is_own = process->pid() == hit.pid;
+  const Location& location = process->armed[hit.probe].location;
   // Before Linux 5.13, every child inherits the breakpoints.
-  if (!is_own && !setting_.children) {
+  if ((!is_own && !setting_.children) || !is_call(hit, location)) {
     ++probes_[hit.probe].accounted;
     return;
   }
   const Snapshot& snapshot = hit.snapshot;
-  const Location& location = process->armed[hit.probe].location;
   const ThreadName thread = name_of(hit);
   message::Hit told{static_cast<uint32_t>(hit.probe),
                     snapshot.taken - setting_.start,

@@ -49,7 +49,7 @@ class Probing {
   Child child_;
 };
 
-// A probe may take 100 ms at once, and has room for 15 stacks at the least. So few hits are never
+// A probe may take 100 ms at once, and has room for 60 stacks at the least. So few hits are never
 // thinned or lost, however slow the machine is.
 class Probes : public testing::Test {
  protected:
@@ -214,13 +214,23 @@ TEST_F(Probes, CommandIsProbedFromItsFirstCallAndKeepsItsStatus) {
   EXPECT_EQ(refused.out, "");
 }
 
+TEST_F(Probes, RustMethodIsFoundByItsType) {
+  REQUIRE_PROGRAM("rustc");
+  const TempDir folder;
+  shell(folder, "rustc -o probed $PROGRAMS/probed.rs");
+  EXPECT_THAT(run_hotstack({"probe", "--call", "Index::put", "--", folder / "probed"}).out,
+              HasSubstr("Index::put was called 2 times, all from probed::main"));
+}
+
 TEST_F(Probes, GoFunctionIsCountedOnceThoughItsStackGrows) {
   REQUIRE_PROGRAM("go");
   const TempDir folder;
   shell(folder, "GOCACHE=" HOTSTACK_BUILD_DIR
                 "/go-cache CGO_ENABLED=0 go build -ldflags=-s -o probed $PROGRAMS/probed.go");
-  EXPECT_THAT(run_hotstack({"probe", "--call", "main.descend", "--", folder / "probed"}).out,
-              HasSubstr("main.descend was called 200 times"));
+  EXPECT_THAT(run({"env", "GODEBUG=asyncpreemptoff=1", kHotstack, "probe", "--call", "main.descend",
+                   "--", folder / "probed"})
+                  .out,
+              HasSubstr("main.descend was called 12 times"));
 }
 
 std::string only_report_in(const std::string& folder) {

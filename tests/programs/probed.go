@@ -1,10 +1,10 @@
-// Calls `descend` 200 times, on a stack that has to grow on the way.
+// Calls `descend` 12 times, on a stack that has to grow on the way.
 package main
 
 //go:noinline
 func descend(depth int) int {
-	var room [64]int
-	room[depth%64] = depth
+	var room [512]int
+	room[depth%512] = depth
 	if depth == 1 {
 		return 0
 	}
@@ -13,6 +13,6 @@ func descend(depth int) int {
 
 func main() {
 	done := make(chan int)
-	go func() { done <- descend(200) }()
+	go func() { done <- descend(12) }()
 	<-done
 }

@@ -76,9 +76,11 @@ Verdict judge_probes(const Profile& profile) {
     counts.push_back(count_words(profile, probe));
     longest = std::max(longest, std::min(probe.on, Nanos::max() / 4) + probe.off);
     if (probe.off == Nanos{}) continue;
-    thinned.push_back(fmt::format("the probe{} was on for {} of the time",
-                                  profile.probes.size() > 1 ? " on " + probe.name : "",
-                                  on_share_words(probe)));
+    thinned.push_back(thinned.empty()
+                          ? fmt::format("the probe{} was on for {} of the time",
+                                        profile.probes.size() > 1 ? " on " + probe.name : "",
+                                        on_share_words(probe))
+                          : fmt::format("that on {} for {}", probe.name, on_share_words(probe)));
   }
   std::string text =
       fmt::format("Probed for {}: {}.", duration_words(longest), fmt::join(counts, "; "));
