@@ -358,6 +358,7 @@ std::string Locator::explain_ambiguity(const std::vector<Choice>& choices) const
     spellings.push_back(std::move(ways));
   }
   std::vector<std::string> lines;
+  lines.reserve(spellings.size());
   for (const std::vector<std::string>& ways : spellings) {
     lines.push_back(*std::find_if(ways.begin(), ways.end() - 1,
                                   [&](const std::string& way) { return uses[way] == 1; }));

@@ -174,7 +174,7 @@ void Prober::place(Probed& process, pid_t tid, size_t probe) {
     notify(fmt::format("{} shares its code with {} as a rule, whose calls are then counted too",
                        standing.seen.name, armed.location.shared_with));
   }
-  if (started_ && options_.alone) {
+  if ((started_ || setting_.late) && options_.alone) {
     standing.seen.partial = true;
     walk_.warn(
         fmt::format("{} came with a new process or library, and got its probe a moment later; its "

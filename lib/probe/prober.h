@@ -23,6 +23,7 @@ class Prober {
     Instant end;
     bool children = false;  // are targets too
     bool command = false;   // what is not there yet is waited for
+    bool late = false;      // it runs already
   };
 
   // `wake` is called from another thread, when `deliver` has something to do.

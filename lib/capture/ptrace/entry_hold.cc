@@ -14,6 +14,7 @@
 #include "arch/byte_reader.h"
 #include "capture/perf/breakpoints.h"
 #include "os/parse.h"
+#include "os/seccomp.h"
 
 namespace hotstack {
 namespace {
@@ -49,8 +50,8 @@ uint64_t auxiliary_value(pid_t pid, uint64_t type) {
 }  // namespace
 
 void EntryHold::attach(pid_t child, const std::string& program) {
-  if (!gains_privileges(program) && ptrace(PTRACE_SEIZE, child, 0, PTRACE_O_TRACEEXEC) == 0)
-    pid_ = child;
+  if (filtered_calls().ptrace || (geteuid() != 0 && gains_privileges(program))) return;
+  if (ptrace(PTRACE_SEIZE, child, 0, PTRACE_O_TRACEEXEC) == 0) pid_ = child;
 }
 
 int EntryHold::await_stop() const {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "arch/byte_reader.h"
 #include "os/parse.h"
 
 namespace hotstack {
@@ -30,10 +31,15 @@ bool is_located_at(Dwarf_Die variable, uint64_t address) {
   Dwarf_Attribute location;
   Dwarf_Op* operations = nullptr;
   size_t count = 0;
-  if (dwarf_attr(&variable, DW_AT_location, &location) == nullptr ||
-      dwarf_getlocation(&location, &operations, &count) != 0 || count != 1) {
-    return false;
+  if (dwarf_attr(&variable, DW_AT_location, &location) == nullptr) return false;
+  // Go writes a plain block, which libdw takes for a location only before DWARF 4.
+  if (Dwarf_Block block;
+      location.form == DW_FORM_block1 && dwarf_formblock(&location, &block) == 0) {
+    ByteReader reader(std::string_view(reinterpret_cast<const char*>(block.data), block.length));
+    return block.length == 1 + sizeof address && reader.read<uint8_t>() == DW_OP_addr &&
+           reader.u64() == address;
   }
+  if (dwarf_getlocation(&location, &operations, &count) != 0 || count != 1) return false;
   if (operations->atom == DW_OP_addr) return operations->number == address;
   Dwarf_Attribute indexed;
   Dwarf_Addr found = 0;

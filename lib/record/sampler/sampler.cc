@@ -48,7 +48,8 @@ Sampler::Sampler(const RecordOptions& options, const Outset& outset, std::vector
   prober_.emplace(
       options.probes,
       probe::Prober::Setting{start_, end_, options.children,
-                             !options.command.empty() || outset.tick > 0},
+                             !options.command.empty() || outset.tick > 0,
+                             !options.command.empty() && !outset.command_waits},
       walk_,
       [&outbox](const ProbeEvent& event) {
         std::visit([&](const auto& content) { outbox.send(content); }, event);

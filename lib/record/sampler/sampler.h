@@ -18,8 +18,9 @@ namespace hotstack {
 // Where in a recording a worker takes over.
 struct Outset {
   Instant start;
-  Nanos time{};       // since `start`: the end of the ticks so far
-  uint64_t tick = 0;  // the number of the next
+  Nanos time{};                // since `start`: the end of the ticks so far
+  uint64_t tick = 0;           // the number of the next
+  bool command_waits = false;  // for its probes
 };
 
 // The tick loop. It runs on a WatchedThread, and so keeps its state in order for a successor.

@@ -278,8 +278,9 @@ void run_worker(Front front, Fd socket, std::vector<Target> targets, const Recor
       command = start_command(
           options,
           [&](pid_t child) {
-            options.probes.requests.empty() ? start_standing_tracer(child)
-                                            : hold.attach(child, options.command[0]);
+            const bool may_hold = options.probes.alone || options.stops != StopPolicy::never;
+            if (options.probes.requests.empty()) return start_standing_tracer(child);
+            if (may_hold) hold.attach(child, options.command[0]);
           },
           [&hold] { hold.run_to_entry(); });
       outbox.send(message::CommandStarted{command});
@@ -303,8 +304,9 @@ void run_worker(Front front, Fd socket, std::vector<Target> targets, const Recor
     WatchedThread::contain_crashes();
     Fd kept = socket.duplicate().value_or({});
     // Never destroyed: its threads run until the process exits.
-    (new Supervisor(front, std::move(kept), std::move(targets), options, share, outset, command,
-                    outbox, standing_tracer, hold))
+    (new Supervisor(front, std::move(kept), std::move(targets), options, share,
+                    {outset.start, outset.time, outset.tick, hold.holds()}, command, outbox,
+                    standing_tracer, hold))
         ->run();
   } catch (const std::system_error& error) {
     // A stack that cannot be mapped gives the same error as a limit on processes.
