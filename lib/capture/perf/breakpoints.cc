@@ -88,7 +88,7 @@ BreakpointHit parse_hit(std::string_view record) {
 
 // One write can touch two watched words, and a thread that is born while its process gets its
 // breakpoints can have them twice. Such records follow each other, and differ in their event alone.
-bool repeats(const BreakpointHit& hit, const BreakpointHit& before) {
+bool is_repeat_of(const BreakpointHit& hit, const BreakpointHit& before) {
   if (hit.tid != before.tid || hit.event == before.event) return false;
   for (unsigned number = 0; number < kRegisterCount; ++number) {
     if (hit.snapshot.registers.get(number) != before.snapshot.registers.get(number)) return false;
@@ -191,7 +191,7 @@ HitRings::Batch HitRings::drain(size_t index) {
       batch.lost += take_number(record);
     } else if (header.type == PERF_RECORD_SAMPLE) {
       BreakpointHit hit = parse_hit(record);
-      if (repeats(hit, ring.latest)) {
+      if (is_repeat_of(hit, ring.latest)) {
         ++batch.repeats;
         continue;
       }

@@ -58,7 +58,7 @@ void copy(void) { sink = 5; }
 namespace shop {
 struct Cart {
   FRAME void add(int count) { sink = count; }
-  FRAME void add(const char* name) { sink = name[0]; }
+  FRAME void add(const char* name) { sink = name[0] != 0 ? 1 : 0; }
   FRAME void clear() { sink = 0; }
 };
 }  // namespace shop
@@ -91,11 +91,13 @@ static void act(const char* word, int round) {
 
 int main(int argc, char** argv) {
   char word[32];
-  int count = 0;
-  for (int round = 0; argc == 3 && round < atoi(argv[2]); ++round) act(argv[1], round);
+  char number[32];
+  for (int round = 0; argc == 3 && round < strtol(argv[2], nullptr, 10); ++round)
+    act(argv[1], round);
   if (argc == 3) return 7;
   dprintf(STDOUT_FILENO, "ready %p\n", &config.limit);
-  while (scanf("%31s %d", word, &count) == 2) {
+  while (scanf("%31s %31s", word, number) == 2) {
+    const long count = strtol(number, nullptr, 10);
     const int64_t began = now_ns();
     for (int round = 0; round < count; ++round) act(word, round);
     dprintf(STDOUT_FILENO, "done %ld\n", now_ns() - began);
