@@ -129,6 +129,32 @@ template <> inline constexpr std::tuple kFields<Followed>{
     Field{"processes", &Followed::processes},
     Field{"threads", &Followed::threads}};
 
+template <> inline constexpr std::tuple kFields<HitTally>{
+    Field{"stack", &HitTally::stack},
+    Field{"size", &HitTally::size},
+    Field{"count", &HitTally::count}};
+
+template <> inline constexpr std::tuple kFields<ProbeHit>{
+    Field{"time_ns", &ProbeHit::time},
+    Field{"pid", &ProbeHit::pid},
+    Field{"tid", &ProbeHit::tid},
+    Field{"thread", &ProbeHit::thread},
+    Field{"stack", &ProbeHit::stack},
+    Field{"raw", &ProbeHit::raw},
+    Field{"frames", &ProbeHit::frames}};
+
+template <> inline constexpr std::tuple kFields<Probe>{
+    Field{"name", &Probe::name},
+    Field{"writes", &Probe::writes},
+    Field{"module", &Probe::module},
+    Field{"partial", &Probe::partial},
+    Field{"hits", &Probe::hits},
+    Field{"lost", &Probe::lost},
+    Field{"on_ns", &Probe::on},
+    Field{"off_ns", &Probe::off},
+    Field{"tallies", &Probe::tallies},
+    Field{"listed", &Probe::listed}};
+
 // A member added here, or to Profile, also needs a line in merge.cc.
 template <> inline constexpr std::tuple kFields<Stats>{
     Field{"started_ns", &Stats::started},
@@ -155,7 +181,8 @@ template <> inline constexpr std::tuple kFields<Profile>{
     Field{"calls", &Profile::calls},
     Field{"notes", &Profile::notes},
     Field{"threads", &Profile::threads},
-    Field{"followed", &Profile::followed}};
+    Field{"followed", &Profile::followed},
+    Field{"probes", &Profile::probes}};
 // clang-format on
 
 // Long tables are saved as an array for each member, which is smaller and compresses better.

@@ -111,6 +111,7 @@ struct MixedStack {
   // Another snapshot would do better. It is taken a few times, where one can be.
   bool try_again = false;
   std::vector<CallValues> values;  // innermost first, if they are wanted
+  bool of_probe = false;  // one call among many alike, so no later reading can be told to be of it
 };
 
 // A goroutine, coroutine or virtual thread, as it was at one moment.

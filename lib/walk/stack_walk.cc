@@ -29,7 +29,7 @@ void keep_function(std::vector<Frame>& frames) {
 void add_user_frames(const MixedStack& mixed, SnapshotCode& code, WalkedProcess& process,
                      StackWalk& walk) {
   message::Sample& sample = walk.sample;
-  const bool for_values = process.runtimes.wants_values();
+  const bool for_values = process.runtimes.wants_values() || mixed.of_probe;
   auto next_values = mixed.values.begin();
   Places& places = process.all.places;
   GeneratedCode* generated = nullptr;
@@ -116,6 +116,7 @@ StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, WalkedProcess& process
 
   MixedStack mixed{
       .tid = tid, .snapshot = snapshot, .of_event = occasion != Occasion::tick, .end = unwound.end};
+  mixed.of_probe = occasion == Occasion::probe;
   mixed.frames.reserve(unwound.frames.size());
   for (const RawFrame& frame : unwound.frames) mixed.frames.push_back({frame});
   for (size_t i = 0; i < unwound.frames.size(); ++i) {
