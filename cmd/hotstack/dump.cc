@@ -5,6 +5,7 @@
 #include "corefile/read_core.h"
 #include "formats/read/folders.h"
 #include "formats/read/read_many.h"
+#include "heap/after_crash.h"
 #include "options/sampling_options.h"
 #include "options/target_options.h"
 #include "options/values.h"
@@ -99,6 +100,7 @@ class Dump : public Command {
                              {core_.path, core_.executable, incident_beside(core_.path).string()});
     Profile profile = read_core(core_, recording_.options);
     add_crash_of_incident(core_.path, profile.processes.at(0));
+    heap::add_damage_in_core(core_, profile);
     // Even without a stack, the signal and the threads are worth showing.
     recording_.outputs.write(profile, recording_.view);
     if (!profile.has_stacks()) throw Error("no stack at all could be had from " + core_.path);

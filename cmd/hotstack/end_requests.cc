@@ -71,6 +71,12 @@ int EndRequests::pump(Gatherer& gatherer) {
   return take();
 }
 
+int EndRequests::wait(int fd) const {
+  std::array<pollfd, 2> watched = {{{fd_.get(), POLLIN, 0}, {fd, POLLIN, 0}}};
+  poll(watched.data(), watched.size(), 50);
+  return take();
+}
+
 void EndRequests::release_interrupt() const { unblock_afresh(signal_set({SIGINT})); }
 
 void EndRequests::release() const { unblock_afresh(signals_); }

@@ -23,6 +23,8 @@ class EndRequests {
   // Waits a moment for one, lets the recorder work, and returns the signal that came, or 0.
   int pump(Recorder& recorder);
   int pump(Gatherer& gatherer);
+  // The same for work that has something new when `fd` can be read, if that is not -1.
+  int wait(int fd) const;
 
   // The signal, if any, that told hotstack to go without waiting for its command.
   int dismissal() const { return dismissal_; }

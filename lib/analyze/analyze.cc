@@ -27,10 +27,11 @@ void add_family_spans(std::vector<Suspect>& suspects, const ProcessIndex& index)
 // What stops a process for good comes before what slows it, and a cause before its symptoms.
 auto gravity(const Finding& finding) {
   using enum FindingKind;
-  static constexpr FindingKind kOrder[] = {
-      crash,       outlier,   deadlock,     stuck_fork, frozen, uninterruptible, stopped,
-      gc,          compiling, blocked,      retry,      spin,   contention,      descriptor_growth,
-      task_growth, limit,     memory_growth};
+  static constexpr FindingKind kOrder[] = {crash,      heap_damage,  outlier,           deadlock,
+                                           stuck_fork, frozen,       uninterruptible,   stopped,
+                                           gc,         compiling,    blocked,           retry,
+                                           spin,       contention,   descriptor_growth, task_growth,
+                                           limit,      memory_growth};
   return std::ranges::find(kOrder, finding.kind) - std::begin(kOrder);
 }
 

@@ -86,11 +86,19 @@ template <> inline constexpr std::tuple kFields<CaughtSignal>{
     Field{"sender", &CaughtSignal::sender},
     Field{"sampled", &CaughtSignal::sampled}};
 
+template <> inline constexpr std::tuple kFields<HeapDamage>{
+    Field{"part", &HeapDamage::part},
+    Field{"address", &HeapDamage::address},
+    Field{"before", &HeapDamage::before},
+    Field{"before_bytes", &HeapDamage::before_bytes},
+    Field{"before_content", &HeapDamage::before_content}};
+
 template <> inline constexpr std::tuple kFields<ProcessOutcome>{
     Field{"status", &ProcessOutcome::status},
     Field{"signal", &ProcessOutcome::signal},
     Field{"trigger", &ProcessOutcome::trigger},
-    Field{"caught", &ProcessOutcome::caught}};
+    Field{"caught", &ProcessOutcome::caught},
+    Field{"heap_damage", &ProcessOutcome::heap_damage}};
 
 template <> inline constexpr std::tuple kFields<Process>{
     Field{"pid", &Process::pid},

@@ -1,1 +1,1 @@
-hotstack_library(watch USES analyze capture formats os profile record target)
+hotstack_library(watch USES analyze capture formats heap os profile record target)

@@ -7,7 +7,10 @@
 
 #include "analyze/words.h"
 #include "capture/owed_signal.h"
+#include "heap/after_crash.h"
+#include "heap/reading.h"
 #include "os/parse.h"
+#include "os/verbose.h"
 #include "watch/cores.h"
 #include "watch/incident_folder.h"
 #include "watch/watcher.h"
@@ -18,6 +21,7 @@ namespace {
 constexpr Nanos kLongestWrite = std::chrono::seconds(30);
 constexpr Nanos kLongestTermWrite = std::chrono::milliseconds(4800);
 constexpr Nanos kLongestStandDown = std::chrono::seconds(2);
+constexpr Nanos kLongestHeapCheck = std::chrono::seconds(3);
 constexpr Nanos kLongestCore = std::chrono::minutes(10);
 // mpirun kills all ranks as soon as one has exited after its SIGTERM.
 constexpr Nanos kTimeForOtherRanks = std::chrono::seconds(1);
@@ -104,6 +108,7 @@ Incident Watcher::make_incident(std::vector<Firing> firings, bool refreshed) {
     outcome.caught = crash.details;
     outcome.caught.sampled = refreshed && crash.details.tid != 0;
   }
+  add_heap_damage(profile);
   for (Firing& firing : incident.firings) {
     if (firing.trigger == "manual" || firing.trigger == "exit") continue;
     const std::set<pid_t> pids(firing.pids.begin(), firing.pids.end());
@@ -116,6 +121,27 @@ Incident Watcher::make_incident(std::vector<Firing> firings, bool refreshed) {
     }
   }
   return incident;
+}
+
+// The processes that have crashed are held meanwhile, so there is little time.
+void Watcher::add_heap_damage(Profile& profile) {
+  constexpr size_t kMostRead = 4;
+  const Instant end = Clock::now() + kLongestHeapCheck;
+  for (size_t i = 0; i < std::min(crashes_.size(), kMostRead) && !warned_; ++i) {
+    Process& process = process_with(profile, crashes_[i].pid);
+    const auto request = heap::request_after_crash(profile, process);
+    const auto dir = ProcDir::open(process.pid);
+    if (!request || !dir) continue;
+    try {
+      // Under Yama only an ancestor may open its memory. That cannot block while it is held.
+      heap::Reading reading(heap::open_process(process.pid, *dir), *request);
+      await([&] { return reading.pump() || term_; }, end - Clock::now());
+      if (reading.report() && !reading.report()->damage.empty())
+        process.outcome.heap_damage = reading.report()->damage[0];
+    } catch (const Error& error) {
+      verbose("the heap of process {} is not checked: {}", process.pid, error.what());
+    }
+  }
 }
 
 void Watcher::respond(const Incident& incident) {

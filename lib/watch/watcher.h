@@ -44,6 +44,7 @@ class Watcher {
   void save_outcome();
 
   Incident make_incident(std::vector<Firing> firings, bool refreshed);
+  void add_heap_damage(Profile& profile);
   void respond(const Incident& incident);
   std::string save(const Incident& incident, std::vector<std::string>& lines);
   void leave_cores_to_kernel(std::vector<std::string>& lines) const;

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "analyze/findings/detectors.h"
+#include "analyze/findings/heap_damage.h"
 #include "analyze/jobs/members.h"
 #include "os/tasks/ending.h"
 
@@ -74,6 +75,8 @@ Finding crash_finding(const Suspect& suspect) {
   }
   const StackId stack = thread->runs.back().stack;
   text += own_place(suspect.profile, stack) + ".";
+  if (const HeapDamage& damage = process.outcome.heap_damage; !damage.part.empty())
+    text += " The heap is damaged: " + damage_words(damage);
   finding.stacks.push_back({"crashed", thread->tid, stack});
   return finding;
 }
@@ -112,6 +115,10 @@ void find_crashes(const std::vector<Suspect>& suspects, Findings& findings) {
                                   id_list(pids, 8));
     }
     findings.push_back(std::move(finding));
+    if (const Process& first = group[0]->process; !first.outcome.heap_damage.part.empty()) {
+      findings.push_back(damage_finding(first.pid, first.outcome.heap_damage));
+      findings.back().processes = {group[0]->index()};
+    }
   }
 }
 

@@ -36,6 +36,10 @@ std::string_view describe(FindingKind kind) {
       return "task-growth";
     case FindingKind::gc:
       return "gc";
+    case FindingKind::leak:
+      return "leak";
+    case FindingKind::heap_damage:
+      return "heap-damage";
     case FindingKind::crash:
       break;
   }

@@ -30,6 +30,8 @@ enum class FindingKind : uint8_t {
   descriptor_growth,
   task_growth,
   gc,
+  leak,
+  heap_damage,
 };
 
 // The kind as scripts see it: `stuck-fork`.

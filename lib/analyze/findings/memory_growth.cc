@@ -6,6 +6,7 @@
 
 #include "analyze/findings/detectors.h"
 #include "analyze/findings/growth.h"
+#include "os/parse.h"
 
 namespace hotstack {
 namespace {
@@ -88,15 +89,19 @@ void add_fault_stacks(const Suspect& suspect, Finding& finding) {
   finding.facts.push_back({"fault_stacks", witness == nearby ? "nearby" : "exact"});
 }
 
+bool has_collected_heap(const Suspect& suspect) {
+  const Profile& profile = suspect.profile;
+  return std::ranges::any_of(suspect.threads, [&](const Thread* thread) {
+    return std::ranges::any_of(profile.stacks.frames(thread->runs.back().stack),
+                               [&](FrameId id) { return profile.frames[id].collected; });
+  });
+}
+
 // A heap is let fill before it is collected. What leaks makes the collector work.
 bool is_only_filling(const Suspect& suspect) {
   const Profile& profile = suspect.profile;
   const CollectorWork work = collector_work(suspect);
-  const auto is_managed = [&](const Thread* thread) {
-    return std::ranges::any_of(profile.stacks.frames(thread->runs.back().stack),
-                               [&](FrameId id) { return profile.frames[id].collected; });
-  };
-  if (std::ranges::none_of(suspect.threads, is_managed)) return false;
+  if (!has_collected_heap(suspect)) return false;
   if (work.collecting * 100 >= suspect.span() && work.collecting * 20 >= work.running) return false;
   // Native code leaks beside such a heap, through malloc.
   const std::vector<Faults> places = faults_by_place(suspect, Witness::faults);
@@ -106,6 +111,19 @@ bool is_only_filling(const Suspect& suspect) {
            return profile.frames[id].kind == FrameKind::native &&
                   !is_plumbing(profile, profile.frames[id]);
          });
+}
+
+// Its heap can be read, as far as the names of its libraries tell.
+bool uses_malloc_of_glibc(const Suspect& suspect) {
+  const auto loads = [&](std::initializer_list<std::string_view> names) {
+    return std::ranges::any_of(suspect.process.facts.setup.modules, [&](ModuleId id) {
+      if (id == ModuleId::none) return false;
+      const std::string_view file = base_name(suspect.profile.modules[id].path);
+      return std::ranges::any_of(names, [&](auto name) { return file.starts_with(name); });
+    });
+  };
+  return loads({"libc.so.6", "libc-2."}) &&
+         !loads({"libjemalloc", "libtcmalloc", "libmimalloc", "libasan", "liblsan", "libtsan"});
 }
 
 }  // namespace
@@ -130,6 +148,10 @@ void find_memory_growth(const Suspect& suspect, Findings& findings) {
                    {"bytes_per_second", rate}};
   finding.text += limit;
   add_fault_stacks(suspect, finding);
+  if (!suspect.process.exited && uses_malloc_of_glibc(suspect) && !has_collected_heap(suspect)) {
+    finding.text += fmt::format(" `hotstack heap -d 10 {}` tells what grows, and what is leaked.",
+                                suspect.process.pid);
+  }
   findings.push_back(std::move(finding));
 }
 

@@ -1,0 +1,123 @@
+#include "heap/live_heap.h"
+
+#include <fmt/format.h>
+
+#include "end_requests.h"
+#include "heap/reading.h"
+#include "progress.h"
+
+namespace hotstack {
+namespace {
+
+class LiveHeap {
+ public:
+  LiveHeap(std::vector<Target> targets, const RecordOptions& options)
+      : targets_(std::move(targets)), options_(options) {
+    const Share share(targets_, options_);
+    if (!share.memory()) return;
+    // Our two processes and their buffers need the rest.
+    request_.most_memory = *share.memory() - std::min<uint64_t>(*share.memory(), 6 << 20);
+    request_.out_of_memory = share.blame_memory("cannot keep track of so many blocks");
+  }
+
+  heap::Outcome run() {
+    heap::Outcome outcome;
+    std::optional<heap::Report> first;
+    std::optional<heap::Report> middle;
+    const Instant start = Clock::now();
+    if (options_.duration > Nanos{}) {
+      first = read(heap::Request::Scope::census);
+      if (!first) throw Error(trouble_);
+      middle = watch_growth(outcome.allocations);
+    }
+    Nanos span = Clock::now() - start;
+    std::optional<heap::Report> last = read(heap::Request::Scope::all);
+    if (!last && middle) {
+      last = std::exchange(middle, std::nullopt);
+      span = middle_time_ - start;
+    }
+    if (!last) last = std::exchange(first, std::nullopt);
+    if (!last) throw Error(trouble_);
+    if (!trouble_.empty()) warnings_.push_back("leaks and damage were not checked: " + trouble_);
+    if (first) {
+      outcome.growth = heap::growth_between(*first, middle ? &*middle : nullptr, *last, span,
+                                            outcome.allocations);
+    }
+    outcome.report = std::move(*last);
+    std::ranges::move(warnings_, std::back_inserter(outcome.report.warnings));
+    requests_.release();
+    return outcome;
+  }
+
+ private:
+  // Lets the probe work for a moment, and returns whether a signal has asked for the end.
+  bool pause(int fd = -1) {
+    const bool signalled = requests_.wait(fd) != 0;
+    if (probe_) probe_->pump();
+    if (!signalled || Clock::now() - last_signal_ < EndRequests::kEcho) return false;
+    last_signal_ = Clock::now();
+    return true;
+  }
+
+  // Leaves in `trouble_` why it is not whole.
+  std::optional<heap::Report> read(heap::Request::Scope scope) {
+    request_.scope = scope;
+    heap::Reading reading(targets_[0], request_);
+    bool interrupted = false;
+    while (!interrupted && !reading.pump()) {
+      if (!reading.progress().empty()) progress_.show(reading.progress() + "; Ctrl-C ends it");
+      interrupted = pause(reading.fd());
+    }
+    trouble_ = interrupted ? "the reading of the heap was interrupted" : reading.failure();
+    return reading.report();
+  }
+
+  // Returns the census of half time, if it came to that.
+  std::optional<heap::Report> watch_growth(heap::Allocations& allocations) {
+    const Instant start = Clock::now();
+    const auto has_ended = [&] {
+      const auto status = targets_[0].dir.status();
+      return !status || status->process_ended();
+    };
+    const auto wait_until = [&](Nanos time) {
+      while (Clock::now() < start + time) {
+        progress_.show(fmt::format("Watching the heap grow: {:.1f} s of {:g}; Ctrl-C ends that",
+                                   in_seconds(Clock::now() - start),
+                                   in_seconds(options_.duration)));
+        if (pause() || has_ended()) return false;
+      }
+      return true;
+    };
+    start_probe();
+    std::optional<heap::Report> middle;
+    if (wait_until(options_.duration / 2)) {
+      middle_time_ = Clock::now();
+      middle = read(heap::Request::Scope::census);
+      if (trouble_.empty()) wait_until(options_.duration);
+    }
+    end_probe(allocations);
+    return middle;
+  }
+
+  void start_probe() {}
+  void end_probe(heap::Allocations&) {}
+
+  const std::vector<Target> targets_;
+  const RecordOptions& options_;
+  heap::Request request_;
+  EndRequests requests_;
+  Progress progress_;
+  std::optional<Recorder> probe_;
+  Instant last_signal_{};
+  Instant middle_time_{};
+  std::string trouble_;
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace
+
+heap::Outcome examine_live_heap(std::vector<Target> targets, const RecordOptions& options) {
+  return LiveHeap(std::move(targets), options).run();
+}
+
+}  // namespace hotstack

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "heap/chunk_walk.h"
+
+namespace hotstack::heap {
+
+// The free chunks that look used from outside: those in each thread's tcache, and in the fastbins
+// of each arena.
+class Caches {
+ public:
+  // A walk shows it every used chunk, among which are the threads' tables of lists.
+  void consider(Memory& memory, Range chunk, const Segment& segment) {
+    if (chunk.size() == kOldTable || chunk.size() == kNewTable) take_table(memory, chunk, segment);
+  }
+  // Calls `found` with each chunk of each list.
+  void follow(Memory& memory, const Layout& layout, const std::function<void(uint64_t)>& found,
+              std::vector<Oddity>& oddities);
+
+  const std::set<uint64_t>& tables() const { return tables_; }
+  // A chunk in a tcache has a key as its block's second word, until it is given out.
+  bool is_key(uint64_t word) const { return word != 0 && keys_.contains(word); }
+  // The chunk that this one leads to if it is in a fastbin; else 0. The lists of a running process
+  // change while they are followed, so this errs toward yes.
+  static uint64_t fastbin_link(Memory& memory, const Layout& layout, Range chunk);
+
+ private:
+  // Of 64 lists and their lengths; since 2.42, of 76 and the room that is left in each.
+  static constexpr uint64_t kOldTable = 0x290;
+  static constexpr uint64_t kNewTable = 0x300;
+
+  void take_table(Memory& memory, Range chunk, const Segment& segment);
+  void follow_table(Memory& memory, const Layout& layout, uint64_t chunk,
+                    const std::function<void(uint64_t)>& found, std::vector<Oddity>& oddities);
+
+  std::set<uint64_t> possible_;
+  std::set<uint64_t> tables_;
+  std::set<uint64_t> keys_;
+  std::map<uint64_t, uint64_t> seen_once_;  // a possible key, and the block that had it
+};
+
+}  // namespace hotstack::heap

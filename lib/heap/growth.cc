@@ -1,0 +1,67 @@
+#include "heap/growth.h"
+
+#include <algorithm>
+#include <map>
+
+#include "analyze/stacks/own_frames.h"
+#include "arch/machine.h"
+#include "heap/chunk.h"
+
+namespace hotstack::heap {
+namespace {
+
+constexpr int64_t kLeastSteadyGrowth = 2 << 20;
+
+bool may_give(uint64_t asked, const Group& group) {
+  // malloc rounds up, keeps a rest that is too small for a chunk, and maps whole pages of any size.
+  constexpr uint64_t kLargestPage = 64 << 10;
+  const bool mapped = group.largest % kPageSize == kPageSize - kHeaderSize;
+  const uint64_t least = std::max((asked + 8 + 15) & ~uint64_t{15}, kLeastChunk) - 8;
+  return asked <= group.largest && least + (mapped ? kLargestPage : 0) >= group.smallest;
+}
+
+}  // namespace
+
+std::vector<Source> sources_of(const Group& group, const Allocations& allocations) {
+  std::vector<Allocation> fitting = allocations.seen;
+  std::erase_if(fitting, [&](const Allocation& one) { return !may_give(one.size, group); });
+  std::ranges::stable_sort(fitting, std::greater(), &Allocation::calls);
+  std::map<std::string, size_t> places;
+  std::vector<Source> sources;
+  for (const Allocation& one : fitting) {
+    const auto [entry, added] =
+        places.try_emplace(user_place(allocations.profile, one.stack), sources.size());
+    if (added) sources.push_back({one.stack, one.tid});
+    sources[entry->second].calls += one.calls;
+  }
+  std::ranges::stable_sort(sources, std::greater(), &Source::calls);
+  return sources;
+}
+
+Growth growth_between(const Report& first, const Report* middle, const Report& last, Nanos span,
+                      const Allocations& allocations) {
+  constexpr size_t kMostWithSources = 20;
+  std::map<std::pair<std::string_view, uint64_t>, const Group*> earlier;
+  for (const Group& group : first.groups) earlier[{group.content, group.size_class}] = &group;
+  Growth growth{span, first.totals.bytes};
+  for (const Group& group : last.groups) {
+    const Group* old = earlier[{group.content, group.size_class}];
+    const Grown grown{group,
+                      static_cast<int64_t>(group.blocks - (old != nullptr ? old->blocks : 0)),
+                      static_cast<int64_t>(group.bytes - (old != nullptr ? old->bytes : 0))};
+    if (grown.bytes > 0) growth.groups.push_back(grown);
+  }
+  std::ranges::stable_sort(growth.groups, std::greater(), &Grown::bytes);
+  for (size_t i = 0; i < std::min(growth.groups.size(), kMostWithSources); ++i)
+    growth.groups[i].sources = sources_of(growth.groups[i].group, allocations);
+
+  const auto rise = [](const Report& from, const Report& to) {
+    return static_cast<int64_t>(to.totals.bytes - from.totals.bytes);
+  };
+  const int64_t whole = rise(first, last);
+  growth.steady = middle != nullptr && whole >= kLeastSteadyGrowth &&
+                  std::min(rise(first, *middle), rise(*middle, last)) >= whole / 5;
+  return growth;
+}
+
+}  // namespace hotstack::heap
