@@ -51,7 +51,7 @@ const Blocks::Part& Blocks::part_of(Id id) const {
 }
 
 uint64_t Blocks::Part::start_of(Id id) const {
-  if (cells.empty()) return id == first ? range.start : range.end;
+  if (cells.empty()) return range.start;
   const auto cell = std::ranges::upper_bound(cells, id, {}, &Cell::before) - 1;
   uint64_t bits = cell->starts;
   for (Id skipped = cell->before; skipped < id; ++skipped) bits &= bits - 1;
@@ -61,7 +61,11 @@ uint64_t Blocks::Part::start_of(Id id) const {
 
 Range Blocks::chunk(Id id) const {
   const Part& part = part_of(id);
-  return {part.start_of(id), part.start_of(id + 1)};
+  const uint64_t start = part.start_of(id);
+  if (part.cells.empty()) return part.range;
+  const uint64_t granule = (start - part.range.start) / 16;
+  const uint64_t later = part.cells[granule / 64].starts >> granule % 64 >> 1;
+  return {start, later != 0 ? start + 16 * (1 + std::countr_zero(later)) : part.start_of(id + 1)};
 }
 
 Range Blocks::block(Id id) const {

@@ -16,14 +16,11 @@ class Blocks {
 
   struct State {
     Chunk::Use use : 2;
-    bool reached : 1 = false;
     // These are the leak search's own.
     bool seen : 1 = false;
     bool cached_now : 1 = false;
     bool leads : 1 = false;
     bool on_dead_stack : 1 = false;
-
-    bool lost() const { return use == Chunk::Use::used && !reached; }
   };
 
   // `spend` is told of the memory that it is about to take, and may throw.
@@ -43,6 +40,11 @@ class Blocks {
     const uint64_t granule = (address - last_->range.start) / 16;
     const Cell& cell = last_->cells[granule / 64];
     return cell.before + std::popcount(cell.starts << (63 - granule % 64)) - 1;
+  }
+  // Has the processor fetch what `holding` will need, if it is in the segment of the last call.
+  void expect(uint64_t address) const {
+    if (last_->range.contains(address) && !last_->cells.empty())
+      __builtin_prefetch(&last_->cells[(address - last_->range.start) / 1024]);
   }
   Id starting_at(uint64_t address) const {
     const Id id = address % 16 == 0 ? holding(address) : kNone;

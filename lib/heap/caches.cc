@@ -115,7 +115,7 @@ void follow_list(Memory& memory, const Layout& layout, const CacheList& list,
 
 void Caches::take_table(Memory& memory, Range chunk, const Segment& segment) {
   constexpr size_t kMostTables = 1 << 16;
-  const CacheTable table(memory, chunk.start, chunk.size() == kNewTable);
+  const CacheTable table(memory, chunk.start, chunk.size() >= kNewTable);
   const bool blank = table.room == 0 && std::ranges::max(table.starts) == 0;
   const bool first = segment.first && chunk.start == segment.range.start;
   if (table.mismatches <= 4 && (first || !blank) && possible_.size() < kMostTables)
@@ -127,8 +127,8 @@ void Caches::follow_table(Memory& memory, const Layout& layout, uint64_t chunk,
                           std::vector<Oddity>& oddities) {
   const Segment* segment = layout.segment_at(chunk);
   const uint64_t size = size_in(memory.word_or_zero(chunk + 8));
-  if (segment == nullptr || (size != kOldTable && size != kNewTable)) return;
-  const CacheTable table(memory, chunk, size == kNewTable);
+  if (segment == nullptr || !is_table_size(size)) return;
+  const CacheTable table(memory, chunk, size >= kNewTable);
   if (table.mismatches > 4) return;
   std::vector<CacheList> lists;
   size_t keyed = 0;

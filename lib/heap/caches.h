@@ -15,7 +15,7 @@ class Caches {
  public:
   // A walk shows it every used chunk, among which are the threads' tables of lists.
   void consider(Memory& memory, Range chunk, const Segment& segment) {
-    if (chunk.size() == kOldTable || chunk.size() == kNewTable) take_table(memory, chunk, segment);
+    if (is_table_size(chunk.size())) take_table(memory, chunk, segment);
   }
   // Calls `found` with each chunk of each list.
   void follow(Memory& memory, const Layout& layout, const std::function<void(uint64_t)>& found,
@@ -32,6 +32,10 @@ class Caches {
   // Of 64 lists and their lengths; since 2.42, of 76 and the room that is left in each.
   static constexpr uint64_t kOldTable = 0x290;
   static constexpr uint64_t kNewTable = 0x300;
+  // A chunk may be larger by a rest that would be too small on its own.
+  static bool is_table_size(uint64_t size) {
+    return size - kOldTable <= 16 || size - kNewTable <= 16;
+  }
 
   void take_table(Memory& memory, Range chunk, const Segment& segment);
   void follow_table(Memory& memory, const Layout& layout, uint64_t chunk,

@@ -136,7 +136,7 @@ class Examination {
     const uint64_t heap_bytes = bytes_in(pass.layout);
     if (request_.scope == Request::Scope::all) {
       spend(blocks_->size() * LeakSearch::kMemoryPerBlock);
-      const uint64_t link_memory = std::min(std::max<uint64_t>(heap_bytes / 16, 4 << 20),
+      const uint64_t link_memory = std::min(std::max<uint64_t>(heap_bytes / 11, 4 << 20),
                                             (request_.most_memory - spent_) / 2);
       leaks_.emplace(memory_, *blocks_, caches_, link_memory);
       begin_stage("Looking for pointers outside the heap", 0);
@@ -152,6 +152,7 @@ class Examination {
       Blocks::State& state = (*blocks_)[id];
       const Range block = state.use == unknown ? chunk : block_in(chunk, segment);
       while (table != caches_.tables().end() && *table < chunk.start) ++table;
+      const bool is_table = table != caches_.tables().end() && *table == chunk.start;
       GroupId group = 0;
       if (state.use == used) {
         memory_.advance(chunk.start, segment.range.end);
@@ -161,15 +162,14 @@ class Examination {
         count_free(chunk);
       } else if (state.use == unknown) {
         totals.unread_bytes += chunk.size();
-      } else if (table != caches_.tables().end() && *table == chunk.start) {
-        state.reached = true;  // it is malloc's own
-      } else {
+      } else if (!is_table) {
         group = census_.add(block);
         ++totals.blocks;
         totals.bytes += block.size();
         totals.mapped_blocks += segment.is_mapped_chunk() ? 1 : 0;
         totals.mapped_bytes += segment.is_mapped_chunk() ? block.size() : 0;
       }
+      if (leaks_ && (is_table || state.use == free)) leaks_->exempt(id);
       if (leaks_) leaks_->add(id, block, group);
     });
     if (leaks_) leaks_->end_pass();

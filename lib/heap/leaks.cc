@@ -1,5 +1,6 @@
 #include "heap/leaks.h"
 
+#include <array>
 #include <numeric>
 
 #include "os/verbose.h"
@@ -25,22 +26,32 @@ LeakSearch::LeakSearch(Memory& memory, Blocks& blocks, const Caches& caches, uin
       blocks_(blocks),
       caches_(caches),
       pointers_(blocks),
-      most_links_(std::min<uint64_t>(link_memory / sizeof(Id), UINT32_MAX - kNotKept)),
+      lost_(blocks.size()),
+      links_(blocks.size(), link_memory),
       link_counts_(blocks.size()),
       row_starts_(blocks.size() / kRow + 1),
       groups_(blocks.size()),
-      digests_(blocks.size()) {}
+      digests_(blocks.size()) {
+  for (Id id = 0; id < blocks.size(); ++id) lost_[id] = blocks[id].use == Chunk::Use::used;
+}
 
 void LeakSearch::reach(Id id) {
-  if (!blocks_[id].lost()) return;
-  blocks_[id].reached = true;
-  if (id < added_ && link_counts_[id] != 0) pending_.push_back(id);
+  if (!lost_[id]) return;
+  lost_[id] = false;
+  if (id < added_) pending_.push_back(id);
 }
 
 void LeakSearch::reach_from(Range range) {
   memory_.scan(range,
                [&](uint64_t, Words words) { pointers_.in(words, [&](Id id) { reach(id); }); });
   spread();
+}
+
+size_t LeakSearch::first_link(Id id) const {
+  size_t first = row_starts_[id / kRow];
+  for (const uint8_t count : std::span(link_counts_).subspan(id / kRow * kRow, id % kRow))
+    first += count == kNotKept ? 0 : count;
+  return first;
 }
 
 template <class Visit>
@@ -50,17 +61,41 @@ void LeakSearch::for_each_link(Id id, const Visit& visit) {
     return memory_.scan(blocks_.block(id),
                         [&](uint64_t, Words words) { pointers_.in(words, visit); });
   }
-  size_t first = row_starts_[id / kRow];
-  for (Id other = id / kRow * kRow; other < id; ++other)
-    first += link_counts_[other] == kNotKept ? 0 : link_counts_[other];
-  std::for_each_n(links_.begin() + first, link_counts_[id], visit);
+  for (size_t i = first_link(id), end = i + link_counts_[id]; i < end; ++i) visit(links_[i]);
+}
+
+// Several at a time, so that the processor waits for their memory all at once.
+void LeakSearch::follow_pending() {
+  constexpr size_t kAtOnce = 32;
+  std::array<Range, kAtOnce> links;
+  const size_t count = std::min(kAtOnce, pending_.size());
+  for (size_t i = 0; i < count; ++i) {
+    __builtin_prefetch(&link_counts_[pending_[i]]);
+    __builtin_prefetch(&link_counts_[pending_[i] / kRow * kRow]);
+  }
+  for (size_t i = 0; i < count; ++i) {
+    const Id id = pending_.front();
+    pending_.pop_front();
+    if (link_counts_[id] == kNotKept) {
+      to_read_.push_back(id);
+    } else if (link_counts_[id] != 0) {
+      links[i].start = first_link(id);
+      links[i].end = links[i].start + link_counts_[id];
+      links_.expect(links[i].start);
+    }
+  }
+  for (size_t i = 0; i < count; ++i) {
+    for (size_t link = links[i].start; link < links[i].end; ++link) reach(links_[link]);
+  }
 }
 
 void LeakSearch::spread() {
   while (!pending_.empty()) {
-    const Id id = pending_.back();
-    pending_.pop_back();
-    for_each_link(id, [&](Id target) { reach(target); });
+    while (!pending_.empty()) follow_pending();
+    // In order, neighbours share their reads.
+    std::vector<Id> batch = std::exchange(to_read_, {});
+    std::ranges::sort(batch);
+    for (const Id id : batch) for_each_link(id, [&](Id target) { reach(target); });
   }
 }
 
@@ -77,6 +112,13 @@ void LeakSearch::scan_roots(const Pass& pass) {
   spread();
 }
 
+// Looking a pointer up would otherwise wait for memory nearly every time.
+void LeakSearch::expect_after(Range block) const {
+  constexpr uint64_t kDistance = 512;
+  const Range ahead{std::max(block.start + kDistance, block.end), block.end + kDistance};
+  for (const uint64_t word : memory_.peek(ahead)) blocks_.expect(word);
+}
+
 void LeakSearch::begin_first(const Pass& pass) { scan_roots(pass); }
 
 void LeakSearch::add(Id id, Range block, GroupId group) {
@@ -84,20 +126,21 @@ void LeakSearch::add(Id id, Range block, GroupId group) {
   groups_[id] = group;
   added_ = id + 1;
   if (blocks_[id].use == Chunk::Use::free) return;
-  if (!blocks_[id].lost()) return reach_from(block);
+  expect_after(block);
+  if (!lost_[id]) return reach_from(block);
   found_.clear();
   uint64_t digest = 0;
   memory_.scan(block, [&](uint64_t, Words words) {
     digest += mixed(words);
     pointers_.in(words, [&](Id target) {
-      const bool matters = target != id && blocks_[target].lost();
+      const bool matters = target != id && lost_[target];
       if (matters && found_.size() < kNotKept && (found_.empty() || found_.back() != target))
         found_.push_back(target);
     });
   });
   digests_[id] = digest >> 56;
   if (found_.empty()) return;
-  const bool kept = found_.size() < kNotKept && links_.size() < most_links_;
+  const bool kept = found_.size() < kNotKept && found_.size() <= links_.room();
   link_counts_[id] = kept ? found_.size() : kNotKept;
   if (!kept) return;
   for (const Id target : found_) links_.push_back(target);
@@ -122,12 +165,13 @@ void LeakSearch::check(const Chunk& chunk, const Segment& segment, const Pass& p
   if (chunk.use == Chunk::Use::free) return;
   if (chunk.use == Chunk::Use::unknown) return reach_from(chunk.range);
   const Range block = block_in(chunk.range, segment);
+  expect_after(block);
   const Id id = blocks_.starting_at(chunk.range.start);
   if ((id != Blocks::kNone && blocks_[id].cached_now) ||
       caches_.is_key(memory_.word_or_zero(block.start + 8))) {
     return;
   }
-  if (id != Blocks::kNone && blocks_[id].lost()) {
+  if (id != Blocks::kNone && lost_[id]) {
     const bool same = blocks_.holding(chunk.range.end - 16) == id &&
                       blocks_.holding(chunk.range.end) != id && digest_of(block) == digests_[id];
     const uint64_t link = pass.still ? 0 : Caches::fastbin_link(memory_, pass.layout, chunk.range);
@@ -149,7 +193,7 @@ void LeakSearch::end_pass() {
   spread();
   std::vector<uint32_t> counts(history_.empty() ? 0 : history_[0].size());
   for (Id id = 0; id < blocks_.size(); ++id) {
-    if (!blocks_[id].lost()) continue;
+    if (!lost_[id]) continue;
     if (groups_[id] >= counts.size()) counts.resize(groups_[id] + 1);
     ++counts[groups_[id]];
   }
@@ -182,7 +226,7 @@ void LeakSearch::explore(Id start, const Enter& enter) {
     const Id id = pending_.back();
     pending_.pop_back();
     for_each_link(id, [&](Id target) {
-      if (blocks_[target].lost() && enter(target)) pending_.push_back(target);
+      if (lost_[target] && enter(target)) pending_.push_back(target);
     });
   }
 }
@@ -191,7 +235,7 @@ void LeakSearch::explore(Id start, const Enter& enter) {
 void LeakSearch::find_leaders() {
   for (Id id = 0; id < blocks_.size(); ++id) blocks_[id].seen = false;
   for (Id id = 0; id < blocks_.size(); ++id) {
-    if (!blocks_[id].lost() || blocks_[id].seen) continue;
+    if (!lost_[id] || blocks_[id].seen) continue;
     blocks_[id].seen = blocks_[id].leads = true;
     explore(id, [&](Id target) {
       Blocks::State& state = blocks_[target];
@@ -207,7 +251,7 @@ std::vector<Lost> LeakSearch::conclude(const Pass& last, const std::vector<Group
                                        uint64_t unseen) {
   constexpr size_t kExamples = 3;
   for (Id id = 0; id < blocks_.size(); ++id) {
-    if (blocks_[id].lost() && !has_settled(groups_[id])) reach(id);
+    if (lost_[id] && !has_settled(groups_[id])) reach(id);
   }
   spread();
   find_leaders();
@@ -241,7 +285,7 @@ std::vector<Lost> LeakSearch::conclude(const Pass& last, const std::vector<Group
                    .certain = leaders[i] > unseen});
   }
   blocks_.for_each([&](Id id, Range chunk, const Segment& segment) {
-    if (!blocks_[id].lost()) return;
+    if (!lost_[id]) return;
     const Range block = block_in(chunk, segment);
     Lost& lost = all[groups_[id]];
     if (blocks_[id].leads) {

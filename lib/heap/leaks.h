@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "heap/census.h"
+#include "heap/id_list.h"
 #include "heap/pass.h"
 #include "heap/pointers.h"
 
@@ -24,6 +25,8 @@ class LeakSearch {
   // The first pass: the roots, then each chunk in order, then `end_pass`.
   void begin_first(const Pass& pass);
   void add(Blocks::Id id, Range block, GroupId group);
+  // It is malloc's own, or has turned out to be free. Call it before `add`.
+  void exempt(Blocks::Id id) { lost_[id] = false; }
 
   // The others: the roots, then the cached chunks and the chunks of a new walk, then `end_pass`.
   void begin_next(const Pass& pass);
@@ -49,9 +52,12 @@ class LeakSearch {
   static constexpr Id kRow = 64;
 
   void scan_roots(const Pass& pass);
+  void expect_after(Range block) const;
   void reach(Id id);
   void reach_from(Range range);
   void spread();
+  void follow_pending();
+  size_t first_link(Id id) const;
   template <class Visit>
   void for_each_link(Id id, const Visit& visit);
   template <class Enter>
@@ -64,16 +70,18 @@ class LeakSearch {
   Blocks& blocks_;
   const Caches& caches_;
   const Pointers pointers_;
-  const size_t most_links_;
 
-  std::deque<Id> links_;
+  // Apart from the other flags, so that it fits into the processor's cache.
+  std::vector<bool> lost_;
+  IdList links_;
   std::vector<uint8_t> link_counts_;  // of each block
   std::vector<uint32_t> row_starts_;  // in `links_`, for each kRow blocks
   std::vector<GroupId> groups_;
   std::vector<uint8_t> digests_;
 
   Id added_ = 0;
-  std::deque<Id> pending_;  // reached, but not yet followed
+  std::deque<Id> pending_;   // reached, but not yet followed
+  std::vector<Id> to_read_;  // the same, of those whose pointers are not kept
   std::vector<Id> found_;
   std::vector<std::vector<uint32_t>> history_;  // how many of each group were lost after each pass
   uint64_t missing_ = 0;

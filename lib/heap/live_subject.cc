@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 #include "heap/subject.h"
 #include "os/gvisor.h"
 #include "os/keyed_text.h"
+#include "os/seccomp.h"
 #include "target/refusal.h"
 
 namespace hotstack::heap {
@@ -17,6 +19,7 @@ constexpr uint64_t kPresent = uint64_t{1} << 63;
 constexpr uint64_t kSwapped = uint64_t{1} << 62;
 constexpr uint64_t kOfFile = uint64_t{1} << 61;
 constexpr uint64_t kGuard = uint64_t{1} << 58;
+constexpr uint64_t kUnshared = uint64_t{1} << 56;
 
 bool is_plain_memory(std::string_view path) {
   return path.empty() || path == "[heap]" || path.starts_with("[stack") ||
@@ -29,8 +32,7 @@ bool is_of_device_or_kernel(std::string_view path) {
          (path.starts_with("/dev/") && !path.starts_with("/dev/shm/"));
 }
 
-// Reads go through `mem`, since process_vm_readv would give the process its own copy of each page
-// that it shares with its parent. Both descriptors stay bound to the program that is running now.
+// Its descriptors stay bound to the program that is running now.
 class LiveSubject final : public Subject {
  public:
   LiveSubject(pid_t pid, const ProcDir& dir) : pid_(pid), tid_(dir.live_thread().value_or(pid)) {
@@ -126,8 +128,12 @@ class LiveSubject final : public Subject {
       size_t end = first;
       while (end < pages.size() && pages[end] == Page::present) ++end;
       if (end > first) {
-        const ssize_t size = pread(memory_.get(), buffer + first * page_size_,
-                                   (end - first) * page_size_, start + first * page_size_);
+        const bool unshared = std::all_of(entries.begin() + first, entries.begin() + end,
+                                          [](uint64_t entry) { return (entry & kUnshared) != 0; });
+        const Range range{start + first * page_size_, start + end * page_size_};
+        ssize_t size = unshared ? copy_quickly(range, buffer + first * page_size_) : -1;
+        if (size <= 0)
+          size = pread(memory_.get(), buffer + first * page_size_, range.size(), range.start);
         if (size == 0) fail_as_gone();
         first += std::max<ssize_t>(size, 0) / page_size_;
         if (first < end) pages[first] = Page::blank;  // unmapped meanwhile
@@ -194,6 +200,15 @@ class LiveSubject final : public Subject {
     }
     if (result.error().gone()) fail_as_gone();
     throw Error(fmt::format("cannot read process {}: {}", pid_, result.error().text()));
+  }
+
+  // Not for pages that the process shares with its parent: it would get a copy of each.
+  ssize_t copy_quickly(Range range, char* buffer) const {
+    if (filtered_calls().process_vm_readv) return -1;
+    const iovec here{buffer, range.size()};
+    const iovec there{reinterpret_cast<void*>(range.start), range.size()};
+    const ssize_t size = process_vm_readv(tid_, &here, 1, &there, 1, 0);
+    return size == static_cast<ssize_t>(range.size()) ? size : -1;
   }
 
   const std::vector<uint64_t>& entries_of(uint64_t start, size_t pages) {

@@ -32,6 +32,11 @@ class Memory {
     return *copy.at(address);
   }
   uint64_t word_or_zero(uint64_t address) { return word(address).value_or(0); }
+  // What the window has of `range`, whatever its pages are.
+  Words peek(Range range) const {
+    if (!window_.holds(range.start, range.size())) return {};
+    return {window_.at(range.start), range.size() / 8};
+  }
   // As it is now.
   uint64_t fresh_word(uint64_t address);
   // What is missing reads as zeros.
