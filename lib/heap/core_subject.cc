@@ -14,7 +14,8 @@ class CoreSubject final : public Subject {
   explicit CoreSubject(const CoreOptions& options)
       : access_(std::make_shared<CoreAccess>(
             CoreFile(options.path), options,
-            std::vector<std::string>{std::filesystem::path(options.path).replace_filename(".")})) {}
+            std::vector<std::string>{std::filesystem::path(options.path).replace_filename(".")})),
+        file_size_(std::filesystem::file_size(options.path)) {}
 
   bool live() const override { return false; }
   std::string name() const override { return core().name(); }
@@ -30,14 +31,14 @@ class CoreSubject final : public Subject {
       const bool anonymous = mapping.path.empty();
       const uint64_t start = mapping.range.start.value;
       const uint64_t stored = segment != nullptr ? segment->stored : 0;
-      // A core may claim any size. No more than it holds is of interest in plain memory.
+      const bool holds_data = stored > 0 && segment->readable && (anonymous || !mapping.executable);
+      // A core may claim any size. Of what it lacks, a little is enough to tell that.
+      constexpr uint64_t kMostLacking = 64 << 20;
+      const uint64_t most = std::min(stored, (file_size_ + kMostLacking) & ~(kPageSize - 1));
       const uint64_t size =
-          anonymous ? std::min(mapping.range.size(), stored) : mapping.range.size();
+          std::min(mapping.range.size(), anonymous || holds_data ? most : UINT64_MAX);
       if (size == 0 || (start + size) >> kAddressBits != 0) continue;
-      areas.push_back({{start, start + size},
-                       mapping,
-                       anonymous,
-                       stored > 0 && segment->readable && (anonymous || !mapping.executable)});
+      areas.push_back({{start, start + size}, mapping, anonymous, holds_data});
     }
     return areas;
   }
@@ -81,6 +82,7 @@ class CoreSubject final : public Subject {
   const CoreFile& core() const { return access_->core(); }
 
   const std::shared_ptr<CoreAccess> access_;
+  const uint64_t file_size_;
 };
 
 }  // namespace

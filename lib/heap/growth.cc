@@ -1,6 +1,7 @@
 #include "heap/growth.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "analyze/stacks/own_frames.h"
@@ -20,22 +21,44 @@ bool may_give(uint64_t asked, const Group& group) {
   return asked <= group.largest && least + (mapped ? kLargestPage : 0) >= group.smallest;
 }
 
-}  // namespace
-
-std::vector<Source> sources_of(const Group& group, const Allocations& allocations) {
+// Of several that ask for that size, some may free what they get. One that does not is called
+// about as often as the blocks become more.
+std::vector<Source> sources_of(const Grown& grown, const Allocations& allocations) {
   std::vector<Allocation> fitting = allocations.seen;
-  std::erase_if(fitting, [&](const Allocation& one) { return !may_give(one.size, group); });
+  std::erase_if(fitting, [&](const Allocation& one) { return !may_give(one.size, grown.group); });
   std::ranges::stable_sort(fitting, std::greater(), &Allocation::calls);
   std::map<std::string, size_t> places;
   std::vector<Source> sources;
   for (const Allocation& one : fitting) {
     const auto [entry, added] =
         places.try_emplace(user_place(allocations.profile, one.stack), sources.size());
-    if (added) sources.push_back({one.stack, one.tid});
+    if (added) sources.push_back({one.stack});
     sources[entry->second].calls += one.calls;
+    sources[entry->second].all_calls += one.all_calls;
   }
-  std::ranges::stable_sort(sources, std::greater(), &Source::calls);
+  const double more = static_cast<double>(std::max<int64_t>(grown.blocks, 1));
+  std::ranges::stable_sort(sources, {}, [&](const Source& source) {
+    // Too few calls cannot explain it at all.
+    return source.all_calls >= more ? source.all_calls / more
+                                    : std::pow(more / source.all_calls, 2);
+  });
   return sources;
+}
+
+}  // namespace
+
+Allocations allocations_in(Profile probed) {
+  Allocations allocations{std::move(probed)};
+  for (const Probe& probe : allocations.profile.probes) {
+    const double scale =
+        probe.on > Nanos{} ? in_seconds(probe.on + probe.off) / in_seconds(probe.on) : 1;
+    for (const HitTally& tally : probe.tallies) {
+      if (tally.count > 0)
+        allocations.seen.push_back(
+            {tally.stack, tally.size, tally.count, static_cast<double>(tally.count) * scale});
+    }
+  }
+  return allocations;
 }
 
 Growth growth_between(const Report& first, const Report* middle, const Report& last, Nanos span,
@@ -53,7 +76,7 @@ Growth growth_between(const Report& first, const Report* middle, const Report& l
   }
   std::ranges::stable_sort(growth.groups, std::greater(), &Grown::bytes);
   for (size_t i = 0; i < std::min(growth.groups.size(), kMostWithSources); ++i)
-    growth.groups[i].sources = sources_of(growth.groups[i].group, allocations);
+    growth.groups[i].sources = sources_of(growth.groups[i], allocations);
 
   const auto rise = [](const Report& from, const Report& to) {
     return static_cast<int64_t>(to.totals.bytes - from.totals.bytes);

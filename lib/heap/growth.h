@@ -10,9 +10,9 @@ namespace hotstack::heap {
 // Calls of malloc and its kin that a probe has seen, from one stack and for one size.
 struct Allocation {
   StackId stack{};
-  pid_t tid = 0;
   uint64_t size = 0;  // as asked for
   uint64_t calls = 0;
+  double all_calls = 0;  // an estimate, for the time that the probe rested too
 };
 
 struct Allocations {
@@ -20,18 +20,20 @@ struct Allocations {
   std::vector<Allocation> seen;
 };
 
+Allocations allocations_in(Profile probed);
+
 // Stacks with the same function of the program's own.
 struct Source {
   StackId stack{};  // the commonest
-  pid_t tid = 0;
   uint64_t calls = 0;
+  double all_calls = 0;  // an estimate, for the time that the probe rested too
 };
 
 struct Grown {
   Group group;  // as it is now
   int64_t blocks = 0;
   int64_t bytes = 0;
-  std::vector<Source> sources;  // of blocks of that size, the commonest first
+  std::vector<Source> sources;  // of blocks of that size, the likeliest first
 };
 
 struct Growth {
@@ -44,8 +46,5 @@ struct Growth {
 // `middle` may be null.
 Growth growth_between(const Report& first, const Report* middle, const Report& last, Nanos span,
                       const Allocations& allocations);
-
-// Those that have asked for a size that gives such a block.
-std::vector<Source> sources_of(const Group& group, const Allocations& allocations);
 
 }  // namespace hotstack::heap

@@ -22,12 +22,17 @@ std::string add_sources(const std::vector<Source>& sources, const Profile& profi
   std::vector<std::string> places;
   for (const Source& source : sources) {
     if (finding.stacks.size() < kMostNamed)
-      finding.stacks.push_back({"allocates", source.tid, source.stack});
+      finding.stacks.push_back({"allocates", 0, source.stack});
     if (const Frame* frame = user_frame(profile, source.stack))
       places.push_back(frame_words(*frame));
   }
   if (places.empty()) return "";
-  return fmt::format(" Blocks of that size are allocated in {}.", list_words(places, kMostNamed));
+  if (places.size() == 1)
+    return fmt::format(" Blocks of that size are allocated in {}.", places[0]);
+  return fmt::format(
+      " Blocks of that size are allocated in {}, whose calls best match the growth, and also in "
+      "{}.",
+      places[0], list_words(std::span(places).subspan(1), kMostNamed - 1));
 }
 
 struct LostSum {
@@ -72,8 +77,12 @@ Finding leak_finding(const Outcome& outcome, const LostSum& sum) {
                                 largest.group.blocks == 1 ? "it leads" : "those lead");
   }
   finding.text += ".";
-  finding.text += add_sources(sources_of(largest.group, outcome.allocations),
-                              outcome.allocations.profile, finding);
+  for (const Grown& grown :
+       outcome.growth ? std::span(outcome.growth->groups) : std::span<const Grown>()) {
+    if (grown.group.content == largest.group.content &&
+        grown.group.size_class == largest.group.size_class)
+      finding.text += add_sources(grown.sources, outcome.allocations.profile, finding);
+  }
   finding.text += next_step(outcome, "which stack allocates them, if it goes on");
   return finding;
 }

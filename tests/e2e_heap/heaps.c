@@ -35,7 +35,9 @@ static FRAME void await_line(void) {
   read(STDIN_FILENO, &line, 1);
 }
 
-static void tell(void* damaged, void* before) { dprintf(STDOUT_FILENO, "at %p %p\n", damaged, before); }
+static void tell(void* damaged, void* before) {
+  dprintf(STDOUT_FILENO, "at %p %p\n", damaged, before);
+}
 
 // Leaves chunks in the tcache, the fastbins and the other bins.
 static FRAME void free_some(void) {
@@ -163,7 +165,9 @@ static FRAME void* churn(void* seed) {
 
 // Does the damage, and returns the size whose next use finds it.
 static FRAME size_t damage(const char* how) {
-  const size_t size = strcmp(how, "freed-large") == 0 ? 2008 : strcmp(how, "one-byte") == 0 ? 264 : 40;
+  const size_t size = strcmp(how, "freed-large") == 0 ? 2008
+                      : strcmp(how, "one-byte") == 0  ? 264
+                                                      : 40;
   char* blocks[24];
   for (int i = 0; i < 24; ++i) blocks[i] = filled(size, 'x');
   for (int i = 0; i < 24; ++i) keep(blocks[i]);
@@ -193,9 +197,9 @@ static FRAME size_t damage(const char* how) {
   return size;
 }
 
-static FRAME void remember_session(void) { kept[0] = filled(16384, 1); }
+static FRAME void remember_session(void) { kept[0] = memset(malloc(16384), 1, 16384); }
 static FRAME void render_reply(void) {
-  for (int i = 0; i < 5; ++i) release(filled(65536, 2));
+  for (int i = 0; i < 5; ++i) release(malloc(65536));
 }
 
 // Of 64 MiB in one block, and as much in small ones, only the headers are ever touched.

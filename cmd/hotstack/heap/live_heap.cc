@@ -52,8 +52,8 @@ class LiveHeap {
  private:
   // Lets the probe work for a moment, and returns whether a signal has asked for the end.
   bool pause(int fd = -1) {
-    const bool signalled = requests_.wait(fd) != 0;
-    if (probe_) probe_->pump();
+    const bool probing = probe_ && !probe_->finished();
+    const bool signalled = (probing ? requests_.pump(*probe_) : requests_.wait(fd)) != 0;
     if (!signalled || Clock::now() - last_signal_ < EndRequests::kEcho) return false;
     last_signal_ = Clock::now();
     return true;
@@ -99,8 +99,48 @@ class LiveHeap {
     return middle;
   }
 
-  void start_probe() {}
-  void end_probe(heap::Allocations&) {}
+  void start_probe() {
+    RecordOptions options = options_;
+    options.duration = {};
+    options.rate = 20;  // how often new threads and libraries are looked for
+    options.stops = StopPolicy::never;
+    options.follow = false;
+    const auto on = [](const char* function, std::vector<unsigned> size_arguments) {
+      return ProbeRequest{function, false, std::move(size_arguments), true};
+    };
+    options.probes = {.requests = {on("malloc", {0}), on("calloc", {0, 1}), on("realloc", {1}),
+                                   on("posix_memalign", {2})},
+                      .alone = true};
+    auto dir = targets_[0].dir.below(".");
+    if (!dir) return;
+    std::vector<Target> same;
+    same.push_back({targets_[0].pid, std::move(*dir)});
+    try {
+      probe_.emplace(std::move(same), options);
+    } catch (const Error& error) {
+      warn_of_no_stacks(error.what());
+    }
+  }
+
+  void warn_of_no_stacks(const std::string& why) {
+    warnings_.push_back("the stacks that allocate are not known: " + why);
+  }
+
+  void end_probe(heap::Allocations& allocations) {
+    if (!probe_) return;
+    for (probe_->stop(); !probe_->finished();) {
+      progress_.show("Naming frames; Ctrl-C skips the rest");
+      if (pause()) probe_->abandon();
+    }
+    allocations = heap::allocations_in(probe_->profile());
+    const auto was_on = [](const Probe& probe) { return probe.on > Nanos{}; };
+    if (!probe_->failures().empty()) {
+      warn_of_no_stacks(probe_->failures().back());
+    } else if (std::ranges::none_of(allocations.profile.probes, was_on)) {
+      warn_of_no_stacks("no symbol tells where malloc is; give the debug file with --debug-dir");
+    }
+    probe_.reset();
+  }
 
   const std::vector<Target> targets_;
   const RecordOptions& options_;
