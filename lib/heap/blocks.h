@@ -3,7 +3,7 @@
 #include <bit>
 #include <vector>
 
-#include "heap/caches.h"
+#include "heap/glibc/caches.h"
 
 namespace hotstack::heap {
 

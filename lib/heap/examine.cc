@@ -222,6 +222,11 @@ class Examination {
     const uint64_t unseen = unseen_registers(subject_, memory_, areas_, subject_.threads()) +
                             (leaks_->noisy() ? 16 : 0) + missing / 8 * 20;
     report_.lost = leaks_->conclude(last, census_.groups(), unseen);
+    const auto polls = [](const ThreadView& one) { return one.syscall.starts_with("epoll_"); };
+    if (!subject_.live() && std::ranges::any_of(last.threads, polls)) {
+      warn(
+          "a core lacks the epoll entries, so a block that only one of those points to looks lost");
+    }
   }
 
   Subject& subject_;

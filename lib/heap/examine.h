@@ -4,7 +4,7 @@
 #include <string>
 
 #include "heap/report.h"
-#include "heap/subject.h"
+#include "heap/subject/subject.h"
 
 namespace hotstack::heap {
 

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "elf/symbol_table.h"
-#include "heap/memory.h"
+#include "heap/subject/memory.h"
 
 namespace hotstack::heap {
 

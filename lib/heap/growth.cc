@@ -6,7 +6,7 @@
 
 #include "analyze/stacks/own_frames.h"
 #include "arch/machine.h"
-#include "heap/chunk.h"
+#include "heap/glibc/chunk.h"
 
 namespace hotstack::heap {
 namespace {

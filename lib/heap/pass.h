@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "heap/chunk_walk.h"
+#include "heap/glibc/chunk_walk.h"
 
 namespace hotstack::heap {
 

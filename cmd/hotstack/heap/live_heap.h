@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "heap/outcome.h"
+#include "heap/output/outcome.h"
 #include "record/options.h"
 #include "target/target.h"
 

@@ -5,7 +5,7 @@
 #include <set>
 #include <vector>
 
-#include "heap/chunk_walk.h"
+#include "heap/glibc/chunk_walk.h"
 
 namespace hotstack::heap {
 

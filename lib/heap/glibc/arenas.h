@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "heap/memory.h"
+#include "heap/subject/memory.h"
 
 namespace hotstack::heap {
 

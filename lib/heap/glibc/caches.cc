@@ -1,4 +1,4 @@
-#include "heap/caches.h"
+#include "heap/glibc/caches.h"
 
 #include <array>
 #include <bit>

@@ -1,4 +1,4 @@
-#include "heap/memory.h"
+#include "heap/subject/memory.h"
 
 #include <bit>
 

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "heap/subject.h"
+#include "heap/subject/subject.h"
 
 namespace hotstack::heap {
 

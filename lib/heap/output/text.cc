@@ -3,7 +3,7 @@
 #include "analyze/words.h"
 #include "formats/printable.h"
 #include "formats/text/findings.h"
-#include "heap/outcome.h"
+#include "heap/output/outcome.h"
 
 namespace hotstack::heap {
 namespace {

@@ -1,9 +1,9 @@
-#include "heap/arenas.h"
+#include "heap/glibc/arenas.h"
 
 #include <algorithm>
 
-#include "heap/chunk.h"
-#include "heap/chunk_walk.h"
+#include "heap/glibc/chunk.h"
+#include "heap/glibc/chunk_walk.h"
 #include "os/verbose.h"
 
 namespace hotstack::heap {

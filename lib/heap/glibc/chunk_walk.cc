@@ -1,4 +1,4 @@
-#include "heap/chunk_walk.h"
+#include "heap/glibc/chunk_walk.h"
 
 #include <algorithm>
 

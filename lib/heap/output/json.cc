@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "formats/json/json_writer.h"
-#include "heap/outcome.h"
+#include "heap/output/outcome.h"
 
 namespace hotstack::heap {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "heap/arenas.h"
-#include "heap/chunk.h"
+#include "heap/glibc/arenas.h"
+#include "heap/glibc/chunk.h"
 
 namespace hotstack::heap {
 

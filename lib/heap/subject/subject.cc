@@ -1,4 +1,4 @@
-#include "heap/subject.h"
+#include "heap/subject/subject.h"
 
 #include <algorithm>
 

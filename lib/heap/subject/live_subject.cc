@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "arch/syscall_name.h"
-#include "heap/subject.h"
+#include "heap/subject/subject.h"
 #include "os/gvisor.h"
 #include "os/keyed_text.h"
 #include "os/seccomp.h"

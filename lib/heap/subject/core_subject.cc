@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "corefile/core_access.h"
-#include "heap/subject.h"
+#include "heap/subject/subject.h"
 #include "os/tasks/ending.h"
 
 namespace hotstack::heap {

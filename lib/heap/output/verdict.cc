@@ -3,7 +3,7 @@
 #include "analyze/findings/heap_damage.h"
 #include "analyze/stacks/own_frames.h"
 #include "analyze/words.h"
-#include "heap/outcome.h"
+#include "heap/output/outcome.h"
 
 namespace hotstack::heap {
 namespace {
