@@ -1,5 +1,7 @@
 #include "heap/blocks.h"
 
+#include "heap/huge_pages.h"
+
 namespace hotstack::heap {
 
 Blocks::Blocks(Memory& memory, Layout layout, Caches& caches, std::vector<Oddity>& oddities,
@@ -10,7 +12,7 @@ Blocks::Blocks(Memory& memory, Layout layout, Caches& caches, std::vector<Oddity
     Part& part = parts_.emplace_back(Part{segment.range, static_cast<Id>(size())});
     const size_t cells = segment.is_mapped_chunk() ? 0 : (segment.range.size() + 1023) / 1024;
     spend(cells * sizeof(Cell));
-    part.cells.resize(cells);
+    part.cells = large_table<Cell>(cells);
     ChunkWalk walk(memory, layout_, segment, oddities);
     while (const auto chunk = walk.next()) {
       if (size() == kNone - 1) throw Error("the heap has more blocks than hotstack can number");

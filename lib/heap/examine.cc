@@ -37,6 +37,7 @@ class Examination {
     arenas_ = Arenas::find(memory_, areas_);
     if (request_.scope == Request::Scope::damage && !is_crash_in_library()) return report_;
     if (!arenas_) refuse_other_allocator(subject_, files_, areas_, std::nullopt);
+    report_.malloc_file = arenas_->file();
     damage_.emplace(arenas_->file(), crash_);
 
     Pass pass = begin_pass("Walking the heap");
@@ -198,6 +199,18 @@ class Examination {
     return pass;
   }
 
+  // Each may have the block that it is freeing or moving in a register of malloc's own.
+  uint64_t waiting_in_malloc(const Pass& pass) const {
+    if (!subject_.live()) return 0;
+    return std::ranges::count_if(pass.threads, [&](const ThreadView& thread) {
+      const auto is_awaited = [&](const Arena& arena) {
+        return thread.registers.at(0) == arena.range.start;
+      };
+      return !thread.syscall.empty() && (may_be_in_malloc(thread, areas_, arenas_->file()) ||
+                                         std::ranges::any_of(pass.layout.arenas, is_awaited));
+    });
+  }
+
   void conclude(const Pass& last) {
     begin_stage("Grouping what was found", 0);
     memory_.forget();
@@ -220,7 +233,8 @@ class Examination {
     if (leaks_->lost() == 0) return;
     // Unseen memory must be able to account for no more than a twentieth of a leak.
     const uint64_t unseen = unseen_registers(subject_, memory_, areas_, subject_.threads()) +
-                            (leaks_->noisy() ? 16 : 0) + missing / 8 * 20;
+                            (leaks_->noisy() ? 16 : 0) + 2 * waiting_in_malloc(last) +
+                            missing / 8 * 20;
     report_.lost = leaks_->conclude(last, census_.groups(), unseen);
     const auto polls = [](const ThreadView& one) { return one.syscall.starts_with("epoll_"); };
     if (!subject_.live() && std::ranges::any_of(last.threads, polls)) {

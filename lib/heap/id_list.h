@@ -6,6 +6,8 @@
 #include <cstring>
 #include <memory>
 
+#include "heap/huge_pages.h"
+
 namespace hotstack::heap {
 
 // Numbers below a bound, each in as few bytes as that needs. It takes memory only as it fills.
@@ -14,7 +16,9 @@ class IdList {
   IdList(uint32_t bound, uint64_t most_bytes)
       : width_((std::bit_width(bound | 1) + 7) / 8),
         capacity_(std::min<uint64_t>(most_bytes / width_, UINT32_MAX)),
-        bytes_(new char[capacity_ * width_ + sizeof(uint32_t)]) {}
+        bytes_(new char[capacity_ * width_ + sizeof(uint32_t)]) {
+    prefer_huge_pages(bytes_.get(), capacity_ * width_);
+  }
 
   size_t size() const { return size_; }
   size_t room() const { return capacity_ - size_; }

@@ -28,7 +28,7 @@ LeakSearch::LeakSearch(Memory& memory, Blocks& blocks, const Caches& caches, uin
       pointers_(blocks),
       lost_(blocks.size()),
       links_(blocks.size(), link_memory),
-      link_counts_(blocks.size()),
+      link_counts_(large_table<uint8_t>(blocks.size())),
       row_starts_(blocks.size() / kRow + 1),
       groups_(blocks.size()),
       digests_(blocks.size()) {
@@ -41,9 +41,15 @@ void LeakSearch::reach(Id id) {
   if (id < added_) pending_.push_back(id);
 }
 
+template <class Visit>
+void LeakSearch::for_each_pointer(Range range, const Visit& visit) {
+  const auto search = [&](Words words) { pointers_.in(words, visit); };
+  memory_.scan(
+      range, [&](uint64_t, Words words) { search(words); }, search);
+}
+
 void LeakSearch::reach_from(Range range) {
-  memory_.scan(range,
-               [&](uint64_t, Words words) { pointers_.in(words, [&](Id id) { reach(id); }); });
+  for_each_pointer(range, [&](Id id) { reach(id); });
   spread();
 }
 
@@ -57,10 +63,7 @@ size_t LeakSearch::first_link(Id id) const {
 template <class Visit>
 void LeakSearch::for_each_link(Id id, const Visit& visit) {
   if (link_counts_[id] == 0) return;
-  if (link_counts_[id] == kNotKept) {
-    return memory_.scan(blocks_.block(id),
-                        [&](uint64_t, Words words) { pointers_.in(words, visit); });
-  }
+  if (link_counts_[id] == kNotKept) return for_each_pointer(blocks_.block(id), visit);
   for (size_t i = first_link(id), end = i + link_counts_[id]; i < end; ++i) visit(links_[i]);
 }
 
@@ -130,14 +133,18 @@ void LeakSearch::add(Id id, Range block, GroupId group) {
   if (!lost_[id]) return reach_from(block);
   found_.clear();
   uint64_t digest = 0;
-  memory_.scan(block, [&](uint64_t, Words words) {
-    digest += mixed(words);
+  const auto search = [&](Words words) {
     pointers_.in(words, [&](Id target) {
       const bool matters = target != id && lost_[target];
       if (matters && found_.size() < kNotKept && (found_.empty() || found_.back() != target))
         found_.push_back(target);
     });
-  });
+  };
+  const auto take = [&](uint64_t, Words words) {
+    digest += mixed(words);
+    search(words);
+  };
+  memory_.scan(block, take, search);
   digests_[id] = digest >> 56;
   if (found_.empty()) return;
   const bool kept = found_.size() < kNotKept && found_.size() <= links_.room();

@@ -54,6 +54,8 @@ class LeakSearch {
   void scan_roots(const Pass& pass);
   void expect_after(Range block) const;
   void reach(Id id);
+  template <class Visit>
+  void for_each_pointer(Range range, const Visit& visit);
   void reach_from(Range range);
   void spread();
   void follow_pending();

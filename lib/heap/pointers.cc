@@ -99,7 +99,8 @@ uint64_t unseen_registers(Subject& subject, Memory& memory, std::span<const Area
   uint64_t unseen = 0;
   for (const ThreadView& thread : threads) {
     subject.access();  // for another while, its reads bring no page in
-    unseen += thread.sp == 0 ? kRegisterCount - 2 : unseen_in_sleeper(space, memory, areas, thread);
+    const bool anywhere = thread.sp == 0 || thread.syscall.empty();
+    unseen += anywhere ? kRegisterCount - 2 : unseen_in_sleeper(space, memory, areas, thread);
   }
   verbose("{} threads may have {} pointers in registers that cannot be read", threads.size(),
           unseen);

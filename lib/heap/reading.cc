@@ -33,7 +33,6 @@ void send_news(int pipe, News kind, std::string_view content) {
                             const std::set<int>& kept) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   volunteer_for_oom_kill();
-  avoid_huge_pages();
   // It may be stuck for good, and must not keep a pipe of the user's open.
   close_all_but(kept);
   if (verbose_sink())

@@ -58,6 +58,7 @@ struct Totals {
 struct Report {
   pid_t pid = 0;
   std::string name;
+  std::string malloc_file;  // the C library, or a static program
   bool live = false;
   Totals totals;
   std::vector<Group> groups;  // the largest first

@@ -32,7 +32,6 @@ std::string query(const std::string& json, const std::string& filter) {
 const std::string kSmallLeaks =
     "[.leaks[] | select(.certain and .largest < 1000) | [.largest, .blocks, .held_blocks]] | sort";
 const std::string kLost = "[[24,30,60],[40,100,0],[72,40,0],[136,50,0]]";
-constexpr int kLostBlocks = 280;
 const std::string kKinds = "[.findings[].kind]";
 
 // `heaps damage HOW`, and the addresses that it has told.
@@ -96,17 +95,6 @@ TEST_F(Heap, LostBlocksAreGroupedAndTheirContentsAreNotShown) {
   }
 }
 
-// The sum of the counts that `pattern` finds, less the 20 large blocks.
-int small_blocks_in(const std::string& text, const std::string& pattern) {
-  const std::regex expression(pattern);
-  int blocks = 0;
-  for (std::sregex_iterator at(text.begin(), text.end(), expression), end; at != end; ++at) {
-    const int count = std::stoi((*at)[2]);
-    if (std::stol((*at)[1]) / count < 1000) blocks += count;
-  }
-  return blocks;
-}
-
 TEST_F(Heap, LeakSanitizerFindsTheSameBlocks) {
   REQUIRE_PROGRAM("gcc");
   const TempDir folder;
@@ -120,9 +108,13 @@ TEST_F(Heap, LeakSanitizerFindsTheSameBlocks) {
   EXPECT_THAT(refused.err, HasSubstr("uses LeakSanitizer's allocator"));
   checked.send("\n");
   const std::string report = checked.finish().err;
-  // It too misses a block to which a stale word points.
-  EXPECT_NEAR(small_blocks_in(report, R"(leak of (\d+) byte\(s\) in (\d+) object)"), kLostBlocks, 6)
+  std::smatch found;
+  ASSERT_TRUE(std::regex_search(report, found, std::regex(R"(leaked in (\d+) allocation)")))
       << report;
+  const RunningTarget target("heaps", {"lose"});
+  // Both miss a block to which a stale word points.
+  EXPECT_NEAR(std::stoi(query(heap_json({target.id()}), ".findings[0].blocks")),
+              std::stoi(found[1]), 9);
 }
 
 TEST_F(Heap, ObjectsAreToldByTheirTypesWithoutSymbols) {
@@ -139,8 +131,8 @@ TEST_F(Heap, PointersInOddPlacesAreNoLeak) {
     const RunningTarget target(program, {"hide"});
     const std::string json = heap_json({target.id()});
     EXPECT_EQ(query(json, kKinds), "[]") << json;
-    // Only the two that each of four threads has in its registers are in doubt.
-    EXPECT_EQ(query(json, "[.leaks[].blocks, 0] | add <= 8"), "true") << json;
+    // Only what each of four threads has in its registers is in doubt.
+    EXPECT_EQ(query(json, "[.leaks[].largest] - [24, 504]"), "[]") << json;
   }
 }
 

@@ -214,15 +214,6 @@ static FRAME void reserve(void) {
   for (int i = 0; i < 64; ++i) release(between[i]);
 }
 
-// The pointers to some blocks are only in pages that are sent to swap.
-static FRAME void page_out(void) {
-  for (int i = 0; i < 20; ++i) {
-    void** table = keep(filled(20000, 0));
-    for (int j = 0; j < 2000; ++j) table[j] = filled(40, 1);
-    madvise((void*)((uintptr_t)table & ~(uintptr_t)(getpagesize() - 1)), 20000, MADV_PAGEOUT);
-  }
-}
-
 // Blocks of 104 bytes in random order, each with three pointers; one in a thousand is lost.
 static FRAME void fill(long count) {
   struct node** all = malloc(count * sizeof *all);
@@ -254,7 +245,6 @@ int main(int argc, char** argv) {
   if (strcmp(mode, "lose") == 0) lose();
   if (strcmp(mode, "hide") == 0) hide();
   if (strcmp(mode, "reserve") == 0) reserve();
-  if (strcmp(mode, "page-out") == 0) page_out();
   if (strcmp(mode, "fill") == 0) fill(atol(argv[2]));
   if (strcmp(mode, "no-break") == 0) {
     mmap(sbrk(0), 1 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);

@@ -4,6 +4,8 @@
 
 #include "end_requests.h"
 #include "heap/reading.h"
+#include "os/limits/inherited.h"
+#include "os/parse.h"
 #include "progress.h"
 
 namespace hotstack {
@@ -15,6 +17,7 @@ class LiveHeap {
       : targets_(std::move(targets)), options_(options) {
     const Share share(targets_, options_);
     if (!share.memory()) return;
+    if (share.is_tight()) avoid_huge_pages();
     // Our two processes and their buffers need the rest.
     request_.most_memory = *share.memory() - std::min<uint64_t>(*share.memory(), 6 << 20);
     request_.out_of_memory = share.blame_memory("cannot keep track of so many blocks");
@@ -28,7 +31,7 @@ class LiveHeap {
     if (options_.duration > Nanos{}) {
       first = read(heap::Request::Scope::census);
       if (!first) throw Error(trouble_);
-      middle = watch_growth(outcome.allocations);
+      middle = watch_growth(*first, outcome.allocations);
     }
     Nanos span = Clock::now() - start;
     std::optional<heap::Report> last = read(heap::Request::Scope::all);
@@ -73,7 +76,8 @@ class LiveHeap {
   }
 
   // Returns the census of half time, if it came to that.
-  std::optional<heap::Report> watch_growth(heap::Allocations& allocations) {
+  std::optional<heap::Report> watch_growth(const heap::Report& first,
+                                           heap::Allocations& allocations) {
     const Instant start = Clock::now();
     const auto has_ended = [&] {
       const auto status = targets_[0].dir.status();
@@ -88,7 +92,7 @@ class LiveHeap {
       }
       return true;
     };
-    start_probe();
+    start_probe(std::string(base_name(first.malloc_file)));
     std::optional<heap::Report> middle;
     if (wait_until(options_.duration / 2)) {
       middle_time_ = Clock::now();
@@ -99,14 +103,16 @@ class LiveHeap {
     return middle;
   }
 
-  void start_probe() {
+  void start_probe(const std::string& file) {
     RecordOptions options = options_;
     options.duration = {};
     options.rate = 20;  // how often new threads and libraries are looked for
     options.stops = StopPolicy::never;
     options.follow = false;
-    const auto on = [](const char* function, std::vector<unsigned> size_arguments) {
-      return ProbeRequest{function, false, std::move(size_arguments), true};
+    // The loader has a malloc of its own.
+    const std::string prefix = file.starts_with("libc") ? file + ":" : "";
+    const auto on = [&](const char* function, std::vector<unsigned> size_arguments) {
+      return ProbeRequest{prefix + function, false, std::move(size_arguments), true};
     };
     options.probes = {.requests = {on("malloc", {0}), on("calloc", {0, 1}), on("realloc", {1}),
                                    on("posix_memalign", {2})},

@@ -102,7 +102,7 @@ class LiveSubject final : public Subject {
         thread = {tid,
                   call->sp.value,
                   call->pc.value,
-                  syscall_name(call->number),
+                  call->number < 0 ? "" : syscall_name(call->number),
                   {call->arguments.begin(), call->arguments.end()}};
       }
       threads.push_back(std::move(thread));

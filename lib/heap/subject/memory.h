@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <optional>
 #include <span>
@@ -48,10 +49,24 @@ class Memory {
   // blank ones. `visit` must not read memory.
   template <class Visit>
   void scan(Range range, const Visit& visit) {
+    scan(range, visit, [](Words) {});
+  }
+  // `at_seam` gets the two words on either side of where one part follows another.
+  template <class Visit, class AtSeam>
+  void scan(Range range, const Visit& visit, const AtSeam& at_seam) {
     if (window_.holds(range.start, range.size()) && window_.whole) {
       return visit(range.start, Words(window_.at(range.start), range.size() / 8));
     }
-    scan_by_pieces(range, visit);
+    std::array<uint64_t, 2> seam{};
+    uint64_t end = 0;
+    scan_by_pieces(range, [&](uint64_t address, Words words) {
+      if (words.empty()) return;
+      seam[1] = words.front();
+      if (address == end) at_seam(seam);
+      seam[0] = words.back();
+      end = address + words.size_bytes();
+      visit(address, words);
+    });
   }
   // The bytes that scans have had to leave out since the last call.
   uint64_t take_missing() { return std::exchange(missing_, 0); }
