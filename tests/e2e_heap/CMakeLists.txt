@@ -1,5 +1,5 @@
 hotstack_target(heaps heaps.c FLAGS -g)
-hotstack_target(heaps_static heaps.c FLAGS -static -s)
+hotstack_target(heaps_static heaps.c FLAGS -fPIE -static-pie -s)
 hotstack_target(heap_of_objects programs/typed.cc FLAGS -s)
 
 hotstack_tests(e2e_heap e2e)

@@ -30,7 +30,7 @@ class LiveHeap {
     const Instant start = Clock::now();
     if (options_.duration > Nanos{}) {
       first = read(heap::Request::Scope::census);
-      if (!first) throw Error(trouble_);
+      if (!first || !trouble_.empty()) throw Error(trouble_);
       middle = watch_growth(*first, outcome.allocations);
     }
     Nanos span = Clock::now() - start;
