@@ -216,7 +216,7 @@ static FRAME void reserve(void) {
 
 // Blocks of 104 bytes in random order, each with three pointers; one in a thousand is lost.
 static FRAME void fill(long count) {
-  struct node** all = malloc(count * sizeof *all);
+  struct node** all = malloc(count * sizeof(void*));
   uint64_t state = 1;
   for (long i = 0; i < count; ++i) {
     state = state * 6364136223846793005 + 1442695040888963407;
@@ -245,14 +245,15 @@ int main(int argc, char** argv) {
   if (strcmp(mode, "lose") == 0) lose();
   if (strcmp(mode, "hide") == 0) hide();
   if (strcmp(mode, "reserve") == 0) reserve();
-  if (strcmp(mode, "fill") == 0) fill(atol(argv[2]));
+  if (strcmp(mode, "fill") == 0) fill(strtol(argv[2], NULL, 10));
   if (strcmp(mode, "no-break") == 0) {
-    mmap(sbrk(0), 1 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+    (void)mmap(sbrk(0), 1 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1,
+               0);
     for (int i = 0; i < 1000; ++i) keep(filled(5000, 1));
     lose();
   }
   if (strcmp(mode, "churn") == 0) {
-    for (long i = 1; i < atol(argv[2]); ++i) start_thread_at(churn, (void*)i);
+    for (long i = 1; i < strtol(argv[2], NULL, 10); ++i) start_thread_at(churn, (void*)i);
     churn(NULL);
   }
   if (strcmp(mode, "grow") == 0) {
