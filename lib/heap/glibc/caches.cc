@@ -82,10 +82,10 @@ uint64_t start_of_ring(Memory& memory, const Layout& layout, const CacheList& li
 
 void follow_list(Memory& memory, const Layout& layout, const CacheList& list,
                  const std::function<void(uint64_t)>& found, std::vector<Oddity>& oddities) {
-  constexpr size_t kMostOddities = 2000;
+  constexpr size_t kMostNoted = 2000;
   const auto note = [&](Oddity::Part part, uint64_t chunk, uint64_t slot, uint64_t value) {
     // A list may lead to memory that was not found.
-    if (layout.complete && oddities.size() < kMostOddities)
+    if (layout.complete && oddities.size() < kMostNoted)
       oddities.push_back({part, chunk, slot, value});
   };
   if (list.first == 0) return;
