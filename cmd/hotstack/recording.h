@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "options/output_options.h"
-#include "profile/view.h"
+#include "profile/views/view.h"
 #include "record/front/recorder.h"
 #include "target/selection.h"
 #include "via.h"

@@ -5,7 +5,7 @@
 #include "analyze/findings/finding.h"
 #include "analyze/verdict/verdict.h"
 #include "profile/profile.h"
-#include "profile/view.h"
+#include "profile/views/view.h"
 
 namespace hotstack {
 

@@ -1,10 +1,20 @@
 #pragma once
 
+#include <cstdint>
 #include <span>
+#include <string_view>
 
 namespace hotstack {
 
-// The registers, by DWARF number, in which a C function gets its first integers and pointers.
-std::span<const unsigned> function_argument_registers();
+struct ArgumentRegister {
+  std::string_view name;
+  unsigned number = 0;  // DWARF's
+};
+
+enum class CallingConvention : uint8_t { c, go };
+
+// Where a function finds its integers and pointers, in order.
+std::span<const ArgumentRegister> argument_registers(
+    CallingConvention convention = CallingConvention::c);
 
 }  // namespace hotstack

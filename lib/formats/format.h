@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "profile/compare.h"
 #include "profile/profile.h"
-#include "profile/view.h"
+#include "profile/views/compare.h"
+#include "profile/views/view.h"
 
 namespace hotstack {
 

@@ -5,9 +5,9 @@
 #include <string>
 
 #include "analyze/jobs/members.h"
-#include "profile/compare.h"
 #include "profile/profile.h"
-#include "profile/view.h"
+#include "profile/views/compare.h"
+#include "profile/views/view.h"
 
 namespace hotstack {
 

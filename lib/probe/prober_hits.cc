@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "arch/breakpoints.h"
+#include "arch/function_arguments.h"
 #include "probe/prober.h"
 #include "walk/stack_walk.h"
 
@@ -162,7 +162,7 @@ void Prober::report_hit(const Collector::Hit& hit) {
   CopyPlan unused;
   StackWalk walk = walk_stack(snapshot, reader, process->walked, unused, Occasion::probe);
   told.sample = std::move(walk.sample);
-  if (request.writes && write_is_reported_after())
+  if (request.writes && kWriteIsReportedAfter)
     step_back(told.sample, snapshot.registers.pc(), process->walked, reader);
   // Nothing else in a stack tells one variable from another.
   if (request.writes && options_.alone && probes_.size() > 1) {

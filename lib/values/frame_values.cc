@@ -38,10 +38,10 @@ CallUnderWay read_call(const Declarations& code, const FrameState& state, StackM
 // Before the prologue has stored an argument, only the calling convention tells where it is.
 Location locate_in_prologue(const DeclaredVariable& variable, const Declarations& code,
                             const MachineFrame& frame) {
-  const auto registers = function_argument_registers();
+  const auto registers = argument_registers();
   if (frame.address == code.entry && !is_clone(code) && variable.passed_as &&
       *variable.passed_as < registers.size()) {
-    if (const auto number = frame.state.registers.get(registers[*variable.passed_as]))
+    if (const auto number = frame.state.registers.get(registers[*variable.passed_as].number))
       return Location::of(*number);
   }
   return {{{Piece::Kind::unavailable}}};
@@ -105,7 +105,7 @@ std::optional<NamedValue> read_at_entry(const DeclaredVariable& declared, const 
 ReadFrame read_frame(const Declarations& code, MachineFrame frame, const CallUnderWay& from_caller,
                      StackMemory& memory) {
   if (!frame.in_call && frame.address == code.entry) {
-    for (const unsigned number : function_argument_registers())
+    for (const auto& [name, number] : argument_registers())
       frame.state.entry_values[number] = frame.state.registers.get(number);
   } else if (is_callee(code, frame, from_caller)) {
     frame.state.entry_values = from_caller.arguments;

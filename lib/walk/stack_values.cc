@@ -87,11 +87,13 @@ values::StackCopy copy_frames(const Snapshot& snapshot,
   return copy;
 }
 
-// An event's arguments often point to constants, which their file still has if the process has ended.
-void copy_constants(const Registers& registers, AddressSpace& space, pid_t tid, values::StackCopy& copy) {
+// An event's arguments often point to constants, which their file still has if the process has
+// ended.
+void copy_constants(const Registers& registers, AddressSpace& space, pid_t tid,
+                    values::StackCopy& copy) {
   constexpr size_t kLongestConstant = 1024;
-  for (const unsigned number : function_argument_registers()) {
-    const Address address{registers.get(number).value_or(0)};
+  for (const ArgumentRegister& argument : argument_registers()) {
+    const Address address{registers.get(argument.number).value_or(0)};
     const auto holds = [&](const Mapping& part) { return part.range.contains(address); };
     for (const std::shared_ptr<Region>& region : space.regions()) {
       if (!region->header || std::ranges::none_of(region->parts, holds)) continue;
@@ -99,7 +101,9 @@ void copy_constants(const Registers& registers, AddressSpace& space, pid_t tid, 
       if (module == nullptr || !module->has_file()) break;
       const uint64_t in_file = address - *region->header + module->address_of(0);
       std::string bytes = module->bytes_at(in_file, kLongestConstant);
-      if (!bytes.empty() && !module->is_variable(in_file) && !module->is_variable(in_file + bytes.size() - 1)) copy.parts.try_emplace(address, std::move(bytes));
+      if (!bytes.empty() && !module->is_variable(in_file) &&
+          !module->is_variable(in_file + bytes.size() - 1))
+        copy.parts.try_emplace(address, std::move(bytes));
       break;
     }
   }
@@ -146,7 +150,8 @@ void read_values(const Snapshot& snapshot, std::span<const WalkedFrame> frames, 
     if (frame.raw) raw.push_back(&*frame.raw);
   }
   ValueRequest request{.copy = copy_frames(snapshot, raw), .read_pages = page_reader(process, tid)};
-  if (snapshot.source == Snapshot::Source::perf) copy_constants(snapshot.registers, process.space, tid, request.copy);
+  if (snapshot.source == Snapshot::Source::perf)
+    copy_constants(snapshot.registers, process.space, tid, request.copy);
   SnapshotCode code(process.space, snapshot, tid);
   size_t next = 0;  // in `raw`
   size_t shown = 0;
@@ -168,8 +173,9 @@ void read_values(const Snapshot& snapshot, std::span<const WalkedFrame> frames, 
     guessed = guessed || (frame.raw && frame.raw->found == Found::scan);
     const auto at = frame.raw && frame.place ? code.locate(frame.raw->code.inside()) : std::nullopt;
     if (!at || at->module == nullptr || !at->module->has_file()) continue;
-    if (guessed || at->module->stalled()) {
-      step.values.lack = guessed ? "the frame is not certain" : "its file cannot be read";
+    const bool uncertain = guessed || frame.raw->found == Found::function;
+    if (uncertain || at->module->stalled()) {
+      step.values.lack = uncertain ? "the frame is not certain" : "its file cannot be read";
       continue;
     }
     step.code = FilePlace{.module = at->module->source(), .address = at->address};

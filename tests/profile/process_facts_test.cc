@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "profile/window.h"
+#include "profile/views/window.h"
 #include "support/made_profile.h"
 
 namespace hotstack::test {

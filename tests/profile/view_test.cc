@@ -1,9 +1,9 @@
-#include "profile/view.h"
+#include "profile/views/view.h"
 
 #include <gmock/gmock.h>
 
 #include "os/error.h"
-#include "profile/fold.h"
+#include "profile/views/fold.h"
 #include "support/made_profile.h"
 
 namespace hotstack::test {

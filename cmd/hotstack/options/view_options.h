@@ -1,7 +1,7 @@
 #pragma once
 
 #include "command.h"
-#include "profile/view.h"
+#include "profile/views/view.h"
 
 namespace hotstack {
 

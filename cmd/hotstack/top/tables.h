@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "profile/profile.h"
-#include "profile/view.h"
+#include "profile/views/view.h"
 
 namespace hotstack {
 

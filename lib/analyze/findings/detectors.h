@@ -7,7 +7,7 @@
 #include "analyze/process_index.h"
 #include "analyze/stacks/own_frames.h"
 #include "analyze/waits/graph.h"
-#include "profile/view.h"
+#include "profile/views/view.h"
 
 namespace hotstack {
 

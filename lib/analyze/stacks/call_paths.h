@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "profile/fold.h"
+#include "profile/views/fold.h"
 
 namespace hotstack {
 

@@ -1,12 +1,11 @@
 #include "arch/function_arguments.h"
 
-#include <array>
-
 namespace hotstack {
 
-std::span<const unsigned> function_argument_registers() {
-  static constexpr std::array<unsigned, 8> kNumbers = {0, 1, 2, 3, 4, 5, 6, 7};
-  return kNumbers;
+std::span<const ArgumentRegister> argument_registers(CallingConvention /*convention*/) {
+  static constexpr ArgumentRegister kOfBoth[] = {{"x0", 0}, {"x1", 1}, {"x2", 2}, {"x3", 3},
+                                                 {"x4", 4}, {"x5", 5}, {"x6", 6}, {"x7", 7}};
+  return kOfBoth;
 }
 
 }  // namespace hotstack

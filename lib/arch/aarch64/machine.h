@@ -33,6 +33,9 @@ inline constexpr unsigned kRegisterSlots = 35;
 // x19 to x29: a call leaves them as they were.
 inline constexpr uint64_t kCalleeSaved = 0x7ffU << 19;
 
+// Whether a watchpoint shows the thread after the instruction that wrote, and not before it.
+inline constexpr bool kWriteIsReportedAfter = false;
+
 // The registers to ask perf events for.
 inline constexpr uint64_t kPerfRegisterMask = 0x1ffffffff;
 inline constexpr size_t kPerfRegisterCount = 33;

@@ -35,6 +35,9 @@ inline constexpr uint64_t kCalleeSaved = 1U << 3 | 1U << 6 | 0xfU << 12;
 inline constexpr auto kDwarfNumbers =
     std::to_array<unsigned>({0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15});
 
+// Whether a watchpoint shows the thread after the instruction that wrote, and not before it.
+inline constexpr bool kWriteIsReportedAfter = true;
+
 // The registers to ask perf events for.
 inline constexpr uint64_t kPerfRegisterMask = 0xff01ff;
 inline constexpr size_t kPerfRegisterCount = 17;

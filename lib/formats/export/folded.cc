@@ -6,7 +6,7 @@
 
 #include "formats/printable.h"
 #include "os/parse.h"
-#include "profile/fold.h"
+#include "profile/views/fold.h"
 
 namespace hotstack {
 namespace {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "formats/printable.h"
-#include "profile/fold.h"
+#include "profile/views/fold.h"
 
 namespace hotstack {
 namespace {

@@ -7,7 +7,7 @@
 #include "analyze/analyze.h"
 #include "analyze/jobs/job_findings.h"
 #include "formats/printable.h"
-#include "profile/fold.h"
+#include "profile/views/fold.h"
 
 namespace hotstack {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "formats/json/json_writer.h"
 #include "formats/titles.h"
-#include "profile/fold.h"
+#include "profile/views/fold.h"
 
 namespace hotstack {
 namespace {

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "profile/fold.h"
+#include "profile/views/fold.h"
 
 namespace hotstack {
 

@@ -10,7 +10,7 @@
 #include "formats/read/line_pattern.h"
 #include "formats/read/text_lines.h"
 #include "os/parse.h"
-#include "profile/fold.h"
+#include "profile/views/fold.h"
 
 namespace hotstack {
 namespace {

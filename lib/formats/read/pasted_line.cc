@@ -1,6 +1,7 @@
 #include "formats/read/pasted_line.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <optional>
 
 #include "os/parse.h"

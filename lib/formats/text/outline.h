@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "formats/text/page.h"
-#include "profile/fold.h"
+#include "profile/views/fold.h"
 
 namespace hotstack {
 

@@ -9,7 +9,7 @@
 #include "formats/text/groups.h"
 #include "formats/titles.h"
 #include "os/parse.h"
-#include "profile/fold.h"
+#include "profile/views/fold.h"
 
 namespace hotstack {
 namespace {

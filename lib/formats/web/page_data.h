@@ -2,7 +2,7 @@
 
 #include <ostream>
 
-#include "profile/view.h"
+#include "profile/views/view.h"
 
 namespace hotstack {
 

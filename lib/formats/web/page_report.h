@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "analyze/analyze.h"
-#include "profile/view.h"
+#include "profile/views/view.h"
 
 namespace hotstack {
 

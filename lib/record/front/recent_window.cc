@@ -1,6 +1,6 @@
 #include "record/front/recent_window.h"
 
-#include "profile/window.h"
+#include "profile/views/window.h"
 
 namespace hotstack {
 

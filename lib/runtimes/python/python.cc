@@ -268,7 +268,7 @@ class CPython final : public Runtime {
   }
 
   void describe_unstopped(MixedStack& stack) {
- if (stack.of_probe || !lacks_calls(stack)) return;
+    if (stack.of_probe || !lacks_calls(stack)) return;
     const TargetMemory memory = host_.memory();
     for (int attempt = 0; attempt < kMostFailures; ++attempt) {
       const Request request = request_for(stack.tid);

@@ -1,4 +1,4 @@
-#include "profile/view.h"
+#include "profile/views/view.h"
 
 #include <fmt/format.h>
 

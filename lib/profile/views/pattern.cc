@@ -1,4 +1,4 @@
-#include "profile/pattern.h"
+#include "profile/views/pattern.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <fmt/format.h>

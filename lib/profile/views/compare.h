@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "profile/fold.h"
+#include "profile/views/fold.h"
 
 namespace hotstack {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "profile/pattern.h"
 #include "profile/profile.h"
+#include "profile/views/pattern.h"
 
 namespace hotstack {
 

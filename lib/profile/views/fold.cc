@@ -1,4 +1,4 @@
-#include "profile/fold.h"
+#include "profile/views/fold.h"
 
 #include <algorithm>
 #include <unordered_map>

@@ -1,4 +1,4 @@
-#include "profile/window.h"
+#include "profile/views/window.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "profile/compare.h"
+#include "profile/views/compare.h"
 
 #include <algorithm>
 #include <cmath>
