@@ -199,6 +199,13 @@ Snapshot PerfStream::parse(std::string_view record, Extras& extras) const {
     extras.text = take_until(text, '\0');
   }
   read_user_side(record, snapshot);
+  const bool of_call = !snapshot.call.syscall.empty();
+  if (at_call_starts_) {
+    snapshot.registers = inside_call(snapshot.registers);
+  } else if (of_call || (has_stacks && snapshot.kernel_addresses.empty())) {
+    snapshot.registers = at_end_of_call(snapshot.registers);
+  }
+  if (of_call) snapshot.call.arguments = arguments_of(snapshot.registers);
   return snapshot;
 }
 
@@ -214,12 +221,6 @@ void read_user_side(std::string_view record, Snapshot& snapshot) {
     return;
   }
   snapshot.registers = registers;
-  if (at_call_starts_) {
-    snapshot.registers = inside_call(registers);
-  } else if (!snapshot.call.syscall.empty() || (has_stacks && snapshot.kernel_addresses.empty())) {
-    snapshot.registers = at_end_of_call(registers);
-  }
-  if (!snapshot.call.syscall.empty()) snapshot.call.arguments = arguments_of(snapshot.registers);
   const uint64_t room = take_number(record);
   const std::string_view stack = record.substr(0, room);
   record.remove_prefix(stack.size());
