@@ -14,7 +14,7 @@ namespace hotstack::probe {
 namespace {
 
 bool is_in_identifier(char c) {
-  return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c < 0;
+  return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || (c & 0x80) != 0;
 }
 
 std::optional<uint64_t> parse_number(std::string_view text) {

@@ -43,6 +43,7 @@ struct RawFrame {
   CodeAddress code;
   Registers registers;  // those that are known in this frame
   Found found = Found::registers;
+  bool lacks_callee = false;  // the function that it called could not be told
 
   // Whether it waits for a function to return. The innermost may stand after a system call.
   bool is_calling() const { return found != Found::registers && code.is_return(); }

@@ -40,9 +40,11 @@ class CallerSearch {
     std::erase_if(slots,
                   [&](Address slot) { return slot != slots.front() && target_before(slot); });
     if (auto caller = called_through_pointer(slots)) return *caller;
-    // One frame is missing here.
     for (const Address slot : slots) {
-      if (auto next = caller_by_record(slot - kSlotSize, Found::scan, code_, stack_)) return *next;
+      if (auto next = caller_by_record(slot - kSlotSize, Found::scan, code_, stack_)) {
+next->lacks_callee = true;
+return *next;
+}
     }
     return stack_.failed ? StackEnd::unreadable : StackEnd::no_unwind_info;
   }
@@ -92,12 +94,24 @@ class CallerSearch {
                                [&](auto one) { return one.contains(pc); });
   }
 
+  // The frame pointer that a frame has saved tells where its caller's frame begins.
+  bool may_end_at(Address top, Address slot, const UnwindRule& rule) {
+    if (!rule.fp_slot || top + *rule.fp_slot + kSlotSize != slot) return true;
+    const UnwindRule* outer = code_.rule_at(Address{without_signature(stack_.peek(slot).value_or(0))} - 1);
+    if (outer == nullptr || !outer->fp_slot || !outer->cfa || outer->cfa->from != kStackPointer) return true;
+    const Address fp{stack_.peek(slot - kSlotSize).value_or(0)};
+    // Code that keeps no frame pointer has other things in that register.
+    const bool is_record = fp > slot && is_return_address(stack_.peek(fp + kSlotSize), code_);
+    return !is_record || fp - *outer->fp_slot - outer->cfa->bytes == top;
+  }
+
   // Whether `caller`, a frame of `function`, keeps its own return address in `slot`.
   bool keeps_link_in(Address slot, AddressRange function, RawFrame& caller) {
     if (code_.frame_shape_at(caller.code.inside())) return slot == sp_;
     const UnwindRule* rule = code_.rule_at(caller.code.inside());
     if (rule != nullptr && rule->cfa && rule->cfa->from == kStackPointer) {
-      return rule->link_slot && sp_ + rule->cfa->bytes + *rule->link_slot == slot;
+      const Address top = sp_ + rule->cfa->bytes;
+      return rule->link_slot && top + *rule->link_slot == slot && may_end_at(top, slot, *rule);
     }
     if (const auto built = frame_built_from(function.start, caller, code_)) {
       if (built->fp) caller.registers.set(kFramePointer, sp_.value + *built->fp);
@@ -131,25 +145,28 @@ class CallerSearch {
   }
 
   // No call names such a function. Its own earlier calls have left addresses in it below the stack
-  // pointer, and its caller may still have the pointer.
+  // pointer, and its callers may still have the pointer. Nothing unless just one of those fits.
   std::optional<RawFrame> called_through_pointer(std::span<const Address> slots) {
-    constexpr uint64_t kAbove = 1024;
+    constexpr uint64_t kAbove = 4096;
+    constexpr size_t kMostSlots = 4;
     if (slots.empty()) return std::nullopt;
     std::set<Address> tried;
+    std::optional<RawFrame> found;
     for (Address at = sp_ - kRedZone; at < slots.front() + kAbove; at = at + kSlotSize) {
       const Address word{without_signature(stack_.peek(at).value_or(0))};
       const auto function = code_.is_code(word) ? code_.function_at(word) : std::nullopt;
-      if (!function || (at >= sp_ && function->start != word) ||
-          !tried.insert(function->start).second)
-        continue;
-      for (const Address slot : slots.first(std::min<size_t>(slots.size(), 4))) {
-        if (auto caller = caller_in(*function, slot)) {
-          caller->found = Found::scan;
-          return caller;
-        }
+      if (!function || (at >= sp_ && function->start != word) || !tried.insert(function->start).second) continue;
+      for (const Address slot : slots.first(std::min(slots.size(), kMostSlots))) {
+        const auto caller = caller_in(*function, slot);
+        if (!caller) continue;
+        if (found) return std::nullopt;
+        found = caller;
+        found->found = Found::scan;
+        stack_.word_at(at);
+        break;
       }
     }
-    return std::nullopt;
+    return found;
   }
 
   const RawFrame& leaf_;
