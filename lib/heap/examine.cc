@@ -215,6 +215,12 @@ class Examination {
     begin_stage("Grouping what was found", 0);
     memory_.forget();
     report_.damage = damage_->conclude(memory_, *blocks_, census_);
+    // malloc aborts before a second free has left a trace.
+    if (const std::string said = report_.damage.empty() ? files_.abort_message() : "";
+        said.starts_with("free(): double free detected") ||
+        said.starts_with("double free or corruption (fasttop)")) {
+      report_.damage.push_back({.part = "double-free"});
+    }
     report_.damage_checked = damage_->witnessed() || !report_.damage.empty();
     if (!report_.damage_checked) {
       warn("the heap could not be checked for damage, since a thread stood inside malloc");
@@ -224,10 +230,10 @@ class Examination {
 
     const uint64_t missing = leaks_->missing_bytes();
     if (missing > 0) {
-      warn(
-          fmt::format("{} that may hold pointers {}, so only a leak of very many blocks is certain",
-                      size_words(missing),
-                      subject_.live() ? "are swapped out, and left so" : "are not in the core"));
+      warn(fmt::format(
+          "{} that may hold pointers {}, so only a leak of very many blocks is certain",
+          size_words(missing),
+          subject_.live() ? "are not in its memory now, and left so" : "are not in the core"));
     }
     report_.leaks_checked = true;
     if (leaks_->lost() == 0) return;

@@ -1,8 +1,10 @@
 #include "heap/files.h"
 
+#include <array>
 #include <cctype>
 #include <cstring>
 
+#include "arch/byte_reader.h"
 #include "elf/loaded_headers.h"
 #include "modules/module_cache.h"
 #include "symbolize/demangle.h"
@@ -58,6 +60,20 @@ std::optional<uint64_t> Files::constant(uint64_t address) {
   uint64_t word = 0;
   std::memcpy(&word, file->contents().data() + offset, sizeof word);
   return word;
+}
+
+std::string Files::abort_message() {
+  constexpr size_t kLongest = 128;
+  constexpr size_t kTextOffset = 4;  // after its size
+  const auto first = std::ranges::find_if(
+      areas_, [](const Area& area) { return is_glibc(area) && area.mapping.offset == 0; });
+  const ElfFile* file = first != areas_.end() ? file_of(*first) : nullptr;
+  const auto variable = file != nullptr ? find_variable(*file, "__abort_msg") : std::nullopt;
+  const uint64_t message = variable ? memory_.word_or_zero(first->range.start + *variable) : 0;
+  std::array<uint64_t, kLongest / 8> words{};
+  for (size_t i = 0; message != 0 && i < words.size(); ++i)
+    words[i] = memory_.word_or_zero(message + 8 * i);
+  return std::string(text_at({reinterpret_cast<const char*>(words.data()), kLongest}, kTextOffset));
 }
 
 std::string Files::mangled_name_at(uint64_t address) {

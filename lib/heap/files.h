@@ -22,6 +22,8 @@ class Files {
   // The C++ type whose objects begin with `word`, by its run-time type information or else by the
   // symbol of its vtable. Empty if there is none.
   std::string type_with_vtable(uint64_t word);
+  // What glibc said before it aborted, or "".
+  std::string abort_message();
 
  private:
   struct Opened {

@@ -42,6 +42,10 @@ std::vector<Source> sources_of(const Grown& grown, const Allocations& allocation
     return source.all_calls >= more ? source.all_calls / more
                                     : std::pow(more / source.all_calls, 2);
   });
+  // The growth then comes through a function that has no probe, such as aligned_alloc.
+  double all_calls = 0;
+  for (const Source& source : sources) all_calls += source.all_calls;
+  if (all_calls < more / 2) sources.clear();
   return sources;
 }
 

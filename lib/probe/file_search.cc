@@ -65,6 +65,22 @@ class CandidateList {
   std::set<uint64_t> addresses_;
 };
 
+// A function's other names, such as __libc_malloc for malloc, have its plain one in them.
+void note_folding(const DefinedSymbol& symbol, Candidate& function) {
+  if (symbol.kind != DefinedSymbol::Kind::function ||
+      std::ranges::count(function.entries, symbol.range.start, &FileRange::start) == 0)
+    return;
+  const auto plain = [](std::string_view name) {
+    std::string text = demangle(std::string(without_clone_suffix(name)));
+    return text.erase(0, text.find_first_not_of('_'));
+  };
+  const std::string own = plain(function.symbol);
+  const std::string other = plain(symbol.name);
+  if (own.find(other) == own.npos && other.find(own) == other.npos &&
+      !symbol.name.starts_with("__"))
+    function.folded_with = other;
+}
+
 }  // namespace
 
 FileSearch::FileSearch(const ModuleSource& source,
@@ -105,10 +121,16 @@ FoundSymbols FileSearch::find(const NamePattern& pattern, bool variable) {
   const bool mini = separate == nullptr && has_mini_debug_info(*file_) &&
                     may_spend_memory(mini_debug_info_memory(*file_)) &&
                     mini_debug_info_is_sound(*file_);
-  for_each_symbol(FileSymbols(*file_, FileSymbols::MiniDebugInfo{mini}), consider);
-  if (separate != nullptr) for_each_symbol(FileSymbols(*separate), consider);
+  const auto for_all = [&](const auto& visit) {
+    for_each_symbol(FileSymbols(*file_, FileSymbols::MiniDebugInfo{mini}), visit);
+    if (separate != nullptr) for_each_symbol(FileSymbols(*separate), visit);
+  };
+  for_all(consider);
   found.stripped = !has_full_symbols(*file_) && separate == nullptr && !mini;
   found.candidates = std::move(list).finish();
+  if (!variable && found.candidates.size() == 1) {
+    for_all([&](const DefinedSymbol& symbol) { note_folding(symbol, found.candidates[0]); });
+  }
   if (language_table_ && !variable) {
     if (found.candidates.empty()) add_from_go_table(pattern, found.candidates);
     for (Candidate& candidate : found.candidates) skip_stack_check(candidate);
@@ -136,9 +158,10 @@ void FileSearch::skip_stack_check(Candidate& function) const {
     function.is_go = true;
     // The processor skips the breakpoint on the instruction that follows a trap.
     if (const auto takeover = language_table_->function_named("runtime.asyncPreempt")) {
-      function.preemption =
-          takeover->start +
-          decode_instruction(file_->bytes_at(takeover->start, Instruction::kLongest)).size;
+      const Instruction first =
+          decode_instruction(file_->bytes_at(takeover->start, Instruction::kLongest));
+      function.preemption = takeover->start + first.size;
+      function.preemption_depth = 2 * kSlotSize - first.amount;
     }
     const uint64_t size = language_table_->shape_at(entry.start).value_or(FrameShape{}).size;
     InstructionSweep sweep(

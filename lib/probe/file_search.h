@@ -25,9 +25,11 @@ struct Candidate {
   std::vector<FileRange> entries;
   // Some callers have its start inlined, and call only the rest.
   std::vector<FileRange> rests;
+  std::string folded_with;  // another function that the compiler or the linker gave the same code
   bool is_go = false;
   // In the function that Go has a thread call to take it over, after its push of the frame pointer.
   std::optional<uint64_t> preemption;
+  uint64_t preemption_depth = 0;  // by which the stack pointer is lower there than in the goroutine
 };
 
 struct FoundSymbols {

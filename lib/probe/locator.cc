@@ -277,6 +277,7 @@ Location Locator::at_function(const Choice& choice, const std::vector<File>& fil
     if (function.symbol == "memmove") found.shared_with = "memcpy";
     return found;
   }
+  found.shared_with = function.folded_with;
   std::vector<std::string> spellings;
   for (const FileRange entry : function.entries.empty() ? function.rests : function.entries) {
     found.breakpoints.push_back({choice.file->bias + entry.start});
@@ -289,6 +290,7 @@ Location Locator::at_function(const Choice& choice, const std::vector<File>& fil
   }
   if (function.preemption && can_spare_one_ && found.breakpoints.size() == 1) {
     found.preemption = choice.file->bias + *function.preemption;
+    found.preemption_depth = function.preemption_depth;
     found.breakpoints.push_back({found.preemption});
   }
   if (!function.rests.empty()) {
@@ -371,7 +373,8 @@ std::string Locator::explain_ambiguity(const std::vector<Choice>& choices) const
 std::string Locator::explain_absence(const std::vector<File>& files) const {
   std::string text = fmt::format(
       "no {} of that name is in {}", request_.writes ? "global or static variable" : "function",
-      place_.file.empty() ? "the program or its libraries" : place_.file);
+      place_.file.empty() ? "the program or its libraries"
+                          : "a library " + place_.file + ", or static in a source of that name");
   std::vector<std::string> similar;
   const File* stripped = nullptr;
   for (const File& file : files) {

@@ -16,7 +16,8 @@ struct Location {
   std::vector<Breakpoint> breakpoints;
   std::string module;  // its file's name
   bool is_go = false;
-  Address preemption;                          // if that has a breakpoint too; see Prober::is_call
+  Address preemption;  // if that has a breakpoint too; see Prober::is_call
+  uint64_t preemption_depth = 0;
   std::string shared_with;                     // another function that has the same code
   NumberKind number_kind = NumberKind::other;  // of what is watched, if values are wanted
   // Without breakpoints, the reason. With them, why they miss some calls, if they do.

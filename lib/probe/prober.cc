@@ -141,6 +141,7 @@ void Prober::place(Probed& process, pid_t tid, size_t probe) {
   if (armed.set && armed.set->breakpoints() == location.breakpoints) return;
   // Another library with that name changes nothing for the one that has the probe.
   if (armed.set && location.breakpoints.empty() && !location.may_come) return;
+  if (armed.set) note_unloading(probe);
   disarm(process, probe);
   size_t taken = location.breakpoints.size();
   for (const Armed& other : process.armed) taken += other.location.breakpoints.size();
@@ -155,6 +156,10 @@ void Prober::place(Probed& process, pid_t tid, size_t probe) {
   if (error.code == ESRCH) return;
   if (error.code != 0) fresh = {{.problem = explain_breakpoint_failure(error)}};
   armed = std::move(fresh);
+  if (const auto region =
+          armed.set ? process.walked.space.region_at(armed.location.breakpoints[0].address)
+                    : nullptr)
+    armed.file = region->mapping.inode;
   if (!armed.set) return note_problem(probe, process, armed.location);
 
   collector_->add(probe, armed.set);
@@ -170,9 +175,10 @@ void Prober::place(Probed& process, pid_t tid, size_t probe) {
         "a call that Go preempts at a probe may be counted twice; give at most two probes to rule "
         "that out");
   }
-  if (!armed.location.shared_with.empty()) {
-    notify(fmt::format("{} shares its code with {} as a rule, whose calls are then counted too",
-                       standing.seen.name, armed.location.shared_with));
+  if (const std::string& twin = armed.location.shared_with; !twin.empty()) {
+    const std::string& asked = options_.requests[probe].place;
+    notify(fmt::format("{} shares its code with {}, whose calls are counted too", asked, twin));
+    standing.seen.name = asked + " or " + twin;
   }
   if ((started_ || setting_.late) && options_.alone) {
     standing.seen.partial = true;
@@ -219,6 +225,15 @@ Errno Prober::arm(Probed& process, Armed& armed, size_t probe) {
   }
   armed.set = set;
   return Errno{0};
+}
+
+void Prober::note_unloading(size_t probe) {
+  Standing& standing = probes_[probe];
+  standing.seen.partial = true;
+  walk_.warn_once(standing.seen.name,
+                  fmt::format("the library of {} was unloaded; hits around that moment are left "
+                              "out, since they may be other code's",
+                              standing.seen.name));
 }
 
 void Prober::disarm(Probed& process, size_t probe) {

@@ -42,6 +42,7 @@ class Prober {
   struct Armed {
     Location location;
     std::shared_ptr<BreakpointSet> set;  // a forked process shares its parent's
+    uint64_t file = 0;                   // the inode of the code that has it
   };
   struct ThreadName {
     std::string name;
@@ -83,6 +84,7 @@ class Prober {
   void place(Probed& process, pid_t tid, size_t probe);
   Errno arm(Probed& process, Armed& armed, size_t probe);
   void disarm(Probed& process, size_t probe);
+  void note_unloading(size_t probe);
   void note_problem(size_t probe, const Probed& process, const Location& location);
   void explain_missed_calls();
   bool judge_start();

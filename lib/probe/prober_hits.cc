@@ -114,10 +114,10 @@ bool Prober::is_call(const Collector::Hit& hit, const Location& location) {
   if (location.preemption == Address{} || hit.snapshot.registers.pc() != location.preemption) {
     return preempted.erase({hit.pid, sp}) == 0;
   }
-  const Address return_slot = sp + sizeof(uint64_t);
-  if (hit.snapshot.memory.word_at(return_slot) == location.breakpoints[0].address.value &&
-      preempted.size() < kMostPreempted) {
-    preempted.emplace(hit.pid, return_slot + sizeof(uint64_t));
+  const Address back =
+      return_address_on_entry(hit.snapshot.registers, hit.snapshot.memory.word_at(sp + kSlotSize));
+  if (back == location.breakpoints[0].address && preempted.size() < kMostPreempted) {
+    preempted.emplace(hit.pid, sp + location.preemption_depth);
   }
   return false;
 }
@@ -161,6 +161,17 @@ void Prober::report_hit(const Collector::Hit& hit) {
   const pid_t reader = process->walked.runtimes.empty() ? process->reader : hit.tid;
   CopyPlan unused;
   StackWalk walk = walk_stack(snapshot, reader, process->walked, unused, Occasion::probe);
+  // A breakpoint stays at its address when other code takes the place of a library.
+  const Armed& armed = process->armed[hit.probe];
+  const auto region = process->walked.space.region_at(snapshot.registers.pc());
+  const bool foreign =
+      armed.set && armed.location.breakpoints[0].address == snapshot.registers.pc() &&
+      (!region || region->mapping.inode != armed.file || walk.sample.stack.empty());
+  if (!request.writes &&
+      (foreign || (!armed.set && location.may_come && probes_[hit.probe].seen.partial))) {
+    ++probes_[hit.probe].accounted;
+    return note_unloading(hit.probe);
+  }
   told.sample = std::move(walk.sample);
   if (request.writes && kWriteIsReportedAfter)
     step_back(told.sample, snapshot.registers.pc(), process->walked, reader);

@@ -118,8 +118,14 @@ ReadFrame read_frame(const Declarations& code, MachineFrame frame, const CallUnd
     const size_t count = std::min(declared.variables.size(), kMostVariables);
     scope.left_out = declared.variables.size() - count;
     for (const DeclaredVariable& variable : std::span(declared.variables).first(count)) {
-      if (scope.variables.emplace_back(read_variable(variable, code, frame, memory)).lack.empty())
-        continue;
+      NamedValue& value =
+          scope.variables.emplace_back(read_variable(variable, code, frame, memory));
+      const auto hides = [&](const DeclaredVariable& other) {
+        return &other > &variable && other.name == variable.name;
+      };
+      if (std::ranges::any_of(std::span(declared.variables).first(count), hides))
+        value.name += "@outer";
+      if (value.lack.empty()) continue;
       if (auto passed = read_at_entry(variable, code, frame.state, memory))
         scope.variables.push_back(std::move(*passed));
     }

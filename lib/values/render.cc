@@ -154,7 +154,11 @@ class Renderer {
     const Object first = object.part(object.type->element, 0);
     const auto count = object.type->count;
     if (!count) return "[…]";
-    if (first.type->name == "char" && first.type->size == 1 && *count > 0)
+    // What follows a string's end is most often garbage, but not in an array of numbers.
+    const std::string start = first.read(std::min<uint64_t>(*count, kLongestInnerText)).bytes;
+    const std::string before_end = start.substr(0, start.find('\0'));
+    if (first.type->name == "char" && first.type->size == 1 && *count > 0 &&
+        (before_end.empty() || looks_like_text(before_end)))
       return c_text(first, *count, depth).value_or(in_brackets(first.read(1).lack));
     return show_items(first, *count, depth);
   }

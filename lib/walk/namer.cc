@@ -44,7 +44,17 @@ void Namer::free_caches() {
   malloc_trim(0);
 }
 
+// If a read blocks, the next thread tries once more. Pages that are not in memory are then left
+// out.
+void Namer::answer(ValueRequest request) {
+  unfinished_ = request;
+  answer_values(std::move(request), files_);
+  unfinished_.reset();
+}
+
 void Namer::run() {
+  if (auto request = std::exchange(unfinished_, std::nullopt))
+    answer_values(std::move(*request), files_);
   for (;;) {
     if (to_drop_.exchange(false)) free_caches();
     std::unique_lock lock(mutex_);

@@ -55,7 +55,7 @@ class Namer {
   void free_caches();
   void answer(const FilePlace& place) { files_.name(place); }
   void answer(UnusedFile file) { files_.close(std::move(file)); }
-  void answer(ValueRequest request) { answer_values(std::move(request), files_); }
+  void answer(ValueRequest request);
   void answer(const GeneratedPlace& place);
   void answer(const KernelPlace& place);
   void answer(const RuntimePlace& place);
@@ -70,6 +70,7 @@ class Namer {
   Semaphore wake_;
 
   FileNamer files_;
+  std::optional<ValueRequest> unfinished_;
   std::map<std::shared_ptr<ProcessAccess>, std::shared_ptr<Generated>> generated_;
   Instant next_retry_{};
   std::optional<KernelSymbols> kernel_;

@@ -97,7 +97,7 @@ Incident Watcher::make_incident(std::vector<Firing> firings, bool refreshed) {
   }
   hits_.clear();
   Incident incident{std::move(firings), window_.cut(whole),
-                    fmt::format("{}", fmt::join(options_.record.command, " ")), job()};
+                    options_.record.command.empty() ? "" : options_.record.command[0], job()};
   Profile& profile = incident.profile;
   profile.warnings.insert(profile.warnings.begin(), warnings_.begin(), warnings_.end());
   if (!refreshed && recorder_.sampling()) {

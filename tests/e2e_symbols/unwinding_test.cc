@@ -7,8 +7,8 @@ class WithoutTables : public BuiltTarget {
  protected:
   // Returns the text report of calls.c, once its stack has been found whole.
   std::string report_of(const std::string& flags, const std::string& afterwards = "true") {
-    build("gcc -O2 -fno-asynchronous-unwind-tables " + flags + " $PROGRAMS/calls.c -o app;" +
-          afterwards);
+    build("gcc -O2 -fno-asynchronous-unwind-tables -fno-unwind-tables " + flags +
+          " $PROGRAMS/calls.c -o app;" + afterwards);
     start();
     const Folded folded(record_until("main;outer;middle;leaf").out);
     EXPECT_EQ(folded.count("_start"), folded.total()) << folded;

@@ -7,6 +7,8 @@
 namespace hotstack {
 
 std::string damage_words(const HeapDamage& damage) {
+  if (damage.address == 0 && damage.part == "double-free")
+    return "malloc found that a block was freed twice.";
   if (damage.address == 0) {
     return "one of malloc's lists of free blocks begins with a bad pointer, as after a write to a "
            "block that was freed.";

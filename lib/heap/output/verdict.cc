@@ -84,6 +84,10 @@ Finding leak_finding(const Outcome& outcome, const LostSum& sum) {
       finding.text += add_sources(grown.sources, outcome.allocations.profile, finding);
   }
   finding.text += next_step(outcome, "which stack allocates them, if it goes on");
+  if (!report.live)
+    finding.text +=
+        " That holds unless memory which the core leaves out, such as a shared file, points to "
+        "them.";
   return finding;
 }
 

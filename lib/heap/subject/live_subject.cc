@@ -117,7 +117,10 @@ class LiveSubject final : public Subject {
       const uint64_t entry = entries[i];
       const uint64_t address = start + i * page_size_;
       if ((entry & kPresent) == 0) {
-        pages[i] = (entry & (kSwapped | kGuard)) == kSwapped ? Page::missing : Page::blank;
+        // Shared memory keeps its contents where this process has no page for it, as after a fork.
+        const bool elsewhere =
+            (entry & (kSwapped | kGuard)) == kSwapped || area_at(shared_, address) != nullptr;
+        pages[i] = elsewhere ? Page::missing : Page::blank;
       } else {
         // A page that is still its file's has not been written to, unless the mapping is shared.
         const bool written = (entry & kOfFile) == 0 || area_at(shared_, address) != nullptr;

@@ -44,7 +44,7 @@ struct ThreadView {
 enum class Page : uint8_t {
   present,
   blank,    // the process has never written to it
-  missing,  // swapped out, or beyond the end of a core that is cut off
+  missing,  // swapped out, shared and not mapped in, or beyond the end of a core that is cut off
 };
 
 // Any call may block for good, so only a process that can be left behind makes them (reading.h).

@@ -5,14 +5,23 @@
 namespace hotstack {
 namespace {
 
-// systemstack, asmcgocall and the calls into the vdso move to the thread's own stack, and leave the
-// frame pointer just below their frame on the goroutine's.
+// systemstack, asmcgocall and the calls into the vdso move to the thread's own stack. They leave
+// the frame pointer just below their frame on the goroutine's. Before Go 1.21 only the last do, and
+// asmcgocall notes the goroutine and the frame's depth.
 std::optional<Address> frame_on_goroutine(const RawFrame& frame, CodeMap& code,
                                           StackReader& stack) {
-  const Address sp = Address{frame.registers.get(kFramePointer).value_or(0)} + kSlotSize;
-  const auto word = sp > Address{kPageSize} ? stack.word_at(sp) : std::nullopt;
-  const auto call = call_before({word.value_or(0)}, code);
-  return call && code.frame_shape_at(Address{*word} - 1) ? std::optional(sp) : std::nullopt;
+  constexpr uint64_t kDeepest = 1 << 30;
+  const auto is_frame = [&](Address sp) {
+    const Address back{sp > Address{kPageSize} ? stack.word_at(sp).value_or(0) : 0};
+    return call_before(back, code) && code.frame_shape_at(back - 1);
+  };
+  const Address linked = Address{frame.registers.get(kFramePointer).value_or(0)} + kSlotSize;
+  if (is_frame(linked)) return linked;
+  const Address goroutine{stack.peek(frame.registers.sp()).value_or(0)};
+  const uint64_t depth = stack.peek(frame.registers.sp() + kSlotSize).value_or(0);
+  if (goroutine < Address{kPageSize} || depth == 0 || depth > kDeepest) return std::nullopt;
+  const auto top = stack.word_at(goroutine + kSlotSize);
+  return top && is_frame({*top - depth}) ? std::optional(Address{*top - depth}) : std::nullopt;
 }
 
 }  // namespace

@@ -159,6 +159,8 @@ void TypeTable::read_enumeration(Dwarf_Die die, Type& type, int depth) {
 
 std::optional<Member> TypeTable::read_member(Dwarf_Die die, int depth) {
   const auto offset = offset_of_member(die);
+  if (!offset && dwarf_tag(&die) == DW_TAG_inheritance)
+    return Member{type_of(die, depth)->name, &opaque_};
   // Before DWARF 5, a static member is one that is only declared.
   if (!offset || dwarf_hasattr(&die, DW_AT_declaration) != 0) return std::nullopt;
   Member member{die_text(die, DW_AT_name), type_of(die, depth), *offset};

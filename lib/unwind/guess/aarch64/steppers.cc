@@ -55,6 +55,24 @@ std::optional<Address> entry_called_before(std::optional<uint64_t> word, CodeMap
   return call && call->target ? std::optional(entry_behind(*call->target, code)) : std::nullopt;
 }
 
+// The nearest instruction before `pc` that saves the link register, or one that makes room for
+// that.
+std::optional<Address> prologue_before(Address pc, CodeMap& code) {
+  constexpr uint64_t kReach = 1024;
+  const auto before = [&](Address at) {
+    return decode_instruction(code.bytes_at(at - kInstructionAlignment, kInstructionAlignment));
+  };
+  for (Address at = pc; pc - at < kReach; at = at - kInstructionAlignment) {
+    const Instruction save = before(at);
+    if (!save.slots.link || save.slots.loaded) continue;
+    while (pc - at < kReach &&
+           (before(at).effect != Instruction::Effect::add_to_sp || before(at).amount > 0))
+      at = at - kInstructionAlignment;
+    return at - kInstructionAlignment;
+  }
+  return std::nullopt;
+}
+
 // For a function that never returns, or jumps through a table before it does.
 std::optional<Step> step_by_prologue(const RawFrame& frame, CodeMap& code, StackReader& stack) {
   constexpr int kMostCandidates = 8;
@@ -72,7 +90,9 @@ std::optional<Step> step_by_prologue(const RawFrame& frame, CodeMap& code, Stack
     const auto built = frame_built_from(*called, frame, code);
     if (built && built->link_slot == slot - sp) return step_from_entry(*called, frame, code, stack);
   }
-  return std::nullopt;
+  const auto prologue =
+      frame.is_calling() ? prologue_before(frame.code.value(), code) : std::nullopt;
+  return prologue ? step_from_entry(*prologue, frame, code, stack) : std::nullopt;
 }
 
 // Certain if the function has called, and so has a record, and no other lies on the way.
