@@ -85,14 +85,18 @@ std::optional<MutexWait> read_write_lock(ProcessAccess& process, pid_t tid,
   return MutexWait{.owner = lock.owner, .readers = readers, .offset = offset};
 }
 
-// The lock of a FILE has the address of its owner's `struct pthread`, which begins with itself.
+// The lock of a FILE has the address of its owner's `struct pthread`, which has a pointer into
+// itself: to its start, or on aarch64 to its first thread-specific values.
 std::optional<pid_t> stream_owner(ProcessAccess& process, pid_t tid, uint64_t address) {
   const auto word_at = [&](uint64_t place) {
     return ByteReader(process.read_bytes(tid, {{place}, {place + sizeof(uint64_t)}})).u64();
   };
+  constexpr uint64_t kOwnPointer = by_machine(0, 0x310);
+  constexpr uint64_t kPointedTo = by_machine(0, 0x110);
   const uint64_t depth = word_at(address) >> 32;
   const uint64_t thread = word_at(address + sizeof(uint64_t));
-  if (depth == 0 || depth > UINT16_MAX || thread == 0 || word_at(thread) != thread) {
+  if (depth == 0 || depth > UINT16_MAX || thread == 0 ||
+      word_at(thread + kOwnPointer) != thread + kPointedTo) {
     return std::nullopt;
   }
   const auto owner = static_cast<pid_t>(word_at(thread + kGlibcThreadIdOffset));

@@ -156,9 +156,10 @@ class Renderer {
     if (!count) return "[…]";
     // What follows a string's end is most often garbage, but not in an array of numbers.
     const std::string start = first.read(std::min<uint64_t>(*count, kLongestInnerText)).bytes;
-    const std::string before_end = start.substr(0, start.find('\0'));
-    if (first.type->name == "char" && first.type->size == 1 && *count > 0 &&
-        (before_end.empty() || looks_like_text(before_end)))
+    const size_t end = start.find('\0');
+    const bool numbers = end != 0 && start.find_first_not_of('\0', end) != start.npos && end < 4 &&
+                         !looks_like_text(start.substr(0, end));
+    if (first.type->name == "char" && first.type->size == 1 && *count > 0 && !numbers)
       return c_text(first, *count, depth).value_or(in_brackets(first.read(1).lack));
     return show_items(first, *count, depth);
   }

@@ -9,6 +9,7 @@
 #include "os/parse.h"
 #include "os/proc/proc_dir.h"
 #include "support/on_cpu.h"
+#include "support/require.h"
 
 namespace hotstack::test {
 
@@ -50,7 +51,7 @@ std::string findings_in(const std::string& report) {
 std::string verdict_in(const std::string& report) { return report.substr(0, report.find('\n')); }
 
 std::string findings_of(const Arguments& targets) {
-  Arguments arguments = {"-d", "1.2"};
+  Arguments arguments = {"-d", is_emulated() ? "5" : "1.2"};
   arguments.insert(arguments.end(), targets.begin(), targets.end());
   return findings_in(report_of(arguments));
 }

@@ -42,7 +42,7 @@ class Apart {
     return run(Arguments{"nsenter", "-t", pid_, "--pid", "--mount", "--net", kHotstack} +
                arguments);
   }
-  std::string verdict(const Arguments& options = {"-d", "2"}) const {
+  std::string verdict(const Arguments& options = {"-d", is_emulated() ? "6" : "2"}) const {
     const Outcome outcome = hotstack(options + Arguments{"1"});
     EXPECT_EQ(outcome.status, 0) << outcome.err;
     return verdict_in(outcome.out);

@@ -218,6 +218,20 @@ TEST_F(Heap, CrashInsideMallocUnderWatchHasTheDamageInItsVerdict) {
   EXPECT_EQ(query(saved, kKinds), R"(["crash","heap-damage"])");
 }
 
+TEST_F(Heap, ASecondFreeThatAbortsIsInTheVerdict) {
+  const TempDir folder;
+  run_hotstack(
+      {"watch", "--on-crash", "--dir", folder.path(), "--", target_path("heaps"), "free-twice"});
+  EXPECT_THAT(query(run_hotstack({"report", "-f", "json", core_in(folder)}).out, ".verdict.text"),
+              HasSubstr("a block was freed twice"));
+}
+
+TEST_F(Heap, PointersInSharedMemoryThatIsNotMappedInAreNoLeak) {
+  const RunningTarget target("heaps", {"share"});
+  const std::string json = heap_json({target.id()});
+  EXPECT_EQ(query(json, kKinds), "[]") << json;
+}
+
 TEST_F(Heap, UntouchedPagesStayOutOfMemory) {
   const RunningTarget target("heaps", {"reserve"});
   const uint64_t tables = status_field(target.pid(), "VmPTE:");

@@ -240,10 +240,23 @@ static FRAME void* await_line_after(void* how) {
   return NULL;
 }
 
+// As after a fork, the only pointers are in shared memory for which the process has no pages.
+static FRAME void share(void) {
+  enum { kCount = 300, kSize = 64 << 10 };
+  void** table = mmap(NULL, kSize, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  for (int i = 0; i < kCount; ++i) table[i] = filled(40, 1);
+  madvise(table, kSize, MADV_DONTNEED);
+}
+
 int main(int argc, char** argv) {
   const char* mode = argv[1];
   if (strcmp(mode, "lose") == 0) lose();
   if (strcmp(mode, "hide") == 0) hide();
+  if (strcmp(mode, "share") == 0) share();
+  if (strcmp(mode, "free-twice") == 0) {
+    void* block = filled(40, 1);
+    for (int i = 0; i < 2; ++i) release(block);
+  }
   if (strcmp(mode, "reserve") == 0) reserve();
   if (strcmp(mode, "fill") == 0) fill(strtol(argv[2], NULL, 10));
   if (strcmp(mode, "no-break") == 0) {

@@ -148,6 +148,15 @@ TEST_F(Probes, OverloadsClonesAndIndirectFunctionsAreFound) {
                                       HasSubstr("strspn was called 5 times")));
 }
 
+TEST_F(Probes, FunctionsWithOneCodeAreNamedTogether) {
+  const TempDir folder;
+  shell(folder,
+        "echo 'void on_ok(void) {} void on_error(void) __attribute__((alias(\"on_ok\")));"
+        "int main(void) { on_ok(); }' | gcc -x c -o app -");
+  EXPECT_THAT(run_hotstack({"probe", "--call", "on_error", "--", folder / "app"}).out,
+              HasSubstr("on_error or on_ok was called"));
+}
+
 TEST_F(Probes, PartlyInlinedFunctionGivesALeastCount) {
   Probing probing(probe({"--call", "sometimes"}));
   have_done("inlined 2");

@@ -27,7 +27,6 @@ INSTANTIATE_TEST_SUITE_P(
     Watch, Crashes,
     testing::Values(Death{"segv", SIGSEGV, "address 0x1234 .* store_through .* segv .* main "},
                     Death{"bus", SIGBUS, "at address 0x.* bus "}, Death{"ill", SIGILL, " in ill "},
-                    Death{"fpe", SIGFPE, "division by zero.* in fpe "},
                     Death{"abort", SIGABRT, " in give_up "}, Death{"trap", SIGTRAP, " in trap "},
                     Death{"sys", SIGSYS, " in make_forbidden_call "},
                     Death{"xcpu", SIGXCPU, "ulimit -t"}, Death{"xfsz", SIGXFSZ, "ulimit -f"},
@@ -36,6 +35,13 @@ INSTANTIATE_TEST_SUITE_P(
                     Death{"stray", SIGSEGV, "address 0x1234 .* stray .* obey "},
                     Death{"reraise", SIGSEGV, "address 0x1234 .* reraise "}),
     [](const auto& test) { return test.param.how; });
+
+#ifdef __x86_64__
+// On aarch64 that gives 0.
+INSTANTIATE_TEST_SUITE_P(Division, Crashes,
+                         testing::Values(Death{"fpe", SIGFPE, "division by zero.* in fpe "}),
+                         [](const auto& test) { return test.param.how; });
+#endif
 
 TEST(Crash, OneThatNoTracerIsToldOfIsStillReported) {
   Watched watch({"--on-crash", "--", kMishap, "seccomp"});

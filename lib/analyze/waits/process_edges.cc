@@ -272,7 +272,8 @@ bool link_fifo(Waiter& waiter) {
   const bool writes = (call.arguments[call.syscall == "open" ? 1 : 2] & O_ACCMODE) == O_WRONLY;
   waiter.edge = {
       .thing = Awaiting::channel,
-      .what = fmt::format("to open the FIFO {}", waiter.wait->which),
+      .what =
+          waiter.wait->which.empty() ? "to open a FIFO" : "to open the FIFO " + waiter.wait->which,
       .remark = fmt::format(", which nobody has open for {}", writes ? "reading" : "writing"),
       .abnormal = true,
       .lasted = waiter.unwoken};
