@@ -76,10 +76,10 @@ TEST_P(ParkedPython, HasTheStacksThatPythonAndPySpySeeAlsoWhenStopped) {
                                  ? "in_callback.<locals>.first;in_callback.<locals>.second"
                                  : "first;second";
   EXPECT_THAT(dump.stack_with("in_callback").path(),
-              ContainsRegex(";in_callback;.*ffi_call.*;c_calls_back;.*;" + nested +
-                            ";.*ffi_call.*;c_calls_back;.*;park;.*sem_wait"));
+              ContainsRegex(";in_callback;.*(ffi_call|libffi).*;c_calls_back;.*;" + nested +
+                            ";.*(ffi_call|libffi).*;c_calls_back;.*;park;.*sem_wait"));
   EXPECT_THAT(dump.stack_with("c_sleeps").path(),
-              ContainsRegex("^_start;.*;Py_BytesMain;.*;<module>;.*ffi_call.*;c_sleeps"));
+              ContainsRegex("^_start;.*;Py_BytesMain;.*;<module>;.*(ffi_call|libffi).*;c_sleeps"));
   EXPECT_THAT(dump.warnings(), IsEmpty());
   EXPECT_EQ(gil_holders(dump), std::vector<pid_t>(GetParam().has_gil() ? 1 : 0, pid));
   // py-spy cannot read the others.

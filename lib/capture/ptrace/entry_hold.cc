@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -13,6 +14,7 @@
 
 #include "arch/byte_reader.h"
 #include "capture/perf/breakpoints.h"
+#include "capture/ptrace/stopped.h"
 #include "os/parse.h"
 #include "os/seccomp.h"
 
@@ -66,19 +68,45 @@ int EntryHold::await_stop() const {
   }
 }
 
+std::optional<int> EntryHold::run_to_signal(Address entry) const {
+  uint64_t blocked = 0;
+  ptrace(PTRACE_GETSIGMASK, pid_, sizeof blocked, &blocked);
+  const auto alarm = signal_at(pid_, entry, kEntrySignal);
+  if (!alarm || (blocked >> (kEntrySignal - 1) & 1) != 0) return std::nullopt;
+  ptrace(PTRACE_CONT, pid_, 0, 0);
+  const int stop = await_stop();
+  return stop == kEntrySignal ? std::nullopt : std::optional(stop);
+}
+
+// On aarch64 the kernel steps over a perf event's breakpoint with all of them turned off. A stop
+// would cancel that step, and leave them off for good. ptrace's own breakpoints take no step.
+std::optional<int> EntryHold::run_to_trap(Address entry) const {
+  constexpr uint64_t kOnInstructionInUserCode = 0x1e5;
+  const auto set = [&](uint64_t control) {
+    std::array<uint64_t, 3> state{0, entry.value, control};
+    iovec place{state.data(), sizeof state};
+    return ptrace(PTRACE_SETREGSET, pid_, NT_ARM_HW_BREAK, &place) == 0;
+  };
+  if (!set(kOnInstructionInUserCode)) return std::nullopt;
+  ptrace(PTRACE_CONT, pid_, 0, 0);
+  const int stop = await_stop();
+  set(kOnInstructionInUserCode & ~uint64_t{1});
+  const auto stopped = read_registers(pid_);
+  return stop == SIGTRAP && stopped && stopped->registers.pc() == entry ? std::nullopt
+                                                                        : std::optional(stop);
+}
+
 void EntryHold::run_to_entry() {
   if (!holds()) return;
   int stop = await_stop();
   if (stop >> 8 == PTRACE_EVENT_EXEC) {
     // A static program begins at its entry point.
     if (auxiliary_value(pid_, AT_BASE) == 0) return;
-    uint64_t blocked = 0;
-    ptrace(PTRACE_GETSIGMASK, pid_, sizeof blocked, &blocked);
-    const auto alarm = signal_at(pid_, {auxiliary_value(pid_, AT_ENTRY)}, kEntrySignal);
-    if (!alarm || (blocked >> (kEntrySignal - 1) & 1) != 0) return;
-    ptrace(PTRACE_CONT, pid_, 0, 0);
-    stop = await_stop();
-    if (stop == kEntrySignal) return;
+    const Address entry{auxiliary_value(pid_, AT_ENTRY)};
+    const std::optional<int> other =
+        kElfMachine == EM_AARCH64 ? run_to_trap(entry) : run_to_signal(entry);
+    if (!other) return;
+    stop = *other;
   }
   // Any other signal is the command's own.
   ptrace(PTRACE_DETACH, std::exchange(pid_, 0), 0, stop >> 8 == 0 ? stop : 0);

@@ -2,7 +2,10 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <string>
+
+#include "arch/address.h"
 
 namespace hotstack {
 
@@ -21,6 +24,9 @@ class EntryHold {
  private:
   // The code of the next stop, or 0 if the command has ended.
   int await_stop() const;
+  // Both give the stop that came instead, if the command is not held.
+  std::optional<int> run_to_signal(Address entry) const;
+  std::optional<int> run_to_trap(Address entry) const;
 
   pid_t pid_ = 0;
 };
