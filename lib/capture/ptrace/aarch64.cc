@@ -3,35 +3,32 @@
 #include <fmt/format.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 
 #include "capture/ptrace/stopped.h"
 #include "os/fd.h"
 #include "os/keyed_text.h"
-#include "os/proc/proc_text.h"
 
 namespace hotstack {
 namespace {
 
-std::string read_thread_text(pid_t tid, std::string_view name) {
-  return read_file(fmt::format("/proc/{}/{}", tid, name)).value_or("");
-}
-
-// The kernel keeps the first argument of a thread's latest call. /proc shows that while the thread
-// counts as inside a call, which changes nothing else for one that is stopped after it.
-std::optional<uint64_t> latest_first_argument(pid_t tid, int syscall) {
-  const auto count_as_inside = [tid](int number) {
-    iovec place{&number, sizeof number};
-    return ptrace(PTRACE_SETREGSET, tid, NT_ARM_SYSTEM_CALL, &place) == 0;
-  };
-  if (!count_as_inside(syscall)) return std::nullopt;
-  const auto call = parse_syscall(read_thread_text(tid, "syscall"));
-  count_as_inside(-1);
-  return call && call->number == syscall ? std::optional(call->arguments[0]) : std::nullopt;
+// The kernel keeps the first argument of a thread's latest call, but tells it only at a stop whose
+// record says that it is for seccomp. So the record says that for a moment.
+std::optional<uint64_t> latest_first_argument(pid_t tid) {
+  siginfo_t real{};
+  if (ptrace(PTRACE_GETSIGINFO, tid, nullptr, &real) != 0) return std::nullopt;
+  siginfo_t for_seccomp = real;
+  for_seccomp.si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8;
+  if (ptrace(PTRACE_SETSIGINFO, tid, nullptr, &for_seccomp) != 0) return std::nullopt;
+  __ptrace_syscall_info call{};
+  ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof call, &call);
+  ptrace(PTRACE_SETSIGINFO, tid, nullptr, &real);
+  return call.op == PTRACE_SYSCALL_INFO_SECCOMP ? std::optional(call.seccomp.args[0])
+                                                : std::nullopt;
 }
 
 // After a handler, the latest call is the return from it. The kernel has then left the registers in
@@ -73,7 +70,7 @@ std::optional<StoppedThread> read_stopped(pid_t tid) {
   if (!stopped || stopped->syscall < 0 || stopped->registers.get(kFirstCallArgument))
     return stopped;
   if (may_be_back_from_handler(tid, stopped->user)) return stopped;
-  const auto first = latest_first_argument(tid, stopped->syscall);
+  const auto first = latest_first_argument(tid);
   const bool sound =
       first && (stopped->result != -EINTR || could_fail_so(tid, stopped->syscall, *first));
   if (sound) stopped->registers.set(kFirstCallArgument, first);
@@ -81,7 +78,7 @@ std::optional<StoppedThread> read_stopped(pid_t tid) {
 }
 
 void restart_call(pid_t tid, const StoppedThread& stopped, int signal) {
-  const std::string status = read_thread_text(tid, "status");
+  const std::string status = read_file(fmt::format("/proc/{}/status", tid)).value_or("");
   const auto mask = [&](std::string_view key) { return number_after(status, key, 16).value_or(0); };
   const uint64_t pending = (mask("SigPnd:") | mask("ShdPnd:")) & ~mask("SigBlk:");
   const uint64_t coming = pending | (signal != 0 ? uint64_t{1} << (signal - 1) : 0);
