@@ -45,7 +45,8 @@ void add_user_frames(const MixedStack& mixed, SnapshotCode& code, WalkedProcess&
   const size_t most = sample.stack.size() + process.all.options.max_depth;
   for (const MixedFrame& frame : mixed.frames) {
     const bool guessed = frame.raw.found == Found::scan;
-    if (frame.raw.lacks_callee) sample.stack.push_back({places.in_runtime({{.function = "[unknown]"}})});
+    if (frame.raw.lacks_callee)
+      sample.stack.push_back({places.in_runtime({{.function = "[unknown]"}})});
     for (const PlaceId place : frame.places) {
       sample.stack.push_back({static_cast<uint32_t>(place), guessed});
       if (!for_values) continue;

@@ -42,9 +42,9 @@ class CallerSearch {
     if (auto caller = called_through_pointer(slots)) return *caller;
     for (const Address slot : slots) {
       if (auto next = caller_by_record(slot - kSlotSize, Found::scan, code_, stack_)) {
-next->lacks_callee = true;
-return *next;
-}
+        next->lacks_callee = true;
+        return *next;
+      }
     }
     return stack_.failed ? StackEnd::unreadable : StackEnd::no_unwind_info;
   }
@@ -97,8 +97,10 @@ return *next;
   // The frame pointer that a frame has saved tells where its caller's frame begins.
   bool may_end_at(Address top, Address slot, const UnwindRule& rule) {
     if (!rule.fp_slot || top + *rule.fp_slot + kSlotSize != slot) return true;
-    const UnwindRule* outer = code_.rule_at(Address{without_signature(stack_.peek(slot).value_or(0))} - 1);
-    if (outer == nullptr || !outer->fp_slot || !outer->cfa || outer->cfa->from != kStackPointer) return true;
+    const UnwindRule* outer =
+        code_.rule_at(Address{without_signature(stack_.peek(slot).value_or(0))} - 1);
+    if (outer == nullptr || !outer->fp_slot || !outer->cfa || outer->cfa->from != kStackPointer)
+      return true;
     const Address fp{stack_.peek(slot - kSlotSize).value_or(0)};
     // Code that keeps no frame pointer has other things in that register.
     const bool is_record = fp > slot && is_return_address(stack_.peek(fp + kSlotSize), code_);
@@ -155,7 +157,9 @@ return *next;
     for (Address at = sp_ - kRedZone; at < slots.front() + kAbove; at = at + kSlotSize) {
       const Address word{without_signature(stack_.peek(at).value_or(0))};
       const auto function = code_.is_code(word) ? code_.function_at(word) : std::nullopt;
-      if (!function || (at >= sp_ && function->start != word) || !tried.insert(function->start).second) continue;
+      if (!function || (at >= sp_ && function->start != word) ||
+          !tried.insert(function->start).second)
+        continue;
       for (const Address slot : slots.first(std::min(slots.size(), kMostSlots))) {
         const auto caller = caller_in(*function, slot);
         if (!caller) continue;
