@@ -148,9 +148,10 @@ TEST_P(TerminalJob, GoesOnWhenItAloneIsContinued) {
 }
 
 TEST_P(TerminalJob, KeepsTheTerminalIfItHandlesCtrlZ) {
+  // A signal that comes just before `read` has its trap run only when that ends.
   start(
-      "sh -c 'trap \"echo got$((1+1))\" TSTP; echo set$((1+1)); until read x; do :; done; exit "
-      "$x'");
+      "bash -c 'trap \"echo got$((1+1))\" TSTP; echo set$((1+1)); "
+      "until read -t 1 x; do :; done; exit $x'");
   shell_.await("set2");
   shell_.type("\x1a");
   shell_.await("got2");

@@ -27,7 +27,7 @@ FRAME void through_jump(void) { jumps(); }
 FRAME void with_buffer(void) {
   volatile char buffer[6000];
   buffer[0] = (char)WAIT(0);
-  word = buffer[0];
+  word = buffer[0] != 0;
 }
 
 FRAME void* run(void* what) {
