@@ -54,8 +54,11 @@ std::vector<Source> sources_of(const Grown& grown, const Allocations& allocation
 Allocations allocations_in(Profile probed) {
   Allocations allocations{std::move(probed)};
   for (const Probe& probe : allocations.profile.probes) {
-    const double scale =
-        probe.on > Nanos{} ? in_seconds(probe.on + probe.off) / in_seconds(probe.on) : 1;
+    double scale = probe.on > Nanos{} ? in_seconds(probe.on + probe.off) / in_seconds(probe.on) : 1;
+    // Hits that came too fast to be read have no stack.
+    double with_stack = 0;
+    for (const HitTally& tally : probe.tallies) with_stack += static_cast<double>(tally.count);
+    if (with_stack > 0) scale *= 1 + static_cast<double>(probe.lost) / with_stack;
     for (const HitTally& tally : probe.tallies) {
       if (tally.count > 0)
         allocations.seen.push_back(
