@@ -17,21 +17,22 @@ def count(turns):
         turns -= 1
 
 
-def left(library):
-    library.c_counts()
+def left(library, times):
+    for _ in range(times):
+        library.c_counts()
 
 
-def right():
-    count(5000)
+def right(times):
+    count(5000 * times)
 
 
 def alternate():
-    """Only `left` calls C."""
+    """Only `left` calls C. Most calls end before a slow machine has read them, and some last."""
     library = ctypes.CDLL(sys.argv[2])
     ready()
-    while True:
-        left(library)
-        right()
+    for times in itertools.cycle([1] * 60 + [60]):
+        left(library, times)
+        right(times)
 
 
 def contend():
