@@ -115,7 +115,9 @@ int main(int argc, char** argv) {
   const char* kind = argv[1];
   start_thread_at(answer, NULL);
   say_ready();
-  if (strcmp(kind, "winch") == 0) get_signals(SIGWINCH, 0, 1000);
+  // An emulated hotstack takes longer than a millisecond to let go.
+  const int gap = getenv("HOTSTACK_EMULATED") != NULL ? 30000 : 1000;
+  if (strcmp(kind, "winch") == 0) get_signals(SIGWINCH, 0, gap);
   if (strcmp(kind, "late") == 0) get_signals(SIGWINCH, 400000, 10000);
   if (strcmp(kind, "quiet") == 0) get_signals(0, 0, 0);
   if (strcmp(kind, "child") == 0) start_children();

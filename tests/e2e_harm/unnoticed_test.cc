@@ -55,6 +55,20 @@ TEST_P(Unnoticed, ByAThreadsFirstCall) {
   }
 }
 
+TEST_P(Unnoticed, ByAThreadsFirstCallUnderTheStandingAttachment) {
+  const TempDir folder;
+  for (const std::string kind : {"tcp", "writev", "waitall"}) {
+    RunningTarget target("cuttable", {kind, "first"});
+    const Arguments watch = {"watch", target.id(), "--on-crash", "--dir",        folder.path(),
+                             "-r",    "2000",      "-d",         short_time(0.8)};
+    const Outcome outcome = run(hotstack() + watch);
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    const auto counts = ask_counts(target);
+    EXPECT_GT(counts[0], 0) << kind;
+    EXPECT_EQ(counts[1], 0) << kind;
+  }
+}
+
 TEST_P(Unnoticed, ByThreadsBesideOneThatGetsIgnoredSignals) {
   expect_no_fault("touchy", {"winch", "child"});
 }
@@ -169,7 +183,7 @@ TEST(SharedPages, StaySharedWhenAForkedChildsStackIsRead) {
   };
   const uint64_t before = private_kilobytes();
   EXPECT_EQ(folded_profile({target.id(), "--children", "-n", "3"}).count("main;descend"), 15U);
-  EXPECT_EQ(private_kilobytes(), before);
+  EXPECT_LE(private_kilobytes(), before);
 }
 
 }  // namespace

@@ -10,7 +10,6 @@
 #include <csignal>
 
 #include "capture/ptrace/stopped.h"
-#include "os/fd.h"
 #include "os/keyed_text.h"
 
 namespace hotstack {
@@ -78,7 +77,7 @@ std::optional<StoppedThread> read_stopped(pid_t tid) {
 }
 
 void restart_call(pid_t tid, const StoppedThread& stopped, int signal) {
-  const std::string status = read_file(fmt::format("/proc/{}/status", tid)).value_or("");
+  const std::string status = status_text(tid);
   const auto mask = [&](std::string_view key) { return number_after(status, key, 16).value_or(0); };
   const uint64_t pending = (mask("SigPnd:") | mask("ShdPnd:")) & ~mask("SigBlk:");
   const uint64_t coming = pending | (signal != 0 ? uint64_t{1} << (signal - 1) : 0);

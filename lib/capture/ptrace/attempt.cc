@@ -15,15 +15,22 @@ namespace {
 // The longest that a thread is held while its memory does not come.
 constexpr Nanos kLongestHold = std::chrono::milliseconds(25);
 
-DescriptorLookup descriptors_of(const ThreadFiles& thread) {
-  return
-      [&thread](int fd) { return describe_descriptor(thread.process().dir(), thread.tid(), fd); };
+DescriptorLookup descriptors_of(const ThreadFiles& thread, const KernelCall& call) {
+  return [&thread, receives = call.syscall == "recvfrom"](int fd) {
+    const ProcDir& dir = thread.process().dir();
+    Descriptor found = describe_descriptor(dir, thread.tid(), fd);
+    if (receives && found.kind == Descriptor::Kind::other_socket &&
+        is_listed_as_unix_stream(dir, thread.tid(), fd)) {
+      found.kind = Descriptor::Kind::stream_socket;
+    }
+    return found;
+  };
 }
 
 Repair repair_after(const Stop& stop, const StoppedThread& stopped) {
   if (stopped.syscall < 0 || !stopped.registers.get(kFirstCallArgument)) return Repair::none;
   const KernelCall call = call_of(stopped);
-  const DescriptorLookup descriptors = descriptors_of(stop.thread);
+  const DescriptorLookup descriptors = descriptors_of(stop.thread, call);
   // The next stop would cut it again, and fallocate would then never end.
   if (stop.situation.policy == StopPolicy::always &&
       can_be_cut(call, stopped.result, descriptors)) {
@@ -181,7 +188,7 @@ bool Attempt::listen(const ProcStat& stat) {
     return tracee.release();
   }
   answer_.ignored_signals = *came ? IgnoredSignals::some_came : IgnoredSignals::none_came;
-  if (const auto stopped = *came ? tracee.await_stop() : Errno{0}) finish_call(&tracee, *stopped);
+  if (const auto stopped = *came ? tracee.await_stop() : Errno{0}) finish_call(tracee, *stopped);
   return tracee.release();
 }
 
@@ -243,9 +250,9 @@ bool Attempt::stop_and_copy(Attachment& tracee, const ProcStat& stat) {
     }
     // A signal or job control would have cut the call without us too.
     const bool ours = tracee.signal() == 0 || answer_.ignored_signals == IgnoredSignals::some_came;
-    if (running && ours) finish_call(&tracee, *stopped);
+    if (running && ours) finish_call(tracee, *stopped);
   } else if (running) {
-    finish_call(nullptr, *stopped);
+    finish_call(tracee, *stopped);
   }
   const Instant finished = Clock::now();
   const bool detached = tracee.release();
@@ -255,15 +262,16 @@ bool Attempt::stop_and_copy(Attachment& tracee, const ProcStat& stat) {
   return detached;
 }
 
-// The last resort, for a stop that was misjudged. Under the standing tracer there is no `tracee`.
-void Attempt::finish_call(Tracee* tracee, const StoppedThread& stopped) {
+// The last resort, for a stop that was misjudged.
+template <class Attachment>
+void Attempt::finish_call(Attachment& tracee, const StoppedThread& stopped) {
   if (stopped.syscall < 0 || stop_->situation.policy == StopPolicy::always) return;
   const ThreadFiles& thread = stop_->thread;
   const KernelCall call = call_of(stopped);
   const int64_t result = stopped.result;
-  answer_.met_cuttable_call = can_be_cut(call, result, descriptors_of(thread));
+  answer_.met_cuttable_call = can_be_cut(call, result, descriptors_of(thread, call));
   if (!answer_.met_cuttable_call) return;
-  if (may_be_short_for_good(call, result, descriptors_of(thread))) ++board_.calls_cut;
+  if (may_be_short_for_good(call, result, descriptors_of(thread, call))) ++board_.calls_cut;
   if (repair_after(*stop_, stopped) != Repair::resume) return;
   const auto rest = rest_of(call, result, [&](AddressRange range) {
     return thread.process().read_bytes(thread.tid(), range);
@@ -271,8 +279,8 @@ void Attempt::finish_call(Tracee* tracee, const StoppedThread& stopped) {
   if (!rest) ++board_.calls_cut;
   if (!rest || rest->empty()) return;
   ++board_.calls_resuming;
-  const bool whole = tracee != nullptr && board_.closes.load() == Instant::max() &&
-                     tracee->resume_call(stopped, *rest, board_.closes);
+  const bool whole = board_.closes.load() == Instant::max() &&
+                     tracee.resume_call({thread.tid(), stopped, *rest}, board_.closes);
   if (!whole) ++board_.calls_cut;
   --board_.calls_resuming;
 }

@@ -39,7 +39,8 @@ class Attempt {
   bool stop_thread(const ProcStat& stat);
   template <class Attachment>
   bool stop_and_copy(Attachment& tracee, const ProcStat& stat);
-  void finish_call(Tracee* tracee, const StoppedThread& stopped);
+  template <class Attachment>
+  void finish_call(Attachment& tracee, const StoppedThread& stopped);
   Precautions precautions(const ProcStat& stat) const;
 
   const std::shared_ptr<Stop> stop_;

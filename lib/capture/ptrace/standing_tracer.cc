@@ -19,8 +19,8 @@ namespace {
 
 // WNOWAIT leaves a signal with its thread: taking the report would lose it if we were killed.
 constexpr int kPeek = WEXITED | WSTOPPED | WNOWAIT | __WALL | __WNOTHREAD;
-constexpr long kFollow =
-    PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC;
+constexpr long kFollow = PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
+                         PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD;
 
 constexpr Nanos kLongestCrashHold = std::chrono::seconds(60);
 constexpr Nanos kLongestTermHold = std::chrono::seconds(5);
@@ -30,10 +30,6 @@ constexpr Nanos kTimeToDie = std::chrono::milliseconds(500);
 bool is_our_tracee(pid_t tid) {
   siginfo_t event{};
   return waitid(P_PID, tid, &event, kPeek | WNOHANG) == 0;
-}
-
-std::string status_text(pid_t tid) {
-  return read_file("/proc/" + std::to_string(tid) + "/status").value_or("");
 }
 
 std::vector<pid_t> namespace_ids_of(pid_t tid) {
@@ -68,10 +64,11 @@ void StandingTracer::run() {
     std::unique_lock lock(mutex_);
     end_holds();
     for (const pid_t tid : std::exchange(to_serve_, {})) serve(tid);
-    const auto is_copied = [](const auto& entry) {
-      return entry.second.brief_stop && entry.second.stopped;
+    const auto is_in_use = [](const auto& entry) {
+      const Traced& thread = entry.second;
+      return thread.brief_stop && (thread.stopped || thread.brief_stop->cut_call);
     };
-    if (order_ != Order::stand && std::ranges::none_of(threads_, is_copied)) {
+    if (order_ != Order::stand && std::ranges::none_of(threads_, is_in_use)) {
       if (order_ == Order::park) park();
       while (!threads_.empty()) forget(threads_.begin()->first, Errno{EINTR});
       to_attach_.clear();
@@ -137,6 +134,7 @@ void StandingTracer::serve(pid_t tid) {
   const auto known = threads_.find(tid);
   if (known == threads_.end()) return;
   Traced& thread = known->second;
+  if (thread.brief_stop && thread.brief_stop->cut_call) return serve_cut_call(tid, thread);
   if (thread.brief_stop && !thread.stopped && !thread.brief_stop->interrupted &&
       !thread.brief_stop->precautions.still_safe()) {
     answer_brief_stop(*std::exchange(thread.brief_stop, nullptr), Errno{EINTR});
@@ -154,6 +152,19 @@ void StandingTracer::serve(pid_t tid) {
   }
   thread.halt.reset();
   pass_on(tid, thread, std::exchange(thread.signal, 0));
+}
+
+void StandingTracer::serve_cut_call(pid_t tid, Traced& thread) {
+  if (!thread.stopped) {
+    if (thread.brief_stop->gives_call_up) ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
+  } else if (thread.signal != 0 || thread.held_for != 0) {
+    thread.brief_stop = nullptr;
+    serve(tid);
+  } else {
+    thread.stopped = false;
+    thread.halt.reset();
+    thread.brief_stop->cut_call->begin_part();
+  }
 }
 
 // Restarts a stopped thread, which may be forgotten afterwards.
@@ -238,6 +249,13 @@ void StandingTracer::handle(const siginfo_t& event) {
   Traced& thread = threads_[tid];
   thread.stopped = false;
   thread.halt.reset();
+  if (thread.brief_stop && thread.brief_stop->cut_call) {
+    CutCall& call = *thread.brief_stop->cut_call;
+    if (signal == kSystemCallTrap && call.go_on()) return;
+    call.end();
+    thread.brief_stop = nullptr;
+  }
+  if (signal == kSystemCallTrap) return pass_on(tid, thread, 0);
   // These reports carry no signal. One must be out of the way if the thread is to stay, and the
   // kernel refuses all requests for a thread whose exec changed its id until the other is taken.
   if (siginfo_t taken{}; kind == PTRACE_EVENT_STOP || kind == PTRACE_EVENT_EXEC) {

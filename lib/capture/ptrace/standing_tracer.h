@@ -52,6 +52,8 @@ class StandingTracer {
     Result<Halt> halt = Errno{ESRCH};
     Semaphore answered;
     bool was_answered = false;
+    std::optional<CutCall> cut_call;  // from when it is to be resumed
+    bool gives_call_up = false;
   };
 
   explicit StandingTracer(const Policy& policy);
@@ -67,6 +69,9 @@ class StandingTracer {
   // Null while the standing tracer is detached. The thread stays halted until `end_brief_stop`.
   std::shared_ptr<BriefStop> begin_brief_stop(pid_t tid, Precautions precautions);
   void end_brief_stop(pid_t tid, const std::shared_ptr<BriefStop>& brief_stop);
+  // Ends it as well, once the thread has made the rest of the call. As `Tracee::resume_call`.
+  bool resume_call(pid_t tid, const std::shared_ptr<BriefStop>& brief_stop, CutCall call,
+                   const std::atomic<Instant>& deadline);
   // For a thread that is held back, or stopped by job control.
   std::optional<Snapshot> snapshot_if_halted(const ThreadFiles& thread, const CopyPlan& plan) const;
   std::optional<Halt> halt_of(pid_t tid) const;
@@ -122,6 +127,7 @@ class StandingTracer {
   void run();
   bool attach_some();
   void serve(pid_t tid);
+  void serve_cut_call(pid_t tid, Traced& thread);
   void end_holds();
   void wait_for_any();
   void poll_each();
@@ -169,6 +175,9 @@ class StandingTracee {
   Errno interrupt(pid_t tid) const;
   Result<StoppedThread> await_stop() const;
   bool in_group_stop() const { return group_stop_; }
+  bool resume_call(CutCall call, const std::atomic<Instant>& deadline) {
+    return standing_tracer_.resume_call(tid_, brief_stop_, std::move(call), deadline);
+  }
   bool release();
 
  private:

@@ -91,6 +91,27 @@ void StandingTracer::end_brief_stop(pid_t tid, const std::shared_ptr<BriefStop>&
   breaker_.interrupt();
 }
 
+bool StandingTracer::resume_call(pid_t tid, const std::shared_ptr<BriefStop>& brief_stop,
+                                 CutCall call, const std::atomic<Instant>& deadline) {
+  constexpr Nanos kLongestNap = std::chrono::milliseconds(10);
+  std::unique_lock lock(mutex_);
+  brief_stop->cut_call = std::move(call);
+  for (Nanos nap = kLongestNap / 32;; nap = std::min(nap * 2, kLongestNap)) {
+    const auto known = threads_.find(tid);
+    if (known == threads_.end() || known->second.brief_stop != brief_stop)
+      return brief_stop->cut_call->is_whole() || !brief_stop->gives_call_up;
+    brief_stop->gives_call_up =
+        Clock::now() >= deadline.load() || order_ != Order::stand || known->second.held_for != 0;
+    if (known->second.stopped || brief_stop->gives_call_up) {
+      to_serve_.push_back(tid);
+      breaker_.interrupt();
+    }
+    lock.unlock();
+    std::this_thread::sleep_for(nap);
+    lock.lock();
+  }
+}
+
 std::optional<StandingTracer::Halt> StandingTracer::halt_of(pid_t tid) const {
   const std::lock_guard lock(mutex_);
   const auto known = threads_.find(tid);

@@ -5,7 +5,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <csignal>
 #include <cstdint>
 
@@ -18,7 +17,6 @@ namespace {
 
 constexpr Nanos kDeadlineCheck = std::chrono::milliseconds(10);
 constexpr Nanos kListeningCheck = std::chrono::milliseconds(4);
-constexpr int kSystemCallTrap = SIGTRAP | 0x80;
 
 }  // namespace
 
@@ -79,35 +77,18 @@ Result<StoppedThread> Tracee::await_stop() {
   return read_registers_and_restart();
 }
 
-// Its result, or 0 if it failed or another stop came first.
-uint64_t Tracee::make_call(const user_regs_struct& registers,
-                           const std::atomic<Instant>& deadline) {
-  write_registers(tid_, registers);
-  // The thread stops as it enters the call and as it leaves. Any other stop comes before the entry.
-  Event event = Event::system_call;
-  for (int stops = 0; stops < 2 && event == Event::system_call; ++stops) {
-    ptrace(PTRACE_SYSCALL, tid_, nullptr, nullptr);
-    while ((event = await_event()) == Event::none) {
-      if (Clock::now() >= deadline.load()) ptrace(PTRACE_INTERRUPT, tid_, nullptr, nullptr);
-    }
-  }
-  const auto made = event == Event::system_call ? read_registers(tid_) : std::nullopt;
-  return made ? std::max<int64_t>(made->result, 0) : 0;
-}
-
-bool Tracee::resume_call(const StoppedThread& cut, std::span<const CallPart> rest,
-                         const std::atomic<Instant>& deadline) {
+bool Tracee::resume_call(CutCall call, const std::atomic<Instant>& deadline) {
   const Interrupter interrupter(kDeadlineCheck);
   if (!interrupter) return false;
-  int64_t done = cut.result;
-  const bool whole = std::ranges::all_of(rest, [&](const CallPart& part) {
-    const int number = part.number.value_or(cut.syscall);
-    const uint64_t result = make_call(calling(cut.user, number, part.arguments), deadline);
-    done += static_cast<int64_t>(result);
-    return result == part.size;
-  });
-  write_registers(tid_, with_result(cut.user, done));
-  return whole || Clock::now() < deadline.load();
+  call.begin_part();
+  for (Event event = Event::none;
+       event == Event::none || (event == Event::system_call && call.go_on());) {
+    event = await_event();
+    if (event == Event::none && Clock::now() >= deadline.load())
+      ptrace(PTRACE_INTERRUPT, tid_, nullptr, nullptr);
+  }
+  call.end();
+  return call.is_whole() || Clock::now() < deadline.load();
 }
 
 Result<bool> Tracee::listen(pid_t tid, uint64_t wanted, Nanos time) {

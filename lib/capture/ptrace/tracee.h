@@ -5,10 +5,8 @@
 #include <atomic>
 #include <functional>
 #include <optional>
-#include <span>
 
-#include "capture/ptrace/stopped.h"
-#include "capture/safety/calls.h"
+#include "capture/ptrace/cut_call.h"
 #include "os/clock.h"
 #include "os/error.h"
 
@@ -42,8 +40,7 @@ class Tracee {
 
   // Has the stopped thread make the rest of a call that the stop has cut, and stops it again with
   // the result of the whole. False if `deadline` came first, and the call stays short.
-  bool resume_call(const StoppedThread& cut, std::span<const CallPart> rest,
-                   const std::atomic<Instant>& deadline);
+  bool resume_call(CutCall call, const std::atomic<Instant>& deadline);
 
   // Instead of `interrupt`: stays attached without a stop, and passes signals on. Returns whether
   // one of `wanted` came within `time`. Bit N-1 stands for signal N.
@@ -60,7 +57,6 @@ class Tracee {
   // `none` if a signal of our own ends the wait.
   Event await_event();
   Result<StoppedThread> read_registers_and_restart();
-  uint64_t make_call(const user_regs_struct& registers, const std::atomic<Instant>& deadline);
 
   const Precautions precautions_;
   pid_t tid_ = 0;

@@ -1,12 +1,14 @@
 #include "capture/safety/descriptors.h"
 
 #include <fmt/format.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
 #include <array>
 
 #include "os/keyed_text.h"
+#include "os/parse.h"
 
 namespace hotstack {
 namespace {
@@ -49,6 +51,19 @@ Descriptor describe_descriptor(const ProcDir& process, pid_t tid, int fd) {
   descriptor.blocking = (flags & O_NONBLOCK) == 0;
   descriptor.writable = (flags & O_ACCMODE) != O_RDONLY;
   return descriptor;
+}
+
+bool is_listed_as_unix_stream(const ProcDir& process, pid_t tid, int fd) {
+  const std::string link = process.read_link(task_path(tid, fmt::format("fd/{}", fd))).value_or("");
+  const std::string table = process.read(task_path(tid, "net/unix")).value_or("");
+  for (std::string_view rest = table; !rest.empty();) {
+    std::string_view line = take_until(rest, '\n');
+    std::array<std::string_view, 7> columns;  // Num RefCount Protocol Flags Type St Inode
+    for (std::string_view& column : columns) column = take_word(line);
+    if (link == fmt::format("socket:[{}]", columns[6]))
+      return parse_integer<int>(columns[4], 16) == SOCK_STREAM;
+  }
+  return false;
 }
 
 DescriptorKinds survey_descriptors(const ProcDir& process, pid_t tid) {

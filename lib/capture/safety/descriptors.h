@@ -33,6 +33,9 @@ struct Descriptor {
 
 // It asks no filesystem's server.
 Descriptor describe_descriptor(const ProcDir& process, pid_t tid, int fd);
+// Before Linux 5.15, that gives `other_socket` for a Unix stream too. This goes through all
+// sockets.
+bool is_listed_as_unix_stream(const ProcDir& process, pid_t tid, int fd);
 
 struct DescriptorKinds {
   bool blocking_output = false;  // a blocking stream that is open for writing
