@@ -36,6 +36,9 @@ class Interned {
     return static_cast<Id>(slot);
   }
 
+  // Frees the index, which the next `intern` makes again.
+  void drop_index() { slots_ = std::vector<uint32_t>(); }
+
   // `change` must leave each value equal to what it was.
   void annotate(const std::function<void(T&)>& change) { std::ranges::for_each(values_, change); }
 

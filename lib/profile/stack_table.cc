@@ -39,7 +39,9 @@ StackId StackTable::intern(std::span<const FrameId> leaf_first, StackEnd end) {
 }
 
 std::vector<FrameId> StackTable::frames(StackId stack) const {
+  constexpr size_t kUsualDepth = 64;
   std::vector<FrameId> frames;
+  frames.reserve(kUsualDepth);
   for (NodeId node = stacks_[stack].leaf; node != NodeId::none; node = nodes_[node].caller) {
     frames.push_back(nodes_[node].frame);
   }

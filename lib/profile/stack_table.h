@@ -68,6 +68,11 @@ class StackTable {
   const Stack& operator[](StackId stack) const { return stacks_[stack]; }
   NodeId intern(const Node& node) { return nodes_.intern(node); }
   StackId intern(const Stack& stack) { return stacks_.intern(stack); }
+  // Halves the size of a table that is complete.
+  void drop_index() {
+    nodes_.drop_index();
+    stacks_.drop_index();
+  }
 
  private:
   Interned<Node, NodeId> nodes_;

@@ -11,39 +11,49 @@
 namespace hotstack {
 namespace {
 
-// The user frames of each distinct stack, root first.
 struct SeenStack {
-  std::vector<FrameId> frames;
   uint64_t samples = 0;
+  uint32_t depth = 0;  // of its user frames
   bool complete = false;
+  bool has_language = false;
 };
 using SeenStacks = std::map<StackId, SeenStack>;
+
+// Root first. They are not kept, since a long profile has very many stacks.
+std::vector<FrameId> user_frames(const Profile& profile, StackId stack) {
+  std::vector<FrameId> frames = profile.stacks.frames(stack);
+  std::erase_if(frames, [&](FrameId id) { return profile.frames[id].kind == FrameKind::kernel; });
+  std::ranges::reverse(frames);
+  return frames;
+}
+
+// The innermost user frame that passes `test`.
+template <class Test>
+std::optional<FrameId> innermost(const Profile& profile, StackId stack, const Test& test) {
+  for (const FrameId id : profile.stacks.frames(stack)) {
+    if (profile.frames[id].kind != FrameKind::kernel && test(profile.frames[id])) return id;
+  }
+  return std::nullopt;
+}
 
 SeenStacks seen_stacks(const Profile& profile, std::span<const Run> runs) {
   SeenStacks stacks;
   for (const Run& run : runs) stacks[run.stack].samples += run.count;
+  int64_t lead_of_read = 0;
   for (auto& [id, stack] : stacks) {
-    stack.frames = profile.stacks.frames(id);
-    std::erase_if(stack.frames,
-                  [&](FrameId frame) { return profile.frames[frame].kind == FrameKind::kernel; });
-    std::ranges::reverse(stack.frames);
+    const std::vector<FrameId> frames = user_frames(profile, id);
+    stack.depth = frames.size();
     stack.complete = is_complete(profile.stacks.end(id));
+    stack.has_language = std::ranges::any_of(
+        frames, [&](FrameId frame) { return is_language(profile.frames[frame].kind); });
+    lead_of_read += (stack.has_language ? 1 : -1) * static_cast<int64_t>(stack.samples);
   }
   // An interpreter's sample whose calls could not be read does not show that they had returned.
-  const auto is_read = [&](const SeenStack& stack) {
-    return std::ranges::any_of(stack.frames,
-                               [&](FrameId id) { return is_language(profile.frames[id].kind); });
-  };
-  int64_t lead_of_read = 0;
-  for (const auto& [id, stack] : stacks)
-    lead_of_read += (is_read(stack) ? 1 : -1) * static_cast<int64_t>(stack.samples);
   for (auto& [id, stack] : stacks) {
-    if (lead_of_read <= 0 || is_read(stack)) continue;
-    const auto inner = std::find_if(stack.frames.rbegin(), stack.frames.rend(), [&](FrameId frame) {
-      return !is_system_frame(profile, profile.frames[frame]);
-    });
-    if (inner != stack.frames.rend() && is_of_runtime(profile.frames[*inner].role))
-      stack.complete = false;
+    if (lead_of_read <= 0 || stack.has_language) continue;
+    const auto inner = innermost(
+        profile, id, [&](const Frame& frame) { return !is_system_frame(profile, frame); });
+    if (inner && is_of_runtime(profile.frames[*inner].role)) stack.complete = false;
   }
   return stacks;
 }
@@ -54,50 +64,40 @@ std::vector<FrameId> common_frames(const Profile& profile, const SeenStacks& sta
   const auto name = [&](FrameId id) { return std::string_view(profile.frames[id].function); };
   int64_t lead_of_complete = 0;
   for (const auto& [id, stack] : stacks) {
-    const auto samples = static_cast<int64_t>(stack.frames.empty() ? 0 : stack.samples);
+    const auto samples = static_cast<int64_t>(stack.depth == 0 ? 0 : stack.samples);
     lead_of_complete += stack.complete ? samples : -samples;
   }
   std::optional<std::vector<FrameId>> common;
   for (const auto& [id, stack] : stacks) {
-    if (stack.frames.empty() || (lead_of_complete > 0 && !stack.complete)) continue;
+    if (stack.depth == 0 || (lead_of_complete > 0 && !stack.complete)) continue;
+    const std::vector<FrameId> frames = user_frames(profile, id);
     if (!common) {
-      common = stack.frames;
+      common = frames;
     } else if (lead_of_complete > 0) {
-      common->erase(std::ranges::mismatch(*common, stack.frames, {}, name, name).in1,
-                    common->end());
+      common->erase(std::ranges::mismatch(*common, frames, {}, name, name).in1, common->end());
     } else {
       std::set<std::string_view> names;
-      for (const FrameId frame : stack.frames) names.insert(name(frame));
+      for (const FrameId frame : frames) names.insert(name(frame));
       std::erase_if(*common, [&](FrameId frame) { return !names.contains(name(frame)); });
     }
   }
   return common.value_or(std::vector<FrameId>());
 }
 
-FrameId at_commonest_line(const Profile& profile, const SeenStacks& stacks, FrameId function) {
+// Which frame is most often the innermost one that passes `test`.
+template <class Test>
+std::optional<FrameId> commonest_frame(const Profile& profile, const SeenStacks& stacks,
+                                       const Test& test) {
   std::map<FrameId, uint64_t> samples;
   for (const auto& [id, stack] : stacks) {
-    const auto found = std::find_if(stack.frames.rbegin(), stack.frames.rend(), [&](FrameId frame) {
-      return profile.frames[frame].function == profile.frames[function].function;
-    });
-    if (found != stack.frames.rend()) samples[*found] += stack.samples;
+    if (const auto found = innermost(profile, id, test)) samples[*found] += stack.samples;
   }
-  return std::ranges::max_element(samples, {}, [](auto& entry) { return entry.second; })->first;
+  const auto best = std::ranges::max_element(samples, {}, [](auto& entry) { return entry.second; });
+  return best == samples.end() ? std::nullopt : std::optional(best->first);
 }
 
 bool is_scripts(const Frame& frame) {
   return is_language(frame.kind) && frame.role == FrameRole::program;
-}
-
-std::optional<FrameId> commonest_callback(const Profile& profile, const SeenStacks& stacks) {
-  std::map<FrameId, uint64_t> samples;
-  for (const auto& [id, stack] : stacks) {
-    const auto found = std::find_if(stack.frames.rbegin(), stack.frames.rend(),
-                                    [&](FrameId one) { return is_scripts(profile.frames[one]); });
-    if (found != stack.frames.rend()) samples[*found] += stack.samples;
-  }
-  const auto best = std::ranges::max_element(samples, {}, [](auto& entry) { return entry.second; });
-  return best == samples.end() ? std::nullopt : std::optional(best->first);
 }
 
 // Growing: each quarter of the time is deeper at its shallowest than the one before, up to the
@@ -115,7 +115,7 @@ void measure_growth(const Profile& profile, std::span<const Run> runs, const See
     return static_cast<size_t>(std::clamp<double>(part, 0, kParts - 1));
   };
   for (const Run& run : runs) {
-    const size_t depth = stacks.at(run.stack).frames.size();
+    const size_t depth = stacks.at(run.stack).depth;
     const StackEnd end = profile.stacks.end(run.stack);
     if (depth == 0 || (!is_complete(end) && end != StackEnd::max_depth)) continue;
     if (end == StackEnd::max_depth) cut_at = std::min(cut_at, depth);
@@ -184,7 +184,7 @@ Loop find_loop(const Profile& profile, std::span<const Run> runs, bool calls_ker
   // What is inlined into a loop is a part of it.
   const auto is_call = [&](FrameId id) { return !profile.frames[id].inlined; };
   const bool goes_deeper = std::ranges::any_of(stacks, [&](const auto& entry) {
-    const std::vector<FrameId>& frames = entry.second.frames;
+    const std::vector<FrameId> frames = user_frames(profile, entry.first);
     if (entry.second.complete && frames.size() >= common.size()) {
       return std::any_of(frames.begin() + std::ssize(common), frames.end(), is_call);
     }
@@ -195,15 +195,17 @@ Loop find_loop(const Profile& profile, std::span<const Run> runs, bool calls_ker
   if (calls_kernel && std::ranges::any_of(common, is_own)) {
     for (; !is_own(common.back()); common.pop_back()) loop.callee = common.back();
     // One sample in the loop's own code is enough to take the call out of the common frames.
-    const SeenStack& usual = stacks.at(loop.commonest);
-    if (!loop.callee && usual.complete && usual.frames.size() > common.size() &&
-        !is_own(usual.frames[common.size()])) {
-      loop.callee = usual.frames[common.size()];
+    const std::vector<FrameId> usual = user_frames(profile, loop.commonest);
+    if (!loop.callee && stacks.at(loop.commonest).complete && usual.size() > common.size() &&
+        !is_own(usual[common.size()])) {
+      loop.callee = usual[common.size()];
     }
   }
   if (std::ranges::none_of(common, [&](FrameId id) { return is_scripts(profile.frames[id]); }))
-    loop.callback = commonest_callback(profile, stacks);
-  loop.frame = at_commonest_line(profile, stacks, common.back());
+    loop.callback = commonest_frame(profile, stacks, is_scripts);
+  const std::string& function = profile.frames[common.back()].function;
+  loop.frame = commonest_frame(profile, stacks,
+                               [&](const Frame& frame) { return frame.function == function; });
   return loop;
 }
 

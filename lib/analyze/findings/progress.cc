@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <set>
+#include <unordered_set>
 #include <utility>
 
 #include "analyze/stacks/call_paths.h"
@@ -106,21 +107,22 @@ std::optional<Headway> own_traffic(const Suspect& suspect, const Thread& thread,
 // A loop comes round to the same functions, and a compiler or a solver goes on to others.
 bool reaches_new_code(const Profile& profile, std::span<const Run> runs) {
   const Nanos from = runs.back().end() - (runs.back().end() - runs.front().start) / 3;
-  std::set<StackId> stacks;
+  std::unordered_set<StackId> stacks;
+  std::unordered_set<FrameId> frames;
   std::set<std::string_view> functions;
   uint64_t samples = 0;
   uint64_t novel = 0;
   for (const Run& run : runs) {
     const bool is_late = run.start >= from;
     samples += is_late ? run.count : 0;
-    if (stacks.contains(run.stack)) continue;
+    if (!stacks.insert(run.stack).second) continue;
     bool is_new = false;
     for (const FrameId id : profile.stacks.frames(run.stack)) {
+      if (!frames.insert(id).second) continue;
       const Frame& frame = profile.frames[id];
       if (frame.inlined || is_plumbing(profile, frame)) continue;
       is_new = functions.insert(frame.function).second || is_new;
     }
-    stacks.insert(run.stack);
     novel += is_late && is_new ? 1 : 0;
   }
   return novel >= 8 && novel * 8 >= samples;
@@ -229,17 +231,19 @@ std::string polled_wait(const Profile& profile, StackId stack) {
   bool is_leaf = true;
   for (const FrameId id : profile.stacks.frames(stack)) {
     const Frame& frame = profile.frames[id];
-    if (is_system_frame(profile, frame) && !frame.function.starts_with("__kmp")) continue;
     const std::string& name = frame.function;
+    const bool of_cuda = name.starts_with("cu") && (name.find("Synchronize") != name.npos ||
+                                                    name.find("Memcpy") != name.npos);
+    const bool waits = of_cuda || interface_of(profile, frame, {}) == Interface::mpi;
+    if (!is_leaf && !waits) continue;
+    if (is_system_frame(profile, frame) && !name.starts_with("__kmp")) continue;
     const std::string_view module =
         frame.module == ModuleId::none ? "" : base_name(profile.modules[frame.module].path);
     const bool of_openmp = module.starts_with("libgomp") || module.starts_with("libomp") ||
                            module.starts_with("libiomp") || name.starts_with("gomp_") ||
                            name.starts_with("__kmp");
     if (std::exchange(is_leaf, false) && of_openmp) return "OpenMP";
-    const bool of_cuda = name.starts_with("cu") && (name.find("Synchronize") != name.npos ||
-                                                    name.find("Memcpy") != name.npos);
-    if (of_cuda || interface_of(profile, frame, {}) == Interface::mpi) found = name;
+    if (waits) found = name;
   }
   return found.starts_with("PMPI_") ? found.substr(1) : found;
 }

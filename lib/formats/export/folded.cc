@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <unordered_map>
-#include <utility>
 
 #include "formats/printable.h"
 #include "os/parse.h"
@@ -22,9 +21,9 @@ std::string folded_name(std::string_view label) {
 }
 
 // Some readers skip a line that begins with # as a comment.
-void write_folded_frame(const std::string& name, const char*& separator, std::ostream& out) {
-  if (*separator == '\0' && name[0] == '#') out << '_';
-  out << std::exchange(separator, ";") << name;
+void add_folded_frame(const std::string& name, std::string& line) {
+  if (!line.empty() || name[0] == '#') line += line.empty() ? '_' : ';';
+  line += name;
 }
 
 }  // namespace
@@ -35,13 +34,13 @@ void write_folded(const Profile& profile, const View& view, const Screen& /*scre
   Labeller labeller(shown, view);
   std::unordered_map<LabelId, std::string> names;
   for (const FoldedStack& stack : fold(shown, view, labeller)) {
-    const char* separator = "";
+    std::string line;
     for (const LabelId label : stack.labels) {
       std::string& name = names[label];
       if (name.empty()) name = folded_name(labeller.text(label));
-      write_folded_frame(name, separator, out);
+      add_folded_frame(name, line);
     }
-    out << ' ' << stack.count << '\n';
+    out << line << ' ' << stack.count << '\n';
   }
 }
 
@@ -51,10 +50,9 @@ void write_folded_diff(const Comparison& comparison, const View& /*view*/, const
   names.reserve(comparison.labels.size());
   for (const Label& label : comparison.labels) names.push_back(folded_name(label.text));
   for (const Comparison::Stack& stack : comparison.stacks) {
-    const char* separator = "";
-    for (const LabelId label : stack.labels)
-      write_folded_frame(names[index_of(label)], separator, out);
-    out << ' ' << stack.counts[0] << ' ' << stack.counts[1] << '\n';
+    std::string line;
+    for (const LabelId label : stack.labels) add_folded_frame(names[index_of(label)], line);
+    out << line << ' ' << stack.counts[0] << ' ' << stack.counts[1] << '\n';
   }
 }
 

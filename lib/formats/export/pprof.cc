@@ -37,7 +37,7 @@ namespace pb_function { enum : uint32_t { id = 1, name, filename = 4 }; }
 class PprofWriter {
  public:
   PprofWriter(const Profile& profile, const View& view, std::ostream& out)
-      : profile_(profile), view_(view), out_(out), stacks_(profile.stacks.size()) {
+      : profile_(profile), view_(view), out_(out), frames_(profile.frames.size()) {
     string_id("");
   }
 
@@ -93,6 +93,12 @@ class PprofWriter {
     bool operator<(const Line& other) const {
       return std::tie(function, number) < std::tie(other.function, other.number);
     }
+  };
+
+  // 0 until they are written.
+  struct FrameNumbers {
+    uint64_t function = 0;
+    uint64_t location = 0;  // of the frame with nothing inlined into it
   };
 
   bool timed() const { return profile_.stats.rate > 0; }
@@ -194,16 +200,19 @@ class PprofWriter {
   }
 
   // Leaf first. A location holds a function together with those inlined into it.
-  const std::vector<uint64_t>& locations_of(StackId stack) {
-    std::vector<uint64_t>& locations = stacks_[index_of(stack)];
-    if (!locations.empty()) return locations;
+  std::vector<uint64_t> locations_of(StackId stack) {
+    std::vector<uint64_t> locations;
     const std::vector<FrameId> frames = profile_.stacks.frames(stack);
     std::vector<Line> lines;
     for (const FrameId& id : frames) {
       const Frame& frame = profile_.frames[id];
-      lines.push_back({function_id(frame_label(frame, {}), frame.file), frame.line});
+      FrameNumbers& known = frames_[index_of(id)];
+      if (known.function == 0) known.function = function_id(frame_label(frame, {}), frame.file);
+      lines.push_back({known.function, frame.line});
       if (frame.inlined && &id != &frames.back()) continue;
-      locations.push_back(location_id(frame.module, lines));
+      const bool alone = lines.size() == 1;
+      if (alone && known.location == 0) known.location = location_id(frame.module, lines);
+      locations.push_back(alone ? known.location : location_id(frame.module, lines));
       lines.clear();
     }
     const StackEnd end = profile_.stacks.end(stack);
@@ -219,7 +228,7 @@ class PprofWriter {
   std::map<ModuleId, uint64_t> mappings_;
   std::map<std::pair<int64_t, int64_t>, uint64_t> functions_;
   std::map<std::pair<ModuleId, std::vector<Line>>, uint64_t> locations_;
-  std::vector<std::vector<uint64_t>> stacks_;
+  std::vector<FrameNumbers> frames_;
 };
 
 }  // namespace

@@ -62,6 +62,9 @@ bool is_ignored(std::string_view line) {
   return line.empty() || (line[0] == '#' && !(has_frames(line) && split_folded(line)));
 }
 
+constexpr size_t kMostRoots = 1000;
+using Roots = std::set<std::string, std::less<>>;
+
 // Which lines are stacks. A sentence may end in a number too, so a line that has spaces and only
 // one frame, if nothing else shows it to be one, counts only between surer ones, or where there is
 // no prose at that end of the file.
@@ -80,16 +83,14 @@ struct FoldedSpan {
   }
 };
 
-constexpr size_t kMostRoots = 1000;
-
-FoldedSpan find_folded_span(std::string_view text) {
+FoldedSpan find_folded_span(const TextLines& first_line) {
   FoldedSpan span;
   bool prose_before = false;
   bool prose_after = false;
   size_t stacks = 0;
   size_t sure = 0;
   size_t prose = 0;
-  for (TextLines lines(text); !lines.ended(); lines.advance()) {
+  for (TextLines lines = first_line; !lines.ended(); lines.advance()) {
     const std::string_view line = trim(lines.line());
     if (is_ignored(line) || begins_with_prompt(line)) continue;
     const std::optional<FoldedLine> folded = split_folded(line);
@@ -121,8 +122,7 @@ FoldedSpan find_folded_span(std::string_view text) {
 
 // `lines` is at frames without a count. If they were wrapped, the next line would pass for a stack
 // with a false root, so it must begin as some other stack does.
-void refuse_if_wrapped(const Input& input, TextLines lines,
-                       const std::set<std::string_view>& roots) {
+void refuse_if_wrapped(const Input& input, TextLines lines, const Roots& roots) {
   const size_t number = lines.number();
   const std::string_view stump = trim(lines.line());
   lines.advance();
@@ -144,20 +144,34 @@ class FoldedBuilder {
  public:
   FoldedBuilder(const Input& input, Profile& profile) : input_(input), profile_(profile) {}
 
-  void add(std::string_view stack, double count, size_t line) {
-    total_ += count;
-    if (total_ > kMostSamples) {
-      input_.fail(fmt::format("line {}: the counts add up to more than 2^50, the limit", line));
+  void add_lines(TextLines lines, const FoldedSpan& span) {
+    for (; !lines.ended(); lines.advance()) {
+      const std::string_view line = trim(lines.line());
+      if (is_ignored(line)) continue;
+      const std::optional<FoldedLine> folded = split_folded(line);
+      // The line is not quoted: it may be the command, with its secrets.
+      if (!folded || !span.has_stack(lines.number(), folded->stack)) {
+        const bool stump = !folded && has_frames(line) && !begins_with_prompt(line);
+        warnings_.add(lines.number(), stump
+                                          ? "left out, as it is cut off or damaged: it has no count"
+                                          : "left out, as it is no stack");
+        if (stump) refuse_if_wrapped(input_, lines, roots_);
+        continue;
+      }
+      const double count = std::round(folded->count);
+      if (count != folded->count) {
+        warnings_.add(lines.number(),
+                      fmt::format("the count {} is taken as {}", folded->count, count));
+      }
+      if (roots_.size() < kMostRoots) roots_.emplace(root_of(folded->stack));
+      add(folded->stack, count, lines.number());
     }
-    if (count == 0) return;
-    const size_t id = index_of(intern(stack, line));
-    counts_.resize(profile_.stacks.size());
-    counts_[id] += static_cast<uint64_t>(count);
   }
 
   void finish() {
     profile_.processes.emplace_back();
     Thread& thread = profile_.threads.emplace_back();
+    thread.runs.reserve(counts_.size());
     const CallId call = profile_.calls.intern({});
     for (uint32_t id = 0; id < counts_.size(); ++id) {
       for (uint64_t left = counts_[id]; left > 0; left -= thread.runs.back().count) {
@@ -171,6 +185,17 @@ class FoldedBuilder {
   }
 
  private:
+  void add(std::string_view stack, double count, size_t line) {
+    total_ += count;
+    if (total_ > kMostSamples) {
+      input_.fail(fmt::format("line {}: the counts add up to more than 2^50, the limit", line));
+    }
+    if (count == 0) return;
+    const size_t id = index_of(intern(stack, line));
+    counts_.resize(profile_.stacks.size());
+    counts_[id] += static_cast<uint64_t>(count);
+  }
+
   StackId intern(std::string_view text, size_t line) {
     StackTable::Stack stack;
     if (std::string_view rest = text; take_until(rest, ';') == kTruncatedLabel) {
@@ -189,6 +214,8 @@ class FoldedBuilder {
 
   const Input& input_;
   Profile& profile_;
+  LineWarnings warnings_{input_, profile_};
+  Roots roots_;
   Frame frame_;
   std::vector<uint64_t> counts_;
   double total_ = 0;
@@ -196,8 +223,16 @@ class FoldedBuilder {
 
 }  // namespace
 
-std::optional<Profile> read_folded(const Input& input, std::string_view text) {
-  const FoldedSpan span = find_folded_span(text);
+bool is_plainly_folded(std::string_view text) {
+  size_t folded = 0;
+  for (TextLines lines(text); !lines.ended(); lines.advance()) {
+    if (has_frames(lines.line()) && split_folded(trim(lines.line()))) folded += lines.line().size();
+  }
+  return folded > text.size() / 10 * 8;
+}
+
+std::optional<Profile> read_folded(const Input& input, std::string_view text, TextParts& rest) {
+  const FoldedSpan span = find_folded_span(TextLines(text));
   if (span.first == 0) return std::nullopt;
   if (span.two_counts) {
     input.fail(
@@ -205,28 +240,13 @@ std::optional<Profile> read_folded(const Input& input, std::string_view text) {
         "themselves: --diff BASE FILE");
   }
   Profile profile;
-  LineWarnings warnings(input, profile);
   FoldedBuilder builder(input, profile);
-  std::set<std::string_view> roots;
-  for (TextLines lines(text); !lines.ended(); lines.advance()) {
-    const std::string_view line = trim(lines.line());
-    if (is_ignored(line)) continue;
-    const std::optional<FoldedLine> folded = split_folded(line);
-    // The line is not quoted: it may be the command, with its secrets.
-    if (!folded || !span.has_stack(lines.number(), folded->stack)) {
-      const bool stump = !folded && has_frames(line) && !begins_with_prompt(line);
-      warnings.add(lines.number(), stump ? "left out, as it is cut off or damaged: it has no count"
-                                         : "left out, as it is no stack");
-      if (stump) refuse_if_wrapped(input, lines, roots);
-      continue;
-    }
-    const double count = std::round(folded->count);
-    if (count != folded->count) {
-      warnings.add(lines.number(),
-                   fmt::format("the count {} is taken as {}", folded->count, count));
-    }
-    if (roots.size() < kMostRoots) roots.insert(root_of(folded->stack));
-    builder.add(folded->stack, count, lines.number());
+  builder.add_lines(TextLines(text), span);
+  for (std::string part; !rest.ended(); part.clear()) {
+    const size_t lines_before = rest.lines();
+    rest.add_to(part, kFoldedPartBytes);
+    const TextLines lines(part, lines_before);
+    builder.add_lines(lines, find_folded_span(lines));
   }
   builder.finish();
   return profile;

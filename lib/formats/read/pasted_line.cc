@@ -66,15 +66,16 @@ bool counts_every_line(std::string_view text) {
 
 // Rows of `info threads` and ids of threads count up too. So among other text, a number must be set
 // off, and next in turn to that of the line before or after it.
-void remove_line_numbers(std::string& text) {
-  const bool all = counts_every_line(text);
+void remove_line_numbers(std::string& text, size_t from) {
+  std::string_view rest = std::string_view(text).substr(from);
+  const bool all = counts_every_line(rest);
   const auto in_turn = [](const auto& first, const auto& second) {
     return first && second && first->set_off && second->set_off &&
            first->number + 1 == second->number;
   };
   std::optional<NumberedLine> last;
-  auto end = text.begin();
-  for (std::string_view rest = text; !rest.empty();) {
+  auto end = text.begin() + from;
+  while (!rest.empty()) {
     const char* start = rest.data();
     const std::string_view line = take_until(rest, '\n');
     const char* stop = rest.empty() ? text.data() + text.size() : rest.data();

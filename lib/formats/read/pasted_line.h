@@ -10,7 +10,7 @@ namespace hotstack {
 inline constexpr std::string_view kQuoting = "> \t|\"`";
 
 // Takes off the numbers that `cat -n`, `nl`, `grep -n`, `less -N` or `bat` have put before lines.
-void remove_line_numbers(std::string& text);
+void remove_line_numbers(std::string& text, size_t from);
 
 // Without the marks that open and close a block of code in a ticket, such as {noformat}.
 std::string_view without_fences(std::string_view line);

@@ -28,7 +28,10 @@ bool begins_json(std::string_view head) {
 }
 
 Profile read_other_text(Input& input) {
-  const std::string text = read_text(input);
+  TextParts parts(input);
+  std::string text;
+  parts.add_to(text, kFoldedPartBytes);
+  if (!parts.ended() && !is_plainly_folded(text)) parts.add_to(text);
   const std::string_view content = trim(text);
   if (content.empty()) input.fail("it is empty");
   if (content.starts_with("<?xml") || content.starts_with("<!DOCTYPE")) {
@@ -45,12 +48,13 @@ Profile read_other_text(Input& input) {
                                      {"Java's thread dumps", read_java_dumps},
                                      {"py-spy dump", read_py_spy_dumps},
                                      {"Go's goroutine dumps", read_go_dumps}}) {
+    if (!parts.ended()) break;
     auto found = reader(input, text);
     verbose("{}: as {}: {} samples", input.name(), kind, found ? found->samples() : 0);
     if (found) merge_into(profile, std::move(*found));
   }
   if (!profile) {
-    profile = read_folded(input, text);
+    profile = read_folded(input, text, parts);
     verbose("{}: as folded stacks: {} samples", input.name(), profile ? profile->samples() : 0);
   }
   if (!profile && LinePattern::of(R"((?m)^ *+\d++ [^\s,]++,[^\s,]++,\S++$)").find_in(text)) {
@@ -73,6 +77,7 @@ Profile read_profile(Input& input) {
   Profile profile = saved ? read_json(input) : read_other_text(input);
   if (saved) verbose("{}: as a saved profile: {} samples", input.name(), profile.samples());
   classify_frames(profile);
+  profile.stacks.drop_index();
   return profile;
 }
 

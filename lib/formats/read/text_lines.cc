@@ -37,41 +37,47 @@ void unify_line_ends(std::string& piece, bool& after_return) {
 
 }  // namespace
 
-std::string read_text(Input& input) {
+void TextParts::check(std::string_view piece) {
+  if (head_.empty()) head_ = piece.substr(0, 8);
+  const std::string_view plain = piece.substr(0, piece.find('\0'));
+  line_ += std::ranges::count(plain, '\n');
+  if (plain.size() < piece.size())
+    input_.fail(fmt::format("line {} holds binary data: {}", line_, binary_hint(head_)));
+  const size_t last_end = piece.rfind('\n');
+  line_bytes_ = last_end == piece.npos ? line_bytes_ + piece.size() : piece.size() - last_end;
+  if (line_bytes_ > kMostTokenBytes) {
+    input_.fail(
+        fmt::format("line {} is longer than {} MiB, the limit", line_, kMostTokenBytes >> 20));
+  }
+  if (line_ > kMostTextLines)
+    input_.fail(fmt::format("it has more than {} lines, the limit; split it", kMostTextLines));
+}
+
+void TextParts::add_to(std::string& text, size_t size) {
+  if (ended_) return;
   // Pieces are joined only at the end: a string that doubles would take twice the limit to reach
   // it.
-  std::vector<std::string> pieces;
-  size_t line = 1;
-  size_t line_bytes = 0;
-  size_t size = 0;
-  bool after_return = false;
-  for (std::string piece = input.next(); !piece.empty(); piece = input.next()) {
-    unify_line_ends(piece, after_return);
-    const std::string_view plain = std::string_view(piece).substr(0, piece.find('\0'));
-    line += std::ranges::count(plain, '\n');
-    if (plain.size() < piece.size()) {
-      input.fail(fmt::format("line {} holds binary data: {}", line,
-                             binary_hint(pieces.empty() ? piece : pieces[0])));
-    }
+  std::vector<std::string> pieces = {std::exchange(partial_, {})};
+  size_t total = pieces[0].size();
+  for (bool enough = false; !enough && !ended_;) {
+    std::string piece = input_.next();
+    ended_ = piece.empty();
+    unify_line_ends(piece, after_return_);
+    check(piece);
     const size_t last_end = piece.rfind('\n');
-    line_bytes =
-        last_end == std::string::npos ? line_bytes + piece.size() : piece.size() - last_end;
-    if (line_bytes > kMostTokenBytes) {
-      input.fail(
-          fmt::format("line {} is longer than {} MiB, the limit", line, kMostTokenBytes >> 20));
+    enough = total >= size && last_end != piece.npos;
+    if (enough) {
+      partial_ = piece.substr(last_end + 1);
+      piece.resize(last_end + 1);
     }
-    if (line > kMostTextLines) {
-      input.fail(fmt::format("it has more than {} lines, the limit; split it", kMostTextLines));
-    }
-    size += piece.size();
+    total += piece.size();
     piece.shrink_to_fit();
     pieces.push_back(std::move(piece));
   }
-  std::string text;
-  text.reserve(size);
+  text.reserve(text.size() + total);
+  const size_t from = text.size();
   for (std::string& piece : pieces) text += std::exchange(piece, {});
-  remove_line_numbers(text);
-  return text;
+  remove_line_numbers(text, from);
 }
 
 void TextLines::advance() {

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <tuple>
+#include <utility>
 
 #include "analyze/stacks/own_frames.h"
 #include "analyze/stacks/waits.h"
@@ -14,55 +16,29 @@ namespace {
 
 using WaitCounts = std::map<const Wait*, uint64_t>;
 
-// Samples that are alike in all that can set groups apart.
-struct SampleKind {
-  StackId stack{};
-  StackId unviewed{};  // only where the kernel frames are wanted from it
+// All but the stack that sets a group apart.
+struct Circumstances {
   ThreadState state{};
   const Thread* thread = nullptr;  // only under View::by_thread
   std::string_view syscall;
   std::string_view wchan;
   std::string_view named_state;
 
-  auto operator<=>(const SampleKind&) const = default;
+  bool operator==(const Circumstances&) const = default;
+  size_t hash() const { return hash_of(state, thread, syscall, wchan, named_state); }
 };
 
-struct SampleTally {
-  uint64_t samples = 0;
-  ThreadList threads;
-  WaitCounts waits;
+struct NumberPair {
+  uint32_t first = 0;
+  uint32_t second = 0;
+
+  bool operator==(const NumberPair&) const = default;
+  size_t hash() const { return hash_of(first, second); }
 };
+using PairNumbers = Interned<NumberPair, uint32_t>;
 
 bool shows_kernel_anyway(ThreadState state) {
   return state == ThreadState::uninterruptible || state == ThreadState::frozen;
-}
-
-std::map<SampleKind, SampleTally> tally_samples(const Profile& whole, const Profile& shown,
-                                                const View& view, Waits& waits) {
-  std::map<SampleKind, SampleTally> tallies;
-  for (size_t i = 0; i < shown.threads.size(); ++i) {
-    const Thread& thread = shown.threads[i];
-    auto next = whole.threads[i].runs.begin();
-    for (const Run& run : thread.runs) {
-      const Run& original = next_original(next, run);
-      if (view.state == StateFilter::waiting && !is_waiting(run.state)) continue;
-      SampleKind kind{run.stack, {}, run.state, view.by_thread ? &thread : nullptr};
-      const KernelCall& call = shown.calls[run.call];
-      if (run.state != ThreadState::running) kind.syscall = call.syscall;
-      if (run.note != NoteId::none) kind.named_state = shown.notes[run.note].state;
-      if (shows_kernel_anyway(run.state)) {
-        kind.unviewed = original.stack;
-        kind.wchan = call.wchan;
-      }
-      SampleTally& tally = tallies[kind];
-      tally.samples += run.count;
-      if (tally.threads.empty() || tally.threads.back() != &thread)
-        tally.threads.push_back(&thread);
-      const Wait& wait = waits.of(whole.threads[i], original);
-      if (!wait.what.empty()) tally.waits[&wait] += run.count;
-    }
-  }
-  return tallies;
 }
 
 Outline outline_from(const Profile& whole, const Profile& shown, const Labeller& labeller,
@@ -106,33 +82,149 @@ std::string wait_words(const WaitCounts& waits) {
   return whiches.empty() ? words : words + " (" + list_words(ranked(whiches), 2) + ")";
 }
 
+void describe_waits(const WaitCounts& waits, StackGroup& group) {
+  using enum WaitKind;
+  group.wait = wait_words(waits);
+  for (const auto& [wait, samples] : waits) {
+    const WaitKind kind = wait->kind;
+    group.on_lock = group.on_lock || kind == lock;
+    group.idles = group.idles && (kind == condition || kind == events || kind == connection ||
+                                  kind == timer || kind == signal);
+  }
+}
+
 // Of waits that last equally long, those of a runtime's own threads come last.
 void sort_groups(const Profile& whole, const Profile& shown, std::vector<StackGroup>& groups) {
-  using Rank = std::tuple<bool, bool, uint64_t, bool, ptrdiff_t>;
   std::vector<uint64_t> lived;
   lived.reserve(whole.threads.size());
   for (const Thread& thread : whole.threads) lived.push_back(thread.samples());
-  std::vector<std::pair<Rank, StackGroup*>> ranked;
-  ranked.reserve(groups.size());
-  for (StackGroup& group : groups) {
+  std::vector<bool> own(shown.stacks.size());
+  const auto stack_of = [](const StackGroup& group) { return group.paths[0].sources[0].stack; };
+  for (const StackGroup& group : groups) {
+    if (group.state != ThreadState::running)
+      own[index_of(stack_of(group))] = reaches_program(shown, stack_of(group));
+  }
+  std::ranges::sort(groups, std::greater(), [&](const StackGroup& group) {
     const ptrdiff_t first = group.threads[0] - shown.threads.data();
     const bool lasts = group.samples * 10 >= lived[first];
-    const bool own = group.state != ThreadState::running &&
-                     reaches_program(shown, group.paths[0].sources[0].stack);
-    ranked.emplace_back(
-        Rank{lasts && is_held(group.state), lasts && group.on_lock, group.samples, own, -first},
-        &group);
-  }
-  std::ranges::stable_sort(ranked, std::greater(), &std::pair<Rank, StackGroup*>::first);
-  std::vector<StackGroup> sorted;
-  sorted.reserve(groups.size());
-  for (const auto& [rank, group] : ranked) sorted.push_back(std::move(*group));
-  groups = std::move(sorted);
+    const size_t stack = index_of(stack_of(group));
+    return std::tuple(lasts && is_held(group.state), lasts && group.on_lock, group.samples,
+                      group.state != ThreadState::running && own[stack], -first, SIZE_MAX - stack);
+  });
 }
 
-struct GrowingGroup {
-  SampleTally tally;
-  std::map<std::vector<uint32_t>, StackGroup::Path> paths;
+// A profile may have hundreds of thousands of stacks. So outlines, paths and groups are told apart
+// by numbers, and only then are the groups made.
+class Grouper {
+ public:
+  Grouper(const Profile& whole, const Profile& shown, const View& view, const Labeller& labeller)
+      : whole_(whole), shown_(shown), view_(view), labeller_(labeller) {}
+
+  std::vector<StackGroup> groups() {
+    for_each_run([&](const Thread& thread, const Run& run, const Run& original) {
+      const uint32_t kind = kind_of(thread, run, original);
+      if (kind == kinds_.size()) kinds_.push_back(place(run, original, kind_numbers_[kind].second));
+    });
+    keys_ = {};
+    std::vector<StackGroup> groups = empty_groups();
+    Waits waits(whole_);
+    std::map<uint32_t, WaitCounts> waits_of_groups;
+    for_each_run([&](const Thread& thread, const Run& run, const Run& original) {
+      const Kind& kind = kinds_[kind_of(thread, run, original)];
+      StackGroup& group = groups[kind.group];
+      group.samples += run.count;
+      group.paths[kind.path].samples += run.count;
+      if (group.threads.empty() || group.threads.back() != &thread)
+        group.threads.push_back(&thread);
+      const Wait& wait = waits.of(whole_.threads[&thread - shown_.threads.data()], original);
+      if (!wait.what.empty()) waits_of_groups[kind.group][&wait] += run.count;
+    });
+    for (const auto& [group, counts] : waits_of_groups) describe_waits(counts, groups[group]);
+    return groups;
+  }
+
+ private:
+  // Of the samples that have one stack in the same circumstances.
+  struct Kind {
+    StackGroup::Path::Source source;
+    uint32_t group = 0;
+    uint32_t path = 0;  // first a number in `paths_`, and then an index in the group
+  };
+
+  template <class Visit>
+  void for_each_run(const Visit& visit) const {
+    for (size_t i = 0; i < shown_.threads.size(); ++i) {
+      auto next = whole_.threads[i].runs.begin();
+      for (const Run& run : shown_.threads[i].runs) {
+        const Run& original = next_original(next, run);
+        if (view_.state != StateFilter::waiting || is_waiting(run.state))
+          visit(shown_.threads[i], run, original);
+      }
+    }
+  }
+
+  uint32_t kind_of(const Thread& thread, const Run& run, const Run& original) {
+    const KernelCall& call = shown_.calls[run.call];
+    Circumstances found{run.state, view_.by_thread ? &thread : nullptr};
+    if (run.state != ThreadState::running) found.syscall = call.syscall;
+    if (run.note != NoteId::none) found.named_state = shown_.notes[run.note].state;
+    if (shows_kernel_anyway(run.state)) found.wchan = call.wchan;
+    const StackId stack = shows_kernel_anyway(run.state) ? original.stack : run.stack;
+    return kind_numbers_.intern({static_cast<uint32_t>(stack), circumstances_.intern(found)});
+  }
+
+  // Root first, so that keys share what their stacks share.
+  uint32_t number_of(std::span<const uint32_t> key) {
+    uint32_t number = UINT32_MAX;
+    for (size_t i = key.size(); i-- > 0;) number = keys_.intern({key[i], number});
+    return number;
+  }
+
+  Kind place(const Run& run, const Run& original, uint32_t circumstances) {
+    Kind kind{{run.stack}};
+    if (shows_kernel_anyway(run.state) && !view_.kernel) kind.source.kernel_from = original.stack;
+    const std::vector<uint32_t> key = outline_from(whole_, shown_, labeller_, kind.source).key();
+    const uint32_t outline = number_of(key);
+    const bool by_leaf = view_.reverse && key.size() > 1;
+    kind.group = groups_.intern(
+        {by_leaf ? number_of(std::array{UINT32_MAX, key[1]}) : outline, circumstances});
+    kind.path = paths_.intern({outline, kind.group});
+    return kind;
+  }
+
+  std::vector<StackGroup> empty_groups() {
+    std::vector<StackGroup> groups;
+    groups.reserve(groups_.size());
+    for (const NumberPair& group : groups_) {
+      const Circumstances& found = circumstances_[group.second];
+      groups.push_back({.state = found.state,
+                        .named_state = found.named_state,
+                        .syscall = found.syscall,
+                        .wchan = found.wchan});
+    }
+    std::vector<uint32_t> index_in_group;
+    for (const NumberPair& path : std::exchange(paths_, {})) {
+      index_in_group.push_back(groups[path.second].paths.size());
+      groups[path.second].paths.emplace_back();
+    }
+    for (Kind& kind : kinds_) {
+      kind.path = index_in_group[kind.path];
+      groups[kind.group].paths[kind.path].sources.push_back(kind.source);
+    }
+    groups_ = {};
+    return groups;
+  }
+
+  const Profile& whole_;
+  const Profile& shown_;
+  const View& view_;
+  const Labeller& labeller_;
+  Interned<Circumstances, uint32_t> circumstances_;
+  PairNumbers kind_numbers_;  // a stack and its circumstances
+  PairNumbers keys_;          // a part of an outline's key, and the number of the rest
+  PairNumbers groups_;        // a key and its circumstances
+  PairNumbers paths_;         // a key and its group
+  std::vector<Kind> kinds_;
 };
 
 }  // namespace
@@ -157,9 +249,10 @@ TextSpan state_words(const StackGroup& group) {
   }
   std::string text(describe(group.state));
   if (group.state == ThreadState::uninterruptible) text += " (D state)";
-  if (!group.syscall.empty()) text += " in " + group.syscall;
-  if (!group.wchan.empty()) text += ", wchan " + group.wchan;
-  if (!group.wait.empty() && group.wait != "in " + group.syscall) text += ", waiting " + group.wait;
+  if (!group.syscall.empty()) text += fmt::format(" in {}", group.syscall);
+  if (!group.wchan.empty()) text += fmt::format(", wchan {}", group.wchan);
+  if (!group.wait.empty() && group.wait != fmt::format("in {}", group.syscall))
+    text += ", waiting " + group.wait;
   return {text, Ink::alarm};
 }
 
@@ -177,53 +270,7 @@ std::string time_share_words(const Profile& whole, const Profile& shown, const S
 
 std::vector<StackGroup> group_stacks(const Profile& whole, const Profile& shown, const View& view,
                                      const Labeller& labeller) {
-  Waits waits(whole);
-  std::map<std::pair<std::vector<uint32_t>, SampleKind>, GrowingGroup> growing;
-  // Each table is emptied as the next one fills.
-  for (auto tallies = tally_samples(whole, shown, view, waits); !tallies.empty();
-       tallies.erase(tallies.begin())) {
-    const auto& [kind, tally] = *tallies.begin();
-    StackGroup::Path::Source source{kind.stack};
-    if (shows_kernel_anyway(kind.state) && !view.kernel) source.kernel_from = kind.unviewed;
-    const std::vector<uint32_t> key = outline_from(whole, shown, labeller, source).key();
-    const bool by_leaf = view.reverse && key.size() > 1;
-    GrowingGroup& group =
-        growing[{by_leaf ? std::vector<uint32_t>{UINT32_MAX, key[1]} : key,
-                 {{}, {}, kind.state, kind.thread, kind.syscall, kind.wchan, kind.named_state}}];
-    group.tally.samples += tally.samples;
-    group.tally.threads.insert(group.tally.threads.end(), tally.threads.begin(),
-                               tally.threads.end());
-    for (const auto& [wait, samples] : tally.waits) group.tally.waits[wait] += samples;
-    StackGroup::Path& path = group.paths[by_leaf ? key : std::vector<uint32_t>()];
-    path.sources.push_back(source);
-    path.samples += tally.samples;
-  }
-
-  std::vector<StackGroup> groups;
-  groups.reserve(growing.size());
-  for (; !growing.empty(); growing.erase(growing.begin())) {
-    auto& [key, grown] = *growing.begin();
-    ThreadList& threads = grown.tally.threads;
-    std::ranges::sort(threads);
-    threads.erase(std::unique(threads.begin(), threads.end()), threads.end());
-    StackGroup& group =
-        groups.emplace_back(StackGroup{.state = key.second.state,
-                                       .samples = grown.tally.samples,
-                                       .threads = std::move(threads),
-                                       .wait = wait_words(grown.tally.waits),
-                                       .named_state = std::string(key.second.named_state),
-                                       .syscall = std::string(key.second.syscall),
-                                       .wchan = std::string(key.second.wchan)});
-    group.on_lock = std::ranges::any_of(
-        grown.tally.waits, [](const auto& entry) { return entry.first->kind == WaitKind::lock; });
-    group.idles = std::ranges::all_of(grown.tally.waits, [](const auto& entry) {
-      using enum WaitKind;
-      const WaitKind kind = entry.first->kind;
-      return kind == condition || kind == events || kind == connection || kind == timer ||
-             kind == signal;
-    });
-    for (auto& entry : grown.paths) group.paths.push_back(std::move(entry.second));
-  }
+  std::vector<StackGroup> groups = Grouper(whole, shown, view, labeller).groups();
   sort_groups(whole, shown, groups);
   return groups;
 }

@@ -10,7 +10,7 @@
 
 namespace hotstack {
 
-// The samples that the text report shows under one heading.
+// The samples that the text report shows under one heading. It points into their profile.
 struct StackGroup {
   // Outlines are large and few are printed, so a path keeps only what its outline is made from.
   struct Path {
@@ -25,14 +25,14 @@ struct StackGroup {
   ThreadState state = ThreadState::running;
   uint64_t samples = 0;
   ThreadList threads;
-  std::vector<Path> paths;  // one, or under `View::reverse` all that end in the same function
-  std::string wait;         // in words that follow "waiting"
-  std::string named_state;  // Note::state
+  std::vector<Path> paths;       // one, or under `View::reverse` all that end in the same function
+  std::string wait;              // in words that follow "waiting"
+  std::string_view named_state;  // Note::state
   bool on_lock = false;
-  bool idles = false;  // it waits as threads do that have no work
+  bool idles = true;  // it waits as threads do that have no work
   // For a thread that the kernel holds: its system call and wchan.
-  std::string syscall;
-  std::string wchan;
+  std::string_view syscall;
+  std::string_view wchan;
 };
 
 // Whether the kernel keeps the thread from running, rather than the thread choosing to wait.

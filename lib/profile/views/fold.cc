@@ -40,8 +40,10 @@ Labeller::Labeller(const Profile& profile, const View& view) : profile_(profile)
 }
 
 std::vector<LabelId> Labeller::labels(StackId stack) {
+  const std::vector<FrameId> frames = profile_.stacks.frames(stack);
   std::vector<LabelId> path;
-  for (const FrameId frame : profile_.stacks.frames(stack)) path.push_back(label(frame));
+  path.reserve(frames.size() + 2);
+  for (const FrameId frame : frames) path.push_back(label(frame));
   const StackEnd end = profile_.stacks.end(stack);
   if (path.empty()) path.push_back(intern(std::string(label_of_empty_stack(end))));
   if (!is_complete(end)) path.push_back(intern(std::string(kTruncatedLabel)));
@@ -51,6 +53,7 @@ std::vector<LabelId> Labeller::labels(StackId stack) {
 
 std::vector<FoldedStack> fold(const Profile& profile, const View& view, Labeller& labeller) {
   std::vector<FoldedStack> stacks;
+  stacks.reserve(profile.stacks.size());
   std::unordered_map<StackId, size_t> places;
   for (const Thread& thread : profile.threads) {
     if (view.by_thread) places = {};
@@ -74,17 +77,19 @@ std::vector<FoldedStack> fold(const Profile& profile, const View& view, Labeller
     return right != b.labels.end() &&
            (left == a.labels.end() || labeller.text(*left) < labeller.text(*right));
   });
-  std::vector<FoldedStack> merged;
+  const auto absorb = [](FoldedStack& first, const FoldedStack& next) {
+    if (first.labels != next.labels) return false;
+    first.count += next.count;
+    first.waiting += next.waiting;
+    add_guesses(first.guessed, next.guessed);
+    return true;
+  };
+  size_t kept = 0;
   for (FoldedStack& stack : stacks) {
-    if (merged.empty() || merged.back().labels != stack.labels) {
-      merged.push_back(std::move(stack));
-    } else {
-      merged.back().count += stack.count;
-      merged.back().waiting += stack.waiting;
-      add_guesses(merged.back().guessed, stack.guessed);
-    }
+    if (kept == 0 || !absorb(stacks[kept - 1], stack)) std::swap(stacks[kept++], stack);
   }
-  return merged;
+  stacks.resize(kept);
+  return stacks;
 }
 
 }  // namespace hotstack

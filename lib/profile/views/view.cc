@@ -97,6 +97,7 @@ Profile apply_view(const Profile& profile, const View& view) {
                       run.stack = kept.stacks.intern(stack);
                       kept.threads[thread].runs.push_back(run);
                     });
+  kept.stacks.drop_index();
   return kept;
 }
 
