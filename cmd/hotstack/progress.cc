@@ -1,5 +1,6 @@
 #include "progress.h"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,27 +10,32 @@
 #include "os/fd.h"
 
 namespace hotstack {
-namespace {
 
-bool terminal_is_ours() {
+bool Progress::is_seen() {
   if (isatty(STDERR_FILENO) == 0 || is_dumb_terminal()) return false;
   const pid_t foreground = tcgetpgrp(STDERR_FILENO);
   return foreground < 0 || foreground == getpgrp();
 }
 
-}  // namespace
+std::string Progress::eraser() const {
+  const auto lines = std::ranges::count(shown_heading_, '\n');
+  return lines == 0 ? "\r\x1b[K" : fmt::format("\r\x1b[{}A\x1b[J", lines);
+}
 
 void Progress::show(const std::string& text) {
   if (Clock::now() < next_) return;
   next_ = Clock::now() + std::chrono::milliseconds(100);
-  if (!terminal_is_ours()) return;
+  if (!is_seen()) return;
+  if (heading_ != shown_heading_) write_all(STDERR_FILENO, eraser() + heading_);
+  shown_heading_ = heading_;
   const size_t columns = std::max<size_t>(screen_of(STDERR_FILENO).columns, 2) - 1;
   write_all(STDERR_FILENO, "\r" + std::string(first_columns(printable(text), columns)) + "\x1b[K");
   shown_ = true;
 }
 
 void Progress::clear() {
-  if (std::exchange(shown_, false) && terminal_is_ours()) write_all(STDERR_FILENO, "\r\x1b[K");
+  if (std::exchange(shown_, false) && is_seen()) write_all(STDERR_FILENO, eraser());
+  shown_heading_.clear();
 }
 
 }  // namespace hotstack

@@ -15,12 +15,19 @@ class Progress {
   ~Progress() { clear(); }
 
   void show(const std::string& text);
+  // Whole lines, laid out for the terminal, that stand above it from the next `show` on.
+  void set_heading(std::string lines) { heading_ = std::move(lines); }
   void clear();
+  static bool is_seen();
 
  private:
+  std::string eraser() const;
+
   // Work that is over in a moment shows nothing.
   Instant next_ = Clock::now() + std::chrono::milliseconds(200);
   bool shown_ = false;
+  std::string heading_;
+  std::string shown_heading_;
 };
 
 }  // namespace hotstack

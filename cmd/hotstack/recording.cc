@@ -4,11 +4,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <sstream>
 
 #include "analyze/words.h"
 #include "console.h"
 #include "end_requests.h"
 #include "formats/printable.h"
+#include "formats/text/findings.h"
 #include "options/target_options.h"
 #include "precious_files.h"
 #include "profile/merge.h"
@@ -35,8 +37,21 @@ std::string progress_text(const Recorder& recorder, const RecordOptions& options
                      counted(recorder.thread_count(), "thread"), done);
 }
 
+// The verdict so far, laid out for the terminal, if no further sample can change its kind.
+std::string certain_verdict(const Recorder& recorder) {
+  const auto [verdict, findings] = diagnose_for_reader(recorder.profile());
+  if (findings.empty() || findings[0].kind != FindingKind::deadlock) return "";
+  std::ostringstream out;
+  TextPage page(screen_of(STDERR_FILENO), out);
+  print_verdict(verdict, page);
+  return out.str();
+}
+
 // Returns whether a signal ended it.
 bool sample(Recorder& recorder, const RecordOptions& options, EndRequests& requests) {
+  constexpr Nanos kBetweenVerdicts = std::chrono::milliseconds(250);
+  const bool judges = options.command.empty() && !options.dump && !options.probes.alone;
+  Instant next_verdict = Clock::now() + kBetweenVerdicts;
   Progress progress;
   std::optional<Instant> first_request;
   while (!recorder.finished()) {
@@ -45,7 +60,17 @@ bool sample(Recorder& recorder, const RecordOptions& options, EndRequests& reque
       recorder.stop();
       if (Clock::now() - *first_request > EndRequests::kEcho) recorder.abandon();
     }
-    for (const std::string& notice : recorder.take_notices()) complain("warning: " + notice);
+    for (const std::string& notice : recorder.take_notices()) {
+      progress.clear();
+      complain("warning: " + notice);
+    }
+    const Instant now = Clock::now();
+    if (judges && now >= next_verdict && recorder.sampling() && Progress::is_seen()) {
+      progress.set_heading(certain_verdict(recorder));
+      // Its cost grows with the profile, and a long recording is not made to find a hang.
+      next_verdict =
+          now + std::max({kBetweenVerdicts, (Clock::now() - now) * 100, recorder.elapsed() / 4});
+    }
     // The terminal belongs to the command while that runs.
     if (options.command.empty() || recorder.command_status()) {
       progress.show(progress_text(recorder, options));

@@ -68,6 +68,18 @@ class Top : public testing::Test {
   TempDir folder;
 };
 
+using OnATerminal = Top;
+
+TEST_F(OnATerminal, ADeadlockIsToldWhileTheSamplingGoesOnAndThenGivesWayToTheReport) {
+  const Scene scene("deadlock", "plain");
+  tmux({"resize-window", "-y", "100"});
+  press({kHotstack + " -d 1000 " + scene.id(), "Enter"});
+  EXPECT_TRUE(shows(ContainsRegex("Deadlock: .*accounts.*Sampling [0-9] threads")));
+  press({"C-c"});
+  EXPECT_TRUE(shows(ContainsRegex("Waiting:.*Deadlock: ")));
+  EXPECT_THAT(screen(), Not(ContainsRegex("Deadlock: .*Deadlock: .* at 99 Hz")));
+}
+
 TEST_F(Top, ShowsFindingsFunctionsAndThreads) {
   const Scene busy("spin_over_calls");
   const Scene idle("idle_pool");
