@@ -85,6 +85,7 @@ TEST_P(FrozenCgroup, IsCalledFrozenAndRunsOnWhenThawed) {
   const bool version_1 = GetParam() == "v1";
   const auto parent = cgroup_folder(parse_cgroups(read_file("/proc/self/cgroup").value_or("")),
                                     version_1 ? "freezer" : "");
+  if (!parent && is_emulated()) GTEST_SKIP() << "this machine has the other version";
   REQUIRE(parent, "needs the freezer of cgroup " + GetParam());
   const RunningTarget target("load", {"1", "2", "clockless"});
   const Freezer freezer(*parent, version_1, target);

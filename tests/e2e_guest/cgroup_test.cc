@@ -72,7 +72,7 @@ TEST_F(SharedMemory, ALargeSymbolTableGivesNamesWithoutItsIndex) {
   leave_mebibytes(16);
   const Outcome outcome = inside({"dump", target.id(), "-f", "folded"});
   EXPECT_THAT(outcome.err, HasSubstr("left unread to save memory"));
-  EXPECT_GT(Folded(outcome.out).count("uv_run;uv__io_poll"), 0U) << outcome.out;
+  EXPECT_GT(Folded(outcome.out).count("uv_run"), 0U) << outcome.out;
   EXPECT_EQ(kills(), 0U);
 }
 

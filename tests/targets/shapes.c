@@ -86,7 +86,11 @@ FRAME void huge(int depth) {
 // Each call makes one page of its frame a mapping of its own.
 FRAME void split(int depth) {
   char frame[2 * 4096];
-  if (madvise(frame + (-(uintptr_t)frame & 4095), 4096, MADV_DONTDUMP) != 0) die("madvise");
+  const uintptr_t page = getpagesize();
+  const uintptr_t within = ((uintptr_t)frame + 4095) & -page;
+  // A larger page holds several frames, and would be joined to its neighbours.
+  const int apart = page == 4096 || within / page % 2 == 0;
+  if (apart && madvise((void*)within, page, MADV_DONTDUMP) != 0) die("madvise");
   if (depth > 1) {
     split(depth - 1);
   } else {
