@@ -8,7 +8,6 @@
 
 #include <algorithm>
 #include <array>
-#include <new>
 
 #include "arch/byte_reader.h"
 
@@ -23,15 +22,15 @@ uint64_t most_unpacked(std::string_view packed) {
 }
 
 std::optional<OwnedBytes> room_for(uint64_t size, std::string_view packed) {
-  constexpr uintptr_t kHugePage = 2 << 20;
+  constexpr size_t kHugePage = 2 << 20;
   if (size > most_unpacked(packed)) return std::nullopt;
-  OwnedBytes room{std::unique_ptr<char[]>(new (std::nothrow) char[size]), size};
+  // Faults on small pages take half as long as the unpacking itself.
+  const bool huge = size >= kHugePage / 4;
+  const size_t whole = huge ? (size + kHugePage - 1) / kHugePage * kHugePage : size + 1;
+  OwnedBytes room{.size = size};
+  room.data.reset(static_cast<char*>(huge ? aligned_alloc(kHugePage, whole) : malloc(whole)));
   if (!room.data) return std::nullopt;
-  // Faults on small pages take a fifth as long as the unpacking itself.
-  const auto start = reinterpret_cast<uintptr_t>(room.data.get());
-  const uintptr_t first = (start + kHugePage - 1) / kHugePage * kHugePage;
-  const uintptr_t end = (start + size) / kHugePage * kHugePage;
-  if (first < end) madvise(reinterpret_cast<void*>(first), end - first, MADV_HUGEPAGE);
+  if (huge) madvise(room.data.get(), whole, MADV_HUGEPAGE);
   return room;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstddef>
+#include <cstdlib>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,7 +11,11 @@
 namespace hotstack {
 
 struct OwnedBytes {
-  std::unique_ptr<char[]> data;
+  struct Free {
+    void operator()(char* bytes) const { std::free(bytes); }
+  };
+
+  std::unique_ptr<char, Free> data;
   size_t size = 0;
 
   std::string_view view() const { return {data.get(), size}; }

@@ -10,6 +10,7 @@
 #include "arch/syscall_name.h"
 #include "os/keyed_text.h"
 #include "os/parse.h"
+#include "os/proc/recent_answer.h"
 #include "runtimes/language.h"
 
 namespace hotstack {
@@ -148,11 +149,17 @@ void ForkFinder::consider_own_parent(const ProcessAccess& process, Nanos now) {
   if (!has_not_execed(process.dir())) return;
   const auto status = process.dir().status();
   if (!status) return;
-  const auto parent = ProcDir::open(status->parent);
-  if (!parent) return;
-  for (const pid_t tid : parent->list_ids("task").value_or({})) {
-    if (youngest_child(*parent, tid) == process.pid()) return consider(status->parent, tid, now);
-  }
+  // A list of children takes long to read where there are many, and each of them would ask.
+  thread_local RecentAnswer<pid_t, std::map<pid_t, pid_t>> recent(std::chrono::milliseconds(20));
+  const auto& threads_by_child = recent.to(status->parent, [&] {
+    std::map<pid_t, pid_t> found;
+    const auto parent = ProcDir::open(status->parent);
+    for (const pid_t tid : parent ? parent->list_ids("task").value_or({}) : std::vector<pid_t>())
+      found[youngest_child(*parent, tid)] = tid;
+    return found;
+  });
+  if (const auto thread = threads_by_child.find(process.pid()); thread != threads_by_child.end())
+    consider(status->parent, thread->second, now);
 }
 
 }  // namespace hotstack

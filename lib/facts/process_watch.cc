@@ -120,6 +120,12 @@ std::vector<Variable> ProcessWatch::read_environment(Depth kind) {
   return allowed_variables(text);
 }
 
+bool ProcessWatch::rests() {
+  if (options_.census || has_timed_waits_) return false;
+  const std::optional<Nanos> cpu_time = process_cpu_time(process_->pid());
+  return std::exchange(latest_cpu_time_, cpu_time) == cpu_time && cpu_time;
+}
+
 std::optional<ProcessFacts> ProcessWatch::read_facts(Depth kind,
                                                      const std::shared_ptr<Surroundings>& around) {
   if (hazard_.stuck()) return std::nullopt;
@@ -136,6 +142,7 @@ std::optional<ProcessFacts> ProcessWatch::read_facts(Depth kind,
   auto facts = guarded(shared_from_this(), hazard_,
                        [&](ProcessWatch& self) { return self.inspect(kind, std::move(told)); });
   if (!facts) return facts;
+  has_timed_waits_ = mutexes_.unsettled() || !facts->mutex_waits.empty() || !facts->forks.empty();
   facts->environment = std::move(environment);
   facts->title = title_;
   if (around) take_census(kind, around, *facts);

@@ -68,6 +68,10 @@ class ProcessWatch : public std::enable_shared_from_this<ProcessWatch> {
   bool is_current() const { return current_; }
   void outdate() { current_ = false; }
 
+  // For the reading thread: whether it is one of a crowd that has no census, and has neither run
+  // since this was last asked nor a wait to be timed. One whole reading will then do.
+  bool rests();
+
   // A routine reading of a process with very many threads may leave out its usage.
   enum class Depth { routine, whole };
 
@@ -141,6 +145,8 @@ class ProcessWatch : public std::enable_shared_from_this<ProcessWatch> {
   Instant last_census_ = Clock::now();
   Instant next_census_ = last_census_ + std::chrono::milliseconds(250);
   Nanos cpu_time_at_census_ = first_cpu_time_.value_or(Nanos{});
+  std::optional<Nanos> latest_cpu_time_ = first_cpu_time_;
+  bool has_timed_waits_ = false;
   bool has_peers_ = false;
   std::string title_;
 

@@ -1,6 +1,8 @@
 #include "modules/address_space.h"
 
 #include <algorithm>
+#include <map>
+#include <utility>
 
 #include "modules/moved_code.h"
 
@@ -9,6 +11,7 @@ namespace {
 
 constexpr uint64_t kWitnessedSnapshots = 16;
 constexpr size_t kMostRetired = 16;
+constexpr size_t kUsualRegions = 16;  // of one file
 // Reading `maps` takes a lock that the target wants: at most a tenth of the time, after a start.
 constexpr int kRestPerRead = 10;
 constexpr Nanos kReadSavings = std::chrono::seconds(2);
@@ -26,25 +29,18 @@ bool overlap(const Region& a, const Region& b) {
   return a.start() < b.mapping.range.end && b.start() < a.mapping.range.end;
 }
 
-// The neighbours of mappings[index] that belong to the same copy of its file.
-std::vector<Mapping> parts_around(const std::vector<Mapping>& mappings, size_t index) {
-  const Mapping& code = mappings[index];
-  if (code.inode == 0) return code.path == "[vdso]" ? std::vector{code} : std::vector<Mapping>{};
-  // Anonymous memory may lie between the parts.
-  const auto belongs = [&](size_t i) {
-    return same_file(mappings[i], code) || mappings[i].inode == 0;
-  };
+bool has_file(const Mapping& mapping) { return mapping.inode != 0 || mapping.path == "[vdso]"; }
+
+// The neighbours of files[index] that belong to the same copy of its file.
+std::span<const Mapping> parts_around(std::span<const Mapping> files, size_t index) {
   constexpr size_t kMostParts = 64;
+  const auto belongs = [&](size_t i) { return same_file(files[i], files[index]); };
   size_t first = index;
-  while (first > 0 && index - first < kMostParts && belongs(first - 1) &&
-         (mappings[first].offset != 0 || !same_file(mappings[first], code))) {
+  while (first > 0 && index - first < kMostParts && belongs(first - 1) && files[first].offset != 0)
     --first;
-  }
-  std::vector<Mapping> parts;
-  for (size_t i = first; i < mappings.size() && i < index + kMostParts && belongs(i); ++i) {
-    if (same_file(mappings[i], code)) parts.push_back(mappings[i]);
-  }
-  return parts;
+  size_t end = index;
+  while (end < files.size() && end < index + kMostParts && belongs(end)) ++end;
+  return files.subspan(first, end - first);
 }
 
 std::shared_ptr<const Readable> readable_of(const std::vector<Mapping>& mappings) {
@@ -105,27 +101,40 @@ void AddressSpace::adopt(const std::vector<Mapping>& mappings) {
       if ((*old)->header) retired_.push_back(*old);
     }
   };
-  for (size_t i = 0; i < mappings.size(); ++i) {
-    const Mapping& mapping = mappings[i];
+  const auto files = std::make_shared<std::vector<Mapping>>();
+  files->reserve(std::ranges::count_if(mappings, has_file));
+  std::ranges::copy_if(mappings, std::back_inserter(*files), has_file);
+  size_t files_passed = 0;
+  std::map<uint64_t, size_t> regions_by_inode;
+  for (const Mapping& mapping : mappings) {
+    files_passed += has_file(mapping) ? 1 : 0;
     if (!mapping.executable) continue;
+    const auto parts =
+        has_file(mapping) ? parts_around(*files, files_passed - 1) : std::span<const Mapping>();
+    const bool repeats = mapping.inode != 0 && ++regions_by_inode[mapping.inode] > kUsualRegions;
     retire_below(mapping.range.start);
     if (old != regions_.end() && same_mapping((*old)->mapping, mapping)) {
-      regions.push_back(*old++);
+      Region& kept = *regions.emplace_back(*old++);
+      kept.parts = parts;
+      kept.table = files;
       continue;
     }
     Region region{.mapping = mapping,
-                  .parts = parts_around(mappings, i),
+                  .parts = parts,
+                  .table = files,
                   .seen = Clock::now(),
-                  .seen_after = snapshots_};
+                  .seen_after = snapshots_,
+                  .repeats = repeats};
     if (!region.parts.empty() && region.parts[0].offset == 0 && region.parts[0].readable) {
       region.header = region.parts[0].range.start;
     }
     // The processes of a job run the same code, and each would else be read a second time.
-    region.hit = snapshots_ == 0 && modules_.knows(mapping);
+    region.hit = snapshots_ == 0 && !repeats && modules_.knows(mapping);
     added.push_back(regions.emplace_back(std::make_shared<Region>(std::move(region))).get());
   }
   retire_below({UINT64_MAX});
   regions_ = std::move(regions);
+  any_doubted_ = any_doubted_ || !added.empty();
 
   for (Region* region : added) {
     std::erase_if(retired_, [&](const std::shared_ptr<Region>& gone) {
@@ -154,9 +163,12 @@ void AddressSpace::prepare(CopyPlan& plan) {
   plan.readable = readable_;
   plan.stack_floor = stack_floor_;
   plan.also.clear();
+  if (!std::exchange(any_doubted_, false)) return;
   for (const auto* list : {&regions_, &retired_}) {
     for (const auto& region : *list) {
-      if (!region->hit || !region->header || !needs_witness(*region)) continue;
+      if (!region->header || !needs_witness(*region)) continue;
+      any_doubted_ = true;
+      if (!region->hit) continue;
       const AddressRange header{*region->header, *region->header + ElfFile::kFingerprintSize};
       if (std::ranges::count(plan.also, header) == 0) plan.also.push_back(header);
     }
@@ -167,6 +179,7 @@ void AddressSpace::contest(Region& region) {
   region.seen = Clock::now();
   region.seen_after = snapshots_;
   ++region.swaps;
+  any_doubted_ = true;
 }
 
 std::shared_ptr<Region> AddressSpace::region_at(Address address) const {
@@ -179,8 +192,7 @@ GeneratedCode& AddressSpace::generated_code(pid_t tid, Instant taken) {
   if (generated_.wants_clues(taken)) {
     std::vector<MappedFile> files;
     for (const auto& region : regions_) {
-      if (region->mapping.inode != 0)
-        files.push_back({process_, tid, region->mapping, region->parts});
+      if (region->mapping.inode != 0 && !region->repeats) files.push_back(file_of(*region, tid));
     }
     generated_.find_clues(process_, tid, std::move(files), taken);
   }
@@ -197,8 +209,12 @@ LoadedModule* AddressSpace::module_of(Region& region, pid_t tid) {
   return region.module->get();
 }
 
+MappedFile AddressSpace::file_of(const Region& region, pid_t tid) const {
+  return {process_, tid, region.mapping, {region.parts.begin(), region.parts.end()}};
+}
+
 std::shared_ptr<LoadedModule> AddressSpace::load_module(const Region& region, pid_t tid) {
-  MappedFile mapped{process_, tid, region.mapping, region.parts};
+  MappedFile mapped = file_of(region, tid);
   if (const auto start = region.header) {
     mapped.header = process_->read_bytes(tid, {*start, *start + ElfFile::kFingerprintSize});
   }

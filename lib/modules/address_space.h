@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -16,8 +17,9 @@ namespace hotstack {
 // One executable mapping.
 struct Region {
   Mapping mapping;
-  std::vector<Mapping> parts;     // all the mappings of its file; none for generated code
-  std::optional<Address> header;  // where the start of the file is mapped
+  std::span<const Mapping> parts;  // all the mappings of its file; none for generated code
+  std::shared_ptr<const std::vector<Mapping>> table;    // that `parts` points into
+  std::optional<Address> header;                        // where the start of the file is mapped
   std::optional<std::shared_ptr<LoadedModule>> module;  // once looked for; null for generated code
 
   Instant seen;             // first, or again after something else was found there
@@ -25,6 +27,7 @@ struct Region {
   uint32_t swaps = 0;       // how often different files have followed each other here
   bool hit = false;         // by some stack
   bool examined = false;    // for language runtimes
+  bool repeats = false;     // its file has many regions before it, which tell all about the file
 
   Address start() const { return mapping.range.start; }
   // In the file of `loaded`, which is its module.
@@ -68,6 +71,7 @@ class AddressSpace {
  private:
   void adopt(const std::vector<Mapping>& mappings);
   void check_program(pid_t tid, std::vector<Mapping>& mappings);
+  MappedFile file_of(const Region& region, pid_t tid) const;
   std::shared_ptr<LoadedModule> load_module(const Region& region, pid_t tid);
 
   std::shared_ptr<ProcessAccess> process_;
@@ -82,6 +86,7 @@ class AddressSpace {
   Instant refreshed_{};
   Instant paid_until_{};
   uint64_t snapshots_ = 0;
+  bool any_doubted_ = false;  // some region may need a witness
 };
 
 // How long after a change of hands a region is still doubted.

@@ -85,7 +85,7 @@ void ProcessRuntimes::recover_from_stall() {
 }
 
 bool ProcessRuntimes::examine(const std::shared_ptr<Region>& region) {
-  if (region->examined || region->mapping.inode == 0) return false;
+  if (region->examined || region->repeats || region->mapping.inode == 0) return false;
   bool found = false;
   RegionModule module(*this, region);
   for (const Language* language : languages()) {
@@ -160,7 +160,7 @@ size_t ProcessRuntimes::max_depth() const { return all_.options.max_depth; }
 std::vector<std::shared_ptr<MappedModule>> ProcessRuntimes::modules() {
   std::vector<std::shared_ptr<MappedModule>> modules;
   for (const std::shared_ptr<Region>& region : space_.regions()) {
-    if (region->mapping.inode == 0) continue;
+    if (region->mapping.inode == 0 || region->repeats) continue;
     modules.push_back(std::make_shared<RegionModule>(*this, region));
   }
   return modules;

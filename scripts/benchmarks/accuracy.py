@@ -94,6 +94,6 @@ def redis(report: Report) -> None:
         by_perf, by_us = 100 * count / theirs.total(), 100 * ours[name] / ours.total()
         report.figure(f"{name} (perf: {by_perf:.1f})", by_us, "%")
         differences.append(abs(by_perf - by_us))
-    report.figure("largest difference from perf", max(differences), "points", at_most=5)
+    report.figure("largest difference from perf", max(differences), "points", at_most=3)
     report.figure("complete stacks", 100 * complete / ours.total(), "%")
     report.figure("median stop", stats["median_stop_ns"] / 1e3, "µs")

@@ -14,12 +14,12 @@ COLUMNS = ("start_ns", "period_ns", "count", "stack", "call", "state", "cpu_ns",
            "page_faults")
 
 
-def made_tree(chance: random.Random) -> dict[str, object]:
+def made_tree(chance: random.Random, stacks: int) -> dict[str, object]:
     """Stacks about 30 deep over 5,000 functions, each branching off one made before it."""
     frames: list[int] = [0]
     callers: list[int | None] = [None]
     leaves: list[int] = []
-    while len(leaves) < STACKS:
+    while len(leaves) < stacks:
         node = chance.randrange(len(frames))
         for _ in range(chance.randint(2, 8)):
             frames.append(chance.randrange(5000))
@@ -27,10 +27,11 @@ def made_tree(chance: random.Random) -> dict[str, object]:
             node = len(frames) - 1
         leaves.append(node)
     return {"nodes": {"frame": frames, "caller": callers},
-            "stacks": {"leaf": leaves, "end": ["root"] * STACKS}}
+            "stacks": {"leaf": leaves, "end": ["root"] * stacks}}
 
 
-def made_runs(chance: random.Random, ticks: int, busy: bool) -> dict[str, list[object]]:
+def made_runs(chance: random.Random, ticks: int, stacks: int,
+              busy: bool) -> dict[str, list[object]]:
     """A busy thread has a new stack at each tick; another wakes every 10 s, on average. Times are
     irregular to the nanosecond, as real ones are, since that decides how well they compress."""
     rows: list[tuple[object, ...]] = []
@@ -41,14 +42,14 @@ def made_runs(chance: random.Random, ticks: int, busy: bool) -> dict[str, list[o
         start = tick * PERIOD + chance.randrange(PERIOD // 2)
         period = PERIOD if running else PERIOD + chance.randrange(PERIOD // 2) // count
         used = chance.randrange(PERIOD if running else PERIOD // 50)
-        stack = (tick if busy else chance.randrange(STACKS)) % STACKS if running else 0
-        rows.append((start, period, count, stack * 7919 % STACKS, 0 if running else 1,
+        stack = (tick if busy else chance.randrange(stacks)) % stacks if running else 0
+        rows.append((start, period, count, stack * 7919 % stacks, 0 if running else 1,
                      "running" if running else "sleeping", used, 0, chance.randrange(2)))
         tick += count
     return {name: [row[i] for row in rows] for i, name in enumerate(COLUMNS)}
 
 
-def write_profile(path: Path, seconds: int, threads: int) -> None:
+def write_profile(path: Path, seconds: int, threads: int, stacks: int = STACKS) -> None:
     chance = random.Random(1)
     ticks = seconds * 99
     path.write_text(json.dumps({
@@ -56,9 +57,10 @@ def write_profile(path: Path, seconds: int, threads: int) -> None:
         "stats": {"rate": 99, "ticks": ticks, "duration_ns": ticks * PERIOD},
         "processes": [{"pid": 1, "name": "server"}],
         "frames": [{"function": f"module{i % 40}::Class{i % 300}::f{i}"} for i in range(5000)],
-        "tree": made_tree(chance),
+        "tree": made_tree(chance, stacks),
         "calls": [{}, {"syscall": "futex"}],
-        "threads": [{"tid": 1 + i, "name": f"worker-{i}", "runs": made_runs(chance, ticks, i == 0)}
+        "threads": [{"tid": 1 + i, "name": f"worker-{i}",
+                     "runs": made_runs(chance, ticks, stacks, i == 0)}
                     for i in range(threads)]}))
 
 

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from harness import HOTSTACK, Report, case, run, target
+from harness import HOTSTACK, Report, case, folded, run, target
 
 PROCESSES = 1000
 RANKS = 16_000
@@ -16,22 +16,29 @@ def children_of(pid: int) -> list[str]:
     return Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
 
 
+def dump_beside_loop(report: Report, kind: str, pids: list[str]) -> None:
+    whole = min((run(HOTSTACK, "dump", "-f", "folded", *pids) for _ in range(3)),
+                key=lambda one: one.seconds)
+    loop = run("env", "-u", "DEBUGINFOD_URLS", "sh", "-c",
+               'for pid; do eu-stack -p "$pid"; done', "sh", *pids)
+    if sum(folded(whole.out).values()) != len(pids) or loop.out.count("TID ") != len(pids):
+        raise RuntimeError("a dump lacks some of the stacks")
+    report.figure(f"{kind}: hotstack dump", whole.seconds * 1000, "ms")
+    report.figure(f"{kind}: eu-stack for each", loop.seconds * 1000, "ms")
+    report.figure(f"{kind}: times faster", loop.seconds / whole.seconds, "x", at_least=10)
+
+
 @case
 def job_dump(report: Report) -> None:
     """A dump of 1,000 real processes, beside a loop of eu-stack."""
     with target("crowd", PROCESSES, "ranks") as crowd:
         pids = children_of(crowd.pid)
-        dump = [HOTSTACK, "dump", "-f", "tree", *pids]
-        whole = min((run(*dump) for _ in range(3)), key=lambda one: one.seconds)
-        subset = min((run(*dump, "--ranks", "0-9") for _ in range(3)), key=lambda one: one.seconds)
-        loop = run("env", "-u", "DEBUGINFOD_URLS", "sh", "-c",
-                   'for pid; do eu-stack -p "$pid"; done', "sh", *pids)
-    if "999:[0-6,8-999] await_work" not in whole.out or loop.out.count("await_work") != 999:
-        raise RuntimeError("a dump lacks some of the stacks")
-    report.figure("hotstack dump", whole.seconds * 1000, "ms")
-    report.figure("hotstack dump --ranks 0-9", subset.seconds * 1000, "ms")
-    report.figure("eu-stack for each", loop.seconds * 1000, "ms")
-    report.figure("times faster", loop.seconds / whole.seconds, "x", at_least=10)
+        dump_beside_loop(report, "started", pids)
+        subset = run(HOTSTACK, "dump", "-f", "tree", "--ranks", "0-9", *pids)
+        report.figure("  with --ranks 0-9", subset.seconds * 1000, "ms")
+    # These share their pages, which hotstack takes care to leave shared.
+    with target("crowd", PROCESSES) as crowd:
+        dump_beside_loop(report, "only forked", children_of(crowd.pid))
 
 
 def padded(saved: str) -> Any:

@@ -135,7 +135,7 @@ def dump(report: Report) -> None:
             seconds[name] = statistics.median(run(*command).seconds for _ in range(repeats))
             report.figure(name, seconds[name] * 1e3, "ms")
     report.figure("eu-stack / hotstack dump", seconds["eu-stack"] / seconds["hotstack"], "×",
-                  at_least=10)
+                  at_least=20)
 
 
 def wake_delays(process: Process) -> list[float]:

@@ -1,4 +1,4 @@
-foreach(name alternate big_reads event_loop family kernel_spin lifecycle load self_check
+foreach(name alternate big_reads event_loop family kernel_spin lifecycle load many_mappings self_check
     look_alike odd_threads split stalled_close stalled_stack vfork_parent)
   hotstack_target(${name} ${name}.c)
 endforeach()

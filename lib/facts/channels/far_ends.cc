@@ -4,12 +4,16 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
+
+#include "os/proc/recent_answer.h"
 
 namespace hotstack {
 namespace {
 
 // With more than this, the list would claim to be whole and not be.
 constexpr size_t kMostPeers = 32;
+constexpr ptrdiff_t kMostHolders = 4096;
 
 std::string link_of(const Peer& peer) { return fmt::format("/proc/{}/fd/{}", peer.pid, peer.fd); }
 
@@ -27,8 +31,11 @@ FarEnd far_end_among(const FarEndFinder& finder, const OpenFile& file, const std
   const auto own = identity_of(finder.process.fd(),
                                task_path(finder.tid, fmt::format("fd/{}", file.channel.fd)));
   FarEnd far;
-  for (const Peer& peer : finder.holders.find(link, file.first_seen, finder.pid)) {
+  const std::vector<Peer> holders = finder.holders.find(link, file.first_seen, finder.pid);
+  for (const Peer& peer : holders) {
+    if (&peer - holders.data() == kMostHolders) return {PeerSearch::unsought, std::move(far.peers)};
     if (std::ranges::count(far.peers, peer.pid, &Peer::pid) > 0 || !test(peer)) continue;
+    if (!still_holds(peer, link)) continue;
     if (by_path && identity_of(AT_FDCWD, link_of(peer)) != own) continue;
     if (far.peers.size() == kMostPeers) return {PeerSearch::unsought, std::move(far.peers)};
     far.peers.push_back(peer_named(peer.pid, peer.fd));
@@ -41,11 +48,22 @@ FarEnd far_end_among(const FarEndFinder& finder, const OpenFile& file, const std
 }  // namespace
 
 FarEnd FarEndFinder::of_pipe(const OpenFile& file, bool reading) const {
-  return far_end_among(*this, file, file.link, [&](const Peer& peer) {
-    struct stat info {};
-    lstat(link_of(peer).c_str(), &info);
-    return (info.st_mode & (reading ? S_IWUSR : S_IRUSR)) != 0;
-  });
+  const auto search = [&] {
+    return far_end_among(*this, file, file.link, [&](const Peer& peer) {
+      struct stat info {};
+      lstat(link_of(peer).c_str(), &info);
+      return (info.st_mode & (reading ? S_IWUSR : S_IRUSR)) != 0;
+    });
+  };
+  if (file.link.starts_with('/') ||
+      holders.find(file.link, file.first_seen, pid).size() <= kMostPeers)
+    return search();
+  // The processes of a job share their standard streams, and would each look at all the others.
+  constexpr Nanos kLifetime = std::chrono::milliseconds(250);
+  using Answer = RecentAnswer<std::pair<std::string, bool>, FarEnd>;
+  thread_local std::array<Answer, 3> recent = {Answer(kLifetime), Answer(kLifetime),
+                                               Answer(kLifetime)};
+  return recent[file.channel.fd % recent.size()].to({file.link, reading}, search);
 }
 
 FarEnd FarEndFinder::of_socket(const OpenFile& file, const std::string& connects_to) const {

@@ -16,7 +16,6 @@ namespace hotstack {
 namespace {
 
 constexpr Nanos kLongestScan = std::chrono::milliseconds(250);
-constexpr size_t kMostHolders = 256;
 
 size_t key_of_link(std::string_view link) {
   strip_deleted(link);
@@ -85,15 +84,16 @@ std::vector<Peer> HolderIndex::find(std::string_view link, Instant since, pid_t 
   if (scanned_ == Instant{} || Clock::now() - scanned_ > rest) scan(near);
 
   std::vector<Peer> holders;
-  for (auto it = first(); it != entries_.end() && it->key == key; ++it) {
-    std::array<char, PATH_MAX> now;
-    const std::string path = fmt::format("/proc/{}/fd/{}", it->pid, it->fd);
-    const ssize_t length = readlink(path.c_str(), now.data(), now.size());
-    if (length <= 0 || key_of_link({now.data(), static_cast<size_t>(length)}) != key) continue;
+  for (auto it = first(); it != entries_.end() && it->key == key; ++it)
     holders.push_back({.pid = it->pid, .fd = it->fd});
-    if (holders.size() == kMostHolders) break;
-  }
   return holders;
+}
+
+bool still_holds(const Peer& holder, std::string_view link) {
+  std::array<char, PATH_MAX> now;
+  const std::string path = fmt::format("/proc/{}/fd/{}", holder.pid, holder.fd);
+  const ssize_t length = readlink(path.c_str(), now.data(), now.size());
+  return length > 0 && key_of_link({now.data(), static_cast<size_t>(length)}) == key_of_link(link);
 }
 
 Peer peer_named(pid_t pid, int fd) {

@@ -39,6 +39,8 @@ class HolderIndex {
   bool complete_ = false;
 };
 
+// What `find` gives may be a second old.
+bool still_holds(const Peer& holder, std::string_view link);
 // With the name that the process has now.
 Peer peer_named(pid_t pid, int fd = -1);
 

@@ -58,6 +58,7 @@ void ProcessRisks::examine_code(pid_t tid) {
   uses_ptrace_ = can_exec_ = false;
   size_t files = 0;
   for (const std::shared_ptr<Region>& region : space.regions()) {
+    if (region->repeats) continue;
     const std::string& path = region->mapping.path;
     const bool is_program = path == space.executable();
     uses_ptrace_ |= is_sanitizer_library(path);

@@ -13,20 +13,9 @@
 namespace hotstack {
 namespace {
 
-// Up to this many quiet threads, checking each is as cheap as finding out whether it is needed.
-constexpr size_t kFewThreads = 16;
-// A quiet thread that wakes is seen after this time and two ticks at most.
-constexpr Nanos kLongestUnseen = std::chrono::milliseconds(60);
 constexpr int kMostExtraTicks = 32;
 // The descriptors of further processes are not read: those of a large job tell the same story.
 constexpr uint32_t kMostCensuses = 64;
-
-// When work that began at `began` may be repeated: so that it takes a small share of the time,
-// and a larger one if it must, to come round within kLongestUnseen.
-Instant next_turn(Instant began, int rest) {
-  const Nanos cost = Clock::now() - began;
-  return began + std::max(std::min(cost * rest, kLongestUnseen), cost * 4);
-}
 
 }  // namespace
 
@@ -39,7 +28,7 @@ bool SampledProcess::start() {
   described_ = describe_process(pid(), dir);
   // A main thread that has exited shows no memory, but the others do.
   std::vector<Mapping> mappings;
-  Errno error = shared_.walked.space.refresh(pid(), &mappings);
+  Errno error = shared_.walked.space.refresh(pid(), shared_.all.options.dump ? &mappings : nullptr);
   const bool try_others = error.gone() || error.refused();
   for (const pid_t tid : try_others ? dir.list_ids("task").value_or({}) : std::vector<pid_t>{}) {
     if (tid == pid()) continue;
@@ -75,8 +64,11 @@ void SampledProcess::on_tick() {
   if (shared_.all.tick.thorough) shared_.watch->outdate();
   check_now_and_then();
   check_stalls();
+  if (stands_still()) return;
+  const bool is_first = threads_.empty();
   list_threads();
   if (ended_) return;
+  if (is_first) defer_most_threads();
   if (!scanning_) scanning_ = quiet_threads_may_have_run() || shared_.all.tick.thorough;
   // A tick can take seconds on a crowded machine, and the answers must not wait for its end.
   Instant next_harvest = Clock::now() + kLongestUnseen * 2;
@@ -141,8 +133,8 @@ void SampledProcess::call_roll(Nanos now, bool urgent) {
   constexpr Nanos kBetweenReadings = std::chrono::milliseconds(20);
   ProcessRuntimes& runtimes = shared_.walked.runtimes;
   const RecordOptions& options = shared_.all.options;
-  if (!started_ || ended_ || runtimes.empty()) return;
-  if (!urgent && (now < next_roll_ || options.dump)) return;
+  if (!started_ || ended_) return;
+  if (!urgent && (now < next_roll_ || options.dump || !deferred_.empty())) return;
   // A read that gets stuck is not made again.
   const bool is_first = next_roll_ == Nanos(0);
   next_roll_ = now + std::chrono::seconds(options.unattended ? 10 : 1);
@@ -212,66 +204,6 @@ void SampledProcess::list_threads() {
   // Whether the main thread may be stopped depends on what the others are doing.
   std::stable_partition(active_.begin(), active_.end(),
                         [&](SampledThread* t) { return t->tid() != pid(); });
-}
-
-bool SampledProcess::quiet_threads_may_have_run() {
-  clock_reading_.reset();
-  if (threads_.size() - active_.size() <= kFewThreads) return threads_.size() > active_.size();
-  const Instant began = Clock::now();
-  if (began < next_clock_check_ || began < next_scan_) return false;
-  if (!only_threads_.empty()) return true;
-
-  const auto read_active = [&] {
-    Nanos sum{};
-    for (SampledThread* thread : active_) sum += thread->read_cpu_time();
-    return sum;
-  };
-  // With many active threads, one or another is always changing the sum.
-  if (active_.size() > threads_.size() / 4) return true;
-  const Nanos active = read_active();
-  const std::optional<Nanos> total = process_cpu_time(pid());
-  if (!total) return true;
-  next_clock_check_ = next_turn(began, 400) - kLongestUnseen / 5;
-  // The kernel may bring a running thread's time up to date between the two readings.
-  const Nanos left_for_active = *total - quiet_cpu_time_ - unexplained_;
-  const Nanos active_after = left_for_active == active ? active : read_active();
-  if (left_for_active == active_after) {
-    known_quiet_ = began;
-    return false;
-  }
-  if (active_after == active) {
-    clock_reading_ = *total - active;
-    return true;
-  }
-  next_clock_check_ = began;
-  return began - known_quiet_ >= kLongestUnseen * 6 / 5;
-}
-
-void SampledProcess::sort_threads() {
-  const auto is_settled = [](const SampledThread* t) { return t->ended() || t->quiet(); };
-  if (!std::exchange(scanning_, false) && std::ranges::none_of(active_, is_settled)) return;
-
-  // The threads that were quiet when the clock was read account for the rest of that reading.
-  if (clock_reading_) {
-    Nanos were_quiet{};
-    for (const auto& [tid, thread] : threads_) were_quiet += thread->cpu_time();
-    for (const SampledThread* thread : active_) were_quiet -= thread->cpu_time();
-    unexplained_ = *clock_reading_ - were_quiet;
-  }
-  active_.clear();
-  quiet_cpu_time_ = {};
-  // A thread that ends may have left the count as it was, by making another.
-  if (std::erase_if(threads_, [](const auto& entry) { return entry.second->ended(); }) > 0) {
-    list_again_ = true;
-  }
-  for (const auto& [tid, thread] : threads_) {
-    if (thread->quiet()) {
-      quiet_cpu_time_ += thread->cpu_time();
-    } else {
-      active_.push_back(thread.get());
-    }
-  }
-  if (threads_.empty()) check_for_exit();
 }
 
 // These change without any thread having run.

@@ -25,6 +25,9 @@ class SampledProcess {
   }
   // Once for each tick. After a stuck read it is called again, and goes on where it was.
   void on_tick();
+  // Reading thousands of threads takes many ticks. So the first tick reads those that have used the
+  // most CPU time, and this the others, until `deadline`. False if there were none.
+  bool catch_up(Instant deadline);
   // Gets on with the samples that are pending.
   void poll_pending();
   Urgency urgency() const;
@@ -48,6 +51,7 @@ class SampledProcess {
   pid_t pid() const { return shared_.pid(); }
   const std::shared_ptr<ProcessAccess>& access() const { return shared_.walked.access; }
   const std::vector<pid_t>& only_threads() const { return only_threads_; }
+  bool has_runtime() const { return !shared_.walked.runtimes.empty(); }
   bool ended() const { return ended_; }
   bool exited() const { return described_.exited; }
   // Also under threads that have not run, which inherit the children of those that end.
@@ -56,10 +60,22 @@ class SampledProcess {
   std::vector<pid_t> take_children() { return std::exchange(children_, {}); }
 
  private:
+  // Up to this many quiet threads, checking each is as cheap as finding out whether it is needed.
+  static constexpr size_t kFewThreads = 16;
+  // A quiet thread that wakes is seen after this time and two ticks at most.
+  static constexpr Nanos kLongestUnseen = std::chrono::milliseconds(60);
+
+  // When work that began at `began` may be repeated: so that it takes a small share of the time,
+  // and a larger one if it must, to come round within kLongestUnseen.
+  static Instant next_turn(Instant began, int rest);
+
   bool start();
   void look_without_sampling();
   bool needs_another_tick() const;
   void list_threads();
+  void defer_most_threads();
+  void catch_up(SampledThread& thread);
+  bool stands_still();
   bool quiet_threads_may_have_run();
   void on_tick(SampledThread& thread);
   void note_children_of(const SampledThread& thread);
@@ -82,6 +98,7 @@ class SampledProcess {
 
   std::map<pid_t, std::unique_ptr<SampledThread>> threads_;
   std::vector<SampledThread*> active_;  // all but the quiet ones
+  std::vector<pid_t> deferred_;         // the next one last
   size_t listed_ = 0;
   int extra_ticks_ = 0;
   int stalls_passed_ = 0;
@@ -93,6 +110,7 @@ class SampledProcess {
   Nanos quiet_cpu_time_{};  // the sum over the quiet threads
   Nanos unexplained_{};     // the process's CPU time that no live thread accounts for
   std::optional<Nanos> clock_reading_;
+  std::optional<Nanos> clock_at_rest_;  // read before all threads were last found asleep
   bool scanning_ = false;
   Instant next_clock_check_{};
   Instant known_quiet_{};

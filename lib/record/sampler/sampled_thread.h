@@ -28,6 +28,11 @@ class SampledThread {
   // Once for each tick, or less often while the thread is quiet. True if it may have run since
   // the last tick.
   bool on_tick();
+  // In place of the first tick: only notes that it is there. What `catch_up` reads later counts
+  // from this tick, unless the thread has run meanwhile. False if that cannot be told.
+  bool defer();
+  // True if it had been deferred.
+  bool catch_up();
   // Gets on with the sample that is pending.
   void poll_pending();
   // Records the pending sample with what there is: as a rule, without a stack.
@@ -65,6 +70,11 @@ class SampledThread {
     Schedstat schedstat;
     bool ticked = false;  // since that sample
     bool quiet = false;
+  };
+  // It has no sample yet, and has not run since `tick`.
+  struct Deferred {
+    uint64_t tick = 0;
+    Schedstat schedstat;
   };
   struct Pending {
     uint64_t tick = 0;
@@ -114,7 +124,7 @@ class SampledThread {
   PerfSampling perf_{process_, files_.tid(), clues_};
   FaultSampling faults_{process_, files_.tid()};
 
-  std::variant<Awake, Asleep, Pending, Ended> state_;
+  std::variant<Awake, Asleep, Deferred, Pending, Ended> state_;
   std::optional<uint64_t> latest_tick_;
   Instant last_ran_;
   uint64_t samples_ = 0;

@@ -122,7 +122,8 @@ void Sampler::call_rolls(bool urgent) {
   constexpr Nanos kLongestRolls = std::chrono::milliseconds(500);
   const Instant began = Clock::now();
   const auto call = [&](SampledProcess& process) {
-    if (Clock::now() - began < kLongestRolls) process.call_roll(began - start_, urgent);
+    if (process.has_runtime() && Clock::now() - began < kLongestRolls)
+      process.call_roll(began - start_, urgent);
   };
   for (const auto& process : processes_) call(*process);
   followed_.for_each(call);
@@ -154,8 +155,10 @@ void Sampler::run() {
     follow_leads();
     if (prober_) tend_probes();
     finish_tick();
+    catch_up(ticker_.due());
   }
   if (!ended_) ended_ = Clock::now();
+  catch_up(Instant::max());
   if (prober_) prober_->finish();
   await_pending(*ended_ + kLastWait);
   give_up();
@@ -169,6 +172,15 @@ void Sampler::run() {
   if (all_.options.command.empty()) return;
   processes_.clear();
   followed_.clear();
+}
+
+void Sampler::catch_up(Instant deadline) {
+  for (const auto& process : processes_) {
+    if (!process->catch_up(deadline)) continue;
+    // This work is done once, and must not make the ticks seem dear.
+    cpu_time_.reset();
+    if (Clock::now() >= deadline) return;
+  }
 }
 
 Instant Sampler::next_stop_time() const {
@@ -186,6 +198,7 @@ bool Sampler::begin_tick() {
   }
   refreshing_ = refresh_wanted_;
   tick_.thorough = refreshing_ != refreshed_;
+  if (tick_.thorough) catch_up(Instant::max());
   if (tick_.thorough) ticker_.hasten(Clock::now());
   tick_.stop_at = next_stop_time();
   all_.outbox.send(ticker_.advance(next_tick_ > 0 ? Clock::now() : start_));

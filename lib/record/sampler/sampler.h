@@ -54,6 +54,7 @@ class Sampler {
   Urgency poll_pending();
   Urgency urgency();
   void finish_tick();
+  void catch_up(Instant deadline);
   void keep_spare_cpu_taken();
   void report_cut_calls();
   void await_pending(Instant deadline);

@@ -55,7 +55,8 @@ void FactGatherer::read(const Watched& watched) {
   using enum ProcessWatch::Depth;
   const auto watch = watched.watch.lock();
   if (!watch) return;
-  const bool is_whole = last_rounds_ > 0 || watched.sampled || refreshing_ != refreshed_;
+  const bool is_whole =
+      last_rounds_ > 0 || watched.sampled || refreshing_ != refreshed_ || watch->rests();
   if (!is_whole || !watch->is_current() || last_rounds_ == 2) {
     auto facts = watch->read_facts(is_whole ? whole : routine, around_);
     if (!facts) return;
