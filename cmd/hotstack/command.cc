@@ -7,9 +7,11 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "console.h"
 #include "os/error.h"
+#include "os/parse.h"
 #include "os/verbose.h"
 
 namespace hotstack {
@@ -154,6 +156,10 @@ void Options::operands(const std::string& placeholder, const std::string& help, 
 
 void Options::footer(const std::string& text) const { app_->footer(text); }
 
+bool is_command(std::string_view word) {
+  return std::ranges::count(command_entries(), word, &CommandEntry::name) > 0;
+}
+
 bool add_command(const CommandEntry& entry) {
   command_entries().push_back(entry);
   return true;
@@ -196,7 +202,7 @@ Command* CommandLine::find(std::string_view name) const {
   return nullptr;
 }
 
-void CommandLine::refuse_unknown_option(const std::string& name) const {
+void CommandLine::refuse_unknown_option(const std::string& name, bool has_pid) const {
   const std::vector<std::string> unknown = app_->remaining(true);
   Command* command = find(name);
   if (command == nullptr || unknown.empty() || !unknown[0].starts_with('-')) return;
@@ -204,8 +210,22 @@ void CommandLine::refuse_unknown_option(const std::string& name) const {
   if (option == "--")
     throw UsageError(fmt::format("{} starts no program; probe, record and watch do", name));
   const CLI::App* record = app_->get_subcommand(std::string(kDefaultCommand));
-  std::string_view hint;
-  if (command->program() != nullptr) hint = "put -- before a program to start, or ";
+  std::string hint;
+  if (command->program() != nullptr && !option.starts_with("--") && !has_pid)
+    hint = "put -- before a program to start, or ";
+  std::vector<std::string> owners;
+  for (const CLI::App* other : std::as_const(*app_).get_subcommands({})) {
+    if (!other->get_group().empty() && other->get_option_no_throw(option) != nullptr)
+      owners.push_back(other->get_name());
+  }
+  if (!owners.empty() && hint.empty())
+    hint = fmt::format("it belongs to {}; ", fmt::join(owners, ", "));
+  for (const CLI::Option* own : std::as_const(*app_->get_subcommand(name)).get_options()) {
+    for (const std::string& meant : own->get_lnames()) {
+      if (owners.empty() && is_one_slip_from(option, "--" + meant))
+        hint = fmt::format("use --{}, or ", meant);
+    }
+  }
   if (!command->unlike_record().empty() && record->get_option_no_throw(option) != nullptr) {
     hint = command->unlike_record();
   }
@@ -236,13 +256,14 @@ int CommandLine::run(std::vector<std::string> arguments) {
     arguments.erase(dashes, arguments.end());
   }
 
+  const bool has_pid = arguments.size() > 1 && parse_integer<pid_t>(arguments[1]);
   std::ranges::reverse(arguments);  // as CLI11 takes them
   try {
     app_->parse(arguments);
   } catch (const UsageError& error) {
     // The value of an unknown option is taken for an operand, and found wrong first.
     const bool about_option = std::string_view(error.what()).starts_with('-');
-    if (!about_option) refuse_unknown_option(name);
+    if (!about_option) refuse_unknown_option(name, has_pid);
     throw;
   } catch (const CLI::CallForHelp&) {
     print(app_->help());
@@ -256,7 +277,7 @@ int CommandLine::run(std::vector<std::string> arguments) {
         fmt::format("{} {}; see hotstack {} --help", text.substr(0, text.find_first_of(": ")),
                     text.ends_with("missing") ? "needs a value" : "takes no such value", name));
   } catch (const CLI::ParseError& error) {
-    refuse_unknown_option(name);
+    refuse_unknown_option(name, has_pid);
     throw UsageError(fmt::format("{}; see hotstack {} --help", error.what(), name));
   }
   if (command == nullptr) throw UsageError("name a command; see hotstack --help");

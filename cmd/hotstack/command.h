@@ -75,6 +75,7 @@ struct CommandEntry {
 // Each command's file adds it to the program:
 //   const bool kDumpAdded = add_command<Dump>("dump", "Print every thread's stack once");
 bool add_command(const CommandEntry& entry);
+bool is_command(std::string_view word);
 
 template <class T>
 bool add_command(std::string_view name, std::string_view summary) {
@@ -94,7 +95,7 @@ class CommandLine {
 
  private:
   // Throws if the parse of the command `name` left one over.
-  void refuse_unknown_option(const std::string& name) const;
+  void refuse_unknown_option(const std::string& name, bool has_pid) const;
 
   std::vector<std::pair<std::string_view, std::unique_ptr<Command>>> commands_;
   std::unique_ptr<CLI::App> app_;

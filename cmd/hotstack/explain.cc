@@ -14,6 +14,7 @@
 #include "formats/read/folders.h"
 #include "formats/read/read_many.h"
 #include "formats/text/explanation.h"
+#include "options/text_or_json.h"
 #include "options/values.h"
 #include "os/files/output_file.h"
 #include "os/limits/inherited.h"
@@ -103,11 +104,7 @@ class ExplainCommand : public Command {
                            : "explain needs both sides: give --bad and --good, or name the other "
                              "files before the option");
     }
-    if (const Format* format = format_of_file(output_);
-        format_.empty() && format != nullptr && format->name != "text" && format->name != "json") {
-      throw UsageError(fmt::format("explain writes text or json, not {}; name a .txt or .json file",
-                                   format->name));
-    }
+    const TextOrJson form("explain", format_, output_);
     const Given rest = bad_.empty() == good_.empty() ? Given::nothing
                        : bad_.empty()                ? Given::bad
                                                      : Given::good;
@@ -120,15 +117,14 @@ class ExplainCommand : public Command {
     const OutputFile file = on_stdout ? OutputFile::standard_output() : OutputFile(output_);
     for (const auto* inputs : {&paths_, &bad_, &good_}) spare_inputs(file, *inputs);
     const rules::Explanation explanation = evidence.explain();
-    const std::string_view name = unpacked_name(output_);
     const Producer produce = [&](std::ostream& out) {
-      if (format_.empty() ? name.ends_with(".json") : format_ == "json") {
+      if (form.is_json()) {
         write_explanation_json(explanation, out);
       } else {
         write_explanation_text(explanation, on_stdout ? screen_of(STDOUT_FILENO) : Screen{}, out);
       }
     };
-    file.write(name != output_ ? gzipped(produce) : produce);
+    form.write(file, produce);
     return 0;
   }
 

@@ -102,6 +102,7 @@ Diagnosis diagnose(const Profile& profile, const View& view) {
     find_contention(suspect, findings);
     find_descriptor_growth(suspect, findings);
     find_thread_growth(suspect, findings);
+    find_zombies(suspect, findings);
     find_memory_growth(suspect, findings);
   }
   find_crashes(suspects, findings);

@@ -356,8 +356,8 @@ void Prober::finish() {
         options_.requests[standing.seen.probe].optional)
       continue;
     report_(message::ProbeNotice{
-        fmt::format("{} was never probed: no process of the command was seen to have it. Start the "
-                    "program itself, and not a script, to probe it from its first call",
+        fmt::format("{} was never probed: no process of the command was seen to have it. Check "
+                    "the spelling; if the command is a script, start the program itself",
                     standing.seen.name),
         std::ranges::none_of(probes_, &Standing::placed)});
   }

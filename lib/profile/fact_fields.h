@@ -191,6 +191,8 @@ template <> inline constexpr std::tuple kFields<DescriptorCensus>{
     Field{"piles", &DescriptorCensus::piles},
     Field{"children", &DescriptorCensus::children},
     Field{"live_children", &DescriptorCensus::live_children},
+    Field{"zombies", &DescriptorCensus::zombies},
+    Field{"added_zombies", &DescriptorCensus::added_zombies},
     Field{"connections", &DescriptorCensus::connections},
     Field{"active_connections", &DescriptorCensus::active_connections}};
 

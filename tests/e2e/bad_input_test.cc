@@ -63,6 +63,11 @@ TEST(BadInput, LikelyFirstMistakesAreShownTheRightCommand) {
   expect_one_line(run_hotstack({"dump", "--", "sleep", "1"}), 2, "record and watch do");
   expect_one_line(run_hotstack({"dump", "4194303", "-d", "1"}), 2, "use record");
   expect_one_line(run_hotstack({"make", "-j8"}), 2, "put -- before a program");
+  expect_one_line(run_hotstack({"1", "--locals"}), 2, "it belongs to dump, watch");
+  expect_one_line(run_hotstack({"1", "--durration", "3"}), 2, "use --duration");
+  expect_one_line(run_hotstack({"1", "dump"}), 2, "the command comes first");
+  expect_one_line(run_hotstack({"heap", "1", "-o", "h.html"}), 2, "text or json, not html");
+  expect_one_line(run_hotstack({"report", "4194305"}), 1, "to sample a process");
   expect_one_line(run_hotstack({"explain", saved, "-o", folder / "e.html"}), 2, "text or json");
   expect_one_line(run_hotstack({"watch", "--dir", "/proc/x", "--on-crash", "--", "true"}), 1,
                   "/proc/x");

@@ -5,8 +5,12 @@ foreach(scenes troubled tangled)
   target_link_libraries(${scenes} PRIVATE Threads::Threads)
 endforeach()
 
+add_executable(astray programs/astray.cc)
+target_compile_options(astray PRIVATE -O0 -g)
+target_link_libraries(astray PRIVATE Threads::Threads)
+
 add_executable(troubled_stripped troubled.c)
 target_link_libraries(troubled_stripped PRIVATE Threads::Threads -static -s)
 
 hotstack_tests(findings e2e)
-add_dependencies(findings_test hotstack tangled troubled troubled_stripped)
+add_dependencies(findings_test astray hotstack tangled troubled troubled_stripped)

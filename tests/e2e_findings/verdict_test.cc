@@ -72,6 +72,33 @@ TEST_P(VerdictOn, NamesTheCause) {
   EXPECT_THAT(scene.verdict(), ContainsRegex(GetParam().verdict));
 }
 
+class VerdictOnLookAlike : public VerdictOn {};
+
+TEST_P(VerdictOnLookAlike, IsNotMisled) {
+  REQUIRE_ROOT();
+  const Apart scene({HOTSTACK_BUILD_DIR "/tests/e2e_findings/astray", GetParam().scene});
+  EXPECT_THAT(scene.verdict(), ContainsRegex(GetParam().verdict));
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Scenes, VerdictOnLookAlike,
+    testing::Values(
+        Tangle{"barrier_one_short", "", "^Deadlock: .* at a barrier.* no thread is left"},
+        Tangle{"pool_drained", "", "^Blocked: 2 threads .* from a pool that has none left"},
+        Tangle{"port_left_alone", "", "^Unclear: main thread 1 .* sleeps"},
+        Tangle{"relock_on_the_heap", "",
+               "^Probable deadlock: .*store_entry .* probably holds itself"},
+        Tangle{"semaphore_of_dead_child", "",
+               "^Blocked: .* semaphore.* its children have all ended"},
+        Tangle{"children_unreaped", "", "^Zombies: .* has [0-9]+ children that have ended"},
+        Tangle{"threads_unjoined", "", "^Memory growth: .* neither joined nor detached"},
+        Tangle{"spin_lock_left_set", "", "^Spinning: .*spin_lock_left_set .* as for a spin lock"},
+        Tangle{"writable_for_ever", "",
+               "^Spinning: .* is writable, and to which it writes nothing"},
+        Tangle{"master_of_spinner", "", "^Unclear: .* its child astray .* spins in .*run_query"},
+        Tangle{"master_of_sleepers", "",
+               "^Idle: .* does not cover its 6 children; .* --children"}));
+
 INSTANTIATE_TEST_SUITE_P(
     Threads, VerdictOn,
     testing::Values(

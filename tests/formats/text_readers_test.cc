@@ -400,7 +400,10 @@ TEST(AnyFile, WithoutStacksIsRefusedWithWhatItIs) {
   EXPECT_THAT(refusal_of(std::string("\177ELF\2\1\1\0", 8)), HasSubstr("a program or a core file"));
   EXPECT_THAT(refusal_of("note\n{\"format\":\"hotstack\"}"), HasSubstr("profile begins at line 2"));
   EXPECT_THAT(refusal_of("      3 poll,serve(a.c:3),main\n"), HasSubstr("--save-samples"));
-  EXPECT_THAT(refusal_of("<!DOCTYPE html>"), HasSubstr("cannot be read back"));
+  for (const char* format : {"html", "svg", "text", "pprof"}) {
+    const std::string own = written_as(format, read_bytes(sample_file("version-1.json")));
+    EXPECT_THAT(refusal_of(own), HasSubstr("cannot be read back")) << format;
+  }
 }
 
 TEST(AnyFile, EndlessLinesAreRefused) {

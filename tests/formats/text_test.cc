@@ -56,7 +56,7 @@ TEST(Text, RanksRunningStacksThenGroupsWaitingThreads) {
   made.profile.stats.longest_stop = std::chrono::microseconds(240);
   EXPECT_EQ(
       text_of(made),
-      R"(Unclear: it uses 80% of a CPU, mostly in hash_key (hash.h:17), with no input or output to tell whether that gets anywhere. `hotstack 100 -d 60` shows whether it moves on.
+      R"(Unclear: it uses 80% of a CPU, mostly in hash_key (hash.h:17), with no input or output to tell whether that gets anywhere; a longer recording shows whether it moves on.
 
 app  pid 100  37 threads  1.0 s at 100 Hz
 

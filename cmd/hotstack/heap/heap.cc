@@ -10,6 +10,7 @@
 #include "heap/live_heap.h"
 #include "options/debug_options.h"
 #include "options/target_options.h"
+#include "options/text_or_json.h"
 #include "options/values.h"
 #include "os/files/output_file.h"
 #include "os/limits/inherited.h"
@@ -51,14 +52,15 @@ class HeapCommand : public Command {
 
   int run() override {
     check_usage();
+    const TextOrJson form("heap", format_, path_);
     const OutputFile output(path_);
     spare_inputs(output, {core_.path, core_.executable});
     const heap::Outcome outcome = core_.path.empty() ? of_process(output) : of_core();
 
-    const bool json = format_.empty() ? path_.ends_with(".json") : format_ == "json";
+    const bool json = form.is_json();
     const bool on_stdout = path_ == "-";
     const Screen screen = on_stdout ? screen_of(STDOUT_FILENO) : Screen{};
-    output.write([&](std::ostream& out) {
+    form.write(output, [&](std::ostream& out) {
       json ? heap::write_json(outcome, out) : heap::write_text(outcome, screen, out);
     });
     complain_of_many("warning: ", outcome.report.warnings);

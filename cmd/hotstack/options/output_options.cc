@@ -45,7 +45,11 @@ void warn_of_empty_view(const Profile& profile, const View& view) {
                     "running from waiting",
                     samples_in_words(stateless)));
   } else if (profile.samples() > 0 && !keeps_any_sample(profile, view)) {
-    complain("warning: no sample is left by --state, --cpu, --thread, --include or --exclude");
+    complain(
+        by_state && !keeps_any_sample(profile, {.state = view.state})
+            ? fmt::format("warning: no sample is left: no thread was {}",
+                          view.state == StateFilter::running ? "running" : "waiting")
+            : "warning: no sample is left by --state, --cpu, --thread, --include or --exclude");
   }
 }
 

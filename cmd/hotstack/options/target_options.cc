@@ -33,6 +33,15 @@ void add_pids(std::string list, std::vector<pid_t>& pids) {
       pids.push_back(*pid);
     } else if (word.find_first_not_of("+-.0123456789") == std::string_view::npos) {
       throw UsageError(fmt::format("'{}' is not a pid", word));
+    } else if (is_command(word)) {
+      throw UsageError(fmt::format(
+          "the command comes first: hotstack {0} PID; for processes of that name use --name {0}",
+          word));
+    } else if (word.find('/') != std::string_view::npos && !is_data_file(std::string(word))) {
+      throw UsageError(
+          fmt::format("'{0}' is not a pid; to start it use hotstack -- {0}, and for processes that "
+                      "run it --name {1}",
+                      word, base_name(word)));
     } else if (is_data_file(std::string(word))) {
       throw UsageError(
           fmt::format("'{0}' is a file, not a pid; use hotstack report {0} for a profile, or "

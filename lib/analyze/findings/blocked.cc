@@ -15,23 +15,8 @@ bool is_for_lock(const Waiter* waiter) {
   return waiter->edge.thing == Awaiting::lock || waiter->edge.thing == Awaiting::file_lock;
 }
 
-// One thread of a pool waits for work while it holds the lock, and the idle rest queue behind it.
-bool is_leader_of_pool(const Waiter& holder, const Waiter& follower) {
-  const WaitEdge& edge = holder.edge;
-  const bool waits_for_work =
-      holder.serves || holder.wait->kind == WaitKind::connection ||
-      holder.wait->kind == WaitKind::events || holder.wait->kind == WaitKind::condition ||
-      holder.wait->what.starts_with("to read from a pipe") || holder.wait->which == "[eventfd]";
-  if (!waits_for_work || edge.abnormal || !holder.thread->noun.empty()) return false;
-  // It has come there as the others would go on: through the function that takes the lock.
-  const Frame* taker = user_frame(follower.profile(), follower.run->stack);
-  const Profile& profile = holder.profile();
-  const auto is_taker = [&](FrameId id) { return profile.frames[id].function == taker->function; };
-  const bool same_program =
-      holder.suspect->process.executable == follower.suspect->process.executable;
-  if (taker == nullptr || (holder.serves && same_program)) return same_program;
-  return same_program && (edge.thing != Awaiting::channel || holder.wait->what.ends_with("pipe")) &&
-         std::ranges::any_of(profile.stacks.frames(holder.run->stack), is_taker);
+bool is_for_unowned_lock(Chain chain) {
+  return chain.size() == 1 && chain[0]->edge.thing == Awaiting::lock && chain[0]->edge.inferred;
 }
 
 // Whether what the chain ends in keeps its start from getting on, rather than from having work.
@@ -104,7 +89,11 @@ std::string queued_words(const Suspect& suspect, const WaitGraph& graph) {
     return fmt::format("{} (pid {}) waits {}", other.suspect->process.name,
                        other.suspect->process.pid, edge.what);
   }
-  return unread > 0 ? "a client's request has not been read" : "";
+  if (unread > 0) return "a client's request has not been read";
+  // A process that is there for one client alone.
+  const bool is_dedicated = requests > 0 && suspect.process.facts.disposition.forked &&
+                            std::ranges::none_of(graph.of(suspect), &Waiter::serves);
+  return is_dedicated ? "a client waits for its answer" : "";
 }
 
 Finding blocked_finding(Chain chain, const ThreadList& alike, size_t behind,
@@ -119,8 +108,12 @@ Finding blocked_finding(Chain chain, const ThreadList& alike, size_t behind,
     finding.text += fmt::format(" {} {} behind.", counted(behind, "more " + noun_of(*start.thread)),
                                 behind == 1 ? "waits" : "wait");
   }
-  if (!queued.empty() && finding.text.find("accept") == std::string::npos)
-    finding.text += " Meanwhile " + queued + ".";
+  const size_t peer_end = queued.find(") waits ");
+  const bool is_told = finding.text.find("accept") != std::string::npos ||
+                       (peer_end != queued.npos &&
+                        finding.text.find(queued.substr(0, peer_end + 1)) != queued.npos &&
+                        finding.text.find(queued.substr(peer_end + 1)) != queued.npos);
+  if (!queued.empty() && !is_told) finding.text += " Meanwhile " + queued + ".";
 
   const bool inferred = std::ranges::any_of(chain, [](auto* one) { return one->edge.inferred; });
   finding.facts = {{"seconds", in_seconds(std::max(start.edge.lasted, start.unwoken))},
@@ -162,8 +155,10 @@ void find_chains(const Suspect& suspect, const WaitGraph& graph, std::set<const 
     // Where the chains lead nowhere, all who want the same are one finding.
     const auto same = std::ranges::find_if(blockages, [&](const Blockage& known) {
       const Waiter& end = *known.chain.back();
+      // A lock's holder may be among those who wait for it elsewhere, so each place is told.
+      const bool are_unowned = is_for_unowned_lock(chain) && is_for_unowned_lock(known.chain);
       return std::ranges::count(chain, &end) > 0 ||
-             (end.edge.abnormal && end.edge.what == chain.back()->edge.what);
+             (end.edge.abnormal && end.edge.what == chain.back()->edge.what && !are_unowned);
     });
     Blockage& blockage = same != blockages.end() ? *same : blockages.emplace_back();
     blockage.threads += group.size();
@@ -179,9 +174,7 @@ void find_chains(const Suspect& suspect, const WaitGraph& graph, std::set<const 
     // Another target that waits for the same has told it.
     if (!told.insert(blockage.chain.back()).second) continue;
     // Those who wait for locks without a known holder may well hold each other's.
-    const WaitEdge& edge = blockage.chain[0]->edge;
-    const bool is_unowned =
-        blockage.chain.size() == 1 && edge.thing == Awaiting::lock && edge.inferred;
+    const bool is_unowned = is_for_unowned_lock(blockage.chain);
     if (is_unowned && of_unowned) {
       constexpr size_t kMostTold = 3;
       Finding& first = findings[*of_unowned];

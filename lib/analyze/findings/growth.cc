@@ -111,6 +111,29 @@ void find_descriptor_growth(const Suspect& suspect, Findings& findings) {
   findings.push_back(std::move(finding));
 }
 
+void find_zombies(const Suspect& suspect, Findings& findings) {
+  const DescriptorCensus& census = suspect.process.facts.census;
+  const bool is_full = census.zombies >= DescriptorCensus::kMostZombies;
+  // One that waits for its children in turn will come to these.
+  const auto reaps = [](const ChannelWait& wait) { return wait.syscall.starts_with("wait"); };
+  if ((census.added_zombies < kLeastCount && !is_full) || census.live_children >= kLeastCount ||
+      suspect.process.exited || std::ranges::any_of(census.waits, reaps)) {
+    return;
+  }
+  Finding finding = suspect.finding(FindingKind::task_growth, {});
+  finding.text =
+      fmt::format("Zombies: {} has {}{} children that have ended, and does not wait for them.",
+                  process_words(suspect.process), is_full ? "at least " : "", census.zombies);
+  if (census.added_zombies > 0) {
+    finding.text += fmt::format(" {} of them came within {}, and each keeps its pid.",
+                                census.added_zombies, duration_words(suspect.span()));
+  }
+  finding.facts = {{"from", int64_t{census.zombies} - census.added_zombies},
+                   {"to", int64_t{census.zombies}},
+                   {"object", "zombies"}};
+  findings.push_back(std::move(finding));
+}
+
 void find_thread_growth(const Suspect& suspect, Findings& findings) {
   const auto growth = steady_growth(
       suspect.process, [](const Usage& usage) -> uint64_t { return usage.threads; }, kLeastCount);

@@ -60,6 +60,34 @@ uint64_t total_of(const std::vector<Faults>& places) {
   return total;
 }
 
+// `, which runs mostly in track (a.rb:2)`. The stack of a fault lacks an interpreter's frames.
+std::string usual_work_words(const Profile& profile, const Thread& thread) {
+  std::map<StackId, uint64_t> stacks;
+  for (const Run& run : thread.runs) {
+    if (run.state == ThreadState::running && profile.calls[run.call].syscall.empty())
+      stacks[run.stack] += run.count;
+  }
+  std::map<std::string, uint64_t> places;
+  uint64_t samples = 0;
+  for (const auto& [stack, count] : stacks) {
+    places[user_place(profile, stack)] += count;
+    samples += count;
+  }
+  const auto usual = std::ranges::max_element(places, {}, [](auto& entry) { return entry.second; });
+  const bool tells = usual != places.end() && !usual->first.empty() && usual->second > 1 &&
+                     usual->second * 2 > samples;
+  return tells ? ", which runs mostly" + usual->first : "";
+}
+
+// Whether most new pages are touched as threads are made, though their number does not grow.
+bool leaks_thread_stacks(const Suspect& suspect) {
+  const std::vector<Usage>& usage = suspect.process.facts.usage;
+  const std::vector<Faults> places = faults_by_place(suspect, Witness::faults);
+  if (places.empty() || usage.back().threads > usage[0].threads + 4) return false;
+  const Frame* entry = library_entry(suspect.profile, places[0].stack);
+  return entry != nullptr && entry->function.find("pthread_create") != std::string::npos;
+}
+
 void add_fault_stacks(const Suspect& suspect, Finding& finding) {
   using enum Witness;
   constexpr uint64_t kFewestWrites = 3;
@@ -79,7 +107,9 @@ void add_fault_stacks(const Suspect& suspect, Finding& finding) {
          place.tid, place.stack});
   }
   const std::string who = thread_words(suspect.profile, {suspect.thread(places[0].tid)});
-  const std::string place = user_place(suspect.profile, places[0].stack);
+  std::string place = user_place(suspect.profile, places[0].stack);
+  if (place.empty() && witness == last_writes)
+    place = usual_work_words(suspect.profile, *suspect.thread(places[0].tid));
   finding.text +=
       witness == last_writes ? fmt::format(" What stays is written most by {}{}.", who, place)
       : witness == faults
@@ -147,8 +177,14 @@ void find_memory_growth(const Suspect& suspect, Findings& findings) {
                    {"to_bytes", static_cast<int64_t>(growth->to)},
                    {"bytes_per_second", rate}};
   finding.text += limit;
+  const bool of_threads = leaks_thread_stacks(suspect);
+  if (of_threads)
+    finding.text +=
+        " It makes new stacks for threads all the time, as when those that end are neither joined "
+        "nor detached.";
   add_fault_stacks(suspect, finding);
-  if (!suspect.process.exited && uses_malloc_of_glibc(suspect) && !has_collected_heap(suspect)) {
+  if (!of_threads && !suspect.process.exited && uses_malloc_of_glibc(suspect) &&
+      !has_collected_heap(suspect)) {
     finding.text += fmt::format(" `hotstack heap -d 10 {}` tells what grows, and what is leaked.",
                                 suspect.process.pid);
   }

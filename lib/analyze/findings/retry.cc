@@ -86,6 +86,24 @@ std::vector<Retry> repeated_failures(const Suspect& suspect) {
   return retries;
 }
 
+// 0 if it is not known.
+double tries_a_second(const Retry& retry) {
+  const CallTally& failure = retry.failure;
+  const Effort effort(retry.threads[0]->runs);
+  if (effort.running * 2 < effort.samples) {
+    const double seen = (failure.count - 1) / in_seconds(failure.until - failure.since);
+    // The trace keeps only so many from one reading to the next.
+    return seen < 50 || failure.interval <= Nanos(0) ? seen : 1 / in_seconds(failure.interval);
+  }
+  const bool is_counted = failure.syscall.find("read") != std::string::npos ||
+                          failure.syscall.find("write") != std::string::npos;
+  if (is_counted && (effort.bytes_read + effort.bytes_written) * 10 < effort.io_calls &&
+      effort.span > Nanos(0)) {
+    return static_cast<double>(effort.io_calls) / in_seconds(effort.span);
+  }
+  return failure.interval > Nanos(0) ? 1 / in_seconds(failure.interval) : 0;
+}
+
 bool does_nothing_else(const Suspect& suspect, const Retry& retry, size_t failures) {
   constexpr size_t kMostFailures = 3;  // more is a search along a path
   const DescriptorCensus& census = suspect.process.facts.census;
@@ -99,7 +117,9 @@ bool does_nothing_else(const Suspect& suspect, const Retry& retry, size_t failur
       const Effort effort(thread->runs);
       // Many make sure of their folder before each write.
       const uint64_t logged = retry.failure.syscall.starts_with("mkdir") ? 0 : kLongestLogLine;
-      return effort.bytes_read > 0 || effort.bytes_written > logged * retry.failure.count;
+      constexpr Nanos kLongestTry = std::chrono::milliseconds(1);
+      return effort.bytes_read > 0 || effort.bytes_written > logged * retry.failure.count ||
+             (effort.cpu > kLongestTry * retry.failure.count && tries_a_second(retry) < 50);
     }
     const Run& last = thread->runs.back();
     return reaches_program(suspect.profile, last.stack) &&
@@ -128,24 +148,6 @@ bool is_in_vain(const Suspect& suspect, const Retry& retry, size_t failures) {
                                              "ENOMEM", "EROFS",  "EIO"};
   return std::ranges::count(kShortages, retry.failure.result) > 0 ||
          retry.failure.syscall == "connect" || !takes_input;
-}
-
-// 0 if it is not known.
-double tries_a_second(const Retry& retry) {
-  const CallTally& failure = retry.failure;
-  const Effort effort(retry.threads[0]->runs);
-  if (effort.running * 2 < effort.samples) {
-    const double seen = (failure.count - 1) / in_seconds(failure.until - failure.since);
-    // The trace keeps only so many from one reading to the next.
-    return seen < 50 || failure.interval <= Nanos(0) ? seen : 1 / in_seconds(failure.interval);
-  }
-  const bool is_counted = failure.syscall.find("read") != std::string::npos ||
-                          failure.syscall.find("write") != std::string::npos;
-  if (is_counted && (effort.bytes_read + effort.bytes_written) * 10 < effort.io_calls &&
-      effort.span > Nanos(0)) {
-    return static_cast<double>(effort.io_calls) / in_seconds(effort.span);
-  }
-  return failure.interval > Nanos(0) ? 1 / in_seconds(failure.interval) : 0;
 }
 
 std::string pace_words(double rate) {

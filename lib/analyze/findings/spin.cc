@@ -164,6 +164,12 @@ std::string cause_of_spin(const Suspect& suspect, const Thread& thread, std::spa
   for (const FileProgress& file : suspect.process.facts.census.files) {
     if (file.bytes_per_second == 0) return fmt::format("It reads {} again and again.", file.name);
   }
+  const auto yields = [&](const Run& run) {
+    return suspect.profile.calls[run.call].syscall == "sched_yield";
+  };
+  if (percent_where(runs, yields) >= 40)
+    return "It yields the CPU in each round: it waits, as for a spin lock or a flag, and that has "
+           "not come.";
   for (const CallTally* tally : calls) {
     if (!tally->result.starts_with('E') && is_bottomless(tally->object)) {
       return fmt::format("It calls {} on {}, which has no end.", tally->syscall, tally->object);

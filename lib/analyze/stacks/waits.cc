@@ -37,11 +37,13 @@ constexpr WaitRule kFunctionRules[] = {
      WaitKind::lock, kOnLock},
     {"pthread_cond_ Condvar::wait CondVar::Wait", WaitKind::condition, kOnCondition},
     {"__atomic_futex_unsigned", WaitKind::condition, kForFuture},
+    {"std::latch", WaitKind::condition, kOnLatch},
     {"mpmc::Sender<T>::send SyncSender<T>::send", WaitKind::condition, kToSend},
     {"Receiver<T>::recv", WaitKind::condition, "to receive from a channel"},
-    {"sem_wait sem_timedwait sem_clockwait", WaitKind::condition, "on a semaphore"},
-    {"pthread_barrier_wait gomp_barrier_wait gomp_team_barrier_wait", WaitKind::condition,
-     kAtBarrier},
+    {"sem_wait sem_timedwait sem_clockwait std::counting_semaphore", WaitKind::condition,
+     "on a semaphore"},
+    {"pthread_barrier_wait gomp_barrier_wait gomp_team_barrier_wait std::barrier",
+     WaitKind::condition, kAtBarrier},
     {"pthread_join pthread_clockjoin pthread_timedjoin thread::join", WaitKind::child,
      "for a thread to end"},
     {"nanosleep", WaitKind::timer, kOnTimer},
@@ -95,13 +97,16 @@ const WaitRule* rule_of_frames(const Profile& profile, StackId stack, int depth)
     id = node.caller;
   }
   bool left_library = false;
+  bool all_system = true;
   for (auto id = profile.stacks[stack].leaf; id != StackTable::NodeId::none && depth > 0;) {
     const StackTable::Node& node = profile.stacks.nodes()[id];
     const Frame& frame = profile.frames[node.frame];
     id = node.caller;
     if (frame.kind == FrameKind::kernel) continue;
-    if (!frame.inlined) --depth;
     const bool is_system = is_system_frame(profile, frame);
+    // Without optimization, a standard library's wait is a dozen frames deep.
+    all_system = all_system && is_system;
+    if (!frame.inlined && !all_system) --depth;
     if (is_system && left_library) break;
     left_library = left_library || (!is_system && !frame.inlined);
     const auto in_name = [&](std::string_view part) {
@@ -133,7 +138,8 @@ const Thread* joined_thread(const Profile& profile, uint32_t process, const Kern
 std::string variable_of(const Process& process, const KernelCall& call) {
   const std::vector<FutexVariable>& variables = process.facts.variables;
   const auto found = std::ranges::find(variables, call.arguments[0], &FutexVariable::address);
-  return found == variables.end() ? "" : found->name;
+  // libstdc++ has a table of words that all its waits share.
+  return found == variables.end() || found->name.starts_with("std::__detail::") ? "" : found->name;
 }
 
 Wait futex_wait(const KernelCall& call, const WaitRule* by_frames, const MutexWait* mutex,
@@ -182,11 +188,23 @@ std::optional<Wait> empty_poll(const KernelCall& call) {
   return Wait{WaitKind::signal, "for a signal"};
 }
 
+// A virtual machine lets a thread sleep by waiting on a condition.
+bool sleeps_in_language(const Profile& profile, StackId stack) {
+  for (const FrameId id : profile.stacks.frames(stack)) {
+    const Frame& frame = profile.frames[id];
+    if (is_language(frame.kind))
+      return frame.role != FrameRole::program && has_word(frame.function, "sleep");
+  }
+  return false;
+}
+
 Wait classify_wait(const Profile& profile, uint32_t process, const Run& run,
                    const WaitObject* object, const MutexWait* mutex) {
   const KernelCall& call = profile.calls[run.call];
   const WaitRule* by_frames = rule_of_frames(profile, run.stack, call.syscall.empty() ? 3 : 6);
   if (call.syscall == "futex") {
+    if (call.arguments[3] != 0 && sleeps_in_language(profile, run.stack))
+      return {WaitKind::timer, std::string(kOnTimer)};
     const bool may_join = by_frames == nullptr || by_frames->kind == WaitKind::child;
     const Thread* joined = may_join ? joined_thread(profile, process, call) : nullptr;
     if (joined == nullptr)

@@ -41,6 +41,7 @@ struct Wait {
 inline constexpr std::string_view kOnCondition = "on a condition variable";
 inline constexpr std::string_view kAtBarrier = "at a barrier";
 inline constexpr std::string_view kForFuture = "for a future";
+inline constexpr std::string_view kOnLatch = "on a latch";
 inline constexpr std::string_view kToSend = "to send on a channel";
 inline constexpr std::string_view kOnFutex = "on a futex";
 

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "analyze/findings/progress.h"
 #include "analyze/stacks/own_frames.h"
+#include "analyze/verdict/heat.h"
 #include "analyze/waits/phrases.h"
 
 namespace hotstack {
@@ -16,99 +18,15 @@ using enum Verdict::State;
 
 constexpr double kNotableCpuPercent = 10;
 
-// Where the running samples of some processes are.
-struct Heat {
-  Nanos cpu{};
-  Nanos span{};
-  uint64_t samples = 0;
-  uint64_t polling = 0;
-  std::string polled;  // the wait and its place
-  std::string place;   // `mostly in deflate`
-  std::vector<pid_t> tids;
-  const Suspect* hottest = nullptr;
-
-  double cpu_percent() const { return percent_of(in_seconds(cpu), in_seconds(span)); }
-  std::string words() const {
-    const double percent = cpu_percent();
-    return (percent > 150 ? fmt::format("{:.1f} CPUs", percent / 100)
-                          : fmt::format("{:.{}f}% of a CPU", percent, percent < 1 ? 1 : 0)) +
-           place;
-  }
-};
-
-// The innermost function that has a name, and is not the system's if any is not.
-const Frame* working_frame(const Profile& profile, StackId stack) {
-  const Frame* fallback = nullptr;
-  for (const FrameId id : profile.stacks.frames(stack)) {
-    const Frame& frame = profile.frames[id];
-    if (frame.kind == FrameKind::unnamed || frame.kind == FrameKind::kernel ||
-        frame.function.starts_with('['))
-      continue;
-    if (!is_plumbing(profile, frame)) return &frame;
-    if (fallback == nullptr) fallback = &frame;
-  }
-  return fallback != nullptr && !fallback->function.starts_with("__libc_start") ? fallback
-                                                                                : nullptr;
-}
-
-Heat heat_of(std::span<const Suspect> suspects) {
-  Heat heat;
-  std::map<StackId, std::pair<uint64_t, pid_t>> stacks;
-  Nanos most{-1};
-  for (const Suspect& suspect : suspects) {
-    const Nanos before = heat.cpu;
-    heat.span = std::max(heat.span, suspect.end);
-    for (const Thread* thread : suspect.threads) {
-      for (const Run& run : thread->runs) {
-        heat.cpu += run.cpu_time;
-        if (run.state == ThreadState::running)
-          stacks[run.stack] = {stacks[run.stack].first + run.count, thread->tid};
-      }
-    }
-    if (heat.cpu - before <= most || suspect.threads.empty()) continue;
-    most = heat.cpu - before;
-    heat.hottest = &suspect;
-  }
-  if (suspects.size() == 1) heat.span = suspects[0].span();
-
-  const Profile& profile = suspects[0].profile;
-  struct Share {
-    uint64_t samples = 0;
-    uint64_t most = 0;
-    const Frame* frame = nullptr;
-    pid_t tid = 0;
-  };
-  std::map<std::string_view, Share> functions;
-  uint64_t most_polling = 0;
-  for (const auto& [stack, seen] : stacks) {
-    const auto [samples, tid] = seen;
-    heat.samples += samples;
-    if (const std::string wait = polled_wait(profile, stack); !wait.empty()) {
-      heat.polling += samples;
-      if (samples > most_polling) heat.polled = wait + caller_of_polled_wait(profile, stack);
-      most_polling = std::max(most_polling, samples);
-    }
-    const Frame* frame = working_frame(profile, stack);
-    if (frame == nullptr) continue;
-    Share& share = functions[frame->function];
-    share.samples += samples;
-    if (samples > share.most) share = {share.samples, samples, frame, tid};
-  }
-  const auto top =
-      std::ranges::max_element(functions, {}, [](auto& entry) { return entry.second.samples; });
-  if (top == functions.end() || (heat.samples < 10 && !suspects[0].is_snapshot())) return heat;
-  const double percent =
-      percent_of(static_cast<double>(top->second.samples), static_cast<double>(heat.samples));
-  const std::string function = frame_words(*top->second.frame);
-  heat.place = percent >= 50  ? ", mostly in " + function
-               : percent < 20 ? ", spread over many functions"
-                              : fmt::format(", spread over many functions, with {:.0f}% in {}",
-                                            percent, function);
-  heat.tids = {top->second.tid};
-  return heat;
+// A core's process is gone, and so is a command that hotstack has seen to its end.
+bool may_live_on(const Suspect& suspect) {
+  const Process& process = suspect.process;
+  return !process.exited && process.outcome.status < 0 && !process.facts.usage.empty();
 }
 
 std::string command_for(const Suspect& suspect, std::string_view options) {
+  if (!may_live_on(suspect))
+    return suspect.is_snapshot() ? "a recording of a live process" : "a longer recording";
   return fmt::format("`hotstack {}{}`", suspect.process.pid, options);
 }
 
@@ -139,6 +57,7 @@ std::optional<Verdict> judge_running(const std::vector<Suspect>& suspects) {
         heat.tids};
   }
   const bool all_ended =
+      suspects[0].process.outcome.status == 0 ||
       std::ranges::all_of(suspects, [](auto& one) { return one.process.exited; });
   if (all_ended) {
     return Verdict{heat.cpu_percent() >= kNotableCpuPercent ? busy : unclear,
@@ -160,7 +79,7 @@ std::optional<Verdict> judge_running(const std::vector<Suspect>& suspects) {
       unclear,
       titled(hottest,
              fmt::format("Unclear: it uses {}, with no input or output to tell whether that gets "
-                         "anywhere. {} shows whether it moves on.",
+                         "anywhere; {} shows whether it moves on.",
                          heat.words(), command_for(hottest, " -d 60"))),
       heat.tids};
 }
@@ -191,6 +110,75 @@ bool hides_tasks(const Waiter* waiter) {
   });
 }
 
+// Behind the thread of its pool that holds the lock while it waits for work.
+bool queues_for_work(const Waiter& waiter) {
+  const Waiter* holder = waiter.next;
+  if (holder == nullptr) return false;
+  if (waiter.edge.thing == Awaiting::lock && holder->serves) return true;
+  return (waiter.edge.thing == Awaiting::lock || waiter.edge.thing == Awaiting::file_lock) &&
+         (holder->serves || waits_for_work(*holder)) && is_leader_of_pool(*holder, waiter);
+}
+
+// Its helpers have no work just because the thread that should take it in is elsewhere.
+bool leaves_its_port_alone(const Suspect& suspect, std::span<const Waiter* const> waiters) {
+  const auto is_unwatched = [](const Channel& one) {
+    return one.role == SocketRole::listener && !one.watched;
+  };
+  return std::ranges::any_of(suspect.process.facts.census.channels, is_unwatched) &&
+         std::ranges::none_of(waiters, &Waiter::serves);
+}
+
+// Light traffic takes too little CPU time to show in the samples.
+std::optional<Verdict> judge_light_load(const std::vector<Suspect>& suspects,
+                                        const WaitGraph& graph) {
+  constexpr size_t kFewestEnded = 3;
+  constexpr double kFewestCalls = 8;  // a second
+  for (const Suspect& suspect : suspects) {
+    const auto waiters = graph.of(suspect);
+    const auto server = std::ranges::find(waiters, true, &Waiter::serves);
+    if (server == waiters.end() || suspect.is_brief() || suspect.span() < std::chrono::seconds(1))
+      continue;
+    const auto came_and_went = [&](const Thread* one) {
+      return one->runs[0].start > suspect.begin && graph.find(suspect, one->tid) == nullptr;
+    };
+    const Effort effort((*server)->thread->runs);
+    std::string sign;
+    if (std::cmp_greater_equal(std::ranges::count_if(suspect.threads, came_and_went),
+                               kFewestEnded)) {
+      sign = "starts threads that end";
+    } else if (static_cast<double>(effort.io_calls) >= kFewestCalls * in_seconds(effort.span) &&
+               effort.bytes_written > 16 * effort.io_calls) {
+      sign = "keeps writing";
+    } else {
+      continue;
+    }
+    return Verdict{busy, fmt::format("Busy, and getting on: {}; {} {} between its waits {}.",
+                                     heat_of(suspects).words(), waiter_words(**server, suspect),
+                                     sign, work_words({&*server, 1}))};
+  }
+  return std::nullopt;
+}
+
+// A server's master is idle whatever its workers do.
+Verdict with_children(Verdict verdict, const std::vector<Suspect>& suspects,
+                      const WaitGraph& graph) {
+  const Suspect& home = suspects[0];
+  const uint32_t children = home.process.facts.census.live_children;
+  if (verdict.state != idle || suspects.size() > 1 || children == 0) return verdict;
+  const std::string command = command_for(home, " --children");
+  for (const Waiter& one : graph.waiters()) {
+    if (one.trouble == nullptr || one.suspect->process.parent != home.process.pid) continue;
+    return {unclear, fmt::format("Unclear: it is idle itself, but its child {} {}; {} tells more.",
+                                 waiter_words(one, home), one.trouble->gist, command)};
+  }
+  if (verdict.text.ends_with("queued.")) {
+    verdict.text +=
+        fmt::format(" That does not cover its {}; {} does.",
+                    children == 1 ? "child" : fmt::format("{} children", children), command);
+  }
+  return verdict;
+}
+
 Verdict judge_chain(const std::vector<const Waiter*>& group) {
   const std::vector<const Waiter*> chain = chain_from(*group[0]);
   const Suspect& home = *chain[0]->suspect;
@@ -204,7 +192,11 @@ Verdict judge_chain(const std::vector<const Waiter*>& group) {
                           heat_of({end.suspect, 1}).words(), progress->words),
               tids};
     }
-    const bool is_plain = std::ranges::none_of(chain, [](auto* one) { return one->edge.abnormal; });
+    // Of several descriptors that one polls, the chain may follow the wrong one.
+    const bool is_plain = std::ranges::none_of(chain, [](const Waiter* one) {
+      return (one->edge.abnormal && !queues_for_work(*one)) ||
+             (one->edge.inferred && one->edge.thing == Awaiting::channel);
+    });
     const Flow flow = chain[0]->edge.flow;
     const bool awaits_answer =
         flow == Flow::answer || (flow == Flow::data_from_socket && !chain[0]->serves);
@@ -241,24 +233,33 @@ Verdict judge_waiting(const std::vector<Suspect>& suspects, const WaitGraph& gra
 
   Verdict verdict{idle};
   std::vector<std::string> told;
+  std::map<std::string, const Suspect*> first_to_wait;
+  const bool is_unattended = leaves_its_port_alone(home, waiters);
   bool has_queue = false;
   for (const auto& group : groups) {
     const Waiter& first = *group[0];
     // A wait that no idle program makes, or a request that is still out, though not for long.
     const bool is_pending = first.edge.abnormal || first.edge.flow == Flow::answer;
     if (is_pending && (home.is_snapshot() || first.edge.lasted >= std::chrono::milliseconds(300)) &&
-        !(first.next != nullptr && first.next->serves && first.edge.thing == Awaiting::lock)) {
+        !queues_for_work(first)) {
       return judge_chain(group);
     }
-    const std::string work = work_words(group);
-    if (work.empty() || told.size() == kMostTold) continue;
+    const std::string work = is_unattended ? "" : work_words(group);
+    if (work.empty()) continue;
+    const DescriptorCensus& census = first.suspect->process.facts.census;
+    const auto is_queue = [](const Channel& one) {
+      return one.unread > 0 && one.role != SocketRole::plain && one.role != SocketRole::client;
+    };
+    if (told.size() == kMostTold) continue;
+    has_queue = has_queue || (!census.taken && told.empty()) ||
+                std::ranges::any_of(census.channels, is_queue);
+    // A server's workers are all alike.
+    if (const auto [known, added] = first_to_wait.try_emplace(work, first.suspect);
+        known->second != first.suspect)
+      continue;
+    if (group.size() == 1 && first.is_main()) verdict.tids.push_back(first.thread->tid);
     told.push_back(fmt::format("{} {} {}", waiter_words(first, *first.suspect, threads_of(group)),
                                group.size() > 1 ? "wait" : "waits", work));
-    const DescriptorCensus& census = first.suspect->process.facts.census;
-    has_queue =
-        has_queue || !census.taken || std::ranges::any_of(census.channels, [](const Channel& one) {
-          return one.unread > 0 && one.role != SocketRole::plain && one.role != SocketRole::client;
-        });
   }
   if (on_tasks && on_tasks->has_work) return on_tasks->verdict;
   if (std::ranges::any_of(waiters, hides_tasks)) {
@@ -274,9 +275,11 @@ Verdict judge_waiting(const std::vector<Suspect>& suspects, const WaitGraph& gra
       });
   if (!told.empty() && unanswered > 0) {
     return {unclear,
-            titled(home, fmt::format("Unclear: {}, but on {} the client spoke last. Those are long "
-                                     "polls, or requests that get no answer.",
-                                     fmt::join(told, "; "), counted(unanswered, "connection")))};
+            titled(home,
+                   fmt::format("Unclear: {}, but on {} the client spoke last. That is a long "
+                               "poll, or a request that gets no answer; {} shows whether it lasts.",
+                               fmt::join(told, "; "), counted(unanswered, "connection"),
+                               command_for(home, " -d 60")))};
   }
   // A pool has no work also when the result that another thread waits for will never come.
   const auto awaits_result = [](const Waiter* one) {
@@ -289,7 +292,9 @@ Verdict judge_waiting(const std::vector<Suspect>& suspects, const WaitGraph& gra
     }
   }
   if (!told.empty() && !has_queue) {
-    verdict.text = titled(home, fmt::format("Idle: {}. Nothing is queued.", fmt::join(told, "; ")));
+    if (auto load = judge_light_load(suspects, graph)) return std::move(*load);
+    verdict.text = fmt::format("Idle: {}. Nothing is queued.", fmt::join(told, "; "));
+    if (suspects.size() == 1) verdict.text = titled(home, verdict.text);
     return verdict;
   }
   const Waiter* culprit = graph.culprit_in(home);
@@ -307,6 +312,10 @@ Verdict judge_waiting(const std::vector<Suspect>& suspects, const WaitGraph& gra
 
 Verdict judge_without_trouble(const std::vector<Suspect>& suspects, const WaitGraph& graph,
                               const std::optional<TaskVerdict>& on_tasks) {
+  if (!suspects.empty() && suspects[0].profile.samples() == 0 &&
+      (suspects[0].process.exited || suspects[0].process.outcome.status >= 0)) {
+    return {unclear, "Ended: it was gone before the first sample."};
+  }
   const auto tells_state = [](const Suspect& suspect) {
     return std::ranges::any_of(
         suspect.threads, [](auto* one) { return one->runs.back().state != ThreadState::unknown; });
@@ -317,7 +326,7 @@ Verdict judge_without_trouble(const std::vector<Suspect>& suspects, const WaitGr
             "does."};
   }
   if (auto verdict = judge_running(suspects)) return std::move(*verdict);
-  return judge_waiting(suspects, graph, on_tasks);
+  return with_children(judge_waiting(suspects, graph, on_tasks), suspects, graph);
 }
 
 }  // namespace hotstack

@@ -6,7 +6,6 @@
 
 #include "analyze/findings/progress.h"
 #include "analyze/stacks/own_frames.h"
-#include "os/parse.h"
 
 namespace hotstack {
 namespace {
@@ -45,34 +44,6 @@ void find_stay(Waiter& waiter) {
   if (waiter.run != &last || !is_waiting(last.state)) return;
   const Nanos woke = waiter.thread->last_ran.value_or(last.cpu_time == Nanos(0) ? last.start : end);
   waiter.unwoken = end - std::clamp(woke, last.start, std::max(end, last.start));
-}
-
-enum class Purpose : uint8_t { unknown, work, room, result };
-
-// By the innermost name that tells, out to the program's own function.
-Purpose purpose_of(const Waiter& waiter) {
-  constexpr std::pair<Purpose, std::string_view> kWords[] = {
-      {Purpose::result, "future latch"},
-      {Purpose::work, "work worker job jobs task tasks take pop queue dequeue idle"}};
-  if (waiter.wait->kind != WaitKind::condition) return Purpose::unknown;
-  if (waiter.wait->what == kToSend) return Purpose::room;
-  if (waiter.wait->what == kForFuture) return Purpose::result;
-  const Profile& profile = waiter.profile();
-  for (const FrameId id : profile.stacks.frames(waiter.run->stack)) {
-    const Frame& frame = profile.frames[id];
-    if (is_plumbing(profile, frame) && !is_language(frame.kind)) continue;
-    // `push_metrics` may well wait for work.
-    for (const std::string_view word : {"put", "push", "enqueue"}) {
-      if (frame.function.ends_with(word) && has_word(frame.function, word)) return Purpose::room;
-    }
-    for (auto [purpose, words] : kWords) {
-      while (!words.empty()) {
-        if (has_word(frame.function, take_word(words))) return purpose;
-      }
-    }
-    if (frame.role == FrameRole::program) break;
-  }
-  return Purpose::unknown;
 }
 
 constexpr int kMerelyAsleep = 4;
@@ -156,10 +127,6 @@ bool is_read_slowly(const Waiter& writer) {
 }
 
 }  // namespace
-
-bool waits_for_work(const Waiter& waiter) { return purpose_of(waiter) == Purpose::work; }
-bool waits_for_room(const Waiter& waiter) { return purpose_of(waiter) == Purpose::room; }
-bool waits_for_result(const Waiter& waiter) { return purpose_of(waiter) == Purpose::result; }
 
 Nanos long_wait_in(const Suspect& suspect) {
   if (suspect.is_snapshot()) return std::chrono::seconds(4);

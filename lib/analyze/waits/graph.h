@@ -104,6 +104,9 @@ std::vector<const Waiter*> chain_from(const Waiter& start);
 bool waits_for_work(const Waiter& waiter);
 bool waits_for_room(const Waiter& waiter);  // in a queue
 bool waits_for_result(const Waiter& waiter);
+bool waits_for_loan(const Waiter& waiter);  // from a pool of connections or the like
+// One thread of a pool waits for work while it holds the lock, and the idle rest queue behind it.
+bool is_leader_of_pool(const Waiter& holder, const Waiter& follower);
 
 // How long a wait must have lasted to be called blocked.
 Nanos long_wait_in(const Suspect& suspect);

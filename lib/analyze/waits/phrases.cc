@@ -37,7 +37,14 @@ std::string place_of_waiter(const Waiter& waiter) {
   std::string text = " in " + frame_words(*frame);
   const std::vector<FrameId> interrupted = interrupted_frames(profile, waiter.run->stack);
   if (interrupted.empty()) return text;
-  text += ", a signal handler that has interrupted ";
+  const std::vector<FrameId> frames = profile.stacks.frames(waiter.run->stack);
+  const size_t inside = frames.size() - interrupted.size();  // with the signal's own frame
+  const Frame* handler = inside > 1 ? &profile.frames[frames[inside - 2]] : frame;
+  text +=
+      handler->function == frame->function || is_plumbing(profile, *handler) ||
+              handler->kind == FrameKind::unnamed
+          ? ", a signal handler that has interrupted "
+          : fmt::format(", under {}, a signal handler that has interrupted ", handler->function);
   const Frame* caller = user_frame(profile, interrupted);
   const Frame* entry = nullptr;
   for (const FrameId id : interrupted) {
@@ -47,6 +54,12 @@ std::string place_of_waiter(const Waiter& waiter) {
   if (entry != nullptr) text += entry->function + (caller != nullptr ? " under " : "");
   if (caller != nullptr) text += frame_words(*caller);
   return text + (entry == nullptr && caller == nullptr ? "it," : ",");
+}
+
+// Its words may end in a comma of their own.
+std::string before_which(std::string words) {
+  if (words.ends_with(',')) words.pop_back();
+  return words;
 }
 
 // What a thread that waits for no other does, after "which".
@@ -127,7 +140,7 @@ std::string chain_words(Chain chain, const ThreadList& alike, size_t room) {
   for (size_t i = 0; i + 1 < chain.size(); ++i) {
     const WaitEdge& edge = chain[i]->edge;
     hops.push_back(fmt::format("{} {}{}{}, which ", i == 0 && many ? "wait" : "waits", edge.what,
-                               edge.link, waiter_words(*chain[i + 1], home)));
+                               edge.link, before_which(waiter_words(*chain[i + 1], home))));
   }
   const std::string tail = last_words(chain, false);
   for (size_t kept = hops.size();; --kept) {
@@ -135,7 +148,7 @@ std::string chain_words(Chain chain, const ThreadList& alike, size_t room) {
     if (kept < hops.size()) {
       text += fmt::format("{} {}, and so through {} more for {}, which ", many ? "wait" : "waits",
                           chain[0]->edge.what, hops.size() - kept - 1,
-                          waiter_words(*chain[hops.size() - kept], home));
+                          before_which(waiter_words(*chain[hops.size() - kept], home)));
     }
     for (const std::string& hop : std::span(hops).last(kept)) text += hop;
     // Leaving out one hop leaves out no waiter.

@@ -3,6 +3,7 @@
 #include <linux/futex.h>
 
 #include <algorithm>
+#include <set>
 
 #include "analyze/stacks/own_frames.h"
 #include "analyze/waits/graph.h"
@@ -24,7 +25,10 @@ bool is_private(const Waiter& waiter) {
   const Frame* entry = library_entry(waiter.profile(), waiter.run->stack);
   return (waiter.call().arguments[1] & FUTEX_PRIVATE_FLAG) != 0 ||
          waiter.wait->what == kForFuture ||
-         (entry != nullptr && entry->function == "__cxa_guard_acquire");
+         (entry != nullptr &&
+          (entry->function == "__cxa_guard_acquire" ||
+           ((waiter.wait->what == kAtBarrier || waiter.wait->what == kOnLatch) &&
+            entry->function.starts_with("std::"))));
 }
 
 bool is_exiting(const Waiter& waiter) {
@@ -76,12 +80,35 @@ void link_to_owner(Waiter& waiter, const MutexWait& mutex, const WaitGraph& grap
       !mutex.timed && (!by_itself || suspect.is_brief() || has_settled(suspect, edge.lasted));
 }
 
+// Those that wait for the lock, and have come through the very function in which others wait for
+// it.
+std::vector<Waiter*> further_than_others(std::span<Waiter* const> rivals) {
+  std::set<std::string_view> takers;
+  for (const Waiter* one : rivals) {
+    if (const Frame* frame = user_frame(one->profile(), one->run->stack))
+      takers.insert(frame->function);
+  }
+  std::vector<Waiter*> further;
+  if (takers.size() < 2) return further;
+  for (Waiter* one : rivals) {
+    std::set<std::string_view> passed;
+    for (const FrameId id : one->profile().stacks.frames(one->run->stack)) {
+      const std::string& function = one->profile().frames[id].function;
+      if (takers.contains(function)) passed.insert(function);
+    }
+    if (passed.size() > 1) further.push_back(one);
+  }
+  return further;
+}
+
 // The threads that show signs of holding the lock, if they are few.
 std::vector<Waiter*> likely_holders(Waiter& waiter, const WaitGraph& graph) {
   constexpr size_t kMostLikely = 3;
+  constexpr size_t kMostRivals = 128;
   const Suspect& suspect = *waiter.suspect;
   if (reenters_library(waiter)) return {&waiter};
   std::vector<Waiter*> others;
+  std::vector<Waiter*> rivals;
   std::vector<Waiter*> again;  // those that wait for it, having used it further out on their stacks
   for (const LockMention& mention : suspect.process.facts.lock_mentions) {
     Waiter* one = mention.lock == waiter.edge.address ? graph.find(suspect, mention.tid) : nullptr;
@@ -90,9 +117,11 @@ std::vector<Waiter*> likely_holders(Waiter& waiter, const WaitGraph& graph) {
     const bool wants_it =
         one->call().syscall == "futex" &&
         one->call().arguments[0] - (mutex != nullptr ? mutex->offset : 0) == mention.lock;
-    if (!wants_it) others.push_back(one);
+    (wants_it ? rivals : others).push_back(one);
     if (wants_it && mention.functions > 1) again.push_back(one);
   }
+  if (again.empty() && others.empty() && rivals.size() <= kMostRivals)
+    again = further_than_others(rivals);
   // An idle worker's loop has as a rule used the lock too, and let go of it.
   const auto is_idle = [](const Waiter* one) {
     return one->wait->kind == WaitKind::condition || one->wait->kind == WaitKind::child;
@@ -179,12 +208,21 @@ void link_condition(Waiter& waiter, const WaitGraph& graph) {
   edge.abnormal = is_exiting(waiter);
   if (edge.abnormal) edge.what = "inside exit " + edge.what;
   const RuntimeWait* told = waiter.wait->told;
-  edge.owed = (told != nullptr && told->owed) || waits_for_room(waiter);
+  const bool borrows = waits_for_loan(waiter);
+  edge.owed = (told != nullptr && told->owed) || borrows || waits_for_room(waiter);
   if (edge.owed && told == nullptr) edge.remark = ", for room in a queue";
+  if (borrows) edge.remark = ", for something from a pool that has none left";
+  const DescriptorCensus& census = suspect.process.facts.census;
+  if (told == nullptr && !is_private(waiter) && call.arguments[3] == 0 && census.zombies > 0 &&
+      census.live_children == 0 && graph.of(suspect).size() == 1) {
+    edge.abnormal = true;
+    edge.remark =
+        ", which is made to be shared with other processes, and its children have all ended";
+  }
   // A signal's handler may post a semaphore. That is how some programs wait to be told to end.
   const Disposition& disposition = suspect.process.facts.disposition;
   const bool by_signal = waiter.wait->what != kOnCondition && waiter.wait->what != kAtBarrier &&
-                         waiter.wait->what != kForFuture &&
+                         waiter.wait->what != kForFuture && waiter.wait->what != kOnLatch &&
                          !(disposition.forked && waiter.wait->what == kOnFutex) &&
                          (disposition.catches_others ||
                           (disposition.catches_interrupt && graph.of(suspect).size() == 1));

@@ -26,8 +26,6 @@ namespace {
 constexpr size_t kSmallestHitRing = 256 << 10;
 constexpr size_t kLargestHitRing = 16 << 20;
 
-size_t control_page_size() { return sysconf(_SC_PAGESIZE); }
-
 // Those that are online. A container may be told of fewer than it is given.
 std::set<int> cpus_for_rings() {
   constexpr int kMostCpus = 8192;
@@ -149,8 +147,8 @@ Result<std::unique_ptr<HitRings>> HitRings::open(Shape shape) {
 bool HitRings::map(size_t ring_size) {
   ring_size_ = ring_size;
   for (Ring& ring : rings_) {
-    void* memory = mmap(nullptr, control_page_size() + ring_size_, PROT_READ | PROT_WRITE,
-                        MAP_SHARED, ring.owner.get(), 0);
+    void* memory = mmap(nullptr, page_size() + ring_size_, PROT_READ | PROT_WRITE, MAP_SHARED,
+                        ring.owner.get(), 0);
     if (memory == MAP_FAILED) return false;
     ring.memory = static_cast<char*>(memory);
   }
@@ -159,7 +157,7 @@ bool HitRings::map(size_t ring_size) {
 
 void HitRings::unmap() {
   for (Ring& ring : rings_) {
-    if (ring.memory != nullptr) munmap(ring.memory, control_page_size() + ring_size_);
+    if (ring.memory != nullptr) munmap(ring.memory, page_size() + ring_size_);
     ring.memory = nullptr;
   }
 }
@@ -169,7 +167,7 @@ HitRings::~HitRings() { unmap(); }
 HitRings::Batch HitRings::drain(size_t index) {
   Ring& ring = rings_[index];
   auto* control = reinterpret_cast<perf_event_mmap_page*>(ring.memory);
-  const std::string_view records(ring.memory + control_page_size(), ring_size_);
+  const std::string_view records(ring.memory + page_size(), ring_size_);
   const uint64_t head = std::atomic_ref(control->data_head).load(std::memory_order_acquire);
   Batch batch;
   std::string wrapped;

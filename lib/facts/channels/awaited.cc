@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <poll.h>
+#include <sys/epoll.h>
 #include <sys/file.h>
 #include <sys/un.h>
 #include <sys/wait.h>
@@ -26,12 +27,11 @@ std::string bytes_of(ProcessAccess& process, pid_t tid, uint64_t address, uint64
 
 void add_polled(int fd, uint32_t events, AwaitedDescriptors& awaited) {
   if (fd < 0) return;
-  // With both, it is as a rule registered once and for all, and writable all the while.
-  if ((events & POLLIN) != 0) {
-    awaited.reads.push_back(fd);
-  } else if ((events & POLLOUT) != 0) {
+  const bool reads = (events & POLLIN) != 0;
+  if (reads) awaited.reads.push_back(fd);
+  // With both and by edges, it is registered once and for all, and writable all the while.
+  if ((events & POLLOUT) != 0 && !(reads && (events & (EPOLLET | EPOLLONESHOT)) != 0))
     awaited.writes.push_back(fd);
-  }
 }
 
 void add_epolled(const ProcDir& process, pid_t tid, int poller, AwaitedDescriptors& awaited) {
@@ -117,7 +117,7 @@ AwaitedDescriptors awaited_by(ProcessAccess& process, pid_t tid, const KernelCal
     for (size_t at = 0; at + sizeof(pollfd) <= bytes.size(); at += sizeof(pollfd)) {
       pollfd entry{};
       std::memcpy(&entry, bytes.data() + at, sizeof entry);
-      add_polled(entry.fd, entry.events, awaited);
+      add_polled(entry.fd, static_cast<uint16_t>(entry.events), awaited);
     }
   } else if (name == "select" || name == "pselect6") {
     awaited.polls = true;

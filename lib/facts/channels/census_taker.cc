@@ -17,6 +17,7 @@ constexpr size_t kMostWaits = 512;
 constexpr size_t kFewDescriptors = 8;
 constexpr size_t kFewChildren = 4;
 constexpr size_t kMostChildren = 32;
+constexpr uint32_t kMostZombies = DescriptorCensus::kMostZombies;
 constexpr Nanos kLastingWait = std::chrono::milliseconds(200);
 
 struct WaitingThread {
@@ -98,20 +99,30 @@ class CensusPass {
         std::ranges::any_of(waiting_, [](auto& t) { return t.awaited.child.has_value(); });
     if (busy && !awaited) return;
     const ProcDir& dir = process_.dir();
+    std::vector<pid_t> running;
     const bool few_threads = dir.thread_count().value_or(0) <= 256;
     for (const pid_t tid :
          few_threads || awaited ? dir.list_ids("task").value_or({}) : std::vector{process_.pid()}) {
       for (const pid_t pid : parse_ids(dir.read(task_path(tid, "children")).value_or(""))) {
-        if (++child_count_ > kMostChildren * 8) continue;
+        if (children_.size() == kMostChildren * 8 || taken_.census.zombies == kMostZombies) break;
         const auto child = ProcDir::open(pid);
         const auto status = child ? child->status() : child.error();
-        if (status && !status->process_ended()) {
-          children_.push_back({{pid, status->name}, status->own_id(pid)});
+        if (!status) continue;
+        if (status->process_ended()) {
+          ++taken_.census.zombies;
+          continue;
         }
+        children_.push_back({{pid, status->name}, status->own_id(pid)});
+        if (status->state == 'R' && running.size() < kFewChildren) running.push_back(pid);
       }
     }
     taken_.census.live_children = children_.size();
-    if (children_.size() > kFewChildren || finder_ == nullptr) return;
+    if (finder_ == nullptr) return;
+    if (children_.size() > kFewChildren) {
+      // People name a server's master, and the trouble is as a rule in a worker.
+      if (!busy) taken_.leads.insert(taken_.leads.end(), running.begin(), running.end());
+      return;
+    }
     for (const LiveChild& child : children_) {
       taken_.census.children.push_back(child.peer);
       if (!busy) taken_.leads.push_back(child.peer.pid);
@@ -257,7 +268,6 @@ class CensusPass {
   const FarEndFinder* const finder_;  // null where waits are not followed
   std::vector<WaitingThread> waiting_;
   std::vector<LiveChild> children_;
-  size_t child_count_ = 0;
   size_t sought_ = 0;
   CensusTaker::Taken taken_;
 };
@@ -282,6 +292,10 @@ CensusTaker::Taken CensusTaker::take(ProcessAccess& process, std::span<const Lat
   pass.read_children(busy);
   Taken taken = pass.finish();
   files_.summarize(taken.census);
+  if (!busy || taken.census.zombies > 0) {
+    fewest_zombies_ = std::min(fewest_zombies_, taken.census.zombies);
+    taken.census.added_zombies = taken.census.zombies - fewest_zombies_;
+  }
   return taken;
 }
 

@@ -38,6 +38,7 @@ class CensusTaker {
 
  private:
   OpenFiles files_;
+  uint32_t fewest_zombies_ = UINT32_MAX;
 };
 
 }  // namespace hotstack

@@ -13,6 +13,7 @@
 #include "formats/read/folders.h"
 #include "formats/read/input_limits.h"
 #include "os/fd.h"
+#include "os/parse.h"
 
 namespace hotstack {
 namespace {
@@ -159,6 +160,8 @@ Input Input::open(const std::string& path) {
     return {"standard input", [] { return read_piece(STDIN_FILENO, "standard input"); }};
   }
   auto opened = Fd::open(path, O_RDONLY | O_NOCTTY);
+  if (!opened && opened.error().code == ENOENT && parse_integer<pid_t>(path))
+    fail_reading(path, opened.error().text() + "; to sample a process, use: hotstack " + path);
   if (!opened) fail_reading(path, opened.error().text());
   struct stat info {};
   fstat(opened->get(), &info);

@@ -62,6 +62,9 @@ Profile read_other_text(Input& input) {
         "it is a summary, as pt-pmp prints it, which has lost the threads and parts of names; give "
         "the file that pt-pmp --save-samples writes");
   }
+  if (!profile && LinePattern::of(R"((?m)^(Running|Waiting): (\d|no thread))").find_in(text))
+    input.fail(
+        "hotstack's text report cannot be read back; save the profile too, with -o FILE.json");
   if (!profile) {
     input.fail(fmt::format("it holds no stacks: give {}, with the line that names each thread",
                            kReadableKinds));

@@ -15,6 +15,9 @@ namespace {
 std::string binary_hint(std::string_view head) {
   if (head.starts_with("\177ELF"))
     return "it is a program or a core file; hotstack dump --core reads the latter";
+  if (head.starts_with(std::string_view("\x32\0", 2)))
+    return "it is pprof's format, which cannot be read back; save the profile too, with -o "
+           "FILE.json";
   if (head.starts_with("PERFILE")) return "it is perf's data; give the output of perf script";
   if (head.starts_with("PK\3\4") || head.starts_with("\x28\xb5\x2f\xfd") ||
       head.starts_with("\3757zXZ") || head.starts_with("BZh")) {

@@ -35,11 +35,16 @@ std::string noted_share(uint64_t part, uint64_t whole) {
 void print_activity(const Profile& profile, std::string_view name, const NotedActivity& activity,
                     TextPage& page) {
   const bool snapshot = is_snapshot(profile);
+  // A thread that lived for one sample has not had anything for all of the time.
+  std::vector<uint64_t> longest_lives(profile.processes.size());
+  for (const Thread& thread : profile.threads)
+    longest_lives[thread.process] = std::max(longest_lives[thread.process], thread.samples());
   std::vector<std::string> threads;
   for (const auto& [thread, samples] : commonest_first(activity.threads)) {
     threads.push_back(thread_words(profile, {thread}));
     if (snapshot) continue;
-    threads.back() += fmt::format(" {} of the time", noted_share(samples, thread->samples()));
+    threads.back() +=
+        fmt::format(" {} of the time", noted_share(samples, longest_lives[thread->process]));
   }
   page.paragraph(
       {{fmt::format("{}: ", name), Ink::strong}, {list_words(threads, kMostNotedThreads) + "."}},

@@ -226,7 +226,7 @@ class LiveSubject final : public Subject {
 
   const pid_t pid_;
   pid_t tid_;
-  const uint64_t page_size_ = sysconf(_SC_PAGESIZE);
+  const uint64_t page_size_ = hotstack::page_size();
   std::shared_ptr<ProcessAccess> access_;
   std::string name_;
   Fd memory_;

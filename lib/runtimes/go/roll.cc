@@ -28,6 +28,7 @@ struct Roll::WaitSign {
 namespace {
 
 constexpr uint64_t kArgumentsSize = 5 * kSlotSize;
+constexpr uint64_t kReadWriteMutexSize = 24;
 constexpr std::string_view kPoolFunction = "database/sql.(*DB).conn";
 constexpr std::string_view kSemaphoreFunction = "runtime.semacquire1";
 constexpr std::string_view kPollFunction = "internal/poll.runtime_pollWait";
@@ -68,6 +69,7 @@ class Suspicions {
 
   size_t waiters = 0;
   bool is_lock = false;
+  uint64_t extent = 1;  // the code for a read lock refers only to a field in the middle
   std::set<Address> creating_functions;
 
  private:
@@ -264,12 +266,13 @@ bool Roll::takes_locks(Address code) {
   return takes_locks_[start.value] = takes;
 }
 
-bool Roll::mentions(const StackFrame& frame, std::string_view stack, uint64_t object) {
+bool Roll::mentions(const StackFrame& frame, std::string_view stack, AddressRange object) {
   for (ByteReader words(stack.substr(std::min(frame.start, stack.size()), frame.size));
        !words.empty();) {
-    if (words.u64() == object) return true;
+    if (words.u64() == object.start.value) return true;
   }
-  return std::ranges::count(variables_before(frame.code), Address{object}) > 0;
+  return std::ranges::any_of(variables_before(frame.code),
+                             [&](Address one) { return object.contains(one); });
 }
 
 // A second look at all goroutines, which also tells whose waits have lasted from the first.
@@ -281,6 +284,7 @@ void Roll::find_holders(const Layout& layout, std::vector<Walked>& waiters) {
     if (object == 0 || (objects.size() == kMostObjects && !objects.contains(object))) continue;
     ++objects[object].waiters;
     objects[object].is_lock = waiter.task.wait.kind == Awaited::lock;
+    if (waiter.task.wait.what == "read-write mutex") objects[object].extent = kReadWriteMutexSize;
     objects[object].creating_functions.insert(start_of(waiter.creator));
   }
   std::unordered_map<uint64_t, std::pair<uint64_t, uint64_t>> still;  // the object and the turn
@@ -303,13 +307,17 @@ void Roll::find_holders(const Layout& layout, std::vector<Walked>& waiters) {
     }
     for (const StackFrame& frame : walked.frames) {
       for (const Address variable : variables_before(frame.code)) {
-        if (objects.contains(variable.value)) used.insert(variable.value);
+        const auto next = objects.upper_bound(variable.value);
+        if (next == objects.begin()) continue;
+        const auto& [object, signs] = *std::prev(next);
+        if (variable.value - object < signs.extent) used.insert(object);
       }
     }
     for (const uint64_t object : used) {
       Suspicions& signs = objects[object];
       const auto takes_it = [&](const StackFrame& frame) {
-        return takes_locks(frame.code) && mentions(frame, stack, object);
+        return takes_locks(frame.code) &&
+               mentions(frame, stack, {{object}, {object + signs.extent}});
       };
       const auto creates = [&](const StackFrame& frame) {
         return signs.creating_functions.contains(start_of(frame.code));

@@ -38,7 +38,7 @@ class Roll {
 
   Address start_of(Address code);
   bool takes_locks(Address code);
-  bool mentions(const StackFrame& frame, std::string_view stack, uint64_t object);
+  bool mentions(const StackFrame& frame, std::string_view stack, AddressRange object);
   const Site& site_at(Address code);
   Walked walk(const Goroutine& goroutine, std::string_view stack);
   void name_channel(const GoChannel& channel, const Layout& layout, Walked& walked);

@@ -33,17 +33,12 @@ std::optional<PartialFrame> frame_in_prologue(std::string_view code, uint64_t do
 
 Outlook look_ahead(Address pc, AddressRange method, const CodeReader& read) {
   constexpr size_t kLongestPath = 128;
-  constexpr size_t kWindow = 256;
   Outlook outlook;
   PartialFrame frame;
-  Address window_start;
-  std::string window;
+  InstructionWindow window(read);
   while (outlook.path.size() < kLongestPath) {
     outlook.path.push_back(pc);
-    if (slice(window, pc - window_start).size() < Instruction::kLongest) {
-      window = read(window_start = pc, kWindow);
-    }
-    const auto [effect, size, amount, slots] = decode_instruction(slice(window, pc - window_start));
+    const auto [effect, size, amount, slots] = window.at(pc);
     pc = pc + size + (effect == Effect::jump ? amount : 0);
     if (effect == Effect::ret || (effect == Effect::jump && !method.contains(pc))) {
       outlook.exit = frame.has_return_address ? PartialFrame::whole(frame.size) : frame;

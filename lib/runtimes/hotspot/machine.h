@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "arch/address.h"
+#include "arch/instruction_window.h"
 
 namespace hotstack::hotspot {
 
@@ -55,7 +56,6 @@ struct Outlook {
   std::optional<PartialFrame> exit;  // the frame at the start, if the path leaves the method
   uint64_t pushed = 0;               // if not, the bytes below the frame that it releases
 };
-using CodeReader = std::function<std::string(Address, size_t)>;
 Outlook look_ahead(Address pc, AddressRange method, const CodeReader& read);
 
 // Where in one of the interpreter's method entries the frame begins, as offsets in its code: up to

@@ -89,17 +89,12 @@ std::optional<PartialFrame> frame_in_prologue(std::string_view code, uint64_t do
 
 Outlook look_ahead(Address pc, AddressRange method, const CodeReader& read) {
   constexpr size_t kLongestPath = 128;
-  constexpr size_t kWindow = 256;
   Outlook outlook;
   PartialFrame frame;
-  Address window_start;
-  std::string window;
+  InstructionWindow window(read);
   while (outlook.path.size() < kLongestPath) {
     outlook.path.push_back(pc);
-    if (slice(window, pc - window_start).size() < Instruction::kLongest) {
-      window = read(window_start = pc, kWindow);
-    }
-    const Instruction instruction = decode_instruction(slice(window, pc - window_start));
+    const Instruction instruction = window.at(pc);
     const Effect effect = instruction.effect;
     pc = pc + instruction.size + (effect == Effect::jump ? instruction.amount : 0);
     if (effect == Effect::ret || (effect == Effect::jump && !method.contains(pc))) {

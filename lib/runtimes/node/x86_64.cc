@@ -3,7 +3,7 @@
 #include <array>
 #include <unordered_set>
 
-#include "arch/instruction.h"
+#include "arch/instruction_window.h"
 #include "unwind/return_slot.h"
 
 namespace hotstack::nodejs {
@@ -29,7 +29,7 @@ class FrameProbe {
       paths_.pop_back();
       if (!seen_.insert(path.pc.value).second) continue;
       if (seen_.size() > kMostInstructions) return std::nullopt;
-      const Instruction instruction = instruction_at(path.pc);
+      const Instruction instruction = window_.at(path.pc);
       switch (instruction.effect) {
         case Effect::leave:
         case Effect::pop_fp:
@@ -68,15 +68,6 @@ class FrameProbe {
     }
   };
 
-  Instruction instruction_at(Address pc) {
-    constexpr size_t kWindow = 256;
-    if (pc < window_start_ || pc - window_start_ + Instruction::kLongest > window_.size()) {
-      window_start_ = pc;
-      window_ = code_.bytes_at(pc, kWindow);
-    }
-    return decode_instruction(slice(window_, pc - window_start_));
-  }
-
   void go_on(Path path, const Instruction& instruction) {
     const Effect effect = instruction.effect;
     path.pc = path.pc + instruction.size;
@@ -94,8 +85,7 @@ class FrameProbe {
   CodeMap& code_;
   std::vector<Path> paths_;
   std::unordered_set<uint64_t> seen_;
-  Address window_start_;
-  std::string window_;
+  InstructionWindow window_{[this](Address at, size_t size) { return code_.bytes_at(at, size); }};
 };
 
 // The displacement of `mov displacement(%base), %rax` at the start of `code`, which loses that.

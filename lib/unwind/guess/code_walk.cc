@@ -8,7 +8,6 @@ namespace hotstack {
 namespace {
 
 constexpr size_t kMostInstructions = 2000;
-constexpr size_t kWindowSize = 256;
 
 }  // namespace
 
@@ -20,7 +19,7 @@ std::optional<CodeWalk::Position> CodeWalk::next() {
     Position position = ahead_.front();
     ahead_.pop_front();
     if (!seen_.insert(position.pc.value).second) continue;
-    position.instruction = instruction_at(position.pc);
+    position.instruction = window_.at(position.pc);
     go_on(position);
     return position;
   }
@@ -35,14 +34,6 @@ std::optional<CodeWalk::Position> CodeWalk::arrive_at(const RawFrame& frame) {
     if (pc == frame.code.value()) return at;
   }
   return std::nullopt;
-}
-
-Instruction CodeWalk::instruction_at(Address pc) {
-  if (slice(window_, pc - window_start_).size() < Instruction::kLongest) {
-    window_start_ = pc;
-    window_ = code_.is_code(pc) ? code_.bytes_at(pc, kWindowSize) : "";
-  }
-  return decode_instruction(slice(window_, pc - window_start_));
 }
 
 std::optional<Address> CodeWalk::value_of(const RegisterValue& fp) const {

@@ -5,7 +5,7 @@
 #include <string>
 #include <unordered_set>
 
-#include "arch/instruction.h"
+#include "arch/instruction_window.h"
 #include "unwind/code_map.h"
 #include "unwind/raw_frame.h"
 
@@ -56,7 +56,6 @@ class CodeWalk {
   bool incomplete() const { return incomplete_; }
 
  private:
-  Instruction instruction_at(Address pc);
   void go_on(Position position);
   std::optional<Address> value_of(const RegisterValue& fp) const;
 
@@ -64,8 +63,9 @@ class CodeWalk {
   std::optional<Address> original_fp_;
   std::deque<Position> ahead_;
   std::unordered_set<uint64_t> seen_;
-  Address window_start_;
-  std::string window_;
+  InstructionWindow window_{[&code = code_](Address at, size_t size) {
+    return code.is_code(at) ? code.bytes_at(at, size) : "";
+  }};
   bool incomplete_ = false;
 };
 

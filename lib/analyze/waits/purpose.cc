@@ -1,0 +1,89 @@
+// What a wait is for, as far as the names on its stack tell.
+#include <algorithm>
+#include <utility>
+
+#include "analyze/stacks/own_frames.h"
+#include "analyze/waits/graph.h"
+#include "os/parse.h"
+
+namespace hotstack {
+namespace {
+
+enum class Purpose : uint8_t { unknown, work, room, result, loan };
+
+bool has_any_word(std::string_view name, std::string_view words) {
+  while (!words.empty()) {
+    if (has_word(name, take_word(words))) return true;
+  }
+  return false;
+}
+
+// A pool of connections is often a queue, whose `take` would pass for a wait for work.
+bool borrows(const Waiter& waiter) {
+  const Profile& profile = waiter.profile();
+  int own_frames = 2;  // the queue may be the program's own
+  for (const FrameId id : profile.stacks.frames(waiter.run->stack)) {
+    const Frame& frame = profile.frames[id];
+    if (is_plumbing(profile, frame)) continue;
+    const bool of_connection = has_any_word(frame.function, "conn connection");
+    const bool takes_one =
+        has_any_word(frame.function, "with acquire") ||
+        (has_word(frame.function, "get") && has_any_word(frame.function, "pool db"));
+    if (has_any_word(frame.function, "checkout borrow") || (of_connection && takes_one))
+      return true;
+    if (frame.role == FrameRole::program && --own_frames == 0) break;
+  }
+  return false;
+}
+
+// By the innermost name that tells, out to the program's own function.
+Purpose purpose_of(const Waiter& waiter) {
+  constexpr std::pair<Purpose, std::string_view> kWords[] = {
+      {Purpose::result, "future latch"},
+      {Purpose::work, "work worker job jobs task tasks take pop queue dequeue idle"}};
+  if (waiter.wait->kind != WaitKind::condition) return Purpose::unknown;
+  if (waiter.wait->what == kToSend) return Purpose::room;
+  if (waiter.wait->what == kForFuture || waiter.wait->what == kOnLatch) return Purpose::result;
+  if (borrows(waiter)) return Purpose::loan;
+  const Profile& profile = waiter.profile();
+  for (const FrameId id : profile.stacks.frames(waiter.run->stack)) {
+    const Frame& frame = profile.frames[id];
+    if (is_plumbing(profile, frame) && !is_language(frame.kind)) continue;
+    // `push_metrics` may well wait for work.
+    for (const std::string_view word : {"put", "push", "enqueue"}) {
+      if (frame.function.ends_with(word) && has_word(frame.function, word)) return Purpose::room;
+    }
+    for (const auto& [purpose, words] : kWords) {
+      if (has_any_word(frame.function, words)) return purpose;
+    }
+    if (frame.role == FrameRole::program) break;
+  }
+  return Purpose::unknown;
+}
+
+}  // namespace
+
+bool waits_for_work(const Waiter& waiter) { return purpose_of(waiter) == Purpose::work; }
+bool waits_for_room(const Waiter& waiter) { return purpose_of(waiter) == Purpose::room; }
+bool waits_for_result(const Waiter& waiter) { return purpose_of(waiter) == Purpose::result; }
+bool waits_for_loan(const Waiter& waiter) { return purpose_of(waiter) == Purpose::loan; }
+
+bool is_leader_of_pool(const Waiter& holder, const Waiter& follower) {
+  const WaitEdge& edge = holder.edge;
+  const bool has_no_work =
+      holder.serves || holder.wait->kind == WaitKind::connection ||
+      holder.wait->kind == WaitKind::events || holder.wait->kind == WaitKind::condition ||
+      holder.wait->what.starts_with("to read from a pipe") || holder.wait->which == "[eventfd]";
+  if (!has_no_work || edge.abnormal || !holder.thread->noun.empty()) return false;
+  // It has come there as the others would go on: through the function that takes the lock.
+  const Frame* taker = user_frame(follower.profile(), follower.run->stack);
+  const Profile& profile = holder.profile();
+  const auto is_taker = [&](FrameId id) { return profile.frames[id].function == taker->function; };
+  const bool same_program =
+      holder.suspect->process.executable == follower.suspect->process.executable;
+  if (taker == nullptr || (holder.serves && same_program)) return same_program;
+  return same_program && (edge.thing != Awaiting::channel || holder.wait->what.ends_with("pipe")) &&
+         std::ranges::any_of(profile.stacks.frames(holder.run->stack), is_taker);
+}
+
+}  // namespace hotstack
