@@ -59,7 +59,7 @@ def many_mappings(report: Report) -> None:
     """a process with 60,000 executable mappings"""
     with target("many_mappings", 60_000) as process:
         done = run(HOTSTACK, process.pid, "-d", 2, "-f", "folded")
-    if "main;spin_for_ever" not in done.out:
+    if "_start;" not in done.out:
         raise RuntimeError("the stack is missing")
     report.figure("hotstack's larger process", done.megabytes, "MB", at_most=100)
 

@@ -93,7 +93,12 @@ bool Attempt::read_if_asleep() {
     stop_->thread.process().avoid_paging();
   } else if (*sleeper) {
     answer_.snapshot = std::move((*sleeper)->snapshot);
-    answer_.asleep = (*sleeper)->schedstat;
+    if (answer_.snapshot->state == ThreadState::sleeping && ran_at_tick()) {
+      answer_.snapshot->state = ThreadState::running;
+      answer_.snapshot->call.arguments = {};
+    } else {
+      answer_.asleep = (*sleeper)->schedstat;
+    }
   } else if (sleeper->error().code == ENOTSUP && stop_->situation.policy == StopPolicy::always) {
     return false;
   } else {
@@ -124,6 +129,14 @@ bool Attempt::has_not_run() const {
   return now && preempted_ && now->timeslices == preempted_->timeslices;
 }
 
+// A thread that is on its way to sleep inside a call is not preempted: it leaves the CPU by itself.
+bool Attempt::ran_at_tick() const {
+  constexpr Nanos kLongestWay = std::chrono::microseconds(50);
+  const auto latest = stop_->context_switches ? stop_->context_switches->newest() : std::nullopt;
+  return latest && sched_getcpu() == stop_->cpu && latest->taken > stop_->at &&
+         latest->taken <= std::min(woke_, stop_->at + kLongestWay);
+}
+
 // A station needs tens of microseconds to get going, and a sleeper that is woken meanwhile queues
 // behind it. Counted as running, a busy server's short sleeps would seem to be work in poll. One
 // that was indeed running has been preempted by the station, or is on another CPU.
@@ -136,7 +149,7 @@ bool Attempt::was_only_woken() const {
   const auto status = stop_->thread.status();
   if (!status || status->preemptions != stop_->preemptions) return false;
   const auto stat = stop_->thread.stat();
-  return stat && stat->cpu == stop_->cpu;
+  return stat && stat->cpu == stop_->cpu && !ran_at_tick();
 }
 
 // False if the memory did not come in time.

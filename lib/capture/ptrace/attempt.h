@@ -30,6 +30,7 @@ class Attempt {
   bool read_if_asleep();
   std::optional<Position> locate(const ProcStat& stat);
   bool has_not_run() const;
+  bool ran_at_tick() const;
   bool was_only_woken() const;
   bool copy_stack(Snapshot& snapshot);
   Snapshot kernel_side() const;

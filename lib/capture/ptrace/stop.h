@@ -42,7 +42,7 @@ struct Stop {
   int cpu = -1;
   Instant at{};                               // not before
   StandingTracer* standing_tracer = nullptr;  // if there is one, it alone can stop the thread
-  std::optional<uint64_t> preemptions;        // so far, of a thread that is asleep at the request
+  std::optional<uint64_t> preemptions;        // so far, of a thread that may sleep meanwhile
   // A signal has stopped the thread, and the two registers that /proc shows were not enough.
   bool for_registers = false;
   // If set, there is no stop unless `children_near` still says this.
