@@ -17,6 +17,7 @@ import struct
 import gdb
 
 TEXT = r'"((?:[^"\\]|\\.)*)"(…(?: \(len (\d+)\))?)?'
+DECLARED_BASE = r"\w+::[^{}=]* = \{…\}"  # gdb lists nothing for it
 ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 
 
@@ -180,12 +181,15 @@ class Reader:
             expect((self.take(r"\w+") or [""])[0], variant[0])
             if self.rest[:1] in ("(", "{"):
                 self.check_composite(variant[1], is_variant=True)
-        elif len(fields) == 1 and not is_variant and re.match("(std|core|alloc)::", name):
+        elif (len(fields) == 1 and not is_variant and re.match("(std|core|alloc)::", name)
+              and not re.match(r"\{" + DECLARED_BASE, self.rest)):
             self.check(fields[0][1])
         elif self.take(r"\("):
             self.parts(r"\)", lambda index: self.check(fields[index][1]))
         elif self.take(r"\{"):
             def check_member(_):
+                if self.take(DECLARED_BASE):
+                    return
                 named = self.take(r"([^ ,{}]+) = ")
                 unnamed = [part for name, part in fields if not name]
                 if named:
