@@ -18,7 +18,7 @@ from sampling import Process
 TESTS = ROOT / "tests" / "e2e_locals"
 PYTHON = ROOT / ".runtimes" / "python-3.12" / "bin" / "python3"
 STOPS = 12
-COMPARABLE = r'-?[\d.]+|None|True|False|"[ -\[\]-~]{0,100}"|<(?!set |frozenset ).*>'
+COMPARABLE = r'-?[\d.]+|None|True|False|"[ -\[\]-~]{0,100}"|<(?!set |frozenset |bytes ).*>'
 PYTHON_WORK = """
 import json, re
 print("ready", flush=True)
