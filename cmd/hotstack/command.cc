@@ -31,24 +31,9 @@ auto place_in_help(const CommandEntry& entry) {
   return std::pair(std::ranges::find(kFirst, entry.name) - kFirst.begin(), entry.name);
 }
 
-// One letter too many, too few or wrong, or two that have changed places.
-bool is_one_slip_from(std::string_view typed, std::string_view meant) {
-  const auto same = std::ranges::mismatch(typed, meant).in1 - typed.begin();
-  typed.remove_prefix(same);
-  meant.remove_prefix(same);
-  const auto from = [](std::string_view text, size_t start) {
-    return text.substr(std::min(start, text.size()));
-  };
-  const bool swapped = typed.size() > 1 && meant.size() > 1 && typed[0] == meant[1] &&
-                       typed[1] == meant[0] && from(typed, 2) == from(meant, 2);
-  return swapped || from(typed, 1) == meant || typed == from(meant, 1) ||
-         from(typed, 1) == from(meant, 1);
-}
-
 void refuse_misspelt_command(std::string_view word) {
   for (const CommandEntry& entry : command_entries()) {
-    if (entry.summary.empty() || word.starts_with('-') || !is_one_slip_from(word, entry.name))
-      continue;
+    if (entry.summary.empty() || word.starts_with('-') || !is_typo_of(word, entry.name)) continue;
     throw UsageError(
         fmt::format("there is no command '{0}'; use {1}, or --name {0} for processes of that name",
                     word, entry.name));
@@ -222,7 +207,7 @@ void CommandLine::refuse_unknown_option(const std::string& name, bool has_pid) c
     hint = fmt::format("it belongs to {}; ", fmt::join(owners, ", "));
   for (const CLI::Option* own : std::as_const(*app_->get_subcommand(name)).get_options()) {
     for (const std::string& meant : own->get_lnames()) {
-      if (owners.empty() && is_one_slip_from(option, "--" + meant))
+      if (owners.empty() && is_typo_of(option, "--" + meant))
         hint = fmt::format("use --{}, or ", meant);
     }
   }

@@ -37,8 +37,8 @@ std::string progress_text(const Recorder& recorder, const RecordOptions& options
                      counted(recorder.thread_count(), "thread"), done);
 }
 
-// The verdict so far, laid out for the terminal, if no further sample can change its kind.
-std::string certain_verdict(const Recorder& recorder) {
+// The verdict so far, laid out for the terminal, if it is of a deadlock.
+std::string early_verdict(const Recorder& recorder) {
   const auto [verdict, findings] = diagnose_for_reader(recorder.profile());
   if (findings.empty() || findings[0].kind != FindingKind::deadlock) return "";
   std::ostringstream out;
@@ -51,7 +51,8 @@ std::string certain_verdict(const Recorder& recorder) {
 bool sample(Recorder& recorder, const RecordOptions& options, EndRequests& requests) {
   constexpr Nanos kBetweenVerdicts = std::chrono::milliseconds(250);
   const bool judges = options.command.empty() && !options.dump && !options.probes.alone;
-  Instant next_verdict = Clock::now() + kBetweenVerdicts;
+  // In less than a second, most deadlocks are only possible ones.
+  Instant next_verdict = Clock::now() + std::chrono::seconds(1) + kBetweenVerdicts;
   Progress progress;
   std::optional<Instant> first_request;
   while (!recorder.finished()) {
@@ -66,7 +67,7 @@ bool sample(Recorder& recorder, const RecordOptions& options, EndRequests& reque
     }
     const Instant now = Clock::now();
     if (judges && now >= next_verdict && recorder.sampling() && Progress::is_seen()) {
-      progress.set_heading(certain_verdict(recorder));
+      progress.set_heading(early_verdict(recorder));
       // Its cost grows with the profile, and a long recording is not made to find a hang.
       next_verdict =
           now + std::max({kBetweenVerdicts, (Clock::now() - now) * 100, recorder.elapsed() / 4});

@@ -38,9 +38,9 @@ std::string thread_names(const ThreadList& threads);
 std::string inner_id_words(const Profile& profile, const ThreadList& threads, size_t most = 4);
 // `thread 4130 "indexer"` or `4 threads "worker-{0..3}" (12-15)`, with the ids that they have in
 // their container, and their process if the profile has several.
+std::string thread_words(const Profile& profile, const ThreadList& threads);
 // `thread`, or for one that stands for a task, such as `goroutine`.
 std::string noun_of(const Thread& thread);
-std::string thread_words(const Profile& profile, const ThreadList& threads);
 // `process 4121 "server"`.
 std::string process_words(const Process& process);
 // `rebuild_index (index.cc:88)`.

@@ -6,6 +6,7 @@
 
 #include "os/keyed_text.h"
 #include "os/parse.h"
+#include "os/proc/proc_dir.h"
 #include "os/proc/proc_text.h"
 
 namespace hotstack {
@@ -14,7 +15,7 @@ bool OwedSignal::can_reach(pid_t id) {
   // Only the first user namespace's root will do, and that namespace maps every id.
   const std::string map = read_file("/proc/self/uid_map").value_or("4294967295");
   if (geteuid() == 0 && trim(map).ends_with("4294967295")) return true;
-  const std::string status = read_file("/proc/" + std::to_string(id) + "/status").value_or("");
+  const std::string status = read_proc_file(id, "status");
   std::string_view ids = line_after(status, "Uid:");
   const auto real = parse_integer<uid_t>(take_word(ids));
   take_word(ids);

@@ -7,6 +7,7 @@
 #include "os/keyed_text.h"
 #include "os/parse.h"
 #include "os/proc/foreign_cgroups.h"
+#include "os/proc/proc_dir.h"
 #include "os/proc/recent_answer.h"
 
 namespace hotstack {
@@ -72,7 +73,7 @@ void take_out_own_use(std::vector<Limit>& limits) {
     };
     if (limit.resource == Resource::cpu || std::ranges::none_of(shared, same)) continue;
     for (const pid_t pid : {getpid(), getppid()}) {
-      const std::string status = read_file("/proc/" + std::to_string(pid) + "/status").value_or("");
+      const std::string status = read_proc_file(pid, "status");
       const uint64_t own = limit.resource == Resource::threads
                                ? number_after(status, "Threads:").value_or(0)
                                : number_after(status, "RssAnon:").value_or(0) << 10;

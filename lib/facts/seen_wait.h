@@ -22,9 +22,4 @@ inline std::optional<ProcSyscall> sleeping_call(const ProcDir& process, pid_t ti
   return call && !call->running && call->number >= 0 ? call : std::nullopt;
 }
 
-// Whether `name` is one of `names`, which begin, end and are set apart by a blank.
-inline bool is_among(const std::string& name, std::string_view names) {
-  return !name.empty() && names.find(" " + name + " ") != std::string_view::npos;
-}
-
 }  // namespace hotstack

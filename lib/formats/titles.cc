@@ -1,9 +1,9 @@
 #include "formats/titles.h"
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <ctime>
 #include <set>
 
@@ -14,19 +14,10 @@
 namespace hotstack {
 namespace {
 
-std::string with_commas(uint64_t count) {
-  std::string digits = std::to_string(count);
-  for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
-  return digits;
-}
-
 // In UTC, so that a saved profile gives the same page anywhere.
 std::string date_words(Nanos since_1970) {
   const time_t seconds = std::chrono::floor<std::chrono::seconds>(since_1970).count();
-  tm parts{};
-  gmtime_r(&seconds, &parts);
-  std::array<char, 64> text{};
-  return {text.data(), strftime(text.data(), text.size(), "%F %T UTC", &parts)};
+  return fmt::format("{:%F %T} UTC", fmt::gmtime(seconds));
 }
 
 // `, on a, b and c`; empty if all `places` are.
@@ -107,7 +98,7 @@ std::string filter_notice(const Profile& whole, View view, uint64_t kept) {
   const std::string_view scope = view.ranks.empty() ? "" : " of those ranks";
   if (kept == all) return fmt::format("{}, which keeps every sample{}.", filters, scope);
   return fmt::format("{}, which keeps {} of {}{}. Shares are of those kept; findings are of all.",
-                     filters, with_commas(kept), samples_in_words(all), scope);
+                     filters, grouped_digits(kept), samples_in_words(all), scope);
 }
 
 std::string thread_title(const Profile& profile, std::span<const MemberId> ids,
@@ -125,7 +116,7 @@ std::string comparison_title(const Comparison& comparison) {
 }
 
 std::string samples_in_words(uint64_t count) {
-  return with_commas(count) + (count == 1 ? " sample" : " samples");
+  return grouped_digits(count) + (count == 1 ? " sample" : " samples");
 }
 
 }  // namespace hotstack

@@ -36,14 +36,15 @@ bool is_text(std::string_view bytes) {
   return beyond_ascii * 4 <= text.size();
 }
 
-}  // namespace
-
+// The same for sizes that count as about one: each up to 1 KiB, and then four to a doubling.
 uint64_t size_class_of(uint64_t block_size) {
   constexpr int kExactBits = 10;
   if (block_size <= 1 << kExactBits) return block_size / 16;
   const int bits = std::bit_width(block_size) - 1;
   return 65 + 4 * (bits - kExactBits) + (block_size >> (bits - 2) & 3);
 }
+
+}  // namespace
 
 Census::Census(Memory& memory, Files& files, std::span<const Area> areas)
     : memory_(memory), files_(files), by_size_and_look_(kSizeClasses * kLooks, kNoGroup) {

@@ -11,9 +11,6 @@ namespace hotstack::heap {
 
 using GroupId = uint16_t;
 
-// The same for sizes that count as about one: each up to 1 KiB, and then four to a doubling.
-uint64_t size_class_of(uint64_t block_size);
-
 // Sorts blocks into groups by their first bytes.
 class Census {
  public:

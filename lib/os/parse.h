@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace hotstack {
@@ -12,6 +13,12 @@ inline std::string_view take_until(std::string_view& text, char separator) {
   const std::string_view piece = text.substr(0, end);
   text.remove_prefix(end == std::string_view::npos ? text.size() : end + 1);
   return piece;
+}
+
+inline bool remove_prefix(std::string_view& text, std::string_view prefix) {
+  if (!text.starts_with(prefix)) return false;
+  text.remove_prefix(prefix.size());
+  return true;
 }
 
 inline std::string_view trim(std::string_view text) {
@@ -44,6 +51,19 @@ std::optional<Integer> parse_integer(std::string_view text, int base = 10) {
 
 inline std::string_view base_name(std::string_view path) {
   return path.substr(path.rfind('/') + 1);
+}
+
+// One letter is wrong, missing or too many, or two are swapped.
+inline bool is_typo_of(std::string_view a, std::string_view b) {
+  while (!a.empty() && !b.empty() && a.front() == b.front()) a.remove_prefix(1), b.remove_prefix(1);
+  while (!a.empty() && !b.empty() && a.back() == b.back()) a.remove_suffix(1), b.remove_suffix(1);
+  return (a.size() <= 1 && b.size() <= 1) ||
+         (a.size() == 2 && b.size() == 2 && a[0] == b[1] && a[1] == b[0]);
+}
+
+// Whether `name` is one of `names`, which begin, end and are set apart by a blank.
+inline bool is_among(const std::string& name, std::string_view names) {
+  return !name.empty() && names.find(" " + name + " ") != std::string_view::npos;
 }
 
 }  // namespace hotstack

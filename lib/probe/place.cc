@@ -69,14 +69,6 @@ std::string identifier_of(std::string_view name) {
   return std::string(last);
 }
 
-// One letter is wrong, missing or too many, or two are swapped.
-bool is_typo_of(std::string_view a, std::string_view b) {
-  while (!a.empty() && !b.empty() && a.front() == b.front()) a.remove_prefix(1), b.remove_prefix(1);
-  while (!a.empty() && !b.empty() && a.back() == b.back()) a.remove_suffix(1), b.remove_suffix(1);
-  return (a.size() <= 1 && b.size() <= 1) ||
-         (a.size() == 2 && b.size() == 2 && a[0] == b[1] && a[1] == b[0]);
-}
-
 }  // namespace
 
 Place parse_place(const ProbeRequest& request) {

@@ -107,7 +107,7 @@ struct DescriptorCensus {
   std::vector<Peer> children;  // if they are few
   uint32_t live_children = 0;
   uint32_t zombies = 0;             // children that have ended, and have not been waited for
-  uint32_t added_zombies = 0;       // of those, since the first census
+  uint32_t added_zombies = 0;       // of those, born since the first census
   uint32_t connections = 0;         // over TCP
   uint32_t active_connections = 0;  // of those, with data in the last half second
 

@@ -11,12 +11,6 @@
 namespace hotstack {
 namespace {
 
-bool remove_prefix(std::string_view& text, std::string_view prefix) {
-  if (!text.starts_with(prefix)) return false;
-  text.remove_prefix(prefix.size());
-  return true;
-}
-
 // The container that one folder of a cgroup path stands for, or "".
 std::string_view container_in_folder(std::string_view folder) {
   // conmon watches a container from outside, in a cgroup that carries the container's id.

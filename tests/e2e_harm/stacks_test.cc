@@ -102,6 +102,16 @@ TEST_P(Shares, AreTheTrueOnesThoughMethodsAreMixed) {
   EXPECT_NEAR(running.share("compute"), 2.0 / 3, 0.06) << running;
 }
 
+TEST_P(Shares, OfThreadsThatQueueForOneCpuInsideTheirCallsHaveNoSleep) {
+  const Arguments command = {"taskset", "-c", "0", target_path("cuttable"), "getrandom"};
+  Child one(command);
+  Child other(command);
+  one.await();
+  other.await();
+  const Sampled sampled = sample_with(GetParam(), {one.id(), other.id(), "-n", "100"});
+  EXPECT_GE(sampled.running.total(), 190U) << sampled.running;
+}
+
 TEST_P(Shares, AreTrueOrSaidNotToBeWhereHotstackMayNotUseTheThreadsCpu) {
   REQUIRE(std::thread::hardware_concurrency() >= 2, "needs two CPUs");
   const OwnCgroup cpuset("cpuset");

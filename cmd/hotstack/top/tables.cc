@@ -27,7 +27,7 @@ std::string highlighted(const std::string& line, size_t width) {
 }
 
 // Where a thread was at its latest sample, and what it waited for.
-std::string whereabouts(const Profile& whole, const Thread& thread, Waits& waits) {
+std::string now_words(const Profile& whole, const Thread& thread, Waits& waits) {
   const Run& run = thread.runs.back();
   std::string place = user_place(whole, run.stack);
   if (place.empty()) place = own_place(whole, run.stack);
@@ -193,7 +193,7 @@ std::vector<TopTable::Row> thread_rows(const Profile& whole, const Profile& show
                      share(std::min(system, cpu)),
                      {id + inner, static_cast<double>(thread.tid)},
                      {printable(thread.name)},
-                     {ended ? "ended" : printable(whereabouts(whole, thread, waits))}}});
+                     {ended ? "ended" : printable(now_words(whole, thread, waits))}}});
   }
   return rows;
 }

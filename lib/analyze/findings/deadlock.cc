@@ -113,6 +113,8 @@ bool lends_its_id(const Waiter& waiter) {
          });
 }
 
+constexpr std::string_view kPossibleDeadlock = "Possible deadlock";
+
 std::string_view title_of(const Knot& knot, const WaitGraph& graph) {
   const auto any = [&](const auto& test) { return std::ranges::any_of(knot.core, test); };
   const bool is_read = knot.core.size() > 1 && knot.is_cycle && !any([](const Waiter* one) {
@@ -121,7 +123,7 @@ std::string_view title_of(const Knot& knot, const WaitGraph& graph) {
   if (is_read) return "Deadlock";
   const Suspect& suspect = *knot.core[0]->suspect;
   if (suspect.profile.stats.duration < std::chrono::milliseconds(900) || suspect.is_snapshot()) {
-    return "Possible deadlock";
+    return kPossibleDeadlock;
   }
   const bool all_are_stuck = std::ranges::all_of(graph.of(suspect), &Waiter::deadlocked);
   return !all_are_stuck && any([](const Waiter* one) { return one->edge.inferred; })
@@ -147,7 +149,7 @@ Finding deadlock_finding(const Knot& knot, const WaitGraph& graph) {
 
   const auto is_target = [](const Waiter* one) { return !one->suspect->followed; };
   const size_t behind = std::ranges::count_if(knot.behind, is_target);
-  // Who waits for the end of a thread that has no work should as a rule have told it to end.
+  // A thread that joins an idle one has probably not told it to end, so it is named.
   const auto joiner = std::ranges::find_if(knot.behind, [&](const Waiter* one) {
     return one->edge.thing == Awaiting::thread_end && is_target(one) &&
            std::ranges::count(knot.core, one->next) > 0;
@@ -161,7 +163,7 @@ Finding deadlock_finding(const Knot& knot, const WaitGraph& graph) {
         fmt::format(" {} {} stuck behind {}.", counted(behind, "more " + noun_of(*first.thread)),
                     behind == 1 ? "is" : "are", knot.core.size() == 1 ? "it" : "them");
   }
-  if (title.starts_with("Possible")) finding.text += " A longer profile tells whether it lasts.";
+  if (title == kPossibleDeadlock) finding.text += " A longer profile tells whether it lasts.";
 
   std::vector<std::string> mutexes;
   std::vector<std::string> names;

@@ -114,7 +114,7 @@ void find_descriptor_growth(const Suspect& suspect, Findings& findings) {
 void find_zombies(const Suspect& suspect, Findings& findings) {
   const DescriptorCensus& census = suspect.process.facts.census;
   const bool is_full = census.zombies >= DescriptorCensus::kMostZombies;
-  // One that waits for its children in turn will come to these.
+  // A parent inside wait() will still reap these zombies.
   const auto reaps = [](const ChannelWait& wait) { return wait.syscall.starts_with("wait"); };
   if ((census.added_zombies < kLeastCount && !is_full) || census.live_children >= kLeastCount ||
       suspect.process.exited || std::ranges::any_of(census.waits, reaps)) {

@@ -15,8 +15,8 @@ std::vector<ProcessClass> classify(const Profile& profile, const View& view) {
   return classify(RestingPaths(profile, view));
 }
 
-std::vector<ProcessClass> classify(const RestingPaths& whereabouts) {
-  const Profile& profile = whereabouts.profile();
+std::vector<ProcessClass> classify(const RestingPaths& resting) {
+  const Profile& profile = resting.profile();
   const std::vector<MemberId> ids = process_ids(profile);
   std::vector<uint32_t> order(ids.size());
   std::iota(order.begin(), order.end(), 0);
@@ -26,7 +26,7 @@ std::vector<ProcessClass> classify(const RestingPaths& whereabouts) {
   std::vector<ProcessClass> classes;
   std::map<std::tuple<IdKind, bool, int, std::string_view, std::set<PathId>>, size_t> known;
   for (const uint32_t index : order) {
-    const auto stays = whereabouts.of(index);
+    const auto stays = resting.of(index);
     if (stays.empty()) continue;
     const Process& process = profile.processes[index];
     std::set<PathId> places;
@@ -36,9 +36,8 @@ std::vector<ProcessClass> classify(const RestingPaths& whereabouts) {
                            program_of(process), std::move(places)},
                           classes.size());
     if (is_new) {
-      classes.push_back({.representative = index,
-                         .exited = process.exited,
-                         .place = whereabouts.words(stays[0])});
+      classes.push_back(
+          {.representative = index, .exited = process.exited, .place = resting.words(stays[0])});
     }
     ProcessClass& found = classes[entry->second];
     found.processes.push_back(index);

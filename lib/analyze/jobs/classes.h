@@ -24,7 +24,7 @@ struct ProcessClass {
 // Every process with a sample is in one class. Ranks come before other processes, and then the
 // largest class first. Of the view only `lines` and `prune` count. The ids point into `profile`.
 std::vector<ProcessClass> classify(const Profile& profile, const View& view = {});
-std::vector<ProcessClass> classify(const RestingPaths& whereabouts);
+std::vector<ProcessClass> classify(const RestingPaths& resting);
 
 // The name of its file, by which processes count as peers.
 std::string_view program_of(const Process& process);

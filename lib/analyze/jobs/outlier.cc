@@ -28,8 +28,8 @@ class OutlierFinder {
   OutlierFinder(const std::vector<Suspect>& suspects, const View& view)
       : suspects_(suspects),
         profile_(suspects[0].profile),
-        whereabouts_(profile_, view),
-        classes_(classify(whereabouts_)) {}
+        resting_(profile_, view),
+        classes_(classify(resting_)) {}
 
   void find(Findings& findings) const {
     std::map<std::string_view, Peers> programs;
@@ -41,7 +41,7 @@ class OutlierFinder {
   }
 
  private:
-  bool in_mpi(const ProcessClass* one) const { return whereabouts_.in_mpi(one->representative); }
+  bool in_mpi(const ProcessClass* one) const { return resting_.in_mpi(one->representative); }
 
   void find_among(Peers peers, Findings& findings) const {
     const bool ranked = peers[0]->ids[0].kind != IdKind::pid;
@@ -96,9 +96,9 @@ class OutlierFinder {
   // The stays of `process` in places where no thread of `other` stays.
   std::vector<const Stay*> stays_apart(uint32_t process, uint32_t other) const {
     std::set<PathId> shared;
-    for (const Stay& stay : whereabouts_.of(other)) shared.insert(stay.path);
+    for (const Stay& stay : resting_.of(other)) shared.insert(stay.path);
     std::vector<const Stay*> apart;
-    for (const Stay& stay : whereabouts_.of(process)) {
+    for (const Stay& stay : resting_.of(process)) {
       if (shared.insert(stay.path).second) apart.push_back(&stay);
     }
     return apart;
@@ -107,20 +107,20 @@ class OutlierFinder {
   bool seldom_in(const ProcessClass& one, PathId path) const {
     const size_t count = std::min(one.processes.size(), kMostCompared);
     double sum = 0;
-    for (size_t i = 0; i < count; ++i) sum += whereabouts_.share_in(one.processes[i], path);
+    for (size_t i = 0; i < count; ++i) sum += resting_.share_in(one.processes[i], path);
     return sum <= kSeldom * static_cast<double>(count);
   }
 
   // Code that is getting on is somewhere else in each sample.
   bool just_passing(const Stay& stay) const {
     return stay.thread->samples() < 5 && stay.run->state == ThreadState::running &&
-           whereabouts_.paths()[stay.path].interface == Interface::none;
+           resting_.paths()[stay.path].interface == Interface::none;
   }
 
   // One thread more or less makes no outlier: a thread must be elsewhere than its counterpart.
   void compare(const ProcessClass& odd, const ProcessClass& usual, size_t total,
                Findings& findings) const {
-    const CallPaths& paths = whereabouts_.paths();
+    const CallPaths& paths = resting_.paths();
     const auto theirs = stays_apart(usual.representative, odd.representative);
     if (theirs.empty()) return;
     for (const Stay* own : stays_apart(odd.representative, usual.representative)) {
@@ -149,16 +149,16 @@ class OutlierFinder {
 
   // The place, and the call by which it was reached if that tells more.
   std::string place_words(const Stay& stay, const Stay& other) const {
-    const CallPaths& paths = whereabouts_.paths();
-    std::string text = whereabouts_.words(stay);
-    const std::vector<FrameId> frames = whereabouts_.frames(stay);
+    const CallPaths& paths = resting_.paths();
+    std::string text = resting_.words(stay);
+    const std::vector<FrameId> frames = resting_.frames(stay);
     const size_t below = paths[stay.path].depth - paths[paths.common(stay.path, other.path)].depth;
     if (below == 0 || below > frames.size()) return text;
     const auto apart = std::span(frames).last(below);
     const auto named = std::ranges::find_if(
         apart, [&](FrameId id) { return profile_.frames[id].kind != FrameKind::unnamed; });
     const Frame& fork = profile_.frames[named != apart.end() ? *named : apart[0]];
-    const bool same_words = text == whereabouts_.words(other);
+    const bool same_words = text == resting_.words(other);
     if (text.find(fork.function) != std::string::npos) return text;
     if (is_system_frame(profile_, fork))
       return same_words ? text + ", calling " + fork.function : text;
@@ -189,7 +189,7 @@ class OutlierFinder {
     finding.facts.push_back({"host", suspect.process.host});
     finding.facts.push_back({"count", static_cast<int64_t>(odd.ids.size())});
     finding.facts.push_back({"others", static_cast<int64_t>(rest)});
-    if (const Frame* frame = whereabouts_.own_frame(own)) {
+    if (const Frame* frame = resting_.own_frame(own)) {
       finding.facts.push_back({"function", frame->function});
     }
     finding.stacks = {{"outlier", own.thread->tid, own.run->stack}};
@@ -204,15 +204,14 @@ class OutlierFinder {
     for (const ProcessClass* one : peers) {
       for (const uint32_t process : one->processes) {
         const Suspect& suspect = suspects_[process];
-        const auto stays = whereabouts_.of(process);
-        const auto stay =
-            std::ranges::find_if(stays, [&](auto& s) { return whereabouts_.in_mpi(s); });
+        const auto stays = resting_.of(process);
+        const auto stay = std::ranges::find_if(stays, [&](auto& s) { return resting_.in_mpi(s); });
         if (suspect.is_snapshot() || suspect.span() < long_wait_in(suspect) ||
             stay->samples.size() > 1)
           return;
         if (process != one->representative) continue;
         places.push_back(fmt::format("{} {} in {}", one->ids.size() > 1 ? "ranks" : "rank",
-                                     id_list(one->ids, 3), whereabouts_.words(*stay)));
+                                     id_list(one->ids, 3), resting_.words(*stay)));
         finding.tids.push_back(stay->thread->tid);
         if (places.size() <= kMostOddClasses)
           finding.stacks.push_back({"waits", stay->thread->tid, stay->run->stack});
@@ -225,7 +224,7 @@ class OutlierFinder {
 
   const std::vector<Suspect>& suspects_;
   const Profile& profile_;
-  const RestingPaths whereabouts_;
+  const RestingPaths resting_;
   const std::vector<ProcessClass> classes_;
 };
 

@@ -12,7 +12,7 @@ namespace hotstack {
 bool is_system_frame(const Profile& profile, const Frame& frame);
 // Neither that nor the program's entry point.
 bool is_own_frame(const Profile& profile, const Frame& frame);
-// Not its own, or of a language's runtime.
+// Whether the frame is the system's, the entry point or a language runtime's.
 bool is_plumbing(const Profile& profile, const Frame& frame);
 // Whether the stack has a frame that is not plumbing.
 bool reaches_program(const Profile& profile, StackId stack);

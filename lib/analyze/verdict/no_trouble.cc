@@ -141,6 +141,7 @@ std::optional<Verdict> judge_light_load(const std::vector<Suspect>& suspects,
     const auto came_and_went = [&](const Thread* one) {
       return one->runs[0].start > suspect.begin && graph.find(suspect, one->tid) == nullptr;
     };
+    if ((*server)->unwoken * 2 > suspect.span()) continue;
     const Effort effort((*server)->thread->runs);
     std::string sign;
     if (std::cmp_greater_equal(std::ranges::count_if(suspect.threads, came_and_went),

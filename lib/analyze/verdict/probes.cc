@@ -39,6 +39,13 @@ std::string count_words(const Profile& profile, const Probe& probe) {
                      origin_words(profile, probe));
 }
 
+// `0.4%`, of the time for which a thinned probe was there.
+std::string on_share_words(const Probe& probe) {
+  const double percent =
+      100 * in_seconds(probe.on) / std::max(in_seconds(probe.on) + in_seconds(probe.off), 1e-9);
+  return percent > 99 ? "over 99%" : fmt::format("{:.{}f}%", percent, percent < 10 ? 1 : 0);
+}
+
 }  // namespace
 
 std::string hit_origin(const Profile& profile, const Probe& probe, StackId stack) {
@@ -58,12 +65,6 @@ std::string hit_origin(const Profile& profile, const Probe& probe, StackId stack
           : probe.writes ? " in "
                          : " from ") +
          frame_words(profile.frames[is_direct ? *first : *own]);
-}
-
-std::string on_share_words(const Probe& probe) {
-  const double percent =
-      100 * in_seconds(probe.on) / std::max(in_seconds(probe.on) + in_seconds(probe.off), 1e-9);
-  return percent > 99 ? "over 99%" : fmt::format("{:.{}f}%", percent, percent < 10 ? 1 : 0);
 }
 
 Verdict judge_probes(const Profile& profile) {

@@ -13,7 +13,5 @@ Verdict judge_probes(const Profile& profile);
 // ` from serve (srv.c:12)` for a call, ` in reset (conf.c:7)` for a write; empty if it is not
 // known.
 std::string hit_origin(const Profile& profile, const Probe& probe, StackId stack);
-// `0.4%`, of the time for which a thinned probe was there.
-std::string on_share_words(const Probe& probe);
 
 }  // namespace hotstack

@@ -108,6 +108,8 @@ bool waits_for_loan(const Waiter& waiter);  // from a pool of connections or the
 // One thread of a pool waits for work while it holds the lock, and the idle rest queue behind it.
 bool is_leader_of_pool(const Waiter& holder, const Waiter& follower);
 
+// Short of a cycle, only a wait that lasts is trouble: another thread may unlock a mutex.
+bool has_settled(const Suspect& suspect, Nanos lasted);
 // How long a wait must have lasted to be called blocked.
 Nanos long_wait_in(const Suspect& suspect);
 

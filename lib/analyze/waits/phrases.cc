@@ -27,7 +27,7 @@ std::string own_thread_words(const Waiter& waiter) {
 }
 
 std::string place_of_waiter(const Waiter& waiter) {
-  // What it is doing is told with its own place.
+  // The text of its own finding names the place.
   if (waiter.trouble != nullptr) return "";
   const Profile& profile = waiter.profile();
   const Frame* frame = user_frame(profile, waiter.run->stack);

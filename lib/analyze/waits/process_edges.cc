@@ -49,11 +49,7 @@ void add_peers(Waiter& waiter, std::span<const Peer> peers, const WaitGraph& gra
   }
 }
 
-bool is_still(const Waiter& waiter) {
-  const Suspect& suspect = *waiter.suspect;
-  if (suspect.is_brief()) return suspect.process.facts.disposition.asleep;
-  return waiter.unwoken >= std::min<Nanos>(std::chrono::seconds(1), suspect.span() / 2);
-}
+bool is_still(const Waiter& waiter) { return has_settled(*waiter.suspect, waiter.unwoken); }
 
 // A thread that polls with a timeout wakes without anything having come.
 Nanos time_without_data(const Waiter& waiter, const Channel& channel, bool timed) {

@@ -21,17 +21,20 @@ bool has_any_word(std::string_view name, std::string_view words) {
 // A pool of connections is often a queue, whose `take` would pass for a wait for work.
 bool borrows(const Waiter& waiter) {
   const Profile& profile = waiter.profile();
-  int own_frames = 2;  // the queue may be the program's own
   for (const FrameId id : profile.stacks.frames(waiter.run->stack)) {
     const Frame& frame = profile.frames[id];
     if (is_plumbing(profile, frame)) continue;
-    const bool of_connection = has_any_word(frame.function, "conn connection");
-    const bool takes_one =
-        has_any_word(frame.function, "with acquire") ||
-        (has_word(frame.function, "get") && has_any_word(frame.function, "pool db"));
-    if (has_any_word(frame.function, "checkout borrow") || (of_connection && takes_one))
+    const std::string_view name = frame.function;
+    const std::string_view unscoped = name.substr(name.find_last_of(":.#") + 1);
+    const bool of_connection = has_any_word(name, "conn connection");
+    const bool of_pool = has_any_word(name, "pool db");
+    if ((has_any_word(unscoped, "checkout borrow") && (of_connection || of_pool)) ||
+        (has_any_word(unscoped, "with acquire") && of_connection) ||
+        (has_word(unscoped, "get") && of_connection && of_pool)) {
       return true;
-    if (frame.role == FrameRole::program && --own_frames == 0) break;
+    }
+    // Further out, such a function may already have what it lends.
+    if (frame.role == FrameRole::program) break;
   }
   return false;
 }
@@ -75,7 +78,7 @@ bool is_leader_of_pool(const Waiter& holder, const Waiter& follower) {
       holder.wait->kind == WaitKind::events || holder.wait->kind == WaitKind::condition ||
       holder.wait->what.starts_with("to read from a pipe") || holder.wait->which == "[eventfd]";
   if (!has_no_work || edge.abnormal || !holder.thread->noun.empty()) return false;
-  // It has come there as the others would go on: through the function that takes the lock.
+  // The holder's stack passes through the function in which the follower waits for the lock.
   const Frame* taker = user_frame(follower.profile(), follower.run->stack);
   const Profile& profile = holder.profile();
   const auto is_taker = [&](FrameId id) { return profile.frames[id].function == taker->function; };

@@ -14,12 +14,6 @@
 namespace hotstack {
 namespace {
 
-// Short of a cycle, only a wait that lasts is trouble: another thread may unlock a mutex.
-bool has_settled(const Suspect& suspect, Nanos lasted) {
-  if (suspect.is_brief()) return suspect.process.facts.disposition.asleep;
-  return lasted >= std::min<Nanos>(std::chrono::seconds(1), suspect.span() / 2);
-}
-
 // libstdc++ does not mark its futexes as private.
 bool is_private(const Waiter& waiter) {
   const Frame* entry = library_entry(waiter.profile(), waiter.run->stack);
@@ -120,7 +114,12 @@ std::vector<Waiter*> likely_holders(Waiter& waiter, const WaitGraph& graph) {
     (wants_it ? rivals : others).push_back(one);
     if (wants_it && mention.functions > 1) again.push_back(one);
   }
-  if (again.empty() && others.empty() && rivals.size() <= kMostRivals)
+  // A thread at work may hold it by an address that only a register has.
+  const auto is_at_work = [](const Waiter* one) {
+    return one->run->state != ThreadState::sleeping || one->wait->kind == WaitKind::descriptor;
+  };
+  if (again.empty() && others.empty() && rivals.size() <= kMostRivals &&
+      std::ranges::none_of(graph.of(suspect), is_at_work))
     again = further_than_others(rivals);
   // An idle worker's loop has as a rule used the lock too, and let go of it.
   const auto is_idle = [](const Waiter* one) {
@@ -215,7 +214,6 @@ void link_condition(Waiter& waiter, const WaitGraph& graph) {
   const DescriptorCensus& census = suspect.process.facts.census;
   if (told == nullptr && !is_private(waiter) && call.arguments[3] == 0 && census.zombies > 0 &&
       census.live_children == 0 && graph.of(suspect).size() == 1) {
-    edge.abnormal = true;
     edge.remark =
         ", which is made to be shared with other processes, and its children have all ended";
   }
@@ -312,6 +310,11 @@ void link_within_process(Waiter& waiter, const WaitGraph& graph) {
   if (waiter.wait->kind == WaitKind::lock) link_lock(waiter, graph);
   if (waiter.wait->kind == WaitKind::child) link_join(waiter, graph);
   if (waiter.wait->kind == WaitKind::condition) link_condition(waiter, graph);
+}
+
+bool has_settled(const Suspect& suspect, Nanos lasted) {
+  if (suspect.is_brief()) return suspect.process.facts.disposition.asleep;
+  return lasted >= std::min<Nanos>(std::chrono::seconds(1), suspect.span() / 2);
 }
 
 }  // namespace hotstack

@@ -11,6 +11,7 @@
 
 #include "capture/ptrace/stopped.h"
 #include "os/keyed_text.h"
+#include "os/proc/proc_dir.h"
 
 namespace hotstack {
 namespace {
@@ -77,7 +78,7 @@ std::optional<StoppedThread> read_stopped(pid_t tid) {
 }
 
 void restart_call(pid_t tid, const StoppedThread& stopped, int signal) {
-  const std::string status = status_text(tid);
+  const std::string status = read_proc_file(tid, "status");
   const auto mask = [&](std::string_view key) { return number_after(status, key, 16).value_or(0); };
   const uint64_t pending = (mask("SigPnd:") | mask("ShdPnd:")) & ~mask("SigBlk:");
   const uint64_t coming = pending | (signal != 0 ? uint64_t{1} << (signal - 1) : 0);

@@ -19,8 +19,7 @@ DescriptorLookup descriptors_of(const ThreadFiles& thread, const KernelCall& cal
   return [&thread, receives = call.syscall == "recvfrom"](int fd) {
     const ProcDir& dir = thread.process().dir();
     Descriptor found = describe_descriptor(dir, thread.tid(), fd);
-    if (receives && found.kind == Descriptor::Kind::other_socket &&
-        is_listed_as_unix_stream(dir, thread.tid(), fd)) {
+    if (receives && found.may_be_unix_stream && is_listed_as_unix_stream(dir, thread.tid(), fd)) {
       found.kind = Descriptor::Kind::stream_socket;
     }
     return found;
@@ -147,7 +146,12 @@ bool Attempt::was_only_woken() const {
     return false;
   }
   const auto status = stop_->thread.status();
-  if (!status || status->preemptions != stop_->preemptions) return false;
+  // A stop counts as a sleep.
+  const uint64_t own_sleeps = stop_->interrupted ? 1 : 0;
+  if (!status || status->preemptions != stop_->preemptions ||
+      status->sleeps < stop_->least_sleeps + own_sleeps) {
+    return false;
+  }
   const auto stat = stop_->thread.stat();
   return stat && stat->cpu == stop_->cpu && !ran_at_tick();
 }

@@ -16,6 +16,7 @@
 #include "capture/perf/breakpoints.h"
 #include "capture/ptrace/stopped.h"
 #include "os/parse.h"
+#include "os/proc/proc_dir.h"
 #include "os/seccomp.h"
 
 namespace hotstack {
@@ -41,7 +42,7 @@ bool gains_privileges(const std::string& program) {
 }
 
 uint64_t auxiliary_value(pid_t pid, uint64_t type) {
-  const std::string vector = read_file("/proc/" + std::to_string(pid) + "/auxv").value_or("");
+  const std::string vector = read_proc_file(pid, "auxv");
   for (ByteReader reader(vector); !reader.empty();) {
     const auto entry = reader.read<Elf64_auxv_t>();
     if (entry.a_type == type) return entry.a_un.a_val;

@@ -33,7 +33,7 @@ bool is_our_tracee(pid_t tid) {
 }
 
 std::vector<pid_t> namespace_ids_of(pid_t tid) {
-  const std::vector<pid_t> ids = parse_ids(line_after(status_text(tid), "NSpid:"));
+  const std::vector<pid_t> ids = parse_ids(line_after(read_proc_file(tid, "status"), "NSpid:"));
   return ids.empty() ? std::vector{tid} : ids;
 }
 
@@ -117,7 +117,8 @@ bool StandingTracer::attach_some() {
     } else if (!result) {
       to_attach_.push_back(done);
       break;
-    } else if (const auto status = parse_status(status_text(tid)); status && !status->dead()) {
+    } else if (const auto status = parse_status(read_proc_file(tid, "status"));
+               status && !status->dead()) {
       // A thread that is exiting refuses too, and so does one that another profiler is sampling.
       if (done.tries < 3) {
         to_attach_.push_back({tid, done.doomed, done.tries + 1});
@@ -176,7 +177,7 @@ void StandingTracer::pass_on(pid_t tid, Traced& thread, int signal) {
         info.si_code <= 0) {
       return false;
     }
-    const std::string text = status_text(tid);
+    const std::string text = read_proc_file(tid, "status");
     const std::vector<pid_t> ids = parse_ids(line_after(text, "NStgid:"));
     thread.of_init = !ids.empty() && ids.back() == 1;
     return *thread.of_init && !mask_has(text, "SigCgt:", signal);
@@ -252,7 +253,8 @@ void StandingTracer::handle(const siginfo_t& event) {
   if (thread.brief_stop && thread.brief_stop->cut_call) {
     CutCall& call = *thread.brief_stop->cut_call;
     if (signal == kSystemCallTrap && call.go_on()) return;
-    call.end();
+    // After another thread's exec, the id is the new program's.
+    if (kind != PTRACE_EVENT_EXEC) call.end();
     thread.brief_stop = nullptr;
   }
   if (signal == kSystemCallTrap) return pass_on(tid, thread, 0);
@@ -324,7 +326,7 @@ bool StandingTracer::hold_back(pid_t tid, Traced& thread, int signal) {
     return false;
   }
   // For a fault that is blocked or ignored, the kernel has restored the default action by now.
-  const std::string text = status_text(tid);
+  const std::string text = read_proc_file(tid, "status");
   const auto status = parse_status(text);
   if (!status || mask_has(text, "SigIgn:", signal)) return false;
   const bool handled = mask_has(text, "SigCgt:", signal);
@@ -333,7 +335,8 @@ bool StandingTracer::hold_back(pid_t tid, Traced& thread, int signal) {
   if (crash ? handled : !is_outsider(info.si_pid, *status)) return false;
 
   const pid_t pid = status->process;
-  const auto process = parse_status(pid == tid ? text : status_text(pid)).value_or(ProcStatus{});
+  const auto process =
+      parse_status(pid == tid ? text : read_proc_file(pid, "status")).value_or(ProcStatus{});
   const pid_t own_id = process.own_id(pid);
   // The init of a pid namespace gets no signal that was sent to it, unless it has a handler.
   if (own_id == 1 && !handled && was_sent) return false;
@@ -390,7 +393,7 @@ void StandingTracer::forget(pid_t tid, Errno why) {
 
 void StandingTracer::park() {
   for (const auto& [tid, thread] : threads_) {
-    const auto status = parse_status(status_text(tid));
+    const auto status = parse_status(read_proc_file(tid, "status"));
     const bool was_stopped = thread.halt && thread.halt->state == ThreadState::stopped;
     if (!status || status->dead() || was_stopped || !is_our_tracee(tid)) continue;
     const pid_t pid = status->process;

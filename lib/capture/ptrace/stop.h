@@ -43,6 +43,7 @@ struct Stop {
   Instant at{};                               // not before
   StandingTracer* standing_tracer = nullptr;  // if there is one, it alone can stop the thread
   std::optional<uint64_t> preemptions;        // so far, of a thread that may sleep meanwhile
+  uint64_t least_sleeps = 0;                  // its count of sleeps, once it has been asleep
   // A signal has stopped the thread, and the two registers that /proc shows were not enough.
   bool for_registers = false;
   // If set, there is no stop unless `children_near` still says this.

@@ -5,8 +5,6 @@
 
 #include <cerrno>
 
-#include "os/fd.h"
-
 namespace hotstack {
 
 std::optional<StoppedThread> read_registers(pid_t tid) {
@@ -25,10 +23,6 @@ std::optional<StoppedThread> read_registers(pid_t tid) {
 void write_registers(pid_t tid, user_regs_struct registers) {
   iovec place{&registers, sizeof registers};
   ptrace(PTRACE_SETREGSET, tid, NT_PRSTATUS, &place);
-}
-
-std::string status_text(pid_t tid) {
-  return read_file("/proc/" + std::to_string(tid) + "/status").value_or("");
 }
 
 }  // namespace hotstack

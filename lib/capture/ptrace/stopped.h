@@ -4,7 +4,6 @@
 #include <sys/types.h>
 
 #include <optional>
-#include <string>
 
 #include "arch/kernel_interface.h"
 
@@ -13,8 +12,6 @@ namespace hotstack {
 // Nothing if it has just been killed. The first argument of a call that has ended may be lost.
 std::optional<StoppedThread> read_registers(pid_t tid);
 void write_registers(pid_t tid, user_regs_struct registers);
-// Of any thread; empty if it is gone.
-std::string status_text(pid_t tid);
 
 // Each machine has its own way to do these.
 

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/xattr.h>
 
 #include <array>
 
@@ -13,13 +12,11 @@
 namespace hotstack {
 namespace {
 
-Descriptor::Kind socket_kind(const ProcDir& process, const std::string& link) {
-  std::array<char, 32> name{};
-  const std::string path = fmt::format("/proc/self/fd/{}/{}", process.fd(), link);
-  getxattr(path.c_str(), "system.sockprotoname", name.data(), name.size() - 1);
-  const std::string_view protocol = name.data();
+Descriptor describe_socket(const ProcDir& process, const std::string& link) {
+  const std::string protocol = socket_protocol(process, link);
   const bool stream = protocol.find("TCP") != protocol.npos || protocol == "UNIX-STREAM";
-  return stream ? Descriptor::Kind::stream_socket : Descriptor::Kind::other_socket;
+  return {.kind = stream ? Descriptor::Kind::stream_socket : Descriptor::Kind::other_socket,
+          .may_be_unix_stream = protocol == "UNIX"};
 }
 
 Descriptor::Kind device_kind(uint32_t major, uint32_t minor) {
@@ -29,21 +26,19 @@ Descriptor::Kind device_kind(uint32_t major, uint32_t minor) {
   return minor == kNull ? Descriptor::Kind::other : Descriptor::Kind::generator;
 }
 
-Descriptor::Kind kind_of(const ProcDir& process, const std::string& link) {
+Descriptor describe_link(const ProcDir& process, const std::string& link) {
   struct statx info {};
-  if (statx(process.fd(), link.c_str(), AT_STATX_DONT_SYNC, STATX_TYPE, &info) != 0) {
-    return Descriptor::Kind::other;
-  }
-  if (S_ISSOCK(info.stx_mode)) return socket_kind(process, link);
-  if (S_ISCHR(info.stx_mode)) return device_kind(info.stx_rdev_major, info.stx_rdev_minor);
-  if (S_ISFIFO(info.stx_mode)) return Descriptor::Kind::pipe;
-  return S_ISREG(info.stx_mode) ? Descriptor::Kind::file : Descriptor::Kind::other;
+  if (statx(process.fd(), link.c_str(), AT_STATX_DONT_SYNC, STATX_TYPE, &info) != 0) return {};
+  if (S_ISSOCK(info.stx_mode)) return describe_socket(process, link);
+  if (S_ISCHR(info.stx_mode)) return {device_kind(info.stx_rdev_major, info.stx_rdev_minor)};
+  if (S_ISFIFO(info.stx_mode)) return {Descriptor::Kind::pipe};
+  return {S_ISREG(info.stx_mode) ? Descriptor::Kind::file : Descriptor::Kind::other};
 }
 
 }  // namespace
 
 Descriptor describe_descriptor(const ProcDir& process, pid_t tid, int fd) {
-  Descriptor descriptor{kind_of(process, task_path(tid, fmt::format("fd/{}", fd)))};
+  Descriptor descriptor = describe_link(process, task_path(tid, fmt::format("fd/{}", fd)));
   if (descriptor.kind == Descriptor::Kind::other || descriptor.kind == Descriptor::Kind::file)
     return descriptor;
   const std::string info = process.read(task_path(tid, fmt::format("fdinfo/{}", fd))).value_or("");

@@ -23,6 +23,7 @@ struct Descriptor {
   Kind kind = Kind::other;
   bool blocking = true;
   bool writable = false;
+  bool may_be_unix_stream = false;  // before Linux 5.15, that is an `other_socket`
 
   bool is_socket() const { return kind == Kind::stream_socket || kind == Kind::other_socket; }
   // A write to it can wait for room after it has taken some of the bytes.
@@ -33,8 +34,7 @@ struct Descriptor {
 
 // It asks no filesystem's server.
 Descriptor describe_descriptor(const ProcDir& process, pid_t tid, int fd);
-// Before Linux 5.15, that gives `other_socket` for a Unix stream too. This goes through all
-// sockets.
+// It goes through all Unix sockets.
 bool is_listed_as_unix_stream(const ProcDir& process, pid_t tid, int fd);
 
 struct DescriptorKinds {

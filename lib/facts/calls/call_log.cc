@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "arch/byte_reader.h"
+#include "os/parse.h"
 #include "os/tasks/ending.h"
 
 namespace hotstack {

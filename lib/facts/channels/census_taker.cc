@@ -293,8 +293,10 @@ CensusTaker::Taken CensusTaker::take(ProcessAccess& process, std::span<const Lat
   Taken taken = pass.finish();
   files_.summarize(taken.census);
   if (!busy || taken.census.zombies > 0) {
-    fewest_zombies_ = std::min(fewest_zombies_, taken.census.zombies);
-    taken.census.added_zombies = taken.census.zombies - fewest_zombies_;
+    // A batch of children that only ends adds none.
+    const uint32_t children = taken.census.zombies + taken.census.live_children;
+    fewest_children_ = std::min(fewest_children_, children);
+    taken.census.added_zombies = std::min(taken.census.zombies, children - fewest_children_);
   }
   return taken;
 }

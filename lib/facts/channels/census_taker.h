@@ -38,7 +38,7 @@ class CensusTaker {
 
  private:
   OpenFiles files_;
-  uint32_t fewest_zombies_ = UINT32_MAX;
+  uint32_t fewest_children_ = UINT32_MAX;  // live or ended
 };
 
 }  // namespace hotstack

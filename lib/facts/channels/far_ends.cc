@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "os/proc/proc_dir.h"
 #include "os/proc/recent_answer.h"
 
 namespace hotstack {
@@ -90,8 +91,8 @@ FarEnd FarEndFinder::of_socket(const OpenFile& file, const std::string& connects
 FarEnd FarEndFinder::of_lock(const OpenFile& file, const FileLock& wanted) const {
   FarEnd far = far_end_among(*this, file, file.link, [&](const Peer& peer) {
     if (peer.pid == pid && (peer.fd == file.channel.fd || !wanted.by_flock)) return false;
-    const auto locks = parse_file_locks(
-        read_file(fmt::format("/proc/{}/fdinfo/{}", peer.pid, peer.fd)).value_or(""));
+    const auto locks =
+        parse_file_locks(read_proc_file(peer.pid, fmt::format("fdinfo/{}", peer.fd)));
     return std::ranges::any_of(locks, [&](const FileLock& l) { return l.conflicts_with(wanted); });
   });
   if (far.peers.empty()) far.search = PeerSearch::hidden;

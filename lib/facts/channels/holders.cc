@@ -97,7 +97,7 @@ bool still_holds(const Peer& holder, std::string_view link) {
 }
 
 Peer peer_named(pid_t pid, int fd) {
-  const std::string name = read_file(fmt::format("/proc/{}/comm", pid)).value_or("");
+  const std::string name = read_proc_file(pid, "comm");
   return {pid, std::string(trim(name)), fd};
 }
 

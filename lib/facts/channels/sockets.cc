@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 #include <netinet/tcp.h>
 #include <sys/un.h>
-#include <sys/xattr.h>
 
 #include <array>
 #include <cstring>
@@ -85,13 +84,6 @@ std::vector<Socket> parse_socket_table(std::string_view table, std::string_view 
     socket.unread = parse_integer<uint64_t>(fields[4], 16).value_or(0);
   }
   return sockets;
-}
-
-std::string socket_protocol(const ProcDir& process, const std::string& link) {
-  std::array<char, 32> protocol{};
-  const std::string path = fmt::format("/proc/self/fd/{}/{}", process.fd(), link);
-  getxattr(path.c_str(), "system.sockprotoname", protocol.data(), protocol.size() - 1);
-  return protocol.data();
 }
 
 const Socket* SocketTable::find(const ProcDir& process, pid_t tid, std::string_view protocol,

@@ -45,9 +45,6 @@ std::string socket_address_name(std::string_view bytes);
 // The sockets in `text`, which is the file `table` of /proc/PID/net: tcp, tcp6, udp, udp6 or unix.
 std::vector<Socket> parse_socket_table(std::string_view table, std::string_view text);
 
-// The kernel's name for the protocol of the socket at `link` in a process's folder, such as TCPv6.
-std::string socket_protocol(const ProcDir& process, const std::string& link);
-
 // The sockets of one network namespace. Those of a protocol are read when first asked for, and only
 // once, since the kernel walks every socket of the machine for that.
 class SocketTable {

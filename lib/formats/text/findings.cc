@@ -48,8 +48,9 @@ std::string evidence_thread(const Profile& whole, std::span<const MemberId> ids,
   if (thread != whole.threads.end()) return heading_of_threads(whole, ids, {&*thread});
   const auto other = std::ranges::find(whole.followed.threads, stack.tid, &Thread::tid);
   if (other == whole.followed.threads.end()) return "";
-  return fmt::format("{} ({}; pid {})", other->name, other->tid,
-                     whole.followed.processes[other->process].pid);
+  const pid_t pid = whole.followed.processes[other->process].pid;
+  return pid == other->tid ? fmt::format("{} (pid {})", other->name, pid)
+                           : fmt::format("{} ({}; pid {})", other->name, other->tid, pid);
 }
 
 Outline evidence_outline(const Profile& whole, const View& view, const Labeller& labeller,

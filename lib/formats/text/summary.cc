@@ -190,7 +190,7 @@ void print_subject(const Profile& profile, TextPage& page) {
     alike[{many_hosts ? "" : process.host, many_hosts ? "" : process.container, process.name}]
         .push_back(&process);
   }
-  const auto whereabouts = [&](const std::vector<const Process*>& processes) {
+  const auto location_words = [&](const std::vector<const Process*>& processes) {
     return many_hosts && processes.size() > 1 ? spread_words(processes)
                                               : pid_words(processes, hosts.size() > 1);
   };
@@ -205,7 +205,7 @@ void print_subject(const Profile& profile, TextPage& page) {
   };
   if (kinds.size() == 1) {
     add(kinds[0][0]->name, Ink::strong);
-    add(whereabouts(kinds[0]));
+    add(location_words(kinds[0]));
   } else {
     add(counted(shown, "process"), Ink::strong);
   }
@@ -223,7 +223,7 @@ void print_subject(const Profile& profile, TextPage& page) {
     }
     line = {{"  "}};
     add(kinds[i][0]->name.empty() && kinds[i][0]->pid == 0 ? "(unnamed)" : kinds[i][0]->name);
-    add(whereabouts(kinds[i]));
+    add(location_words(kinds[i]));
     page.paragraph(line, 4);
   }
 }

@@ -21,16 +21,10 @@ struct AlikeTasks {
 };
 
 bool is_kept(const Profile& profile, const View& view, const TaskGroup& group) {
-  const auto has = [&](const std::vector<Pattern>& patterns) {
-    return std::ranges::any_of(profile.stacks.frames(group.stack), [&](FrameId id) {
-      const std::string label = frame_label(profile.frames[id], view);
-      return std::ranges::any_of(patterns, [&](const Pattern& one) { return one.found_in(label); });
-    });
-  };
   const StateFilter state =
       group.wait.kind == Awaited::nothing ? StateFilter::running : StateFilter::waiting;
   return (view.state == StateFilter::all || view.state == state) && view.threads.empty() &&
-         (view.include.empty() || has(view.include)) && !has(view.exclude);
+         passes_patterns(profile, view, profile.stacks.frames(group.stack));
 }
 
 // Those on a lock come first, and the runtime's own last.

@@ -43,14 +43,10 @@ void print_variable(const NamedValue& variable, TextPage& page) {
 }
 
 bool passes_filters(const Profile& profile, const StackValues& stack, const View& view) {
-  const auto has = [&](const std::vector<Pattern>& patterns) {
-    return std::ranges::any_of(stack.frames, [&](const FrameValues& one) {
-      const std::string label = frame_label(profile.frames[one.frame], view);
-      return std::ranges::any_of(patterns, [&](const Pattern& p) { return p.found_in(label); });
-    });
-  };
-  return view.threads.empty() && view.state != StateFilter::running && !has(view.exclude) &&
-         (view.include.empty() || has(view.include));
+  std::vector<FrameId> frames;
+  for (const FrameValues& one : stack.frames) frames.push_back(one.frame);
+  return view.threads.empty() && view.state != StateFilter::running &&
+         passes_patterns(profile, view, frames);
 }
 
 std::vector<TitledValues> stacks_with_values(const Profile& whole, const Profile& shown,

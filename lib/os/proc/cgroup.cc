@@ -20,6 +20,15 @@ bool serves(std::string_view list, std::string_view controller) {
   return false;
 }
 
+std::vector<CgroupMount> parse_cgroup_mounts(std::string_view mountinfo) {
+  std::vector<CgroupMount> mounts;
+  for (const Mount& mount : parse_mounts(mountinfo)) {
+    if (mount.type != "cgroup" && mount.type != "cgroup2") continue;
+    mounts.push_back({mount.type == "cgroup" ? mount.options : "", mount.root, mount.folder});
+  }
+  return mounts;
+}
+
 }  // namespace
 
 std::vector<CgroupMembership> parse_cgroups(std::string_view text) {
@@ -49,15 +58,6 @@ std::string read_cgroup_text(const ProcDir& process) {
 std::string read_cgroup_text(pid_t pid) {
   const auto process = ProcDir::open(pid);
   return process ? read_cgroup_text(*process) : "";
-}
-
-std::vector<CgroupMount> parse_cgroup_mounts(std::string_view mountinfo) {
-  std::vector<CgroupMount> mounts;
-  for (const Mount& mount : parse_mounts(mountinfo)) {
-    if (mount.type != "cgroup" && mount.type != "cgroup2") continue;
-    mounts.push_back({mount.type == "cgroup" ? mount.options : "", mount.root, mount.folder});
-  }
-  return mounts;
 }
 
 const std::vector<CgroupMount>& cgroup_mounts() {

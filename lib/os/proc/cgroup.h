@@ -26,7 +26,6 @@ struct CgroupMount {
   std::string root;     // the cgroup that is at `folder`
   std::string folder;
 };
-std::vector<CgroupMount> parse_cgroup_mounts(std::string_view mountinfo);
 const std::vector<CgroupMount>& cgroup_mounts();
 
 // The folder of a process's cgroup under the version 1 `controller`, or with "" under version 2.

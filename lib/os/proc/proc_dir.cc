@@ -1,7 +1,9 @@
 #include "os/proc/proc_dir.h"
 
 #include <dirent.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -121,6 +123,17 @@ Result<std::string> reread_line(const Fd& file) {
   const ssize_t size = TEMP_FAILURE_RETRY(pread(file.get(), buffer.data(), buffer.size(), 0));
   if (size < 0) return Errno{};
   return std::string(buffer.data(), size);
+}
+
+std::string socket_protocol(const ProcDir& process, const std::string& link) {
+  std::array<char, 32> protocol{};
+  const std::string path = fmt::format("/proc/self/fd/{}/{}", process.fd(), link);
+  getxattr(path.c_str(), "system.sockprotoname", protocol.data(), protocol.size() - 1);
+  return protocol.data();
+}
+
+std::string read_proc_file(pid_t pid, std::string_view name) {
+  return read_file(fmt::format("/proc/{}/{}", pid, name)).value_or("");
 }
 
 }  // namespace hotstack

@@ -49,6 +49,12 @@ inline std::string task_path(pid_t tid, std::string_view name) {
   return "task/" + std::to_string(tid) + "/" + std::string(name);
 }
 
+// A file of any process or thread, by its id; empty if it cannot be read.
+std::string read_proc_file(pid_t pid, std::string_view name);
+
+// Such as `TCP`, for the `link` of a socket below `process`.
+std::string socket_protocol(const ProcDir& process, const std::string& link);
+
 // Every process that we can see.
 std::vector<pid_t> list_processes();
 

@@ -126,4 +126,13 @@ std::string thread_label(const Thread& thread) {
   return fmt::format("{} ({})", thread.name.empty() ? "thread" : thread.name, thread.tid);
 }
 
+bool passes_patterns(const Profile& profile, const View& view, std::span<const FrameId> frames) {
+  const auto has = [&](const std::vector<Pattern>& patterns) {
+    return !patterns.empty() && std::ranges::any_of(frames, [&](FrameId id) {
+      return any_found_in(patterns, frame_label(profile.frames[id], view));
+    });
+  };
+  return (view.include.empty() || has(view.include)) && !has(view.exclude);
+}
+
 }  // namespace hotstack

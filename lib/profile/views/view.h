@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -46,5 +47,8 @@ std::string frame_label(const Frame& frame, const View& view);
 
 // The root frame that stands for a thread under `view.by_thread`: `name (tid)`.
 std::string thread_label(const Thread& thread);
+
+// Whether `include` and `exclude` keep a stack of these frames.
+bool passes_patterns(const Profile& profile, const View& view, std::span<const FrameId> frames);
 
 }  // namespace hotstack

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "os/keyed_text.h"
+#include "os/proc/proc_dir.h"
 #include "os/tasks/signals.h"
 
 namespace hotstack {
@@ -16,15 +17,11 @@ void hold_stops_back() {
   sigprocmask(SIG_BLOCK, &stops, nullptr);
 }
 
-std::string proc_file(pid_t pid, const char* name) {
-  return read_file("/proc/" + std::to_string(pid) + "/" + name).value_or("");
-}
-
 // The signal by which the process is stopped, or 0. Only a parent could wait for that.
 int stop_signal_of(pid_t pid) {
   constexpr int kStateField = 3;
   constexpr int kExitCodeField = 52;
-  const std::string stat = proc_file(pid, "stat");
+  const std::string stat = read_proc_file(pid, "stat");
   std::string_view fields = std::string_view(stat).substr(stat.rfind(')') + 1);
   const std::string_view state = take_word(fields);
   if (state != "T" && state != "t") return 0;
@@ -151,7 +148,8 @@ bool leads_job_apart(pid_t command) {
 void continue_front_with(pid_t front, pid_t command) {
   if (command != 0 && stop_signal_of(command) != 0) return;
   // A front that still blocks SIGTSTP was sent SIGSTOP, by somebody who means it.
-  const uint64_t blocked = number_after(proc_file(front, "status"), "SigBlk:", 16).value_or(~0ULL);
+  const uint64_t blocked =
+      number_after(read_proc_file(front, "status"), "SigBlk:", 16).value_or(~0ULL);
   if ((blocked >> (SIGTSTP - 1) & 1) == 0) kill(front, SIGCONT);
 }
 

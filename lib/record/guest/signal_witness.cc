@@ -6,6 +6,7 @@
 
 #include "os/fd.h"
 #include "os/keyed_text.h"
+#include "os/proc/proc_dir.h"
 #include "os/tasks/forked.h"
 #include "os/tasks/signals.h"
 
@@ -49,7 +50,7 @@ void SignalWitness::ask_about(int signal) {
 bool SignalWitness::saw(int signal) {
   const uint64_t bit = uint64_t{1} << (signal - 1);
   if (child_ == 0 || waitpid(child_, nullptr, WNOHANG) != 0) post();
-  const std::string status = read_file("/proc/" + std::to_string(child_) + "/status").value_or("");
+  const std::string status = read_proc_file(child_, "status");
   const uint64_t pending = number_after(status, "ShdPnd:", 16).value_or(0);
   if ((pending & bit) != 0) {
     seen_ |= pending;

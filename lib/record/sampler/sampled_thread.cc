@@ -165,8 +165,11 @@ bool SampledThread::order_stop(Pending& pending, const ProcStat& stat, const Sit
   stop->context_switches = perf_.context_switches();
   stop->listening = risks_.listening_time();
   if (situation.sensitive()) stop->children = risks_.children();
-  if (stat.state == 'S' || stop->context_switches)
-    stop->preemptions = files_.status().value_or(ProcStatus{}).preemptions;
+  if (stat.state == 'S' || stop->context_switches) {
+    const ProcStatus status = files_.status().value_or(ProcStatus{});
+    stop->preemptions = status.preemptions;
+    stop->least_sleeps = status.sleeps + (status.state == 'S' ? 0 : 1);
+  }
   if (station_.order(stop) || Clock::now() - pending.since <= kLongestPending) return false;
   return fall_back_on_timer(pending, StackEnd::not_stopped);
 }

@@ -55,7 +55,7 @@ void RequestHandler::take(const Request& request) {
       detaching_ = 0;
       sampler_.leave_alone(request.apart);
       if (standing_tracer != nullptr) standing_tracer->resume();
-      // That is where threads are attached again.
+      // The refresh attaches the threads again.
       sampler_.refresh(request.number);
       break;
   }

@@ -43,21 +43,6 @@ uint32_t line_in_table(std::string_view table, uint32_t bci, int version) {
   return best_line;
 }
 
-std::string from_utf16(std::u16string_view text) {
-  const auto is_half = [](char32_t unit, char32_t first) { return (unit & 0xfc00) == first; };
-  std::string utf8;
-  for (size_t i = 0; i < text.size(); ++i) {
-    char32_t point = text[i];
-    if (is_half(point, 0xd800) && i + 1 < text.size() && is_half(text[i + 1], 0xdc00)) {
-      point = 0x10000 + ((point & 0x3ff) << 10) + (text[++i] & 0x3ff);
-    } else if (is_half(point, 0xd800) || is_half(point, 0xdc00)) {
-      point = 0xfffd;
-    }
-    append_utf8(utf8, point);
-  }
-  return utf8;
-}
-
 std::optional<std::string> from_symbol(std::string_view bytes) {
   std::u16string units;
   for (ByteReader reader(bytes); !reader.empty();) {

@@ -16,8 +16,6 @@ uint32_t read_unsigned5(ByteReader& reader, int version);
 // The source line of a bytecode by a method's compressed table; 0 if that has none.
 uint32_t line_in_table(std::string_view table, uint32_t bci, int version);
 
-// Java's UTF-16 as UTF-8.
-std::string from_utf16(std::u16string_view text);
 // A class file's "modified UTF-8" as UTF-8. Nothing if it is not that, or has control characters,
 // which tells a name from freed memory.
 std::optional<std::string> from_symbol(std::string_view bytes);

@@ -125,16 +125,9 @@ bool Heap::read_string(Object string, size_t most,
 std::string Heap::text_of(Object string, size_t most) const {
   std::u16string units;
   if (!read_string(string, most + 1, [&](std::u16string_view piece) { units += piece; })) return "";
-  const auto is_surrogate = [](char32_t unit, char32_t half) { return (unit & ~0x3ffU) == half; };
-  std::string text;
-  for (size_t i = 0; i < std::min(units.size(), most); ++i) {
-    char32_t point = units[i];
-    if (is_surrogate(point, 0xd800) && i + 1 < units.size() && is_surrogate(units[i + 1], 0xdc00)) {
-      point = 0x10000 + ((point & 0x3ff) << 10 | (units[++i] & 0x3ff));
-    }
-    append_utf8(text, is_surrogate(point, 0xd800) || is_surrogate(point, 0xdc00) ? 0xfffd : point);
-  }
-  return units.size() > most ? text + "..." : text;
+  if (units.size() <= most) return from_utf16(units);
+  const bool splits_pair = (units[most] & 0xfc00) == 0xdc00;
+  return from_utf16(units.substr(0, splits_pair ? most + 1 : most)) + "...";
 }
 
 }  // namespace hotstack::nodejs

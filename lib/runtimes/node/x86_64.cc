@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "arch/instruction_window.h"
+#include "os/parse.h"
 #include "unwind/return_slot.h"
 
 namespace hotstack::nodejs {
@@ -99,10 +100,6 @@ std::optional<uint64_t> take_load(std::string_view& code, uint8_t base) {
   return displacement;
 }
 
-void skip(std::string_view& code, std::string_view instruction) {
-  if (code.starts_with(instruction)) code.remove_prefix(instruction.size());
-}
-
 }  // namespace
 
 std::optional<Step> step_out_of_v8(const RawFrame& frame, bool is_builtin, CodeMap& code,
@@ -135,7 +132,7 @@ std::optional<HeapFields> find_heap_fields(const TargetMemory& memory, MappedMod
   if (!outer) return std::nullopt;
   const std::string outer_bytes = memory.bytes(outer->start, 32);
   std::string_view code = outer_bytes;
-  skip(code, kEndbr);
+  remove_prefix(code, kEndbr);
   ByteReader reader(code);
   if (reader.take(3) != "\x48\x81\xc7") return std::nullopt;  // add $heap, %rdi
   HeapFields fields{.heap = reader.u32()};
@@ -151,9 +148,9 @@ std::optional<HeapFields> find_heap_fields(const TargetMemory& memory, MappedMod
   }
   const std::string inner_bytes = memory.bytes(inner, 32);
   code = inner_bytes;
-  skip(code, kEndbr);
+  remove_prefix(code, kEndbr);
   const auto first = take_load(code, 7);
-  skip(code, "\x66\x0f\x28\xc8");  // movapd %xmm0, %xmm1
+  remove_prefix(code, "\x66\x0f\x28\xc8");  // movapd %xmm0, %xmm1
   const auto second = take_load(code, 0);
   if (first) fields.limit.push_back(*first);
   if (first && second) fields.limit.push_back(*second);

@@ -43,7 +43,14 @@ void take() {
   pool_changed.wait(lock, [] { return false; });
 }
 void next_job() { take(); }
-void with_connection() { take(); }
+void with_connection() {
+  std::unique_lock lock(pool_mutex);
+  pool_changed.wait(lock, [] { return false; });
+}
+void checkout_worker() {
+  std::unique_lock lock(pool_mutex);
+  pool_changed.wait(lock, [] { return false; });
+}
 
 void start_two(void (*body)()) {
   for (int i = 0; i < 2; ++i) std::thread(body).detach();
@@ -58,6 +65,12 @@ void barrier_one_short() {
 
 void pool_drained() {
   start_two(with_connection);
+  announce();
+  doze();
+}
+
+void shop_without_orders() {
+  start_two(checkout_worker);
   announce();
   doze();
 }
@@ -99,6 +112,20 @@ void semaphore_of_dead_child() {
 
 void children_unreaped() {
   for (announce(); fork() != 0;) usleep(30000);
+}
+
+void batch_behind_a_slow_child() {
+  std::array<int, 2> ends{};
+  if (pipe(ends.data()) != 0) _exit(1);
+  for (int i = 0; i < 12; ++i) {
+    if (fork() != 0) continue;
+    if (i == 0) doze();
+    usleep(700000);
+    _exit(0);
+  }
+  announce();
+  char byte = 0;
+  _exit(static_cast<int>(read(ends[0], &byte, 1)));
 }
 
 void threads_unjoined() {
@@ -145,6 +172,8 @@ int main(int argc, char** argv) {
   const std::map<std::string, void (*)()> scenes = {
       {"barrier_one_short", barrier_one_short},
       {"pool_drained", pool_drained},
+      {"shop_without_orders", shop_without_orders},
+      {"batch_behind_a_slow_child", batch_behind_a_slow_child},
       {"port_left_alone", port_left_alone},
       {"relock_on_the_heap", relock_on_the_heap},
       {"semaphore_of_dead_child", semaphore_of_dead_child},

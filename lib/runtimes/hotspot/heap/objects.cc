@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "runtimes/hotspot/encodings.h"
+#include "runtimes/utf8.h"
 
 namespace hotstack::hotspot {
 
