@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "formats/printable.h"
+#include "hosts/gather.h"
 #include "os/environment.h"
 #include "os/files/output_file.h"
 #include "os/parse.h"
@@ -43,7 +44,7 @@ void complain_of_many(const std::string& lead, std::span<const std::string> text
     std::string shape = text;
     std::erase_if(shape, [](char c) { return c >= '0' && c <= '9'; });
     // Those about hosts have no other trace in the report.
-    if (text.starts_with("no answer")) shape = text;
+    if (text.starts_with(kNoAnswer)) shape = text;
     std::vector<const std::string*>& seen = alike[shape];
     seen.push_back(&text);
     if (seen.size() <= kMostAlike) complain(lead + text);

@@ -171,7 +171,7 @@ void require_stacks(const Recorder& recorder, const Profile& profile) {
   // Beside a refusal, advice on what some samples lack would only lead away from the fix.
   if (!recorder.failures().empty()) {
     std::erase_if(reasons, [](const std::string& warning) {
-      return warning.find("counted without a stack") != std::string::npos;
+      return warning.find(kWithoutStack) != std::string::npos;
     });
   }
   if (reasons.empty()) {

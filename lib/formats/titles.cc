@@ -9,6 +9,7 @@
 
 #include "analyze/words.h"
 #include "formats/text/summary.h"
+#include "profile/names.h"
 #include "profile/ranks.h"
 
 namespace hotstack {
@@ -67,7 +68,7 @@ std::string profile_subtitle(const Profile& profile) {
   std::set<std::string> containers;
   std::set<std::string> hosts;
   for (const Process& process : profile.processes) {
-    containers.emplace(short_container(process.container));
+    containers.emplace(short_container_id(process.container));
     hosts.insert(process.host);
   }
   text += place_words("in container", containers) + place_words("on", hosts);

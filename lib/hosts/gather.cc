@@ -134,11 +134,11 @@ void Gatherer::report_missing(const Query& query, const std::string& how) {
   std::string text;
   if (lacking > 0 && !unheard.empty()) {
     // A host may call itself by a name that the launcher was not given.
-    text = fmt::format("no answer from {}{} {}",
+    text = fmt::format("{} from {}{} {}", kNoAnswer,
                        unheard.size() > lacking ? fmt::format("{} of ", lacking) : "",
                        list_words(unheard, SIZE_MAX), how);
   } else if (answers.empty()) {
-    text = fmt::format("no answer through `{}` {}", query.launcher, how);
+    text = fmt::format("{} through `{}` {}", kNoAnswer, query.launcher, how);
   } else if (!ended_well && query.expected.empty() && all_whole) {
     text = fmt::format("{} answered through `{}` {}; any other is missing",
                        counted(distinct.size(), "host"), query.launcher, how);

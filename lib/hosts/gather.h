@@ -13,6 +13,9 @@
 
 namespace hotstack {
 
+// How a warning about silent hosts begins.
+inline constexpr std::string_view kNoAnswer = "no answer";
+
 struct GatherPlan {
   std::vector<std::string> launchers;  // shell text; one with `{}` is run once for each host
   std::vector<std::string> hosts;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "os/clock.h"
+#include "profile/names.h"
 
 namespace hotstack {
 
@@ -59,6 +60,9 @@ struct Channel {
   FarEnd far;
 
   bool operator==(const Channel&) const = default;
+
+  SocketName socket() const { return SocketName::parse(name); }
+  bool is_tcp() const { return socket().protocol == "TCP"; }
 };
 
 // What one thread's system call was waiting for at the latest census.

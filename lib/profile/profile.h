@@ -35,6 +35,8 @@ struct Stats {
 inline constexpr std::string_view kSleepersStoppedWarning =
     "this kernel's /proc does not show sleeping threads, so they are stopped too, and calls such "
     "as epoll_wait can fail with EINTR; --no-stop avoids that";
+// In every warning about what some samples lack.
+inline constexpr std::string_view kWithoutStack = "counted without a stack";
 
 // The processes that the targets wait for. They are evidence, and their samples count nowhere.
 struct Followed {

@@ -3,6 +3,24 @@
 #include "profile/fields.h"
 
 namespace hotstack {
+namespace {
+
+constexpr std::string_view kHolding = "Holding ";
+constexpr std::string_view kAwaitingTurn = "Waiting for the ";
+
+std::string_view activity_after(const Note& note, std::string_view start) {
+  const std::string_view activity = note.activity;
+  return activity.starts_with(start) ? activity.substr(start.size()) : "";
+}
+
+}  // namespace
+
+Note Note::holding(std::string_view what) { return {std::string(kHolding).append(what)}; }
+Note Note::awaiting_turn(std::string_view lock) {
+  return {std::string(kAwaitingTurn).append(lock)};
+}
+std::string_view Note::held() const { return activity_after(*this, kHolding); }
+std::string_view Note::awaited_turn() const { return activity_after(*this, kAwaitingTurn); }
 
 std::string_view describe(ThreadState state) { return saved_name(state); }
 

@@ -54,6 +54,14 @@ struct Note {
   std::string detail;    // stands on a line of its own below it; may be empty
   std::string state;     // the runtime's name for a wait, for the heading of its stack: "BLOCKED"
 
+  // `what` keeps other threads waiting: `the GIL`, `up a safepoint`.
+  static Note holding(std::string_view what);
+  // For an interpreter's global lock: `GIL`.
+  static Note awaiting_turn(std::string_view lock);
+  // What those were given; empty for any other note.
+  std::string_view held() const;
+  std::string_view awaited_turn() const;
+
   bool operator==(const Note&) const = default;
   size_t hash() const { return hash_of(activity, detail, state); }
 };

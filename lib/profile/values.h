@@ -31,6 +31,10 @@ inline constexpr std::string_view kUnavailable = "unavailable";
 // Its memory still holds whatever was there before.
 inline constexpr std::string_view kNotYetDeclared = "not yet declared";
 
+// Why a frame has no variables, where another build of the program would have them.
+inline constexpr std::string_view kNoDebugInformation = "no debug information";
+inline constexpr std::string_view kNoVariablesInIt = "its debug information has no variables";
+
 struct FrameValues {
   FrameId frame{};
   std::string function;  // the frame's

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "os/proc/cgroup.h"
+#include "profile/names.h"
 #include "target/access.h"
 #include "target/container.h"
 #include "target/describe.h"

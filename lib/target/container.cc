@@ -7,6 +7,7 @@
 #include "os/parse.h"
 #include "os/proc/cgroup.h"
 #include "os/proc/mounts.h"
+#include "profile/names.h"
 
 namespace hotstack {
 namespace {
@@ -128,14 +129,6 @@ const std::string& own_container() {
     return ids.empty() ? "" : ids.back();
   }();
   return id;
-}
-
-bool is_engine_id(std::string_view id) {
-  return id.size() == 64 && id.find_first_not_of("0123456789abcdef") == std::string_view::npos;
-}
-
-std::string short_container_id(std::string_view id) {
-  return std::string(is_engine_id(id) ? id.substr(0, 12) : id);
 }
 
 }  // namespace hotstack

@@ -26,9 +26,4 @@ std::vector<std::string> containers_of(const ProcDir& dir);
 std::string container_of(const ProcDir& dir, const ProcStatus& status);
 const std::string& own_container();
 
-// Whether it is the 64 hexadecimal digits that engines use.
-bool is_engine_id(std::string_view id);
-// An engine's id as `docker ps` shows it; any other name whole.
-std::string short_container_id(std::string_view id);
-
 }  // namespace hotstack

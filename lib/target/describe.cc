@@ -7,6 +7,7 @@
 #include <cctype>
 
 #include "os/host_name.h"
+#include "profile/names.h"
 #include "target/container.h"
 
 namespace hotstack {

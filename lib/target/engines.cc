@@ -13,6 +13,7 @@
 #include "os/fd.h"
 #include "os/parse.h"
 #include "os/tasks/helper.h"
+#include "profile/names.h"
 #include "target/container.h"
 #include "target/describe.h"
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "profile/names.h"
 #include "target/container.h"
 #include "target/describe.h"
 

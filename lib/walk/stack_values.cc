@@ -164,7 +164,7 @@ void read_values(const Snapshot& snapshot, std::span<const WalkedFrame> frames, 
     ValueRequest::Step& step = request.steps.emplace_back();
     step.shown = frame.place.has_value();
     step.values.place = frame.place.value_or(0);
-    step.values.lack = "no debug information";
+    step.values.lack = kNoDebugInformation;
     if (frame.of_runtime) {
       step.values.scopes = {{"", frame.of_runtime->lack, frame.of_runtime->variables}};
     } else if (!frame.raw) {

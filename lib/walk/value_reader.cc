@@ -20,7 +20,7 @@ values::CallUnderWay read_step(const ValueRequest::Step& step, const values::Cal
   const auto read = [&](ModuleNamer& module) {
     const values::Declarations* code = module.declarations_at(step.code->address);
     if (code == nullptr) return;
-    place.lack = "its debug information has no variables";
+    place.lack = kNoVariablesInIt;
     if (!code->lacks_variables) frame = values::read_frame(*code, step.frame, call, memory);
   };
   for (int fetches = 0;; ++fetches) {

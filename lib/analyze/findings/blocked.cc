@@ -34,8 +34,7 @@ bool is_blocked(Chain chain, Nanos long_wait) {
   const bool is_stuck = end.trouble != nullptr;
   const bool gets_on =
       !is_stuck && end.edge.lasted < long_wait && progress_of(*end.suspect).has_value();
-  const bool awaits_user =
-      end.wait->object != nullptr && end.serves && end.wait->object->kind == ObjectKind::terminal;
+  const bool awaits_user = end.serves && end.wait->is_on(ObjectKind::terminal);
   for (size_t i = 0; i < chain.size(); ++i) {
     const Waiter& one = *chain[i];
     if (one.edge.thing == Awaiting::nothing || !has_lasted(&one)) break;
@@ -52,7 +51,20 @@ bool is_blocked(Chain chain, Nanos long_wait) {
   return false;
 }
 
-std::string queued_words(const Suspect& suspect, const WaitGraph& graph) {
+// Work that waits for a process.
+struct Backlog {
+  std::string words;               // empty if there is none
+  const Waiter* client = nullptr;  // whom they name
+  bool unaccepted = false;
+
+  bool is_told_by(Chain chain) const {
+    return std::ranges::any_of(chain, [&](const Waiter* one) {
+      return one == client || (unaccepted && one->edge.unaccepted);
+    });
+  }
+};
+
+Backlog backlog_of(const Suspect& suspect, const WaitGraph& graph) {
   // The first census comes a moment after the first sample.
   const Nanos long_wait = long_wait_in(suspect) - std::chrono::milliseconds(300);
   const Channel* queue = nullptr;
@@ -62,23 +74,26 @@ std::string queued_words(const Suspect& suspect, const WaitGraph& graph) {
     if (channel.watched || channel.still < long_wait) continue;
     if (channel.role == SocketRole::listener && channel.unread > 0) queue = &channel;
     constexpr uint64_t kManyBytes = 16 << 10;
-    if (channel.name.starts_with("UDP") && channel.name.find(" to ") == std::string::npos &&
-        channel.unread >= kManyBytes) {
-      return fmt::format("no thread reads the {} that have come for {}", size_words(channel.unread),
-                         channel.name);
+    if (const SocketName socket = channel.socket();
+        socket.protocol == "UDP" && socket.remote.empty() && channel.unread >= kManyBytes) {
+      return {fmt::format("no thread reads the {} that have come for {}",
+                          size_words(channel.unread), channel.name)};
     }
     if (channel.role != SocketRole::accepted || channel.hung_up) continue;
     unread += channel.unread > 0 ? 1 : 0;
     requests += channel.unread > 0 || channel.last_speaker == Speaker::peer ? 1 : 0;
   }
   if (queue != nullptr) {
-    return fmt::format("{} to {} {} not been accepted", counted(queue->unread, "connection"),
-                       queue->name, queue->unread == 1 ? "has" : "have");
+    return {
+        .words = fmt::format("{} to {} {} not been accepted", counted(queue->unread, "connection"),
+                             queue->name, queue->unread == 1 ? "has" : "have"),
+        .unaccepted = true};
   }
   constexpr size_t kManyRequests = 3;
-  if (requests >= kManyRequests) return fmt::format("{} clients wait for their answers", requests);
+  if (requests >= kManyRequests)
+    return {fmt::format("{} clients wait for their answers", requests)};
   // One request that a waiting server has put aside may be a long poll.
-  if (requests == 1 && unread == 0 && graph.culprit_in(suspect)->serves) return "";
+  if (requests == 1 && unread == 0 && graph.culprit_in(suspect)->serves) return {};
   for (const Waiter& other : graph.waiters()) {
     const WaitEdge& edge = other.edge;
     if (other.suspect == &suspect || edge.thing != Awaiting::channel || !edge.abnormal ||
@@ -86,34 +101,31 @@ std::string queued_words(const Suspect& suspect, const WaitGraph& graph) {
         edge.lasted * 10 < other.suspect->span() * 8 || edge.lasted < long_wait / 2) {
       continue;
     }
-    return fmt::format("{} (pid {}) waits {}", other.suspect->process.name,
-                       other.suspect->process.pid, edge.what);
+    return {fmt::format("{} (pid {}) waits {}", other.suspect->process.name,
+                        other.suspect->process.pid, edge.what),
+            &other};
   }
-  if (unread > 0) return "a client's request has not been read";
+  if (unread > 0) return {"a client's request has not been read"};
   // A process that is there for one client alone.
   const bool is_dedicated = requests > 0 && suspect.process.facts.disposition.forked &&
                             std::ranges::none_of(graph.of(suspect), &Waiter::serves);
-  return is_dedicated ? "a client waits for its answer" : "";
+  return {is_dedicated ? "a client waits for its answer" : ""};
 }
 
 Finding blocked_finding(Chain chain, const ThreadList& alike, size_t behind,
-                        const std::string& queued) {
+                        const Backlog& backlog) {
   const Waiter& start = *chain[0];
   const Waiter& end = *chain.back();
   Finding finding = start.suspect->finding(FindingKind::blocked, alike);
-  finding.text = "Blocked: " + chain_or_place_words(chain, alike, queued.empty() ? 420 : 360);
-  if (end.deadlocked) finding.text += ": a deadlock";
-  finding.text += '.';
+  finding.gist = chain_or_place_words(chain, alike, backlog.words.empty() ? 420 : 360);
+  if (end.deadlocked) finding.gist += ": a deadlock";
+  finding.text = fmt::format("Blocked: {}.", finding.gist);
   if (behind > 0) {
     finding.text += fmt::format(" {} {} behind.", counted(behind, "more " + noun_of(*start.thread)),
                                 behind == 1 ? "waits" : "wait");
   }
-  const size_t peer_end = queued.find(") waits ");
-  const bool is_told = finding.text.find("accept") != std::string::npos ||
-                       (peer_end != queued.npos &&
-                        finding.text.find(queued.substr(0, peer_end + 1)) != queued.npos &&
-                        finding.text.find(queued.substr(peer_end + 1)) != queued.npos);
-  if (!queued.empty() && !is_told) finding.text += " Meanwhile " + queued + ".";
+  if (!backlog.words.empty() && !backlog.is_told_by(chain))
+    finding.text += " Meanwhile " + backlog.words + ".";
 
   const bool inferred = std::ranges::any_of(chain, [](auto* one) { return one->edge.inferred; });
   finding.facts = {{"seconds", in_seconds(std::max(start.edge.lasted, start.unwoken))},
@@ -138,7 +150,7 @@ bool ends_in_targets_deadlock(Chain chain) {
 
 // Of the chains that end in one thread, the longest tells most.
 void find_chains(const Suspect& suspect, const WaitGraph& graph, std::set<const Waiter*>& told,
-                 const std::string& queued, Findings& findings) {
+                 const Backlog& backlog, Findings& findings) {
   std::vector<const Waiter*> waiting;
   for (const Waiter* one : graph.of(suspect)) {
     if (one->edge.thing != Awaiting::nothing) waiting.push_back(one);
@@ -180,8 +192,9 @@ void find_chains(const Suspect& suspect, const WaitGraph& graph, std::set<const 
       Finding& first = findings[*of_unowned];
       for (const Thread* thread : blockage.alike) first.tids.push_back(thread->tid);
       if (first.stacks.size() >= kMostTold) continue;
-      first.text.insert(std::min(first.text.find(". "), first.text.size() - 1),
-                        "; " + chain_words(blockage.chain, blockage.alike));
+      const std::string more = "; " + chain_words(blockage.chain, blockage.alike);
+      first.text.insert(first.text.find(first.gist) + first.gist.size(), more);
+      first.gist += more;
       first.stacks.push_back(stack_of_waiter(*blockage.chain[0]));
       continue;
     }
@@ -192,7 +205,7 @@ void find_chains(const Suspect& suspect, const WaitGraph& graph, std::set<const 
     }
     findings.push_back(blocked_finding(blockage.chain, blockage.alike,
                                        blockage.threads - std::min(named, blockage.threads),
-                                       queued));
+                                       backlog));
   }
 }
 
@@ -205,30 +218,30 @@ void find_blocked(const std::vector<Suspect>& suspects, const WaitGraph& graph,
     const Waiter* culprit = graph.culprit_in(suspect);
     if (culprit == nullptr) continue;
     const bool gets_on = progress_of(suspect).has_value();
-    const std::string queued = gets_on ? "" : queued_words(suspect, graph);
+    const Backlog backlog = gets_on ? Backlog{} : backlog_of(suspect, graph);
     const size_t before = findings.size();
-    find_chains(suspect, graph, told, queued, findings);
-    if (findings.size() > before || queued.empty() || culprit->deadlocked) continue;
+    find_chains(suspect, graph, told, backlog, findings);
+    if (findings.size() > before || backlog.words.empty() || culprit->deadlocked) continue;
 
     const auto is_its_trouble = [&](const Finding& one) {
       return std::ranges::count(one.stuck, culprit->thread) > 0;
     };
     if (const auto known = std::ranges::find_if(findings, is_its_trouble);
         known != findings.end()) {
-      known->text += " Meanwhile " + queued + ".";
+      known->text += " Meanwhile " + backlog.words + ".";
     }
     // Work waits for it, so whatever it does instead is the cause.
     const std::vector<const Waiter*> chain = chain_from(*culprit);
     const Waiter& end = *chain.back();
     if (culprit->trouble != nullptr || culprit->run->state == ThreadState::running ||
         culprit->stayed < long_wait_in(suspect) || progress_of(*end.suspect) ||
-        (end.wait->object != nullptr && end.wait->object->kind == ObjectKind::terminal)) {
+        end.wait->is_on(ObjectKind::terminal)) {
       continue;
     }
     std::vector<const Waiter*> all(graph.of(suspect).begin(), graph.of(suspect).end());
     for (const auto& group : group_alike(all)) {
       if (std::ranges::count(group, culprit) == 0 || !told.insert(&end).second) continue;
-      findings.push_back(blocked_finding(chain, threads_of(group), 0, queued));
+      findings.push_back(blocked_finding(chain, threads_of(group), 0, backlog));
     }
   }
 }

@@ -95,13 +95,12 @@ bool is_idle_pool(const Suspect& suspect, const LockQueue& queue, const StackVot
     // A brief read is often over before its descriptor is looked at, so any thread's counts.
     const KernelCall& call = suspect.profile.calls[holder->run->call];
     const auto is_data = [&](const WaitObject& object) {
-      const bool has_peer =
-          object.kind == ObjectKind::socket && object.name.find(" to ") != std::string::npos;
+      const bool has_peer = !SocketName::parse(object.name).remote.empty();
       return (&object == wait.object ||
               (object.syscall == call.syscall && object.argument == call.arguments[0])) &&
              (object.kind == ObjectKind::file || has_peer);
     };
-    if (wait.kind == WaitKind::events || wait.what.starts_with("to read")) {
+    if (wait.kind == WaitKind::events || wait.reads) {
       return std::ranges::none_of(suspect.process.facts.objects, is_data);
     }
     return wait.kind == WaitKind::connection || wait.kind == WaitKind::condition ||

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <map>
-#include <utility>
 
 #include "analyze/findings/detectors.h"
 
@@ -15,7 +14,7 @@ namespace {
 constexpr double kLeastCount = 8;
 
 Finding growth_finding(const Suspect& suspect, FindingKind kind, std::string_view title,
-                       std::string_view noun, const Growth& growth, Resource resource) {
+                       std::string_view noun, const Growth& growth) {
   Finding finding = suspect.finding(kind, {});
   finding.text = fmt::format("{}: {} went steadily from {} to {} {} in {}, {:.{}f} more a second.",
                              title, process_words(suspect.process), growth.from, growth.to, noun,
@@ -24,7 +23,6 @@ Finding growth_finding(const Suspect& suspect, FindingKind kind, std::string_vie
   finding.facts = {{"from", static_cast<int64_t>(growth.from)},
                    {"to", static_cast<int64_t>(growth.to)},
                    {"per_second", percent_of(growth.per_second(), 100)}};
-  finding.gist = time_to_limit_words(suspect.process, resource, growth.per_second());
   return finding;
 }
 
@@ -104,8 +102,9 @@ void find_descriptor_growth(const Suspect& suspect, Findings& findings) {
       census.active_connections * 2 > growth->to - growth->from)
     return;
   Finding finding = growth_finding(suspect, FindingKind::descriptor_growth, "Descriptor leak",
-                                   "open descriptors", *growth, Resource::open_files);
-  finding.text += pile_words(census, true) + std::exchange(finding.gist, "");
+                                   "open descriptors", *growth);
+  finding.text += pile_words(census, true) +
+                  time_to_limit_words(process, Resource::open_files, growth->per_second());
   const auto pile = std::ranges::max_element(census.piles, {}, &Pile::added);
   if (pile != census.piles.end()) finding.facts.push_back({"object", pile->name});
   findings.push_back(std::move(finding));
@@ -145,8 +144,8 @@ void find_thread_growth(const Suspect& suspect, Findings& findings) {
       places[thread->runs.back().stack].push_back(thread);
     }
   }
-  Finding finding = growth_finding(suspect, FindingKind::task_growth, "Thread leak", "threads",
-                                   *growth, Resource::threads);
+  Finding finding =
+      growth_finding(suspect, FindingKind::task_growth, "Thread leak", "threads", *growth);
   const auto usual =
       std::ranges::max_element(places, {}, [](auto& entry) { return entry.second.size(); });
   if (usual != places.end()) {
@@ -160,7 +159,7 @@ void find_thread_growth(const Suspect& suspect, Findings& findings) {
     finding.tids = {first.tid};
     finding.stacks = {{"new thread", first.tid, usual->first}};
   }
-  finding.text += std::exchange(finding.gist, "");
+  finding.text += time_to_limit_words(suspect.process, Resource::threads, growth->per_second());
   findings.push_back(std::move(finding));
 }
 

@@ -54,8 +54,7 @@ std::vector<Run> with_turns_as_running(const Profile& profile, const Thread& thr
   // A runtime does not tell that of every sample.
   std::set<StackId> turns;
   for (const Run& run : thread.runs) {
-    if (run.note != NoteId::none &&
-        profile.notes[run.note].activity.starts_with("Waiting for the "))
+    if (run.note != NoteId::none && !profile.notes[run.note].awaited_turn().empty())
       turns.insert(run.stack);
   }
   const auto running = std::ranges::find(thread.runs, ThreadState::running, &Run::state);
@@ -95,33 +94,41 @@ std::string usual_syscall(const Profile& profile, std::span<const Run> runs, uin
   return "";
 }
 
+struct Waker {
+  std::string words;  // a sentence
+  bool is_closed = false;
+};
+
 // What makes an event loop's wait end at once, each time.
-std::string waker_words(const Suspect& suspect, const Thread& thread) {
+std::optional<Waker> waker_of(const Suspect& suspect, const Thread& thread) {
   const DescriptorCensus& census = suspect.process.facts.census;
   const auto wait = std::ranges::find(census.waits, thread.tid, &ChannelWait::tid);
-  if (wait == census.waits.end() || kind_of_call(wait->syscall) != WaitKind::events) return "";
+  if (wait == census.waits.end() || kind_of_call(wait->syscall) != WaitKind::events)
+    return std::nullopt;
   if (!wait->not_open.empty() && !wait->syscall.starts_with("epoll")) {
-    return fmt::format("{} returns at once for descriptor {}, which the process has closed.",
-                       wait->syscall, wait->not_open[0]);
+    return Waker{fmt::format("{} returns at once for descriptor {}, which the process has closed.",
+                             wait->syscall, wait->not_open[0]),
+                 true};
   }
   const auto words = [&](const Channel& channel, std::string_view state) {
     return fmt::format("{} returns at once for descriptor {} ({}), {}.", wait->syscall, channel.fd,
                        channel.name, state);
   };
   for (const Channel& channel : census.channels) {
-    if (channel.hung_up && channel.watched) return words(channel, "whose peer has closed it");
+    if (channel.hung_up && channel.watched)
+      return Waker{words(channel, "whose peer has closed it"), true};
   }
   for (const Channel& channel : census.channels) {
     if (channel.watched && channel.unread > 0 && channel.still > Nanos(0)) {
-      return words(channel, channel.role == SocketRole::listener
-                                ? "whose connections it does not accept"
-                                : "whose data it does not read");
+      return Waker{words(channel, channel.role == SocketRole::listener
+                                      ? "whose connections it does not accept"
+                                      : "whose data it does not read")};
     }
     if (std::ranges::count(wait->writes, channel.fd) > 0 && channel.unsent == 0) {
-      return words(channel, "which is writable, and to which it writes nothing");
+      return Waker{words(channel, "which is writable, and to which it writes nothing")};
     }
   }
-  return "";
+  return std::nullopt;
 }
 
 // A handler that returns has the instruction tried again.
@@ -154,7 +161,7 @@ std::string cause_of_spin(const Suspect& suspect, const Thread& thread, std::spa
     std::string words = fault_words(suspect, runs, **std::ranges::find_if(calls, is_fault));
     if (!words.empty()) return words;
   }
-  if (std::string words = waker_words(suspect, thread); !words.empty()) return words;
+  if (const auto waker = waker_of(suspect, thread)) return waker->words;
   for (const CallTally* tally : calls) {
     if (tally->result == CallTally::kNoData && tally->count > 1 && !tally->object.empty()) {
       return fmt::format("Each {} of {} returns 0 for the end of its input (EOF).", tally->syscall,
@@ -245,9 +252,8 @@ std::string loop_words(const Profile& profile, const Loop& loop) {
 std::string activity_words(const Suspect& suspect, const Thread& thread) {
   const NoteId note = thread.runs.back().note;
   if (note == NoteId::none || suspect.threads.size() < 2) return "";
-  std::string activity = suspect.profile.notes[note].activity;
-  if (!activity.starts_with("Holding")) return "";
-  return " It is h" + activity.substr(1) + ".";
+  const std::string_view held = suspect.profile.notes[note].held();
+  return held.empty() ? "" : fmt::format(" It is holding {}.", held);
 }
 
 Finding spin_finding(const Suspect& suspect, const std::vector<Spinner>& spinners) {
@@ -330,17 +336,16 @@ void find_spins(const Suspect& suspect, Findings& findings) {
     if (percent_where(runs, is_wait) >= 50) continue;
     const Effort effort(runs);
     const Loop loop = find_loop(profile, runs, effort.kernel_percent() >= 20);
-    std::string cause = cause_of_spin(suspect, *thread, runs);
     // A loop that is woken in vain serves its other clients too, and may log.
     const auto progress = progress_of(suspect, *thread, runs);
-    const bool is_woken_in_vain =
-        cause.find("has closed") != cause.npos && progress && !progress->takes_input;
+    const auto waker = waker_of(suspect, *thread);
+    const bool is_woken_in_vain = waker && waker->is_closed && progress && !progress->takes_input;
     if (progress && !is_woken_in_vain && loop.shape != LoopShape::growing) continue;
     const bool late = runs.size() < all.size();
     const std::string function = loop.frame ? profile.frames[*loop.frame].function : "";
     alike[{function, loop.shape, effort.kernel_percent() >= 50, late}].push_back(
         {thread, effort, loop, usual_syscall(profile, runs, effort.samples), late,
-         std::move(cause)});
+         cause_of_spin(suspect, *thread, runs)});
   }
   for (const auto& entry : alike) findings.push_back(spin_finding(suspect, entry.second));
 }

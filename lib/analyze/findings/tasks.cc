@@ -213,7 +213,7 @@ std::optional<TaskVerdict> judge_tasks(const Profile& profile, Findings& finding
              !reaches_program(profile, one.stacks[0].stack);
     });
     if (of_poller != findings.end()) {
-      finding.text += " Meanwhile" + of_poller->text.substr(of_poller->text.find(' '));
+      finding.text += " Meanwhile " + of_poller->gist + ".";
     }
     findings.insert(of_poller, std::move(finding));
   }

@@ -20,6 +20,7 @@ struct WaitRule {
   std::string_view names;  // set apart by blanks
   WaitKind kind;
   std::string_view what;
+  bool reads = false;
 };
 
 // The word of a plain musl mutex that has waiters.
@@ -62,9 +63,9 @@ constexpr WaitRule kCallRules[] = {
     {"io_uring_enter io_getevents io_pgetevents", WaitKind::events, "for asynchronous I/O"},
     {"accept accept4", WaitKind::connection, "for a connection"},
     {"connect", WaitKind::descriptor, "to connect"},
-    {"read readv pread64 preadv preadv2 getdents64", WaitKind::descriptor, "to read from {}"},
+    {"read readv pread64 preadv preadv2 getdents64", WaitKind::descriptor, "to read from {}", true},
     {"write writev pwrite64 pwritev pwritev2 sendfile", WaitKind::descriptor, "to write to {}"},
-    {"recvfrom recvmsg recvmmsg", WaitKind::descriptor, "to read from a socket"},
+    {"recvfrom recvmsg recvmmsg", WaitKind::descriptor, "to read from a socket", true},
     {"sendto sendmsg sendmmsg", WaitKind::descriptor, "to write to a socket"},
     {"fsync fdatasync syncfs sync_file_range", WaitKind::descriptor, "to flush a file"},
     {"close", WaitKind::descriptor, "to close {}"},
@@ -223,6 +224,7 @@ Wait classify_wait(const Profile& profile, uint32_t process, const Run& run,
   Wait wait{WaitKind::other, "in " + call.syscall};
   if (rule != nullptr) {
     wait = {rule->kind, fmt::format(fmt::runtime(rule->what), object_noun(object))};
+    wait.reads = rule->reads;
   }
   if (object == nullptr) {
     if (wait.kind == WaitKind::descriptor) {
@@ -257,7 +259,7 @@ std::string lock_words(const Profile& profile, const Process& process, const Run
       {"_rtld_", "the loader's lock"}};
   constexpr std::string_view kGuard = "guard variable for ";
   std::string name = variable_of(process, profile.calls[run.call]);
-  if (name.starts_with(kGuard)) return "the initialization of " + name.substr(kGuard.size());
+  if (name.starts_with(kGuard)) return std::string(kInitializationOf) + name.substr(kGuard.size());
   for (const auto& [variable, words] : kKnown) {
     if (name.starts_with(variable)) name = words;
   }

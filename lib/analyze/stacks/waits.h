@@ -33,7 +33,9 @@ struct Wait {
   const RuntimeWait* told = nullptr;   // by the language's runtime
   Nanos since{};                       // of that
   bool restless = false;
+  bool reads = false;  // from one descriptor
 
+  bool is_on(ObjectKind one) const { return object != nullptr && object->kind == one; }
   std::string words() const { return which.empty() ? what : what + " (" + which + ")"; }
 };
 

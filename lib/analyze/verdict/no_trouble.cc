@@ -172,7 +172,8 @@ Verdict with_children(Verdict verdict, const std::vector<Suspect>& suspects,
     return {unclear, fmt::format("Unclear: it is idle itself, but its child {} {}; {} tells more.",
                                  waiter_words(one, home), one.trouble->gist, command)};
   }
-  if (verdict.text.ends_with("queued.")) {
+  // A chain that ends in another process has told of that one.
+  if (std::ranges::all_of(verdict.tids, [&](pid_t tid) { return home.thread(tid) != nullptr; })) {
     verdict.text +=
         fmt::format(" That does not cover its {}; {} does.",
                     children == 1 ? "child" : fmt::format("{} children", children), command);

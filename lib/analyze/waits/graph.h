@@ -38,6 +38,7 @@ struct WaitEdge {
   bool owed = false;      // nor so, but it is only back-pressure while any of the process works
   Nanos lasted{};
   Flow flow = Flow::other;
+  bool unaccepted = false;    // the connection is still in its listener's queue
   bool left_by_fork = false;  // only the parent has the thread that could end it
 
   // Of a lock.

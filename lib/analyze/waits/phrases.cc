@@ -96,7 +96,7 @@ std::string last_words(Chain chain, bool many) {
   if (last.next == &last && edge.thing == Awaiting::lock) {
     return fmt::format("waits {}, which it {}{} itself{}", edge.what,
                        edge.inferred ? "probably " : "",
-                       edge.lock.starts_with("the init") ? "runs" : "holds",
+                       edge.lock.starts_with(kInitializationOf) ? "runs" : "holds",
                        edge.held_for_reading ? " for reading" : "");
   }
   if (last.next == &last && edge.thing == Awaiting::channel) {
@@ -109,11 +109,9 @@ std::string last_words(Chain chain, bool many) {
 }  // namespace
 
 std::string far_address(const Channel& channel) {
-  const std::string& name = channel.name;
-  if (const size_t to = name.find(" to "); to != name.npos && !name.starts_with("Unix ")) {
-    return name.substr(to + 4);
-  }
-  return name.starts_with("Unix ") ? name.substr(5) : fmt::format("a socket (fd {})", channel.fd);
+  const SocketName name = channel.socket();
+  const std::string_view address = name.protocol == "Unix" ? name.local : name.remote;
+  return address.empty() ? fmt::format("a socket (fd {})", channel.fd) : std::string(address);
 }
 
 std::string waiter_words(const Waiter& waiter, const Suspect& home, const ThreadList& alike) {

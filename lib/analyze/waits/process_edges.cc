@@ -53,7 +53,7 @@ bool is_still(const Waiter& waiter) { return has_settled(*waiter.suspect, waiter
 
 // A thread that polls with a timeout wakes without anything having come.
 Nanos time_without_data(const Waiter& waiter, const Channel& channel, bool timed) {
-  if (channel.name.starts_with("TCP") && channel.still > Nanos(0)) return channel.still;
+  if (channel.is_tcp() && channel.still > Nanos(0)) return channel.still;
   const std::vector<Run>& runs = waiter.thread->runs;
   const bool moved_data = std::ranges::any_of(runs, [&](const Run& run) {
     return runs.back().end() - run.end() < waiter.stayed && run.bytes_read + run.bytes_written > 0;
@@ -107,6 +107,7 @@ void word_socket(Waiter& waiter, const Candidate& chosen, size_t alike, const Wa
                   ? ", which is not being read by "
               : channel.role == SocketRole::client ? ", served by "
                                                    : ", whose other end is with ";
+  edge.unaccepted = far.unaccepted;
   if (far.unaccepted && alike > 1) edge.link = ", which have not been accepted by ";
   edge.abnormal = chosen.weight == Weight::stall;
   // A process that has both ends has no server, though its children may have inherited one end.
@@ -117,7 +118,7 @@ void word_socket(Waiter& waiter, const Candidate& chosen, size_t alike, const Wa
       edge.abnormal |= server != nullptr && is_neglected_by(*server, peer, channel, graph);
     }
   }
-  if (!far.peers.empty() || !channel.name.starts_with("TCP")) return;
+  if (!far.peers.empty() || !channel.is_tcp()) return;
   // A long poll is a request that is not answered for a while, too.
   edge.abnormal |= chosen.weight == Weight::answer &&
                    (alike >= kManyRequests || channel.last_speaker == Speaker::only_self ||
@@ -185,8 +186,8 @@ void link_channels(Waiter& waiter, const ChannelWait& wait, const WaitGraph& gra
   }
   const auto rank = [](const Candidate& one) {
     const bool lasts = one.channel->still >= std::chrono::seconds(1);
-    return std::tuple(lasts || !one.channel->name.starts_with("TCP") ? one.weight : Weight::none,
-                      one.weight, one.channel->far.unaccepted, one.channel->still);
+    return std::tuple(lasts || !one.channel->is_tcp() ? one.weight : Weight::none, one.weight,
+                      one.channel->far.unaccepted, one.channel->still);
   };
   const auto chosen = std::ranges::max_element(all, {}, rank);
   if (chosen == all.end() || chosen->weight == Weight::none) return;

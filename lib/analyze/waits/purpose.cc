@@ -73,10 +73,11 @@ bool waits_for_loan(const Waiter& waiter) { return purpose_of(waiter) == Purpose
 
 bool is_leader_of_pool(const Waiter& holder, const Waiter& follower) {
   const WaitEdge& edge = holder.edge;
-  const bool has_no_work =
-      holder.serves || holder.wait->kind == WaitKind::connection ||
-      holder.wait->kind == WaitKind::events || holder.wait->kind == WaitKind::condition ||
-      holder.wait->what.starts_with("to read from a pipe") || holder.wait->which == "[eventfd]";
+  const bool on_pipe = holder.wait->is_on(ObjectKind::pipe);
+  const bool has_no_work = holder.serves || holder.wait->kind == WaitKind::connection ||
+                           holder.wait->kind == WaitKind::events ||
+                           holder.wait->kind == WaitKind::condition ||
+                           (holder.wait->reads && on_pipe) || holder.wait->which == "[eventfd]";
   if (!has_no_work || edge.abnormal || !holder.thread->noun.empty()) return false;
   // The holder's stack passes through the function in which the follower waits for the lock.
   const Frame* taker = user_frame(follower.profile(), follower.run->stack);
@@ -85,7 +86,7 @@ bool is_leader_of_pool(const Waiter& holder, const Waiter& follower) {
   const bool same_program =
       holder.suspect->process.executable == follower.suspect->process.executable;
   if (taker == nullptr || (holder.serves && same_program)) return same_program;
-  return same_program && (edge.thing != Awaiting::channel || holder.wait->what.ends_with("pipe")) &&
+  return same_program && (edge.thing != Awaiting::channel || on_pipe) &&
          std::ranges::any_of(profile.stacks.frames(holder.run->stack), is_taker);
 }
 

@@ -7,6 +7,7 @@
 
 #include "arch/syscall_name.h"
 #include "facts/channels/socket_diag.h"
+#include "profile/names.h"
 
 namespace hotstack {
 namespace {
@@ -229,7 +230,7 @@ class CensusPass {
     if (!wanted) return;
     if (!awaited.connects_to.empty() && channel.role != SocketRole::connecting) {
       channel.role = SocketRole::connecting;
-      channel.name = "Unix " + awaited.connects_to;
+      channel.name = SocketName{"Unix", awaited.connects_to}.text();
     }
     seek(*file, [&] { return finder_->of_socket(*file, awaited.connects_to); });
   }

@@ -10,6 +10,7 @@
 
 #include "facts/channels/socket_diag.h"
 #include "os/parse.h"
+#include "profile/names.h"
 
 namespace hotstack {
 namespace {
@@ -129,12 +130,10 @@ void SocketTable::add(std::vector<Socket> sockets) {
 }
 
 std::string SocketTable::name(const Socket& socket) const {
-  if (socket.protocol != "Unix") {
-    return fmt::format("{} {}{}", socket.protocol, socket.local,
-                       socket.remote.empty() ? "" : " to " + socket.remote);
-  }
+  if (socket.protocol != "Unix")
+    return SocketName{socket.protocol, socket.local, socket.remote}.text();
   for (const Socket* end : {&socket, far_end(socket), listener_ahead_of(socket)}) {
-    if (end != nullptr && !end->local.empty()) return "Unix " + end->local;
+    if (end != nullptr && !end->local.empty()) return SocketName{"Unix", end->local}.text();
   }
   return "";
 }

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "analyze/words.h"
+#include "profile/names.h"
 
 namespace hotstack {
 namespace {
@@ -28,7 +29,7 @@ std::string pid_words(const std::vector<const Process*>& processes, bool with_ho
     text += fmt::format(" ({}in {})", inner_pids.empty() ? "" : id_ranges(inner_pids) + " ",
                         first.container.empty()
                             ? "its pid namespace"
-                            : fmt::format("container {}", short_container(first.container)));
+                            : fmt::format("container {}", short_container_id(first.container)));
   }
   if (with_host && !first.host.empty()) text += " on " + first.host;
   if (exited > 0)
@@ -160,12 +161,6 @@ void print_crowding(const Profile& profile, uint64_t shown, TextPage& page) {
             percent_of(in_seconds(queued), in_seconds(running))),
         Ink::faint}},
       1);
-}
-
-std::string_view short_container(std::string_view container) {
-  const bool is_id = container.size() == 64 &&
-                     container.find_first_not_of("0123456789abcdef") == std::string_view::npos;
-  return is_id ? container.substr(0, 12) : container;
 }
 
 bool is_snapshot(const Profile& profile) {

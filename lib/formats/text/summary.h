@@ -8,9 +8,6 @@ namespace hotstack {
 // Whether the profile is one snapshot of each thread, as `dump` and gdb give.
 bool is_snapshot(const Profile& profile);
 
-// A container's id is 64 hexadecimal digits, of which its engine shows 12.
-std::string_view short_container(std::string_view container);
-
 // The lines that open the text report: what was sampled, and for how long.
 void print_subject(const Profile& profile, TextPage& page);
 

@@ -133,7 +133,8 @@ void print_values(const Profile& whole, const Profile& shown, const View& view,
     for (const FrameValues& frame : one.stack->frames) {
       if (is_plumbing(whole, whole.frames[frame.frame])) continue;
       if (std::exchange(innermost, false))
-        lacks_debug_information |= frame.lack.find("debug information") != std::string::npos;
+        lacks_debug_information |=
+            frame.lack == kNoDebugInformation || frame.lack == kNoVariablesInIt;
       lacks_registers |= std::ranges::count(frame.variables, kUnavailable, &NamedValue::lack) > 0;
     }
   }

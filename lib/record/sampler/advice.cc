@@ -53,23 +53,23 @@ void warn_of_missing_stacks(const ProcessContext& process, const std::string& th
   WalkContext& walk = process.all.walk;
   if (situation.policy == StopPolicy::never || !situation.attachable) {
     return walk.warn(fmt::format(
-        "{} counted without a stack: {}",
+        "{} {}: {}",
         perf_failure.code != 0 ? "threads that are running are" : "time in the kernel is",
-        perf_words(process, perf_failure)));
+        kWithoutStack, perf_words(process, perf_failure)));
   }
   walk.warn_once(
       "missing stacks",
-      fmt::format("some running time is counted without a stack: a stop of thread {} could {}, and "
+      fmt::format("some running time is {}: a stop of thread {} could {}, and "
                   "{}{} take that risk with: {}",
-                  thread, risk_words(situation), perf_words(process, perf_failure),
+                  kWithoutStack, thread, risk_words(situation), perf_words(process, perf_failure),
                   perf_remedy(process, perf_failure).empty() ? ";" : ", or",
                   forcing_command(process)));
 }
 
 void warn_of_late_stop(const ProcessContext& process, StackEnd end, Errno perf_failure) {
   process.all.walk.warn(
-      fmt::format("threads that {} are counted without a stack: {}",
-                  end == StackEnd::in_kernel ? "run in the kernel" : "are running",
+      fmt::format("threads that {} are {}: {}",
+                  end == StackEnd::in_kernel ? "run in the kernel" : "are running", kWithoutStack,
                   perf_words(process, perf_failure)));
 }
 
@@ -91,9 +91,10 @@ void warn_of_unseen_sleepers(const ProcessContext& process) {
   }
   walk.warn_once(
       "unseen sleepers",
-      "sleeping threads are counted without a stack: this kernel's /proc does not show "
-      "them, and a stop could make calls such as epoll_wait fail; take that risk with: " +
-          forcing_command(process));
+      fmt::format(
+          "sleeping threads are {}: this kernel's /proc does not show "
+          "them, and a stop could make calls such as epoll_wait fail; take that risk with: {}",
+          kWithoutStack, forcing_command(process)));
 }
 
 void warn_of_stops_from_afar(const ProcessContext& process, int cpu) {

@@ -57,7 +57,7 @@ class HotSpot final : public Runtime {
     stack.thread_name = jvm_->threads.name_of(stack);
     waits_->note_stack(stack);
     if (stack.snapshot.state == ThreadState::running && safepoints_->is_held_up_by(stack.tid)) {
-      stack.note = {.activity = "Holding up a safepoint"};
+      stack.note = Note::holding("up a safepoint");
     }
   }
 

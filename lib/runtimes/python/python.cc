@@ -309,9 +309,9 @@ class CPython final : public Runtime {
     };
     if (!stack.note.activity.empty()) return;
     if (held) {
-      stack.note.activity = "Holding the GIL";
+      stack.note = Note::holding("the GIL");
     } else if (call.syscall == "futex" && std::ranges::any_of(states, is_awaited)) {
-      stack.note.activity = "Waiting for the GIL";
+      stack.note = Note::awaiting_turn("GIL");
     }
   }
 

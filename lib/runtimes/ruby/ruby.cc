@@ -184,9 +184,9 @@ class CRuby final : public Interpreter {
     // What perf events have sampled is too long ago.
     if (!stack.note.activity.empty() || stack.snapshot.source == Snapshot::Source::perf) return;
     if (reading.pointer(vm_->gvl_of(reading, thread)) == thread) {
-      stack.note.activity = "Holding the GVL";
+      stack.note = Note::holding("the GVL");
     } else if (stack.snapshot.call.syscall == "futex" && vm_->waits_for_gvl(reading, thread)) {
-      stack.note.activity = "Waiting for the GVL";
+      stack.note = Note::awaiting_turn("GVL");
     }
   }
 

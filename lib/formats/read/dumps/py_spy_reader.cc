@@ -49,7 +49,7 @@ class PySpyReader : public DumpReader {
     sample_.name = line["name"].empty() && sample_.tid == 0 ? line["tid"] : line["name"];
     sample_.state = line["state"] == "active" ? ThreadState::running : ThreadState::sleeping;
     if (line["state"] == "idle") sample_.note.state = "idle";
-    if (!line["gil"].empty()) sample_.note.activity = "Holding the GIL";
+    if (!line["gil"].empty()) sample_.note.activity = Note::holding("the GIL").activity;
   }
 
   void add_frame(const Groups& line) {

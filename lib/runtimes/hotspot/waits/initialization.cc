@@ -3,6 +3,8 @@
 #include <set>
 #include <vector>
 
+#include "profile/names.h"
+
 namespace hotstack::hotspot {
 namespace {
 
@@ -49,7 +51,7 @@ std::optional<RuntimeWait> wait_for_initialization(Jvm& jvm, Address thread, Add
         evidence.read<uint8_t>(memory, klass + layout.init_state) != kBeingInitialized)
       break;
     RuntimeWait wait{.kind = Awaited::lock,
-                     .what = "the initialization of " + type->short_name(),
+                     .what = std::string(kInitializationOf) + type->short_name(),
                      .address = monitor.value};
     if (const auto id = jvm.threads.id_of(initializer, evidence)) wait.holders.push_back(*id);
     return wait;
