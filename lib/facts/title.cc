@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+
 #include "os/parse.h"
 
 namespace hotstack {
@@ -26,9 +27,11 @@ std::string rewritten_title(std::string_view cmdline) {
   if (!title.ends_with(':') && !has_status) return "";
   const size_t name_size = title.size();
   for (std::string_view word; !(word = take_word(text)).empty();) {
-    if (word.starts_with('-') || word.find_first_of("/=@") != word.npos || may_name_secret(word))
+    if (word.starts_with('-') || word.find_first_of("/=@") != word.npos || may_name_secret(word) ||
+        title.size() + word.size() >= kLongestTitle) {
+      if (title.size() > name_size) title += " …";
       break;
-    if (title.size() + word.size() >= kLongestTitle) break;
+    }
     title.append(" ").append(word);
   }
   return title.size() > name_size && name_size < kLongestTitle ? title : "";

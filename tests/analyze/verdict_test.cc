@@ -32,6 +32,18 @@ TEST(Verdict, KeepsToThreeSentencesAndItsLengthWhateverTheNames) {
   }
 }
 
+TEST(Verdict, NamesTheCallerOfAFunctionThatOnlyWaits) {
+  const auto verdict_on = [](const std::string& stack) {
+    MadeProfile made;
+    made.thread(100, "db");
+    made.add(stack, 200, ThreadState::sleeping, StackEnd::root, {"epoll_wait", {3}});
+    return diagnose(made.profile).verdict.text;
+  };
+  EXPECT_THAT(verdict_on("main;SyncRepWaitForLSN;WaitLatch;WaitEventSetWait"),
+              HasSubstr(" in WaitEventSetWait under SyncRepWaitForLSN "));
+  EXPECT_THAT(verdict_on("main;wait_for_standby"), HasSubstr(" in wait_for_standby waits "));
+}
+
 // Threads wait for random mutexes. A deadlock must be found exactly if the owners form a cycle.
 TEST(WaitGraph, FindsADeadlockExactlyWhereThereIsACycle) {
   constexpr size_t kThreads = 12;

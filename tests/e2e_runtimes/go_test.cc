@@ -109,6 +109,16 @@ TEST_P(Goroutines, BehindASleepingHolderAreBlocked) {
                   "[0-9]+ in main.rewriteRoutes [^\n]*, which sleeps"));
 }
 
+TEST_P(Goroutines, OneThatAwaitsThoseThatHaveEndedIsBlocked) {
+  EXPECT_THAT(report("undone", {"-d", "2"}),
+              ContainsRegex("^Blocked: [^\n]* in main.loadAll [^\n]* have all ended"));
+}
+
+TEST_P(Goroutines, TheOneWhoseRequestGetsNoAnswerIsNamed) {
+  EXPECT_THAT(report("request", {"-d", "3"}),
+              ContainsRegex("^Blocked: [^\n]* an answer [^\n]* in main.fetchManifest "));
+}
+
 TEST_P(Goroutines, ThatPileUpAreALeak) {
   EXPECT_THAT(
       report("leak", {"-d", "3.5"}),

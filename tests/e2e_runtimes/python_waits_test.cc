@@ -182,6 +182,13 @@ TEST(Python, TasksThatHoldASemaphoreAndAwaitItsWaitersAreADeadlock) {
               testing::ContainsRegex("^Deadlock: .* in crawl .* for a Semaphore"));
 }
 
+TEST(Python, ACallThatBlocksInACoroutineHoldsUpTheLoop) {
+  REQUIRE_ROOT();
+  REQUIRE_PYTHON(kDebianPython);
+  EXPECT_THAT(verdict_on_processes("loop", "fork"),
+              testing::ContainsRegex("^Blocked: .* in look_up .* sleeps.* the event loop"));
+}
+
 TEST(Python, AnIdlePoolWaitsForNoLock) {
   REQUIRE_PYTHON(kDebianPython);
   const RunningPython python(kDebianPython, "waiting.py", {"idle"});

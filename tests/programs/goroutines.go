@@ -128,6 +128,19 @@ func gather() {
 	<-results
 }
 
+func loadAll() {
+	var all sync.WaitGroup
+	all.Add(2)
+	go all.Done()
+	all.Wait()
+}
+
+func fetchManifest(address string) {
+	connection, _ := net.Dial("tcp", address)
+	connection.Write([]byte("GET"))
+	connection.Read(make([]byte, 1))
+}
+
 func number(ids chan int) {
 	for id := 0; ; id++ {
 		ids <- id
@@ -195,6 +208,14 @@ func main() {
 		go gather()
 		await(8, "[chan send")
 		await(1, "(*WaitGroup).Wait")
+	case "undone":
+		go loadAll()
+		await(1, "(*WaitGroup).Wait")
+	case "request":
+		listener, _ := net.Listen("tcp", "127.0.0.1:0")
+		defer listener.Close()
+		go fetchManifest(listener.Addr().String())
+		await(1, "(*conn).Read")
 	case "readers":
 		held := make(chan bool)
 		go rewriteRoutes(held)

@@ -60,5 +60,18 @@ def tasks(_):
     asyncio.run(crawl(asyncio.Semaphore(2), 0))
 
 
+async def look_up():
+    print("ready", flush=True)
+    time.sleep(3600)
+
+
+async def serve():
+    await asyncio.gather(asyncio.sleep(3600), look_up())
+
+
+def loop(_):
+    asyncio.run(serve())
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]](multiprocessing.get_context(sys.argv[2]))

@@ -131,9 +131,9 @@ TEST(Facts, OnlyARewrittenTitleIsShownAndNoArgumentInIt) {
   EXPECT_EQ(rewritten_title("sidekiq 7.1 app [0 of 5 busy]  \0"sv),
             "sidekiq 7.1 app [0 of 5 busy]");
   EXPECT_EQ(rewritten_title("nginx: master process /usr/sbin/nginx -g secret\0"sv),
-            "nginx: master process");
+            "nginx: master process …");
   for (const char* rest : {"id=secret", "app:hunter2@db1", "Token abc123"}) {
-    EXPECT_EQ(rewritten_title(std::string("worker: queue ") + rest), "worker: queue");
+    EXPECT_EQ(rewritten_title(std::string("worker: queue ") + rest), "worker: queue …");
   }
   for (const std::string_view arguments :
        {"mysql\0-psecret\0"sv, "odd:\0secret\0"sv, "chrome --token secret\0"sv, "joined secret\0"sv,

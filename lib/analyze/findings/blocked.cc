@@ -70,6 +70,7 @@ Backlog backlog_of(const Suspect& suspect, const WaitGraph& graph) {
   const Channel* queue = nullptr;
   size_t requests = 0;
   size_t unread = 0;
+  size_t unattended = 0;
   for (const Channel& channel : suspect.process.facts.census.channels) {
     if (channel.watched || channel.still < long_wait) continue;
     if (channel.role == SocketRole::listener && channel.unread > 0) queue = &channel;
@@ -80,6 +81,7 @@ Backlog backlog_of(const Suspect& suspect, const WaitGraph& graph) {
                           size_words(channel.unread), channel.name)};
     }
     if (channel.role != SocketRole::accepted || channel.hung_up) continue;
+    ++unattended;
     unread += channel.unread > 0 ? 1 : 0;
     requests += channel.unread > 0 || channel.last_speaker == Speaker::peer ? 1 : 0;
   }
@@ -106,10 +108,16 @@ Backlog backlog_of(const Suspect& suspect, const WaitGraph& graph) {
             &other};
   }
   if (unread > 0) return {"a client's request has not been read"};
-  // A process that is there for one client alone.
-  const bool is_dedicated = requests > 0 && suspect.process.facts.disposition.forked &&
-                            std::ranges::none_of(graph.of(suspect), &Waiter::serves);
-  return {is_dedicated ? "a client waits for its answer" : ""};
+  // A process that is there for one client alone. A Unix socket does not tell who spoke last.
+  const ProcessFacts& facts = suspect.process.facts;
+  if ((requests > 0 || (unattended > 0 && has_word(facts.title, "waiting"))) &&
+      facts.disposition.forked && std::ranges::none_of(graph.of(suspect), &Waiter::serves)) {
+    return {"a client waits for its answer"};
+  }
+  const Waiter& culprit = *graph.culprit_in(suspect);
+  const bool stalls_loop = culprit.run->state != ThreadState::running &&
+                           culprit.stayed >= long_wait && holds_up_event_loop(culprit);
+  return {stalls_loop ? "the event loop that has called it runs nothing else" : ""};
 }
 
 Finding blocked_finding(Chain chain, const ThreadList& alike, size_t behind,

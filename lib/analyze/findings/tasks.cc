@@ -124,6 +124,30 @@ bool carries_spinners(const Finding& finding, const Suspect& carrier, const Find
   return carried * 2 > samples;
 }
 
+// The thread that polls for all tasks does not tell which of them has made a request.
+std::string caller_words(const Suspect& suspect, const WaitGraph& graph) {
+  const auto makes_request = [&](const Waiter* task) {
+    const Profile& profile = suspect.profile;
+    const RuntimeWait* told = task->wait->told;
+    const Channel* channel =
+        told != nullptr ? suspect.process.facts.census.channel(told->fd) : nullptr;
+    bool is_request = channel != nullptr && channel->role != SocketRole::listener &&
+                      channel->role != SocketRole::accepted && channel->kind == ObjectKind::socket;
+    for (const FrameId id : profile.stacks.frames(task->run->stack)) {
+      const Frame& frame = profile.frames[id];
+      if (frame.role == FrameRole::program && is_own_frame(profile, frame)) return is_request;
+      is_request |= has_any_word(frame.function, "client request query");
+    }
+    return false;
+  };
+  std::vector<const Waiter*> callers;
+  std::ranges::copy_if(graph.of(suspect), std::back_inserter(callers), makes_request);
+  if (callers.empty()) return "";
+  const auto group = group_alike(callers)[0];
+  return fmt::format(" That is probably for {}.",
+                     waiter_words(*group[0], suspect, threads_of(group)));
+}
+
 std::optional<TaskVerdict> judge_untroubled(const Suspect& suspect, const WaitGraph& graph) {
   std::vector<const Waiter*> own;
   for (const Waiter* one : graph.of(suspect)) {
@@ -203,21 +227,30 @@ std::optional<TaskVerdict> judge_tasks(const Profile& profile, Findings& finding
     return one.kind == FindingKind::spin &&
            carries_spinners(one, carriers[one.processes[0]], spins);
   });
+  const auto is_of_poller = [&](const Finding& one, const std::vector<uint32_t>& processes) {
+    return one.kind == FindingKind::blocked && one.processes == processes && !one.tids.empty() &&
+           !reaches_program(profile, one.stacks[0].stack);
+  };
+  for (Finding& finding : findings) {
+    for (const Suspect& suspect : suspects) {
+      if (is_of_poller(finding, {suspect.index()})) finding.text += caller_words(suspect, graph);
+    }
+  }
   for (Finding& finding : found) {
     const std::string& noun = part.processes[finding.processes[0]].facts.roll.noun;
     mark_as_of_tasks(finding, noun.empty() ? "task" : noun);
     // The thread that polls for all tasks has a part of the same story, and none of their names.
     const auto of_poller = std::ranges::find_if(findings, [&](const Finding& one) {
-      return one.kind == FindingKind::blocked && finding.kind == one.kind &&
-             one.processes == finding.processes && !one.tids.empty() &&
-             !reaches_program(profile, one.stacks[0].stack);
+      return finding.kind == one.kind && is_of_poller(one, finding.processes);
     });
     if (of_poller != findings.end()) {
       finding.text += " Meanwhile " + of_poller->gist + ".";
     }
     findings.insert(of_poller, std::move(finding));
   }
-  return findings.empty() ? judge_untroubled(suspects[0], graph) : std::nullopt;
+  auto verdict = findings.empty() ? judge_untroubled(suspects[0], graph) : std::nullopt;
+  if (verdict) verdict->callers = caller_words(suspects[0], graph);
+  return verdict;
 }
 
 }  // namespace hotstack

@@ -10,6 +10,7 @@ namespace hotstack {
 struct TaskVerdict {
   Verdict verdict;
   bool has_work = false;  // so the process is not idle, whatever its threads do
+  std::string callers;    // a sentence on the tasks that wait for a peer's answer; may be empty
 };
 
 // Judges tasks as the other detectors do threads, and adds to their findings. If the tasks are in

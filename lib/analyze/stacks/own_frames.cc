@@ -29,6 +29,29 @@ bool outranks(const Profile& profile, const Frame& caller, const Frame& callee) 
           is_language(caller.kind) && !is_language(callee.kind) && callee.line == 0);
 }
 
+// In lower case, each between blanks.
+std::string words_of(std::string_view name) {
+  std::string words = " ";
+  for (const unsigned char c : name) {
+    if (std::isupper(c) != 0 || std::isalpha(c) == 0) words += ' ';
+    if (std::isalpha(c) != 0) words += static_cast<char>(std::tolower(c));
+  }
+  return words + ' ';
+}
+
+// As `WaitLatchOrSocket` or `do_sleep`, which all of a program's waits go through.
+bool only_waits(std::string_view function) {
+  constexpr std::string_view kWaits = "wait timedwait sleep poll";
+  constexpr std::string_view kMeans =
+      "block cond condition do event events for impl internal latch on or proc safe set socket "
+      "timed timeout variable";
+  const std::string words = words_of(function);
+  for (std::string_view rest = words, word; !(word = take_word(rest)).empty();) {
+    if (!has_word(kWaits, word) && !has_word(kMeans, word)) return false;
+  }
+  return has_any_word(function, kWaits);
+}
+
 }  // namespace
 
 bool is_system_frame(const Profile& profile, const Frame& frame) {
@@ -38,6 +61,8 @@ bool is_system_frame(const Profile& profile, const Frame& frame) {
   // By name as well, for static programs and for what headers inline.
   constexpr std::string_view kPrefixes[] = {"__",   "pthread_", "std::",   "<std::",  "futex_",
                                             "lll_", "core::",   "<core::", "alloc::", "<alloc::"};
+  constexpr std::string_view kRustFolders[] = {"library/core/src/", "library/std/src/",
+                                               "library/alloc/src/"};
   if (is_language(frame.kind)) return false;
   const std::string_view module =
       frame.module == ModuleId::none ? "" : base_name(profile.modules[frame.module].path);
@@ -47,7 +72,11 @@ bool is_system_frame(const Profile& profile, const Frame& frame) {
     return frame.function.starts_with(prefix) &&
            (is_rust || !prefix.ends_with("::") || prefix == "std::");
   };
-  return frame.kind == FrameKind::kernel ||
+  // `<u64 as core::iter::Sum>::sum` may as well be a program's.
+  const auto is_in = [&](std::string_view folder) {
+    return frame.file.find(folder) != module.npos;
+  };
+  return frame.kind == FrameKind::kernel || (is_rust && std::ranges::any_of(kRustFolders, is_in)) ||
          std::ranges::any_of(kLibraries, [&](auto name) { return module.starts_with(name); }) ||
          std::ranges::any_of(kPrefixes, begins);
 }
@@ -128,13 +157,42 @@ std::string user_place(const Profile& profile, StackId stack) {
   return frame == nullptr ? "" : " in " + frame_words(*frame);
 }
 
-bool has_word(std::string_view name, std::string_view word) {
-  std::string words = " ";
-  for (const unsigned char c : name) {
-    if (std::isupper(c) != 0 || std::isalpha(c) == 0) words += ' ';
-    if (std::isalpha(c) != 0) words += static_cast<char>(std::tolower(c));
+const Frame* caller_of_wait(const Profile& profile, StackId stack, const Frame& frame) {
+  if (!only_waits(frame.function)) return nullptr;
+  const std::vector<FrameId> frames = profile.stacks.frames(stack);
+  auto at = std::ranges::find(frames, &frame, [&](FrameId id) { return &profile.frames[id]; });
+  for (; at != frames.end(); ++at) {
+    const Frame& caller = profile.frames[*at];
+    if (ownership_of(profile, caller) >= ownership_of(profile, frame) &&
+        !only_waits(caller.function)) {
+      return &caller;
+    }
   }
-  return (words + ' ').find(" " + std::string(word) + " ") != std::string::npos;
+  return nullptr;
+}
+
+bool has_word(std::string_view name, std::string_view word) {
+  return words_of(name).find(" " + std::string(word) + " ") != std::string::npos;
+}
+
+bool has_any_word(std::string_view name, std::string_view words) {
+  while (!words.empty()) {
+    if (has_word(name, take_word(words))) return true;
+  }
+  return false;
+}
+
+std::string without_type_arguments(std::string_view function) {
+  std::string plain;
+  // Rust puts a method's type in brackets.
+  if (function.starts_with('<')) function.remove_prefix(1);
+  size_t depth = 0;
+  for (const char c : function) {
+    if (c == '<') ++depth;
+    if (depth == 0 && c != '>') plain += c;
+    if (c == '>' && depth > 0) --depth;
+  }
+  return plain;
 }
 
 }  // namespace hotstack

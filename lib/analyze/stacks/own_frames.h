@@ -23,6 +23,9 @@ const Frame* user_frame(const Profile& profile, StackId stack);
 // Where `frame`, which is on the stack, is not the owner's: the nearest caller that tells them
 // more. Else null.
 const Frame* telling_caller(const Profile& profile, StackId stack, const Frame& frame);
+// Where the name of `frame`, which is on the stack, tells only that it waits: the nearest caller
+// that may tell what for. Else null.
+const Frame* caller_of_wait(const Profile& profile, StackId stack, const Frame& frame);
 // The function of the system's libraries that the stack ends in, by the name that the program
 // called. Null if it ends elsewhere, or that has no name.
 const Frame* library_entry(const Profile& profile, StackId stack);
@@ -37,5 +40,9 @@ const Frame* user_frame(const Profile& profile, std::span<const FrameId> innermo
 
 // Whether `word` is a whole word of a name in snake_case or camelCase.
 bool has_word(std::string_view name, std::string_view word);
+// `words` are set apart by blanks.
+bool has_any_word(std::string_view name, std::string_view words);
+// `Mutex::lock`, for `Mutex<T>::lock` and `<Mutex<u8>>::lock` alike.
+std::string without_type_arguments(std::string_view function);
 
 }  // namespace hotstack

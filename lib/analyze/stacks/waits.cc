@@ -29,21 +29,23 @@ constexpr uint32_t kMuslContended = FUTEX_WAITERS | EBUSY;
 constexpr std::string_view kOnLock = "on a lock";
 constexpr std::string_view kOnTimer = "on a timer";
 
-// Parts of function names, in the C library and in the runtimes that make their own locks.
+// Parts of function names without their type arguments, in the C library and in the runtimes that
+// make their own locks.
 constexpr WaitRule kFunctionRules[] = {
     {"pthread_rwlock_ RwLock::read RwLock::write", WaitKind::lock, "on a read-write lock"},
     {"pthread_mutex_lock pthread_mutex_timedlock pthread_mutex_clocklock pthread_mutex_cond_lock "
      "lll_lock_wait Mutex::lock RawMutex::lock Mutex::Lock __cxa_guard_acquire pthread_once "
-     "Once::call",
+     "::Once::call",
      WaitKind::lock, kOnLock},
     {"pthread_cond_ Condvar::wait CondVar::Wait", WaitKind::condition, kOnCondition},
     {"__atomic_futex_unsigned", WaitKind::condition, kForFuture},
     {"std::latch", WaitKind::condition, kOnLatch},
-    {"mpmc::Sender<T>::send SyncSender<T>::send", WaitKind::condition, kToSend},
-    {"Receiver<T>::recv", WaitKind::condition, "to receive from a channel"},
+    {"mpmc::Sender::send SyncSender::send", WaitKind::condition, kToSend},
+    {"Receiver::recv", WaitKind::condition, "to receive from a channel"},
     {"sem_wait sem_timedwait sem_clockwait std::counting_semaphore", WaitKind::condition,
      "on a semaphore"},
-    {"pthread_barrier_wait gomp_barrier_wait gomp_team_barrier_wait std::barrier",
+    {"pthread_barrier_wait gomp_barrier_wait gomp_team_barrier_wait std::barrier "
+     "::Barrier::wait",
      WaitKind::condition, kAtBarrier},
     {"pthread_join pthread_clockjoin pthread_timedjoin thread::join", WaitKind::child,
      "for a thread to end"},
@@ -97,6 +99,7 @@ const WaitRule* rule_of_frames(const Profile& profile, StackId stack, int depth)
     if (!is_plumbing(profile, frame)) break;
     id = node.caller;
   }
+  const WaitRule* found = nullptr;
   bool left_library = false;
   bool all_system = true;
   for (auto id = profile.stacks[stack].leaf; id != StackTable::NodeId::none && depth > 0;) {
@@ -110,12 +113,15 @@ const WaitRule* rule_of_frames(const Profile& profile, StackId stack, int depth)
     if (!frame.inlined && !all_system) --depth;
     if (is_system && left_library) break;
     left_library = left_library || (!is_system && !frame.inlined);
-    const auto in_name = [&](std::string_view part) {
-      return frame.function.find(part) != std::string::npos;
-    };
-    if (const WaitRule* rule = first_rule(kFunctionRules, in_name)) return rule;
+    const std::string name = without_type_arguments(frame.function);
+    const auto in_name = [&](std::string_view part) { return name.find(part) != name.npos; };
+    const WaitRule* rule = first_rule(kFunctionRules, in_name);
+    if (rule == nullptr || (found != nullptr && rule->what != kAtBarrier)) continue;
+    // A library may build its barrier from a condition variable.
+    if (rule->what != kOnCondition) return rule;
+    found = rule;
   }
-  return nullptr;
+  return found;
 }
 
 std::string_view object_noun(const WaitObject* object) {

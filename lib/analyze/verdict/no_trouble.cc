@@ -165,8 +165,22 @@ Verdict with_children(Verdict verdict, const std::vector<Suspect>& suspects,
                       const WaitGraph& graph) {
   const Suspect& home = suspects[0];
   const uint32_t children = home.process.facts.census.live_children;
-  if (verdict.state != idle || suspects.size() > 1 || children == 0) return verdict;
+  if (verdict.state == busy || suspects.size() > 1 || children == 0) return verdict;
   const std::string command = command_for(home, " --children");
+  if (verdict.state == unclear) {
+    const Waiter* culprit = graph.culprit_in(home);
+    if (culprit == nullptr || culprit->edge.thing != Awaiting::condition) return verdict;
+    for (const Waiter& one : graph.waiters()) {
+      if (one.suspect->process.parent != home.process.pid || !one.is_main()) continue;
+      const auto progress = progress_of(*one.suspect);
+      if (!progress) continue;
+      verdict.text = fmt::format("Unclear: {}, perhaps for its child {}, which {}; {} tells more.",
+                                 chain_words({&culprit, 1}), waiter_words(one, home),
+                                 progress->words, command);
+      break;
+    }
+    return verdict;
+  }
   for (const Waiter& one : graph.waiters()) {
     if (one.trouble == nullptr || one.suspect->process.parent != home.process.pid) continue;
     return {unclear, fmt::format("Unclear: it is idle itself, but its child {} {}; {} tells more.",
@@ -181,7 +195,8 @@ Verdict with_children(Verdict verdict, const std::vector<Suspect>& suspects,
   return verdict;
 }
 
-Verdict judge_chain(const std::vector<const Waiter*>& group) {
+// `callers` is a sentence to follow the chain.
+Verdict judge_chain(const std::vector<const Waiter*>& group, std::string_view callers = "") {
   const std::vector<const Waiter*> chain = chain_from(*group[0]);
   const Suspect& home = *chain[0]->suspect;
   const Waiter& end = *chain.back();
@@ -218,8 +233,9 @@ Verdict judge_chain(const std::vector<const Waiter*>& group) {
   if (!end.edge.unseen.empty())
     advice = fmt::format("`hotstack {}` shows what that one does.", end.edge.unseen[0].pid);
   return {unclear,
-          titled(home, fmt::format("Unclear: {}. {}",
-                                   chain_or_place_words(chain, threads_of(group), 360), advice)),
+          titled(home,
+                 fmt::format("Unclear: {}.{} {}",
+                             chain_or_place_words(chain, threads_of(group), 360), callers, advice)),
           tids};
 }
 
@@ -244,7 +260,8 @@ Verdict judge_waiting(const std::vector<Suspect>& suspects, const WaitGraph& gra
     const bool is_pending = first.edge.abnormal || first.edge.flow == Flow::answer;
     if (is_pending && (home.is_snapshot() || first.edge.lasted >= std::chrono::milliseconds(300)) &&
         !queues_for_work(first)) {
-      return judge_chain(group);
+      const bool polls_for_tasks = on_tasks && !reaches_program(first.profile(), first.run->stack);
+      return judge_chain(group, polls_for_tasks ? on_tasks->callers : "");
     }
     const std::string work = is_unattended ? "" : work_words(group);
     if (work.empty()) continue;

@@ -106,6 +106,8 @@ bool waits_for_work(const Waiter& waiter);
 bool waits_for_room(const Waiter& waiter);  // in a queue
 bool waits_for_result(const Waiter& waiter);
 bool waits_for_loan(const Waiter& waiter);  // from a pool of connections or the like
+// It waits inside a callback, while the loop may have others to run.
+bool holds_up_event_loop(const Waiter& waiter);
 // One thread of a pool waits for work while it holds the lock, and the idle rest queue behind it.
 bool is_leader_of_pool(const Waiter& holder, const Waiter& follower);
 

@@ -36,7 +36,10 @@ std::string place_of_waiter(const Waiter& waiter) {
   if (frame == nullptr || (frame->kind == FrameKind::unnamed && !has_others)) return "";
   std::string text = " in " + frame_words(*frame);
   const std::vector<FrameId> interrupted = interrupted_frames(profile, waiter.run->stack);
-  if (interrupted.empty()) return text;
+  if (interrupted.empty()) {
+    const Frame* caller = caller_of_wait(profile, waiter.run->stack, *frame);
+    return caller == nullptr ? text : text + " under " + frame_words(*caller);
+  }
   const std::vector<FrameId> frames = profile.stacks.frames(waiter.run->stack);
   const size_t inside = frames.size() - interrupted.size();  // with the signal's own frame
   const Frame* handler = inside > 1 ? &profile.frames[frames[inside - 2]] : frame;

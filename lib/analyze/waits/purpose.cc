@@ -4,19 +4,11 @@
 
 #include "analyze/stacks/own_frames.h"
 #include "analyze/waits/graph.h"
-#include "os/parse.h"
 
 namespace hotstack {
 namespace {
 
 enum class Purpose : uint8_t { unknown, work, room, result, loan };
-
-bool has_any_word(std::string_view name, std::string_view words) {
-  while (!words.empty()) {
-    if (has_word(name, take_word(words))) return true;
-  }
-  return false;
-}
 
 // A pool of connections is often a queue, whose `take` would pass for a wait for work.
 bool borrows(const Waiter& waiter) {
@@ -70,6 +62,32 @@ bool waits_for_work(const Waiter& waiter) { return purpose_of(waiter) == Purpose
 bool waits_for_room(const Waiter& waiter) { return purpose_of(waiter) == Purpose::room; }
 bool waits_for_result(const Waiter& waiter) { return purpose_of(waiter) == Purpose::result; }
 bool waits_for_loan(const Waiter& waiter) { return purpose_of(waiter) == Purpose::loan; }
+
+bool holds_up_event_loop(const Waiter& waiter) {
+  constexpr std::string_view kLoops[] = {"uv_run",
+                                         "_run_once",
+                                         "event_base_loop",
+                                         "ev_run",
+                                         "aeMain",
+                                         "g_main_context_dispatch",
+                                         "ngx_process_events_and_timers"};
+  const Profile& profile = waiter.profile();
+  const std::vector<TaskCount>& tasks = waiter.suspect->process.facts.roll.counts;
+  if (!tasks.empty() && tasks.back().count == 1) return false;
+  bool in_callback = false;
+  for (const FrameId id : profile.stacks.frames(waiter.run->stack)) {
+    const Frame& frame = profile.frames[id];
+    const auto is_named = [&](std::string_view loop) {
+      return frame.function == loop ||
+             (is_language(frame.kind) && frame.function.ends_with("." + std::string(loop)));
+    };
+    if (in_callback && std::ranges::any_of(kLoops, is_named)) return true;
+    // A loop that is built into the program waits for its events in the program's code too.
+    in_callback |= frame.role == FrameRole::program && is_own_frame(profile, frame) &&
+                   (is_language(frame.kind) || waiter.wait->kind != WaitKind::events);
+  }
+  return false;
+}
 
 bool is_leader_of_pool(const Waiter& holder, const Waiter& follower) {
   const WaitEdge& edge = holder.edge;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <unordered_map>
@@ -34,15 +35,21 @@ class Roll {
     std::vector<StackFrame> frames;
     const WaitSign* sign = nullptr;
     Address creator;
+    bool is_unreferenced = false;  // no other goroutine shows a sign of what it waits on
   };
+  // What a function does, by its direct calls.
+  struct Calls {
+    bool takes_locks = false;
+    bool starts_goroutines = false;
+  };
+  using Visit = std::function<bool(const Goroutine&, Walked, std::string_view stack)>;
 
   Address start_of(Address code);
-  bool takes_locks(Address code);
+  Calls calls_of(Address code);
   bool mentions(const StackFrame& frame, std::string_view stack, AddressRange object);
   const Site& site_at(Address code);
   Walked walk(const Goroutine& goroutine, std::string_view stack);
   void name_channel(const GoChannel& channel, const Layout& layout, Walked& walked);
-  template <class Visit>
   void for_each(const Layout& layout, const Visit& visit);
   void find_holders(const Layout& layout, std::vector<Walked>& waiters);
   const std::vector<Address>& variables_before(Address code);
@@ -52,7 +59,7 @@ class Roll {
   std::unordered_map<uint64_t, Site> sites_;
   std::unordered_map<uint64_t, std::vector<Address>> variables_;
   std::unordered_map<uint64_t, std::string> type_names_;
-  std::unordered_map<uint64_t, bool> takes_locks_;  // by the start of a function
+  std::unordered_map<uint64_t, Calls> calls_;  // by the start of a function
 };
 
 }  // namespace hotstack::go
