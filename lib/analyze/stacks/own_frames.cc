@@ -182,7 +182,7 @@ bool has_any_word(std::string_view name, std::string_view words) {
   return false;
 }
 
-std::string without_type_arguments(std::string_view function) {
+std::string plain_name(std::string_view function) {
   std::string plain;
   // Rust puts a method's type in brackets.
   if (function.starts_with('<')) function.remove_prefix(1);

@@ -43,6 +43,6 @@ bool has_word(std::string_view name, std::string_view word);
 // `words` are set apart by blanks.
 bool has_any_word(std::string_view name, std::string_view words);
 // `Mutex::lock`, for `Mutex<T>::lock` and `<Mutex<u8>>::lock` alike.
-std::string without_type_arguments(std::string_view function);
+std::string plain_name(std::string_view function);
 
 }  // namespace hotstack

@@ -113,7 +113,7 @@ const WaitRule* rule_of_frames(const Profile& profile, StackId stack, int depth)
     if (!frame.inlined && !all_system) --depth;
     if (is_system && left_library) break;
     left_library = left_library || (!is_system && !frame.inlined);
-    const std::string name = without_type_arguments(frame.function);
+    const std::string name = plain_name(frame.function);
     const auto in_name = [&](std::string_view part) { return name.find(part) != name.npos; };
     const WaitRule* rule = first_rule(kFunctionRules, in_name);
     if (rule == nullptr || (found != nullptr && rule->what != kAtBarrier)) continue;

@@ -136,7 +136,7 @@ std::string_view mode_of_lock(const Waiter& waiter) {
   for (const FrameId id : profile.stacks.frames(waiter.run->stack)) {
     const Frame& frame = profile.frames[id];
     if (!is_system_frame(profile, frame)) break;
-    const std::string name = without_type_arguments(frame.function);
+    const std::string name = plain_name(frame.function);
     const auto has = [&](std::string_view part) { return name.find(part) != name.npos; };
     if (has("rdlock") || has("RwLock::read")) return "reading";
     if (has("wrlock") || has("RwLock::write")) return "writing";
