@@ -180,6 +180,13 @@ TEST(MemoryGrowth, MustBeSteady) {
   EXPECT_THAT(told(with_memory([](int i) { return 100000 + i; })), IsEmpty());
 }
 
+TEST(MemoryGrowth, ShowsInReadingsThatAreFewAndUneven) {
+  MadeProfile made = with_memory([](int i) { return 100 + std::min(i, 48); });
+  std::vector<Usage>& usage = facts_of(made).usage;
+  std::erase_if(usage, [](const Usage& one) { return one.time > 2900ms && one.time < 4800ms; });
+  EXPECT_THAT(told(made), ElementsAre(HasSubstr("from 100 MiB to 148 MiB")));
+}
+
 TEST(MemoryGrowth, WithoutStacksOfFaultsClaimsNoPlace) {
   MadeProfile made = with_memory([](int i) { return 100 + i; });
   made.profile.threads[0].runs[0].page_faults = 9000;

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <map>
 
 #include "analyze/findings/detectors.h"
@@ -41,20 +40,28 @@ std::optional<Growth> steady_growth(const Process& process, uint64_t (*counter)(
   const double growth = static_cast<double>(counter(usage.back())) - first;
   if (span < 0.8 || growth < std::max(least, first / 200)) return std::nullopt;
 
-  std::array<double, kParts> low{};
+  // On a slow machine the readings are few, and fall unevenly on the parts.
+  struct Mark {
+    double since;  // as a share of the span
+    double low;
+  };
+  std::map<size_t, Mark> marks;
   double peak = 0;
   for (const Usage& reading : usage) {
     const auto value = static_cast<double>(counter(reading));
     if (peak - value > growth / 4) return std::nullopt;
     peak = std::max(peak, value);
-    const double part = kParts * in_seconds(reading.time - usage[0].time) / span;
-    double& mark = low[static_cast<size_t>(std::clamp<double>(part, 0, kParts - 1))];
-    mark = mark == 0 ? value : std::min(mark, value);
+    const double when = in_seconds(reading.time - usage[0].time) / span;
+    const auto part = static_cast<size_t>(std::clamp<double>(kParts * when, 0, kParts - 1));
+    Mark& mark = marks.try_emplace(part, Mark{when, value}).first->second;
+    mark.low = std::min(mark.low, value);
   }
-  const double step = growth / kParts / 4;
-  if (std::ranges::adjacent_find(low, [&](double a, double b) { return b - a < step; }) !=
-          low.end() ||
-      first + growth - low.back() < step / 2) {
+  const auto falters = [&](const auto& one, const auto& next) {
+    return next.second.low - one.second.low < (next.second.since - one.second.since) * growth / 4;
+  };
+  const Mark& last = marks.rbegin()->second;
+  if (marks.size() < kParts - 1 || std::ranges::adjacent_find(marks, falters) != marks.end() ||
+      first + growth - last.low < (0.95 - last.since) * growth / 6) {
     return std::nullopt;
   }
   return Growth{counter(usage[0]), counter(usage.back()), usage.back().time - usage[0].time};
