@@ -41,6 +41,12 @@ class Blocks {
     const Cell& cell = last_->cells[granule / 64];
     return cell.before + std::popcount(cell.starts << (63 - granule % 64)) - 1;
   }
+  // A pointer may be just past its block. One in a mapping of its own ends short of that mapping's
+  // end, which is the start of the next.
+  Id reached_by(uint64_t pointer) const {
+    const Id id = holding(pointer - kHeaderSize);
+    return id != kNone && last_->cells.empty() && pointer >= last_->range.end ? kNone : id;
+  }
   // Has the processor fetch what `holding` will need, if it is in the segment of the last call.
   void expect(uint64_t address) const {
     if (last_->range.contains(address) && !last_->cells.empty())

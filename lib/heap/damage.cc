@@ -24,6 +24,7 @@ Oddity blame_size_before(Memory& memory, const Layout& layout, Oddity oddity) {
 
 // A link is not to blame if it is the header of the next in the list that is wrong.
 uint64_t chunk_linked_by(const Oddity& oddity, const Blocks& blocks) {
+  if (oddity.value == 0) return 0;
   const uint64_t link = oddity.chunk == 0 ? oddity.value : revealed(oddity.value, oddity.slot);
   for (const uint64_t chunk : {link - kHeaderSize, link}) {
     if (blocks.starting_at(chunk) != Blocks::kNone) return chunk;

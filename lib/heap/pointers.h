@@ -29,7 +29,7 @@ class Pointers {
     };
     for (size_t i = 0; i < words.size(); ++i) {
       const uint64_t word = words[i] & mask_;
-      if (word - low < span) offer(blocks_.holding(word - kHeaderSize), visit);
+      if (word - low < span) offer(blocks_.reached_by(word), visit);
       if (i + 1 == words.size() || (words[i] | words[i + 1]) == 0) continue;
 #pragma GCC unroll 7
       for (size_t shift = 1; shift < 8; ++shift) {

@@ -47,6 +47,16 @@ Location locate_in_prologue(const DeclaredVariable& variable, const Declarations
   return {{{Piece::Kind::unavailable}}};
 }
 
+std::optional<uint64_t> length_by(const DeclaredVariable::Bound& bound, const Declarations& code,
+                                  const FrameState& state, StackMemory& memory) {
+  const auto number =
+      bound.stored_as == nullptr
+          ? compute(bound.expression, code, state, memory)
+          : Object{bound.stored_as, locate(bound.expression, code, state, memory), &memory}
+                .number();
+  return number && bound.is_last_index ? *number + 1 : number;
+}
+
 NamedValue read_variable(const DeclaredVariable& declared, const Declarations& code,
                          const MachineFrame& frame, StackMemory& memory) {
   NamedValue variable{.name = std::string(declared.name.substr(0, kLongestText)),
@@ -77,6 +87,12 @@ NamedValue read_variable(const DeclaredVariable& declared, const Declarations& c
     variable.name.erase(0, 1);
     if (variable.type.starts_with('*')) variable.type.erase(0, 1);
     if (const auto address = object.number()) object = object.at(object.type->target(), *address);
+  }
+  Type with_length;
+  if (declared.bound) {
+    with_length = *declared.type;
+    with_length.count = length_by(*declared.bound, code, frame.state, memory);
+    object.type = &with_length;
   }
   render(object, variable);
   variable.read_later = memory.read_later && variable.lack.empty();

@@ -162,9 +162,9 @@ TEST_F(Heap, HeapWithoutABreakIsFound) {
 
 TEST_F(Heap, DamageIsToldWithTheBlockBefore) {
   const std::pair<const char*, std::string> cases[] = {
-      {"overflow", "header"},  {"one-byte", "header"},      {"top", "header"},
-      {"freed", "free-list"},  {"freed-fast", "free-list"}, {"freed-large", "free-list"},
-      {"twice", "double-free"}};
+      {"overflow", "header"}, {"one-byte", "header"},      {"top", "header"},
+      {"freed", "free-list"}, {"freed-fast", "free-list"}, {"freed-large", "free-list"},
+      {"null", "free-list"},  {"null-fast", "free-list"},  {"twice", "double-free"}};
   for (const auto& [how, part] : cases) {
     for (const Arguments& where : {Arguments{}, Arguments{"in-thread"}}) {
       const Damaged target(Arguments{target_path("heaps"), "damage", how} + where);
@@ -241,6 +241,12 @@ TEST_F(Heap, UntouchedPagesStayOutOfMemory) {
       << json;
   // A page that is only read shows in nothing but the page tables.
   EXPECT_LE(status_field(target.pid(), "VmPTE:"), tables);
+}
+
+TEST_F(Heap, TheStartOfAMappingIsNoPointerToTheBlockBefore) {
+  const RunningTarget target("heaps", {"lose-mapped"});
+  const std::string json = heap_json({target.id()});
+  EXPECT_EQ(query(json, "[.leaks[].blocks] | add"), "30") << json;
 }
 
 TEST_F(Heap, GrowthNamesTheStackThatKeepsItsBlocks) {

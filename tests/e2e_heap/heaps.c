@@ -177,7 +177,7 @@ static FRAME size_t damage(const char* how) {
     scribble(last, 'x', 5016);
     return 6000;
   }
-  if (strcmp(how, "twice") == 0 || strcmp(how, "freed-fast") == 0) {
+  if (strcmp(how, "twice") == 0 || strstr(how, "fast") != NULL) {
     for (int i = 14; i < 22; ++i) release(blocks[i]);
   }
   tell(blocks[5], blocks[4]);
@@ -192,7 +192,7 @@ static FRAME size_t damage(const char* how) {
   } else {
     release(blocks[9]);
     release(blocks[5]);
-    scribble(blocks[5], 'y', 8);
+    scribble(blocks[5], strstr(how, "null") != NULL ? 0 : 'y', 8);
   }
   return size;
 }
@@ -212,6 +212,19 @@ static FRAME void reserve(void) {
     keep(malloc(100));
   }
   for (int i = 0; i < 64; ++i) release(between[i]);
+}
+
+// Each is in a mapping of its own. The only pointers are to where those end, and one from far
+// inside untouched memory.
+static FRAME void lose_mapped(void) {
+  const size_t size = (size_t)16 << 30;
+  void** sparse =
+      mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  sparse[size / 16 + 3] = filled(1 << 20, 1);
+  for (int i = 0; i < 30; ++i) {
+    char* block = filled(1 << 20, 1);
+    keep(block + malloc_usable_size(block));
+  }
 }
 
 // Blocks of 104 bytes in random order, each with three pointers; one in a thousand is lost.
@@ -258,6 +271,7 @@ int main(int argc, char** argv) {
     for (int i = 0; i < 2; ++i) release(block);
   }
   if (strcmp(mode, "reserve") == 0) reserve();
+  if (strcmp(mode, "lose-mapped") == 0) lose_mapped();
   if (strcmp(mode, "fill") == 0) fill(strtol(argv[2], NULL, 10));
   if (strcmp(mode, "no-break") == 0) {
     (void)mmap(sbrk(0), 1 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1,

@@ -171,6 +171,17 @@ TEST_F(Locals, OfOptimizedCEqualGdbs) {
               HasSubstr("DIFFERS 'forgetful: ticket = 778'"));
 }
 
+TEST_F(Locals, AnArrayHasTheLengthThatItWasGivenAtRunTime) {
+  REQUIRE_PROGRAM("gdb");
+  REQUIRE_PROGRAM("clang");
+  for (const std::string compiler : {"gcc", "gcc -O2", "clang", "clang -O2"}) {
+    build("lengths.c", compiler + " -g $SOURCE -o app");
+    start_asleep({app()});
+    dump_core();
+    EXPECT_EQ(value("main:squares"), "[0, 1, 4]") << compiler;
+  }
+}
+
 TEST_F(Locals, OfCppEqualGdbs) {
   REQUIRE_PROGRAM("gdb");
   build("values.cc", "g++ -std=c++17 -O2 -g $SOURCE -o app");
@@ -320,6 +331,9 @@ TEST_P(LocalsOfPython, AreShown) {
       {"numbers", "len 1000 [0, 1, 2, 3, 4, 5, 6, 7, …]"},
       {"table", R"({"a": [1, 2]})"},
       {"bag", "{7}"},
+      {"counts", R"(Counter({"a": 2}))"},
+      {"name", R"(Name("Ada"))"},
+      {"point", "Point((1, 2))"},
       {"ring", "[[len 1 […]]]"},
       {"gone", "(not listed)"}};
   for (const auto& [name, text] : expected) EXPECT_EQ(value(in + name), text);

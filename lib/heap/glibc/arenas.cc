@@ -112,6 +112,7 @@ void for_each_page_start(Memory& memory, const Layout& layout, const Fit& fit, c
         passed = (segment->range.end + kPageSize - 1) & ~(kPageSize - 1);
         continue;
       }
+      rest.start = memory.skip_blank(rest);
       const Range piece{rest.start, std::min(rest.end, rest.start + kStep)};
       std::vector<uint64_t> starts;
       memory.scan(piece, [&](uint64_t address, Words words) {

@@ -9,6 +9,7 @@ namespace {
 
 constexpr size_t kSmallLists = 64;
 constexpr uint64_t kLargestFast = 176;
+constexpr size_t kMostNoted = 2000;
 
 // Of the chunks in a list; 0 if they differ.
 constexpr uint64_t size_for_list(size_t list) {
@@ -45,6 +46,7 @@ struct CacheList {
   uint64_t first = 0;   // that link
   uint64_t offset = 0;  // of what a link points to, in its chunk
   uint64_t size = 0;
+  uint64_t length = 0;  // where it is counted
 };
 
 bool is_member(Memory& memory, const Layout& layout, const CacheList& list, uint64_t link) {
@@ -81,8 +83,8 @@ uint64_t start_of_ring(Memory& memory, const Layout& layout, const CacheList& li
 }
 
 void follow_list(Memory& memory, const Layout& layout, const CacheList& list,
-                 const std::function<void(uint64_t)>& found, std::vector<Oddity>& oddities) {
-  constexpr size_t kMostNoted = 2000;
+                 const std::function<void(uint64_t)>& found, std::vector<Oddity>& oddities,
+                 Caches::Endings& endings) {
   const auto note = [&](Oddity::Part part, uint64_t chunk, uint64_t slot, uint64_t value) {
     // A list may lead to memory that was not found.
     if (layout.complete && oddities.size() < kMostNoted)
@@ -106,7 +108,13 @@ void follow_list(Memory& memory, const Layout& layout, const CacheList& list,
     if ((count & (count - 1)) == 0) landmark = link;
     found(chunk);
     const auto next = next_link(memory, layout, list, slot, *stored);
-    if (!next) return note(Oddity::Part::free_list, chunk, slot, *stored);
+    // Before 2.32 any list ends so, and is one short of its length while a chunk is given out.
+    const auto has_random_key = [&] { return memory.word_or_zero(slot + 8) >> 48 != 0; };
+    if (!next || (*stored == 0 && count + (has_random_key() ? 0 : 1) < list.length))
+      return note(Oddity::Part::free_list, chunk, slot, *stored);
+    if (*next != *stored) endings.mixed = true;
+    if (*stored == 0 && endings.plain.size() < kMostNoted)
+      endings.plain.push_back({Oddity::Part::free_list, chunk, slot, 0});
     link = *next;
   }
 }
@@ -134,7 +142,8 @@ void Caches::follow_table(Memory& memory, const Layout& layout, uint64_t chunk,
   size_t keyed = 0;
   size_t strays = 0;
   for (size_t i = 0; i < table.lists; ++i) {
-    const CacheList list{table.first_slot + 8 * i, table.starts[i], kHeaderSize, size_for_list(i)};
+    const CacheList list{table.first_slot + 8 * i, table.starts[i], kHeaderSize, size_for_list(i),
+                         i < kSmallLists ? table.lengths[i] : 0U};
     if (list.first == 0) continue;
     lists.push_back(list);
     if (!is_member(memory, layout, list, list.first)) {
@@ -163,7 +172,7 @@ void Caches::follow_table(Memory& memory, const Layout& layout, uint64_t chunk,
                            static_cast<int>(kSmallLists / 2);
   if (keyed == 0 && !((by_place || by_room) && strays <= 1 && table.mismatches <= 1)) return;
   tables_.insert(chunk);
-  for (const CacheList& list : lists) follow_list(memory, layout, list, found, oddities);
+  for (const CacheList& list : lists) follow_list(memory, layout, list, found, oddities, endings_);
 }
 
 void Caches::follow(Memory& memory, const Layout& layout,
@@ -177,9 +186,12 @@ void Caches::follow(Memory& memory, const Layout& layout,
     for (uint64_t slot = arena.fastbins.start; slot < arena.fastbins.end; slot += 8) {
       const CacheList list{slot, memory.fresh_word(slot), 0,
                            size_for_list((slot - arena.fastbins.start) / 8)};
-      follow_list(memory, layout, list, found, oddities);
+      follow_list(memory, layout, list, found, oddities, endings_);
     }
   }
+  if (endings_.mixed && layout.complete)
+    oddities.insert(oddities.end(), endings_.plain.begin(), endings_.plain.end());
+  endings_.plain.clear();
 }
 
 uint64_t Caches::fastbin_link(Memory& memory, const Layout& layout, Range chunk) {

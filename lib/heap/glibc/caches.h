@@ -13,6 +13,12 @@ namespace hotstack::heap {
 // of each arena.
 class Caches {
  public:
+  // Where links are mixed with addresses, a plain 0 is a write after free, and not a list's end.
+  struct Endings {
+    bool mixed = false;
+    std::vector<Oddity> plain;
+  };
+
   // A walk shows it every used chunk, among which are the threads' tables of lists.
   void consider(Memory& memory, Range chunk, const Segment& segment) {
     if (is_table_size(chunk.size())) take_table(memory, chunk, segment);
@@ -41,6 +47,7 @@ class Caches {
   void follow_table(Memory& memory, const Layout& layout, uint64_t chunk,
                     const std::function<void(uint64_t)>& found, std::vector<Oddity>& oddities);
 
+  Endings endings_;
   std::set<uint64_t> possible_;
   std::set<uint64_t> tables_;
   std::set<uint64_t> keys_;

@@ -1,8 +1,10 @@
 #include <fmt/format.h>
+#include <sys/ioctl.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
 #include "arch/syscall_name.h"
 #include "heap/subject/subject.h"
@@ -20,6 +22,21 @@ constexpr uint64_t kSwapped = uint64_t{1} << 62;
 constexpr uint64_t kOfFile = uint64_t{1} << 61;
 constexpr uint64_t kGuard = uint64_t{1} << 58;
 constexpr uint64_t kUnshared = uint64_t{1} << 56;
+
+// The request PAGEMAP_SCAN of Linux 6.7, which passes over what has no page tables.
+struct PageSearch {
+  uint64_t size = sizeof(PageSearch);
+  uint64_t flags = 0;
+  Range range;
+  uint64_t walked_to = 0;
+  uint64_t* found = nullptr;  // a start, an end and kinds
+  uint64_t most_ranges = 1;
+  uint64_t most_pages = 1;
+  uint64_t inverted_kinds = 0;
+  uint64_t all_of_kinds = 0;
+  uint64_t any_of_kinds = 1 << 3 | 1 << 4;  // present or swapped
+  uint64_t reported_kinds = 0;
+};
 
 bool is_plain_memory(std::string_view path) {
   return path.empty() || path == "[heap]" || path.starts_with("[stack") ||
@@ -143,6 +160,16 @@ class LiveSubject final : public Subject {
       }
       ++first;
     }
+  }
+
+  uint64_t skip_blank(Range range) override {
+    constexpr uint64_t kWorthAsking = 64 << 20;
+    if (range.size() < kWorthAsking || area_at(shared_, range.start) != nullptr) return range.start;
+    std::array<uint64_t, 3> found{};
+    PageSearch search{.range = {range.start & ~(page_size_ - 1), range.end}, .found = found.data()};
+    const int ranges = ioctl(pagemap_.get(), _IOWR('f', 16, PageSearch), &search);
+    if (ranges < 0) return range.start;
+    return ranges == 0 ? range.end : std::clamp(found[0], range.start, range.end);
   }
 
   std::optional<uint64_t> resident_bytes(Range range) override {

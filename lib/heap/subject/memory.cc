@@ -63,7 +63,7 @@ void Memory::forget() {
 
 void Memory::scan_by_pieces(Range range, const std::function<void(uint64_t, Words)>& visit) {
   const bool small = range.size() <= page_size_;
-  while (range.size() >= 8) {
+  while ((range.start = skip_blank(range)) + 8 <= range.end) {
     const bool in_window = window_.holds(range.start, range.size());
     if (!in_window && !small) load(scanned_, range);
     const Copy& copy = in_window ? window_ : small ? page_of(range.start) : scanned_;

@@ -43,6 +43,7 @@ class Memory {
   // What is missing reads as zeros.
   void copy(uint64_t address, std::span<uint64_t> words);
   Page page_state(uint64_t address) { return state(page_of(address), address); }
+  uint64_t skip_blank(Range range) { return subject_.skip_blank(range); }
   void forget();
 
   // Calls `visit(address, words)` for the parts of `range` that are not missing, and may leave out

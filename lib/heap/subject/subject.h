@@ -67,6 +67,8 @@ class Subject {
   virtual void read(uint64_t start, std::span<Page> pages, char* buffer) = 0;
 
   // Only a live process has the rest.
+  // Where `range`, which is within one area, may stop being blank.
+  virtual uint64_t skip_blank(Range range) { return range.start; }
   virtual Nanos cpu_time() { return {}; }
   virtual std::optional<uint64_t> resident_bytes(Range /*range*/) { return {}; }
   virtual std::optional<uint64_t> anonymous_bytes() { return {}; }

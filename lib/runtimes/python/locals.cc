@@ -28,14 +28,12 @@ class Speller {
       return fmt::format("<{}>", kUnavailable);
     if (type == "NoneType") return "None";
     if (type == "bool") return objects_.integer(object) == 1U ? "True" : "False";
-    if (type == "int") return show_integer(object);
-    if (type == "float") return show_float(object);
-    if (type == "str" || type == "bytes") return show_text(object, type == "bytes", depth);
-    if (type == "list") return show_elements(object, "[", "]", depth);
-    if (type == "tuple")
-      return show_elements(object, "(", length_of(object) == 1 ? ",)" : ")", depth);
-    if (type == "set") return show_elements(object, "{", "}", depth);
-    if (type == "dict") return show_dict(object, depth);
+    for (const std::string_view base :
+         {"int", "float", "str", "bytes", "list", "tuple", "set", "dict"}) {
+      if (!objects_.is_a(object, base)) continue;
+      const std::string value = show_as(base, object, depth);
+      return type == base ? value : fmt::format("{}({})", type, value);
+    }
     const std::string plain = fmt::format("<{} at {:#x}>", type, object.value);
     const bool is_instance =
         !objects_.is_a(object, "type") && type != "module" && type != "function";
@@ -43,6 +41,17 @@ class Speller {
   }
 
  private:
+  std::string show_as(std::string_view type, Address object, int depth) {
+    if (type == "int") return show_integer(object);
+    if (type == "float") return show_float(object);
+    if (type == "str" || type == "bytes") return show_text(object, type == "bytes", depth);
+    if (type == "list") return show_elements(object, "[", "]", depth);
+    if (type == "tuple")
+      return show_elements(object, "(", length_of(object) == 1 ? ",)" : ")", depth);
+    if (type == "set") return show_elements(object, "{", "}", depth);
+    return show_dict(object, depth);
+  }
+
   uint64_t length_of(Address object) { return objects_.member(object, 0).value; }
 
   static values::List list_at(int depth) {

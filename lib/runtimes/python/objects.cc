@@ -98,15 +98,14 @@ std::string Objects::contents(Address bytes_object) {
 }
 
 std::vector<Address> Objects::elements(Address object, uint64_t most) {
-  const std::string& type = type_name(object);
   uint64_t count = member(object, 0).value;
   uint64_t stride = 8;
   Address first;
-  if (type == "tuple") {
+  if (is_a(object, "tuple")) {
     first = object + layout.object_body() + (layout.minor >= 14 ? 16 : 8);
-  } else if (type == "list") {
+  } else if (is_a(object, "list")) {
     first = member(object, 1);
-  } else if (type == "set") {
+  } else if (is_a(object, "set")) {
     count = member(object, 2).value + 1;
     first = member(object, 3);
     stride = 16;
@@ -156,7 +155,7 @@ std::vector<Objects::Item> Objects::entries(Address keys, Address values, uint64
 }
 
 std::vector<Objects::Item> Objects::items(Address dict, uint64_t most) {
-  if (type_name(dict) != "dict") return {};
+  if (!is_a(dict, "dict")) return {};
   return entries(member(dict, 2), member(dict, 3), most);
 }
 

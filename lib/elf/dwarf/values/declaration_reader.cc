@@ -58,6 +58,21 @@ std::optional<std::string> constant_of(Dwarf_Die die) {
   return bytes;
 }
 
+std::optional<DeclaredVariable::Bound> bound_of(const DeclarationReader& reader, Dwarf_Die die) {
+  auto type = die_reference(bearer_of(die, DW_AT_type), DW_AT_type);
+  Dwarf_Die array;
+  Dwarf_Die range;
+  if (!type || dwarf_peel_type(&*type, &array) != 0 || dwarf_child(&array, &range) != 0)
+    return std::nullopt;
+  const bool is_last_index = has(range, DW_AT_upper_bound);
+  const unsigned name = is_last_index ? DW_AT_upper_bound : DW_AT_count;
+  if (const auto block = block_of(range, name)) return {{*block, nullptr, is_last_index}};
+  const auto variable = die_reference(range, name);
+  if (!variable) return std::nullopt;
+  return {{expression_of(reader, *variable, DW_AT_location), reader.types.type_of(*variable),
+           is_last_index}};
+}
+
 std::optional<uint64_t> entry_of(const DeclarationReader& reader, Dwarf_Die function) {
   std::vector<FileRange> ranges;
   if (has_code(function)) reader.read_ranges(function, ranges);
@@ -249,6 +264,8 @@ std::vector<DeclaredVariable> DeclarationReader::read_variables(Dwarf_Die scope,
     variable.location = expression_of(*this, located, DW_AT_location);
     if (!has(located, DW_AT_location))
       variable.constant = constant_of(bearer_of(die, DW_AT_const_value));
+    if (variable.type->kind == Type::Kind::array && !variable.type->count)
+      variable.bound = bound_of(*this, die);
     variable.fixed = block_of(located, DW_AT_location).has_value();
     if (entry && argument && !variable.fixed && has(die, DW_AT_location) && die.cu == unit.cu)
       variable.location_at_entry = lists.expression_at(die, DW_AT_location, *entry);

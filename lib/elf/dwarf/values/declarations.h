@@ -28,6 +28,13 @@ struct DeclaredVariable {
   bool declared_further_on = false;
   // Of the arguments that go in general registers, which one it is, if that is certain.
   std::optional<unsigned> passed_as;
+  // Of an array whose length is not fixed.
+  struct Bound {
+    std::string_view expression;
+    const Type* stored_as = nullptr;  // if the expression is a variable's location, and no number
+    bool is_last_index = false;
+  };
+  std::optional<Bound> bound;
 };
 
 // A function, or a call that is inlined.
