@@ -195,6 +195,32 @@ TEST(Verdict, OnAPipeThatIsReadSlowlyIsNoAlarm) {
   EXPECT_THAT(scene.verdict({"-d", "3"}), ContainsRegex("^(Unclear|Busy)"));
 }
 
+TEST(Verdict, OnAScriptThatPollsSaysSo) {
+  REQUIRE_ROOT();
+  const Apart scene({"sh", "-c", "echo ready; until [ -e up ]; do sleep 1; done"});
+  EXPECT_THAT(scene.verdict({"-d", "6"}), ContainsRegex("^Unclear: .* has run `sleep` . times"));
+}
+
+TEST(Verdict, OnALookForAFileBetweenWorkIsNoAlarm) {
+  REQUIRE_ROOT();
+  const Apart scene({"python3", "-c", R"(import os, time
+print("ready", flush=True)
+while not os.path.exists("maintenance"):
+    with open("metrics", "a") as log: log.write("1")
+    time.sleep(0.2))"});
+  EXPECT_THAT(scene.verdict({"-d", "3"}), ContainsRegex("^(Unclear|Busy)"));
+}
+
+TEST(Verdict, OnOutputThatPilesUpNamesWhoTakesNone) {
+  REQUIRE_ROOT();
+  REQUIRE_PROGRAM("node");
+  const Apart scene({"node", "-e", R"(const sink = require("child_process").spawn("sleep", ["99"]);
+setInterval(() => sink.stdin.write(Buffer.alloc(200000, 1)), 10);
+setTimeout(() => console.log("ready"), 300))"});
+  EXPECT_THAT(scene.verdict({"-d", "3"}),
+              ContainsRegex("^(Memory growth|Blocked): .* sleep .pid [0-9]+."));
+}
+
 TEST(Verdict, OnAServerThatLeavesItsDatagramsUnreadIsNotIdle) {
   REQUIRE_ROOT();
   const Apart scene({"python3", "-c", R"(import socket

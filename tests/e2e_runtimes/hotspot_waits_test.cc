@@ -220,5 +220,19 @@ TEST(JavaVerdict, IdleThreadsAreNoDeadlock) {
   EXPECT_THAT(dump.out, testing::Not(testing::HasSubstr("eadlock")));
 }
 
+TEST(JavaVerdict, WaitsForAPoolAndForAChildAreFollowed) {
+  REQUIRE_PROGRAM("javac");
+  const TempDir folder;
+  shell(folder, "javac -d . $PROGRAMS/Stalled.java");
+  for (const auto& [scene, verdict] :
+       {std::pair{"pool", " in Stalled.audit [^\n]* on a Semaphore"},
+        {"child", " in Stalled.convert [^\n]* its child yes [^\n]* a full pipe"}}) {
+    Child program({"java", "-Xint", "-cp", folder.path(), "Stalled", scene});
+    program.await();
+    EXPECT_THAT(run_hotstack({program.id(), "-d", "3"}).out,
+                testing::ContainsRegex(std::string("^Blocked: [^\n]*") + verdict));
+  }
+}
+
 }  // namespace
 }  // namespace hotstack::test::java

@@ -185,6 +185,16 @@ TEST(Ruby, ADeadlockIsNamedWithItsLines) {
   EXPECT_THAT(report.substr(0, report.find("\n\n")), HasSubstr(at("parked.rb", "transfer")));
 }
 
+TEST(Ruby, AQueueThatStaysFullBlocks) {
+  REQUIRE_PROGRAM("ruby3.1");
+  Child ruby({kDebian, "--disable-gems", "-e",
+              "Thread.new { sleep 99 }; jobs = SizedQueue.new(1); jobs << 1; puts :ready; "
+              "$stdout.flush; jobs << 2"});
+  ruby.await();
+  EXPECT_THAT(run_hotstack({ruby.id(), "-d", "2"}).out,
+              ContainsRegex("^Blocked: [^\n]* to put into a full Queue"));
+}
+
 TEST(Ruby, AWaitForAChildIsNoDeadlock) {
   REQUIRE_PROGRAM("ruby3.1");
   Child ruby({kDebian, "--disable-gems", "-e",

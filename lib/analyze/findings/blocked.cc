@@ -184,7 +184,11 @@ void find_chains(const Suspect& suspect, const WaitGraph& graph, std::set<const 
     blockage.threads += group.size();
     const WaitEdge& edge = chain[0]->edge;
     const bool merely_joins = edge.thing == Awaiting::thread_end && !edge.abnormal;
-    if (blockage.chain.empty() || (chain.size() > blockage.chain.size() && !merely_joins)) {
+    const auto is_programs = [](Chain one) {
+      return reaches_program(one[0]->profile(), one[0]->run->stack);
+    };
+    if (blockage.chain.empty() || (chain.size() > blockage.chain.size() && !merely_joins &&
+                                   (is_programs(chain) || !is_programs(blockage.chain)))) {
       blockage.chain = std::move(chain);
       blockage.alike = threads_of(group);
     }

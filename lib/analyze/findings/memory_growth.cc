@@ -143,6 +143,20 @@ bool is_only_filling(const Suspect& suspect) {
          });
 }
 
+// The channel that the process waits to write to, if it has written next to none of `grown`.
+const Channel* stalled_output(const Process& process, uint64_t grown) {
+  const ProcessFacts& facts = process.facts;
+  if ((facts.usage.back().io - facts.usage[0].io) * 100 > grown) return nullptr;
+  for (const ChannelWait& wait : facts.census.waits) {
+    for (const int fd : wait.writes) {
+      const Channel* channel = facts.census.channel(fd);
+      if (channel != nullptr && (!channel->far.peers.empty() || channel->unsent > 0))
+        return channel;
+    }
+  }
+  return nullptr;
+}
+
 // Its heap can be read, as far as the names of its libraries tell.
 bool uses_malloc_of_glibc(const Suspect& suspect) {
   const auto loads = [&](std::initializer_list<std::string_view> names) {
@@ -161,7 +175,9 @@ bool uses_malloc_of_glibc(const Suspect& suspect) {
 void find_memory_growth(const Suspect& suspect, Findings& findings) {
   const auto growth = steady_growth(
       suspect.process, [](const Usage& usage) { return usage.memory; }, kLeastGrowth);
-  if (!growth || is_only_filling(suspect)) return;
+  if (!growth) return;
+  const Channel* stalled = stalled_output(suspect.process, growth->to - growth->from);
+  if (stalled == nullptr && is_only_filling(suspect)) return;
   const auto rate = static_cast<int64_t>(std::min(growth->per_second(), 1e18));
   const std::string limit =
       time_to_limit_words(suspect.process, Resource::memory, growth->per_second());
@@ -177,6 +193,12 @@ void find_memory_growth(const Suspect& suspect, Findings& findings) {
                    {"to_bytes", static_cast<int64_t>(growth->to)},
                    {"bytes_per_second", rate}};
   finding.text += limit;
+  if (stalled != nullptr) {
+    const std::vector<Peer>& peers = stalled->far.peers;
+    finding.text += fmt::format(
+        " What it has to write may be piling up, since {} takes none of it.",
+        peers.empty() ? stalled->name : fmt::format("{} (pid {})", peers[0].name, peers[0].pid));
+  }
   const bool of_threads = leaks_thread_stacks(suspect);
   if (of_threads)
     finding.text +=

@@ -126,6 +126,11 @@ bool does_nothing_else(const Suspect& suspect, const Retry& retry, size_t failur
            suspect.waits.of(*thread, last).kind != WaitKind::child &&
            Effort(thread->runs).cpu > Nanos(0);
   };
+  const auto opens_each_round = [&](const CallTally& other) {
+    return other.tid == retry.failure.tid && other.syscall.starts_with("open") &&
+           other.result == CallTally::kSomeData && other.count * 2 >= retry.failure.count;
+  };
+  if (std::ranges::any_of(suspect.process.facts.calls, opens_each_round)) return false;
   return failures <= kMostFailures && retry.failure.count >= 3 && census.live_children == 0 &&
          std::ranges::none_of(census.channels, awaits_work) &&
          std::ranges::none_of(suspect.threads, has_work);
@@ -189,10 +194,15 @@ Finding retry_finding(const Suspect& suspect, const Retry& retry) {
 
   Finding finding = suspect.finding(FindingKind::retry, retry.threads);
   finding.stuck = retry.threads;
-  finding.gist = fmt::format("calls{} {}", place, tries);
+  // The samples of one that rests between its tries show that rest, and not the call.
+  const Effort effort(thread.runs);
+  const bool rests = !place.empty() && effort.running * 2 < effort.samples;
+  const bool many = retry.threads.size() > 1;
+  finding.gist = rests ? fmt::format("rests{} between calls of {}", place, tries)
+                       : fmt::format("calls{} {}", place, tries);
   finding.text = fmt::format("Retry loop: {}{} {} {}.{}", thread_words(profile, retry.threads),
-                             place, retry.threads.size() > 1 ? "call" : "calls", tries,
-                             reason_words(suspect, failure));
+                             rests ? fmt::format(", between rests{},", place) : place,
+                             many ? "call" : "calls", tries, reason_words(suspect, failure));
   finding.facts = {{"syscall", failure.syscall}, {"errno", failure.result}};
   if (!failure.object.empty()) finding.facts.push_back({"object", failure.object});
   if (rate > 0 && rate < 1e12)

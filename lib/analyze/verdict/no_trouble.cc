@@ -116,7 +116,8 @@ bool queues_for_work(const Waiter& waiter) {
   if (holder == nullptr) return false;
   if (waiter.edge.thing == Awaiting::lock && holder->serves) return true;
   return (waiter.edge.thing == Awaiting::lock || waiter.edge.thing == Awaiting::file_lock) &&
-         (holder->serves || waits_for_work(*holder)) && is_leader_of_pool(*holder, waiter);
+         (holder->serves || waits_for_work(*holder) || has_word(holder->wait->what, "receive")) &&
+         is_leader_of_pool(*holder, waiter);
 }
 
 // Its helpers have no work just because the thread that should take it in is elsewhere.
@@ -129,8 +130,7 @@ bool leaves_its_port_alone(const Suspect& suspect, std::span<const Waiter* const
 }
 
 // Light traffic takes too little CPU time to show in the samples.
-std::optional<Verdict> judge_light_load(const std::vector<Suspect>& suspects,
-                                        const WaitGraph& graph) {
+std::optional<Verdict> judge_light_load(std::span<const Suspect> suspects, const WaitGraph& graph) {
   constexpr size_t kFewestEnded = 3;
   constexpr double kFewestCalls = 8;  // a second
   for (const Suspect& suspect : suspects) {
@@ -160,6 +160,17 @@ std::optional<Verdict> judge_light_load(const std::vector<Suspect>& suspects,
   return std::nullopt;
 }
 
+// `nginx (pid 7), which reads 3 KiB a second`, of a child that gets on; else empty.
+std::string busy_child_words(const Suspect& home, const WaitGraph& graph) {
+  for (const Waiter& one : graph.waiters()) {
+    if (one.suspect->process.parent != home.process.pid || !one.is_main()) continue;
+    auto progress = progress_of(*one.suspect);
+    if (!progress && judge_light_load({one.suspect, 1}, graph)) progress = {"serves a light load"};
+    if (progress) return fmt::format("{}, which {}", waiter_words(one, home), progress->words);
+  }
+  return "";
+}
+
 // A server's master is idle whatever its workers do.
 Verdict with_children(Verdict verdict, const std::vector<Suspect>& suspects,
                       const WaitGraph& graph) {
@@ -167,17 +178,12 @@ Verdict with_children(Verdict verdict, const std::vector<Suspect>& suspects,
   const uint32_t children = home.process.facts.census.live_children;
   if (verdict.state == busy || suspects.size() > 1 || children == 0) return verdict;
   const std::string command = command_for(home, " --children");
+  const std::string at_work = busy_child_words(home, graph);
   if (verdict.state == unclear) {
     const Waiter* culprit = graph.culprit_in(home);
-    if (culprit == nullptr || culprit->edge.thing != Awaiting::condition) return verdict;
-    for (const Waiter& one : graph.waiters()) {
-      if (one.suspect->process.parent != home.process.pid || !one.is_main()) continue;
-      const auto progress = progress_of(*one.suspect);
-      if (!progress) continue;
-      verdict.text = fmt::format("Unclear: {}, perhaps for its child {}, which {}; {} tells more.",
-                                 chain_words({&culprit, 1}), waiter_words(one, home),
-                                 progress->words, command);
-      break;
+    if (!at_work.empty() && culprit != nullptr && culprit->edge.thing == Awaiting::condition) {
+      verdict.text = fmt::format("Unclear: {}, perhaps for its child {}; {} tells more.",
+                                 chain_words({&culprit, 1}), at_work, command);
     }
     return verdict;
   }
@@ -185,6 +191,10 @@ Verdict with_children(Verdict verdict, const std::vector<Suspect>& suspects,
     if (one.trouble == nullptr || one.suspect->process.parent != home.process.pid) continue;
     return {unclear, fmt::format("Unclear: it is idle itself, but its child {} {}; {} tells more.",
                                  waiter_words(one, home), one.trouble->gist, command)};
+  }
+  if (!at_work.empty()) {
+    return {busy, fmt::format("Busy, through its child {}. It is idle itself; {} tells more.",
+                              at_work, command)};
   }
   // A chain that ends in another process has told of that one.
   if (std::ranges::all_of(verdict.tids, [&](pid_t tid) { return home.thread(tid) != nullptr; })) {
@@ -196,13 +206,32 @@ Verdict with_children(Verdict verdict, const std::vector<Suspect>& suspects,
 }
 
 // `callers` is a sentence to follow the chain.
-Verdict judge_chain(const std::vector<const Waiter*>& group, std::string_view callers = "") {
+Verdict judge_chain(const std::vector<const Waiter*>& group, const WaitGraph& graph,
+                    std::string_view callers = "") {
   const std::vector<const Waiter*> chain = chain_from(*group[0]);
   const Suspect& home = *chain[0]->suspect;
   const Waiter& end = *chain.back();
   const std::string words = chain_words(chain, threads_of(group), 360);
   const std::vector<pid_t> tids = {chain[0]->thread->tid, end.thread->tid};
+  const std::vector<const Suspect*> ended = graph.ended_children_of(home);
+  const auto is_rest = [](const Suspect* child) { return child->process.name == "sleep"; };
+  const size_t rests = std::ranges::count_if(ended, is_rest);
+  if (chain[0]->edge.thing == Awaiting::child && rests >= 2) {
+    return {unclear,
+            fmt::format("Unclear: {} has run `sleep` {} times in {}, as a loop does that polls for "
+                        "something or tries it again. {} shows what it runs in between.",
+                        waiter_words(*chain[0], home), rests, duration_words(home.span()),
+                        command_for(home, " --children")),
+            tids};
+  }
   if (end.suspect != &home) {
+    if (!ended.empty() && end.trouble == nullptr && end.run->state == ThreadState::running) {
+      return {
+          busy,
+          fmt::format("Busy, through another process: {}. Before that, {} of its children ended.",
+                      words, ended.size()),
+          tids};
+    }
     if (const auto progress = progress_of(*end.suspect)) {
       return {busy,
               fmt::format("Busy, through another process: {}. That one uses {}, and {}.", words,
@@ -223,6 +252,10 @@ Verdict judge_chain(const std::vector<const Waiter*>& group, std::string_view ca
   std::string advice =
       fmt::format("Nothing shows whether that is as it should be; {} shows whether it lasts.",
                   command_for(home, " -d 60"));
+  if (home.span() >= std::chrono::seconds(25) && chain[0]->stayed * 10 >= home.span() * 9) {
+    advice = fmt::format("That has lasted for {}, but nothing shows whether it is as it should be.",
+                         duration_words(chain[0]->stayed));
+  }
   if (home.is_snapshot())
     advice = "One snapshot cannot tell for how long; " + command_for(home, "") + " can.";
   const Disposition& disposition = end.suspect->process.facts.disposition;
@@ -261,7 +294,7 @@ Verdict judge_waiting(const std::vector<Suspect>& suspects, const WaitGraph& gra
     if (is_pending && (home.is_snapshot() || first.edge.lasted >= std::chrono::milliseconds(300)) &&
         !queues_for_work(first)) {
       const bool polls_for_tasks = on_tasks && !reaches_program(first.profile(), first.run->stack);
-      return judge_chain(group, polls_for_tasks ? on_tasks->callers : "");
+      return judge_chain(group, graph, polls_for_tasks ? on_tasks->callers : "");
     }
     const std::string work = is_unattended ? "" : work_words(group);
     if (work.empty()) continue;
@@ -277,8 +310,9 @@ Verdict judge_waiting(const std::vector<Suspect>& suspects, const WaitGraph& gra
         known->second != first.suspect)
       continue;
     if (group.size() == 1 && first.is_main()) verdict.tids.push_back(first.thread->tid);
-    told.push_back(fmt::format("{} {} {}", waiter_words(first, *first.suspect, threads_of(group)),
-                               group.size() > 1 ? "wait" : "waits", work));
+    told.insert(first.serves ? told.begin() : told.end(),
+                fmt::format("{} {} {}", waiter_words(first, *first.suspect, threads_of(group)),
+                            group.size() > 1 ? "wait" : "waits", work));
   }
   if (on_tasks && on_tasks->has_work) return on_tasks->verdict;
   if (std::ranges::any_of(waiters, hides_tasks)) {
@@ -307,7 +341,7 @@ Verdict judge_waiting(const std::vector<Suspect>& suspects, const WaitGraph& gra
   };
   if (std::ranges::none_of(waiters, &Waiter::serves)) {
     for (const auto& group : groups) {
-      if (awaits_result(group[0])) return judge_chain(group);
+      if (awaits_result(group[0])) return judge_chain(group, graph);
     }
   }
   if (!told.empty() && !has_queue) {
@@ -324,7 +358,7 @@ Verdict judge_waiting(const std::vector<Suspect>& suspects, const WaitGraph& gra
   }
   const auto own = std::ranges::find_if(
       groups, [&](auto& group) { return std::ranges::count(group, culprit) > 0; });
-  return judge_chain(own != groups.end() ? *own : groups[0]);
+  return judge_chain(own != groups.end() ? *own : groups[0], graph);
 }
 
 }  // namespace

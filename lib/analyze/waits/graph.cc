@@ -137,6 +137,7 @@ Nanos long_wait_in(const Suspect& suspect) {
 WaitGraph::WaitGraph(std::span<const Suspect* const> suspects,
                      std::span<const Finding* const> findings) {
   for (const Suspect* suspect : suspects) {
+    if (suspect->process.exited && suspect->followed) ended_.push_back(suspect);
     if (suspect->process.exited || suspect->threads.empty()) continue;
     const bool is_stale = suspect->profile.stats.duration - suspect->end > std::chrono::seconds(2);
     if (suspect->followed && is_stale) continue;
@@ -192,6 +193,14 @@ const Suspect* WaitGraph::find_process(const Suspect& beside, pid_t pid) const {
   if (pid == beside.process.pid) return &beside;
   const auto found = processes_.find({beside.process.host, pid});
   return found == processes_.end() ? nullptr : found->second;
+}
+
+std::vector<const Suspect*> WaitGraph::ended_children_of(const Suspect& parent) const {
+  std::vector<const Suspect*> children = ended_;
+  std::erase_if(children, [&](const Suspect* one) {
+    return one->process.parent != parent.process.pid || one->process.host != parent.process.host;
+  });
+  return children;
 }
 
 Waiter* WaitGraph::culprit_in(const Suspect& suspect) const {

@@ -79,6 +79,8 @@ class WaitGraph {
   Waiter* find(const Suspect& suspect, pid_t tid) const;
   // On the host of `beside`. Null if there are no samples of it.
   const Suspect* find_process(const Suspect& beside, pid_t pid) const;
+  // Those that it has waited for, and that ended in the course of the profile.
+  std::vector<const Suspect*> ended_children_of(const Suspect& parent) const;
   // The thread that most likely keeps the process from doing its job. Null if it has none.
   Waiter* culprit_in(const Suspect& suspect) const;
 
@@ -94,6 +96,7 @@ class WaitGraph {
   void choose_next();
 
   std::deque<Waiter> waiters_;
+  std::vector<const Suspect*> ended_;
   std::map<const Suspect*, Members> members_;
   std::map<std::pair<std::string_view, pid_t>, const Suspect*> processes_;
 };
@@ -106,6 +109,7 @@ bool waits_for_work(const Waiter& waiter);
 bool waits_for_room(const Waiter& waiter);  // in a queue
 bool waits_for_result(const Waiter& waiter);
 bool waits_for_loan(const Waiter& waiter);  // from a pool of connections or the like
+bool waits_for_child(const Waiter& waiter);
 // It waits inside a callback, while the loop may have others to run.
 bool holds_up_event_loop(const Waiter& waiter);
 // One thread of a pool waits for work while it holds the lock, and the idle rest queue behind it.

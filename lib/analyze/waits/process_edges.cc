@@ -138,9 +138,11 @@ bool is_left_open(const Waiter& waiter, const Channel& channel) {
   const Process& reader = waiter.suspect->process;
   const auto is_stray = [&](const Suspect* writer) {
     // The other commands of a shell's line have the same parent, and have begun no later.
-    const uint64_t later = writer->process.parent == reader.parent ? 1 : 0;
-    return writer != waiter.suspect && writer->process.pid != reader.parent &&
-           writer->process.facts.setup.start_ticks >= reader.facts.setup.start_ticks + later;
+    const Process& other = writer->process;
+    const pid_t after = other.parent == reader.parent ? reader.pid : 0;
+    return writer != waiter.suspect && other.pid != reader.parent &&
+           std::pair(other.facts.setup.start_ticks, other.pid) >
+               std::pair(reader.facts.setup.start_ticks, after);
   };
   return channel.fd > 2 && reader.facts.census.live_children == 0 &&
          !channel.name.starts_with('/') && !waiter.edge.processes.empty() &&
@@ -285,7 +287,8 @@ void link_to_processes(Waiter& waiter, const WaitGraph& graph) {
   const DescriptorCensus& census = waiter.suspect->process.facts.census;
   if (waiter.edge.thing != Awaiting::nothing || link_fifo(waiter)) return;
   if (const RuntimeWait* told = waiter.wait->told;
-      told != nullptr && told->kind == Awaited::child && !census.children.empty()) {
+      !census.children.empty() &&
+      ((told != nullptr && told->kind == Awaited::child) || waits_for_child(waiter))) {
     waiter.edge = {.thing = Awaiting::child, .what = "for its child", .link = " "};
     waiter.edge.lasted = waiter.stayed;
     waiter.edge.inferred = census.children.size() > 1;

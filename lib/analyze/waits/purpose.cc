@@ -8,7 +8,7 @@
 namespace hotstack {
 namespace {
 
-enum class Purpose : uint8_t { unknown, work, room, result, loan };
+enum class Purpose : uint8_t { unknown, work, room, result, loan, child };
 
 // A pool of connections is often a queue, whose `take` would pass for a wait for work.
 bool borrows(const Waiter& waiter) {
@@ -37,13 +37,17 @@ Purpose purpose_of(const Waiter& waiter) {
       {Purpose::result, "future latch"},
       {Purpose::work, "work worker job jobs task tasks take pop queue dequeue idle"}};
   if (waiter.wait->kind != WaitKind::condition) return Purpose::unknown;
-  if (waiter.wait->what == kToSend) return Purpose::room;
+  if (waiter.wait->what == kToSend || has_word(waiter.wait->what, "full")) return Purpose::room;
   if (waiter.wait->what == kForFuture || waiter.wait->what == kOnLatch) return Purpose::result;
   if (borrows(waiter)) return Purpose::loan;
   const Profile& profile = waiter.profile();
   for (const FrameId id : profile.stacks.frames(waiter.run->stack)) {
     const Frame& frame = profile.frames[id];
     if (is_plumbing(profile, frame) && !is_language(frame.kind)) continue;
+    if (frame.role != FrameRole::program && has_word(frame.function, "process") &&
+        frame.function.ends_with("waitFor")) {
+      return Purpose::child;
+    }
     // `push_metrics` may well wait for work.
     for (const std::string_view word : {"put", "push", "enqueue"}) {
       if (frame.function.ends_with(word) && has_word(frame.function, word)) return Purpose::room;
@@ -53,7 +57,16 @@ Purpose purpose_of(const Waiter& waiter) {
     }
     if (frame.role == FrameRole::program) break;
   }
-  return Purpose::unknown;
+  // A pool's worker has its work already.
+  const auto runs_task = [&](FrameId id) {
+    const Frame& frame = profile.frames[id];
+    return is_language(frame.kind) && frame.role != FrameRole::program &&
+           has_any_word(frame.function, "task worker");
+  };
+  return has_word(waiter.wait->what, "semaphore") && waiter.thread->noun.empty() &&
+                 std::ranges::any_of(profile.stacks.frames(waiter.run->stack), runs_task)
+             ? Purpose::loan
+             : Purpose::unknown;
 }
 
 }  // namespace
@@ -62,6 +75,7 @@ bool waits_for_work(const Waiter& waiter) { return purpose_of(waiter) == Purpose
 bool waits_for_room(const Waiter& waiter) { return purpose_of(waiter) == Purpose::room; }
 bool waits_for_result(const Waiter& waiter) { return purpose_of(waiter) == Purpose::result; }
 bool waits_for_loan(const Waiter& waiter) { return purpose_of(waiter) == Purpose::loan; }
+bool waits_for_child(const Waiter& waiter) { return purpose_of(waiter) == Purpose::child; }
 
 bool holds_up_event_loop(const Waiter& waiter) {
   constexpr std::string_view kLoops[] = {"uv_run",

@@ -305,7 +305,13 @@ void link_within_process(Waiter& waiter, const WaitGraph& graph) {
                           !told->holders.empty() || (told->owed && !waiter.thread->noun.empty()))) {
     return link_as_told(waiter, graph);
   }
-  if (waiter.call().syscall != "futex" || waiter.run->state == ThreadState::running) return;
+  if (waiter.run->state == ThreadState::running || waits_for_child(waiter)) return;
+  if (waiter.call().syscall != "futex") {
+    if (told == nullptr || !waiter.thread->noun.empty() || !waits_for_room(waiter)) return;
+    link_as_told(waiter, graph);
+    waiter.edge.owed = true;
+    return;
+  }
   if (waiter.wait->kind == WaitKind::lock) link_lock(waiter, graph);
   if (waiter.wait->kind == WaitKind::child) link_join(waiter, graph);
   if (waiter.wait->kind == WaitKind::condition) link_condition(waiter, graph);
