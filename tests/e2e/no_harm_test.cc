@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <cstring>
@@ -42,7 +43,10 @@ TEST(Unseen, AnEventLoopSeesNoEintrAndItsTimersRunOut) {
       const long rounds = ask_counts(target)[0] - before;
       return rounds >= goal || (rounds >= 2000 && Clock::now() > late);
     }));
-    EXPECT_GT(profiler.interrupt().count("in_epoll;epoll_wait"), 0U);
+    // On aarch64, glibc's epoll_wait jumps to epoll_pwait.
+    const Folded profile = profiler.interrupt();
+    EXPECT_GT(profile.count("in_epoll;epoll_wait") + profile.count("in_epoll;epoll_pwait"), 0U)
+        << profile;
     EXPECT_THAT(ask_counts(target), ElementsAre(Gt(0), 0, 0, 0)) << load;
   }
 }
@@ -134,7 +138,9 @@ TEST(NeverLeftStopped, ByAnOutputPipeThatNobodyReads) {
   Child profiler({kHotstack, target.id(), "-n", "5"},
                  [&] { dup2(pipe.write.get(), STDOUT_FILENO); });
   ASSERT_TRUE(eventually([&] {
-    return read_file("/proc/" + profiler.id() + "/syscall").value_or("").starts_with("1 ");
+    return read_file("/proc/" + profiler.id() + "/syscall")
+        .value_or("")
+        .starts_with(std::to_string(SYS_write) + " ");
   }));
   EXPECT_TRUE(is_let_go(target));
   EXPECT_TRUE(gets_on(target));
