@@ -93,10 +93,10 @@ std::optional<pid_t> stream_owner(ProcessAccess& process, pid_t tid, uint64_t ad
   };
   constexpr uint64_t kOwnPointer = by_machine(0, 0x310);
   constexpr uint64_t kPointedTo = by_machine(0, 0x110);
+  // Newer versions count from 0.
   const uint64_t depth = word_at(address) >> 32;
   const uint64_t thread = word_at(address + sizeof(uint64_t));
-  if (depth == 0 || depth > UINT16_MAX || thread == 0 ||
-      word_at(thread + kOwnPointer) != thread + kPointedTo) {
+  if (depth > UINT16_MAX || thread == 0 || word_at(thread + kOwnPointer) != thread + kPointedTo) {
     return std::nullopt;
   }
   const auto owner = static_cast<pid_t>(word_at(thread + kGlibcThreadIdOffset));

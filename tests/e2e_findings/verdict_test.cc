@@ -22,11 +22,13 @@ using testing::StartsWith;
 const std::string kTangled = HOTSTACK_BUILD_DIR "/tests/e2e_findings/tangled";
 
 // A command as pid 1 of pid and network namespaces of its own, where hotstack sees nothing else.
+// As in production, no debug symbols are installed there.
 class Apart {
  public:
   explicit Apart(const Arguments& command)
       : child_(Arguments{"unshare", "--pid", "--net", "--fork", "--mount-proc", "sh", "-c",
-                         "ip link set lo up && cd \"$0\" && exec \"$@\" </dev/null",
+                         "mount -t tmpfs none /usr/lib/debug && ip link set lo up && "
+                         "cd \"$0\" && exec \"$@\" </dev/null",
                          folder_.path()} +
                command) {
     child_.await();

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <pty.h>
 #include <sys/mman.h>
-#include <sys/random.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
@@ -94,7 +93,8 @@ static ssize_t transfer(unsigned char* next) {
   if (is("sendmsg")) return sendmsg(ours, &(struct msghdr){.msg_iov = halves, .msg_iovlen = 2}, 0);
   if (is("waitall")) return recv(ours, scratch, size, MSG_WAITALL);
   if (is("zero")) return read(ours, scratch, size);
-  if (is("getrandom")) return getrandom(scratch, size, 0);
+  // A new C library would stay in the vdso.
+  if (is("getrandom")) return syscall(SYS_getrandom, scratch, size, 0);
   if (is("copy")) return copy_file_range(theirs, &from, ours, &to, size, 0);
   if (is("file")) return pwrite(ours, next, size, 0);
   if (!is("sendfile")) return write(ours, next, size);

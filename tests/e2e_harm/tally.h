@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 
 #include "targets/target.h"
 
@@ -26,9 +27,13 @@ INLINE void compute_for(int64_t nanoseconds) {
   for (const int64_t end = now_ns() + nanoseconds; now_ns() < end;) burn(2000);
 }
 
+// glibc 2.41's fork blocks all signals for a moment. An ignored one is then queued, and interrupts
+// another thread's wait with no tracer to blame.
+INLINE pid_t bare_fork(void) { return (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0); }
+
 // Like fork, but the child ends with us and keeps none of our standard descriptors.
 INLINE pid_t fork_helper(void) {
-  const pid_t child = fork();
+  const pid_t child = bare_fork();
   if (child != 0) return child;
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   for (int fd = 0; fd < 3; ++fd) close(fd);

@@ -44,7 +44,7 @@ static void get_signals(int signal, int delay, int gap) {
 
 static void start_children(void) {
   for (;; ++tries) {
-    if (fork() == 0) {
+    if (bare_fork() == 0) {
       usleep(2000 + tries % 7 * 300);
       _exit(0);
     }
@@ -71,7 +71,7 @@ static void keep_deadlines(void) {
 
 static void run_for_ever(int (*child)(const char*), const char* argument) {
   for (int status = 0;; tally(status == 0)) {
-    if (fork() == 0) _exit(child(argument));
+    if (bare_fork() == 0) _exit(child(argument));
     wait(&status);
   }
 }

@@ -28,6 +28,12 @@ std::string PythonBuild::name() const {
   return (debian ? "Debian3_" : "Conda3_") + version.substr(2) + (shared ? "Shared" : "");
 }
 
+PythonBuild debian_python() {
+  std::error_code missing;
+  const std::string file = std::filesystem::canonical("/usr/bin/python3", missing).filename();
+  return {.version = missing ? "3.11" : file.substr(file.find('3')), .debian = true};
+}
+
 std::vector<PythonBuild> python_versions() {
   return {{"3.8"},  {"3.9"},  {"3.10"},  kDebianPython, {"3.12"},
           {"3.13"}, {"3.14"}, {"3.13t"}, {"3.14t"}};

@@ -26,7 +26,8 @@ struct PythonBuild {
 
 inline void PrintTo(const PythonBuild& build, std::ostream* out) { *out << build.name(); }
 
-inline const PythonBuild kDebianPython{.version = "3.11", .debian = true};
+PythonBuild debian_python();
+inline const PythonBuild kDebianPython = debian_python();
 
 // One of each version that hotstack reads, linked into `python`.
 std::vector<PythonBuild> python_versions();

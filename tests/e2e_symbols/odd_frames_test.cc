@@ -18,7 +18,8 @@ TEST_F(OddFrames, AFunctionThatGccSplitAndJoinedAgainIsOneFrame) {
   Child reader({"sh", "-c", "echo ready; exec cat"});
   reader.await();
   const std::string stack = run_hotstack({"dump", reader.id(), "-f", "folded"}).out;
-  EXPECT_THAT(stack, testing::AllOf(HasSubstr(";read "), Not(HasSubstr("read;read"))));
+  EXPECT_THAT(stack,
+              testing::AllOf(testing::ContainsRegex(";read[ ;]"), Not(HasSubstr("read;read"))));
 }
 
 TEST_F(OddFrames, ASampleOnTheWayBackFromAHandlerHasTheInterruptedStack) {

@@ -26,6 +26,7 @@ class CProgram : public testing::TestWithParam<Build> {};
 TEST_P(CProgram, HasItsInlinedCallsAndLines) {
   const Build& build = GetParam();
   REQUIRE_PROGRAM(build.compiler);
+  if (build.afterwards.starts_with("llvm-dwp")) REQUIRE_PROGRAM("llvm-dwp");
   const TempDir folder;
   // With a unit before it, nothing of ours begins at offset 0 of its section.
   folder.write("first.c",
@@ -247,7 +248,7 @@ class Libc : public testing::Test {
     library_ = trim(shell(folder_, "realpath $(gcc -print-file-name=libc.so.6)"));
     const std::string id = source_at(library_).open()->build_id();
     debug_file_ = "/usr/lib/debug/.build-id/" + id.substr(0, 2) + "/" + id.substr(2) + ".debug";
-    REQUIRE_MORE(access(debug_file_.c_str(), R_OK) == 0, "libc6-dbg");
+    REQUIRE(access(debug_file_.c_str(), R_OK) == 0, "needs libc6-dbg");
   }
 
   TempDir folder_;

@@ -88,6 +88,7 @@ class DamagedFile : public testing::TestWithParam<Victim> {};
 TEST_P(DamagedFile, NeverCrashesOrLoopsAndWarnsAtMostOnce) {
   const Victim& victim = GetParam();
   REQUIRE_PROGRAM(victim.build.substr(0, victim.build.find(' ')));
+  if (victim.build.find("dwz") != std::string::npos) REQUIRE_PROGRAM("dwz");
   const TempDir folder;
   shell(folder, victim.build);
   const FileRange code = range_of(folder, "app", victim.symbol);

@@ -124,6 +124,29 @@ const WaitRule* rule_of_frames(const Profile& profile, StackId stack, int depth)
   return found;
 }
 
+// glibc's sem_wait and pthread_once jump to functions that it does not export. Without its debug
+// symbols, only the way in which they sleep tells them.
+const WaitRule* rule_of_unnamed_entry(const Profile& profile, StackId stack,
+                                      const KernelCall& call) {
+  const std::vector<FrameId> frames = profile.stacks.frames(stack);
+  const auto caller = std::ranges::find_if(frames, [&](FrameId id) {
+    const Frame& frame = profile.frames[id];
+    return frame.kind != FrameKind::kernel &&
+           (frame.module == ModuleId::none ||
+            base_name(profile.modules[frame.module].path) != "libc.so.6");
+  });
+  if (caller == frames.begin() || caller == frames.end() ||
+      profile.frames[caller[-1]].kind != FrameKind::unnamed) {
+    return nullptr;
+  }
+  const auto expected = static_cast<uint32_t>(call.arguments[2]);
+  const bool is_semaphore =
+      (call.arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET && expected == 0;
+  const bool is_once = call.arguments[1] == FUTEX_WAIT_PRIVATE && expected % 4 == 1;
+  const std::string_view entry = is_semaphore ? "sem_wait" : is_once ? "pthread_once" : "";
+  return first_rule(kFunctionRules, [&](std::string_view name) { return name == entry; });
+}
+
 std::string_view object_noun(const WaitObject* object) {
   if (object == nullptr) return "a descriptor";
   constexpr std::string_view kNouns[] = {"a file", "a pipe", "a socket", "a terminal",
@@ -212,6 +235,7 @@ Wait classify_wait(const Profile& profile, uint32_t process, const Run& run,
   if (call.syscall == "futex") {
     if (call.arguments[3] != 0 && sleeps_in_language(profile, run.stack))
       return {WaitKind::timer, std::string(kOnTimer)};
+    if (by_frames == nullptr) by_frames = rule_of_unnamed_entry(profile, run.stack, call);
     const bool may_join = by_frames == nullptr || by_frames->kind == WaitKind::child;
     const Thread* joined = may_join ? joined_thread(profile, process, call) : nullptr;
     if (joined == nullptr)

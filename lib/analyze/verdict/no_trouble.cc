@@ -216,7 +216,9 @@ Verdict judge_chain(const std::vector<const Waiter*>& group, const WaitGraph& gr
   const std::vector<const Suspect*> ended = graph.ended_children_of(home);
   const auto is_rest = [](const Suspect* child) { return child->process.name == "sleep"; };
   const size_t rests = std::ranges::count_if(ended, is_rest);
-  if (chain[0]->edge.thing == Awaiting::child && rests >= 2) {
+  // The last sample may fall between two children, and then has no edge.
+  if ((chain[0]->edge.thing == Awaiting::child || chain[0]->wait->kind == WaitKind::child) &&
+      rests >= 2) {
     return {unclear,
             fmt::format("Unclear: {} has run `sleep` {} times in {}, as a loop does that polls for "
                         "something or tries it again. {} shows what it runs in between.",
