@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "arch/address.h"
+#include "arch/registers.h"
 
 namespace hotstack {
 
@@ -27,8 +28,10 @@ struct Call {
 // The call that would return to `address`, if the bytes before it are one.
 std::optional<Call> call_before(Address address, CodeBytes& code);
 bool follows_syscall(Address address, CodeBytes& code);
-// The number of the system call before `address`, if the instruction before that sets it; else -1.
-int syscall_number_before(Address address, CodeBytes& code);
+// The number of the system call that a thread is in, or -1. `stack` begins at its stack pointer,
+// and `passed` has the arguments that the innermost function's caller was given on the stack.
+int syscall_number_in(const Registers& registers, std::string_view stack, std::string_view passed,
+                      CodeBytes& code);
 // Whether `code`, which begins at `start`, may have an instruction that uses the variable at
 // `target`.
 bool refers_to(std::string_view code, Address start, Address target);

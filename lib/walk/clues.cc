@@ -8,14 +8,21 @@
 
 namespace hotstack {
 
-std::optional<CallAtHand> call_at_hand(const Snapshot& snapshot, CodeMap& code) {
+std::optional<CallAtHand> call_at_hand(const Snapshot& snapshot, std::span<const RawFrame> frames,
+                                       CodeMap& code) {
   const Address pc = snapshot.registers.pc();
   if (snapshot.state != ThreadState::running || !snapshot.has_registers() ||
       !follows_syscall(pc, code)) {
     return std::nullopt;
   }
   std::string name = snapshot.call.syscall;
-  if (name.empty()) name = syscall_name(syscall_number_before(pc, code));
+  if (name.empty()) {
+    const auto stack_of = [&](size_t frame) {
+      return frame < frames.size() ? snapshot.memory.bytes_at(frames[frame].registers.sp(), 128)
+                                   : "";
+    };
+    name = syscall_name(syscall_number_in(snapshot.registers, stack_of(0), stack_of(2), code));
+  }
   if (name.empty()) return std::nullopt;
   return CallAtHand{{std::move(name), arguments_of(snapshot.registers)},
                     result_in(snapshot.registers)};

@@ -18,7 +18,8 @@ struct CallAtHand {
   KernelCall call;
   std::optional<int64_t> result;
 };
-std::optional<CallAtHand> call_at_hand(const Snapshot& snapshot, CodeMap& code);
+std::optional<CallAtHand> call_at_hand(const Snapshot& snapshot, std::span<const RawFrame> frames,
+                                       CodeMap& code);
 
 // Whether `frames[index]` is the code through which a signal handler returns.
 bool is_signal_frame(std::span<const RawFrame> frames, size_t index, CodeMap& code);

@@ -4,6 +4,7 @@
 #include <malloc.h>
 
 #include "os/limits/spare_memory.h"
+#include "os/tasks/scheduling.h"
 
 namespace hotstack {
 namespace {
@@ -24,7 +25,10 @@ void Namer::ask(Request request) {
     return;
   }
   requests_.push_back(std::move(request));
-  if (requests_.size() == 1) wake_.post();
+  if (requests_.size() > 1) return;
+  if (Clock::now() < steered_until_ && !std::exchange(steered_, true))
+    steer_to_idle_cpu(thread_.id());
+  wake_.post();
 }
 
 void Namer::finish(std::function<void()> done) {
@@ -58,6 +62,7 @@ void Namer::run() {
   for (;;) {
     if (to_drop_.exchange(false)) free_caches();
     std::unique_lock lock(mutex_);
+    if (std::exchange(steered_, false)) run_on(-1);
     if (requests_.empty()) {
       if (done_) break;
       lock.unlock();

@@ -68,6 +68,9 @@ class Namer {
   std::function<void()> done_;
   std::atomic<bool> to_drop_ = false;
   Semaphore wake_;
+  // A dump is as fast as its first files are read beside the sampling.
+  const Instant steered_until_ = Clock::now() + std::chrono::milliseconds(100);
+  bool steered_ = false;
 
   FileNamer files_;
   std::optional<ValueRequest> unfinished_;

@@ -142,7 +142,7 @@ StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, WalkedProcess& process
   if (snapshot.call.syscall == "futex" && snapshot.state != ThreadState::running) {
     walk.sample.variable = variable_at({snapshot.call.arguments[0]}, tid, process);
   }
-  walk.call = call_at_hand(snapshot, *code);
+  walk.call = call_at_hand(snapshot, unwound.frames, *code);
   if (snapshot.state == ThreadState::running)
     walk.fault = handled_fault(snapshot, unwound.frames, *code);
   walk.mentions = find_mentions(snapshot, unwound.frames, *code, sought_locks);

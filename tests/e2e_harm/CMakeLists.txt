@@ -1,4 +1,4 @@
-hotstack_tests(e2e_harm e2e ALONE "Shares|Signals|MadeRealTime")
+hotstack_tests(e2e_harm e2e ALONE "Shares|Signals|MadeRealTime|WriterOfFiles")
 
 foreach(name confined cuttable forked touchy)
   hotstack_target(${name} ${name}.c FLAGS -Wno-infinite-recursion LINKS util)

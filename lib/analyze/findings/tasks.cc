@@ -136,7 +136,7 @@ std::string caller_words(const Suspect& suspect, const WaitGraph& graph) {
     for (const FrameId id : profile.stacks.frames(task->run->stack)) {
       const Frame& frame = profile.frames[id];
       if (frame.role == FrameRole::program && is_own_frame(profile, frame)) return is_request;
-      is_request |= has_any_word(frame.function, "client request query cmd");
+      is_request |= has_word(frame.function, "client request query cmd");
     }
     return false;
   };

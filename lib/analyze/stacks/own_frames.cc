@@ -29,14 +29,27 @@ bool outranks(const Profile& profile, const Frame& caller, const Frame& callee) 
           is_language(caller.kind) && !is_language(callee.kind) && callee.line == 0);
 }
 
-// In lower case, each between blanks.
-std::string words_of(std::string_view name) {
-  std::string words = " ";
-  for (const unsigned char c : name) {
-    if (std::isupper(c) != 0 || std::isalpha(c) == 0) words += ' ';
-    if (std::isalpha(c) != 0) words += static_cast<char>(std::tolower(c));
+// Takes the first word off a name. A word ends before a capital, or before what is no letter.
+std::string_view take_word_of_name(std::string_view& name) {
+  const auto is_small = [](char c) { return c >= 'a' && c <= 'z'; };
+  const auto is_letter = [&](char c) { return is_small(c) || (c >= 'A' && c <= 'Z'); };
+  const auto start = std::ranges::find_if(name, is_letter);
+  const auto end = start == name.end() ? start : std::find_if_not(start + 1, name.end(), is_small);
+  name = {end, name.end()};
+  return {start, end};
+}
+
+// `words` are in lower case, between blanks.
+bool is_word_of(std::string_view word, std::string_view words) {
+  const char initial = static_cast<char>(word[0] | 0x20);
+  for (size_t at = 0; (at = words.find(initial, at)) != words.npos; ++at) {
+    const size_t end = at + word.size();
+    if ((at == 0 || words[at - 1] == ' ') && words.substr(at + 1).starts_with(word.substr(1)) &&
+        (end == words.size() || words[end] == ' ')) {
+      return true;
+    }
   }
-  return words + ' ';
+  return false;
 }
 
 // As `WaitLatchOrSocket` or `do_sleep`, which all of a program's waits go through.
@@ -45,11 +58,10 @@ bool only_waits(std::string_view function) {
   constexpr std::string_view kMeans =
       "block cond condition do event events for impl internal latch on or proc safe set socket "
       "timed timeout variable";
-  const std::string words = words_of(function);
-  for (std::string_view rest = words, word; !(word = take_word(rest)).empty();) {
-    if (!has_word(kWaits, word) && !has_word(kMeans, word)) return false;
+  for (std::string_view rest = function, word; !(word = take_word_of_name(rest)).empty();) {
+    if (!is_word_of(word, kWaits) && !is_word_of(word, kMeans)) return false;
   }
-  return has_any_word(function, kWaits);
+  return has_word(function, kWaits);
 }
 
 }  // namespace
@@ -171,13 +183,9 @@ const Frame* caller_of_wait(const Profile& profile, StackId stack, const Frame& 
   return nullptr;
 }
 
-bool has_word(std::string_view name, std::string_view word) {
-  return words_of(name).find(" " + std::string(word) + " ") != std::string::npos;
-}
-
-bool has_any_word(std::string_view name, std::string_view words) {
-  while (!words.empty()) {
-    if (has_word(name, take_word(words))) return true;
+bool has_word(std::string_view name, std::string_view words) {
+  for (std::string_view word; !(word = take_word_of_name(name)).empty();) {
+    if (is_word_of(word, words)) return true;
   }
   return false;
 }

@@ -38,10 +38,9 @@ std::string own_place(const Profile& profile, StackId stack);
 std::string user_place(const Profile& profile, StackId stack);
 const Frame* user_frame(const Profile& profile, std::span<const FrameId> innermost_first);
 
-// Whether `word` is a whole word of a name in snake_case or camelCase.
-bool has_word(std::string_view name, std::string_view word);
-// `words` are set apart by blanks.
-bool has_any_word(std::string_view name, std::string_view words);
+// Whether any of `words`, which blanks set apart, is a whole word of a name in snake_case or
+// camelCase.
+bool has_word(std::string_view name, std::string_view words);
 // `Mutex::lock`, for `Mutex<T>::lock` and `<Mutex<u8>>::lock` alike.
 std::string plain_name(std::string_view function);
 

@@ -18,10 +18,10 @@ bool borrows(const Waiter& waiter) {
     if (is_plumbing(profile, frame)) continue;
     const std::string_view name = frame.function;
     const std::string_view unscoped = name.substr(name.find_last_of(":.#") + 1);
-    const bool of_connection = has_any_word(name, "conn connection");
-    const bool of_pool = has_any_word(name, "pool db");
-    if ((has_any_word(unscoped, "checkout borrow") && (of_connection || of_pool)) ||
-        (has_any_word(unscoped, "with acquire") && of_connection) ||
+    const bool of_connection = has_word(name, "conn connection");
+    const bool of_pool = has_word(name, "pool db");
+    if ((has_word(unscoped, "checkout borrow") && (of_connection || of_pool)) ||
+        (has_word(unscoped, "with acquire") && of_connection) ||
         (has_word(unscoped, "get") && of_connection && of_pool)) {
       return true;
     }
@@ -53,7 +53,7 @@ Purpose purpose_of(const Waiter& waiter) {
       if (frame.function.ends_with(word) && has_word(frame.function, word)) return Purpose::room;
     }
     for (const auto& [purpose, words] : kWords) {
-      if (has_any_word(frame.function, words)) return purpose;
+      if (has_word(frame.function, words)) return purpose;
     }
     if (frame.role == FrameRole::program) break;
   }
@@ -61,7 +61,7 @@ Purpose purpose_of(const Waiter& waiter) {
   const auto runs_task = [&](FrameId id) {
     const Frame& frame = profile.frames[id];
     return is_language(frame.kind) && frame.role != FrameRole::program &&
-           has_any_word(frame.function, "task worker");
+           has_word(frame.function, "task worker");
   };
   return has_word(waiter.wait->what, "semaphore") && waiter.thread->noun.empty() &&
                  std::ranges::any_of(profile.stacks.frames(waiter.run->stack), runs_task)

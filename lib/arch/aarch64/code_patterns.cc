@@ -66,8 +66,10 @@ bool follows_syscall(Address address, CodeBytes& code) {
   return a64::word_at(address - a64::kSize, code).bits == a64::kSupervisorCall;
 }
 
-int syscall_number_before(Address address, CodeBytes& code) {
-  return call_number_set_by(a64::word_at(address - 2 * a64::kSize, code));
+int syscall_number_in(const Registers& registers, std::string_view /*stack*/,
+                      std::string_view /*passed*/, CodeBytes& /*code*/) {
+  constexpr unsigned kCallNumber = 8;
+  return static_cast<int>(registers.get(kCallNumber).value_or(-1));
 }
 
 std::vector<Address> variables_in(std::string_view code, Address start) {

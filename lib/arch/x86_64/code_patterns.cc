@@ -51,8 +51,14 @@ bool follows_syscall(Address address, CodeBytes& code) {
   return code.bytes_at(address - 2, 2) == "\x0f\x05";
 }
 
-int syscall_number_before(Address address, CodeBytes& code) {
-  const std::string bytes = code.bytes_at(address - 7, 7);
+// The call has overwritten its number, so the instruction before it must tell where that came from.
+int syscall_number_in(const Registers& registers, std::string_view stack, std::string_view passed,
+                      CodeBytes& code) {
+  const std::string bytes = code.bytes_at(registers.pc() - 7, 7);
+  if (bytes.starts_with("\x48\x8b\x44\x24"))  // load rax from the stack
+    return value_in<int>(stack, byte_at(bytes, 4)).value_or(-1);
+  // From 2.41, all calls of glibc that can be cancelled are made here, by their seventh argument.
+  if (bytes == "\x4c\x89\x5c\x24\x08\x0f\x05") return value_in<int>(passed).value_or(-1);
   if (bytes.ends_with("\x31\xc0\x0f\x05")) return 0;  // clear eax
   const bool moves = bytes.starts_with('\xb8') && bytes.ends_with("\0\0\x0f\x05"sv);
   return moves ? integer_at<int32_t>(bytes, 1) : -1;

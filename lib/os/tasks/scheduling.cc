@@ -10,6 +10,9 @@
 #include <cstdint>
 #include <cstring>
 
+#include "os/fd.h"
+#include "os/parse.h"
+
 namespace hotstack {
 namespace {
 
@@ -56,6 +59,17 @@ void run_on(int cpu) {
   if (sched_setaffinity(0, sizeof cpus, &cpus) == 0) return;
   cpus = cpus_of_process();
   sched_setaffinity(0, sizeof cpus, &cpus);
+}
+
+void steer_to_idle_cpu(pid_t thread) {
+  const std::string load = read_file("/proc/loadavg").value_or("");
+  std::string_view rest = load;
+  for (int average = 0; average < 3; ++average) take_word(rest);
+  const auto runnable = parse_integer<int>(trim(take_until(rest, '/')));
+  cpu_set_t cpus = cpus_of_process();
+  if (thread == 0 || !runnable || *runnable >= CPU_COUNT(&cpus)) return;
+  CPU_CLR(sched_getcpu(), &cpus);
+  sched_setaffinity(thread, sizeof cpus, &cpus);
 }
 
 bool can_run_on(int cpu) {

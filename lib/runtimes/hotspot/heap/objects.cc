@@ -46,9 +46,10 @@ Address Objects::from_narrow(uint64_t bits) const {
 Object Objects::at(Address address, Evidence& evidence) {
   constexpr unsigned kCompactClassShift = 42;
   constexpr uint64_t kMoved = 0b11;
+  constexpr size_t kHeadSize = 128;
   if (address == Address{}) return {};
   // The first word is no evidence, since locking and hashing change it.
-  const std::string header = vm_.memory().bytes(address, format_.compact_headers ? 8 : 16);
+  std::string header = vm_.memory().bytes(address, kHeadSize);
   const uint64_t mark = value_in<uint64_t>(header).value_or(kMoved);
   Address klass;
   if (format_.compact_headers || format_.narrow_classes) {
@@ -60,7 +61,10 @@ Object Objects::at(Address address, Evidence& evidence) {
   }
   auto type = classes_.at(klass);
   if (!type) return {};
-  return {.address = address, .type = std::move(type), .current = (mark & kMoved) != kMoved};
+  return {.address = address,
+          .type = std::move(type),
+          .current = (mark & kMoved) != kMoved,
+          .head = std::move(header)};
 }
 
 Object Objects::in_root(Address slot, Evidence& evidence) {
@@ -90,10 +94,9 @@ Object Objects::field(const Object& object, std::string_view name, Evidence& evi
 
 Object Objects::in_slot(const Object& object, uint64_t offset, Evidence& evidence) {
   if (!object || offset == 0) return {};
-  const Address slot = object.address + offset;
   Object value = format_.narrow_references
-                     ? at(from_narrow(evidence.read<uint32_t>(vm_.memory(), slot)), evidence)
-                     : in_root(slot, evidence);
+                     ? at(from_narrow(value_at<uint32_t>(object, offset, evidence)), evidence)
+                     : in_root(object.address + offset, evidence);
   value.current = value.current && object.current;
   return value;
 }
@@ -156,7 +159,7 @@ std::string Objects::text_of(const Object& string, Evidence& evidence) {
   const uint64_t length_at = length_offset();
   uint64_t data_at = length_at + sizeof(uint32_t);
   if (vm_.layout.version < 25) data_at += data_at % 8;
-  const uint64_t length = evidence.read<uint32_t>(memory, array.address + length_at);
+  const uint64_t length = value_at<uint32_t>(array, length_at, evidence);
   const std::string bytes = evidence.bytes(memory, array.address + data_at,
                                            std::min(length * (of_chars ? 2 : 1), kLongestText));
   const bool wide = of_chars || number<uint8_t>(string, "coder", evidence) != 0;

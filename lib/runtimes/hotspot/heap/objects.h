@@ -20,6 +20,8 @@ struct Object {
   // If not, this may be the copy that a collector left behind. Its class and its final fields are
   // most likely right, and all else may be out of date.
   bool current = false;
+  // Its first bytes, which came with its class in one system call.
+  std::string head = {};
 
   explicit operator bool() const { return type != nullptr; }
   bool is_a(std::string_view name) const { return type && type->extends(name); }
@@ -43,7 +45,7 @@ class Objects {
   template <class T>
   T number(const Object& object, std::string_view name, Evidence& evidence) {
     const uint64_t offset = offset_of(object, name);
-    return offset != 0 ? evidence.read<T>(vm_.memory(), object.address + offset) : T{};
+    return offset != 0 ? value_at<T>(object, offset, evidence) : T{};
   }
   Object mirror_of(const JavaClass& type);
   Object static_field(JavaClass& type, std::string_view name);
@@ -73,6 +75,12 @@ class Objects {
     Address stale_bits;  // where ZGC keeps their mask
   };
 
+  template <class T>
+  T value_at(const Object& object, uint64_t offset, Evidence& evidence) const {
+    return offset + sizeof(T) <= object.head.size()
+               ? evidence.take<T>(object.head, object.address, offset)
+               : evidence.read<T>(vm_.memory(), object.address + offset);
+  }
   bool learn_format();
   uint64_t offset_of(const Object& object, std::string_view name);
   Object in_slot(const Object& object, uint64_t offset, Evidence& evidence);
