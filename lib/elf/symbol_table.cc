@@ -153,7 +153,8 @@ bool is_internal_c_name(std::string_view name) {
 // A variable, or a symbol of `other_type`.
 std::optional<FileRange> find_defined(const ElfFile& file, std::string_view name, int other_type) {
   const FileSymbols symbols(file);
-  for (int i = 0; i < symbols.count; ++i) {
+  // The global ones, which are few and mostly what is sought, come last.
+  for (int i = symbols.count - 1; i >= 0; --i) {
     const RawSymbol symbol = symbol_at(symbols, i);
     const int type = GELF_ST_TYPE(symbol.entry.st_info);
     if ((type != STT_OBJECT && type != other_type) || !symbol.defined()) continue;

@@ -173,9 +173,12 @@ std::shared_ptr<MappedModule> ProcessRuntimes::module_at(Address code) {
 }
 
 pid_t ProcessRuntimes::inner_tid(pid_t tid) {
+  if (has_our_ids_) return tid;
   if (const auto known = inner_tids_.find(tid); known != inner_tids_.end()) return known->second;
   const auto status = access_->dir().thread_status(tid);
-  return status ? inner_tids_[tid] = status->own_id(tid) : tid;
+  if (!status) return tid;
+  has_our_ids_ = status->inner_id() == 0;
+  return inner_tids_[tid] = status->own_id(tid);
 }
 
 std::string ProcessRuntimes::kernel_name(pid_t tid) const {

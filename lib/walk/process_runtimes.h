@@ -68,6 +68,7 @@ class ProcessRuntimes final : public RuntimeHost {
   std::string unanswered_;  // the path of a file that stalled when it was asked for a symbol
   std::vector<Detected> runtimes_;
   std::map<pid_t, pid_t> inner_tids_;
+  bool has_our_ids_ = false;  // it is known to be in our pid namespace
   std::shared_ptr<Hazard> naming_hazard_;
 };
 
