@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "arch/kernel_interface.h"
+#include "arch/ranges.h"
 
 namespace hotstack {
 namespace {
@@ -19,10 +20,8 @@ constexpr Address kEndOfUserSpace{uint64_t{1} << 56};
 }  // namespace
 
 std::optional<AddressRange> CopyPlan::mapping_of(Address address) const {
-  if (!readable) return std::nullopt;
-  const auto next = std::ranges::upper_bound(*readable, address, {}, &AddressRange::end);
-  if (next == readable->end() || !next->contains(address)) return std::nullopt;
-  return *next;
+  const AddressRange* mapping = readable ? element_at(*readable, address) : nullptr;
+  return mapping != nullptr ? std::optional(*mapping) : std::nullopt;
 }
 
 std::vector<AddressRange> CopyPlan::ranges(Address sp) const {

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "arch/byte_reader.h"
+#include "arch/ranges.h"
 #include "os/files/root_dir.h"
 #include "os/parse.h"
 #include "os/verbose.h"
@@ -26,12 +27,6 @@ bool holds_code(const Mapping& mapping, std::string_view head) {
            segment.p_offset < mapping.offset + mapping.range.size() &&
            mapping.offset < segment.p_offset + segment.p_filesz;
   });
-}
-
-const Mapping* find_mapping(const std::vector<Mapping>& mappings, Address address) {
-  const auto next = std::ranges::upper_bound(mappings, address, {},
-                                             [](const Mapping& one) { return one.range.end; });
-  return next != mappings.end() && next->range.contains(address) ? &*next : nullptr;
 }
 
 }  // namespace
@@ -61,7 +56,7 @@ CoreAccess::CoreAccess(CoreFile core, const CoreOptions& options,
 void CoreAccess::list_files() {
   constexpr size_t kMostFiles = 16384;
   mappings_ = core_.files();
-  const Mapping* program = find_mapping(mappings_, core_.entry());
+  const Mapping* program = element_at(mappings_, core_.entry(), &Mapping::range);
   if (program != nullptr) executable_ = program->path;
   // Where the core has the first pages, a file without one is data.
   const bool has_heads = std::ranges::any_of(mappings_, [&](const Mapping& mapping) {
@@ -176,12 +171,12 @@ const CoreAccess::CodeFile* CoreAccess::file_of(const Mapping& mapping) const {
 }
 
 bool CoreAccess::is_code(Address address) const {
-  const Mapping* mapping = find_mapping(mappings_, address);
+  const Mapping* mapping = element_at(mappings_, address, &Mapping::range);
   return mapping != nullptr && mapping->executable;
 }
 
 size_t CoreAccess::read_some(Address address, std::span<char> buffer) const {
-  const Mapping* mapping = find_mapping(mappings_, address);
+  const Mapping* mapping = element_at(mappings_, address, &Mapping::range);
   const CodeFile* file = mapping != nullptr ? file_of(*mapping) : nullptr;
   if (file == nullptr || !file->match.file) return core_.read(address, buffer);
   // The file may be an unstripped twin, with another header. The header in memory is what modules

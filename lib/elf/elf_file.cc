@@ -9,6 +9,7 @@
 
 #include "arch/byte_reader.h"
 #include "arch/machine.h"
+#include "arch/ranges.h"
 #include "elf/segment_sections.h"
 #include "os/limits/own_limits.h"
 
@@ -129,10 +130,7 @@ bool ElfFile::is_variable(uint64_t address) const {
   });
 }
 
-bool ElfFile::is_code(uint64_t address) const {
-  const auto after = std::ranges::upper_bound(code_, address, {}, &FileRange::start);
-  return after != code_.begin() && std::prev(after)->contains(address);
-}
+bool ElfFile::is_code(uint64_t address) const { return element_at(code_, address) != nullptr; }
 
 std::optional<uint64_t> ElfFile::address_of(uint64_t offset) const {
   for (const Segment& segment : segments_) {

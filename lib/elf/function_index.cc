@@ -10,6 +10,7 @@
 #include <unordered_map>
 
 #include "arch/byte_reader.h"
+#include "arch/ranges.h"
 #include "os/limits/spare_memory.h"
 
 namespace hotstack {
@@ -116,9 +117,8 @@ uint64_t FunctionIndex::covered_size() const {
 }
 
 std::optional<FileRange> FunctionIndex::function_at(uint64_t address) const {
-  const auto after = std::ranges::upper_bound(functions_, address, {}, &FileRange::start);
-  if (after == functions_.begin() || !std::prev(after)->contains(address)) return std::nullopt;
-  return *std::prev(after);
+  const FileRange* function = element_at(functions_, address);
+  return function != nullptr ? std::optional(*function) : std::nullopt;
 }
 
 }  // namespace hotstack

@@ -1,5 +1,6 @@
 #include "heap/blocks.h"
 
+#include "arch/ranges.h"
 #include "heap/huge_pages.h"
 
 namespace hotstack::heap {
@@ -41,11 +42,9 @@ Blocks::Blocks(Memory& memory, Layout layout, Caches& caches, std::vector<Oddity
 }
 
 bool Blocks::seek(uint64_t address) const {
-  const auto next = std::ranges::upper_bound(parts_, address, {},
-                                             [](const Part& part) { return part.range.end; });
-  if (next == parts_.end() || !next->range.contains(address)) return false;
-  last_ = &*next;
-  return true;
+  const Part* part = element_at(parts_, address, &Part::range);
+  if (part != nullptr) last_ = part;
+  return part != nullptr;
 }
 
 const Blocks::Part& Blocks::part_of(Id id) const {

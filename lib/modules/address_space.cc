@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "arch/ranges.h"
 #include "modules/moved_code.h"
 
 namespace hotstack {
@@ -183,9 +184,8 @@ void AddressSpace::contest(Region& region) {
 }
 
 std::shared_ptr<Region> AddressSpace::region_at(Address address) const {
-  const auto next = std::ranges::upper_bound(
-      regions_, address, {}, [](const auto& region) { return region->mapping.range.end; });
-  return next != regions_.end() && (*next)->start() <= address ? *next : nullptr;
+  const auto* region = element_at(regions_, address, [](auto& one) { return one->mapping.range; });
+  return region != nullptr ? *region : nullptr;
 }
 
 GeneratedCode& AddressSpace::generated_code(pid_t tid, Instant taken) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "arch/ranges.h"
 #include "heap/glibc/chunk.h"
 #include "heap/glibc/chunk_walk.h"
 #include "os/verbose.h"
@@ -139,9 +140,7 @@ uint64_t mapped_size(uint64_t offset, uint64_t header) {
 }  // namespace
 
 const Segment* Layout::segment_at(uint64_t address) const {
-  const auto next = std::ranges::upper_bound(segments, address, {},
-                                             [](const Segment& one) { return one.range.end; });
-  return next != segments.end() && next->range.contains(address) ? &*next : nullptr;
+  return element_at(segments, address, &Segment::range);
 }
 
 std::optional<Arenas> Arenas::find(Memory& memory, std::span<const Area> areas) {

@@ -2,14 +2,13 @@
 
 #include <algorithm>
 
+#include "arch/ranges.h"
 #include "os/parse.h"
 
 namespace hotstack::heap {
 
 const Area* area_at(std::span<const Area> areas, uint64_t address) {
-  const auto next =
-      std::ranges::upper_bound(areas, address, {}, [](const Area& area) { return area.range.end; });
-  return next != areas.end() && next->range.contains(address) ? &*next : nullptr;
+  return element_at(areas, address, &Area::range);
 }
 
 bool is_glibc(const Area& area) {
