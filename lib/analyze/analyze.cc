@@ -54,6 +54,7 @@ Findings thread_findings(const std::vector<Suspect>& suspects) {
   for (const Suspect& suspect : suspects) {
     Findings own;
     find_held_threads(suspect, own);
+    find_unheeded_sigterm(suspect, own);
     find_retries(suspect, own);
     find_collecting(suspect, own);
     find_compiling(suspect, own);

@@ -15,9 +15,12 @@ namespace {
 
 constexpr size_t kMostTold = 1024;
 
+bool has_signal(std::string_view status, std::string_view key, int signal) {
+  return (number_after(status, key, 16).value_or(0) >> (signal - 1) & 1) != 0;
+}
+
 Disposition disposition_in(std::string_view status, std::string_view stat) {
-  const uint64_t caught = number_after(status, "SigCgt:", 16).value_or(0);
-  const auto catches = [&](int signal) { return (caught >> (signal - 1) & 1) != 0; };
+  const auto catches = [&](int signal) { return has_signal(status, "SigCgt:", signal); };
   constexpr int kRequests[] = {SIGHUP, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGCHLD, SIGIO};
   return {parse_stat(stat).value_or(ProcStat{}).forked_without_exec(), catches(SIGINT),
           std::ranges::any_of(kRequests, catches)};
@@ -146,6 +149,9 @@ std::optional<ProcessFacts> ProcessWatch::read_facts(Depth kind,
   facts->environment = std::move(environment);
   facts->title = title_;
   if (around) take_census(kind, around, *facts);
+  if (options_.thorough && options_.follow && kind != Depth::whole)
+    child_connects_.saw_children(facts->census.children);
+  std::ranges::move(child_connects_.read(start_), std::back_inserter(facts->calls));
   return facts;
 }
 
@@ -223,6 +229,10 @@ bool ProcessWatch::read_usage(Nanos now, ProcessFacts& facts) {
   if (with_limits) {
     disposition_ = disposition_in(
         fresh_.status, process_->dir().read(task_path(process_->pid(), "stat")).value_or(""));
+    const bool is_pending = has_signal(fresh_.status, "ShdPnd:", SIGTERM) &&
+                            has_signal(fresh_.status, "SigBlk:", SIGTERM);
+    sigterm_since_ = is_pending ? std::optional(sigterm_since_.value_or(now)) : std::nullopt;
+    disposition_.leaves_sigterm = now - sigterm_since_.value_or(now) >= std::chrono::seconds(1);
   }
   if (with_limits) next_limits_ = now + kLongestRest;
   // A short profile needs several readings too.

@@ -9,6 +9,7 @@
 #include <optional>
 #include <vector>
 
+#include "facts/calls/child_connects.h"
 #include "facts/calls/failure_trace.h"
 #include "facts/forks.h"
 #include "facts/lock_hunt.h"
@@ -133,6 +134,7 @@ class ProcessWatch : public std::enable_shared_from_this<ProcessWatch> {
   ForkFinder forks_;
   CallLog calls_;
   Disposition disposition_;
+  std::optional<Nanos> sigterm_since_;
   Nanos next_usage_{};
   Nanos next_limits_{};
   std::optional<Usage> high_;
@@ -142,6 +144,7 @@ class ProcessWatch : public std::enable_shared_from_this<ProcessWatch> {
 
   // The reading thread's own.
   FailureTrace failures_;
+  ChildConnects child_connects_{process_->pid()};
   Instant last_census_ = Clock::now();
   Instant next_census_ = last_census_ + std::chrono::milliseconds(250);
   Nanos cpu_time_at_census_ = first_cpu_time_.value_or(Nanos{});

@@ -127,14 +127,16 @@ template <> inline constexpr std::tuple kFields<CallTally>{
     Field{"count", &CallTally::count},
     Field{"since_ns", &CallTally::since},
     Field{"until_ns", &CallTally::until},
-    Field{"interval_ns", &CallTally::interval}};
+    Field{"interval_ns", &CallTally::interval},
+    Field{"by_children", &CallTally::by_children}};
 
 template <> inline constexpr std::tuple kFields<Disposition>{
     Field{"forked", &Disposition::forked},
     Field{"catches_interrupt", &Disposition::catches_interrupt},
     Field{"catches_others", &Disposition::catches_others},
     Field{"asleep", &Disposition::asleep},
-    Field{"calls_unseen", &Disposition::calls_unseen}};
+    Field{"calls_unseen", &Disposition::calls_unseen},
+    Field{"leaves_sigterm", &Disposition::leaves_sigterm}};
 
 template <> inline constexpr std::tuple kFields<Peer>{
     Field{"pid", &Peer::pid},

@@ -78,7 +78,7 @@ void extend_tallies(std::vector<CallTally>& tallies, const std::vector<CallTally
   // After such a pause the earlier calls were another affair.
   static constexpr Nanos kLongestPause = std::chrono::seconds(10);
   const auto key = [](const CallTally& t) {
-    return std::tie(t.tid, t.syscall, t.result, t.object);
+    return std::tie(t.tid, t.syscall, t.result, t.object, t.by_children);
   };
   for (const CallTally& fresh : later) {
     const auto known = std::ranges::find(tallies, key(fresh), key);

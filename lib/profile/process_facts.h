@@ -112,7 +112,8 @@ struct CallTally {
   uint32_t count = 0;
   Nanos since{};
   Nanos until{};
-  Nanos interval{};  // from one to the next, if successive ones were seen
+  Nanos interval{};          // from one to the next, if successive ones were seen
+  bool by_children = false;  // of the thread; each has made one of the calls
 
   static constexpr std::string_view kNoData = "EOF";
   static constexpr std::string_view kSomeData = "data";
@@ -127,6 +128,7 @@ struct Disposition {
   bool catches_others = false;  // of the signals that ask for something, such as SIGTERM
   bool asleep = false;          // no thread has run since before its latest sample
   bool calls_unseen = false;    // a trace of its failing calls was refused
+  bool leaves_sigterm = false;  // one has been pending for some readings, so all threads block it
 
   bool operator==(const Disposition&) const = default;
 };

@@ -96,6 +96,21 @@ static void lost_wakeup(void) {
   pthread_join(start(await_reply), NULL);
 }
 
+static void await_reply_under_state(void) {
+  static pthread_mutex_t reply_lock = PTHREAD_MUTEX_INITIALIZER;
+  take_state();
+  pthread_mutex_lock(&reply_lock);
+  sem_post(&step);
+  pthread_cond_wait(&reply_came, &reply_lock);
+}
+
+static void condition_under_lock(void) {
+  start(await_reply_under_state);
+  sem_wait(&step);
+  ready();
+  take_state();
+}
+
 static struct {
   long total;
   struct {
@@ -338,6 +353,23 @@ static void leak_descriptors(void) {
 static void leak_threads(void) { every_20_ms(start_watcher); }
 static void leak_behind_scratch(void) { every_20_ms(serve_with_scratch); }
 
+// To a port, without blocking, or to a Unix socket. The exit status tells whether that has worked.
+static void connect_once(void) {
+  const uint16_t port = (uint16_t)strtol(argument, NULL, 10);
+  if (port == 0) {
+    struct sockaddr_un path = {.sun_family = AF_UNIX};
+    snprintf(path.sun_path, sizeof path.sun_path, "%s", argument);
+    _exit(connect(socket(AF_UNIX, SOCK_STREAM, 0), (struct sockaddr*)&path, sizeof path) != 0);
+  }
+  static struct sockaddr_in address;
+  address = (struct sockaddr_in){AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
+  struct pollfd peer = {socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0), POLLOUT};
+  int error = connect(peer.fd, (struct sockaddr*)&address, sizeof address);
+  poll(&peer, 1, -1);
+  getsockopt(peer.fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
+  _exit(error != 0);
+}
+
 int main(int argc, char** argv) {
 #define SCENE(body) \
   { #body, body }
@@ -350,6 +382,7 @@ int main(int argc, char** argv) {
       SCENE(stream_against_mutex),
       SCENE(once_again),
       SCENE(lost_wakeup),
+      SCENE(condition_under_lock),
       SCENE(consumer_gone),
       SCENE(await_sigterm),
       SCENE(exit_behind_thread),
@@ -362,6 +395,7 @@ int main(int argc, char** argv) {
       SCENE(server),
       SCENE(write_to_full_disk),
       SCENE(connect_in_vain),
+      SCENE(connect_once),
       SCENE(woken_by_closed_peer),
       SCENE(fault_for_ever),
       SCENE(digest_file),

@@ -118,6 +118,9 @@ INSTANTIATE_TEST_SUITE_P(
         Tangle{
             "lost_wakeup", "",
             "^Deadlock: .*await_reply .* condition variable .reply_came., and no thread is left"},
+        Tangle{
+            "condition_under_lock", "",
+            "^Deadlock: .*await_reply_under_state .* It holds state_lock, for which .*take_state"},
         Tangle{"consumer_gone", "",
                "^Blocked: .* in queue_push .*queue.lanes.2..has_room., for room in a queue"},
         Tangle{"await_sigterm", "", "^Unclear: "},
@@ -200,7 +203,66 @@ TEST(Verdict, OnAPipeThatIsReadSlowlyIsNoAlarm) {
 TEST(Verdict, OnAScriptThatPollsSaysSo) {
   REQUIRE_ROOT();
   const Apart scene({"sh", "-c", "echo ready; until [ -e up ]; do sleep 1; done"});
-  EXPECT_THAT(scene.verdict({"-d", "6"}), ContainsRegex("^Unclear: .* has run `sleep` . times"));
+  EXPECT_THAT(scene.verdict({"-d", "6"}),
+              ContainsRegex("^Unclear: .* has run `sleep` at least . times"));
+}
+
+// A connect that blocks, one that does not, and one to a Unix socket.
+TEST(Verdict, OnAScriptWhoseCommandsCannotConnectHasTheAddress) {
+  REQUIRE_ROOT();
+  const std::pair<std::string, std::string> tries[] = {
+      {"bash -c ': </dev/tcp/127.0.0.1/5432'", "127.0.0.1:5432 .* ECONNREFUSED"},
+      {kTangled + " connect_once 5433", "127.0.0.1:5433 .* ECONNREFUSED"},
+      {kTangled + " connect_once db.sock", "db.sock .* ENOENT"}};
+  for (const auto& [command, failure] : tries) {
+    const Apart scene(
+        {"sh", "-c", "echo ready; until " + command + " 2>/dev/null; do sleep 0.3; done"});
+    EXPECT_THAT(scene.verdict({"-d", is_emulated() ? "12" : "4"}),
+                ContainsRegex("^Retry loop: .* starts commands that call connect to " + failure));
+  }
+}
+
+TEST(Verdict, OnAScriptWhoseCommandsDoConnectIsNoAlarm) {
+  REQUIRE_ROOT();
+  const Apart scene({"sh", "-c", R"(
+    python3 -c 'import socket
+server = socket.create_server(("127.0.0.1", 5433)); open("up", "w")
+while True: server.accept()' &
+    until [ -e up ]; do sleep 0.01; done
+    echo ready; while "$0" connect_once 5433; do sleep 0.3; done)",
+                     kTangled});
+  EXPECT_THAT(scene.verdict({"-d", "3"}), ContainsRegex("^(Unclear|Busy)"));
+}
+
+TEST(Verdict, OnAChildThatBlocksItsSigtermSaysSo) {
+  REQUIRE_ROOT();
+  const Apart scene({"python3", "-c", R"(
+import signal, subprocess
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+child = subprocess.Popen(["sleep", "1000"]); child.terminate(); print("ready", flush=True); child.wait())"});
+  EXPECT_THAT(scene.verdict({"-d", is_emulated() ? "9" : "3"}),
+              ContainsRegex("^Blocked: .* its child sleep .* has been sent SIGTERM"));
+}
+
+TEST(Verdict, OnWorkThatIsTakenOneChildAtATimeIsNoAlarm) {
+  REQUIRE_ROOT();
+  const Apart scene({"bash", "-c", "echo ready; exec xargs -I{} timeout 0.4 sleep 0.3 < <(yes)"});
+  EXPECT_THAT(scene.verdict({"-d", "3"}), ContainsRegex("^(Unclear|Busy)"));
+}
+
+TEST(Verdict, OnAScriptWithALoggerLeadsToItsOtherChild) {
+  REQUIRE_ROOT();
+  const Apart scene({"bash", "-c", "exec 3> >(exec cat); sleep 1000 3>&- & echo ready; wait $!"});
+  EXPECT_THAT(scene.verdict(), ContainsRegex("^Unclear: .* waits for its child sleep"));
+}
+
+TEST(Verdict, OnAPollerThatOpensItsSpoolIsNoAlarm) {
+  REQUIRE_ROOT();
+  const Apart scene({"python3", "-c", R"(
+import os, time
+print("ready", flush=True)
+while not os.path.exists("./paused"): os.listdir("."); time.sleep(0.3))"});
+  EXPECT_THAT(scene.verdict({"-d", "3"}), StartsWith("Unclear: "));
 }
 
 TEST(Verdict, OnALookForAFileBetweenWorkIsNoAlarm) {

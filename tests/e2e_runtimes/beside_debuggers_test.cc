@@ -32,6 +32,7 @@ TEST_P(BesideDebuggers, ASleepingProgramHasAllItsFrames) {
   REQUIRE_PROGRAM("gdb");
   Child program({"sh", "-c", std::string("echo ready; exec ") + GetParam()});
   program.await();
+  ASSERT_TRUE(eventually([&] { return state_letter(program.pid()) == 'S'; }));
   await_settled(program.pid());
   const Recorded dump({"dump", program.id()});
   std::map<pid_t, size_t> depths;

@@ -178,7 +178,8 @@ TEST(Node, AHeapThatIsCollectedAgainAndAgainHasItsSizeAndLimit) {
   node.await("ready");
   EXPECT_THAT(
       verdict_of(node, "2.5"),
-      ContainsRegex("^Garbage collection: .* It holds [1-5][0-9]\\.[0-9] MiB of at most 64.0 MiB"));
+      ContainsRegex(
+          "^Garbage collection: .* The heap holds [1-5][0-9]\\.[0-9] MiB of at most 64.0 MiB"));
 }
 
 TEST(Node, CodeThatIsFreedLendsItsNameToNoOther) {

@@ -82,8 +82,8 @@ TEST_P(ParkedPython, HasTheStacksThatPythonAndPySpySeeAlsoWhenStopped) {
               ContainsRegex("^_start;.*;Py_BytesMain;.*;<module>;.*(ffi_call|libffi).*;c_sleeps"));
   EXPECT_THAT(dump.warnings(), IsEmpty());
   EXPECT_EQ(gil_holders(dump), std::vector<pid_t>(GetParam().has_gil() ? 1 : 0, pid));
-  // py-spy cannot read the others.
-  if (!GetParam().has_gil()) return;
+  // py-spy cannot read the others, and emulated machines lack it.
+  if (!GetParam().has_gil() || is_emulated()) return;
 
   REQUIRE_RUNTIME("py-spy", "py-spy");
   REQUIRE_PROGRAM("jq");

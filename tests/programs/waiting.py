@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 
+FUTEX = {"x86_64": "202", "aarch64": "98"}[os.uname().machine]
 first, second, signal = threading.Lock(), threading.Lock(), threading.Lock()
 reentrant = threading.RLock()
 never = threading.Event()
@@ -24,7 +25,7 @@ def sleeps_for_good(thread):
     """Unlike a wait for the GIL, one on a semaphore is FUTEX_WAIT_BITSET with no timeout."""
     with open(f"/proc/self/task/{thread.native_id}/syscall") as file:
         call = file.read().split()
-    return call[0] == "202" and int(call[2], 16) & 0x7F == 9 and call[4] == "0x0"
+    return call[0] == FUTEX and int(call[2], 16) & 0x7F == 9 and call[4] == "0x0"
 
 
 def await_sleep(thread):

@@ -250,6 +250,11 @@ void find_blocked(const std::vector<Suspect>& suspects, const WaitGraph& graph,
         end.wait->is_on(ObjectKind::terminal)) {
       continue;
     }
+    // It takes its work one child at a time.
+    if (backlog.client != nullptr && end.suspect->span() < long_wait_in(suspect) &&
+        !graph.ended_children_of(suspect).empty()) {
+      continue;
+    }
     std::vector<const Waiter*> all(graph.of(suspect).begin(), graph.of(suspect).end());
     for (const auto& group : group_alike(all)) {
       if (std::ranges::count(group, culprit) == 0 || !told.insert(&end).second) continue;

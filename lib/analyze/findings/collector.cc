@@ -6,6 +6,31 @@
 #include "analyze/findings/detectors.h"
 
 namespace hotstack {
+namespace {
+
+std::string reason_to_collect(const Suspect& suspect) {
+  constexpr std::string_view kRequests[] = {"java.lang.Runtime.gc", "runtime.GC"};
+  const Profile& profile = suspect.profile;
+  std::map<StackId, bool> known;
+  for (const Thread* thread : suspect.threads) {
+    Nanos asking{};
+    for (const Run& run : thread->runs) {
+      const auto [entry, added] = known.try_emplace(run.stack);
+      if (added) {
+        entry->second = std::ranges::any_of(profile.stacks.frames(run.stack), [&](FrameId id) {
+          return std::ranges::count(kRequests, profile.frames[id].function) > 0;
+        });
+      }
+      asking += entry->second ? run.end() - run.start : Nanos{};
+      if (asking * 2 < suspect.span()) continue;
+      return fmt::format("since {}{} asks for that", thread_words(profile, {thread}),
+                         user_place(profile, run.stack));
+    }
+  }
+  return "as happens when the heap is full of objects that are still in use";
+}
+
+}  // namespace
 
 CollectorWork collector_work(const Suspect& suspect) {
   const Profile& profile = suspect.profile;
@@ -18,11 +43,7 @@ CollectorWork collector_work(const Suspect& suspect) {
     Nanos unplaced{};  // used before a wait, by code that no sample saw
     for (const Run& run : thread->runs) {
       const auto [entry, added] = known.try_emplace(run.stack);
-      if (added) {
-        entry->second = std::ranges::any_of(profile.stacks.frames(run.stack), [&](FrameId id) {
-          return profile.frames[id].role == FrameRole::collector;
-        });
-      }
+      if (added) entry->second = is_collecting(profile, run.stack);
       const bool waits =
           run.state != ThreadState::running || profile.calls[run.call].syscall == "futex";
       Nanos& outside = waits ? unplaced : other;
@@ -49,14 +70,11 @@ void find_collecting(const Suspect& suspect, Findings& findings) {
   Finding finding = suspect.finding(FindingKind::gc, work.threads);
   finding.stuck = work.threads;
   finding.gist = "collects garbage back to back";
-  finding.text = fmt::format(
-      "Garbage collection: {} spent {:.0f}% of its CPU time collecting, as happens when the "
-      "heap is "
-      "full of objects that are still in use.",
-      process_words(suspect.process), percent);
+  finding.text = fmt::format("Garbage collection: {} spent {:.0f}% of its CPU time collecting, {}.",
+                             process_words(suspect.process), percent, reason_to_collect(suspect));
   finding.facts = {{"percent", percent}};
   if (const HeapUse& heap = suspect.process.facts.roll.heap; heap.used > 0) {
-    finding.text += fmt::format(" It holds {}{}.", size_words(heap.used),
+    finding.text += fmt::format(" The heap holds {}{}.", size_words(heap.used),
                                 heap.most > 0 ? " of at most " + size_words(heap.most) : "");
     finding.facts.push_back({"heap_bytes", static_cast<int64_t>(heap.used)});
     if (heap.most > 0)

@@ -133,6 +133,7 @@ std::string_view title_of(const Knot& knot, const WaitGraph& graph) {
 
 Finding deadlock_finding(const Knot& knot, const WaitGraph& graph) {
   constexpr size_t kMostStacks = 8;
+  constexpr size_t kMostBefore = 300;
   const Waiter& first = *knot.core[0];
   Finding finding = first.suspect->finding(FindingKind::deadlock, {});
   std::string cause = !knot.is_cycle          ? (first.edge.owner_gone ? "dead-owner" : "no-waker")
@@ -154,7 +155,19 @@ Finding deadlock_finding(const Knot& knot, const WaitGraph& graph) {
     return one->edge.thing == Awaiting::thread_end && is_target(one) &&
            std::ranges::count(knot.core, one->next) > 0;
   });
-  if (!knot.is_cycle && joiner != knot.behind.end()) {
+  // Short of a cycle among several, who wants the lock is the other half of the fault.
+  const auto locker = std::ranges::find_if(knot.behind, [&](const Waiter* one) {
+    return one->edge.thing == Awaiting::lock && is_target(one) &&
+           std::ranges::count(knot.core, one->next) > 0;
+  });
+  if (locker != knot.behind.end() && knot.core.size() == 1 && finding.text.size() < kMostBefore) {
+    const WaitEdge& edge = (*locker)->edge;
+    finding.text +=
+        fmt::format(" It {}holds {}, for which {} waits.", edge.inferred ? "probably " : "",
+                    edge.lock, waiter_words(**locker, *first.suspect));
+    if (behind > 1)
+      finding.text += fmt::format(" {} more {} stuck.", behind - 1, behind == 2 ? "is" : "are");
+  } else if (!knot.is_cycle && joiner != knot.behind.end()) {
     finding.text +=
         fmt::format(" Meanwhile {} waits {} of {}.", waiter_words(**joiner, *first.suspect),
                     (*joiner)->edge.what, knot.core.size() == 1 ? "that thread" : "one of them");

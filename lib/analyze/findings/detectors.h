@@ -21,6 +21,7 @@ void find_compiling(const Suspect& suspect, Findings& findings);
 void find_spins(const Suspect& suspect, Findings& findings);
 // Uninterruptible, stopped and frozen threads.
 void find_held_threads(const Suspect& suspect, Findings& findings);
+void find_unheeded_sigterm(const Suspect& suspect, Findings& findings);
 
 void find_contention(const Suspect& suspect, Findings& findings);
 void find_memory_growth(const Suspect& suspect, Findings& findings);

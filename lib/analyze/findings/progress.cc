@@ -104,6 +104,21 @@ std::optional<Headway> own_traffic(const Suspect& suspect, const Thread& thread,
                  reads};
 }
 
+// A wait with no timeout ends only if the result has come.
+bool delivers_results(const Suspect& suspect) {
+  return std::ranges::any_of(suspect.threads, [&](const Thread* thread) {
+    const auto awaits_result = [&](const Run& run) {
+      if (run.bytes_written == 0 || !is_waiting(run.state)) return false;
+      const Wait& wait = suspect.waits.of(*thread, run);
+      const bool timed = wait.told != nullptr ? wait.told->timed
+                                              : suspect.profile.calls[run.call].arguments[3] != 0;
+      return !timed && has_word(wait.what, "future");
+    };
+    return std::ranges::any_of(thread->runs, awaits_result) &&
+           own_traffic(suspect, *thread, thread->runs);
+  });
+}
+
 // A loop comes round to the same functions, and a compiler or a solver goes on to others.
 bool reaches_new_code(const Profile& profile, std::span<const Run> runs) {
   const Nanos from = runs.back().end() - (runs.back().end() - runs.front().start) / 3;
@@ -189,6 +204,7 @@ std::optional<Headway> progress_of(const Suspect& suspect, const Thread& thread,
                           std::max(in_seconds(effort.span), 0.1);
   const double rate = steady_rise(process, since, [](const Usage& usage) { return usage.io; });
   if (!serves) {
+    if (delivers_results(suspect)) return Headway{"delivers results to a thread that writes them"};
     if (auto file = file_progress(process, true)) return file;
     if (rate >= kLeastBulkRate + 2 * own_rate) {
       const bool has_children = process.facts.census.live_children > 0;

@@ -73,6 +73,7 @@ std::vector<Retry> repeated_failures(const Suspect& suspect) {
     const auto succeeded = [&](const CallTally& other) {
       return other.syscall == failure.syscall && other.result == CallTally::kSomeData &&
              other.until > failure.since &&
+             !(other.object.empty() && other.syscall.starts_with("open")) &&
              (other.object == failure.object ||
               (failure.syscall == "connect" && port_of(other.object) == port_of(failure.object)));
     };
@@ -127,8 +128,11 @@ bool does_nothing_else(const Suspect& suspect, const Retry& retry, size_t failur
            Effort(thread->runs).cpu > Nanos(0);
   };
   const auto opens_each_round = [&](const CallTally& other) {
+    // One that wants to open the file may well open a log too.
+    const bool only_asks = !retry.failure.syscall.starts_with("open");
     return other.tid == retry.failure.tid && other.syscall.starts_with("open") &&
-           other.result == CallTally::kSomeData && other.count * 2 >= retry.failure.count;
+           (only_asks || !other.object.empty()) && other.result == CallTally::kSomeData &&
+           other.count * 2 >= retry.failure.count;
   };
   if (std::ranges::any_of(suspect.process.facts.calls, opens_each_round)) return false;
   return failures <= kMostFailures && retry.failure.count >= 3 && census.live_children == 0 &&
@@ -203,6 +207,11 @@ Finding retry_finding(const Suspect& suspect, const Retry& retry) {
   finding.text = fmt::format("Retry loop: {}{} {} {}.{}", thread_words(profile, retry.threads),
                              rests ? fmt::format(", between rests{},", place) : place,
                              many ? "call" : "calls", tries, reason_words(suspect, failure));
+  if (failure.by_children) {
+    finding.gist = fmt::format("starts commands{} that call {}", place, tries);
+    finding.text = fmt::format("Retry loop: {}{} starts commands that call {}.",
+                               thread_words(profile, retry.threads), place, tries);
+  }
   finding.facts = {{"syscall", failure.syscall}, {"errno", failure.result}};
   if (!failure.object.empty()) finding.facts.push_back({"object", failure.object});
   if (rate > 0 && rate < 1e12)

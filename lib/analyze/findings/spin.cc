@@ -48,13 +48,17 @@ bool never_rests(const Profile& profile, std::span<const Run> runs, const Effort
           percent_where(runs, is_waking) < effort.kernel_percent() + 25);
 }
 
-// To wait for an interpreter's global lock is no more a rest than to wait for a CPU. Empty if the
-// thread never does, or never gets it.
+// To wait for an interpreter's global lock, or for those that help to collect the thread's garbage,
+// is no more a rest than to wait for a CPU. Empty if the thread never does, or does little else.
 std::vector<Run> with_turns_as_running(const Profile& profile, const Thread& thread) {
   // A runtime does not tell that of every sample.
   std::set<StackId> turns;
+  std::set<StackId> seen;
   for (const Run& run : thread.runs) {
     if (run.note != NoteId::none && !profile.notes[run.note].awaited_turn().empty())
+      turns.insert(run.stack);
+    if (run.state == ThreadState::running || !seen.insert(run.stack).second) continue;
+    if (is_collecting(profile, run.stack) && reaches_program(profile, run.stack))
       turns.insert(run.stack);
   }
   const auto running = std::ranges::find(thread.runs, ThreadState::running, &Run::state);

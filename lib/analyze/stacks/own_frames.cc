@@ -101,6 +101,12 @@ bool is_plumbing(const Profile& profile, const Frame& frame) {
   return is_of_runtime(frame.role) || !is_own_frame(profile, frame);
 }
 
+bool is_collecting(const Profile& profile, StackId stack) {
+  return std::ranges::any_of(profile.stacks.frames(stack), [&](FrameId id) {
+    return profile.frames[id].role == FrameRole::collector;
+  });
+}
+
 bool reaches_program(const Profile& profile, StackId stack) {
   return user_frame(profile, stack) != nullptr;
 }

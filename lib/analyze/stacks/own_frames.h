@@ -16,6 +16,7 @@ bool is_own_frame(const Profile& profile, const Frame& frame);
 bool is_plumbing(const Profile& profile, const Frame& frame);
 // Whether the stack has a frame that is not plumbing.
 bool reaches_program(const Profile& profile, StackId stack);
+bool is_collecting(const Profile& profile, StackId stack);  // garbage
 
 // The frame by which the program's owner knows the place: the innermost of their own code; for lack
 // of one, of a library; and so on down to code without a name. Null if there is only plumbing.

@@ -219,19 +219,22 @@ Verdict judge_chain(const std::vector<const Waiter*>& group, const WaitGraph& gr
   // The last sample may fall between two children, and then has no edge.
   if ((chain[0]->edge.thing == Awaiting::child || chain[0]->wait->kind == WaitKind::child) &&
       rests >= 2) {
-    return {unclear,
-            fmt::format("Unclear: {} has run `sleep` {} times in {}, as a loop does that polls for "
-                        "something or tries it again. {} shows what it runs in between.",
-                        waiter_words(*chain[0], home), rests, duration_words(home.span()),
-                        command_for(home, " --children")),
-            tids};
+    return {
+        unclear,
+        fmt::format(
+            "Unclear: {} has run `sleep` at least {} times in {}, as a loop does that polls for "
+            "something or tries it again. {} shows what it runs in between.",
+            waiter_words(*chain[0], home), rests, duration_words(home.span()),
+            command_for(home, " --children")),
+        tids};
   }
   if (end.suspect != &home) {
     if (!ended.empty() && end.trouble == nullptr && end.run->state == ThreadState::running) {
       return {
           busy,
-          fmt::format("Busy, through another process: {}. Before that, {} of its children ended.",
-                      words, ended.size()),
+          fmt::format(
+              "Busy, through another process: {}. Before that, at least {} of its children ended.",
+              words, ended.size()),
           tids};
     }
     if (const auto progress = progress_of(*end.suspect)) {
@@ -264,6 +267,14 @@ Verdict judge_chain(const std::vector<const Waiter*>& group, const WaitGraph& gr
   if (disposition.calls_unseen && end.wait->kind == WaitKind::timer &&
       end.unwoken < end.stayed / 2) {
     advice = "Calls that fail between its sleeps show only to root, with perf events.";
+  }
+  constexpr uint32_t kManyConnects = 10;
+  for (const CallTally* tally : recent_calls(home, *chain[0]->thread)) {
+    if (tally->syscall != "connect" || tally->result != CallTally::kSomeData ||
+        tally->count < kManyConnects)
+      continue;
+    advice = fmt::format("It has connected to {} again and again, {} times in {}.", tally->object,
+                         tally->count, duration_words(tally->until - tally->since));
   }
   if (!end.edge.unseen.empty())
     advice = fmt::format("`hotstack {}` shows what that one does.", end.edge.unseen[0].pid);

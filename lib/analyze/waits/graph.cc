@@ -262,6 +262,16 @@ void WaitGraph::choose_next() {
                                                                    : members.culprit);
     }
     if (candidates.size() > 1) std::erase(candidates, &waiter);
+    if (waiter.edge.thing == Awaiting::child && !waiter.deadlocked) {
+      // A child that feeds a script, or logs for it, waits for the script while that runs others.
+      const auto attends = [&](const Waiter* child) {
+        return std::ranges::count(child->edge.processes, waiter.suspect) > 0;
+      };
+      const bool runs_others = !std::ranges::all_of(candidates, attends) ||
+                               (waiter.unwoken < long_wait_in(*waiter.suspect) &&
+                                !ended_children_of(*waiter.suspect).empty());
+      if (runs_others) std::erase_if(candidates, attends);
+    }
     waiter.next = most_suspicious(candidates);
     if (waiter.edge.thing == Awaiting::channel && !waiter.edge.abnormal) {
       waiter.next = first_of_family(waiter, candidates);

@@ -26,26 +26,6 @@ namespace {
 constexpr size_t kSmallestHitRing = 256 << 10;
 constexpr size_t kLargestHitRing = 16 << 20;
 
-// Those that are online. A container may be told of fewer than it is given.
-std::set<int> cpus_for_rings() {
-  constexpr int kMostCpus = 8192;
-  std::set<int> cpus;
-  const std::string online = read_file("/sys/devices/system/cpu/online").value_or("");
-  for (std::string_view rest = trim(online); !rest.empty();) {
-    std::string_view range = take_until(rest, ',');
-    const int first = parse_integer<int>(take_until(range, '-')).value_or(0);
-    const int last = std::min(parse_integer<int>(range).value_or(first), kMostCpus);
-    for (int cpu = first; cpu <= last; ++cpu) cpus.insert(cpu);
-  }
-  const long assumed = cpus.empty() ? sysconf(_SC_NPROCESSORS_CONF) : 0;
-  cpu_set_t own{};
-  sched_getaffinity(0, sizeof own, &own);
-  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (cpu < assumed || CPU_ISSET(cpu, &own)) cpus.insert(cpu);
-  }
-  return cpus;
-}
-
 perf_event_attr user_event(uint32_t type) {
   perf_event_attr attributes{};
   attributes.size = sizeof attributes;

@@ -4,10 +4,10 @@
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -21,13 +21,14 @@
 #include "arch/kernel_interface.h"
 #include "arch/syscall_name.h"
 #include "capture/perf/perf_record.h"
-#include "os/keyed_text.h"
+#include "os/parse.h"
 #include "os/seccomp.h"
 
 namespace hotstack {
 namespace {
 
 constexpr uint32_t kStackAtFaults = 16 << 10;
+constexpr uint32_t kStackAtCalls = 768;
 
 perf_event_attr software_event(uint64_t counter, uint64_t period) {
   perf_event_attr attributes{};
@@ -35,20 +36,6 @@ perf_event_attr software_event(uint64_t counter, uint64_t period) {
   attributes.config = counter;
   attributes.sample_period = period;
   return attributes;
-}
-
-// Only tracefs tells. Where that is not mounted, a mount that is attached nowhere will do, unless a
-// seccomp filter might answer those calls by killing us.
-std::string format_of_tracepoint(const std::string& name) {
-  const std::string path = "events/" + name + "/format";
-  auto file = Fd::open("/sys/kernel/tracing/" + path);
-  if (!file && prctl(PR_GET_SECCOMP) == 0) {
-    const Fd context(syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC));
-    syscall(SYS_fsconfig, context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0);
-    const Fd mount(syscall(SYS_fsmount, context.get(), FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY));
-    file = Fd::open_at(mount.get(), path.c_str());
-  }
-  return file ? read_all(file->get()).value_or("") : "";
 }
 
 std::optional<int> forbidding_paranoia(Errno error) {
@@ -75,45 +62,49 @@ Result<std::unique_ptr<PerfStream>> PerfStream::on_context_switches(pid_t tid) {
 }
 
 Result<std::unique_ptr<PerfStream>> PerfStream::on_call_ends(pid_t tid, const std::string& filter) {
-  constexpr uint32_t kStackAtCalls = 768;
-  static const std::string format = format_of_tracepoint("raw_syscalls/sys_exit");
-  return on_tracepoint(tid, format, filter, kStackAtCalls);
+  return on_tracepoint(tid, end_of_call(), filter, kStackAtCalls);
+}
+
+Result<std::unique_ptr<PerfStream>> PerfStream::on_descendants(pid_t tid, int cpu,
+                                                               const Tracepoint& tracepoint,
+                                                               const std::string& filter) {
+  return on_tracepoint(tid, tracepoint, filter, kStackAtCalls, cpu);
 }
 
 Result<std::unique_ptr<PerfStream>> PerfStream::on_paths_of(pid_t tid, const std::string& syscall) {
-  const std::string format = format_of_tracepoint("syscalls/sys_enter_" + syscall);
-  std::string_view field = line_after(format, "\tfield:__data_loc char[]");
-  take_until(field, ':');
-  const auto offset = parse_integer<size_t>(take_until(field, ';'));
+  const Tracepoint tracepoint("syscalls/sys_enter_" + syscall);
+  const auto offset = tracepoint.text_field();
   if (!offset) return Errno{ENOTSUP};
-  auto stream = on_entry_tracepoint(tid, format);
+  auto stream = on_entry_tracepoint(tid, tracepoint);
   if (stream) (*stream)->text_field_ = *offset;
   return stream;
 }
 
 Result<std::unique_ptr<PerfStream>> PerfStream::on_call_starts(pid_t tid) {
-  static const std::string format = format_of_tracepoint("raw_syscalls/sys_enter");
-  return on_entry_tracepoint(tid, format);
+  static const Tracepoint tracepoint("raw_syscalls/sys_enter");
+  return on_entry_tracepoint(tid, tracepoint);
 }
 
 Result<std::unique_ptr<PerfStream>> PerfStream::on_entry_tracepoint(pid_t tid,
-                                                                    std::string_view format) {
-  auto stream = on_tracepoint(tid, format, "", 0);
+                                                                    const Tracepoint& tracepoint) {
+  auto stream = on_tracepoint(tid, tracepoint, "", 0);
   if (stream) (*stream)->at_call_starts_ = true;
   return stream;
 }
 
-Result<std::unique_ptr<PerfStream>> PerfStream::on_tracepoint(pid_t tid, std::string_view format,
+// The kernel lets an event be inherited only if it is bound to one CPU.
+Result<std::unique_ptr<PerfStream>> PerfStream::on_tracepoint(pid_t tid,
+                                                              const Tracepoint& tracepoint,
                                                               const std::string& filter,
-                                                              uint32_t stack_size) {
+                                                              uint32_t stack_size, int cpu) {
   constexpr size_t kRecordsKept = 11;
-  const auto id = number_after(format, "ID:");
-  if (!id) return Errno{ENOTSUP};
-  perf_event_attr attributes = software_event(*id, 1);
+  if (!tracepoint.id()) return Errno{ENOTSUP};
+  perf_event_attr attributes = software_event(*tracepoint.id(), 1);
   attributes.type = PERF_TYPE_TRACEPOINT;
-  attributes.sample_type = PERF_SAMPLE_RAW;
+  attributes.sample_type = PERF_SAMPLE_RAW | PERF_SAMPLE_TID;
+  attributes.inherit = cpu >= 0;
   attributes.disabled = 1;
-  auto stream = open(tid, attributes, stack_size, kRecordsKept);
+  auto stream = open(tid, attributes, stack_size, kRecordsKept, cpu);
   if (!stream) return stream;
   const int event = (*stream)->event_.get();
   if ((!filter.empty() && ioctl(event, PERF_EVENT_IOC_SET_FILTER, filter.c_str()) != 0) ||
@@ -136,7 +127,7 @@ Result<std::unique_ptr<PerfStream>> PerfStream::on_writes(pid_t tid, Address add
 }
 
 Result<std::unique_ptr<PerfStream>> PerfStream::open(pid_t tid, perf_event_attr attributes,
-                                                     uint32_t stack_size, size_t records) {
+                                                     uint32_t stack_size, size_t records, int cpu) {
   attributes.size = sizeof attributes;
   if (stack_size > 0 && attributes.sample_type == 0) {
     attributes.sample_type = PERF_SAMPLE_ADDR | PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN;
@@ -155,7 +146,7 @@ Result<std::unique_ptr<PerfStream>> PerfStream::open(pid_t tid, perf_event_attr 
   attributes.watermark = 1;
   attributes.wakeup_watermark = UINT32_MAX;
   const auto open_event = [&] {
-    return Fd(syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC));
+    return Fd(syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC));
   };
   if (filtered_calls().perf_event_open) return Errno{EPERM};
   std::unique_ptr<PerfStream> stream(new PerfStream);
@@ -182,6 +173,7 @@ Result<std::unique_ptr<PerfStream>> PerfStream::open(pid_t tid, perf_event_attr 
 Snapshot PerfStream::parse(std::string_view record, Extras& extras) const {
   const bool has_stacks = (sample_type_ & PERF_SAMPLE_CALLCHAIN) != 0;
   Snapshot snapshot{.source = Snapshot::Source::perf, .lack = StackEnd::not_stopped};
+  if ((sample_type_ & PERF_SAMPLE_TID) != 0) extras.pid = static_cast<pid_t>(take_number(record));
   snapshot.taken = Instant(Nanos(take_number(record)));
   if (has_stacks) extras.address = {take_number(record)};
   if (has_stacks) extras.count = take_number(record);
@@ -197,6 +189,7 @@ Snapshot PerfStream::parse(std::string_view record, Extras& extras) const {
     snapshot.call.syscall = syscall_name(ByteReader(raw, kCallNumberAt).read<int>());
     std::string_view text = text_field_ != 0 ? slice(raw, ByteReader(raw, text_field_).u16()) : "";
     extras.text = take_until(text, '\0');
+    extras.record = raw;
   }
   read_user_side(record, snapshot);
   const bool of_call = !snapshot.call.syscall.empty();
@@ -304,7 +297,7 @@ std::vector<PerfStream::TracedCall> PerfStream::take_all() {
     if (header.size < sizeof header || header.size > rest.size()) break;
     if (header.type != PERF_RECORD_SAMPLE) continue;
     Snapshot snapshot = parse(rest.substr(sizeof header, header.size - sizeof header), extras_);
-    snapshots.push_back({std::move(snapshot), extras_.text});
+    snapshots.push_back({std::move(snapshot), extras_.text, extras_.pid, extras_.record});
   }
   std::ranges::reverse(snapshots);
   return snapshots;
@@ -318,6 +311,25 @@ uint64_t PerfStream::read_count() const {
 void PerfStream::set_period(Nanos period) const {
   uint64_t nanoseconds = period.count();
   ioctl(event_.get(), PERF_EVENT_IOC_PERIOD, &nanoseconds);
+}
+
+std::set<int> cpus_for_rings() {
+  constexpr int kMostCpus = 8192;
+  std::set<int> cpus;
+  const std::string online = read_file("/sys/devices/system/cpu/online").value_or("");
+  for (std::string_view rest = trim(online); !rest.empty();) {
+    std::string_view range = take_until(rest, ',');
+    const int first = parse_integer<int>(take_until(range, '-')).value_or(0);
+    const int last = std::min(parse_integer<int>(range).value_or(first), kMostCpus);
+    for (int cpu = first; cpu <= last; ++cpu) cpus.insert(cpu);
+  }
+  const long assumed = cpus.empty() ? sysconf(_SC_NPROCESSORS_CONF) : 0;
+  cpu_set_t own{};
+  sched_getaffinity(0, sizeof own, &own);
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (cpu < assumed || CPU_ISSET(cpu, &own)) cpus.insert(cpu);
+  }
+  return cpus;
 }
 
 std::string explain_perf_failure(Errno error) {

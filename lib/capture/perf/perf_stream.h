@@ -4,8 +4,10 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 
+#include "capture/perf/tracepoint.h"
 #include "capture/snapshot.h"
 #include "os/fd.h"
 
@@ -30,6 +32,10 @@ class PerfStream {
   // At the end of each system call that passes `filter`, in the kernel's language for tracepoints.
   // The snapshots have their call, and a little of the stack. It takes root, as a rule.
   static Result<std::unique_ptr<PerfStream>> on_call_ends(pid_t tid, const std::string& filter);
+  // The same for any tracepoint, on one CPU, also in the threads and processes that it starts.
+  static Result<std::unique_ptr<PerfStream>> on_descendants(pid_t tid, int cpu,
+                                                            const Tracepoint& tracepoint,
+                                                            const std::string& filter);
   // At the start of every system call, with no stack.
   static Result<std::unique_ptr<PerfStream>> on_call_starts(pid_t tid);
   // At the start of each call of one kind, with the path that it is given. Only new kernels copy
@@ -52,6 +58,8 @@ class PerfStream {
   struct TracedCall {
     Snapshot snapshot;
     std::string path;
+    pid_t pid = 0;
+    std::string record;  // the tracepoint's own
   };
   std::vector<TracedCall> take_all();
   // For page faults: where that of the latest `take` was.
@@ -71,18 +79,21 @@ class PerfStream {
     uint64_t count = 0;
     Address address;
     std::string text;
+    pid_t pid = 0;
+    std::string record;
   };
 
   PerfStream() = default;
   static Result<std::unique_ptr<PerfStream>> open(pid_t tid, perf_event_attr attributes,
-                                                  uint32_t stack_size, size_t records = 2);
+                                                  uint32_t stack_size, size_t records = 2,
+                                                  int cpu = -1);
 
-  static Result<std::unique_ptr<PerfStream>> on_tracepoint(pid_t tid, std::string_view format,
+  static Result<std::unique_ptr<PerfStream>> on_tracepoint(pid_t tid, const Tracepoint& tracepoint,
                                                            const std::string& filter,
-                                                           uint32_t stack_size);
+                                                           uint32_t stack_size, int cpu = -1);
 
   static Result<std::unique_ptr<PerfStream>> on_entry_tracepoint(pid_t tid,
-                                                                 std::string_view format);
+                                                                 const Tracepoint& tracepoint);
 
   Snapshot parse(std::string_view record, Extras& extras) const;
   std::string newest_record() const;
@@ -100,6 +111,8 @@ class PerfStream {
   bool sees_kernel_ = false;
 };
 
+// Those that are online. A container may be told of fewer than it is given.
+std::set<int> cpus_for_rings();
 // Why perf events could not be opened.
 std::string explain_perf_failure(Errno error);
 // Opens an event on the calling thread, and closes it. 0 if that works.

@@ -27,11 +27,6 @@ int error_of(std::optional<int64_t> result) {
   return result && *result < 0 && *result >= -kHighest ? static_cast<int>(-*result) : 0;
 }
 
-std::string error_name(int error) {
-  const char* name = strerrorname_np(error);
-  return name != nullptr ? name : fmt::format("E{}", error);
-}
-
 std::string pointed_to(ProcessAccess& process, const SeenCall& call, uint64_t address,
                        size_t size) {
   const uint64_t offset = address - call.stack_start.value;
@@ -53,6 +48,12 @@ std::string path_of(ProcessAccess& process, const SeenCall& call, uint64_t addre
 }
 
 }  // namespace
+
+std::string result_name(int error) {
+  if (error == 0) return std::string(CallTally::kSomeData);
+  const char* name = strerrorname_np(error);
+  return name != nullptr ? name : fmt::format("E{}", error);
+}
 
 bool is_worth_logging(const KernelCall& call, std::optional<int64_t> result) {
   if (const int error = error_of(result); error != 0) {
@@ -94,9 +95,7 @@ std::optional<CallTally> CallLog::tally_of_connect(ProcessAccess& process, const
   }
   // Name lookups connect such sockets only to learn which addresses have a route.
   if (error == EINPROGRESS || (call.traced && datagram_sockets_.contains(fd))) return std::nullopt;
-  return CallTally{.syscall = "connect",
-                   .result = error != 0 ? error_name(error) : std::string(CallTally::kSomeData),
-                   .object = opened_[fd]};
+  return CallTally{.syscall = "connect", .result = result_name(error), .object = opened_[fd]};
 }
 
 std::optional<CallTally> CallLog::tally_of(ProcessAccess& process, const SeenCall& call,
@@ -109,7 +108,7 @@ std::optional<CallTally> CallLog::tally_of(ProcessAccess& process, const SeenCal
   if (name == "connect" || name == "getsockopt") return tally_of_connect(process, call);
   const int error = error_of(call.result);
   const int made = static_cast<int>(call.result.value_or(-1));
-  CallTally tally{.syscall = name, .result = error != 0 ? error_name(error) : ""};
+  CallTally tally{.syscall = name, .result = error != 0 ? result_name(error) : ""};
   if (name == "socket" && error == 0) {
     opened_.erase(made);
     datagram_sockets_.erase(made);
@@ -122,7 +121,9 @@ std::optional<CallTally> CallLog::tally_of(ProcessAccess& process, const SeenCal
     if (error != 0) return tally;
     opened_[made] = tally.object;
     tally.result = CallTally::kSomeData;
-    return failed_.contains(tally.object) ? std::optional(tally) : std::nullopt;
+    // Of the others it matters only that there were some.
+    if (!failed_.contains(tally.object)) tally.object.clear();
+    return tally;
   }
   const bool input = is_among(name, kTakingInput);
   if (error == 0 && !input && !is_among(name, kGivingOutput)) return std::nullopt;

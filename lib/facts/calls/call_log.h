@@ -24,6 +24,8 @@ struct SeenCall {
   bool traced = false;  // the calls just before and after it were seen too
 };
 
+// For a tally: `ENOSPC`, or what stands for success.
+std::string result_name(int error);
 // Whether the log or the census has a use for such a call.
 bool is_worth_logging(const KernelCall& call, std::optional<int64_t> result);
 

@@ -63,7 +63,8 @@ void FailureTrace::take_calls(pid_t tid, Traced& traced, Instant start,
   auto ends = take(traced.stream);
   const auto starts = take(traced.starts);
   const auto paths = take(traced.paths);
-  for (auto& [snapshot, none] : ends) {
+  for (PerfStream::TracedCall& end : ends) {
+    Snapshot& snapshot = end.snapshot;
     if (const auto* begun = start_of(snapshot, starts)) snapshot.call = begun->snapshot.call;
     const Address sp = snapshot.registers.sp();
     SeenCall& call =

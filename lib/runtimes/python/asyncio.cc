@@ -113,7 +113,7 @@ class AsyncWaits {
     static constexpr std::array<Purpose, 7> kPurposes{{
         {"/asyncio/queues.py", "get", "Queue", "to take from a Queue"},
         {"/asyncio/queues.py", "put", "Queue", "to put into a full Queue"},
-        {"/asyncio/queues.py", "join", "Queue", "for the work in a Queue to be done"},
+        {"/asyncio/queues.py", "join", "Queue", "for the last task_done of a Queue"},
         {kAsyncLocksFile, "wait", "Event", "for an Event"},
         {kAsyncLocksFile, "wait", "Condition", "on a Condition"},
         {"/asyncio/streams.py", "_wait_for_data", "StreamReader", "to read from a stream"},

@@ -65,7 +65,7 @@ std::string_view purpose_of_condition(Objects& objects, const Call& caller) {
   constexpr std::array<Purpose, 8> kPurposes{{
       {"/queue.py", "get", "to take from a Queue"},
       {"/queue.py", "put", "to put into a full Queue"},
-      {"/queue.py", "join", "for the work in a Queue to be done"},
+      {"/queue.py", "join", "for the last task_done of a Queue"},
       {kThreadingFile, "wait", "for an Event"},
       {kThreadingFile, "acquire", "for a Semaphore"},
       {"/futures/_base.py", "result", "for a Future"},

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <vector>
+
+#include "capture/perf/perf_stream.h"
+#include "profile/process_facts.h"
+
+namespace hotstack {
+
+// How the connections end that a script's commands try to make. Such a command is gone before it
+// can be sampled, so it inherits tracepoints. They make each fork a little dearer, and so are there
+// only while the script runs `sleep`.
+class ChildConnects {
+ public:
+  explicit ChildConnects(pid_t script) : script_(script) {}
+
+  void saw_children(const std::vector<Peer>& children);
+  // One for each child and address since the last reading. Times count from `start`.
+  std::vector<CallTally> read(Instant start);
+
+ private:
+  void begin();
+
+  const pid_t script_;
+  Instant until_;
+  bool refused_ = false;
+  std::shared_ptr<void> turn_;  // few scripts are traced at a time
+  std::vector<std::unique_ptr<PerfStream>> streams_;
+  std::map<pid_t, std::string> trying_;  // by child, the address
+  std::set<std::pair<pid_t, std::string>> counted_;
+};
+
+}  // namespace hotstack
