@@ -63,6 +63,10 @@ struct Channel {
 
   SocketName socket() const { return SocketName::parse(name); }
   bool is_tcp() const { return socket().protocol == "TCP"; }
+  // Unread, in a server's UDP socket.
+  bool has_many_datagrams() const {
+    return unread >= 16 << 10 && socket().protocol == "UDP" && socket().remote.empty();
+  }
 };
 
 // What one thread's system call was waiting for at the latest census.

@@ -74,6 +74,10 @@ struct Frame {
 
   auto identity() const { return std::tie(function, file, line, module, kind, inlined, guessed); }
   bool operator==(const Frame& other) const { return identity() == other.identity(); }
+  // On aarch64 the kernel has that code, and its own name for it.
+  bool is_of_signal() const {
+    return function == kSignalFrame || function == "__kernel_rt_sigreturn";
+  }
   size_t hash() const { return hash_of(function, file, line, module, kind, inlined, guessed); }
 };
 

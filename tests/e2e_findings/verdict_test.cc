@@ -294,7 +294,7 @@ for _ in range(100): socket.socket(type=socket.SOCK_DGRAM).sendto(bytes(500), ("
 admin = socket.create_server(("127.0.0.1", 5141))
 print("ready", flush=True)
 admin.accept())"});
-  EXPECT_THAT(scene.verdict({"-d", "3"}),
+  EXPECT_THAT(scene.verdict({"-d", is_emulated() ? "12" : "3"}),
               ContainsRegex("^Blocked: .* no thread reads .* UDP 127.0.0.1:5140"));
 }
 

@@ -1,3 +1,4 @@
+#include "arch/machine.h"
 #include "e2e_symbols/built_target.h"
 
 namespace hotstack::test {
@@ -30,15 +31,16 @@ TEST_F(OddFrames, ASampleOnTheWayBackFromAHandlerHasTheInterruptedStack) {
     const Folded folded(record(options + Arguments{"-n", "500", "-r", "1000"}).out);
     // The kernel restores the stack pointer just before the program counter. Perf's timer can come
     // in between, and its copy then lacks the signal's frame, so that the stack can only be cut.
-    const std::string torn = "[truncated];__restore_rt";
+    const std::string back = by_machine(true, false) ? "__restore_rt" : "__kernel_rt_sigreturn";
+    const std::string torn = "[truncated];" + back;
     const bool always_stops = options == Arguments{"--always-stop"};
     const uint64_t cut = folded.stacks.contains(torn) && !always_stops ? folded.stacks.at(torn) : 0;
     EXPECT_LT(cut, 25U) << folded;
     EXPECT_EQ(folded.count("main;notify_for_ever") + folded.count("[kernel]") + cut, folded.total())
         << folded;
     for (const auto& [stack, count] : folded.stacks) {
-      if (stack.find("__restore_rt") == std::string::npos || stack == torn) continue;
-      EXPECT_THAT(stack, testing::ContainsRegex("notify_for_ever;(kill[^;]*;)?__restore_rt"));
+      if (stack.find(back) == std::string::npos || stack == torn) continue;
+      EXPECT_THAT(stack, testing::ContainsRegex("notify_for_ever;(kill[^;]*;)?" + back));
     }
   }
 }

@@ -74,9 +74,7 @@ Backlog backlog_of(const Suspect& suspect, const WaitGraph& graph) {
   for (const Channel& channel : suspect.process.facts.census.channels) {
     if (channel.watched || channel.still < long_wait) continue;
     if (channel.role == SocketRole::listener && channel.unread > 0) queue = &channel;
-    constexpr uint64_t kManyBytes = 16 << 10;
-    if (const SocketName socket = channel.socket();
-        socket.protocol == "UDP" && socket.remote.empty() && channel.unread >= kManyBytes) {
+    if (channel.has_many_datagrams()) {
       return {fmt::format("no thread reads the {} that have come for {}",
                           size_words(channel.unread), channel.name)};
     }

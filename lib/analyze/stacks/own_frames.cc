@@ -145,7 +145,7 @@ const Frame* library_entry(const Profile& profile, StackId stack) {
   const Frame* entry = nullptr;
   for (const FrameId id : profile.stacks.frames(stack)) {
     const Frame& frame = profile.frames[id];
-    if (!is_system_frame(profile, frame) || frame.function == kSignalFrame) break;
+    if (!is_system_frame(profile, frame) || frame.is_of_signal()) break;
     if (frame.kind == FrameKind::native) entry = &frame;
   }
   return entry;
@@ -153,8 +153,8 @@ const Frame* library_entry(const Profile& profile, StackId stack) {
 
 std::vector<FrameId> interrupted_frames(const Profile& profile, StackId stack) {
   std::vector<FrameId> frames = profile.stacks.frames(stack);
-  const auto signal = std::ranges::find_if(
-      frames, [&](FrameId id) { return profile.frames[id].function == kSignalFrame; });
+  const auto signal =
+      std::ranges::find_if(frames, [&](FrameId id) { return profile.frames[id].is_of_signal(); });
   frames.erase(frames.begin(), signal == frames.end() ? signal : signal + 1);
   return frames;
 }

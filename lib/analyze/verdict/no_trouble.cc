@@ -313,7 +313,8 @@ Verdict judge_waiting(const std::vector<Suspect>& suspects, const WaitGraph& gra
     if (work.empty()) continue;
     const DescriptorCensus& census = first.suspect->process.facts.census;
     const auto is_queue = [](const Channel& one) {
-      return one.unread > 0 && one.role != SocketRole::plain && one.role != SocketRole::client;
+      return one.has_many_datagrams() ||
+             (one.unread > 0 && one.role != SocketRole::plain && one.role != SocketRole::client);
     };
     if (told.size() == kMostTold) continue;
     has_queue = has_queue || (!census.taken && told.empty()) ||

@@ -129,7 +129,7 @@ std::vector<OutlineRow> OutlinePrinter::folded(std::span<const OutlineRow> rows)
   std::vector<bool> stays(rows.size());
   for (size_t i = 0; i < rows.size(); ++i) {
     const Frame& frame = frame_of(rows[i]);
-    stays[i] = frame.kind == FrameKind::kernel || frame.function == kSignalFrame ||
+    stays[i] = frame.kind == FrameKind::kernel || frame.is_of_signal() ||
                (has_own ? !is_plumbing(profile_, frame) : is_own_frame(profile_, frame));
     // A recursion shows whole.
     for (size_t back = 0; rows[i].most_frames > 1 && back < std::min<size_t>(rows[i].cycle, i + 1);
