@@ -54,7 +54,6 @@ Findings thread_findings(const std::vector<Suspect>& suspects) {
   for (const Suspect& suspect : suspects) {
     Findings own;
     find_held_threads(suspect, own);
-    find_unheeded_sigterm(suspect, own);
     find_retries(suspect, own);
     find_collecting(suspect, own);
     find_compiling(suspect, own);
@@ -113,6 +112,8 @@ Diagnosis diagnose(const Profile& profile, const View& view) {
   find_limits(suspects, findings);
   find_outliers(suspects, view, findings);
   const std::optional<TaskVerdict> on_tasks = judge_tasks(profile, findings);
+  for (size_t i = 0; i < suspects.size() && findings.empty(); ++i)
+    find_blocked_sigterm(suspects[i], graph, findings);
   locate_findings(profile, findings);
   for (Finding& finding : findings) finding.stuck.clear();
   std::ranges::stable_sort(findings, {}, gravity);

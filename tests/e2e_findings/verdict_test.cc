@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 #include <sys/syscall.h>
 
+#include <csignal>
 #include <filesystem>
 
 #include "os/parse.h"
@@ -241,7 +242,29 @@ import signal, subprocess
 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
 child = subprocess.Popen(["sleep", "1000"]); child.terminate(); print("ready", flush=True); child.wait())"});
   EXPECT_THAT(scene.verdict({"-d", is_emulated() ? "9" : "3"}),
-              ContainsRegex("^Blocked: .* its child sleep .* has been sent SIGTERM"));
+              ContainsRegex("^Blocked: .* its child sleep .* The SIGTERM that was sent to sleep"));
+}
+
+TEST(Verdict, OnADeadlockThatWasSentSigtermIsStillTheDeadlock) {
+  REQUIRE_ROOT();
+  const Apart scene({"env", "--block-signal=TERM", kTangled, "join_under_lock"});
+  kill(std::stoi(scene.id()), SIGTERM);
+  EXPECT_THAT(scene.verdict({"-d", is_emulated() ? "9" : "3"}), StartsWith("Deadlock: "));
+}
+
+TEST(Verdict, OnCommandsThatConnectAtOnceBlamesNoAddressThatWorks) {
+  REQUIRE_ROOT();
+  const Apart scene({"sh", "-c", R"(
+    python3 -c 'import socket
+server = socket.create_server(("127.0.0.1", 5433)); open("up", "w")
+while True: server.accept()' &
+    until [ -e up ]; do sleep 0.01; done
+    echo ready; while python3 -S -c "$0"; do sleep 0.3; done)",
+                     R"(import socket
+both = [socket.socket(type=socket.SOCK_STREAM | socket.SOCK_NONBLOCK) for _ in range(2)]
+for port, one in enumerate(both, 5432): one.connect_ex(("127.0.0.1", port))
+for one in both: one.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR))"});
+  EXPECT_THAT(scene.verdict({"-d", "3"}), Not(HasSubstr(":5433")));
 }
 
 TEST(Verdict, OnWorkThatIsTakenOneChildAtATimeIsNoAlarm) {

@@ -162,9 +162,14 @@ Finding deadlock_finding(const Knot& knot, const WaitGraph& graph) {
   });
   if (locker != knot.behind.end() && knot.core.size() == 1 && finding.text.size() < kMostBefore) {
     const WaitEdge& edge = (*locker)->edge;
-    finding.text +=
-        fmt::format(" It {}holds {}, for which {} waits.", edge.inferred ? "probably " : "",
-                    edge.lock, waiter_words(**locker, *first.suspect));
+    const std::string who = waiter_words(**locker, *first.suspect);
+    if (first.edge.thing != Awaiting::lock) {
+      finding.text += fmt::format(" It {}holds {}, for which {} waits.",
+                                  edge.inferred ? "probably " : "", edge.lock, who);
+    } else {
+      finding.text += fmt::format(" Behind it, {} waits for {}.", who,
+                                  edge.lock == first.edge.lock ? "the same" : edge.lock);
+    }
     if (behind > 1)
       finding.text += fmt::format(" {} more {} stuck.", behind - 1, behind == 2 ? "is" : "are");
   } else if (!knot.is_cycle && joiner != knot.behind.end()) {

@@ -21,7 +21,6 @@ void find_compiling(const Suspect& suspect, Findings& findings);
 void find_spins(const Suspect& suspect, Findings& findings);
 // Uninterruptible, stopped and frozen threads.
 void find_held_threads(const Suspect& suspect, Findings& findings);
-void find_unheeded_sigterm(const Suspect& suspect, Findings& findings);
 
 void find_contention(const Suspect& suspect, Findings& findings);
 void find_memory_growth(const Suspect& suspect, Findings& findings);
@@ -33,6 +32,8 @@ void find_thread_growth(const Suspect& suspect, Findings& findings);
 void find_crashes(const std::vector<Suspect>& suspects, Findings& findings);
 void find_deadlocks(const WaitGraph& graph, Findings& findings);
 void find_blocked(const std::vector<Suspect>& suspects, const WaitGraph& graph, Findings& findings);
+// Only for lack of any other finding: the signal is mostly sent because of that one.
+void find_blocked_sigterm(const Suspect& suspect, const WaitGraph& graph, Findings& findings);
 void find_stuck_forks(const std::vector<Suspect>& suspects, const ProcessIndex& index,
                       Findings& findings);
 void find_limits(const std::vector<Suspect>& suspects, Findings& findings);

@@ -7,7 +7,6 @@
 #include <span>
 
 #include "analyze/findings/detectors.h"
-#include "analyze/findings/progress.h"
 
 namespace hotstack {
 namespace {
@@ -149,22 +148,6 @@ Finding halted_finding(const Suspect& suspect, const std::vector<Hold>& holds, T
 }
 
 }  // namespace
-
-void find_unheeded_sigterm(const Suspect& suspect, Findings& findings) {
-  const Thread* main = suspect.thread(suspect.process.pid);
-  if (!suspect.process.facts.disposition.leaves_sigterm || main == nullptr || !findings.empty() ||
-      main->runs.back().state == ThreadState::running || progress_of(suspect)) {
-    return;
-  }
-  const StackId stack = main->runs.back().stack;
-  Finding finding = suspect.finding(FindingKind::blocked, {main});
-  finding.stuck = {main};
-  finding.gist = "has been sent SIGTERM, and goes on since it blocks that signal";
-  finding.text = fmt::format("Blocked: {}{} {}.", process_words(suspect.process),
-                             user_place(suspect.profile, stack), finding.gist);
-  finding.stacks = {{"blocks SIGTERM", main->tid, stack}};
-  findings.push_back(std::move(finding));
-}
 
 void find_held_threads(const Suspect& suspect, Findings& findings) {
   using enum ThreadState;

@@ -7,6 +7,7 @@
 #include "analyze/findings/detectors.h"
 #include "analyze/findings/loop.h"
 #include "analyze/findings/progress.h"
+#include "os/parse.h"
 
 namespace hotstack {
 namespace {
@@ -69,7 +70,9 @@ std::vector<Retry> repeated_failures(const Suspect& suspect) {
     const Nanos span = failure.until - failure.since;
     if (failure.count < 2 || span < std::min<Nanos>(suspect.span() / 3, std::chrono::seconds(3)))
       continue;
-    const Nanos pause = std::max<Nanos>(span / (failure.count - 1) * 2, std::chrono::seconds(2));
+    // A thread is traced only now and then, and a script's children all the time.
+    const Nanos unseen = std::chrono::milliseconds(failure.by_children ? 800 : 2000);
+    const Nanos pause = std::max<Nanos>(span / (failure.count - 1) * 2, unseen);
     const auto succeeded = [&](const CallTally& other) {
       return other.syscall == failure.syscall && other.result == CallTally::kSomeData &&
              other.until > failure.since &&
@@ -128,7 +131,7 @@ bool does_nothing_else(const Suspect& suspect, const Retry& retry, size_t failur
            Effort(thread->runs).cpu > Nanos(0);
   };
   const auto opens_each_round = [&](const CallTally& other) {
-    // One that wants to open the file may well open a log too.
+    // One that wants to open the file may well read its settings too.
     const bool only_asks = !retry.failure.syscall.starts_with("open");
     return other.tid == retry.failure.tid && other.syscall.starts_with("open") &&
            (only_asks || !other.object.empty()) && other.result == CallTally::kSomeData &&
@@ -142,6 +145,13 @@ bool does_nothing_else(const Suspect& suspect, const Retry& retry, size_t failur
 
 bool is_in_vain(const Suspect& suspect, const Retry& retry, size_t failures) {
   const Thread& thread = *retry.threads[0];
+  const auto reaches_another = [](const CallTally* other) {
+    return other->by_children && other->result == CallTally::kSomeData && other->count > 1 &&
+           parse_integer<uint16_t>(port_of(other->object));
+  };
+  if (retry.failure.by_children &&
+      std::ranges::any_of(recent_calls(suspect, thread), reaches_another))
+    return false;
   const auto progress = progress_of(suspect, thread, thread.runs);
   const Effort effort(thread.runs);
   const bool never_rests = effort.running * 10 >= effort.samples * 8;

@@ -218,7 +218,8 @@ Verdict judge_chain(const std::vector<const Waiter*>& group, const WaitGraph& gr
   const size_t rests = std::ranges::count_if(ended, is_rest);
   // The last sample may fall between two children, and then has no edge.
   if ((chain[0]->edge.thing == Awaiting::child || chain[0]->wait->kind == WaitKind::child) &&
-      rests >= 2) {
+      rests >= 2 &&
+      (end.run->state != ThreadState::running || end.stayed < std::chrono::seconds(1))) {
     return {
         unclear,
         fmt::format(

@@ -1,5 +1,6 @@
 #include "facts/calls/call_log.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -121,9 +122,11 @@ std::optional<CallTally> CallLog::tally_of(ProcessAccess& process, const SeenCal
     if (error != 0) return tally;
     opened_[made] = tally.object;
     tally.result = CallTally::kSomeData;
-    // Of the others it matters only that there were some.
-    if (!failed_.contains(tally.object)) tally.object.clear();
-    return tally;
+    if (failed_.contains(tally.object)) return tally;
+    // Of the others it matters only that some were to be read, unlike a log.
+    tally.object.clear();
+    const bool to_read = name == "openat" && (arguments[2] & O_ACCMODE) == O_RDONLY;
+    return to_read ? std::optional(tally) : std::nullopt;
   }
   const bool input = is_among(name, kTakingInput);
   if (error == 0 && !input && !is_among(name, kGivingOutput)) return std::nullopt;

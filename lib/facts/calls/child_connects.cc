@@ -71,6 +71,12 @@ void ChildConnects::begin() {
   }
 }
 
+// Once two of a child's attempts overlap, no outcome can be told to be that of one address.
+void ChildConnects::note_attempt(pid_t child, std::string address) {
+  const auto [attempt, is_only] = trying_.try_emplace(child, std::move(address));
+  if (!is_only) attempt->second.clear();
+}
+
 std::vector<CallTally> ChildConnects::read(Instant start) {
   std::vector<PerfStream::TracedCall> events;
   for (const auto& stream : streams_)
@@ -90,22 +96,23 @@ std::vector<CallTally> ChildConnects::read(Instant start) {
     const Snapshot& snapshot = event.snapshot;
     if (event.pid == script_) continue;
     if (change_of_state().has_made(event.record)) {
-      trying_[event.pid] = address_in(event.record);
+      note_attempt(event.pid, address_in(event.record));
       continue;
     }
     const auto& [name, arguments, wchan] = snapshot.call;
     const std::string_view given = snapshot.memory.bytes_at(
         {arguments[1]}, name == "connect" ? std::min(arguments[2], sizeof(sockaddr_un)) : 0);
-    if (ByteReader(given).u16() == AF_UNIX) trying_[event.pid] = socket_address_name(given);
+    if (ByteReader(given).u16() == AF_UNIX) note_attempt(event.pid, socket_address_name(given));
     const std::optional<int> error = outcome_of(snapshot);
-    const auto attempt = error ? trying_.extract(event.pid) : decltype(trying_)::node_type{};
-    if (!attempt || (*error != 0 && !counted_.emplace(event.pid, attempt.mapped()).second))
-      continue;
+    const auto attempt = trying_.find(event.pid);
+    if (!error || attempt == trying_.end() || attempt->second.empty()) continue;
+    const std::string address = trying_.extract(attempt).mapped();
+    if (*error != 0 && !counted_.emplace(event.pid, address).second) continue;
     const Nanos time = snapshot.taken - start;
     tallies.push_back({.tid = script_,
                        .syscall = "connect",
                        .result = result_name(*error),
-                       .object = attempt.mapped(),
+                       .object = address,
                        .count = 1,
                        .since = time,
                        .until = time,

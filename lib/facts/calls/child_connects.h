@@ -23,13 +23,14 @@ class ChildConnects {
 
  private:
   void begin();
+  void note_attempt(pid_t child, std::string address);
 
   const pid_t script_;
   Instant until_;
   bool refused_ = false;
   std::shared_ptr<void> turn_;  // few scripts are traced at a time
   std::vector<std::unique_ptr<PerfStream>> streams_;
-  std::map<pid_t, std::string> trying_;  // by child, the address
+  std::map<pid_t, std::string> trying_;  // by child, the address; empty if in doubt
   std::set<std::pair<pid_t, std::string>> counted_;
 };
 
