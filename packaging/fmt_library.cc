@@ -21,3 +21,9 @@ template detail::dragonbox::decimal_fp<double> detail::dragonbox::to_decimal<dou
 template void detail::vformat_to<char>(detail::buffer<char>&, fmt::string_view, fmt::format_args,
                                        LocaleRef);
 #endif
+#if FMT_VERSION < 90000
+template int detail::format_float(double, int, detail::float_specs, detail::buffer<char>&);
+template int detail::format_float(long double, int, detail::float_specs, detail::buffer<char>&);
+template int detail::snprintf_float(double, int, detail::float_specs, detail::buffer<char>&);
+template int detail::snprintf_float(long double, int, detail::float_specs, detail::buffer<char>&);
+#endif
