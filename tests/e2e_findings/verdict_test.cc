@@ -27,9 +27,7 @@ const std::string kTangled = HOTSTACK_BUILD_DIR "/tests/e2e_findings/tangled";
 class Apart {
  public:
   explicit Apart(const Arguments& command)
-      : child_(Arguments{"unshare", "--pid", "--net", "--fork", "--mount-proc", "sh", "-c",
-                         "mount -t tmpfs none /usr/lib/debug && ip link set lo up && "
-                         "cd \"$0\" && exec \"$@\" </dev/null",
+      : child_(Arguments{"unshare", "--pid", "--net", "--fork", "--mount-proc", "sh", "-c", kSetUp,
                          folder_.path()} +
                command) {
     child_.await();
@@ -52,6 +50,9 @@ class Apart {
   }
 
  private:
+  static constexpr const char* kSetUp = R"(mount -t tmpfs none /usr/lib/debug &&
+    ip link set lo up && cd "$0" && exec "$@" </dev/null)";
+
   TempDir folder_;
   Child child_;
   std::string pid_;
