@@ -145,7 +145,8 @@ std::string fault_words(const Suspect& suspect, std::span<const Run> runs, const
     std::vector<FrameId> frames = profile.stacks.frames(run.stack);
     std::erase_if(frames, [&](FrameId id) { return profile.frames[id].kind == FrameKind::kernel; });
     const std::vector<FrameId> interrupted = interrupted_frames(profile, run.stack);
-    if (frames.empty()) continue;
+    // A sample on the way back from the handler may be cut off there.
+    if (frames.empty() || profile.frames[frames.back()].is_of_signal()) continue;
     const size_t above = frames.size() - interrupted.size();
     if (!interrupted.empty() && above > 1) handler = &profile.frames[frames[above - 2]];
     places[interrupted.empty() ? frames[0] : interrupted[0]] += run.count;
@@ -160,9 +161,15 @@ std::string fault_words(const Suspect& suspect, std::span<const Run> runs, const
 
 std::string cause_of_spin(const Suspect& suspect, const Thread& thread, std::span<const Run> runs) {
   const std::vector<const CallTally*> calls = recent_calls(suspect, thread);
-  const auto is_fault = [](const CallTally* tally) { return tally->syscall.empty(); };
-  if (std::ranges::count_if(calls, is_fault) == 1) {
-    std::string words = fault_words(suspect, runs, **std::ranges::find_if(calls, is_fault));
+  // Few samples meet the handler. In between, the time in the kernel shows that the faults go on.
+  const bool faults_on = calls.empty() && Effort(runs).kernel_percent() >= 50;
+  const auto is_fault = [&](const CallTally& tally) {
+    return tally.syscall.empty() && tally.tid == thread.tid &&
+           (faults_on || std::ranges::count(calls, &tally) > 0);
+  };
+  const std::vector<CallTally>& all = suspect.process.facts.calls;
+  if (std::ranges::count_if(all, is_fault) == 1) {
+    std::string words = fault_words(suspect, runs, *std::ranges::find_if(all, is_fault));
     if (!words.empty()) return words;
   }
   if (const auto waker = waker_of(suspect, thread)) return waker->words;
