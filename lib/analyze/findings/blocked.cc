@@ -249,8 +249,8 @@ void find_blocked(const std::vector<Suspect>& suspects, const WaitGraph& graph,
       continue;
     }
     // It takes its work one child at a time.
-    if (backlog.client != nullptr && end.suspect->span() < long_wait_in(suspect) &&
-        !graph.ended_children_of(suspect).empty()) {
+    if (backlog.client != nullptr && culprit->unwoken < long_wait_in(suspect) &&
+        (culprit->wait->kind == WaitKind::child || !graph.ended_children_of(suspect).empty())) {
       continue;
     }
     std::vector<const Waiter*> all(graph.of(suspect).begin(), graph.of(suspect).end());

@@ -267,9 +267,10 @@ void WaitGraph::choose_next() {
       const auto attends = [&](const Waiter* child) {
         return std::ranges::count(child->edge.processes, waiter.suspect) > 0;
       };
-      const bool runs_others = !std::ranges::all_of(candidates, attends) ||
-                               (waiter.unwoken < long_wait_in(*waiter.suspect) &&
-                                !ended_children_of(*waiter.suspect).empty());
+      const bool runs_others =
+          !std::ranges::all_of(candidates, attends) ||
+          (waiter.unwoken < long_wait_in(*waiter.suspect) &&
+           (!waiter.edge.unseen.empty() || !ended_children_of(*waiter.suspect).empty()));
       if (runs_others) std::erase_if(candidates, attends);
     }
     waiter.next = most_suspicious(candidates);
