@@ -22,6 +22,14 @@ using testing::StartsWith;
 
 const std::string kTangled = HOTSTACK_BUILD_DIR "/tests/e2e_findings/tangled";
 
+// The beginning of a script that has a server on port 5433.
+const std::string kStartServer = R"(
+    python3 -c 'import socket
+server = socket.create_server(("127.0.0.1", 5433)); open("up", "w")
+while True: server.accept()' &
+    until [ -e up ]; do sleep 0.01; done
+    echo ready; )";
+
 // A command as pid 1 of pid and network namespaces of its own, where hotstack sees nothing else.
 // As in production, no debug symbols are installed there.
 class Apart {
@@ -226,13 +234,8 @@ TEST(Verdict, OnAScriptWhoseCommandsCannotConnectHasTheAddress) {
 
 TEST(Verdict, OnAScriptWhoseCommandsDoConnectIsNoAlarm) {
   REQUIRE_ROOT();
-  const Apart scene({"sh", "-c", R"(
-    python3 -c 'import socket
-server = socket.create_server(("127.0.0.1", 5433)); open("up", "w")
-while True: server.accept()' &
-    until [ -e up ]; do sleep 0.01; done
-    echo ready; while "$0" connect_once 5433; do sleep 0.3; done)",
-                     kTangled});
+  const Apart scene(
+      {"sh", "-c", kStartServer + R"(while "$0" connect_once 5433; do sleep 0.3; done)", kTangled});
   EXPECT_THAT(scene.verdict({"-d", "3"}), ContainsRegex("^(Unclear|Busy)"));
 }
 
@@ -255,12 +258,7 @@ TEST(Verdict, OnADeadlockThatWasSentSigtermIsStillTheDeadlock) {
 
 TEST(Verdict, OnCommandsThatConnectAtOnceBlamesNoAddressThatWorks) {
   REQUIRE_ROOT();
-  const Apart scene({"sh", "-c", R"(
-    python3 -c 'import socket
-server = socket.create_server(("127.0.0.1", 5433)); open("up", "w")
-while True: server.accept()' &
-    until [ -e up ]; do sleep 0.01; done
-    echo ready; while python3 -S -c "$0"; do sleep 0.3; done)",
+  const Apart scene({"sh", "-c", kStartServer + R"(while python3 -S -c "$0"; do sleep 0.3; done)",
                      R"(import socket
 both = [socket.socket(type=socket.SOCK_STREAM | socket.SOCK_NONBLOCK) for _ in range(2)]
 for port, one in enumerate(both, 5432): one.connect_ex(("127.0.0.1", port))
