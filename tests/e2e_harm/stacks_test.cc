@@ -53,8 +53,9 @@ TEST_P(Stacks, OfASpinnerBesideAnEventLoopAreWhole) {
   EXPECT_GE(sampled.running.count("compute"), 58U) << sampled.running << sampled.warnings;
 }
 
+// Until it is seen to wait for events, a loop cannot be told from one that makes blocking sends.
 TEST_P(Stacks, OfAnEventLoopAndOfAWriterOfFilesAreWhole) {
-  for (const auto& [program, kind] : {std::pair{"event_loop", "busy"}, {"cuttable", "file"}}) {
+  for (const auto& [program, kind] : {std::pair{"event_loop", "bursts"}, {"cuttable", "file"}}) {
     const RunningTarget target(program, {kind});
     const Sampled sampled = sample(target, {"-n", "300", "-r", "300"});
     EXPECT_GT(sampled.running.total(), 0U);

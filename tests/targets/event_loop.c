@@ -1,7 +1,8 @@
-// event_loop idle|busy|spells: waits in the calls that a stop makes fail with EINTR, and counts
-// what should never happen. With `spells`, one thread computes for long between its waits. A line
-// of input makes it print: rounds, interruptions, timeouts that came early, and those that came
-// after twice their time.
+// event_loop idle|busy|bursts|spells: waits in the calls that a stop makes fail with EINTR, and
+// counts what should never happen. `bursts` is `busy` with pauses, in which every thread can be
+// seen to wait. With `spells`, one thread computes for long between its waits. A line of input
+// makes it print: rounds, interruptions, timeouts that came early, and those that came after twice
+// their time.
 #include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -17,6 +18,7 @@ static atomic_long late;
 static int timeout_ms;
 static long work;
 static int64_t spell_ns;
+static int pauses;
 
 FRAME void spell(void) {
   for (const int64_t end = now_ns() + spell_ns; now_ns() < end;) burn(10000);
@@ -80,13 +82,15 @@ FRAME void* in_ping_pong(void* argument) {
       continue;
     }
     read(socket, &byte, 1);
+    if (pauses && now_ns() / 10000000 % 3 == 0) epoll_wait(set, &event, 1, 10);
     write(socket, &byte, 1);
   }
   return argument;
 }
 
 int main(int argc, char** argv) {
-  const int busy = argc > 1 && strcmp(argv[1], "busy") == 0;
+  pauses = argc > 1 && strcmp(argv[1], "bursts") == 0;
+  const int busy = pauses || (argc > 1 && strcmp(argv[1], "busy") == 0);
   timeout_ms = busy ? 1 : 100;
   work = busy ? 500000 : 0;
   if (argc > 1 && strcmp(argv[1], "spells") == 0) spell_ns = 400000000;
