@@ -248,11 +248,7 @@ void find_blocked(const std::vector<Suspect>& suspects, const WaitGraph& graph,
         end.wait->is_on(ObjectKind::terminal)) {
       continue;
     }
-    // It takes its work one child at a time.
-    if (backlog.client != nullptr && culprit->unwoken < long_wait_in(suspect) &&
-        (culprit->wait->kind == WaitKind::child || !graph.ended_children_of(suspect).empty())) {
-      continue;
-    }
+    if (backlog.client != nullptr && culprit->runs_children) continue;
     std::vector<const Waiter*> all(graph.of(suspect).begin(), graph.of(suspect).end());
     for (const auto& group : group_alike(all)) {
       if (std::ranges::count(group, culprit) == 0 || !told.insert(&end).second) continue;

@@ -131,6 +131,43 @@ std::string_view title_of(const Knot& knot, const WaitGraph& graph) {
              : "Deadlock";
 }
 
+bool is_in_target(const Waiter* waiter) { return !waiter->suspect->followed; }
+
+// What is to be said of the `behind` threads that wait for the knot, after a blank.
+std::string behind_words(const Knot& knot, size_t behind, bool has_room) {
+  const Waiter& first = *knot.core[0];
+  const auto next_to_core = [&](Awaiting thing) {
+    const auto found = std::ranges::find_if(knot.behind, [&](const Waiter* one) {
+      return one->edge.thing == thing && is_in_target(one) &&
+             std::ranges::count(knot.core, one->next) > 0;
+    });
+    return found != knot.behind.end() ? *found : nullptr;
+  };
+  // Short of a cycle among several, who wants the lock is the other half of the fault.
+  if (const Waiter* locker = next_to_core(Awaiting::lock);
+      locker != nullptr && knot.core.size() == 1 && has_room) {
+    const WaitEdge& edge = locker->edge;
+    const std::string who = waiter_words(*locker, *first.suspect);
+    const std::string more =
+        behind > 1 ? fmt::format(" {} more {} stuck.", behind - 1, behind == 2 ? "is" : "are") : "";
+    if (first.edge.thing != Awaiting::lock) {
+      return fmt::format(" It {}holds {}, for which {} waits.{}", edge.inferred ? "probably " : "",
+                         edge.lock, who, more);
+    }
+    return fmt::format(" Behind it, {} waits for {}.{}", who,
+                       edge.lock == first.edge.lock ? "the same" : edge.lock, more);
+  }
+  // A thread that joins an idle one has probably not told it to end, so it is named.
+  if (const Waiter* joiner = next_to_core(Awaiting::thread_end);
+      joiner != nullptr && !knot.is_cycle) {
+    return fmt::format(" Meanwhile {} waits {} of {}.", waiter_words(*joiner, *first.suspect),
+                       joiner->edge.what, knot.core.size() == 1 ? "that thread" : "one of them");
+  }
+  if (behind == 0) return "";
+  return fmt::format(" {} {} stuck behind {}.", counted(behind, "more " + noun_of(*first.thread)),
+                     behind == 1 ? "is" : "are", knot.core.size() == 1 ? "it" : "them");
+}
+
 Finding deadlock_finding(const Knot& knot, const WaitGraph& graph) {
   constexpr size_t kMostStacks = 8;
   constexpr size_t kMostBefore = 300;
@@ -148,39 +185,8 @@ Finding deadlock_finding(const Knot& knot, const WaitGraph& graph) {
   const std::string_view title = title_of(knot, graph);
   finding.text = fmt::format("{}: {}.", title, finding.gist);
 
-  const auto is_target = [](const Waiter* one) { return !one->suspect->followed; };
-  const size_t behind = std::ranges::count_if(knot.behind, is_target);
-  // A thread that joins an idle one has probably not told it to end, so it is named.
-  const auto joiner = std::ranges::find_if(knot.behind, [&](const Waiter* one) {
-    return one->edge.thing == Awaiting::thread_end && is_target(one) &&
-           std::ranges::count(knot.core, one->next) > 0;
-  });
-  // Short of a cycle among several, who wants the lock is the other half of the fault.
-  const auto locker = std::ranges::find_if(knot.behind, [&](const Waiter* one) {
-    return one->edge.thing == Awaiting::lock && is_target(one) &&
-           std::ranges::count(knot.core, one->next) > 0;
-  });
-  if (locker != knot.behind.end() && knot.core.size() == 1 && finding.text.size() < kMostBefore) {
-    const WaitEdge& edge = (*locker)->edge;
-    const std::string who = waiter_words(**locker, *first.suspect);
-    if (first.edge.thing != Awaiting::lock) {
-      finding.text += fmt::format(" It {}holds {}, for which {} waits.",
-                                  edge.inferred ? "probably " : "", edge.lock, who);
-    } else {
-      finding.text += fmt::format(" Behind it, {} waits for {}.", who,
-                                  edge.lock == first.edge.lock ? "the same" : edge.lock);
-    }
-    if (behind > 1)
-      finding.text += fmt::format(" {} more {} stuck.", behind - 1, behind == 2 ? "is" : "are");
-  } else if (!knot.is_cycle && joiner != knot.behind.end()) {
-    finding.text +=
-        fmt::format(" Meanwhile {} waits {} of {}.", waiter_words(**joiner, *first.suspect),
-                    (*joiner)->edge.what, knot.core.size() == 1 ? "that thread" : "one of them");
-  } else if (behind > 0) {
-    finding.text +=
-        fmt::format(" {} {} stuck behind {}.", counted(behind, "more " + noun_of(*first.thread)),
-                    behind == 1 ? "is" : "are", knot.core.size() == 1 ? "it" : "them");
-  }
+  const size_t behind = std::ranges::count_if(knot.behind, is_in_target);
+  finding.text += behind_words(knot, behind, finding.text.size() < kMostBefore);
   if (title == kPossibleDeadlock) finding.text += " A longer profile tells whether it lasts.";
 
   std::vector<std::string> mutexes;
@@ -222,10 +228,9 @@ Finding::Stack stack_of_waiter(const Waiter& waiter) {
 void find_deadlocks(const WaitGraph& graph, Findings& findings) {
   std::vector<Knot> knots = find_knots(graph);
   drop_consequences(knots);
-  const auto is_target = [](const Waiter* one) { return !one->suspect->followed; };
   for (Knot& knot : knots) {
     // It is told from a target's side. One that only followed processes are in blocks the targets.
-    const auto target = std::ranges::find_if(knot.core, is_target);
+    const auto target = std::ranges::find_if(knot.core, is_in_target);
     if (target == knot.core.end()) continue;
     std::rotate(knot.core.begin(), target, knot.core.end());
     findings.push_back(deadlock_finding(knot, graph));

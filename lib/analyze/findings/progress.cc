@@ -204,7 +204,8 @@ std::optional<Headway> progress_of(const Suspect& suspect, const Thread& thread,
                           std::max(in_seconds(effort.span), 0.1);
   const double rate = steady_rise(process, since, [](const Usage& usage) { return usage.io; });
   if (!serves) {
-    if (delivers_results(suspect)) return Headway{"delivers results to a thread that writes them"};
+    if (!suspect.delivers_results) suspect.delivers_results = delivers_results(suspect);
+    if (*suspect.delivers_results) return Headway{"delivers results to a thread that writes them"};
     if (auto file = file_progress(process, true)) return file;
     if (rate >= kLeastBulkRate + 2 * own_rate) {
       const bool has_children = process.facts.census.live_children > 0;

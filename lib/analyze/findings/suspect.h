@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "analyze/findings/finding.h"
 #include "analyze/stacks/waits.h"
 #include "analyze/words.h"
@@ -16,6 +18,7 @@ struct Suspect {
   Nanos begin{};          // of its first sample
   Nanos end{};            // of its last
   Nanos family_span{};    // the longest span among its ancestors
+  mutable std::optional<bool> delivers_results;  // once progress_of has worked that out
 
   Nanos span() const { return end - begin; }
   uint32_t index() const { return &process - profile.processes.data(); }

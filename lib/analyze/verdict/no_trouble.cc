@@ -213,7 +213,7 @@ Verdict judge_chain(const std::vector<const Waiter*>& group, const WaitGraph& gr
   const Waiter& end = *chain.back();
   const std::string words = chain_words(chain, threads_of(group), 360);
   const std::vector<pid_t> tids = {chain[0]->thread->tid, end.thread->tid};
-  const std::vector<const Suspect*> ended = graph.ended_children_of(home);
+  const auto ended = graph.ended_children_of(home);
   const auto is_rest = [](const Suspect* child) { return child->process.name == "sleep"; };
   const size_t rests = std::ranges::count_if(ended, is_rest);
   // The last sample may fall between two children, and then has no edge.

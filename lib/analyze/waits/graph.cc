@@ -126,6 +126,15 @@ bool is_read_slowly(const Waiter& writer) {
   return bytes > 0 && bytes < 2 * kPipePage && reader->unwoken < long_wait_in(*reader->suspect) / 2;
 }
 
+// Such children may be gone before they are seen, and then only the waking of their parent shows.
+bool runs_one_child_after_another(const Waiter& waiter, const WaitGraph& graph) {
+  const Nanos long_wait = long_wait_in(*waiter.suspect);
+  return waiter.unwoken < long_wait &&
+         (!graph.ended_children_of(*waiter.suspect).empty() ||
+          (waiter.edge.thing == Awaiting::child && !waiter.edge.unseen.empty()) ||
+          (waiter.wait->kind == WaitKind::child && waiter.stayed >= long_wait));
+}
+
 }  // namespace
 
 Nanos long_wait_in(const Suspect& suspect) {
@@ -137,7 +146,8 @@ Nanos long_wait_in(const Suspect& suspect) {
 WaitGraph::WaitGraph(std::span<const Suspect* const> suspects,
                      std::span<const Finding* const> findings) {
   for (const Suspect* suspect : suspects) {
-    if (suspect->process.exited && suspect->followed) ended_.push_back(suspect);
+    if (suspect->process.exited && suspect->followed)
+      ended_[{suspect->process.host, suspect->process.parent}].push_back(suspect);
     if (suspect->process.exited || suspect->threads.empty()) continue;
     const bool is_stale = suspect->profile.stats.duration - suspect->end > std::chrono::seconds(2);
     if (suspect->followed && is_stale) continue;
@@ -165,6 +175,7 @@ WaitGraph::WaitGraph(std::span<const Suspect* const> suspects,
   }
   for (Waiter& waiter : waiters_) {
     if (waiter.trouble == nullptr) link_to_processes(waiter, *this);
+    waiter.runs_children = runs_one_child_after_another(waiter, *this);
   }
   for (auto& [suspect, members] : members_) {
     const auto is_owed = [](const Waiter* one) { return one->edge.owed; };
@@ -195,12 +206,9 @@ const Suspect* WaitGraph::find_process(const Suspect& beside, pid_t pid) const {
   return found == processes_.end() ? nullptr : found->second;
 }
 
-std::vector<const Suspect*> WaitGraph::ended_children_of(const Suspect& parent) const {
-  std::vector<const Suspect*> children = ended_;
-  std::erase_if(children, [&](const Suspect* one) {
-    return one->process.parent != parent.process.pid || one->process.host != parent.process.host;
-  });
-  return children;
+std::span<const Suspect* const> WaitGraph::ended_children_of(const Suspect& parent) const {
+  const auto found = ended_.find({parent.process.host, parent.process.pid});
+  return found == ended_.end() ? std::span<const Suspect* const>() : found->second;
 }
 
 Waiter* WaitGraph::culprit_in(const Suspect& suspect) const {
@@ -267,11 +275,8 @@ void WaitGraph::choose_next() {
       const auto attends = [&](const Waiter* child) {
         return std::ranges::count(child->edge.processes, waiter.suspect) > 0;
       };
-      const bool runs_others =
-          !std::ranges::all_of(candidates, attends) ||
-          (waiter.unwoken < long_wait_in(*waiter.suspect) &&
-           (!waiter.edge.unseen.empty() || !ended_children_of(*waiter.suspect).empty()));
-      if (runs_others) std::erase_if(candidates, attends);
+      if (waiter.runs_children || !std::ranges::all_of(candidates, attends))
+        std::erase_if(candidates, attends);
     }
     waiter.next = most_suspicious(candidates);
     if (waiter.edge.thing == Awaiting::channel && !waiter.edge.abnormal) {

@@ -58,6 +58,7 @@ struct Waiter {
   WaitEdge edge;
   const Finding* trouble = nullptr;  // that it is in by itself, as when it spins
   bool serves = false;               // it waits for clients or a user
+  bool runs_children = false;        // one after another
 
   bool deadlocked = false;
   Waiter* next = nullptr;  // of those that could end its wait, the most telling
@@ -80,11 +81,13 @@ class WaitGraph {
   // On the host of `beside`. Null if there are no samples of it.
   const Suspect* find_process(const Suspect& beside, pid_t pid) const;
   // Those that it has waited for, and that ended in the course of the profile.
-  std::vector<const Suspect*> ended_children_of(const Suspect& parent) const;
+  std::span<const Suspect* const> ended_children_of(const Suspect& parent) const;
   // The thread that most likely keeps the process from doing its job. Null if it has none.
   Waiter* culprit_in(const Suspect& suspect) const;
 
  private:
+  using HostAndPid = std::pair<std::string_view, pid_t>;
+
   struct Members {
     std::vector<Waiter*> all;
     std::map<pid_t, Waiter*> by_id;
@@ -96,9 +99,9 @@ class WaitGraph {
   void choose_next();
 
   std::deque<Waiter> waiters_;
-  std::vector<const Suspect*> ended_;
   std::map<const Suspect*, Members> members_;
-  std::map<std::pair<std::string_view, pid_t>, const Suspect*> processes_;
+  std::map<HostAndPid, const Suspect*> processes_;
+  std::map<HostAndPid, std::vector<const Suspect*>> ended_;  // by their parents
 };
 
 // `start`, its `next` and so on, up to the end or to just before the first that comes again.

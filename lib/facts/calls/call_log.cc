@@ -65,6 +65,19 @@ bool is_worth_logging(const KernelCall& call, std::optional<int64_t> result) {
          call.syscall.find("select") != std::string::npos;
 }
 
+std::optional<int> outcome_of_connect(const KernelCall& call, std::optional<int64_t> result,
+                                      std::string_view option) {
+  const int error = error_of(result);
+  if (call.syscall == "connect") {
+    if (error == EINPROGRESS || error == EALREADY || error == EINTR) return std::nullopt;
+    return error == EISCONN ? 0 : error;
+  }
+  if (error != 0 || call.arguments[1] != SOL_SOCKET || call.arguments[2] != SO_ERROR)
+    return std::nullopt;
+  const std::optional<int> told = value_in<int>(option);
+  return told && error_of(-int64_t{*told}) == *told ? told : std::nullopt;
+}
+
 std::string CallLog::name_of_descriptor(ProcessAccess& process, const SeenCall& call) {
   const int fd = static_cast<int>(call.seen.call.arguments[0]);
   if (const auto known = opened_.find(fd); call.traced && known != opened_.end()) {
@@ -81,22 +94,20 @@ std::string CallLog::name_of_descriptor(ProcessAccess& process, const SeenCall& 
   return objects_.of_descriptor(process, call.seen.tid, fd).value_or(WaitObject{}).name;
 }
 
-// A socket that does not block learns later, from getsockopt, how its connect has ended.
 std::optional<CallTally> CallLog::tally_of_connect(ProcessAccess& process, const SeenCall& call) {
   const auto& [name, arguments, wchan] = call.seen.call;
   const int fd = static_cast<int>(arguments[0]);
-  int error = error_of(call.result);
-  if (name == "getsockopt") {
-    if (error != 0 || arguments[1] != SOL_SOCKET || arguments[2] != SO_ERROR) return std::nullopt;
-    error = static_cast<int>(ByteReader(pointed_to(process, call, arguments[3], 4)).u32());
-    if (!opened_.contains(fd) || error_of(-error) != error) return std::nullopt;
-  } else {
+  std::string option;
+  if (name == "connect") {
     opened_[fd] = socket_address_name(
         pointed_to(process, call, arguments[1], std::min(arguments[2], sizeof(sockaddr_un))));
+  } else if (opened_.contains(fd)) {
+    option = pointed_to(process, call, arguments[3], sizeof(int));
   }
+  const std::optional<int> error = outcome_of_connect(call.seen.call, call.result, option);
   // Name lookups connect such sockets only to learn which addresses have a route.
-  if (error == EINPROGRESS || (call.traced && datagram_sockets_.contains(fd))) return std::nullopt;
-  return CallTally{.syscall = "connect", .result = result_name(error), .object = opened_[fd]};
+  if (!error || (call.traced && datagram_sockets_.contains(fd))) return std::nullopt;
+  return CallTally{.syscall = "connect", .result = result_name(*error), .object = opened_[fd]};
 }
 
 std::optional<CallTally> CallLog::tally_of(ProcessAccess& process, const SeenCall& call,

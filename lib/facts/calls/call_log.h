@@ -29,6 +29,11 @@ std::string result_name(int error);
 // Whether the log or the census has a use for such a call.
 bool is_worth_logging(const KernelCall& call, std::optional<int64_t> result);
 
+// The error with which an attempt to connect has ended, or 0; nothing if this `connect` or
+// `getsockopt` does not tell. A socket that does not block learns it from the latter's `option`.
+std::optional<int> outcome_of_connect(const KernelCall& call, std::optional<int64_t> result,
+                                      std::string_view option);
+
 // Counts one process's calls by what they were on and how they ended.
 class CallLog {
  public:

@@ -7,7 +7,6 @@
 #include <sys/un.h>
 
 #include <algorithm>
-#include <atomic>
 
 #include "arch/byte_reader.h"
 #include "arch/kernel_interface.h"
@@ -17,11 +16,10 @@
 namespace hotstack {
 namespace {
 
-constexpr int kMostScripts = 4;
 constexpr size_t kMostAttempts = 4096;
 constexpr Nanos kLongestCommand = std::chrono::seconds(3);
 
-std::atomic<int> traced_scripts = 0;
+Turns traced_scripts(4);
 
 // The address that a call is given may be anywhere in the child's memory, but this has it.
 const Tracepoint& change_of_state() {
@@ -35,29 +33,17 @@ std::string address_in(std::string_view record) {
   return endpoint_name(field(is_v4 ? "daddr" : "daddr_v6"), ByteReader(field("dport")).u16());
 }
 
-// The error with which an attempt has ended, or 0. Nothing if this call does not tell.
-std::optional<int> outcome_of(const Snapshot& end) {
-  const auto& arguments = end.call.arguments;
-  const int error = -static_cast<int>(end.registers.get(kCallResult).value_or(0));
-  if (end.call.syscall == "connect") {
-    if (error == EINPROGRESS || error == EALREADY || error == EINTR) return std::nullopt;
-    return error == EISCONN ? 0 : error;
-  }
-  if (error != 0 || arguments[1] != SOL_SOCKET || arguments[2] != SO_ERROR) return std::nullopt;
-  return value_in<int>(end.memory.bytes_at({arguments[3]}, sizeof(int)));
-}
-
 }  // namespace
 
 void ChildConnects::saw_children(const std::vector<Peer>& children) {
   if (refused_ || std::ranges::count(children, "sleep", &Peer::name) == 0) return;
   until_ = Clock::now() + kLongestCommand;
-  if (!turn_ && traced_scripts < kMostScripts) begin();
+  if (!turn_) begin();
 }
 
 void ChildConnects::begin() {
-  ++traced_scripts;
-  turn_ = {this, [](void* /*script*/) { --traced_scripts; }};
+  turn_ = traced_scripts.take();
+  if (!turn_) return;
   const std::pair<const Tracepoint&, std::string> wanted[] = {
       {change_of_state(), fmt::format("newstate == {}", int{TCP_SYN_SENT})},
       {end_of_call(), fmt::format("id == {} || id == {}", SYS_connect, SYS_getsockopt)}};
@@ -103,7 +89,9 @@ std::vector<CallTally> ChildConnects::read(Instant start) {
     const std::string_view given = snapshot.memory.bytes_at(
         {arguments[1]}, name == "connect" ? std::min(arguments[2], sizeof(sockaddr_un)) : 0);
     if (ByteReader(given).u16() == AF_UNIX) note_attempt(event.pid, socket_address_name(given));
-    const std::optional<int> error = outcome_of(snapshot);
+    const std::optional<int> error =
+        outcome_of_connect(snapshot.call, snapshot.registers.get(kCallResult),
+                           snapshot.memory.bytes_at({arguments[3]}, sizeof(int)));
     const auto attempt = trying_.find(event.pid);
     if (!error || attempt == trying_.end() || attempt->second.empty()) continue;
     const std::string address = trying_.extract(attempt).mapped();

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "capture/perf/perf_stream.h"
+#include "facts/calls/turns.h"
 #include "profile/process_facts.h"
 
 namespace hotstack {
@@ -28,7 +29,7 @@ class ChildConnects {
   const pid_t script_;
   Instant until_;
   bool refused_ = false;
-  std::shared_ptr<void> turn_;  // few scripts are traced at a time
+  Turns::Turn turn_;  // few scripts are traced at a time
   std::vector<std::unique_ptr<PerfStream>> streams_;
   std::map<pid_t, std::string> trying_;  // by child, the address; empty if in doubt
   std::set<std::pair<pid_t, std::string>> counted_;

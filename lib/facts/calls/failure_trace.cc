@@ -4,20 +4,18 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
-#include <atomic>
 
 #include "arch/kernel_interface.h"
 
 namespace hotstack {
 namespace {
 
-constexpr int kMostTraces = 32;
 // Each call of a traced thread costs it about 0.1 µs, so a busy one is traced only now and then.
 constexpr Nanos kBurst = std::chrono::milliseconds(50);
 constexpr Nanos kBetweenBursts = std::chrono::milliseconds(1200);
 constexpr Nanos kLongestNap = std::chrono::seconds(10);
 
-std::atomic<int> open_traces = 0;
+Turns traced_threads(32);
 
 // Failures, but for those that are part of any program's routine; and what gives descriptors their
 // names.
@@ -29,17 +27,6 @@ const std::string& calls_of_interest() {
       SYS_futex, EINTR, ENOTTY, ESPIPE, EAGAIN, SYS_flock, SYS_fcntl, SYS_clone, SYS_clone3,
       SYS_openat, SYS_socket, SYS_connect, SYS_getsockopt);
   return filter;
-}
-
-std::shared_ptr<PerfStream> begin_trace(pid_t tid) {
-  if (open_traces >= kMostTraces) return nullptr;
-  auto stream = PerfStream::on_call_ends(tid, calls_of_interest());
-  if (!stream) return nullptr;
-  ++open_traces;
-  return {stream->release(), [](PerfStream* ended) {
-            delete ended;
-            --open_traces;
-          }};
 }
 
 // The start of the call that ends in `end`, if it is among `starts`.
@@ -89,6 +76,7 @@ std::vector<SeenCall> FailureTrace::read(const std::map<pid_t, Activity>& active
     if (!traced.stream) continue;
     take_calls(tid, traced, start, calls);
     if (now < traced.until) continue;
+    traced.turn.reset();
     traced.stream.reset();
     traced.starts.reset();
     traced.paths.reset();
@@ -105,10 +93,13 @@ std::vector<SeenCall> FailureTrace::read(const std::map<pid_t, Activity>& active
     if (traced.stream) {
       traced.until = busy ? std::min(traced.until, now + kBurst) : now + kLongestNap;
     } else if ((busy ? activity.in_kernel : traced.naps >= 2) && now >= traced.until) {
-      traced.stream = begin_trace(tid);
+      traced.turn = traced_threads.take();
+      if (traced.turn)
+        traced.stream = PerfStream::on_call_ends(tid, calls_of_interest()).value_or(nullptr);
+      if (!traced.stream) traced.turn.reset();
       if (kResultReplacesArgument && traced.stream)
         traced.starts = PerfStream::on_call_starts(tid).value_or(nullptr);
-      refused_ = !traced.stream && open_traces == 0;
+      refused_ = !traced.stream && !traced_threads.any_taken();
       for (const auto& [syscall, failures] : traced.path_failures) {
         if (traced.stream && !traced.paths && failures >= 2) {
           traced.paths = PerfStream::on_paths_of(tid, syscall).value_or(nullptr);

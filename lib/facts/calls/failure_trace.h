@@ -6,6 +6,7 @@
 
 #include "capture/perf/perf_stream.h"
 #include "facts/calls/call_log.h"
+#include "facts/calls/turns.h"
 
 namespace hotstack {
 
@@ -28,6 +29,7 @@ class FailureTrace {
 
  private:
   struct Traced {
+    Turns::Turn turn;
     std::shared_ptr<PerfStream> stream;
     std::shared_ptr<PerfStream> starts;  // where a result takes the place of an argument
     std::shared_ptr<PerfStream> paths;   // of the first call on a path that has failed twice

@@ -9,6 +9,8 @@ namespace {
 
 constexpr Nanos kShortestRest = std::chrono::milliseconds(100);
 constexpr Nanos kLongestRest = std::chrono::seconds(5);
+// Rest that was not needed pays for a costly reading, such as the first.
+constexpr Nanos kMostSaved = std::chrono::milliseconds(2500);
 constexpr Nanos kLastReadingTime = std::chrono::milliseconds(600);
 // A dump has only the last reading, and a process that it does not reach would lack its rank.
 constexpr Nanos kTimeForEach = std::chrono::milliseconds(10);
@@ -78,7 +80,10 @@ void FactGatherer::run() {
       round_.pop_front();
       read(next);
     }
-    rest_ = std::clamp((own_cpu_time() - cpu_before) * 50, kShortestRest, kLongestRest);
+    const Instant now = Clock::now();
+    paid_until_ = std::max(paid_until_, now - kMostSaved) + (own_cpu_time() - cpu_before) * 50;
+    paid_until_ = std::min(paid_until_, now + kLongestRest);
+    rest_ = std::max<Nanos>(paid_until_ - now, kShortestRest);
     // A short job must still be seen.
     if (easy_ && Clock::now() - start_ > kShortestRest * 10)
       rest_ = std::min(rest_ * 5, kLongestRest * 2);

@@ -74,6 +74,7 @@ class FactGatherer {
   int last_rounds_ = 0;
   uint32_t refreshing_ = 0;
   Nanos rest_ = std::chrono::milliseconds(30);
+  Instant paid_until_;  // when the readings so far will have taken 2% of a CPU
   SetupReader setups_;
   const std::shared_ptr<Surroundings> around_ = std::make_shared<Surroundings>();
   WatchedThread thread_;
