@@ -28,6 +28,7 @@ struct CompilerWork {
   uint64_t samples = 0;
   uint64_t inference = 0;
   uint64_t llvm = 0;
+  uint64_t untold = 0;  // not among `samples`: their stacks are cut too short to tell
   std::map<AwaitedCall, uint64_t> calls;
 };
 
@@ -52,9 +53,9 @@ void add_compiler_work(const Profile& profile, StackId stack, uint64_t samples,
     if (call->caller != id) call->own_caller = id;
     break;
   }
-  if (!call && infers && profile.stacks.end(stack) == StackEnd::max_depth) {
-    work.samples += samples;
-    work.inference += samples;
+  if (!call && !is_complete(profile.stacks.end(stack))) {
+    (infers ? work.samples : work.untold) += samples;
+    work.inference += infers ? samples : 0;
   }
   if (!call) return;
   work.samples += samples;
@@ -95,9 +96,11 @@ void add_costliest_call(const Profile& profile, const CompilerWork& work, Findin
   Frame method = profile.frames[call.mark];
   method.function = std::string(marked_method(method).value_or(""));
   if (method.function.empty() && !call.caller) return;
-  finding.text += samples == work.samples ? ", for "
-                                          : fmt::format(". {:.0f}% of it is for ",
-                                                        compiling_share(samples, work.samples));
+  uint64_t all = 0;  // a cut stack does not tell which it is for
+  for (const auto& entry : work.calls) all += entry.second;
+  finding.text += samples == all
+                      ? ", for "
+                      : fmt::format(". {:.0f}% of it is for ", compiling_share(samples, all));
   finding.text += method.function.empty() ? "a method" : frame_words(method);
   if (!method.function.empty()) add_place("method", method, finding);
   if (call.caller) {
@@ -120,7 +123,7 @@ void find_compiling(const Suspect& suspect, Findings& findings) {
 
   for (const Thread* thread : suspect.threads) {
     const CompilerWork work = compiler_work(profile, *thread);
-    const double percent = compiling_share(work.samples, thread->samples());
+    const double percent = compiling_share(work.samples, thread->samples() - work.untold);
     const uint64_t least = suspect.is_snapshot() ? 1 : kLeastCompilingSamples;
     if (percent < kLeastCompilingPercent || work.samples < least) continue;
 
