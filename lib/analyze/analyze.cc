@@ -55,6 +55,7 @@ Findings thread_findings(const std::vector<Suspect>& suspects) {
     Findings own;
     find_held_threads(suspect, own);
     find_retries(suspect, own);
+    find_restarts(suspect, own);
     find_collecting(suspect, own);
     find_compiling(suspect, own);
     find_spins(suspect, own);

@@ -81,6 +81,7 @@ struct ChannelWait {
   uint32_t unlisted = 0;  // the count of the others
   std::vector<Peer> children;
   bool timed = false;
+  std::vector<Peer> holders;  // of a System V semaphore; one that has ended has no name
 
   bool operator==(const ChannelWait&) const = default;
 };

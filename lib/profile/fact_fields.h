@@ -171,7 +171,8 @@ template <> inline constexpr std::tuple kFields<ChannelWait>{
     Field{"not_open", &ChannelWait::not_open},
     Field{"unlisted", &ChannelWait::unlisted},
     Field{"children", &ChannelWait::children},
-    Field{"timed", &ChannelWait::timed}};
+    Field{"timed", &ChannelWait::timed},
+    Field{"holders", &ChannelWait::holders}};
 
 template <> inline constexpr std::tuple kFields<FileProgress>{
     Field{"name", &FileProgress::name},

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
@@ -14,6 +15,7 @@
 #include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/sem.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -211,6 +213,27 @@ static void inherited_flock(void) {
   flock(open("job.lock", O_RDONLY), LOCK_EX);
 }
 
+// A child takes it, and has `ended` or `stays`. Else the child only makes it, to count work.
+static void system_v_semaphore(void) {
+  if (unshare(CLONE_NEWIPC) != 0) _exit(1);
+  const int set = semget(IPC_PRIVATE, 1, 0600);
+  const int stays = strcmp(argument, "stays") == 0;
+  struct sembuf take = {0, -1, stays ? SEM_UNDO : 0};
+  int taken[2];
+  pipe(taken);
+  if (fork_as("taker")) {
+    semctl(set, 0, SETVAL, *argument != 0);
+    if (*argument != 0) semop(set, &take, 1);
+    write(taken[1], "", 1);
+    if (stays) rest();
+    _exit(0);
+  }
+  read(taken[0], &byte, 1);
+  if (!stays) wait(NULL);
+  ready();
+  semop(set, &take, 1);
+}
+
 static struct sockaddr_storage address;
 static socklen_t address_size = sizeof address;
 
@@ -390,6 +413,7 @@ int main(int argc, char** argv) {
       SCENE(lock_left_in_parent),
       SCENE(wait_before_reading),
       SCENE(inherited_flock),
+      SCENE(system_v_semaphore),
       SCENE(client_of_server),
       SCENE(proxy_of_dead_upstream),
       SCENE(server),

@@ -181,6 +181,10 @@ INSTANTIATE_TEST_SUITE_P(
                "^Spinning: .*fault_for_ever .* SIGSEGV at address 0x10 .* ignore_fault"},
         Tangle{"digest_file", "",
                "^Busy, and getting on: .* digest_file .* reads /.*/input at .* 0% through"},
+        Tangle{"system_v_semaphore", "stays",
+               "^Blocked: .* System V semaphore, probably held by taker"},
+        Tangle{"system_v_semaphore", "ended", "^Blocked: .* System V semaphore, .* has ended"},
+        Tangle{"system_v_semaphore", "", "^Unclear: .* waits on a semaphore"},
         Tangle{"leak_descriptors", "",
                "^Descriptor leak: .* are for /.*/settings. .* the 1024 that ulimit -n allows"},
         Tangle{"leak_threads", "", "^Thread leak: .* wait for a signal in rest"}));
@@ -237,6 +241,28 @@ TEST(Verdict, OnAScriptWhoseCommandsDoConnectIsNoAlarm) {
   const Apart scene(
       {"sh", "-c", kStartServer + R"(while "$0" connect_once 5433; do sleep 0.3; done)", kTangled});
   EXPECT_THAT(scene.verdict({"-d", "3"}), ContainsRegex("^(Unclear|Busy)"));
+}
+
+TEST(Verdict, OnChildrenThatKeepFailingTellsHowTheyEnd) {
+  REQUIRE_ROOT();
+  const std::pair<std::string, std::string> loops[] = {
+      {"sh -c 'kill -SEGV $$'; sleep 0.1", "^Restart loop: .* died of SIGSEGV"},
+      {"sh -c 'sleep 0.1; exit 3'", "^Restart loop: .* exited with status 3"},
+      {"sh -c 'sleep 0.1; exit 1'", "^(Unclear|Busy)"}};
+  for (const auto& [command, verdict] : loops) {
+    const Apart scene(
+        {"sh", "-c", "ulimit -c 0; echo ready; while :; do " + command + "; done 2>&-"});
+    EXPECT_THAT(scene.verdict({"-d", is_emulated() ? "9" : "3"}), ContainsRegex(verdict));
+  }
+}
+
+TEST(Verdict, OnAFilterSaysWhetherItsReaderHasEnded) {
+  REQUIRE_ROOT();
+  const Apart left({"sh", "-c", "sleep 1000 | cat | echo ready"});
+  EXPECT_THAT(left.verdict(),
+              ContainsRegex("^Blocked: .* cat .* the reader of its output has ended"));
+  const Apart read({"sh", "-c", "echo ready; sleep 1000 | cat | cat"});
+  EXPECT_THAT(read.verdict(), StartsWith("Unclear: "));
 }
 
 TEST(Verdict, OnAChildThatBlocksItsSigtermSaysSo) {

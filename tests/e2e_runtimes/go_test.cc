@@ -114,6 +114,15 @@ TEST_P(Goroutines, OneThatAwaitsThoseThatHaveEndedIsBlocked) {
               ContainsRegex("^Blocked: [^\n]* in main.loadAll [^\n]* have all ended"));
 }
 
+TEST_P(Goroutines, ThatNoneWhichCanRunCouldWakeAreStuck) {
+  EXPECT_THAT(
+      report("unclosed", {"-d", "2"}),
+      ContainsRegex("^(Blocked|Probable deadlock): [^\n]* in main.drain [^\n]* a chan int"));
+  EXPECT_THAT(report("unanswered", {"-d", "2"}),
+              ContainsRegex("^Blocked: [^\n]* in main.awaitReply [^\n]* in a select for good"));
+  EXPECT_THAT(report("idle", {"-d", "2"}), StartsWith("Idle: "));
+}
+
 TEST_P(Goroutines, TheOneWhoseRequestGetsNoAnswerIsNamed) {
   EXPECT_THAT(report("request", {"-d", "3"}),
               ContainsRegex("^Blocked: [^\n]* an answer [^\n]* in main.fetchManifest "));

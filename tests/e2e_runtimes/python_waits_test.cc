@@ -168,6 +168,16 @@ TEST(Python, AnIdlePoolOfProcessesIsInNoTrouble) {
   EXPECT_THAT(verdict_on_processes("idle", "fork"), testing::ContainsRegex("^(Idle|Unclear)"));
 }
 
+TEST(Python, APoolThatHasLostATaskIsToldFromOneWithASlowTask) {
+  REQUIRE_ROOT();
+  REQUIRE_PYTHON(kDebianPython);
+  for (const char* method : {"fork", "spawn"}) {
+    EXPECT_THAT(verdict_on_processes("lost", method),
+                testing::ContainsRegex("^Blocked: .* in lost .* a task was lost"));
+  }
+  EXPECT_THAT(verdict_on_processes("slow", "fork"), testing::StartsWith("Unclear"));
+}
+
 TEST(Python, ALockThatWasAcquiredHasAProbableHolder) {
   REQUIRE_ROOT();
   REQUIRE_PYTHON(kDebianPython);

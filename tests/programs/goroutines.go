@@ -14,6 +14,8 @@ import (
 var ledger, rates sync.Mutex
 var routes sync.RWMutex
 var turns int
+var ids = make(chan int)
+var unfinished = &sync.WaitGroup{}
 
 type account struct {
 	number int
@@ -174,6 +176,38 @@ func save() {
 	time.Sleep(50 * time.Millisecond)
 }
 
+func drain(jobs chan int, all *sync.WaitGroup) {
+	defer all.Done()
+	for range jobs {
+	}
+}
+
+func forgetToClose() {
+	var all sync.WaitGroup
+	jobs := make(chan int)
+	all.Add(1)
+	go drain(jobs, &all)
+	jobs <- 1
+	all.Wait()
+}
+
+func awaitReply() {
+	reply, failure := make(chan int), make(chan error)
+	go func() {}()
+	select {
+	case <-reply:
+	case <-failure:
+	}
+}
+
+// Only a timer's function, through the heap, can end these waits.
+func awaitTimer() {
+	far := &struct{ near *struct{ due chan int } }{&struct{ due chan int }{make(chan int)}}
+	time.AfterFunc(time.Hour, func() { far.near.due <- 1 })
+	go func() {}()
+	<-far.near.due
+}
+
 func never() { <-(chan int)(nil) }
 
 func main() {
@@ -211,6 +245,12 @@ func main() {
 	case "undone":
 		go loadAll()
 		await(1, "(*WaitGroup).Wait")
+	case "unclosed":
+		go forgetToClose()
+		await(1, "(*WaitGroup).Wait")
+	case "unanswered":
+		go awaitReply()
+		await(1, "[select")
 	case "request":
 		listener, _ := net.Listen("tcp", "127.0.0.1:0")
 		defer listener.Close()
@@ -245,9 +285,12 @@ func main() {
 			go work(make(chan int))
 		}
 		go choose(make(chan int), make(chan int))
-		go awaitAll(&both)
-		go number(make(chan int))
+		unfinished.Add(1)
+		go awaitAll(unfinished)
+		go number(ids)
 		go never()
+		go awaitTimer()
+		await(1, "main.awaitTimer(")
 		await(1, "main.number")
 		await(1, "main.never")
 		await(4, "main.work")

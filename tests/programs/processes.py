@@ -2,6 +2,7 @@
 
 import asyncio
 import multiprocessing
+import os
 import sys
 import threading
 import time
@@ -30,6 +31,18 @@ def idle(context):
         pool.map(abs, range(9))
         print("ready", flush=True)
         threading.Event().wait()
+
+
+def lost(context):
+    with context.Pool(3) as pool:
+        print("ready", flush=True)
+        pool.map(os._exit, [1])
+
+
+def slow(context):
+    with context.Pool(3) as pool:
+        print("ready", flush=True)
+        pool.map(time.sleep, [3600])
 
 
 def acquire_both(one, other, both):

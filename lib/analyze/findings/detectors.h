@@ -15,6 +15,9 @@ using Findings = std::vector<Finding>;
 
 // These are about single threads, and apply to followed processes too.
 void find_retries(const Suspect& suspect, Findings& findings);
+void find_restarts(const Suspect& suspect, Findings& findings);
+// A sentence, if many end alike and badly, though that is no finding. Else empty.
+std::string failed_children_words(const Suspect& suspect);
 void find_collecting(const Suspect& suspect, Findings& findings);
 void find_compiling(const Suspect& suspect, Findings& findings);
 // It passes over the threads that those have explained.

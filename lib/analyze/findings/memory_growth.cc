@@ -108,6 +108,10 @@ void add_fault_stacks(const Suspect& suspect, Finding& finding) {
   }
   const std::string who = thread_words(suspect.profile, {suspect.thread(places[0].tid)});
   std::string place = user_place(suspect.profile, places[0].stack);
+  if (const Frame* frame = user_frame(suspect.profile, places[0].stack)) {
+    const Frame* caller = telling_caller(suspect.profile, places[0].stack, *frame);
+    if (caller != nullptr) place += " under " + frame_words(*caller);
+  }
   if (place.empty() && witness == last_writes)
     place = usual_work_words(suspect.profile, *suspect.thread(places[0].tid));
   finding.text +=
@@ -141,6 +145,19 @@ bool is_only_filling(const Suspect& suspect) {
            return profile.frames[id].kind == FrameKind::native &&
                   !is_plumbing(profile, profile.frames[id]);
          });
+}
+
+// A job that works through files fills its buffers, and many an interpreter lets that much pile up
+// before it collects. A longer profile shows whether it goes on.
+bool is_batch_warming_up(const Suspect& suspect, const Growth& growth) {
+  constexpr uint64_t kUsualFill = 32 << 20;
+  const DescriptorCensus& census = suspect.process.facts.census;
+  const std::vector<Usage>& usage = suspect.process.facts.usage;
+  const auto is_bulk = [](const FileProgress& file) { return file.bytes_per_second >= 50 << 10; };
+  return growth.to < 2 * kUsualFill && growth.to - growth.from < kUsualFill &&
+         (usage.back().cpu_time - usage[0].cpu_time) * 3 > growth.span &&
+         std::ranges::any_of(census.files, is_bulk) &&
+         std::ranges::count(census.channels, SocketRole::listener, &Channel::role) == 0;
 }
 
 // The channel that the process waits to write to, if it has written next to none of `grown`.
@@ -182,7 +199,7 @@ void find_memory_growth(const Suspect& suspect, Findings& findings) {
   const std::string limit =
       time_to_limit_words(suspect.process, Resource::memory, growth->per_second());
   // Under a limit, it may have been ended by that.
-  if (suspect.came_and_went() && limit.empty()) return;
+  if (limit.empty() && (suspect.came_and_went() || is_batch_warming_up(suspect, *growth))) return;
 
   Finding finding = suspect.finding(FindingKind::memory_growth, {});
   finding.text =

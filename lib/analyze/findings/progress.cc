@@ -38,6 +38,9 @@ std::optional<Headway> file_progress(const Process& process, bool input_only) {
   if (!file->written && file->position < file->size) {
     words += fmt::format(" and is {:.0f}% through", percent_of(static_cast<double>(file->position),
                                                                static_cast<double>(file->size)));
+    const uint64_t seconds = (file->size - file->position) / file->bytes_per_second;
+    if (seconds >= 60 && seconds < 1'000'000'000)
+      words += fmt::format(", with {} to go", duration_words(std::chrono::seconds(seconds)));
   }
   return Headway{words, !file->written};
 }

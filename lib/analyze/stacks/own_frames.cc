@@ -135,6 +135,15 @@ const Frame* telling_caller(const Profile& profile, StackId stack, const Frame& 
       callers.push_back(id);
     }
   }
+  // As `<anonymous>` and `<lambda>`.
+  const auto is_nameless = [](const Frame& one) {
+    return is_language(one.kind) && one.function.starts_with('<');
+  };
+  const auto named = std::ranges::find_if(callers, [&](FrameId id) {
+    const Frame& one = profile.frames[id];
+    return one.kind == frame.kind && one.role == FrameRole::program && !is_nameless(one);
+  });
+  if (is_nameless(frame) && named != callers.end()) return &profile.frames[*named];
   const Frame* best = user_frame(profile, callers);
   const bool tells_more =
       best != nullptr && ownership_of(profile, *best) > 1 && outranks(profile, *best, frame);

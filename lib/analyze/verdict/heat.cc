@@ -22,8 +22,9 @@ const Frame* working_frame(const Profile& profile, StackId stack) {
     if (!is_plumbing(profile, frame)) return &frame;
     if (fallback == nullptr) fallback = &frame;
   }
-  return fallback != nullptr && !fallback->function.starts_with("__libc_start") ? fallback
-                                                                                : nullptr;
+  const bool only_starts = fallback != nullptr && (fallback->function.starts_with("__libc_start") ||
+                                                   fallback->function == "start_thread");
+  return only_starts ? nullptr : fallback;
 }
 
 }  // namespace
@@ -64,6 +65,7 @@ Heat heat_of(std::span<const Suspect> suspects) {
   };
   std::map<std::string_view, Share> functions;
   uint64_t most_polling = 0;
+  uint64_t named = 0;
   for (const auto& [stack, seen] : stacks) {
     const auto [samples, tid] = seen;
     heat.samples += samples;
@@ -74,13 +76,14 @@ Heat heat_of(std::span<const Suspect> suspects) {
     }
     const Frame* frame = working_frame(profile, stack);
     if (frame == nullptr) continue;
+    named += samples;
     Share& share = functions[frame->function];
     share.samples += samples;
     if (samples > share.most) share = {share.samples, samples, frame, tid};
   }
   const auto top =
       std::ranges::max_element(functions, {}, [](auto& entry) { return entry.second.samples; });
-  if (top == functions.end() || (heat.samples < 10 && !suspects[0].is_snapshot())) return heat;
+  if (named * 2 <= heat.samples || (heat.samples < 10 && !suspects[0].is_snapshot())) return heat;
   const double percent =
       percent_of(static_cast<double>(top->second.samples), static_cast<double>(heat.samples));
   const std::string function = frame_words(*top->second.frame);

@@ -6,6 +6,7 @@
 #include <map>
 #include <utility>
 
+#include "analyze/findings/detectors.h"
 #include "analyze/findings/progress.h"
 #include "analyze/stacks/own_frames.h"
 #include "analyze/verdict/heat.h"
@@ -216,6 +217,7 @@ Verdict judge_chain(const std::vector<const Waiter*>& group, const WaitGraph& gr
   const auto ended = graph.ended_children_of(home);
   const auto is_rest = [](const Suspect* child) { return child->process.name == "sleep"; };
   const size_t rests = std::ranges::count_if(ended, is_rest);
+  const std::string failures = failed_children_words(home);
   // The last sample may fall between two children, and then has no edge.
   if ((chain[0]->edge.thing == Awaiting::child || chain[0]->wait->kind == WaitKind::child) &&
       rests >= 2 &&
@@ -224,9 +226,9 @@ Verdict judge_chain(const std::vector<const Waiter*>& group, const WaitGraph& gr
         unclear,
         fmt::format(
             "Unclear: {} has run `sleep` at least {} times in {}, as a loop does that polls for "
-            "something or tries it again. {} shows what it runs in between.",
+            "something or tries it again. {}{} shows what it runs in between.",
             waiter_words(*chain[0], home), rests, duration_words(home.span()),
-            command_for(home, " --children")),
+            failures.empty() ? "" : failures + " ", command_for(home, " --children")),
         tids};
   }
   if (end.suspect != &home) {
@@ -279,6 +281,7 @@ Verdict judge_chain(const std::vector<const Waiter*>& group, const WaitGraph& gr
   }
   if (!end.edge.unseen.empty())
     advice = fmt::format("`hotstack {}` shows what that one does.", end.edge.unseen[0].pid);
+  if (!failures.empty()) advice = failures;
   return {unclear,
           titled(home,
                  fmt::format("Unclear: {}.{} {}",

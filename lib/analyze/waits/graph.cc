@@ -1,5 +1,7 @@
 #include "analyze/waits/graph.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
 #include <utility>
@@ -47,12 +49,6 @@ void find_stay(Waiter& waiter) {
 }
 
 constexpr int kMerelyAsleep = 4;
-
-// Rather than in its language's library alone.
-bool is_in_program(const Waiter& waiter) {
-  const Frame* frame = user_frame(waiter.profile(), waiter.run->stack);
-  return frame == nullptr || frame->role != FrameRole::library;
-}
 
 // The higher, the more likely it is what others are held up by.
 int suspicion_of(const Waiter& waiter) {
@@ -126,6 +122,36 @@ bool is_read_slowly(const Waiter& writer) {
   return bytes > 0 && bytes < 2 * kPipePage && reader->unwoken < long_wait_in(*reader->suspect) / 2;
 }
 
+// A pool of processes does not notice when a worker is killed in the middle of its task.
+void note_lost_task(const Suspect& parent, const WaitGraph& graph) {
+  const uint32_t children = parent.process.facts.census.live_children;
+  if (children == 0 || parent.is_brief()) return;
+  std::vector<Waiter*> own;
+  std::ranges::copy_if(graph.of(parent), std::back_inserter(own),
+                       [](const Waiter* one) { return is_in_program(*one); });
+  if (own.size() != 1 || !waits_for_result(*own[0])) return;
+  std::set<const Suspect*> idle;
+  bool is_asked_for_work = false;
+  for (const Waiter& one : graph.waiters()) {
+    const Process& process = one.suspect->process;
+    if (process.parent != parent.process.pid || process.host != parent.process.host) continue;
+    const bool asks = one.edge.thing == Awaiting::channel && !one.edge.abnormal &&
+                      std::ranges::count(one.edge.processes, &parent) > 0;
+    const bool queues =
+        waits_for_work(one) || (one.edge.thing == Awaiting::lock && !one.edge.threads.empty());
+    if (!(asks || queues) || one.unwoken * 10 < one.suspect->span() * 8) return;
+    is_asked_for_work |= asks && process.executable == parent.process.executable;
+    idle.insert(one.suspect);
+  }
+  if (idle.size() < std::max(children, 2U) || !is_asked_for_work) return;
+  WaitEdge& edge = own[0]->edge;
+  edge.owed = true;
+  edge.what = "for a result";
+  edge.remark = fmt::format(
+      ", though its {} children all wait for work: a task was lost, as when a worker is killed",
+      children);
+}
+
 // Such children may be gone before they are seen, and then only the waking of their parent shows.
 bool runs_one_child_after_another(const Waiter& waiter, const WaitGraph& graph) {
   const Nanos long_wait = long_wait_in(*waiter.suspect);
@@ -136,6 +162,11 @@ bool runs_one_child_after_another(const Waiter& waiter, const WaitGraph& graph) 
 }
 
 }  // namespace
+
+bool is_in_program(const Waiter& waiter) {
+  const Frame* frame = user_frame(waiter.profile(), waiter.run->stack);
+  return frame == nullptr || frame->role != FrameRole::library;
+}
 
 Nanos long_wait_in(const Suspect& suspect) {
   if (suspect.is_snapshot()) return std::chrono::seconds(4);
@@ -178,6 +209,7 @@ WaitGraph::WaitGraph(std::span<const Suspect* const> suspects,
     waiter.runs_children = runs_one_child_after_another(waiter, *this);
   }
   for (auto& [suspect, members] : members_) {
+    note_lost_task(*suspect, *this);
     const auto is_owed = [](const Waiter* one) { return one->edge.owed; };
     if (std::ranges::none_of(members.all, is_owed) || is_at_work(*suspect)) continue;
     for (Waiter* waiter : members.all) {

@@ -107,6 +107,8 @@ class WaitGraph {
 // `start`, its `next` and so on, up to the end or to just before the first that comes again.
 std::vector<const Waiter*> chain_from(const Waiter& start);
 
+// Rather than in its language's library alone.
+bool is_in_program(const Waiter& waiter);
 // Whether it waits on a condition, in a function whose name says that it is for that.
 bool waits_for_work(const Waiter& waiter);
 bool waits_for_room(const Waiter& waiter);  // in a queue

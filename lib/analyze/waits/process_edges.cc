@@ -168,6 +168,11 @@ void word_pipe(Waiter& waiter, const Candidate& chosen) {
     edge.what = "to read from a " + which;
     edge.link =
         edge.abnormal ? ", which outlived its child and is kept open by " : ", to be written by ";
+    const Channel* output = waiter.suspect->process.facts.census.channel(STDOUT_FILENO);
+    if (channel.fd != STDIN_FILENO || output == nullptr || !output->hung_up) return;
+    edge.what = "for input, though the reader of its output has ended";
+    edge.link = ", from ";
+    edge.abnormal = true;
   }
 }
 
@@ -264,6 +269,18 @@ void link_file_lock(Waiter& waiter, const ChannelWait& wait, const WaitGraph& gr
   waiter.edge.closed = !wait.timed && file->far.search == PeerSearch::found && is_still(waiter);
 }
 
+void link_semaphore(Waiter& waiter, const ChannelWait& wait, const WaitGraph& graph) {
+  const Peer& holder = wait.holders[0];
+  waiter.edge = {.thing = Awaiting::file_lock,
+                 .what = "for a System V semaphore",
+                 .link = ", probably held by ",
+                 .inferred = true,
+                 .abnormal = true,
+                 .lasted = waiter.unwoken};
+  if (!holder.name.empty()) return add_peers(waiter, wait.holders, graph);
+  waiter.edge.remark = fmt::format(", which process {} took last, and that has ended", holder.pid);
+}
+
 // Whoever opens a FIFO waits until its other end is open too.
 bool link_fifo(Waiter& waiter) {
   const KernelCall& call = waiter.call();
@@ -300,6 +317,7 @@ void link_to_processes(Waiter& waiter, const WaitGraph& graph) {
         wait->syscall == waiter.call().syscall || waiter.call().syscall == "restart_syscall";
     if (!wait->locks.empty() && (is_there || wait->timed))
       return link_file_lock(waiter, *wait, graph);
+    if (is_there && !wait->holders.empty()) return link_semaphore(waiter, *wait, graph);
     if (is_there && !wait->children.empty()) {
       waiter.edge = {.thing = Awaiting::child, .what = "for its child", .link = " "};
       waiter.edge.lasted = waiter.unwoken;

@@ -56,6 +56,7 @@ Purpose purpose_of(const Waiter& waiter) {
       if (has_word(frame.function, words)) return purpose;
     }
     if (frame.role == FrameRole::program) break;
+    if (frame.file.ends_with("multiprocessing/pool.py")) return Purpose::result;
   }
   // A pool's worker has its work already.
   const auto runs_task = [&](FrameId id) {

@@ -14,6 +14,14 @@
 namespace hotstack {
 namespace {
 
+constexpr const char* kHeldAtFork =
+    ", which was probably held at the fork by a thread that only the parent has";
+
+bool is_alone_after_fork(const Waiter& waiter, const WaitGraph& graph) {
+  return waiter.suspect->process.facts.disposition.forked && waiter.thread->noun.empty() &&
+         graph.of(*waiter.suspect).size() == 1;
+}
+
 // libstdc++ does not mark its futexes as private.
 bool is_private(const Waiter& waiter) {
   const Frame* entry = library_entry(waiter.profile(), waiter.run->stack);
@@ -169,15 +177,13 @@ void link_lock(Waiter& waiter, const WaitGraph& graph) {
   edge.inferred = true;
   edge.threads = likely_holders(waiter, graph);
   edge.held_for_reading = mutex != nullptr;
-  edge.left_by_fork =
-      mutex == nullptr && suspect.process.facts.disposition.forked && graph.of(suspect).size() == 1;
+  edge.left_by_fork = mutex == nullptr && is_alone_after_fork(waiter, graph);
   edge.link = mutex != nullptr ? ", probably held for reading by " : ", probably held by ";
   edge.remark = mutex != nullptr
                     ? fmt::format(", which is held for reading {}",
                                   mutex->readers == 1 ? "once" : counted(mutex->readers, "time"))
-                : edge.left_by_fork
-                    ? ", which was probably held at the fork by a thread that only the parent has"
-                    : ", whose holder is not known";
+                : edge.left_by_fork ? kHeldAtFork
+                                    : ", whose holder is not known";
   if (edge.threads.empty() || (mutex != nullptr && edge.threads.size() < mutex->readers)) {
     edge.processes = {&suspect};
   }
@@ -229,8 +235,8 @@ void link_condition(Waiter& waiter, const WaitGraph& graph) {
       disposition.catches_others && !disposition.forked && !edge.abnormal &&
       !suspect.is_snapshot() && graph.of(suspect).size() <= 16 &&
       std::ranges::count(graph.of(suspect), WaitKind::condition, kind) == 1;
-  if (disposition.forked && graph.of(suspect).size() == 1 && call.arguments[3] == 0 &&
-      is_private(waiter) && !by_signal) {
+  if (is_alone_after_fork(waiter, graph) && call.arguments[3] == 0 && is_private(waiter) &&
+      !by_signal) {
     edge.left_by_fork = true;
     edge.remark = ", though after its fork it has no other thread";
   }
@@ -283,7 +289,9 @@ void link_as_told(Waiter& waiter, const WaitGraph& graph) {
             .remark = " of another " + noun_of(*waiter.thread)};
   }
   edge.lasted = wait.restless ? std::min(waiter.stayed, suspect.end - wait.since) : waiter.unwoken;
-  edge.owed = told.owed;
+  edge.owed = told.owed && (waiter.thread->noun.empty() || is_in_program(waiter));
+  if (told.kind == Awaited::lock && told.shared_as.empty() && is_alone_after_fork(waiter, graph))
+    edge.remark = kHeldAtFork;
   if (told.holders.empty() && !told.shared_as.empty())
     return link_shared_lock(waiter, told.shared_as, graph);
   for (const uint64_t id : told.holders) {

@@ -48,6 +48,16 @@ std::string path_of(ProcessAccess& process, const SeenCall& call, uint64_t addre
   return has_blanks || path.find_first_of("/.") == path.npos ? "" : path;
 }
 
+// Only from the copy of the stack: by now the next child's status may be there.
+std::optional<CallTally> tally_of_child(const SeenCall& call) {
+  const auto status =
+      value_in<int>(call.stack, call.seen.call.arguments[1] - call.stack_start.value);
+  if (!status || !(WIFEXITED(*status) || WIFSIGNALED(*status))) return std::nullopt;
+  return CallTally{.syscall = std::string(CallTally::kChildEnded),
+                   .result = WIFSIGNALED(*status) ? signal_name(WTERMSIG(*status))
+                                                  : fmt::format("status {}", WEXITSTATUS(*status))};
+}
+
 }  // namespace
 
 std::string result_name(int error) {
@@ -118,6 +128,7 @@ std::optional<CallTally> CallLog::tally_of(ProcessAccess& process, const SeenCal
                      .object = fmt::format("{:#x}", arguments[0])};
   }
   if (name == "connect" || name == "getsockopt") return tally_of_connect(process, call);
+  if (name == CallTally::kChildEnded && call.result > 0) return tally_of_child(call);
   const int error = error_of(call.result);
   const int made = static_cast<int>(call.result.value_or(-1));
   CallTally tally{.syscall = name, .result = error != 0 ? result_name(error) : ""};

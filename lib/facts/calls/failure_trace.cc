@@ -17,15 +17,15 @@ constexpr Nanos kLongestNap = std::chrono::seconds(10);
 
 Turns traced_threads(32);
 
-// Failures, but for those that are part of any program's routine; and what gives descriptors their
-// names.
+// Failures, but for those that are part of any program's routine; what gives descriptors their
+// names; and the ends of children.
 const std::string& calls_of_interest() {
   static const std::string filter = fmt::format(
       "(ret < 0 && ret > -512 && id != {} && ret != -{} && ret != -{} && ret != -{} && "
       "(ret != -{} || id == {} || id == {} || id == {} || id == {})) || "
-      "id == {} || id == {} || id == {} || id == {}",
+      "id == {} || id == {} || id == {} || id == {} || (id == {} && ret > 0)",
       SYS_futex, EINTR, ENOTTY, ESPIPE, EAGAIN, SYS_flock, SYS_fcntl, SYS_clone, SYS_clone3,
-      SYS_openat, SYS_socket, SYS_connect, SYS_getsockopt);
+      SYS_openat, SYS_socket, SYS_connect, SYS_getsockopt, SYS_wait4);
   return filter;
 }
 

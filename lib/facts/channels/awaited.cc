@@ -4,11 +4,13 @@
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/file.h>
+#include <sys/sem.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 
 #include <cstring>
 
+#include "arch/byte_reader.h"
 #include "facts/channels/sockets.h"
 #include "os/parse.h"
 
@@ -18,7 +20,8 @@ namespace {
 constexpr std::string_view kReadCalls = " read readv recvfrom recvmsg recvmmsg accept accept4 ";
 constexpr std::string_view kWriteCalls = " write writev sendto sendmsg sendmmsg sendfile connect ";
 constexpr std::string_view kEpolling = " epoll_wait epoll_pwait epoll_pwait2 ";
-constexpr std::string_view kOtherWaiting = " poll ppoll select pselect6 flock fcntl wait4 waitid ";
+constexpr std::string_view kOtherWaiting =
+    " poll ppoll select pselect6 flock fcntl wait4 waitid semop semtimedop ";
 constexpr uint64_t kMostPolled = 4096;
 
 std::string bytes_of(ProcessAccess& process, pid_t tid, uint64_t address, uint64_t size) {
@@ -129,6 +132,11 @@ AwaitedDescriptors awaited_by(ProcessAccess& process, pid_t tid, const KernelCal
     awaited.lock = name == "flock" ? FileLock{true, (arguments[1] & LOCK_EX) != 0}
                                    : lock_of_fcntl(process, tid, call);
     if (awaited.lock) awaited.reads = {first};
+  } else if (name.starts_with("sem")) {
+    awaited.timed = name == "semtimedop" && arguments[3] != 0;
+    const auto asked = value_in<sembuf>(bytes_of(process, tid, arguments[1], sizeof(sembuf)));
+    if (asked && arguments[2] == 1 && asked->sem_op < 0)
+      awaited.semaphore = {first, asked->sem_num, (asked->sem_flg & SEM_UNDO) != 0};
   } else if (name == "wait4") {
     awaited.child = std::max(first, 0);
   } else if (name == "waitid") {

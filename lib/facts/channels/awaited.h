@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "facts/channels/semaphores.h"
 #include "facts/seen_wait.h"
 
 namespace hotstack {
@@ -36,6 +37,7 @@ struct AwaitedDescriptors {
   std::string connects_to;       // with `writes[0]`
   // By the id that the process knows it by; 0 for any.
   std::optional<pid_t> child;
+  std::optional<AwaitedSemaphore> semaphore;
 };
 
 // Whether `awaited_by` can tell anything of the call.

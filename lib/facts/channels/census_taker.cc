@@ -145,7 +145,9 @@ class CensusPass {
         seek(file, [&, &one = file] { return finder_->of_socket(one, ""); });
       }
     }
-    if (!busy) follow_held_up_writer();
+    if (busy) return;
+    follow_held_up_writer();
+    check_reader_of_filter();
   }
 
   CensusTaker::Taken finish() {
@@ -190,6 +192,19 @@ class CensusPass {
       const auto call = dir ? sleeping_call(*dir, peer.pid) : std::nullopt;
       if (call && syscall_name(call->number).starts_with("write")) taken_.leads.push_back(peer.pid);
     }
+  }
+
+  // The command after this one. Where others write to it too, it may be outside the pipeline, and
+  // outside what hotstack can see.
+  void check_reader_of_filter() {
+    const OpenFile* input = find(STDIN_FILENO);
+    OpenFile* output = find(STDOUT_FILENO);
+    if (input == nullptr || input->channel.far.peers.empty() || output == nullptr ||
+        !output->link.starts_with("pipe:") || output->channel.far.search != PeerSearch::unsought)
+      return;
+    const FarEnd far = finder_->of_pipe(*output, false);
+    output->channel.hung_up = far.search == PeerSearch::found && far.peers.empty() &&
+                              finder_->of_pipe(*output, true).peers.size() == 1;
   }
 
   // Event loops wake themselves through a pipe or a socket pair.
@@ -251,6 +266,12 @@ class CensusPass {
     };
     list(awaited.reads, awaited.lock ? wait.locks : wait.reads);
     list(awaited.writes, wait.writes);
+    if (awaited.semaphore && thread.stalled && finder_ != nullptr) {
+      if (const auto holder = holder_of(*awaited.semaphore, process_.dir(), thread.tid)) {
+        wait.holders = {*holder};
+        if (!holder->name.empty()) taken_.leads.push_back(holder->pid);
+      }
+    }
     if (!awaited.child) return wait;
     for (const LiveChild& child : children_) {
       if (*awaited.child != 0 && *awaited.child != child.own_id) continue;

@@ -4,8 +4,10 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <cctype>
 
 #include "os/keyed_text.h"
+#include "os/parse.h"
 
 namespace hotstack {
 namespace {
@@ -117,6 +119,8 @@ std::vector<Pile> largest_piles(const std::map<int, OpenFile>& files) {
   constexpr size_t kMostPiles = 3;
   constexpr uint32_t kSmallestPile = 4;
   std::map<std::string, Pile> alike;
+  std::map<std::string, std::map<std::string, uint32_t>> stems;
+  const auto is_in_stem = [](unsigned char c) { return std::isalpha(c) != 0; };
   const auto add = [&](const std::string& name, uint32_t count, uint32_t added) {
     Pile& pile = alike[name];
     pile = {name, pile.count + count, pile.added + added};
@@ -124,9 +128,18 @@ std::vector<Pile> largest_piles(const std::map<int, OpenFile>& files) {
   for (const auto& [fd, file] : files) add(pile_name(file), 1, file.inherited ? 0 : 1);
   for (const auto& [name, pile] : std::map(alike)) {
     if (pile.count >= kSmallestPile || !name.starts_with('/')) continue;
-    add(fmt::format("{}files in {}", name.ends_with(" (deleted)") ? "deleted " : "",
-                    name.substr(0, std::max<size_t>(name.rfind('/'), 1))),
-        pile.count, pile.added);
+    const std::string folder =
+        fmt::format("{}files in {}", name.ends_with(" (deleted)") ? "deleted " : "",
+                    name.substr(0, std::max<size_t>(name.rfind('/'), 1)));
+    add(folder, pile.count, pile.added);
+    const std::string_view file = base_name(name);
+    ++stems[folder][std::string(file.begin(), std::ranges::find_if_not(file, is_in_stem))];
+  }
+  // The usual beginning of their names tells which code makes them.
+  for (const auto& [folder, counts] : stems) {
+    const auto usual = std::ranges::max_element(counts, {}, [](auto& one) { return one.second; });
+    if (usual->first.size() > 2 && usual->second * 10 >= alike[folder].count * 9)
+      alike[folder].name += fmt::format(" whose names begin with \"{}\"", usual->first);
   }
   std::vector<Pile> piles;
   for (const auto& [name, pile] : alike) {

@@ -5,15 +5,13 @@
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
 #include <linux/unix_diag.h>
-#include <sched.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
 #include <cstring>
-#include <system_error>
-#include <thread>
 
 #include "arch/byte_reader.h"
+#include "os/proc/namespaces.h"
 
 namespace hotstack {
 namespace {
@@ -118,23 +116,12 @@ bool list_sockets(const Fd& diag, const Request& request, const Parse& parse,
   return true;
 }
 
+// A socket stays in the namespace in which it was made.
 Fd open_diag_in(const ProcDir& process, pid_t tid) {
-  const auto open_here = [] {
-    return Fd(socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
-  };
-  struct stat own {};
-  stat("/proc/self/ns/net", &own);
-  if (network_namespace_of(process, tid) == own.st_ino) return open_here();
-  const auto theirs = process.open_file(task_path(tid, "ns/net"));
   Fd diag;
-  try {
-    // A socket stays in the namespace in which it was made. The thread need not find a way back.
-    std::thread([&] {
-      if (theirs && setns(theirs->get(), CLONE_NEWNET) == 0) diag = open_here();
-    }).join();
-  } catch (const std::system_error&) {
-    return {};
-  }
+  in_namespace_of(process, tid, "net", [&] {
+    diag = Fd(socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
+  });
   return diag;
 }
 

@@ -123,4 +123,16 @@ std::vector<GoChannel> GoroutineReader::channels(std::span<const Goroutine> goro
   return channels;
 }
 
+std::optional<std::vector<Address>> GoroutineReader::all_channels(
+    const Goroutine& goroutine) const {
+  constexpr size_t kMostCases = 64;
+  std::vector<Address> channels;
+  for (std::optional queued = goroutine.waiting; queued && channels.size() <= kMostCases;
+       queued = memory_.read<Address>(*queued + layout_.next_case)) {
+    if (*queued == Address{}) return channels;
+    channels.push_back(memory_.pointer(*queued + layout_.channel));
+  }
+  return std::nullopt;
+}
+
 }  // namespace hotstack::go

@@ -48,6 +48,8 @@ class GoroutineReader {
 
   // The one that each waits on; of a select, the first. Null for a nil channel, and for none.
   std::vector<GoChannel> channels(std::span<const Goroutine> goroutines) const;
+  // All that it waits on. Nothing if that cannot be read.
+  std::optional<std::vector<Address>> all_channels(const Goroutine& goroutine) const;
 
  private:
   std::vector<Address> follow(std::vector<Address> objects, uint64_t field) const;

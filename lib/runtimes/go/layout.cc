@@ -1,5 +1,7 @@
 #include "runtimes/go/layout.h"
 
+#include <algorithm>
+#include <array>
 #include <map>
 #include <string>
 
@@ -15,6 +17,7 @@ constexpr uint64_t kPointerToType = 44;
 constexpr uint64_t kElementOfPointer = 48;
 constexpr uint64_t kFieldsOfStruct = 56;
 constexpr uint64_t kLargestStruct = 4096;
+constexpr uint64_t kFurthestField = 64 << 10;
 
 struct GoSlice {
   Address items;
@@ -48,6 +51,22 @@ GoFields fields_of_type(Address type, const TargetMemory& memory) {
   return fields;
 }
 
+// Of a pointer or an array.
+Address element_of(Address type, const TargetMemory& memory) {
+  return memory.pointer(type + kElementOfPointer);
+}
+
+struct FieldOffsets {
+  int shift = 0;
+  bool all_found = true;
+
+  uint64_t operator()(const GoFields& fields, const std::string& name) {
+    const auto found = fields.find(name);
+    all_found = all_found && found != fields.end() && found->second.offset < kFurthestField;
+    return all_found ? found->second.offset >> shift : 0;
+  }
+};
+
 std::vector<Address> variables_of(MappedModule& program, const std::string& function,
                                   const TargetMemory& memory) {
   const auto code = program.symbol(function);
@@ -60,20 +79,11 @@ std::optional<Layout> layout_of(Address type, const GoFields& hchan, const Targe
   Layout layout{.size = memory.read<uint64_t>(type).value_or(0)};
   GoFields g = layout.size < kLargestStruct ? fields_of_type(type, memory) : GoFields();
   if (!g.contains("stackguard0") || !g.contains("goid")) return std::nullopt;
-  // Go 1.18 has a flag below each offset.
-  const int shift = g["stackguard0"].offset == 32 ? 1 : 0;
+  layout.offset_shift = g["stackguard0"].offset == 32 ? 1 : 0;
   const GoFields saved = fields_of_type(g["sched"].type, memory);
-  const auto pointee = [&](const GoField& field) {
-    return fields_of_type(memory.pointer(field.type + kElementOfPointer), memory);
-  };
-  GoFields m = pointee(g["m"]);
-  GoFields sudog = pointee(g["waiting"]);
-  bool whole = true;
-  const auto offset = [&](const GoFields& fields, const std::string& name) -> uint64_t {
-    const auto found = fields.find(name);
-    whole = whole && found != fields.end() && found->second.offset < kLargestStruct;
-    return whole ? found->second.offset >> shift : 0;
-  };
+  GoFields m = fields_of_type(element_of(g["m"].type, memory), memory);
+  GoFields sudog = fields_of_type(element_of(g["waiting"].type, memory), memory);
+  FieldOffsets offset{layout.offset_shift};
   layout.sp = offset(g, "sched") + offset(saved, "sp");
   layout.pc = offset(g, "sched") + offset(saved, "pc");
   layout.link = offset(g, "sched") + offset(saved, "lr");
@@ -90,9 +100,24 @@ std::optional<Layout> layout_of(Address type, const GoFields& hchan, const Targe
   layout.channel = offset(sudog, "c");
   // From 1.26 on, it is a struct of a pointer that the collector may clear, and its number.
   if (memory.read<uint64_t>(sudog["c"].type) == 2 * sizeof(Address)) layout.channel += 8;
+  layout.next_case = offset(sudog, "waitlink");
   layout.element = offset(hchan, "elemtype");
   layout.types = m["curg"].type - memory.read<uint32_t>(type + kPointerToType).value_or(0);
-  return whole ? std::optional(layout) : std::nullopt;
+  return offset.all_found ? std::optional(layout) : std::nullopt;
+}
+
+// The runtime's `moduledata` has no descriptor, but has not changed up to these since Go 1.16.
+std::vector<AddressRange> find_globals(MappedModule& program, const Layout& layout,
+                                       const TargetMemory& memory) {
+  constexpr uint64_t kDataAndBss = 26 * sizeof(Address);
+  for (const Address module : variables_of(program, "runtime.modulesinit", memory)) {
+    const auto both = memory.read<std::array<AddressRange, 2>>(module + kDataAndBss);
+    if (!both) continue;
+    const auto [data, bss] = *both;
+    if (data.start < data.end && data.end <= bss.start && bss.contains(layout.all))
+      return {data, bss};
+  }
+  return {};
 }
 
 }  // namespace
@@ -116,6 +141,52 @@ std::optional<Layout> find_layout(MappedModule& program, const TargetMemory& mem
       layout->all = variable;
       if (type_name(type, *layout, memory) != "runtime.g") layout->types = variable;
       return layout;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<HeapLayout> find_heap_layout(MappedModule& program, const Layout& layout,
+                                           const TargetMemory& memory) {
+  const std::vector<Address> used = variables_of(program, "runtime.procresize", memory);
+  GoFields p;
+  for (const Address type : used) {
+    if (!p.contains("mcache")) p = fields_of_type(type, memory);
+  }
+  if (!p.contains("mcache")) return std::nullopt;
+  GoFields cache = fields_of_type(element_of(p["mcache"].type, memory), memory);
+  const Address type = element_of(element_of(cache["alloc"].type, memory), memory);
+  const GoFields span = fields_of_type(type, memory);
+  FieldOffsets offset{layout.offset_shift};
+  HeapLayout heap{.globals = find_globals(program, layout, memory),
+                  .timers = offset(p, "timers"),
+                  .timers_size = memory.read<uint64_t>(p["timers"].type).value_or(0),
+                  .start = offset(span, "startAddr"),
+                  .pages = offset(span, "npages"),
+                  .object_size = offset(span, "elemsize"),
+                  .size_class = offset(span, "spanclass"),
+                  .state = offset(span, "state"),
+                  .size = memory.read<uint64_t>(type).value_or(0)};
+  // Each processor begins with its number.
+  const auto processors = std::ranges::find_if(used, [&](Address variable) {
+    const auto list = memory.read<GoSlice>(variable);
+    return list && list->size > 0 && list->size <= list->capacity &&
+           memory.read<uint32_t>(memory.pointer(list->items + 8 * (list->size - 1))) ==
+               list->size - 1;
+  });
+  if (processors != used.end()) heap.processors = *processors;
+  if (!offset.all_found || processors == used.end() || heap.size > kLargestStruct ||
+      heap.globals.empty() || program.symbol("plugin.lastmoduleinit")) {
+    return std::nullopt;
+  }
+  // In `mheap_`, the list comes shortly before the table in which this function looks up addresses.
+  constexpr uint64_t kFurthest = 512;
+  for (const Address arenas : variables_of(program, "runtime.findObject", memory)) {
+    for (heap.spans = arenas; arenas - heap.spans < kFurthest; heap.spans = heap.spans - 8) {
+      const auto list = memory.read<GoSlice>(heap.spans);
+      if (!list || list->size < 2 || list->size > list->capacity) continue;
+      // The first two were allocated side by side.
+      if (memory.pointer(list->items + 8) - memory.pointer(list->items) == heap.size) return heap;
     }
   }
   return std::nullopt;

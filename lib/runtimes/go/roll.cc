@@ -10,23 +10,9 @@
 
 namespace hotstack::go {
 
-// The runtime's numbers for its reasons to wait change from release to release, and these do not.
-struct Roll::WaitSign {
-  enum Object : uint8_t { unread, semaphore, channel };
-
-  std::string_view function;
-  Awaited kind;
-  std::string_view what;
-  Object object = unread;
-  uint64_t offset = 0;  // of the semaphore in its object
-  // Who could end the wait is worth finding. Receivers wait as they do in any idle program.
-  bool has_holder = false;
-};
-
 namespace {
 
 constexpr uint64_t kArgumentsSize = 5 * kSlotSize;
-constexpr std::string_view kForWaitGroup = "for a WaitGroup";
 constexpr std::string_view kPoolFunction = "database/sql.(*DB).conn";
 constexpr std::string_view kSemaphoreFunction = "runtime.semacquire1";
 constexpr std::string_view kPollFunction = "internal/poll.runtime_pollWait";
@@ -47,8 +33,8 @@ const Roll::Site& Roll::site_at(Address code) {
       {"sync.runtime_notifyListWait", condition, "on a condition variable"},
       {"runtime.chanrecv", condition, "to receive from", channel},
       {"runtime.chansend", condition, "to send on", channel, 0, true},
-      {"runtime.selectgo", condition, "in a select"},
-      {"runtime.block", condition, "for ever in an empty select"},
+      {"runtime.selectgo", condition, "in a select", channels},
+      {"runtime.block", condition, "for ever in an empty select", channels},
       {"time.Sleep", timer, ""},
       {kPollFunction, descriptor, ""}};
   if (const auto known = sites_.find(code.value); known != sites_.end()) return known->second;
@@ -194,6 +180,7 @@ void Roll::call(const Layout& layout, TaskRoll& roll) {
   size_t senders = 0;
   bool has_locks = false;
   std::set<Address> creators;
+  find_hopeless(layout);
   for_each(layout, [&](const Goroutine&, Walked walked, std::string_view) {
     RuntimeWait& wait = walked.task.wait;
     creators.insert(start_of(walked.creator));
@@ -201,7 +188,8 @@ void Roll::call(const Layout& layout, TaskRoll& roll) {
     if (wait.kind == Awaited::descriptor && named++ < kMostNamed) {
       wait.fd = host_.memory().read<int32_t>(Address{wait.address} + kSlotSize).value_or(-1);
     }
-    wait.inferred = walked.sign != nullptr && walked.sign->has_holder;
+    const bool is_hopeless = walked.sign != nullptr && hopeless_.contains(walked.task.id);
+    wait.inferred = is_hopeless || (walked.sign != nullptr && walked.sign->has_holder);
     has_locks = has_locks || wait.kind == Awaited::lock;
     const bool sends = wait.inferred && walked.sign->object == WaitSign::channel;
     if (!wait.inferred || (sends && ++senders > kMostSenders))
@@ -209,24 +197,25 @@ void Roll::call(const Layout& layout, TaskRoll& roll) {
     waiters.push_back(std::move(walked));
     return true;
   });
-  // Whether it waits in a function that starts goroutines, of which none is left.
-  const auto outlives_its_own = [&](const Walked& one) {
-    const auto wait = std::ranges::find(
-        one.frames, one.sign, [&](const StackFrame& frame) { return site_at(frame.code).sign; });
-    return one.task.wait.what == kForWaitGroup && one.frames.end() - wait > 1 &&
-           !creators.contains(start_of(wait[1].code)) && calls_of(wait[1].code).starts_goroutines;
+  const auto awaits_ended = [&](const Walked& one) {
+    return one.task.wait.what == kForWaitGroup && outlives_its_own(one, creators);
   };
   // That many senders are a leak, and WaitGroups alone close no circle.
-  if (has_locks || std::ranges::any_of(waiters, outlives_its_own) ||
+  if (has_locks || !hopeless_.empty() || std::ranges::any_of(waiters, awaits_ended) ||
       (senders > 0 && senders <= kMostSenders)) {
     std::stable_partition(waiters.begin(), waiters.end(),
                           [](const Walked& one) { return one.task.wait.kind == Awaited::lock; });
     find_holders(layout, waiters);
   }
   for (Walked& waiter : waiters) {
-    if (waiter.is_unreferenced && outlives_its_own(waiter)) {
-      waiter.task.wait.what += " whose goroutines have all ended";
-      waiter.task.wait.owed = true;
+    RuntimeWait& wait = waiter.task.wait;
+    if (waiter.is_unreferenced && awaits_ended(waiter)) {
+      wait.what += " whose goroutines have all ended";
+      wait.owed = true;
+    } else if (hopeless_.contains(waiter.task.id) && wait.kind == Awaited::condition) {
+      wait.owed = is_meant_to_end(waiter, creators);
+      if (wait.owed && wait.holders.empty())
+        wait.what += wait.address != 0 ? " that only blocked goroutines can reach" : " for good";
     }
     if (!roll.add("goroutine", waiter.task)) return;
   }

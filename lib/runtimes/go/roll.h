@@ -3,11 +3,14 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <unordered_map>
 
-#include "runtimes/go/goroutines.h"
+#include "runtimes/go/reach.h"
 
 namespace hotstack::go {
+
+inline constexpr std::string_view kForWaitGroup = "for a WaitGroup";
 
 // Turns goroutines into tasks: their stacks, what they wait for, and who may hold that.
 class Roll {
@@ -18,7 +21,18 @@ class Roll {
   void call(const Layout& layout, TaskRoll& roll);
 
  private:
-  struct WaitSign;
+  // The runtime's numbers for its reasons to wait change from release to release, and these do not.
+  struct WaitSign {
+    enum Object : uint8_t { unread, semaphore, channel, channels };
+
+    std::string_view function;
+    Awaited kind;
+    std::string_view what;
+    Object object = unread;
+    uint64_t offset = 0;  // of the semaphore in its object
+    // Who could end the wait is worth finding. Receivers wait as they do in any idle program.
+    bool has_holder = false;
+  };
   struct Site {
     PlaceId place{};
     std::optional<FrameShape> shape;
@@ -52,6 +66,11 @@ class Roll {
   void name_channel(const GoChannel& channel, const Layout& layout, Walked& walked);
   void for_each(const Layout& layout, const Visit& visit);
   void find_holders(const Layout& layout, std::vector<Walked>& waiters);
+  void find_hopeless(const Layout& layout);
+  // `creators` are the functions that have started the goroutines which are left.
+  bool outlives_its_own(const Walked& waiter, const std::set<Address>& creators);
+  bool is_meant_to_end(const Walked& waiter, const std::set<Address>& creators);
+  Address waiting_function(const Walked& waiter);
   const std::vector<Address>& variables_before(Address code);
 
   RuntimeHost& host_;
@@ -60,6 +79,9 @@ class Roll {
   std::unordered_map<uint64_t, std::vector<Address>> variables_;
   std::unordered_map<uint64_t, std::string> type_names_;
   std::unordered_map<uint64_t, Calls> calls_;  // by the start of a function
+  std::optional<HeapLayout> heap_;
+  std::set<uint64_t> hopeless_;  // the goroutines whose waits can never end
+  Instant next_marking_;
 };
 
 }  // namespace hotstack::go
