@@ -8,6 +8,11 @@ bool is_signal_return(Address address, CodeMap& code) {
   return code.is_code(address) && calls_sigreturn(code.bytes_at(address, 9));
 }
 
+bool returns_from_signal(const RawFrame& frame, CodeMap& code) {
+  const Address pc = frame.code.value();
+  return is_signal_return(pc, code) || (!frame.is_calling() && is_inside_sigreturn(pc, code));
+}
+
 bool is_return_address(std::optional<uint64_t> word, CodeMap& code) {
   const Address address{without_signature(word.value_or(0))};
   return word && (call_before(address, code) || is_signal_return(address, code));

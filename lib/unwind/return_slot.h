@@ -12,6 +12,8 @@ inline constexpr uint64_t kLargestSearchedFrame = 1 << 20;
 
 // Whether `address` is the code to which the kernel makes a signal handler return.
 bool is_signal_return(Address address, CodeMap& code);
+// Whether the frame is at that code, or on its way through it.
+bool returns_from_signal(const RawFrame& frame, CodeMap& code);
 // Whether a function can return to `word`: it follows a call, or ends a signal handler.
 bool is_return_address(std::optional<uint64_t> word, CodeMap& code);
 // The same, or any address in generated code: an interpreter pushes its return address and jumps.

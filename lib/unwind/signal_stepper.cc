@@ -4,10 +4,7 @@
 namespace hotstack {
 
 std::optional<Step> step_out_of_signal(const RawFrame& frame, CodeMap& code, StackReader& stack) {
-  const Address pc = frame.code.value();
-  if (!is_signal_return(pc, code) && (frame.is_calling() || !is_inside_sigreturn(pc, code))) {
-    return std::nullopt;
-  }
+  if (!returns_from_signal(frame, code)) return std::nullopt;
   RawFrame interrupted{.found = Found::instructions};
   Address slot = frame.registers.sp() + kSignalRegistersOffset;
   for (const unsigned number : kSignalRegisters) {

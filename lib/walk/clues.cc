@@ -30,7 +30,7 @@ std::optional<CallAtHand> call_at_hand(const Snapshot& snapshot, std::span<const
 
 bool is_signal_frame(std::span<const RawFrame> frames, size_t index, CodeMap& code) {
   return index + 1 < frames.size() && !frames[index + 1].code.is_return() &&
-         is_signal_return(frames[index].code.value(), code);
+         returns_from_signal(frames[index], code);
 }
 
 std::optional<MachineFault> handled_fault(const Snapshot& snapshot,

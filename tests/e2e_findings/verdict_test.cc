@@ -198,6 +198,13 @@ TEST(Verdict, OnALoopThatSleepsBetweenItsTriesHasTheErrno) {
               ContainsRegex("^Retry loop: .*connect_in_vain .* to 127.0.0.1:.* ECONNREFUSED"));
 }
 
+TEST(Verdict, OnAFaultHasTheWholeWayBackFromItsHandlerUnderOneName) {
+  REQUIRE_ROOT();
+  const Apart scene({kTangled, "fault_for_ever"});
+  const std::string stacks = scene.hotstack({"1", "-f", "folded", "-n", "300", "-r", "300"}).out;
+  EXPECT_THAT(stacks, AllOf(HasSubstr(";fault_for_ever"), Not(HasSubstr("fault_for_ever;libc"))));
+}
+
 TEST(Verdict, OnALeakDoesNotBlameWhoTouchesPagesFirst) {
   REQUIRE_ROOT();
   const Apart scene({kTangled, "leak_behind_scratch"});
