@@ -21,7 +21,7 @@ class CodeMap : public CodeBytes {
   virtual std::optional<AddressRange> function_at(Address address) = 0;
   // Where the module that holds `address` starts when it is run as a program.
   virtual std::optional<Address> entry_of(Address address) = 0;
-  // What a slot of the global offset table holds now.
+  // What a slot of the global offset table, or of some other table, holds now.
   virtual std::optional<Address> pointer_at(Address /*slot*/) { return {}; }
 
  protected:

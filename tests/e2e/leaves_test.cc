@@ -12,9 +12,10 @@ TEST_P(SleepersInLeaves, HaveTheirCallersAndNoWrongLine) {
   const RunningTarget target(GetParam());
   await_settled(target.pid());
   const Folded stacks = folded_profile({target.id(), "-n", "1", "--no-inline"});
-  for (const char* frames : {"run;in_mutex", "run;directly;syscall", "run;in_second_call;syscall",
-                             "run;through_jump;syscall", "run;with_buffer;syscall",
-                             "through_pointer;syscall", "main;syscall"}) {
+  for (const char* frames :
+       {"run;in_mutex", "run;directly;syscall", "run;in_second_call;syscall",
+        "run;through_jump;syscall", "run;with_buffer;syscall", "through_pointer;syscall",
+        "dispatch;as_method;syscall", "main;syscall"}) {
     EXPECT_EQ(stacks.count(frames), 1U) << frames << " is not in\n" << stacks;
   }
   EXPECT_EQ(stacks.count("[truncated]"), 0U) << stacks;

@@ -45,7 +45,21 @@ FRAME void* through_pointer(void* unused) {
   return unused;
 }
 
+struct object {
+  void (*const* methods)(void);
+};
+
+FRAME void as_method(void) { WAIT(0); }
+
+FRAME void* dispatch(void* object) {
+  ((struct object*)object)->methods[1]();
+  return NULL;
+}
+
 int main(void) {
+  static void (*const methods[])(void) = {in_mutex, as_method};
+  static struct object object = {methods};
+  start_thread_at(dispatch, &object);
   pthread_mutex_lock(&mutex);
   void* const kinds[] = {in_mutex, directly, in_second_call, through_jump, with_buffer};
   for (size_t i = 0; i < sizeof kinds / sizeof kinds[0]; ++i) start_thread_at(run, kinds[i]);

@@ -39,7 +39,9 @@ class CallerSearch {
     }
     std::erase_if(slots,
                   [&](Address slot) { return slot != slots.front() && target_before(slot); });
-    if (auto caller = called_through_pointer(slots)) return *caller;
+    for (const bool of_objects : {false, true}) {
+      if (auto caller = called_through_pointer(slots, of_objects)) return *caller;
+    }
     for (const Address slot : slots) {
       if (auto next = caller_by_record(slot - kSlotSize, Found::scan, code_, stack_)) {
         next->lacks_callee = true;
@@ -146,28 +148,58 @@ class CallerSearch {
     return found;
   }
 
+  // The functions that an object or its table of methods points to.
+  std::vector<AddressRange> methods_of(Address object) {
+    constexpr uint64_t kMostMethods = 16;
+    constexpr uint64_t kMostHeadWords = 3;  // as in Rust's tables
+    std::vector<AddressRange> methods;
+    const auto first = code_.pointer_at(object);
+    if (!first) return methods;
+    for (const Address table : {object, *first}) {
+      for (uint64_t i = 0; i < kMostMethods; ++i) {
+        const auto entry = code_.pointer_at(table + i * kSlotSize);
+        const auto function =
+            entry && code_.is_code(*entry) ? code_.function_at(*entry) : std::nullopt;
+        if (function && function->start == *entry) methods.push_back(*function);
+        if (!entry || (!function && i >= kMostHeadWords)) break;
+      }
+    }
+    return methods;
+  }
+
   // No call names such a function. Its own earlier calls have left addresses in it below the stack
-  // pointer, and its callers may still have the pointer. Nothing unless just one of those fits.
-  std::optional<RawFrame> called_through_pointer(std::span<const Address> slots) {
+  // pointer, and its callers may still have the pointer, or an object that has. Nothing unless just
+  // one of those fits.
+  std::optional<RawFrame> called_through_pointer(std::span<const Address> slots, bool of_objects) {
     constexpr uint64_t kAbove = 4096;
     constexpr size_t kMostSlots = 4;
+    constexpr size_t kMostObjects = 48;
     if (slots.empty()) return std::nullopt;
+    std::set<Address> objects;
     std::set<Address> tried;
     std::optional<RawFrame> found;
     for (Address at = sp_ - kRedZone; at < slots.front() + kAbove; at = at + kSlotSize) {
       const Address word{without_signature(stack_.peek(at).value_or(0))};
-      const auto function = code_.is_code(word) ? code_.function_at(word) : std::nullopt;
-      if (!function || (at >= sp_ && function->start != word) ||
-          !tried.insert(function->start).second)
-        continue;
-      for (const Address slot : slots.first(std::min(slots.size(), kMostSlots))) {
-        const auto caller = caller_in(*function, slot);
-        if (!caller) continue;
-        if (found) return std::nullopt;
-        found = caller;
-        found->found = Found::scan;
-        stack_.word_at(at);
-        break;
+      std::vector<AddressRange> functions;
+      if (code_.is_code(word)) {
+        const auto function = code_.function_at(word);
+        if (function && (at < sp_ || function->start == word)) functions = {*function};
+      } else if (of_objects && at >= sp_ && word.value >= kPageSize &&
+                 word.value % kSlotSize == 0 && objects.size() < kMostObjects &&
+                 objects.insert(word).second) {
+        functions = methods_of(word);
+      }
+      for (const AddressRange function : functions) {
+        if (!tried.insert(function.start).second) continue;
+        for (const Address slot : slots.first(std::min(slots.size(), kMostSlots))) {
+          const auto caller = caller_in(function, slot);
+          if (!caller) continue;
+          if (found) return std::nullopt;
+          found = caller;
+          found->found = Found::scan;
+          stack_.word_at(at);
+          break;
+        }
       }
     }
     return found;
