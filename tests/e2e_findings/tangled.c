@@ -213,7 +213,11 @@ static void inherited_flock(void) {
   flock(open("job.lock", O_RDONLY), LOCK_EX);
 }
 
-// A child takes it, and has `ended` or `stays`. Else the child only makes it, to count work.
+__attribute__((noipa)) static void lock_cache(int set, struct sembuf* take) {
+  counter = semop(set, take, 1);
+}
+
+// A child takes it, and has `ended` or `stays`; or has taken a `job` that it counts, and ended.
 static void system_v_semaphore(void) {
   if (unshare(CLONE_NEWIPC) != 0) _exit(1);
   const int set = semget(IPC_PRIVATE, 1, 0600);
@@ -222,8 +226,8 @@ static void system_v_semaphore(void) {
   int taken[2];
   pipe(taken);
   if (fork_as("taker")) {
-    semctl(set, 0, SETVAL, *argument != 0);
-    if (*argument != 0) semop(set, &take, 1);
+    semctl(set, 0, SETVAL, 1);
+    semop(set, &take, 1);
     write(taken[1], "", 1);
     if (stays) rest();
     _exit(0);
@@ -231,6 +235,7 @@ static void system_v_semaphore(void) {
   read(taken[0], &byte, 1);
   if (!stays) wait(NULL);
   ready();
+  if (strcmp(argument, "ended") == 0) lock_cache(set, &take);
   semop(set, &take, 1);
 }
 

@@ -184,7 +184,7 @@ INSTANTIATE_TEST_SUITE_P(
         Tangle{"system_v_semaphore", "stays",
                "^Blocked: .* System V semaphore, probably held by taker"},
         Tangle{"system_v_semaphore", "ended", "^Blocked: .* System V semaphore, .* has ended"},
-        Tangle{"system_v_semaphore", "", "^Unclear: .* waits on a semaphore"},
+        Tangle{"system_v_semaphore", "job", "^Unclear: .* System V semaphore"},
         Tangle{"leak_descriptors", "",
                "^Descriptor leak: .* are for /.*/settings. .* the 1024 that ulimit -n allows"},
         Tangle{"leak_threads", "", "^Thread leak: .* wait for a signal in rest"}));
@@ -253,9 +253,9 @@ TEST(Verdict, OnAScriptWhoseCommandsDoConnectIsNoAlarm) {
 TEST(Verdict, OnChildrenThatKeepFailingTellsHowTheyEnd) {
   REQUIRE_ROOT();
   const std::pair<std::string, std::string> loops[] = {
-      {"sh -c 'kill -SEGV $$'; sleep 0.1", "^Restart loop: .* died of SIGSEGV"},
-      {"sh -c 'sleep 0.1; exit 3'", "^Restart loop: .* exited with status 3"},
-      {"sh -c 'sleep 0.1; exit 1'", "^(Unclear|Busy)"}};
+      {"sh -c 'kill -SEGV $$'; sleep 0.1", "^Failing children: .* died of SIGSEGV"},
+      {"sh -c 'sleep 0.1; exit 127'", "^Failing children: .* exited with status 127"},
+      {"sh -c 'sleep 0.2; exit 2'", "^(Unclear|Busy)"}};
   for (const auto& [command, verdict] : loops) {
     const Apart scene(
         {"sh", "-c", "ulimit -c 0; echo ready; while :; do " + command + "; done 2>&-"});

@@ -14,8 +14,6 @@ import (
 var ledger, rates sync.Mutex
 var routes sync.RWMutex
 var turns int
-var ids = make(chan int)
-var unfinished = &sync.WaitGroup{}
 
 type account struct {
 	number int
@@ -251,6 +249,9 @@ func main() {
 	case "unanswered":
 		go awaitReply()
 		await(1, "[select")
+	case "timer":
+		go awaitTimer()
+		await(1, "[chan receive")
 	case "request":
 		listener, _ := net.Listen("tcp", "127.0.0.1:0")
 		defer listener.Close()
@@ -285,12 +286,9 @@ func main() {
 			go work(make(chan int))
 		}
 		go choose(make(chan int), make(chan int))
-		unfinished.Add(1)
-		go awaitAll(unfinished)
-		go number(ids)
+		go awaitAll(&both)
+		go number(make(chan int))
 		go never()
-		go awaitTimer()
-		await(1, "main.awaitTimer(")
 		await(1, "main.number")
 		await(1, "main.never")
 		await(4, "main.work")

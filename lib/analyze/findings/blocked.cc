@@ -183,7 +183,7 @@ void find_chains(const Suspect& suspect, const WaitGraph& graph, std::set<const 
     const WaitEdge& edge = chain[0]->edge;
     const bool merely_joins = edge.thing == Awaiting::thread_end && !edge.abnormal;
     const auto is_programs = [](Chain one) {
-      return reaches_program(one[0]->profile(), one[0]->run->stack);
+      return reaches_program(one[0]->profile(), one[0]->run->stack) && is_in_program(*one[0]);
     };
     if (blockage.chain.empty() || (chain.size() > blockage.chain.size() && !merely_joins &&
                                    (is_programs(chain) || !is_programs(blockage.chain)))) {

@@ -1,4 +1,4 @@
-// Children that fail as fast as their parent starts them.
+// Children that fail one after another, as in a crash loop.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -6,6 +6,7 @@
 
 #include "analyze/findings/detectors.h"
 #include "analyze/findings/loop.h"
+#include "analyze/findings/progress.h"
 #include "os/tasks/ending.h"
 
 namespace hotstack {
@@ -45,6 +46,19 @@ bool is_crash(std::string_view result) {
   return false;
 }
 
+bool is_failing(const ChildEnds& ends, const Thread& thread) {
+  constexpr double kRestlessRate = 10;
+  const CallTally& failure = ends.failure;
+  // A shell gives those two for a command that cannot be run. A script may sleep between its tries.
+  if (is_crash(failure.result) || failure.result == "status 126" || failure.result == "status 127")
+    return ends.others <= 2 * uint64_t{failure.count};
+  // Any other status may be an answer, as 1 is from `grep`, and any other signal somebody's wish.
+  const Effort effort(thread.runs);
+  return ends.others == 0 && failure.result.starts_with("status") && failure.result != "status 1" &&
+         failure.count >= kRestlessRate * in_seconds(failure.until - failure.since) &&
+         effort.bytes_read + effort.bytes_written == 0;
+}
+
 std::string ending_words(const CallTally& failure) {
   return fmt::format("{} {}", failure.result.starts_with("status") ? "exited with" : "died of",
                      failure.result);
@@ -68,22 +82,16 @@ void find_restarts(const Suspect& suspect, Findings& findings) {
   if (thread == nullptr || suspect.came_and_went() || std::ranges::any_of(findings, is_told))
     return;
   const CallTally& failure = ends->failure;
-  // A script sleeps between its tries. Status 1 is also an answer, as from `grep` or `test`, and
-  // other signals are somebody's wish.
-  const bool fails = is_crash(failure.result)
-                         ? ends->others <= 2 * uint64_t{failure.count}
-                         : ends->others == 0 && failure.result.starts_with("status") &&
-                               failure.result != "status 1";
-  if (!fails) return;
+  if (!is_failing(*ends, *thread)) return;
   const StackId stack = find_loop(suspect.profile, thread->runs, true).commonest;
   const std::string place = user_place(suspect.profile, stack);
   Finding finding = suspect.finding(FindingKind::retry, {thread});
   finding.stuck = {thread};
   finding.gist =
-      fmt::format("starts child after child{}, and at least {} {} in {}", place, failure.count,
+      fmt::format("loses child after child{}: at least {} {} in {}", place, failure.count,
                   ending_words(failure), duration_words(failure.until - failure.since));
-  finding.text =
-      fmt::format("Restart loop: {} {}.", thread_words(suspect.profile, {thread}), finding.gist);
+  finding.text = fmt::format("Failing children: {} {}.", thread_words(suspect.profile, {thread}),
+                             finding.gist);
   if (is_crash(failure.result) && !suspect.process.exited)
     finding.text +=
         fmt::format(" `hotstack watch --on-crash {}` shows where.", suspect.process.pid);

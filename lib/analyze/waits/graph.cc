@@ -129,7 +129,7 @@ void note_lost_task(const Suspect& parent, const WaitGraph& graph) {
   std::vector<Waiter*> own;
   std::ranges::copy_if(graph.of(parent), std::back_inserter(own),
                        [](const Waiter* one) { return is_in_program(*one); });
-  if (own.size() != 1 || !waits_for_result(*own[0])) return;
+  if (own.size() != 1 || !waits_for_process_pool(*own[0], graph)) return;
   std::set<const Suspect*> idle;
   bool is_asked_for_work = false;
   for (const Waiter& one : graph.waiters()) {

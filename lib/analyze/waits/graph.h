@@ -115,6 +115,8 @@ bool waits_for_room(const Waiter& waiter);  // in a queue
 bool waits_for_result(const Waiter& waiter);
 bool waits_for_loan(const Waiter& waiter);  // from a pool of connections or the like
 bool waits_for_child(const Waiter& waiter);
+// For a result from Python's `multiprocessing.Pool`, which has handed out all of its input.
+bool waits_for_process_pool(const Waiter& waiter, const WaitGraph& graph);
 // It waits inside a callback, while the loop may have others to run.
 bool holds_up_event_loop(const Waiter& waiter);
 // One thread of a pool waits for work while it holds the lock, and the idle rest queue behind it.

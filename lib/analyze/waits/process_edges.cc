@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "analyze/stacks/own_frames.h"
 #include "analyze/waits/graph.h"
 #include "analyze/waits/phrases.h"
 
@@ -170,6 +171,9 @@ void word_pipe(Waiter& waiter, const Candidate& chosen) {
         edge.abnormal ? ", which outlived its child and is kept open by " : ", to be written by ";
     const Channel* output = waiter.suspect->process.facts.census.channel(STDOUT_FILENO);
     if (channel.fd != STDIN_FILENO || output == nullptr || !output->hung_up) return;
+    // A parent that feeds it may have closed that on purpose.
+    if (std::ranges::count(channel.far.peers, waiter.suspect->process.parent, &Peer::pid) > 0)
+      return;
     edge.what = "for input, though the reader of its output has ended";
     edge.link = ", from ";
     edge.abnormal = true;
@@ -269,16 +273,24 @@ void link_file_lock(Waiter& waiter, const ChannelWait& wait, const WaitGraph& gr
   waiter.edge.closed = !wait.timed && file->far.search == PeerSearch::found && is_still(waiter);
 }
 
+// An idle consumer waits on one that counts work just so, and is as a rule its latest user.
 void link_semaphore(Waiter& waiter, const ChannelWait& wait, const WaitGraph& graph) {
   const Peer& holder = wait.holders[0];
-  waiter.edge = {.thing = Awaiting::file_lock,
+  const Frame* frame = user_frame(waiter.profile(), waiter.run->stack);
+  const bool is_other = !holder.name.empty() && holder.pid != waiter.suspect->process.pid;
+  const bool is_lock = (frame != nullptr && has_word(frame->function, "lock mutex acquire")) ||
+                       (is_other && !waits_for_work(waiter));
+  waiter.edge = {.thing = is_lock ? Awaiting::file_lock : Awaiting::condition,
                  .what = "for a System V semaphore",
                  .link = ", probably held by ",
                  .inferred = true,
-                 .abnormal = true,
+                 .abnormal = is_lock,
                  .lasted = waiter.unwoken};
-  if (!holder.name.empty()) return add_peers(waiter, wait.holders, graph);
-  waiter.edge.remark = fmt::format(", which process {} took last, and that has ended", holder.pid);
+  if (holder.name.empty()) {
+    waiter.edge.remark = fmt::format(", last used by process {}, which has ended", holder.pid);
+  } else if (is_lock) {
+    add_peers(waiter, wait.holders, graph);
+  }
 }
 
 // Whoever opens a FIFO waits until its other end is open too.

@@ -56,7 +56,6 @@ Purpose purpose_of(const Waiter& waiter) {
       if (has_word(frame.function, words)) return purpose;
     }
     if (frame.role == FrameRole::program) break;
-    if (frame.file.ends_with("multiprocessing/pool.py")) return Purpose::result;
   }
   // A pool's worker has its work already.
   const auto runs_task = [&](FrameId id) {
@@ -77,6 +76,22 @@ bool waits_for_room(const Waiter& waiter) { return purpose_of(waiter) == Purpose
 bool waits_for_result(const Waiter& waiter) { return purpose_of(waiter) == Purpose::result; }
 bool waits_for_loan(const Waiter& waiter) { return purpose_of(waiter) == Purpose::loan; }
 bool waits_for_child(const Waiter& waiter) { return purpose_of(waiter) == Purpose::child; }
+
+bool waits_for_process_pool(const Waiter& waiter, const WaitGraph& graph) {
+  const auto passes = [](const Waiter* one, std::string_view function) {
+    const Profile& profile = one->profile();
+    return std::ranges::any_of(profile.stacks.frames(one->run->stack), [&](FrameId id) {
+      const Frame& frame = profile.frames[id];
+      return frame.file.ends_with("multiprocessing/pool.py") && frame.function.ends_with(function);
+    });
+  };
+  const auto awaits_input = [&](const Waiter* one) {
+    return passes(one, "_guarded_task_generation");
+  };
+  return waiter.wait->kind == WaitKind::condition &&
+         (passes(&waiter, "get") || passes(&waiter, "next")) &&
+         std::ranges::none_of(graph.of(*waiter.suspect), awaits_input);
+}
 
 bool holds_up_event_loop(const Waiter& waiter) {
   constexpr std::string_view kLoops[] = {"uv_run",

@@ -14,8 +14,8 @@ struct AwaitedSemaphore {
   bool undone_at_exit = false;
 };
 
-// The process that took it last, if there is a sign that it serves as a lock and not to count work:
-// the kernel is to give it back for a process that ends, or that process has ended without.
+// The process that used it last, if that tells something: it has ended, or the semaphore is taken
+// as locks are, for the kernel to give it back at the taker's end.
 std::optional<Peer> holder_of(const AwaitedSemaphore& semaphore, const ProcDir& process, pid_t tid);
 
 }  // namespace hotstack

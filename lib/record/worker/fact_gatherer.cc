@@ -17,6 +17,12 @@ constexpr Nanos kTimeForEach = std::chrono::milliseconds(10);
 // Between the two readings that show a wait for a mutex to last.
 constexpr Nanos kSettlingTime = std::chrono::milliseconds(20);
 
+// Growth shows only in several readings, however short the profile and costly a process is to read.
+Nanos longest_rest(size_t processes, Nanos elapsed) {
+  return std::clamp<Nanos>(std::max<Nanos>(kShortestRest * processes, elapsed / 8),
+                           kShortestRest * 5, kLongestRest);
+}
+
 }  // namespace
 
 std::shared_ptr<ProcessWatch> FactGatherer::watch(uint32_t index,
@@ -73,6 +79,7 @@ void FactGatherer::read(const Watched& watched) {
 void FactGatherer::run() {
   while (!round_.empty() || last_rounds_ == 0 || (last_rounds_ == 1 && !unsettled_.empty())) {
     if (round_.empty()) begin_round();
+    const size_t processes = round_.size();
     const Nanos cpu_before = own_cpu_time();
     while (!round_.empty()) {
       // Off the list first, so that a successor does not get stuck in the same place.
@@ -82,7 +89,7 @@ void FactGatherer::run() {
     }
     const Instant now = Clock::now();
     paid_until_ = std::max(paid_until_, now - kMostSaved) + (own_cpu_time() - cpu_before) * 50;
-    paid_until_ = std::min(paid_until_, now + kLongestRest);
+    paid_until_ = std::min(paid_until_, now + longest_rest(processes, now - start_));
     rest_ = std::max<Nanos>(paid_until_ - now, kShortestRest);
     // A short job must still be seen.
     if (easy_ && Clock::now() - start_ > kShortestRest * 10)

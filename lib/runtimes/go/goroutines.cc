@@ -66,7 +66,10 @@ std::vector<Goroutine> GoroutineReader::read(std::span<const Address> addresses)
     const std::string_view bytes(transfer.buffer + start, layout_.size);
     const auto word = [&](uint64_t offset) { return Address{ByteReader(bytes, offset).u64()}; };
     const uint32_t status = ByteReader(bytes, layout_.status).u32() & ~kBeingScanned;
-    if (status == 0 || status == kDead || status == kDeadExtra) continue;
+    if (status == 0 || status == kDead || status == kDeadExtra) {
+      goroutines[i].ended_id = word(layout_.id).value;
+      continue;
+    }
     const bool in_call = status == kInSystemCall;
     goroutines[i] = {.address = addresses[i],
                      .stack = {word(0), word(8)},

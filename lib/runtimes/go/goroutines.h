@@ -18,6 +18,7 @@ struct Goroutine {
   Address entry;
   Address waiting;  // its place in the queue of a channel
   uint64_t id = 0;
+  uint64_t ended_id = 0;  // instead, of the latest that has had this place
   uint32_t status = 0;
   uint8_t turn = 0;
 

@@ -88,6 +88,7 @@ Roll::Calls Roll::calls_of(Address code) {
         is_of_sync(callee) && (callee.ends_with("Lock") || callee.ends_with("lockSlow") ||
                                callee.find("runtime_Semacquire") != callee.npos);
     calls.starts_goroutines |= callee == "runtime.newproc";
+    calls.makes_channels |= callee == "runtime.makechan";
   }
   return calls_[start.value] = calls;
 }

@@ -20,8 +20,12 @@ void Roll::find_hopeless(const Layout& layout) {
   if (!heap_) return;
 
   std::vector<Waiting> all;
+  accepts_ = false;
   for_each(layout, [&](const Goroutine& goroutine, const Walked& walked, std::string_view) {
     Waiting& one = all.emplace_back(Waiting{goroutine});
+    accepts_ |= std::ranges::any_of(walked.frames, [&](const StackFrame& frame) {
+      return site_at(frame.code).function == "internal/poll.(*FD).Accept";
+    });
     if (walked.sign == nullptr || walked.sign->object == WaitSign::unread) return true;
     one.objects = walked.sign->object == WaitSign::semaphore
                       ? std::vector{Address{walked.task.wait.address}}
@@ -29,9 +33,13 @@ void Roll::find_hopeless(const Layout& layout) {
     return true;
   });
   const auto unreached = find_unreached(all, layout, *heap_, host_.memory());
+  // The scheduler sorts its timers with no goroutine running.
+  const bool is_confirmed =
+      unreached &&
+      (unreached->empty() || unreached == find_unreached(all, layout, *heap_, host_.memory()));
   // One that has run may have moved a pointer to where the marking had already been.
   const bool stood_still = reader.read(reader.list()) == before;
-  if (unreached && stood_still) hopeless_ = *unreached;
+  if (is_confirmed && stood_still) hopeless_ = *unreached;
   const Instant now = Clock::now();
   next_marking_ = unreached ? now + (now - began) * 100 : Instant::max();
 }
@@ -50,20 +58,22 @@ bool Roll::outlives_its_own(const Walked& waiter, const std::set<Address>& creat
          calls_of(function).starts_goroutines;
 }
 
-// Healthy programs have such waits too: a main goroutine that lets the others run, and workers that
-// wait for an order to stop which nobody means to give.
+// Healthy programs have such waits too: a main goroutine that lets the others run, workers that
+// wait for an order to stop which nobody means to give, and the odd one that a timeout has left
+// over.
 bool Roll::is_meant_to_end(const Walked& waiter, const std::set<Address>& creators) {
   const RuntimeWait& wait = waiter.task.wait;
   if (waiter.sign->function == "runtime.block") return false;
-  if (waiter.sign->function == "runtime.chansend" || outlives_its_own(waiter, creators))
-    return true;
+  if (wait.what == kForWaitGroup) return !wait.holders.empty();
+  if (site_at(waiter.creator).function == "net/http.(*Server).Serve") return true;
   const bool is_main = waiter.task.id == 1;
-  if (wait.what == kForWaitGroup) return !is_main || !wait.holders.empty();
-  if (!is_main) return site_at(waiter.creator).function == "net/http.(*Server).Serve";
-  const bool is_mere_signal = wait.what.ends_with("chan struct {}") ||
-                              wait.what.ends_with("chan bool") ||
-                              wait.what.ends_with("nil channel");
-  return !is_mere_signal && site_at(waiting_function(waiter)).function != "main.main";
+  if (waiter.sign->function == "runtime.chansend") return is_main;
+  const auto is_of = [&](std::string_view type) { return wait.what.ends_with(type); };
+  const bool is_for_data = is_main && !is_of("chan struct {}") && !is_of("chan bool") &&
+                           !is_of("chan error") && !is_of("nil channel");
+  if (outlives_its_own(waiter, creators)) return is_for_data || !accepts_;
+  const Address function = waiting_function(waiter);
+  return is_for_data && !creators.contains(function) && !calls_of(function).makes_channels;
 }
 
 }  // namespace hotstack::go

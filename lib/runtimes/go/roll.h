@@ -55,6 +55,7 @@ class Roll {
   struct Calls {
     bool takes_locks = false;
     bool starts_goroutines = false;
+    bool makes_channels = false;
   };
   using Visit = std::function<bool(const Goroutine&, Walked, std::string_view stack)>;
 
@@ -81,6 +82,7 @@ class Roll {
   std::unordered_map<uint64_t, Calls> calls_;  // by the start of a function
   std::optional<HeapLayout> heap_;
   std::set<uint64_t> hopeless_;  // the goroutines whose waits can never end
+  bool accepts_ = false;         // connections, as of the latest marking
   Instant next_marking_;
 };
 
