@@ -120,7 +120,8 @@ TEST_P(Goroutines, ThatNoneWhichCanRunCouldWakeAreStuck) {
       ContainsRegex("^(Blocked|Probable deadlock): [^\n]* in main.drain [^\n]* a chan int"));
   EXPECT_THAT(report("unanswered", {"-d", "2"}),
               ContainsRegex("^Blocked: [^\n]* in main.awaitReply [^\n]* in a select for good"));
-  EXPECT_THAT(report("timer", {"-d", "2"}), StartsWith("Unclear: "));
+  for (const char* calm : {"timer", "parked"})
+    EXPECT_THAT(report(calm, {"-d", "1.5"}), StartsWith("Unclear: "));
   EXPECT_THAT(report("idle", {"-d", "2"}), StartsWith("Idle: "));
 }
 

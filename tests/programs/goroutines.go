@@ -206,6 +206,14 @@ func awaitTimer() {
 	<-far.near.due
 }
 
+//go:noinline
+func park() {
+	forever := make(chan int)
+	go time.Sleep(time.Hour)
+	fmt.Println("ready")
+	<-forever
+}
+
 func never() { <-(chan int)(nil) }
 
 func main() {
@@ -252,6 +260,8 @@ func main() {
 	case "timer":
 		go awaitTimer()
 		await(1, "[chan receive")
+	case "parked":
+		park()
 	case "request":
 		listener, _ := net.Listen("tcp", "127.0.0.1:0")
 		defer listener.Close()

@@ -45,10 +45,13 @@ void Roll::find_hopeless(const Layout& layout) {
 }
 
 Address Roll::waiting_function(const Walked& waiter) {
-  const auto wait = std::ranges::find(waiter.frames, waiter.sign, [&](const StackFrame& frame) {
-    return site_at(frame.code).sign;
-  });
-  return waiter.frames.end() - wait > 1 ? start_of(wait[1].code) : Address{};
+  bool is_past_wait = false;
+  for (const StackFrame& frame : waiter.frames) {
+    const Site& site = site_at(frame.code);
+    if (is_past_wait && !site.function.starts_with("runtime.")) return start_of(frame.code);
+    is_past_wait |= site.sign == waiter.sign;
+  }
+  return {};
 }
 
 // Whether it waits in a function that starts goroutines, of which none is left.
