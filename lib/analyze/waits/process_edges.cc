@@ -283,7 +283,7 @@ void link_semaphore(Waiter& waiter, const ChannelWait& wait, const WaitGraph& gr
   waiter.edge = {.thing = is_lock ? Awaiting::file_lock : Awaiting::condition,
                  .what = "for a System V semaphore",
                  .link = ", probably held by ",
-                 .inferred = true,
+                 .inferred = is_lock,
                  .abnormal = is_lock,
                  .lasted = waiter.unwoken};
   if (holder.name.empty()) {
