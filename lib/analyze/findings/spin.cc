@@ -37,6 +37,7 @@ double percent_where(std::span<const Run> runs, const Test& test) {
 
 // A thread that never sleeps spins, however little of a crowded or throttled CPU it gets. One that
 // does sleep waits for that CPU where it wakes: inside the call, far longer than the kernel works.
+// With most of a CPU, it has too little time left for that.
 bool never_rests(const Profile& profile, std::span<const Run> runs, const Effort& effort) {
   if (effort.samples < 5 || effort.cpu == Nanos(0)) return false;
   if (effort.cpu_percent() >= 90) return true;
@@ -44,7 +45,7 @@ bool never_rests(const Profile& profile, std::span<const Run> runs, const Effort
     return kind_of_call(profile.calls[run.call].syscall) != WaitKind::unknown;
   };
   return effort.running * 100 >= effort.samples * 99 &&
-         (effort.kernel_percent() >= 30 ||
+         (effort.cpu_percent() >= 60 || effort.kernel_percent() >= 30 ||
           percent_where(runs, is_waking) < effort.kernel_percent() + 25);
 }
 
