@@ -70,6 +70,8 @@ std::vector<FrameId> common_frames(const Profile& profile, const SeenStacks& sta
   std::optional<std::vector<FrameId>> common;
   for (const auto& [id, stack] : stacks) {
     if (stack.depth == 0 || (lead_of_complete > 0 && !stack.complete)) continue;
+    // While the kernel enters a signal's handler, that can seem to have no caller.
+    if (stack.depth == 1 && static_cast<int64_t>(stack.samples) * 20 < lead_of_complete) continue;
     const std::vector<FrameId> frames = user_frames(profile, id);
     if (!common) {
       common = frames;

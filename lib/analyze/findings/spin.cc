@@ -146,8 +146,9 @@ std::string fault_words(const Suspect& suspect, std::span<const Run> runs, const
     std::vector<FrameId> frames = profile.stacks.frames(run.stack);
     std::erase_if(frames, [&](FrameId id) { return profile.frames[id].kind == FrameKind::kernel; });
     const std::vector<FrameId> interrupted = interrupted_frames(profile, run.stack);
-    // A sample on the way back from the handler may be cut off there.
-    if (frames.empty() || profile.frames[frames.back()].is_of_signal()) continue;
+    // A sample in the handler may be cut off before what it has interrupted.
+    if (frames.empty() || (interrupted.empty() && !is_complete(profile.stacks.end(run.stack))))
+      continue;
     const size_t above = frames.size() - interrupted.size();
     if (!interrupted.empty() && above > 1) handler = &profile.frames[frames[above - 2]];
     places[interrupted.empty() ? frames[0] : interrupted[0]] += run.count;
