@@ -57,6 +57,9 @@ enum class FrameRole : uint8_t {
 
 constexpr bool is_of_runtime(FrameRole role) { return role >= FrameRole::runtime; }
 
+// How much garbage a runtime lets pile up between collections.
+enum class Garbage : uint8_t { none, some_mebibytes, any };
+
 // A function, and a line in it where that is known.
 struct Frame {
   std::string function;
@@ -70,7 +73,7 @@ struct Frame {
   // These follow from the rest, by `classify_frames`, and are not saved.
   FrameRole role = FrameRole::program;
   bool shows_file = false;  // its name alone would not tell it from others
-  bool collected = false;   // it is of a runtime that lets its heap fill between collections
+  Garbage garbage = Garbage::none;
 
   auto identity() const { return std::tie(function, file, line, module, kind, inlined, guessed); }
   bool operator==(const Frame& other) const { return identity() == other.identity(); }

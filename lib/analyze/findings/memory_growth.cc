@@ -123,19 +123,28 @@ void add_fault_stacks(const Suspect& suspect, Finding& finding) {
   finding.facts.push_back({"fault_stacks", witness == nearby ? "nearby" : "exact"});
 }
 
-bool has_collected_heap(const Suspect& suspect) {
-  const Profile& profile = suspect.profile;
-  return std::ranges::any_of(suspect.threads, [&](const Thread* thread) {
-    return std::ranges::any_of(profile.stacks.frames(thread->runs.back().stack),
-                               [&](FrameId id) { return profile.frames[id].collected; });
-  });
+Garbage garbage_of(const Suspect& suspect) {
+  Garbage most = Garbage::none;
+  for (const Thread* thread : suspect.threads) {
+    for (const FrameId id : suspect.profile.stacks.frames(thread->runs.back().stack))
+      most = std::max(most, suspect.profile.frames[id].garbage);
+  }
+  return most;
 }
 
 // A heap is let fill before it is collected. What leaks makes the collector work.
-bool is_only_filling(const Suspect& suspect) {
+bool is_only_filling(const Suspect& suspect, const Growth& growth) {
   const Profile& profile = suspect.profile;
+  const Garbage garbage = garbage_of(suspect);
+  if (garbage == Garbage::none) return false;
+  if (garbage == Garbage::some_mebibytes) {
+    // A longer profile shows whether it goes on.
+    constexpr uint64_t kUsualFill = 32 << 20;
+    const std::vector<Usage>& usage = suspect.process.facts.usage;
+    return growth.to < 2 * kUsualFill && growth.to - growth.from < kUsualFill &&
+           (usage.back().cpu_time - usage[0].cpu_time) * 3 > growth.span;
+  }
   const CollectorWork work = collector_work(suspect);
-  if (!has_collected_heap(suspect)) return false;
   if (work.collecting * 100 >= suspect.span() && work.collecting * 20 >= work.running) return false;
   // Native code leaks beside such a heap, through malloc.
   const std::vector<Faults> places = faults_by_place(suspect, Witness::faults);
@@ -145,19 +154,6 @@ bool is_only_filling(const Suspect& suspect) {
            return profile.frames[id].kind == FrameKind::native &&
                   !is_plumbing(profile, profile.frames[id]);
          });
-}
-
-// A job that works through files fills its buffers, and many an interpreter lets that much pile up
-// before it collects. A longer profile shows whether it goes on.
-bool is_batch_warming_up(const Suspect& suspect, const Growth& growth) {
-  constexpr uint64_t kUsualFill = 32 << 20;
-  const DescriptorCensus& census = suspect.process.facts.census;
-  const std::vector<Usage>& usage = suspect.process.facts.usage;
-  const auto is_bulk = [](const FileProgress& file) { return file.bytes_per_second >= 50 << 10; };
-  return growth.to < 2 * kUsualFill && growth.to - growth.from < kUsualFill &&
-         (usage.back().cpu_time - usage[0].cpu_time) * 3 > growth.span &&
-         std::ranges::any_of(census.files, is_bulk) &&
-         std::ranges::count(census.channels, SocketRole::listener, &Channel::role) == 0;
 }
 
 // The channel that the process waits to write to, if it has written next to none of `grown`.
@@ -194,12 +190,12 @@ void find_memory_growth(const Suspect& suspect, Findings& findings) {
       suspect.process, [](const Usage& usage) { return usage.memory; }, kLeastGrowth);
   if (!growth) return;
   const Channel* stalled = stalled_output(suspect.process, growth->to - growth->from);
-  if (stalled == nullptr && is_only_filling(suspect)) return;
+  if (stalled == nullptr && is_only_filling(suspect, *growth)) return;
   const auto rate = static_cast<int64_t>(std::min(growth->per_second(), 1e18));
   const std::string limit =
       time_to_limit_words(suspect.process, Resource::memory, growth->per_second());
   // Under a limit, it may have been ended by that.
-  if (limit.empty() && (suspect.came_and_went() || is_batch_warming_up(suspect, *growth))) return;
+  if (limit.empty() && suspect.came_and_went()) return;
 
   Finding finding = suspect.finding(FindingKind::memory_growth, {});
   finding.text =
@@ -223,7 +219,7 @@ void find_memory_growth(const Suspect& suspect, Findings& findings) {
         "nor detached.";
   add_fault_stacks(suspect, finding);
   if (!of_threads && !suspect.process.exited && uses_malloc_of_glibc(suspect) &&
-      !has_collected_heap(suspect)) {
+      garbage_of(suspect) != Garbage::any) {
     finding.text += fmt::format(" `hotstack heap -d 10 {}` tells what grows, and what is leaked.",
                                 suspect.process.pid);
   }

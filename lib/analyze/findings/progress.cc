@@ -186,6 +186,15 @@ std::vector<const CallTally*> recent_calls(const Suspect& suspect, const Thread&
   return tallies;
 }
 
+bool recurs_to_the_end(const Suspect& suspect, const CallTally& tally) {
+  const Nanos span = tally.until - tally.since;
+  if (tally.count < 2 || span < std::min<Nanos>(suspect.span() / 3, std::chrono::seconds(3)))
+    return false;
+  // A thread is traced only now and then, and a script's children all the time.
+  const Nanos unseen = std::chrono::milliseconds(tally.by_children ? 800 : 2000);
+  return suspect.end - tally.until <= std::max<Nanos>(span / (tally.count - 1) * 2, unseen);
+}
+
 std::optional<Headway> progress_of(const Suspect& suspect, const Thread& thread,
                                    std::span<const Run> runs) {
   if (auto own = own_traffic(suspect, thread, runs)) return own;

@@ -40,6 +40,9 @@ std::optional<Headway> progress_of(const Suspect& suspect);
 // The tallies of a thread that reach into the later half of its process's time.
 std::vector<const CallTally*> recent_calls(const Suspect& suspect, const Thread& thread);
 
+// Whether the call has been made again and again, for long and up to the end.
+bool recurs_to_the_end(const Suspect& suspect, const CallTally& tally);
+
 // Whether the file is always ready, so that reading or writing it uses nothing up.
 bool is_bottomless(std::string_view object);
 

@@ -28,13 +28,8 @@ std::optional<ChildEnds> child_ends_of(const Suspect& suspect) {
     if (tally.result != kSuccess && (usual == nullptr || tally.count > usual->count))
       usual = &tally;
   }
-  if (usual == nullptr || usual->count < kFewest) return std::nullopt;
-  const Nanos span = usual->until - usual->since;
-  const Nanos pause = std::max<Nanos>(span / (usual->count - 1) * 2, std::chrono::seconds(2));
-  if (span < std::min<Nanos>(suspect.span() / 3, std::chrono::seconds(3)) ||
-      suspect.end - usual->until > pause) {
+  if (usual == nullptr || usual->count < kFewest || !recurs_to_the_end(suspect, *usual))
     return std::nullopt;
-  }
   return ChildEnds{*usual, all - usual->count};
 }
 

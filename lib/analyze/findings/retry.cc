@@ -67,12 +67,6 @@ std::vector<Retry> repeated_failures(const Suspect& suspect) {
   std::vector<Retry> retries;
   for (auto& [key, retry] : alike) {
     const CallTally& failure = retry.failure;
-    const Nanos span = failure.until - failure.since;
-    if (failure.count < 2 || span < std::min<Nanos>(suspect.span() / 3, std::chrono::seconds(3)))
-      continue;
-    // A thread is traced only now and then, and a script's children all the time.
-    const Nanos unseen = std::chrono::milliseconds(failure.by_children ? 800 : 2000);
-    const Nanos pause = std::max<Nanos>(span / (failure.count - 1) * 2, unseen);
     const auto succeeded = [&](const CallTally& other) {
       return other.syscall == failure.syscall && other.result == CallTally::kSomeData &&
              other.until > failure.since &&
@@ -80,7 +74,7 @@ std::vector<Retry> repeated_failures(const Suspect& suspect) {
              (other.object == failure.object ||
               (failure.syscall == "connect" && port_of(other.object) == port_of(failure.object)));
     };
-    if (suspect.end - failure.until > pause || std::ranges::any_of(calls, succeeded)) continue;
+    if (!recurs_to_the_end(suspect, failure) || std::ranges::any_of(calls, succeeded)) continue;
     retries.push_back(std::move(retry));
   }
   std::ranges::stable_sort(retries, std::greater(), [](const Retry& one) {

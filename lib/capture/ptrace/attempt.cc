@@ -245,6 +245,7 @@ bool Attempt::stop_and_copy(Attachment& tracee, const ProcStat& stat) {
     answer_.snapshot = stopped.error();
     return tracee.release();
   }
+  stop_->arrived = true;
   const Instant taken = Clock::now();
   Snapshot snapshot{.taken = taken,
                     .registers = stopped->registers,

@@ -52,6 +52,7 @@ struct Stop {
   Nanos listening{};  // for Method::listen
 
   std::atomic<bool> interrupted = false;  // from now on, the thread runs no user code
+  std::atomic<bool> arrived = false;      // it has stopped, and may since have been let go
   StopAnswer answer;
   std::atomic<bool> done = false;
 };

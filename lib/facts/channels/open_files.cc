@@ -138,8 +138,10 @@ std::vector<Pile> largest_piles(const std::map<int, OpenFile>& files) {
   // The usual beginning of their names tells which code makes them.
   for (const auto& [folder, counts] : stems) {
     const auto usual = std::ranges::max_element(counts, {}, [](auto& one) { return one.second; });
-    if (usual->first.size() > 2 && usual->second * 10 >= alike[folder].count * 9)
-      alike[folder].name += fmt::format(" whose names begin with \"{}\"", usual->first);
+    Pile& pile = alike[folder];
+    if (usual->first.size() <= 2 || usual->second * 10 < pile.count * 9) continue;
+    pile.name += fmt::format(" whose names {}begin with \"{}\"",
+                             usual->second < pile.count ? "mostly " : "", usual->first);
   }
   std::vector<Pile> piles;
   for (const auto& [name, pile] : alike) {

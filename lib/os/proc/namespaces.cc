@@ -15,7 +15,7 @@ void in_namespace_of(const ProcDir& process, pid_t tid, const std::string& kind,
   struct stat own {};
   struct stat other {};
   stat(("/proc/self/ns/" + kind).c_str(), &own);
-  fstatat(process.fd(), path.c_str(), &other, 0);
+  if (fstatat(process.fd(), path.c_str(), &other, 0) != 0 && errno != ENOENT) return;
   if (own.st_ino == other.st_ino) return act();
   const auto theirs = process.open_file(path);
   try {

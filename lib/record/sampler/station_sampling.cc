@@ -53,6 +53,8 @@ bool StationSampling::is_due_for_check(Instant now) {
 }
 
 bool StationSampling::loops_in_kernel(Nanos cpu_time) {
+  // A real-time thread that is let go can preempt its station before that has answered.
+  if (order_->stop->arrived) return false;
   std::optional<Nanos>& before = order_->cpu_when_interrupted;
   if (order_->stop->interrupted && !before) before = cpu_time;
   return cpu_time - before.value_or(cpu_time) >= kKernelLoop;

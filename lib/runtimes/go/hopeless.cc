@@ -7,6 +7,7 @@ namespace hotstack::go {
 
 void Roll::find_hopeless(const Layout& layout) {
   constexpr size_t kMostGoroutines = 4096;
+  constexpr Nanos kAfterFailure = std::chrono::minutes(1);
   const Instant began = Clock::now();
   if (began < next_marking_) return;
   const GoroutineReader reader(layout, host_.memory());
@@ -16,7 +17,7 @@ void Roll::find_hopeless(const Layout& layout) {
   const auto runs = [](const Goroutine& one) { return one.id != 0 && !one.is_off_cpu(); };
   if (std::ranges::any_of(before, runs)) return;
   if (!heap_) heap_ = find_heap_layout(*program_, layout, host_.memory());
-  next_marking_ = Instant::max();
+  next_marking_ = began + kAfterFailure;
   if (!heap_) return;
 
   std::vector<Waiting> all;
@@ -41,7 +42,7 @@ void Roll::find_hopeless(const Layout& layout) {
   const bool stood_still = reader.read(reader.list()) == before;
   if (is_confirmed && stood_still) hopeless_ = *unreached;
   const Instant now = Clock::now();
-  next_marking_ = unreached ? now + (now - began) * 100 : Instant::max();
+  next_marking_ = now + (now - began) * 100 + (unreached ? Nanos{} : kAfterFailure);
 }
 
 Address Roll::waiting_function(const Walked& waiter) {
@@ -71,9 +72,7 @@ bool Roll::is_meant_to_end(const Walked& waiter, const std::set<Address>& creato
   if (site_at(waiter.creator).function == "net/http.(*Server).Serve") return true;
   const bool is_main = waiter.task.id == 1;
   if (waiter.sign->function == "runtime.chansend") return is_main;
-  const auto is_of = [&](std::string_view type) { return wait.what.ends_with(type); };
-  const bool is_for_data = is_main && !is_of("chan struct {}") && !is_of("chan bool") &&
-                           !is_of("chan error") && !is_of("nil channel");
+  const bool is_for_data = is_main && !waiter.awaits_mere_sign;
   if (outlives_its_own(waiter, creators)) return is_for_data || !accepts_;
   const Address function = waiting_function(waiter);
   return is_for_data && !creators.contains(function) && !calls_of(function).makes_channels;

@@ -138,7 +138,9 @@ void Roll::name_channel(const GoChannel& channel, const Layout& layout, Walked& 
     std::string name = type_name(channel.element_type, layout, host_.memory());
     known = type_names_.emplace(channel.element_type.value, std::move(name)).first;
   }
-  wait.what += known->second.empty() ? " a channel" : " a chan " + known->second;
+  const std::string& type = known->second;
+  wait.what += type.empty() ? " a channel" : " a chan " + type;
+  walked.awaits_mere_sign = type == "struct {}" || type == "bool" || type == "error";
 }
 
 // One that has moved while its stack was copied has none.
@@ -159,6 +161,7 @@ void Roll::for_each(const Layout& layout, const Visit& visit) {
       if (walked.sign != nullptr && walked.sign->object == WaitSign::channel) {
         if (before[i].waiting == Address{}) {
           walked.task.wait.what += " a nil channel";
+          walked.awaits_mere_sign = true;
         } else {
           name_channel(channels[i], layout, walked);
         }

@@ -49,7 +49,8 @@ class Roll {
     std::vector<StackFrame> frames;
     const WaitSign* sign = nullptr;
     Address creator;
-    bool is_unreferenced = false;  // no other goroutine shows a sign of what it waits on
+    bool is_unreferenced = false;   // no other goroutine shows a sign of what it waits on
+    bool awaits_mere_sign = false;  // its channel carries no data to work on
   };
   // What a function does, by its direct calls.
   struct Calls {

@@ -164,7 +164,7 @@ static void classify_java(Frame& frame, std::string_view module) {
           : begins(module, {"libjvm.", "libjava.", "libjli.", "libnet.", "libnio."});
   if (!of_jvm) return;
   const std::string& name = frame.function;
-  frame.collected = true;
+  frame.garbage = Garbage::any;
   frame.role = FrameRole::runtime;
   if (begins(name, {"ObjectMonitor::enter", "ObjectMonitor::EnterI",
                     "java.util.concurrent.locks.ReentrantLock.lock"})) {

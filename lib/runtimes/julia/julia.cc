@@ -136,7 +136,7 @@ static void classify_julia(Frame& frame, std::string_view module) {
     if (!module.starts_with("libjulia")) return;
     frame.role =
         frame.function.ends_with("jl_gc_collect") ? FrameRole::collector : FrameRole::runtime;
-    frame.collected = true;
+    frame.garbage = Garbage::any;
     return;
   }
   frame.shows_file = true;

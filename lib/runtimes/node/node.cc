@@ -129,7 +129,7 @@ void classify(Frame& frame, std::string_view module) {
   };
   if (frame.kind == kJavaScriptFrame) {
     frame.shows_file = !frame.file.empty();
-    frame.collected = true;
+    frame.garbage = Garbage::any;
     if (frame.file.empty() || frame.file.starts_with("node:")) frame.role = FrameRole::library;
     if (frame.file.find("/node_modules/") != frame.file.npos) frame.role = FrameRole::package;
     return;
@@ -138,7 +138,7 @@ void classify(Frame& frame, std::string_view module) {
   if (module.starts_with("libuv.")) frame.role = FrameRole::runtime;
   if (!is_node_file(module) && !begins({"v8::", "Builtins_", "[V8 builtin]"})) return;
   frame.role = is_of_collector(name) ? FrameRole::collector : FrameRole::runtime;
-  frame.collected = true;
+  frame.garbage = Garbage::any;
 }
 
 }  // namespace

@@ -240,6 +240,7 @@ std::unique_ptr<Runtime> detect(RuntimeHost& host, MappedModule& module) {
 void classify(Frame& frame, std::string_view module) {
   if (frame.kind == kRubyFrame) {
     frame.shows_file = !frame.file.empty();
+    frame.garbage = Garbage::some_mebibytes;
     const auto in_path = [&](std::string_view part) { return frame.file.find(part) != part.npos; };
     if (frame.file.empty() || frame.file.starts_with("<internal:") || in_path("/lib/ruby/") ||
         in_path("/share/ruby/")) {
