@@ -3,10 +3,28 @@
 #include <algorithm>
 
 #include "arch/byte_reader.h"
+#include "arch/instruction.h"
 #include "arch/syscall_name.h"
 #include "unwind/return_slot.h"
 
 namespace hotstack {
+namespace {
+
+// Whether `code` ends in a call of a function that it has called before.
+bool repeats_call(std::string_view code) {
+  std::vector<int64_t> callees;
+  bool repeats = false;
+  for (InstructionSweep sweep(code); const auto next = sweep.next();) {
+    repeats = false;
+    if (next->effect != Instruction::Effect::call || next->amount == 0) continue;
+    const int64_t callee = static_cast<int64_t>(sweep.offset()) + next->amount;
+    repeats = std::ranges::count(callees, callee) > 0;
+    callees.push_back(callee);
+  }
+  return repeats;
+}
+
+}  // namespace
 
 std::optional<CallAtHand> call_at_hand(const Snapshot& snapshot, std::span<const RawFrame> frames,
                                        CodeMap& code) {
@@ -55,7 +73,10 @@ std::vector<LockMention> find_mentions(const Snapshot& snapshot, std::span<const
     const Address start = function->start;
     const std::string passed =
         code.bytes_at(start, std::min(frame.code.value() - start, kMostBytes));
-    for (size_t i = 0; i < locks.size(); ++i) functions[i] += refers_to(passed, start, {locks[i]});
+    for (size_t i = 0; i < locks.size(); ++i) {
+      // One that takes it again may have been inlined into one that has taken it.
+      if (refers_to(passed, start, {locks[i]})) functions[i] += repeats_call(passed) ? 2 : 1;
+    }
   }
 
   const Address sp = frames.front().registers.sp();

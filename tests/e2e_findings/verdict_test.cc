@@ -110,8 +110,9 @@ INSTANTIATE_TEST_SUITE_P(
         Tangle{"writable_for_ever", "",
                "^Spinning: .* is writable, and to which it writes nothing"},
         Tangle{"master_of_spinner", "", "^Unclear: .* its child astray .* spins in .*run_query"},
-        Tangle{"master_of_sleepers", "",
-               "^Idle: .* does not cover its 6 children; .* --children"}));
+        Tangle{"master_of_sleepers", "", "^Idle: .* does not cover its 6 children; .* --children"},
+        Tangle{"second_read_lock", "", "^Probable deadlock: .*second_read_lock .* holds itself"},
+        Tangle{"read_past_the_file", "", "^Spinning: .*read_past_the_file .* gets SIGBUS"}));
 
 INSTANTIATE_TEST_SUITE_P(
     Threads, VerdictOn,
@@ -361,10 +362,8 @@ TEST(Verdict, FollowsAPipelineToAFifoThatNobodyOpens) {
       ContainsRegex("^Blocked: .* cat .pid .* FIFO /.*/hosts, which nobody has open for writing"));
 }
 
-TEST(Verdict, GivesASilentRemotePeersAddressQueuesAndSilence) {
-  REQUIRE_ROOT();
-  REQUIRE_PROGRAM("python3");
-  const Apart scene({"sh", "-ec", R"sh(
+// The beginning of a script that has a silent server on another machine, at 192.0.2.7:873.
+const std::string kStartRemote = R"sh(
     unshare --net python3 -c '
 import os, socket, time
 server = socket.create_server(("", 873)); open("up", "w"); time.sleep(1000)' &
@@ -373,10 +372,38 @@ server = socket.create_server(("", 873)); open("up", "w"); time.sleep(1000)' &
     ip address add 192.0.2.1/24 dev near; ip link set near up
     nsenter -t $! --net sh -c 'ip address add 192.0.2.7/24 dev far; ip link set far up'
     exec python3 -c '
-import socket
-peer = socket.create_connection(("192.0.2.7", 873)); peer.send(b"?"); print("ready", flush=True); peer.recv(1)')sh"});
+import os, socket
+peer = socket.create_connection(("192.0.2.7", 873))
+)sh";
+
+TEST(Verdict, GivesASilentRemotePeersAddressQueuesAndSilence) {
+  REQUIRE_ROOT();
+  const Apart scene(
+      {"sh", "-ec",
+       kStartRemote + R"(peer.send(b"?"); print("ready", flush=True); peer.recv(1)')"});
   EXPECT_THAT(scene.verdict(), ContainsRegex("^Blocked: .* an answer from 192.0.2.7:873, which has "
                                              "been silent for [0-9.]+ s, with empty queues"));
+}
+
+TEST(Verdict, TakesNoRetransmissionForASignOfLife) {
+  REQUIRE_ROOT();
+  const Apart scene({"sh", "-ec", kStartRemote + R"(
+os.system("ip neighbour replace 192.0.2.7 dev near lladdr 02:00:00:00:00:01 nud permanent")
+print("ready", flush=True); peer.sendall(bytes(50 << 20))')"});
+  EXPECT_THAT(scene.verdict({"-d", is_emulated() ? "9" : "3.6"}),
+              ContainsRegex("^Blocked: .* to send to 192.0.2.7:873, which has been silent"));
+}
+
+TEST(Verdict, OnAPromptSaysWhetherItCanBeSeen) {
+  REQUIRE_ROOT();
+  const std::string ask = R"(import os, subprocess, sys
+terminal = os.openpty()[1]
+output = terminal if sys.argv[1] == "seen" else open("log", "w")
+child = subprocess.Popen(["sh", "-c", "read yes"], stdin=terminal, stdout=output, stderr=output)
+print("ready", flush=True); child.wait())";
+  EXPECT_THAT(Apart({"python3", "-c", ask, "hidden"}).verdict(),
+              ContainsRegex("^Blocked: .* its child sh .* a prompt that nobody may see"));
+  EXPECT_THAT(Apart({"python3", "-c", ask, "seen"}).verdict(), StartsWith("Idle: "));
 }
 
 TEST(Following, ReachesIntoAContainerFromTheHost) {

@@ -140,6 +140,7 @@ TEST_P(Goroutines, ThatPileUpAreALeak) {
 
 TEST_P(Goroutines, OneThatHopsBetweenThreadsSpins) {
   EXPECT_THAT(report("hop", {"-d", "2"}), ContainsRegex("^Spinning: [^\n]* never left main.hop"));
+  EXPECT_THAT(report("yield", {"-d", "2"}), ContainsRegex("^Spinning: [^\n]* main.yield "));
 }
 
 TEST_P(Goroutines, ThatTakeTurnsAtALockAreNotStuck) {

@@ -79,6 +79,13 @@ func hop() {
 	}
 }
 
+//go:noinline
+func yield() {
+	for turns == 0 {
+		runtime.Gosched()
+	}
+}
+
 func work(jobs chan int) {
 	for range jobs {
 		ledger.Lock()
@@ -148,8 +155,8 @@ func number(ids chan int) {
 }
 
 type registry struct {
-	guard sync.RWMutex
 	size  int
+	guard sync.RWMutex
 }
 
 //go:noinline
@@ -284,6 +291,8 @@ func main() {
 		}()
 	case "hop":
 		go hop()
+	case "yield":
+		go yield()
 	case "crowd":
 		for i := 0; i < 100000; i++ {
 			handleRequest()

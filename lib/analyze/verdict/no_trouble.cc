@@ -232,12 +232,13 @@ Verdict judge_chain(const std::vector<const Waiter*>& group, const WaitGraph& gr
         tids};
   }
   if (end.suspect != &home) {
-    if (!ended.empty() && end.trouble == nullptr && end.run->state == ThreadState::running) {
+    size_t done = 0;
+    for (const Waiter* one : chain) done += graph.ended_children_of(*one->suspect).size();
+    if (done > 0 && end.trouble == nullptr && end.run->state == ThreadState::running) {
       return {
           busy,
-          fmt::format(
-              "Busy, through another process: {}. Before that, at least {} of its children ended.",
-              words, ended.size()),
+          fmt::format("Busy, through another process: {}. Before that, at least {} ended.", words,
+                      done == 1 ? "1 other child" : fmt::format("{} other children", done)),
           tids};
     }
     if (const auto progress = progress_of(*end.suspect)) {

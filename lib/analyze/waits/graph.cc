@@ -113,13 +113,17 @@ bool is_at_work(const Suspect& suspect) {
 }
 
 // The writer of a full pipe is woken only when a whole page has been read.
-bool is_read_slowly(const Waiter& writer) {
+void note_slow_reader(Waiter& writer) {
   constexpr uint64_t kPipePage = 4096;
   const Waiter* reader = writer.next;
   if (reader == nullptr || reader->trouble != nullptr || writer.edge.flow != Flow::into_pipe)
-    return false;
+    return;
+  const Nanos pause = long_wait_in(*reader->suspect) / 2;
   const uint64_t bytes = Effort(reader->thread->runs).bytes_read;
-  return bytes > 0 && bytes < 2 * kPipePage && reader->unwoken < long_wait_in(*reader->suspect) / 2;
+  const bool trickles = bytes < 2 * kPipePage;
+  if (bytes == 0 || (trickles ? reader : &writer)->unwoken >= pause) return;
+  writer.edge.link = ", which is read slowly by ";
+  if (trickles) writer.edge.abnormal = false;
 }
 
 // A pool of processes does not notice when a worker is killed in the middle of its task.
@@ -314,9 +318,7 @@ void WaitGraph::choose_next() {
     if (waiter.edge.thing == Awaiting::channel && !waiter.edge.abnormal) {
       waiter.next = first_of_family(waiter, candidates);
     }
-    if (!is_read_slowly(waiter)) continue;
-    waiter.edge.link = ", which is read slowly by ";
-    waiter.edge.abnormal = false;
+    note_slow_reader(waiter);
   }
 }
 

@@ -294,7 +294,7 @@ void link_semaphore(Waiter& waiter, const ChannelWait& wait, const WaitGraph& gr
 }
 
 // Whoever opens a FIFO waits until its other end is open too.
-bool link_fifo(Waiter& waiter) {
+bool link_fifo(Waiter& waiter, const WaitGraph& graph) {
   const KernelCall& call = waiter.call();
   if (call.wchan != "wait_for_partner" && call.wchan != "fifo_open") return false;
   const bool writes = (call.arguments[call.syscall == "open" ? 1 : 2] & O_ACCMODE) == O_WRONLY;
@@ -305,8 +305,29 @@ bool link_fifo(Waiter& waiter) {
       .remark = fmt::format(", which nobody has open for {}", writes ? "reading" : "writing"),
       .abnormal = true,
       .lasted = waiter.unwoken};
-  // A daemon may take its commands so, but then nobody waits for it.
-  waiter.serves = !writes;
+  // A daemon may take its commands so, in one thread, but then nobody waits for it.
+  const auto opens_one = [&](const Waiter* other) { return other->call().wchan == call.wchan; };
+  waiter.serves = !writes && std::ranges::count_if(graph.of(*waiter.suspect), opens_one) == 1;
+  return true;
+}
+
+// A command that another waits for asks on a terminal, though none of its output goes to one.
+bool link_prompt(Waiter& waiter) {
+  const Suspect& suspect = *waiter.suspect;
+  const auto goes_elsewhere = [&](int fd) {
+    const Channel* channel = suspect.process.facts.census.channel(fd);
+    return channel != nullptr && channel->kind != ObjectKind::terminal;
+  };
+  if (!suspect.followed || suspect.threads.size() > 1 || !waiter.wait->reads ||
+      !waiter.wait->is_on(ObjectKind::terminal) || !goes_elsewhere(STDOUT_FILENO) ||
+      !goes_elsewhere(STDERR_FILENO)) {
+    return false;
+  }
+  waiter.edge = {.thing = Awaiting::channel,
+                 .what = "for an answer from the terminal " + waiter.wait->which,
+                 .remark = ", though its output goes elsewhere: a prompt that nobody may see",
+                 .abnormal = true,
+                 .lasted = waiter.unwoken};
   return true;
 }
 
@@ -314,7 +335,8 @@ bool link_fifo(Waiter& waiter) {
 
 void link_to_processes(Waiter& waiter, const WaitGraph& graph) {
   const DescriptorCensus& census = waiter.suspect->process.facts.census;
-  if (waiter.edge.thing != Awaiting::nothing || link_fifo(waiter)) return;
+  if (waiter.edge.thing != Awaiting::nothing || link_fifo(waiter, graph) || link_prompt(waiter))
+    return;
   if (const RuntimeWait* told = waiter.wait->told;
       !census.children.empty() &&
       ((told != nullptr && told->kind == Awaited::child) || waits_for_child(waiter))) {

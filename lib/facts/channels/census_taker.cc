@@ -51,7 +51,7 @@ int interest_of(const Channel& channel) {
   if (channel.far.search != PeerSearch::unsought || channel.role == SocketRole::listener) return 4;
   if (is_neglected(channel) || (channel.watched && channel.hung_up)) return 3;
   if (channel.unread > 0 || awaits_peer(channel)) return 2;
-  return channel.watched || channel.kind == ObjectKind::pipe ? 1 : 0;
+  return channel.watched || channel.kind == ObjectKind::pipe || channel.fd <= STDERR_FILENO ? 1 : 0;
 }
 
 class CensusPass {

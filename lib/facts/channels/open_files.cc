@@ -77,7 +77,8 @@ void note_socket(OpenFile& file, const SocketTable& table, Instant now) {
   }
   channel.unread = socket.unread;
   channel.unsent = socket.unsent;
-  channel.still = std::max(now - file.moved, std::min(traffic.since_sent, traffic.since_received));
+  channel.still = std::max<Nanos>({now - file.moved, traffic.unacknowledged,
+                                   std::min(traffic.since_sent, traffic.since_received)});
   if (socket.state == Socket::State::connecting) channel.still = now - file.first_seen;
   channel.last_speaker = last_speaker(traffic);
 }

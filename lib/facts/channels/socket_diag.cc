@@ -41,13 +41,23 @@ void for_each_attribute(std::string_view bytes, const Take& take) {
 
 Socket::Traffic traffic_in(std::string_view tcp_info) {
   // Offsets in struct tcp_info, of which the C library's header has only the start.
+  constexpr size_t kRetransmits = 2;
+  constexpr size_t kTimeout = 8;
   constexpr size_t kLastSent = 44;
   constexpr size_t kLastReceived = 52;
+  constexpr size_t kLastAcknowledged = 56;
   constexpr size_t kDataPacketsIn = 152;
   constexpr size_t kDataPacketsOut = 156;
   const auto at = [&](size_t offset) { return ByteReader(tcp_info, offset).u32(); };
-  return {std::chrono::milliseconds(at(kLastSent)), std::chrono::milliseconds(at(kLastReceived)),
-          at(kDataPacketsOut), at(kDataPacketsIn)};
+  const auto since = [&](size_t offset) -> Nanos { return std::chrono::milliseconds(at(offset)); };
+  Socket::Traffic traffic{since(kLastSent), since(kLastReceived), at(kDataPacketsOut),
+                          at(kDataPacketsIn)};
+  // The timeout doubles with each try, so it is about as long as all before it.
+  if (ByteReader(tcp_info, kRetransmits).u8() > 0) {
+    traffic.unacknowledged = std::min<Nanos>(
+        since(kLastAcknowledged), since(kLastSent) + std::chrono::microseconds(at(kTimeout)));
+  }
+  return traffic;
 }
 
 Socket inet_socket_in(std::string_view bytes, std::string_view protocol) {

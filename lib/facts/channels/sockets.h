@@ -22,6 +22,7 @@ struct Socket {
     Nanos since_received{};
     uint64_t packets_sent = 0;  // with data
     uint64_t packets_received = 0;
+    Nanos unacknowledged{};  // for about this long it has been sending the same again
   };
 
   std::string_view protocol;  // TCP, UDP or Unix

@@ -1,5 +1,8 @@
 #include "record/sampler/thread_clues.h"
 
+#include <csignal>
+
+#include "arch/ranges.h"
 #include "os/verbose.h"
 
 namespace hotstack {
@@ -18,8 +21,15 @@ StackWalk ThreadClues::walk(const Snapshot& snapshot, CopyPlan& plan) {
     process_.watch->saw_call({{.tid = tid_, .call = walk.call->call}, walk.call->result});
   }
   if (walk.fault) {
-    process_.watch->saw_call({.seen = {.tid = tid_, .call = {"", {walk.fault->address.value}}},
-                              .fault = walk.fault->signal});
+    // A signal's frame tells only of a page fault. Where the mapping is readable and the page is
+    // not, as past the end of a file, the signal was SIGBUS.
+    const Address address = walk.fault->address;
+    const bool lacks_page =
+        walk.fault->signal == SIGSEGV && plan.readable &&
+        element_at(*plan.readable, address) != nullptr &&
+        process_.walked.access->read_bytes(tid_, {address, address + 1}).empty();
+    process_.watch->saw_call({.seen = {.tid = tid_, .call = {"", {address.value}}},
+                              .fault = lacks_page ? SIGBUS : walk.fault->signal});
   }
   return walk;
 }

@@ -21,9 +21,10 @@ class GoRuntime final : public Runtime {
       : host_(host), program_(program), roll_(host, std::move(program)) {}
 
   void describe(MixedStack& stack) override {
+    if (stack.frames.empty() || stack.snapshot.state != ThreadState::running || !layout_) return;
+    if (!stack.of_event) roll_.add_yielder(*layout_, stack);
     const auto g = stack.snapshot.registers.get(kGoroutineRegister);
-    if (!g || stack.frames.empty() || stack.snapshot.state != ThreadState::running || !layout_)
-      return;
+    if (!g || stack.task != 0) return;
     // The register is C's in C code, and the thread has run on: only the stack proves it right.
     const TargetMemory memory = host_.memory();
     const auto claim = [&](Address address) {

@@ -26,6 +26,12 @@ bool Goroutine::is_off_cpu() const {
   return is_parked() || in_system_call() || status == kRunnable || status == kPreempted;
 }
 
+Goroutine Goroutine::as_last_saved() const {
+  Goroutine saved = *this;
+  saved.status = kRunnable;
+  return saved;
+}
+
 std::vector<Address> GoroutineReader::list() const {
   constexpr uint64_t kMostGoroutines = 4'000'000;
   // The list only grows, so an older length fits a newer array.

@@ -27,6 +27,8 @@ struct Goroutine {
   bool in_system_call() const;
   // So that its stack stands still.
   bool is_off_cpu() const;
+  // As if it were off the CPU. While it runs, its saved stack pointer is null.
+  Goroutine as_last_saved() const;
 };
 
 struct GoChannel {

@@ -111,7 +111,7 @@ void Roll::find_holders(const Layout& layout, std::vector<Walked>& waiters) {
     if (object == 0 || (objects.size() == kMostObjects && !objects.contains(object))) continue;
     ++objects[object].waiters;
     objects[object].is_lock = waiter.task.wait.kind == Awaited::lock;
-    if (waiter.task.wait.what == "read-write mutex") objects[object].extent = kReadWriteMutexSize;
+    if (waiter.sign->what == "read-write mutex") objects[object].extent = kReadWriteMutexSize;
     objects[object].creating_functions.insert(start_of(waiter.creator));
   }
   std::unordered_map<uint64_t, std::pair<uint64_t, uint64_t>> still;  // the object and the turn
@@ -149,10 +149,14 @@ void Roll::find_holders(const Layout& layout, std::vector<Walked>& waiters) {
       const auto creates = [&](const StackFrame& frame) {
         return signs.creating_functions.contains(start_of(frame.code));
       };
-      const auto takings = signs.is_lock ? std::ranges::count_if(walked.frames, takes_it) : 1;
       if (object == task.wait.address) {
-        if (takings > 1) signs.add_repeater(task.id);
-      } else if (takings > 0) {
+        // The function that waits may have only the address of the struct around the lock.
+        const auto waiting = std::ranges::find_if(
+            walked.frames, [&](const StackFrame& one) { return calls_of(one.code).takes_locks; });
+        if (signs.is_lock && waiting != walked.frames.end() &&
+            std::any_of(waiting + 1, walked.frames.end(), takes_it))
+          signs.add_repeater(task.id);
+      } else if (!signs.is_lock || std::ranges::any_of(walked.frames, takes_it)) {
         signs.add(task, std::ranges::any_of(walked.frames, creates));
       }
     }

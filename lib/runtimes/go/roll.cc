@@ -171,6 +171,29 @@ void Roll::for_each(const Layout& layout, const Visit& visit) {
   }
 }
 
+// Such a goroutine has left its stack and may already run again, so two readings have to agree.
+void Roll::add_yielder(const Layout& layout, MixedStack& stack) {
+  constexpr int kMostReadings = 6;
+  const size_t depth = stack.frames.size();
+  if (depth < 2 ||
+      site_at(stack.frames[depth - 2].raw.code.inside()).function != "runtime.gosched_m")
+    return;
+  const Address argument =
+      stack.frames.back().raw.registers.sp() + by_machine<uint64_t>(0, kSlotSize);
+  const Address address{stack.snapshot.memory.word_at(argument).value_or(0)};
+  const GoroutineReader reader(layout, host_.memory());
+  std::vector<PlaceId> earlier;
+  for (int i = 0; i < kMostReadings; ++i) {
+    const Goroutine one = reader.read({&address, 1})[0].as_last_saved();
+    if (std::ranges::count(program_->function_names_at(one.pc - 1), "runtime.Gosched") == 0) return;
+    SeenTask task = walk(one, reader.stacks({&one, 1})[0]).task;
+    if (task.end != StackEnd::root || std::exchange(earlier, task.stack) != task.stack) continue;
+    stack.task = one.id;
+    stack.frames.push_back({.places = std::move(task.stack), .hidden = true});
+    return;
+  }
+}
+
 Address Roll::start_of(Address code) {
   return code - site_at(code).shape.value_or(FrameShape()).offset;
 }

@@ -19,6 +19,8 @@ class Roll {
       : host_(host), program_(std::move(program)) {}
 
   void call(const Layout& layout, TaskRoll& roll);
+  // Continues a thread's stack into the goroutine for which it runs `runtime.Gosched`, if it does.
+  void add_yielder(const Layout& layout, MixedStack& stack);
 
  private:
   // The runtime's numbers for its reasons to wait change from release to release, and these do not.

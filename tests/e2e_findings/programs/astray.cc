@@ -12,6 +12,7 @@
 #include <atomic>
 #include <barrier>
 #include <condition_variable>
+#include <csignal>
 #include <cstdio>
 #include <map>
 #include <mutex>
@@ -33,6 +34,24 @@ int open_port() {
       listen(listener, 8) != 0)
     _exit(1);
   return listener;
+}
+
+pthread_rwlock_t routes_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+
+void second_read_lock() {
+  std::thread(doze).detach();
+  pthread_rwlock_rdlock(&routes_lock);
+  std::thread([] { pthread_rwlock_wrlock(&routes_lock); }).detach();
+  while (pthread_rwlock_tryrdlock(&routes_lock) == 0) pthread_rwlock_unlock(&routes_lock);
+  announce();
+  pthread_rwlock_rdlock(&routes_lock);
+}
+
+void read_past_the_file() {
+  const void* mapped = mmap(nullptr, 4096, PROT_READ, MAP_SHARED, memfd_create("empty", 0), 0);
+  signal(SIGBUS, [](int) {});
+  announce();
+  _exit(*static_cast<const volatile char*>(mapped));
 }
 
 std::mutex pool_mutex;
@@ -171,6 +190,8 @@ void master_of(bool spinner) {
 int main(int argc, char** argv) {
   const std::map<std::string, void (*)()> scenes = {
       {"barrier_one_short", barrier_one_short},
+      {"second_read_lock", second_read_lock},
+      {"read_past_the_file", read_past_the_file},
       {"pool_drained", pool_drained},
       {"shop_without_orders", shop_without_orders},
       {"batch_behind_a_slow_child", batch_behind_a_slow_child},
