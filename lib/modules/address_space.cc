@@ -159,6 +159,10 @@ bool AddressSpace::needs_witness(const Region& region) const {
          (region.swaps > 0 && Clock::now() - region.seen < kContestTime);
 }
 
+bool AddressSpace::is_readable(Address address) const {
+  return readable_ && element_at(*readable_, address) != nullptr;
+}
+
 void AddressSpace::prepare(CopyPlan& plan) {
   ++snapshots_;
   plan.readable = readable_;

@@ -51,6 +51,7 @@ class AddressSpace {
   Instant refreshed() const { return refreshed_; }
   // Tells `plan` what it needs to know for one more snapshot.
   void prepare(CopyPlan& plan);
+  bool is_readable(Address address) const;
 
   ProcessAccess& process() const { return *process_; }
   const std::string& executable() const { return program_.path(); }

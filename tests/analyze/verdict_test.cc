@@ -130,18 +130,21 @@ TEST(Verdict, CodeThatMovesOnIsBusy) {
 }
 
 TEST(Verdict, ACollectedHeapThatOnlyFillsIsNoGrowth) {
-  const auto findings_with = [](bool collected) {
+  const auto findings_with = [](Garbage garbage, uint64_t step) {
     MadeProfile made;
     made.add("main;allocate", 500, ThreadState::sleeping);
     for (uint64_t i = 0; i < 50; ++i) {
+      const std::chrono::milliseconds time(100 * i);
       made.profile.processes[0].facts.usage.push_back(
-          {std::chrono::milliseconds(100 * i), (100 + i) << 20});
+          {.time = time, .memory = (10 << 20) + i * step, .cpu_time = time});
     }
-    made.profile.frames.annotate([&](Frame& frame) { frame.collected = collected; });
+    made.profile.frames.annotate([&](Frame& frame) { frame.garbage = garbage; });
     return analyze(made.profile).size();
   };
-  EXPECT_EQ(findings_with(false), 1);
-  EXPECT_EQ(findings_with(true), 0);
+  EXPECT_EQ(findings_with(Garbage::none, 200 << 10), 1);
+  EXPECT_EQ(findings_with(Garbage::some_mebibytes, 200 << 10), 0);
+  EXPECT_EQ(findings_with(Garbage::some_mebibytes, 1 << 20), 1);
+  EXPECT_EQ(findings_with(Garbage::any, 1 << 20), 0);
 }
 
 }  // namespace

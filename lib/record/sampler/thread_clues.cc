@@ -2,7 +2,6 @@
 
 #include <csignal>
 
-#include "arch/ranges.h"
 #include "os/verbose.h"
 
 namespace hotstack {
@@ -25,8 +24,7 @@ StackWalk ThreadClues::walk(const Snapshot& snapshot, CopyPlan& plan) {
     // not, as past the end of a file, the signal was SIGBUS.
     const Address address = walk.fault->address;
     const bool lacks_page =
-        walk.fault->signal == SIGSEGV && plan.readable &&
-        element_at(*plan.readable, address) != nullptr &&
+        walk.fault->signal == SIGSEGV && process_.walked.space.is_readable(address) &&
         process_.walked.access->read_bytes(tid_, {address, address + 1}).empty();
     process_.watch->saw_call({.seen = {.tid = tid_, .call = {"", {address.value}}},
                               .fault = lacks_page ? SIGBUS : walk.fault->signal});
