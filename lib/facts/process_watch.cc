@@ -5,9 +5,11 @@
 
 #include <csignal>
 
+#include "facts/relatives.h"
 #include "facts/title.h"
 #include "facts/variables.h"
 #include "os/keyed_text.h"
+#include "profile/title_signs.h"
 
 namespace hotstack {
 
@@ -171,7 +173,10 @@ void ProcessWatch::take_census(Depth kind, const std::shared_ptr<Surroundings>& 
   const Nanos cost_before = own_cpu_time();
   CensusTaker::Taken taken =
       guarded(around, around->hazard, [&, self = shared_from_this()](Surroundings& all) {
-        return census_.take(*process_, calls, began - start_, options_.follow, busy, all);
+        auto own = census_.take(*process_, calls, began - start_, options_.follow, busy, all);
+        if (options_.follow && title_awaits_lock(title_))
+          std::ranges::copy(lock_keepers_beside(process_->pid()), std::back_inserter(own.leads));
+        return own;
       });
   next_census_ =
       began + std::max<Nanos>((own_cpu_time() - cost_before) * 100, std::chrono::seconds(1));

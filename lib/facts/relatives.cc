@@ -2,8 +2,10 @@
 
 #include <string>
 
+#include "facts/title.h"
 #include "os/parse.h"
 #include "os/proc/proc_dir.h"
+#include "profile/title_signs.h"
 
 namespace hotstack {
 
@@ -34,6 +36,18 @@ std::vector<pid_t> relatives_of(pid_t pid) {
   }
   std::erase(family, pid);
   return family;
+}
+
+std::vector<pid_t> lock_keepers_beside(pid_t pid) {
+  constexpr size_t kMostKeepers = 4;
+  std::vector<pid_t> keepers;
+  for (const pid_t relative : relatives_of(pid)) {
+    const auto dir = ProcDir::open(relative);
+    if (dir && title_keeps_locks(rewritten_title(dir->read("cmdline").value_or(""))))
+      keepers.push_back(relative);
+    if (keepers.size() == kMostKeepers) break;
+  }
+  return keepers;
 }
 
 }  // namespace hotstack

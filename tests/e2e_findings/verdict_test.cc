@@ -394,6 +394,42 @@ print("ready", flush=True); peer.sendall(bytes(50 << 20))')"});
               ContainsRegex("^Blocked: .* to send to 192.0.2.7:873, which has been silent"));
 }
 
+TEST(Verdict, OnALoopThatIgnoresTheEndOfAPipeNamesIt) {
+  REQUIRE_ROOT();
+  for (const char* poller : {"poll", "epoll"}) {
+    const Apart scene({"python3", "-c", R"(import os, select, sys
+ours, theirs = os.pipe(); os.close(theirs)
+poller = getattr(select, sys.argv[1])(); poller.register(ours, select.POLLIN)
+print("ready", flush=True)
+while True: poller.poll())",
+                       poller});
+    EXPECT_THAT(scene.verdict(), ContainsRegex("^Spinning: .*pipe:.*whose peer has closed it"));
+  }
+}
+
+TEST(Verdict, OnAStaleLockFileIsNotMisledByLooksIntoIt) {
+  REQUIRE_ROOT();
+  const Apart scene({"python3", "-c", R"(import os, time
+with open("./job.lock", "w") as lock: lock.write("4711")
+print("ready", flush=True)
+while True:
+    try: os.open("./job.lock", os.O_CREAT | os.O_EXCL | os.O_WRONLY)
+    except FileExistsError: lock = os.open("./job.lock", os.O_RDONLY); os.read(lock, 9); os.close(lock)
+    time.sleep(0.1))"});
+  EXPECT_THAT(scene.verdict({"-d", is_emulated() ? "9" : "3"}),
+              ContainsRegex("^Retry loop: .*job.lock .* EEXIST"));
+}
+
+TEST(Verdict, OnASessionThatWaitsForALockNamesOneThatKeepsItsLocks) {
+  REQUIRE_ROOT();
+  const Apart scene({"perl", "-e", R"(
+for ("idle", "idle in transaction") { if (!fork) { $0 = "postgres: app shop [local] $_"; sleep } }
+if (!fork) { $0 = "postgres: app shop [local] UPDATE waiting"; $| = 1; print "ready\n"; sleep }
+wait)"});
+  EXPECT_THAT(scene.verdict({"-d", is_emulated() ? "9" : "3"}),
+              ContainsRegex("^Blocked: .*UPDATE waiting.* perhaps held by .*idle in transaction"));
+}
+
 TEST(Verdict, OnAPromptSaysWhetherItCanBeSeen) {
   REQUIRE_ROOT();
   const std::string ask = R"(import os, subprocess, sys

@@ -123,7 +123,9 @@ Finding blocked_finding(Chain chain, const ThreadList& alike, size_t behind,
   const Waiter& start = *chain[0];
   const Waiter& end = *chain.back();
   Finding finding = start.suspect->finding(FindingKind::blocked, alike);
-  finding.gist = chain_or_place_words(chain, alike, backlog.words.empty() ? 420 : 360);
+  // A chain that is trouble by itself matters more than the work that waits for it.
+  const bool needs_backlog = !backlog.words.empty() && !start.edge.abnormal;
+  finding.gist = chain_or_place_words(chain, alike, needs_backlog ? 360 : 470);
   if (end.deadlocked) finding.gist += ": a deadlock";
   finding.text = fmt::format("Blocked: {}.", finding.gist);
   if (behind > 0) {

@@ -116,7 +116,11 @@ bool does_nothing_else(const Suspect& suspect, const Retry& retry, size_t failur
       // Many make sure of their folder before each write.
       const uint64_t logged = retry.failure.syscall.starts_with("mkdir") ? 0 : kLongestLogLine;
       constexpr Nanos kLongestTry = std::chrono::milliseconds(1);
-      return effort.bytes_read > 0 || effort.bytes_written > logged * retry.failure.count ||
+      // A lock file may name its owner.
+      const bool inspects = std::ranges::count(suspect.process.facts.calls, CallTally::kInspected,
+                                               &CallTally::result) > 0;
+      return effort.bytes_read > (inspects ? kLongestLogLine * retry.failure.count : 0) ||
+             effort.bytes_written > logged * retry.failure.count ||
              (effort.cpu > kLongestTry * retry.failure.count && tries_a_second(retry) < 50);
     }
     const Run& last = thread->runs.back();

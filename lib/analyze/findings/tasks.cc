@@ -124,6 +124,23 @@ bool carries_spinners(const Finding& finding, const Suspect& carrier, const Find
   return carried * 2 > samples;
 }
 
+std::string probable_words(std::span<const Waiter* const> group) {
+  return fmt::format(" That is probably for {}.",
+                     waiter_words(*group[0], *group[0]->suspect, threads_of(group)));
+}
+
+// The threads of a loop that rests between its tries are hardly ever seen with its task on them.
+std::string retrier_words(const Suspect& suspect, const WaitGraph& graph) {
+  const auto wakes = [&](const Waiter* task) {
+    return task->stayed * 2 < suspect.span() && is_in_program(*task) &&
+           reaches_program(suspect.profile, task->run->stack);
+  };
+  std::vector<const Waiter*> awake;
+  std::ranges::copy_if(graph.of(suspect), std::back_inserter(awake), wakes);
+  const auto groups = group_alike(awake);
+  return groups.size() == 1 ? probable_words(groups[0]) : "";
+}
+
 // The thread that polls for all tasks does not tell which of them has made a request.
 std::string caller_words(const Suspect& suspect, const WaitGraph& graph) {
   const auto makes_request = [&](const Waiter* task) {
@@ -142,10 +159,7 @@ std::string caller_words(const Suspect& suspect, const WaitGraph& graph) {
   };
   std::vector<const Waiter*> callers;
   std::ranges::copy_if(graph.of(suspect), std::back_inserter(callers), makes_request);
-  if (callers.empty()) return "";
-  const auto group = group_alike(callers)[0];
-  return fmt::format(" That is probably for {}.",
-                     waiter_words(*group[0], suspect, threads_of(group)));
+  return callers.empty() ? "" : probable_words(group_alike(callers)[0]);
 }
 
 std::optional<TaskVerdict> judge_untroubled(const Suspect& suspect, const WaitGraph& graph) {
@@ -234,6 +248,9 @@ std::optional<TaskVerdict> judge_tasks(const Profile& profile, Findings& finding
   for (Finding& finding : findings) {
     for (const Suspect& suspect : suspects) {
       if (is_of_poller(finding, {suspect.index()})) finding.text += caller_words(suspect, graph);
+      if (finding.kind == FindingKind::retry && finding.processes[0] == suspect.index() &&
+          !reaches_program(profile, finding.stacks[0].stack))
+        finding.text += retrier_words(suspect, graph);
     }
   }
   for (Finding& finding : found) {

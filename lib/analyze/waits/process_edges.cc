@@ -8,6 +8,7 @@
 #include "analyze/stacks/own_frames.h"
 #include "analyze/waits/graph.h"
 #include "analyze/waits/phrases.h"
+#include "profile/title_signs.h"
 
 namespace hotstack {
 namespace {
@@ -331,11 +332,33 @@ bool link_prompt(Waiter& waiter) {
   return true;
 }
 
+// Which session of a database has the lock is known only inside it.
+bool link_by_title(Waiter& waiter, const WaitGraph& graph) {
+  const Process& own = waiter.suspect->process;
+  if (!title_awaits_lock(own.facts.title) || !own.facts.disposition.forked || !waiter.is_main() ||
+      !is_waiting(waiter.run->state))
+    return false;
+  waiter.edge = {.thing = Awaiting::file_lock,
+                 .what = "for a lock",
+                 .link = ", perhaps held by ",
+                 .inferred = true,
+                 .abnormal = true,
+                 .lasted = waiter.stayed};
+  for (const Waiter& other : graph.waiters()) {
+    const Process& process = other.suspect->process;
+    if (process.parent == own.parent && process.host == own.host && other.is_main() &&
+        title_keeps_locks(process.facts.title) && other.unwoken * 2 > other.suspect->span())
+      waiter.edge.processes.push_back(other.suspect);
+  }
+  return true;
+}
+
 }  // namespace
 
 void link_to_processes(Waiter& waiter, const WaitGraph& graph) {
   const DescriptorCensus& census = waiter.suspect->process.facts.census;
-  if (waiter.edge.thing != Awaiting::nothing || link_fifo(waiter, graph) || link_prompt(waiter))
+  if (waiter.edge.thing != Awaiting::nothing || link_fifo(waiter, graph) || link_prompt(waiter) ||
+      link_by_title(waiter, graph))
     return;
   if (const RuntimeWait* told = waiter.wait->told;
       !census.children.empty() &&

@@ -4,6 +4,7 @@
 
 #include "analyze/stacks/own_frames.h"
 #include "analyze/waits/graph.h"
+#include "profile/title_signs.h"
 
 namespace hotstack {
 namespace {
@@ -126,7 +127,9 @@ bool is_leader_of_pool(const Waiter& holder, const Waiter& follower) {
                            holder.wait->kind == WaitKind::events ||
                            holder.wait->kind == WaitKind::condition ||
                            (holder.wait->reads && on_pipe) || holder.wait->which == "[eventfd]";
-  if (!has_no_work || edge.abnormal || !holder.thread->noun.empty()) return false;
+  if (!has_no_work || edge.abnormal || !holder.thread->noun.empty() ||
+      title_keeps_locks(holder.suspect->process.facts.title))
+    return false;
   // The holder's stack passes through the function in which the follower waits for the lock.
   const Frame* taker = user_frame(follower.profile(), follower.run->stack);
   const Profile& profile = holder.profile();

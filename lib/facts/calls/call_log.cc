@@ -144,10 +144,14 @@ std::optional<CallTally> CallLog::tally_of(ProcessAccess& process, const SeenCal
     if (error != 0) return tally;
     opened_[made] = tally.object;
     tally.result = CallTally::kSomeData;
-    if (failed_.contains(tally.object)) return tally;
+    const bool to_read = name == "openat" && (arguments[2] & (O_ACCMODE | O_CREAT)) == O_RDONLY;
+    if (const auto failure = failed_.find(tally.object); failure != failed_.end()) {
+      if (to_read && failure->second == "EEXIST" && !tally.object.empty())
+        tally.result = CallTally::kInspected;
+      return tally;
+    }
     // Of the others it matters only that some were to be read, unlike a log.
     tally.object.clear();
-    const bool to_read = name == "openat" && (arguments[2] & O_ACCMODE) == O_RDONLY;
     return to_read ? std::optional(tally) : std::nullopt;
   }
   const bool input = is_among(name, kTakingInput);
@@ -181,7 +185,7 @@ std::vector<CallTally> CallLog::tally(ProcessAccess& process, std::span<const Se
   for (const SeenCall& call : calls) {
     std::optional<CallTally> one = tally_of(process, call, names);
     if (!one) continue;
-    if (one->result.starts_with('E')) failed_.insert(one->object);
+    if (one->result.starts_with('E')) failed_[one->object] = one->result;
     one->tid = call.seen.tid;
     one->since = call.seen.time;
     CallTally& tally =

@@ -52,8 +52,8 @@ class CallLog {
   // A descriptor is often closed again by the time that its calls are looked into.
   NamesOfDescriptors opened_;
   std::set<int> datagram_sockets_;
-  std::set<std::string> failed_;  // the paths and addresses of failures
-  std::set<int> vain_before_;     // descriptors that gave no data, up to the last reading
+  std::map<std::string, std::string> failed_;  // the latest error, by path or address
+  std::set<int> vain_before_;  // descriptors that gave no data, up to the last reading
   std::set<int> vain_;
 };
 

@@ -46,6 +46,8 @@ bool is_neglected(const Channel& channel) {
          channel.last_speaker != Speaker::self && channel.last_speaker != Speaker::only_self;
 }
 
+bool has_nobody(const FarEnd& far) { return far.search == PeerSearch::found && far.peers.empty(); }
+
 // The higher, the more it tells.
 int interest_of(const Channel& channel) {
   if (channel.far.search != PeerSearch::unsought || channel.role == SocketRole::listener) return 4;
@@ -139,6 +141,9 @@ class CensusPass {
         for (const int fd : thread.awaited.reads) seek_awaited(fd, thread.awaited, true);
       }
     }
+    for (const WaitingThread& thread : waiting_) {
+      if (!thread.stalled && thread.awaited.polls) check_polled_pipes(thread.awaited.reads);
+    }
     // A loop that never comes back to its clients is busy too.
     for (auto& [fd, file] : files_) {
       if (is_neglected(file.channel) && (!busy || file.channel.still >= kLastingWait)) {
@@ -182,6 +187,18 @@ class CensusPass {
     for (const Peer& peer : file.channel.far.peers) taken_.leads.push_back(peer.pid);
   }
 
+  // One whose writers are gone wakes a loop for ever. Those of standard input may be out of sight.
+  void check_polled_pipes(std::span<const int> fds) {
+    size_t checked = 0;
+    for (const int fd : fds) {
+      OpenFile* file = find(fd);
+      if (file == nullptr || fd == STDIN_FILENO || file->channel.kind != ObjectKind::pipe) continue;
+      if (++checked > kFewDescriptors) return;
+      if (has_both_ends(*file)) continue;
+      file->channel.hung_up = has_nobody(finder_->of_pipe(*file, true));
+    }
+  }
+
   // The command before this one in a pipeline.
   void follow_held_up_writer() {
     const OpenFile* input = find(STDIN_FILENO);
@@ -202,8 +219,7 @@ class CensusPass {
     if (input == nullptr || input->channel.far.peers.empty() || output == nullptr ||
         !output->link.starts_with("pipe:") || output->channel.far.search != PeerSearch::unsought)
       return;
-    const FarEnd far = finder_->of_pipe(*output, false);
-    output->channel.hung_up = far.search == PeerSearch::found && far.peers.empty() &&
+    output->channel.hung_up = has_nobody(finder_->of_pipe(*output, false)) &&
                               finder_->of_pipe(*output, true).peers.size() == 1;
   }
 
@@ -235,7 +251,7 @@ class CensusPass {
     if (reading && channel.role == SocketRole::plain && count > 1 && has_both_ends(*file)) return;
     if (channel.kind == ObjectKind::pipe) {
       seek(*file, [&] { return finder_->of_pipe(*file, reading); });
-      channel.hung_up = channel.far.search == PeerSearch::found && channel.far.peers.empty();
+      channel.hung_up = has_nobody(channel.far);
       return;
     }
     if (channel.role == SocketRole::listener) return;
