@@ -129,6 +129,25 @@ TEST(Verdict, CodeThatMovesOnIsBusy) {
   EXPECT_EQ(diagnose(made.profile).verdict.state, Verdict::State::busy);
 }
 
+TEST(Verdict, AWorkerWhoseFuturesAreWrittenOutIsNoSpinner) {
+  const auto state_with = [](const std::string& wait) {
+    MadeProfile made;
+    made.add("run;count", 500).thread(2, "main");
+    for (uint64_t i = 0; i < 50; ++i) {
+      made.add("main;" + wait, 10, ThreadState::sleeping, StackEnd::root, {"futex", {i}});
+      made.profile.threads.back().runs.back().bytes_written = 40;
+    }
+    for (auto& run : made.profile.threads[0].runs) run.cpu_time = run.period * run.count;
+    made.profile.frames.annotate([&](Frame& frame) {
+      frame.kind = frame_kind("java");
+      if (frame.function == wait) frame.role = FrameRole::runtime;
+    });
+    return diagnose(made.profile).verdict.state;
+  };
+  EXPECT_NE(state_with("FutureTask.get"), Verdict::State::trouble);
+  EXPECT_EQ(state_with("Latch.await"), Verdict::State::trouble);
+}
+
 TEST(Verdict, ACollectedHeapThatOnlyFillsIsNoGrowth) {
   const auto findings_with = [](Garbage garbage, uint64_t step) {
     MadeProfile made;

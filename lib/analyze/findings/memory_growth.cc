@@ -60,23 +60,28 @@ uint64_t total_of(const std::vector<Faults>& places) {
   return total;
 }
 
-// `, which runs mostly in track (a.rb:2)`. The stack of a fault lacks an interpreter's frames.
+// `, which runs mostly in track (a.rb:2)`, or else where it rests. The stack of a fault lacks an
+// interpreter's frames.
 std::string usual_work_words(const Profile& profile, const Thread& thread) {
-  std::map<StackId, uint64_t> stacks;
-  for (const Run& run : thread.runs) {
-    if (run.state == ThreadState::running && profile.calls[run.call].syscall.empty())
-      stacks[run.stack] += run.count;
+  for (const bool running : {true, false}) {
+    std::map<StackId, uint64_t> stacks;
+    for (const Run& run : thread.runs) {
+      if (running ? run.state == ThreadState::running && profile.calls[run.call].syscall.empty()
+                  : is_waiting(run.state))
+        stacks[run.stack] += run.count;
+    }
+    std::map<std::string, uint64_t> places;
+    uint64_t samples = 0;
+    for (const auto& [stack, count] : stacks) {
+      places[user_place(profile, stack)] += count;
+      samples += count;
+    }
+    const auto usual = std::ranges::max_element(places, {}, [](auto& one) { return one.second; });
+    if (usual != places.end() && !usual->first.empty() && usual->second > 1 &&
+        usual->second * 2 > samples)
+      return (running ? ", which runs mostly" : ", between its waits") + usual->first;
   }
-  std::map<std::string, uint64_t> places;
-  uint64_t samples = 0;
-  for (const auto& [stack, count] : stacks) {
-    places[user_place(profile, stack)] += count;
-    samples += count;
-  }
-  const auto usual = std::ranges::max_element(places, {}, [](auto& entry) { return entry.second; });
-  const bool tells = usual != places.end() && !usual->first.empty() && usual->second > 1 &&
-                     usual->second * 2 > samples;
-  return tells ? ", which runs mostly" + usual->first : "";
+  return "";
 }
 
 // Whether most new pages are touched as threads are made, though their number does not grow.

@@ -67,12 +67,17 @@ std::optional<Headway> own_traffic(const Suspect& suspect, const Thread& thread,
   std::array<std::optional<bool>, 2> hollow;  // of output and of input
   bool on_sockets = false;
   bool in_vain = false;
+  const ProcessFacts& facts = suspect.process.facts;
+  const auto is_outread = [&](const FileProgress& file) { return late.bytes_read / 4 > file.size; };
   for (const CallTally* tally : recent_calls(suspect, thread)) {
     if (tally->syscall.empty() || tally->syscall == "connect") continue;
     in_vain = in_vain || tally->result.starts_with('E');
     if (tally->result.starts_with('E') || tally->object.empty()) continue;
     std::optional<bool>& all = hollow[is_input(*tally) ? 1 : 0];
-    all = all.value_or(true) && is_bottomless(tally->object);
+    const auto file = std::ranges::find(facts.census.files, tally->object, &FileProgress::name);
+    const bool again =
+        is_input(*tally) && file != facts.census.files.end() && is_outread(*file) && !file->written;
+    all = all.value_or(true) && (again || is_bottomless(tally->object));
     on_sockets =
         on_sockets || (tally->object == "a socket" && (!tally->result.empty() || !in_vain));
   }
@@ -89,9 +94,8 @@ std::optional<Headway> own_traffic(const Suspect& suspect, const Thread& thread,
     return Headway{"exchanges data with its peers", true};
   }
   // Going through one file again and again consumes nothing, and one line in a log is no output.
-  const ProcessFacts& facts = suspect.process.facts;
   const auto is_reread = [&](const FileProgress& file) {
-    return file.bytes_per_second == 0 && late.bytes_read / 4 > file.size;
+    return file.bytes_per_second == 0 && is_outread(file);
   };
   if (std::ranges::any_of(facts.census.files, is_reread)) late.bytes_read = 0;
   const bool recurs =
@@ -107,15 +111,26 @@ std::optional<Headway> own_traffic(const Suspect& suspect, const Thread& thread,
                  reads};
 }
 
+// A runtime tells only of a thread's latest wait, so the earlier ones go by their stacks.
+bool passes_future(const Profile& profile, StackId stack) {
+  for (const FrameId id : profile.stacks.frames(stack)) {
+    const Frame& frame = profile.frames[id];
+    if (!is_language(frame.kind)) continue;
+    if (frame.role == FrameRole::program) break;
+    if (has_word(frame.function, "future")) return true;
+  }
+  return false;
+}
+
 // A wait with no timeout ends only if the result has come.
 bool delivers_results(const Suspect& suspect) {
   return std::ranges::any_of(suspect.threads, [&](const Thread* thread) {
     const auto awaits_result = [&](const Run& run) {
-      if (run.bytes_written == 0 || !is_waiting(run.state)) return false;
-      const Wait& wait = suspect.waits.of(*thread, run);
-      const bool timed = wait.told != nullptr ? wait.told->timed
-                                              : suspect.profile.calls[run.call].arguments[3] != 0;
-      return !timed && has_word(wait.what, "future");
+      const KernelCall& call = suspect.profile.calls[run.call];
+      return run.bytes_written > 0 && call.syscall == "futex" && call.arguments[3] == 0 &&
+             is_waiting(run.state) &&
+             (has_word(suspect.waits.of(*thread, run).what, "future") ||
+              passes_future(suspect.profile, run.stack));
     };
     return std::ranges::any_of(thread->runs, awaits_result) &&
            own_traffic(suspect, *thread, thread->runs);
@@ -218,7 +233,10 @@ std::optional<Headway> progress_of(const Suspect& suspect, const Thread& thread,
   if (!serves) {
     if (!suspect.delivers_results) suspect.delivers_results = delivers_results(suspect);
     if (*suspect.delivers_results) return Headway{"delivers results to a thread that writes them"};
-    if (auto file = file_progress(process, true)) return file;
+    // If it is this thread that reads the file, that has been judged above.
+    const bool reads =
+        static_cast<double>(effort.bytes_read) > kLeastBulkRate * in_seconds(effort.span);
+    if (auto file = file_progress(process, true); file && !reads) return file;
     if (rate >= kLeastBulkRate + 2 * own_rate) {
       const bool has_children = process.facts.census.live_children > 0;
       return Headway{(has_children ? "and its children move " : "moves ") + rate_words(rate)};
