@@ -102,8 +102,7 @@ std::vector<Module> read_loaded_modules(ProcessAccess& process, pid_t tid,
   std::vector<Module> modules;
   for (const Mapping& mapping : mappings) {
     if (mapping.offset != 0 || !mapping.readable || with_code.erase(mapping.path) == 0) continue;
-    const Address start = mapping.range.start;
-    const std::string head = process.read_bytes(tid, {start, start + kPageSize});
+    const std::string head = process.read_header(tid, mapping.range.start, kPageSize);
     if (head.empty()) return {};
     if (head.starts_with(ELFMAG)) modules.push_back({mapping.path, build_id_in(head)});
   }

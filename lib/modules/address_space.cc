@@ -84,7 +84,7 @@ void AddressSpace::check_program(pid_t tid, std::vector<Mapping>& mappings) {
   if (first != mappings.end()) {
     const Address start = first->range.start;
     if (*path != program_.file()) {
-      foreign_ = foreign_architecture(process_->read_bytes(tid, {start, start + 64}));
+      foreign_ = foreign_architecture(process_->read_header(tid, start, 64));
     }
     program_.update(process_, tid, *path);
   }
@@ -220,7 +220,7 @@ MappedFile AddressSpace::file_of(const Region& region, pid_t tid) const {
 std::shared_ptr<LoadedModule> AddressSpace::load_module(const Region& region, pid_t tid) {
   MappedFile mapped = file_of(region, tid);
   if (const auto start = region.header) {
-    mapped.header = process_->read_bytes(tid, {*start, *start + ElfFile::kFingerprintSize});
+    mapped.header = process_->read_header(tid, *start, ElfFile::kFingerprintSize);
   }
   if (!region.mapping.moved) return modules_.load(mapped);
 

@@ -169,8 +169,7 @@ Result<Fd> open_mapping(const MappedFile& mapped) {
 std::unique_ptr<ElfFile> open_mapped_elf(MappedFile mapped) {
   if (mapped.parts.empty() || mapped.parts[0].offset != 0) return nullptr;
   const Address start = mapped.parts[0].range.start;
-  mapped.header =
-      mapped.process->read_bytes(mapped.tid, {start, start + ElfFile::kFingerprintSize});
+  mapped.header = mapped.process->read_header(mapped.tid, start, ElfFile::kFingerprintSize);
   return open_module(mapped).file;
 }
 

@@ -52,7 +52,9 @@ bool SnapshotCode::check_current(Region& region) {
 
 bool SnapshotCode::check_live(Region& region, const LoadedModule& module) {
   std::array<char, ElfFile::kFingerprintSize> bytes;
-  Transfer header{{*region.header, *region.header + module.fingerprint().size()}, bytes.data()};
+  Transfer header{.range = {*region.header, *region.header + module.fingerprint().size()},
+                  .buffer = bytes.data(),
+                  .of_file = true};
   const Errno error = space_.process().read_memory(tid_, {&header, 1});
   if (header.copied > 0) return matches(region, module, {bytes.data(), header.copied});
 

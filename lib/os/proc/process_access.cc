@@ -98,7 +98,9 @@ Errno ProcessAccess::read_memory(pid_t tid, std::span<Transfer> transfers) {
   if (!paging_.stuck() && Clock::now() >= avoid_paging_until_.load()) {
     const Errno error = guarded(shared_from_this(), paging_, [&](const ProcessAccess& self) {
       // process_vm_readv pins each page, and the kernel first copies one that is shared.
-      if (self.may_share_pages_ && self.read_by_pages(tid, transfers, Absent::fetch).code == 0) {
+      const bool spares =
+          self.may_share_pages_ && !std::ranges::all_of(transfers, &Transfer::of_file);
+      if (spares && self.read_by_pages(tid, transfers, Absent::fetch).code == 0) {
         return Errno{0};
       }
       return read_directly(tid, transfers);
@@ -134,9 +136,9 @@ Errno ProcessAccess::read_by_pages(pid_t tid, std::span<Transfer> transfers, Abs
   return Errno{0};
 }
 
-std::string ProcessAccess::read_bytes(pid_t tid, AddressRange range) {
-  std::string bytes(range.size(), '\0');
-  Transfer transfer{range, bytes.data()};
+std::string ProcessAccess::read_one(pid_t tid, Transfer transfer) {
+  std::string bytes(transfer.range.size(), '\0');
+  transfer.buffer = bytes.data();
   read_memory(tid, {&transfer, 1});
   bytes.resize(transfer.copied);
   return bytes;

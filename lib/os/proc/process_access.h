@@ -17,7 +17,8 @@ namespace hotstack {
 struct Transfer {
   AddressRange range;
   char* buffer = nullptr;
-  size_t copied = 0;  // from the start of the range, up to the first page that could not be read
+  size_t copied = 0;     // from the start of the range, up to the first page that could not be read
+  bool of_file = false;  // its pages are a file's, which no read makes the kernel copy
 };
 
 // The reads of one process that can block. Each is guarded (see WatchedThread), and answers
@@ -41,7 +42,11 @@ class ProcessAccess : public std::enable_shared_from_this<ProcessAccess> {
   // The buffers must be local to the calling thread: a stuck read fills them whenever it ends.
   virtual Errno read_memory(pid_t tid, std::span<Transfer> transfers);
   // The bytes at the start of `range`; none if they cannot be read.
-  std::string read_bytes(pid_t tid, AddressRange range);
+  std::string read_bytes(pid_t tid, AddressRange range) { return read_one(tid, {range}); }
+  // The same for the start of a mapped file.
+  std::string read_header(pid_t tid, Address start, size_t size) {
+    return read_one(tid, {.range = {start, start + size}, .of_file = true});
+  }
 
   // These two are not guarded, and may block on a filesystem.
   virtual Result<Fd> open_root(pid_t tid) const;
@@ -65,6 +70,7 @@ class ProcessAccess : public std::enable_shared_from_this<ProcessAccess> {
  private:
   static constexpr Nanos kPatience = std::chrono::milliseconds(200);
 
+  std::string read_one(pid_t tid, Transfer transfer);
   enum class Absent { fetch, leave_out };
   Errno read_by_pages(pid_t tid, std::span<Transfer> transfers, Absent absent) const;
 
