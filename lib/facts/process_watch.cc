@@ -175,7 +175,8 @@ void ProcessWatch::take_census(Depth kind, const std::shared_ptr<Surroundings>& 
       guarded(around, around->hazard, [&, self = shared_from_this()](Surroundings& all) {
         auto own = census_.take(*process_, calls, began - start_, options_.follow, busy, all);
         if (options_.follow && title_awaits_lock(title_))
-          std::ranges::copy(lock_keepers_beside(process_->pid()), std::back_inserter(own.leads));
+          std::ranges::copy(lock_keepers_beside(process_->pid(), title_),
+                            std::back_inserter(own.leads));
         return own;
       });
   next_census_ =

@@ -38,12 +38,12 @@ std::vector<pid_t> relatives_of(pid_t pid) {
   return family;
 }
 
-std::vector<pid_t> lock_keepers_beside(pid_t pid) {
+std::vector<pid_t> lock_keepers_beside(pid_t pid, std::string_view title) {
   constexpr size_t kMostKeepers = 4;
   std::vector<pid_t> keepers;
   for (const pid_t relative : relatives_of(pid)) {
     const auto dir = ProcDir::open(relative);
-    if (dir && title_keeps_locks(rewritten_title(dir->read("cmdline").value_or(""))))
+    if (dir && may_keep_lock_from(rewritten_title(dir->read("cmdline").value_or("")), title))
       keepers.push_back(relative);
     if (keepers.size() == kMostKeepers) break;
   }

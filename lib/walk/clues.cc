@@ -10,18 +10,22 @@
 namespace hotstack {
 namespace {
 
-// Whether `code` ends in a call of a function that it has called before.
-bool repeats_call(std::string_view code) {
-  std::vector<int64_t> callees;
-  bool repeats = false;
-  for (InstructionSweep sweep(code); const auto next = sweep.next();) {
-    repeats = false;
+// Whether the call that ends at `offset` in `function` repeats an earlier one that has not been
+// undone. Whatever is called both between the two and afterwards may be what undoes it.
+bool nests_call(std::string_view function, size_t offset) {
+  std::vector<int64_t> before;
+  std::vector<int64_t> after;
+  bool is_call = false;
+  for (InstructionSweep sweep(function); const auto next = sweep.next();) {
     if (next->effect != Instruction::Effect::call || next->amount == 0) continue;
-    const int64_t callee = static_cast<int64_t>(sweep.offset()) + next->amount;
-    repeats = std::ranges::count(callees, callee) > 0;
-    callees.push_back(callee);
+    is_call |= sweep.offset() == offset;
+    (sweep.offset() <= offset ? before : after)
+        .push_back(static_cast<int64_t>(sweep.offset()) + next->amount);
   }
-  return repeats;
+  if (!is_call) return false;
+  const auto earlier = std::find(before.rbegin() + 1, before.rend(), before.back());
+  return earlier != before.rend() &&
+         std::find_first_of(before.rbegin() + 1, earlier, after.begin(), after.end()) == earlier;
 }
 
 }  // namespace
@@ -71,11 +75,12 @@ std::vector<LockMention> find_mentions(const Snapshot& snapshot, std::span<const
     const auto function = code.function_at(frame.code.inside());
     if (!function) continue;
     const Address start = function->start;
-    const std::string passed =
-        code.bytes_at(start, std::min(frame.code.value() - start, kMostBytes));
+    const std::string whole = code.bytes_at(start, std::min(function->size(), kMostBytes));
+    const std::string_view passed = std::string_view(whole).substr(0, frame.code.value() - start);
     for (size_t i = 0; i < locks.size(); ++i) {
       // One that takes it again may have been inlined into one that has taken it.
-      if (refers_to(passed, start, {locks[i]})) functions[i] += repeats_call(passed) ? 2 : 1;
+      if (refers_to(passed, start, {locks[i]}))
+        functions[i] += nests_call(whole, passed.size()) ? 2 : 1;
     }
   }
 

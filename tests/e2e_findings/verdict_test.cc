@@ -112,7 +112,8 @@ INSTANTIATE_TEST_SUITE_P(
         Tangle{"master_of_spinner", "", "^Unclear: .* its child astray .* spins in .*run_query"},
         Tangle{"master_of_sleepers", "", "^Idle: .* does not cover its 6 children; .* --children"},
         Tangle{"second_read_lock", "", "^Probable deadlock: .*second_read_lock .* holds itself"},
-        Tangle{"read_past_the_file", "", "^Spinning: .*read_past_the_file .* gets SIGBUS"}));
+        Tangle{"read_past_the_file", "", "^Spinning: .*read_past_the_file .* gets SIGBUS"},
+        Tangle{"read_lock_left_by_another", "", "^Blocked: .* is held for reading once"}));
 
 INSTANTIATE_TEST_SUITE_P(
     Threads, VerdictOn,
@@ -423,14 +424,16 @@ while True:
 TEST(Verdict, OnASessionThatWaitsForALockNamesOneThatKeepsItsLocks) {
   REQUIRE_ROOT();
   const Apart scene({"perl", "-e", R"(
-for ("idle", "idle in transaction") { if (!fork) { $0 = "postgres: app shop [local] $_"; sleep } }
+for ("shop [local] idle", "mail [local] idle in transaction", "shop [local] idle in transaction") {
+  if (!fork) { $0 = "postgres: app $_"; sleep }
+}
 if (!fork) { $0 = "postgres: app shop [local] UPDATE waiting"; $| = 1; print "ready\n"; sleep }
 wait)"});
   EXPECT_THAT(scene.verdict({"-d", is_emulated() ? "9" : "3"}),
-              ContainsRegex("^Blocked: .*UPDATE waiting.* perhaps held by .*idle in transaction"));
+              ContainsRegex("^Blocked: .*UPDATE waiting.* perhaps held by .*shop .local. idle in"));
 }
 
-TEST(Verdict, OnAPromptSaysWhetherItCanBeSeen) {
+TEST(Verdict, OnAPromptThatMayNotBeSeenIsNotIdle) {
   REQUIRE_ROOT();
   const std::string ask = R"(import os, subprocess, sys
 terminal = os.openpty()[1]
@@ -438,7 +441,7 @@ output = terminal if sys.argv[1] == "seen" else open("log", "w")
 child = subprocess.Popen(["sh", "-c", "read yes"], stdin=terminal, stdout=output, stderr=output)
 print("ready", flush=True); child.wait())";
   EXPECT_THAT(Apart({"python3", "-c", ask, "hidden"}).verdict(),
-              ContainsRegex("^Blocked: .* its child sh .* a prompt that nobody may see"));
+              ContainsRegex("^Unclear: .* its child sh .* though its output goes elsewhere"));
   EXPECT_THAT(Apart({"python3", "-c", ask, "seen"}).verdict(), StartsWith("Idle: "));
 }
 

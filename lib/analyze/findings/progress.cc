@@ -67,17 +67,12 @@ std::optional<Headway> own_traffic(const Suspect& suspect, const Thread& thread,
   std::array<std::optional<bool>, 2> hollow;  // of output and of input
   bool on_sockets = false;
   bool in_vain = false;
-  const ProcessFacts& facts = suspect.process.facts;
-  const auto is_outread = [&](const FileProgress& file) { return late.bytes_read / 4 > file.size; };
   for (const CallTally* tally : recent_calls(suspect, thread)) {
     if (tally->syscall.empty() || tally->syscall == "connect") continue;
     in_vain = in_vain || tally->result.starts_with('E');
     if (tally->result.starts_with('E') || tally->object.empty()) continue;
     std::optional<bool>& all = hollow[is_input(*tally) ? 1 : 0];
-    const auto file = std::ranges::find(facts.census.files, tally->object, &FileProgress::name);
-    const bool again =
-        is_input(*tally) && file != facts.census.files.end() && is_outread(*file) && !file->written;
-    all = all.value_or(true) && (again || is_bottomless(tally->object));
+    all = all.value_or(true) && is_bottomless(tally->object);
     on_sockets =
         on_sockets || (tally->object == "a socket" && (!tally->result.empty() || !in_vain));
   }
@@ -94,8 +89,9 @@ std::optional<Headway> own_traffic(const Suspect& suspect, const Thread& thread,
     return Headway{"exchanges data with its peers", true};
   }
   // Going through one file again and again consumes nothing, and one line in a log is no output.
+  const ProcessFacts& facts = suspect.process.facts;
   const auto is_reread = [&](const FileProgress& file) {
-    return file.bytes_per_second == 0 && is_outread(file);
+    return file.bytes_per_second == 0 && late.bytes_read / 4 > file.size;
   };
   if (std::ranges::any_of(facts.census.files, is_reread)) late.bytes_read = 0;
   const bool recurs =
@@ -233,10 +229,7 @@ std::optional<Headway> progress_of(const Suspect& suspect, const Thread& thread,
   if (!serves) {
     if (!suspect.delivers_results) suspect.delivers_results = delivers_results(suspect);
     if (*suspect.delivers_results) return Headway{"delivers results to a thread that writes them"};
-    // If it is this thread that reads the file, that has been judged above.
-    const bool reads =
-        static_cast<double>(effort.bytes_read) > kLeastBulkRate * in_seconds(effort.span);
-    if (auto file = file_progress(process, true); file && !reads) return file;
+    if (auto file = file_progress(process, true)) return file;
     if (rate >= kLeastBulkRate + 2 * own_rate) {
       const bool has_children = process.facts.census.live_children > 0;
       return Headway{(has_children ? "and its children move " : "moves ") + rate_words(rate)};

@@ -295,7 +295,7 @@ void link_semaphore(Waiter& waiter, const ChannelWait& wait, const WaitGraph& gr
 }
 
 // Whoever opens a FIFO waits until its other end is open too.
-bool link_fifo(Waiter& waiter, const WaitGraph& graph) {
+bool link_fifo(Waiter& waiter) {
   const KernelCall& call = waiter.call();
   if (call.wchan != "wait_for_partner" && call.wchan != "fifo_open") return false;
   const bool writes = (call.arguments[call.syscall == "open" ? 1 : 2] & O_ACCMODE) == O_WRONLY;
@@ -306,13 +306,13 @@ bool link_fifo(Waiter& waiter, const WaitGraph& graph) {
       .remark = fmt::format(", which nobody has open for {}", writes ? "reading" : "writing"),
       .abnormal = true,
       .lasted = waiter.unwoken};
-  // A daemon may take its commands so, in one thread, but then nobody waits for it.
-  const auto opens_one = [&](const Waiter* other) { return other->call().wchan == call.wchan; };
-  waiter.serves = !writes && std::ranges::count_if(graph.of(*waiter.suspect), opens_one) == 1;
+  // A daemon may take its commands so, but then nobody waits for it.
+  waiter.serves = !writes;
   return true;
 }
 
-// A command that another waits for asks on a terminal, though none of its output goes to one.
+// A command that another waits for asks on a terminal, though none of its output goes to one. Its
+// prompt may or may not be seen.
 bool link_prompt(Waiter& waiter) {
   const Suspect& suspect = *waiter.suspect;
   const auto goes_elsewhere = [&](int fd) {
@@ -326,8 +326,7 @@ bool link_prompt(Waiter& waiter) {
   }
   waiter.edge = {.thing = Awaiting::channel,
                  .what = "for an answer from the terminal " + waiter.wait->which,
-                 .remark = ", though its output goes elsewhere: a prompt that nobody may see",
-                 .abnormal = true,
+                 .remark = ", though its output goes elsewhere",
                  .lasted = waiter.unwoken};
   return true;
 }
@@ -347,7 +346,8 @@ bool link_by_title(Waiter& waiter, const WaitGraph& graph) {
   for (const Waiter& other : graph.waiters()) {
     const Process& process = other.suspect->process;
     if (process.parent == own.parent && process.host == own.host && other.is_main() &&
-        title_keeps_locks(process.facts.title) && other.unwoken * 2 > other.suspect->span())
+        may_keep_lock_from(process.facts.title, own.facts.title) &&
+        other.unwoken * 2 > other.suspect->span())
       waiter.edge.processes.push_back(other.suspect);
   }
   return true;
@@ -357,7 +357,7 @@ bool link_by_title(Waiter& waiter, const WaitGraph& graph) {
 
 void link_to_processes(Waiter& waiter, const WaitGraph& graph) {
   const DescriptorCensus& census = waiter.suspect->process.facts.census;
-  if (waiter.edge.thing != Awaiting::nothing || link_fifo(waiter, graph) || link_prompt(waiter) ||
+  if (waiter.edge.thing != Awaiting::nothing || link_fifo(waiter) || link_prompt(waiter) ||
       link_by_title(waiter, graph))
     return;
   if (const RuntimeWait* told = waiter.wait->told;

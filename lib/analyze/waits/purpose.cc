@@ -128,7 +128,7 @@ bool is_leader_of_pool(const Waiter& holder, const Waiter& follower) {
                            holder.wait->kind == WaitKind::condition ||
                            (holder.wait->reads && on_pipe) || holder.wait->which == "[eventfd]";
   if (!has_no_work || edge.abnormal || !holder.thread->noun.empty() ||
-      title_keeps_locks(holder.suspect->process.facts.title))
+      title_awaits_lock(follower.suspect->process.facts.title))
     return false;
   // The holder's stack passes through the function in which the follower waits for the lock.
   const Frame* taker = user_frame(follower.profile(), follower.run->stack);

@@ -146,7 +146,7 @@ std::optional<CallTally> CallLog::tally_of(ProcessAccess& process, const SeenCal
     tally.result = CallTally::kSomeData;
     const bool to_read = name == "openat" && (arguments[2] & (O_ACCMODE | O_CREAT)) == O_RDONLY;
     if (const auto failure = failed_.find(tally.object); failure != failed_.end()) {
-      if (to_read && failure->second == "EEXIST" && !tally.object.empty())
+      if (to_read && failure->second == "EEXIST" && tally.object.ends_with("lock"))
         tally.result = CallTally::kInspected;
       return tally;
     }

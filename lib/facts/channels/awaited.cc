@@ -31,10 +31,11 @@ std::string bytes_of(ProcessAccess& process, pid_t tid, uint64_t address, uint64
 void add_polled(int fd, uint32_t events, AwaitedDescriptors& awaited) {
   if (fd < 0) return;
   const bool reads = (events & POLLIN) != 0;
+  const bool once = (events & (EPOLLET | EPOLLONESHOT)) != 0;
+  awaited.by_edges |= once;
   if (reads) awaited.reads.push_back(fd);
   // With both and by edges, it is registered once and for all, and writable all the while.
-  if ((events & POLLOUT) != 0 && !(reads && (events & (EPOLLET | EPOLLONESHOT)) != 0))
-    awaited.writes.push_back(fd);
+  if ((events & POLLOUT) != 0 && !(reads && once)) awaited.writes.push_back(fd);
 }
 
 void add_epolled(const ProcDir& process, pid_t tid, int poller, AwaitedDescriptors& awaited) {

@@ -31,7 +31,8 @@ std::vector<FileLock> parse_file_locks(std::string_view fdinfo);
 struct AwaitedDescriptors {
   std::vector<int> reads;
   std::vector<int> writes;
-  bool polls = false;  // any of those would do
+  bool polls = false;     // any of those would do
+  bool by_edges = false;  // some of those are reported only once
   bool timed = false;
   std::optional<FileLock> lock;  // on `reads[0]`
   std::string connects_to;       // with `writes[0]`

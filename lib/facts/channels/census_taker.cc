@@ -142,7 +142,8 @@ class CensusPass {
       }
     }
     for (const WaitingThread& thread : waiting_) {
-      if (!thread.stalled && thread.awaited.polls) check_polled_pipes(thread.awaited.reads);
+      if (!thread.stalled && thread.awaited.polls && !thread.awaited.by_edges)
+        check_polled_pipes(thread.awaited.reads);
     }
     // A loop that never comes back to its clients is busy too.
     for (auto& [fd, file] : files_) {

@@ -6,6 +6,17 @@
 
 namespace hotstack {
 
+// A signal's frame tells only of a page fault. Where the mapping is readable and the page is not,
+// as past the end of a file, the signal was SIGBUS.
+bool ThreadClues::lacks_page(Address address) {
+  AddressSpace& space = process_.walked.space;
+  if (!space.is_readable(address) ||
+      !process_.walked.access->read_bytes(tid_, {address, address + 1}).empty())
+    return false;
+  space.refresh(tid_);
+  return space.is_readable(address);
+}
+
 StackWalk ThreadClues::walk(const Snapshot& snapshot, CopyPlan& plan) {
   // What it was found to hold is out of date once it has run.
   const bool searches = hunt_ != process_.hunts || has_mentions_;
@@ -20,14 +31,10 @@ StackWalk ThreadClues::walk(const Snapshot& snapshot, CopyPlan& plan) {
     process_.watch->saw_call({{.tid = tid_, .call = walk.call->call}, walk.call->result});
   }
   if (walk.fault) {
-    // A signal's frame tells only of a page fault. Where the mapping is readable and the page is
-    // not, as past the end of a file, the signal was SIGBUS.
     const Address address = walk.fault->address;
-    const bool lacks_page =
-        walk.fault->signal == SIGSEGV && process_.walked.space.is_readable(address) &&
-        process_.walked.access->read_bytes(tid_, {address, address + 1}).empty();
+    const bool is_bus_error = walk.fault->signal == SIGSEGV && lacks_page(address);
     process_.watch->saw_call({.seen = {.tid = tid_, .call = {"", {address.value}}},
-                              .fault = lacks_page ? SIGBUS : walk.fault->signal});
+                              .fault = is_bus_error ? SIGBUS : walk.fault->signal});
   }
   return walk;
 }

@@ -17,6 +17,8 @@ class ThreadClues {
                    std::optional<Schedstat> asleep = std::nullopt);
 
  private:
+  bool lacks_page(Address address);
+
   ProcessContext& process_;
   const pid_t tid_;
   uint32_t hunt_ = 0;  // the latest in which its stack was searched

@@ -38,13 +38,27 @@ int open_port() {
 
 pthread_rwlock_t routes_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 
-void second_read_lock() {
+void let_a_writer_queue() {
   std::thread(doze).detach();
-  pthread_rwlock_rdlock(&routes_lock);
   std::thread([] { pthread_rwlock_wrlock(&routes_lock); }).detach();
   while (pthread_rwlock_tryrdlock(&routes_lock) == 0) pthread_rwlock_unlock(&routes_lock);
   announce();
+}
+
+void second_read_lock() {
   pthread_rwlock_rdlock(&routes_lock);
+  let_a_writer_queue();
+  pthread_rwlock_rdlock(&routes_lock);
+  pthread_rwlock_unlock(&routes_lock);
+}
+
+void read_lock_left_by_another() {
+  std::thread([] { pthread_rwlock_rdlock(&routes_lock); }).join();
+  pthread_rwlock_rdlock(&routes_lock);
+  pthread_rwlock_unlock(&routes_lock);
+  let_a_writer_queue();
+  pthread_rwlock_rdlock(&routes_lock);
+  pthread_rwlock_unlock(&routes_lock);
 }
 
 void read_past_the_file() {
@@ -191,6 +205,7 @@ int main(int argc, char** argv) {
   const std::map<std::string, void (*)()> scenes = {
       {"barrier_one_short", barrier_one_short},
       {"second_read_lock", second_read_lock},
+      {"read_lock_left_by_another", read_lock_left_by_another},
       {"read_past_the_file", read_past_the_file},
       {"pool_drained", pool_drained},
       {"shop_without_orders", shop_without_orders},
