@@ -363,6 +363,14 @@ TEST(Verdict, FollowsAPipelineToAFifoThatNobodyOpens) {
       ContainsRegex("^Blocked: .* cat .pid .* FIFO /.*/hosts, which nobody has open for writing"));
 }
 
+TEST(Verdict, OnAThreadThatTakesCommandsFromAFifoIsNoAlarm) {
+  REQUIRE_ROOT();
+  const Apart scene({"python3", "-c", R"(import os, threading
+os.mkfifo("commands"); threading.Thread(target=open, args=["commands"]).start()
+print("ready", flush=True))"});
+  EXPECT_THAT(scene.verdict(), ContainsRegex("^(Unclear|Idle): .*FIFO"));
+}
+
 // The beginning of a script that has a silent server on another machine, at 192.0.2.7:873.
 const std::string kStartRemote = R"sh(
     unshare --net python3 -c '

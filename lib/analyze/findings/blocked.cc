@@ -42,10 +42,12 @@ bool is_blocked(Chain chain, Nanos long_wait) {
       if (one.next == nullptr || !is_leader_of_pool(*one.next, one)) return true;
       break;
     }
-    if (one.edge.abnormal && !gets_on && !awaits_user &&
-        !(one.serves && chain.size() == 1 && one.wait->kind == WaitKind::other)) {
-      return true;
-    }
+    const auto joins = [](const Waiter* other) {
+      return other->edge.thing == Awaiting::thread_end;
+    };
+    const bool awaits_command = one.serves && &one == &end && one.wait->kind == WaitKind::other &&
+                                std::ranges::all_of(chain.first(i), joins);
+    if (one.edge.abnormal && !gets_on && !awaits_user && !awaits_command) return true;
     if (is_stuck && one.next == &end && end.suspect->followed) return true;
   }
   return false;
