@@ -178,8 +178,9 @@ void Roll::add_yielder(const Layout& layout, MixedStack& stack) {
   if (depth < 2 ||
       site_at(stack.frames[depth - 2].raw.code.inside()).function != "runtime.gosched_m")
     return;
-  const Address argument =
-      stack.frames.back().raw.registers.sp() + by_machine<uint64_t>(0, kSlotSize);
+  // On x86-64 `mcall` pushes the goroutine. Elsewhere only the callee of `gosched_m` spills it.
+  const Address argument = by_machine(stack.frames[depth - 1].raw.registers.sp(),
+                                      stack.frames[depth - 2].raw.registers.sp() + kSlotSize);
   const Address address{stack.snapshot.memory.word_at(argument).value_or(0)};
   const GoroutineReader reader(layout, host_.memory());
   std::vector<PlaceId> earlier;
