@@ -419,11 +419,11 @@ while True: poller.poll())",
 TEST(Verdict, OnAStaleLockFileIsNotMisledByLooksIntoIt) {
   REQUIRE_ROOT();
   const Apart scene({"python3", "-c", R"(import os, time
-with open("./job.lock", "w") as lock: lock.write("4711")
+with open(b"./job.lock", "w") as lock: lock.write("4711")
 print("ready", flush=True)
 while True:
-    try: os.open("./job.lock", os.O_CREAT | os.O_EXCL | os.O_WRONLY)
-    except FileExistsError: lock = os.open("./job.lock", os.O_RDONLY); os.read(lock, 9); os.close(lock)
+    try: os.open(b"./job.lock", os.O_CREAT | os.O_EXCL | os.O_WRONLY)
+    except FileExistsError: lock = os.open(b"./job.lock", os.O_RDONLY); os.read(lock, 9); os.close(lock)
     time.sleep(0.1))"});
   EXPECT_THAT(scene.verdict({"-d", is_emulated() ? "9" : "3"}),
               ContainsRegex("^Retry loop: .*job.lock .* EEXIST"));
