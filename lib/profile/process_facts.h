@@ -117,7 +117,7 @@ struct CallTally {
 
   static constexpr std::string_view kNoData = "EOF";
   static constexpr std::string_view kSomeData = "data";
-  // Of an `open` that only reads a file whose creation has failed.
+  // Of an `open` that only reads a lock file whose creation has failed.
   static constexpr std::string_view kInspected = "inspected";
   // The `result` of this call is how a child has ended: `SIGSEGV` or `status 2`.
   static constexpr std::string_view kChildEnded = "wait4";

@@ -233,7 +233,8 @@ Verdict judge_chain(const std::vector<const Waiter*>& group, const WaitGraph& gr
   }
   if (end.suspect != &home) {
     size_t done = 0;
-    for (const Waiter* one : chain) done += graph.ended_children_of(*one->suspect).size();
+    for (const Waiter* one : chain)
+      done = std::max(done, graph.ended_children_of(*one->suspect).size());
     if (done > 0 && end.trouble == nullptr && end.run->state == ThreadState::running) {
       return {
           busy,
