@@ -42,7 +42,9 @@ bool never_rests(const Profile& profile, std::span<const Run> runs, const Effort
   if (effort.samples < 5 || effort.cpu == Nanos(0)) return false;
   if (effort.cpu_percent() >= 90) return true;
   const auto is_waking = [&](const Run& run) {
-    return kind_of_call(profile.calls[run.call].syscall) != WaitKind::unknown;
+    // A task does not rest in a futex: there its scheduler wakes other threads.
+    const std::string& call = profile.calls[run.call].syscall;
+    return kind_of_call(call) != WaitKind::unknown && (run.task == 0 || call != "futex");
   };
   return effort.running * 100 >= effort.samples * 99 &&
          (effort.cpu_percent() >= 60 || effort.kernel_percent() >= 30 ||
