@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "modules/snapshot_code.h"
+#include "unwind/return_slot.h"
 #include "unwind/unwind.h"
 
 namespace hotstack {
@@ -122,7 +123,11 @@ StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, WalkedProcess& process
   mixed.frames.reserve(unwound.frames.size());
   for (const RawFrame& frame : unwound.frames) mixed.frames.push_back({frame});
   for (size_t i = 0; i < unwound.frames.size(); ++i) {
-    if (is_signal_frame(unwound.frames, i, *code)) mixed.frames[i].rename = name_signal_frame;
+    // A place keeps its first name, which may come from a stack that is cut just there.
+    const bool is_cut_here = i + 1 == unwound.frames.size() && !is_complete(unwound.end);
+    if (is_cut_here ? returns_from_signal(unwound.frames[i], *code)
+                    : is_signal_frame(unwound.frames, i, *code))
+      mixed.frames[i].rename = name_signal_frame;
     if (unwound.frames[i].found == Found::function) mixed.frames[i].rename = keep_function;
   }
   runtimes.describe(mixed);
