@@ -208,7 +208,8 @@ template <> inline constexpr std::tuple kFields<RuntimeWait>{
     Field{"timed", &RuntimeWait::timed},
     Field{"owed", &RuntimeWait::owed},
     Field{"fd", &RuntimeWait::fd},
-    Field{"shared_as", &RuntimeWait::shared_as}};
+    Field{"shared_as", &RuntimeWait::shared_as},
+    Field{"other_holder", &RuntimeWait::other_holder}};
 
 template <> inline constexpr std::tuple kFields<SharedLock>{
     Field{"key", &SharedLock::key},

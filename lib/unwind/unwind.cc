@@ -40,17 +40,15 @@ bool is_planted(CodeAddress address, CodeMap& code) {
   return function && function->start == address.value();
 }
 
-Step step(const RawFrame& frame, CodeMap& code, StackReader& stack, const FirstStepper& first) {
-  if (auto result = first ? first(frame, code, stack) : std::nullopt) return *result;
-  return step_natively(frame, code, stack);
-}
-
 StackEnd follow(RawFrame frame, CodeMap& code, StackReader& stack, size_t max_depth,
                 const FirstStepper& first, std::vector<RawFrame>& frames) {
   for (int stack_changes = 0;;) {
     if (!code.is_code(frame.code.inside())) return StackEnd::unknown_code;
     if (frames.size() >= max_depth) return StackEnd::max_depth;
-    const bool planted = frame.found != Found::registers && is_planted(frame.code, code);
+    const std::optional<Step> by_runtime = first ? first(frame, code, stack) : std::nullopt;
+    const bool is_runtimes = by_runtime && code.is_generated(frame.code.inside());
+    const bool planted =
+        frame.found != Found::registers && !is_runtimes && is_planted(frame.code, code);
     frames.push_back(frame);
     if (planted) frames.back().code = CodeAddress::at(frame.code.value());
     if (planted && code.rule_at(frame.code.inside()) == nullptr &&
@@ -58,7 +56,7 @@ StackEnd follow(RawFrame frame, CodeMap& code, StackReader& stack, size_t max_de
       return StackEnd::root;
     }
 
-    Step next = step(frame, code, stack, first);
+    Step next = by_runtime ? *by_runtime : step_natively(frame, code, stack);
     if (const auto* end = std::get_if<StackEnd>(&next)) return *end;
     auto& caller = std::get<RawFrame>(next);
     // A call through a null pointer faults before anything else has run.

@@ -36,7 +36,7 @@ class RollCaller::Grouper final : public TaskRoll {
     const RuntimeWait& wait = task.wait;
     const StackId stack = stack_of(task.stack, task.end);
     const StackId origin = stack_of(task.origin, StackEnd::root);
-    size_t mark = hash_of(task.turn, wait.address, wait.what);
+    size_t mark = hash_of(task.turn, wait.address, wait.what, wait.other_holder);
     for (const PlaceId place : task.stack) mark = hash_of(mark, place);
     // A queue that moves is no wait that lasts.
     for (const uint64_t holder : wait.holders) mark = hash_of(mark, holder);
@@ -49,7 +49,8 @@ class RollCaller::Grouper final : public TaskRoll {
     // Those that each have a channel or a socket of their own are alike all the same.
     const uint64_t lock = wait.kind == Awaited::lock ? wait.address : 0;
     const auto [entry, added] = groups_.try_emplace(
-        {stack, origin, since, lock, wait.what, task.name, wait.holders}, roll.tasks.size());
+        {stack, origin, since, lock, wait.what + wait.other_holder, task.name, wait.holders},
+        roll.tasks.size());
     if (added) roll.tasks.push_back({task.name, {}, stack, origin, wait, since, task.on_thread});
     TaskGroup& group = roll.tasks[entry->second];
     group.ids.push_back(task.id);

@@ -151,10 +151,31 @@ TEST_P(JavaWaits, HaveTheirHoldersAfterACollectionAndIncludeThoseOfJstack) {
   }
 }
 
+class JavaWaitsUnderZgc : public JavaWaits {};
+INSTANTIATE_TEST_SUITE_P(Java, JavaWaitsUnderZgc,
+                         testing::Values(Setting{17, {"-XX:+UseZGC"}}, Setting{21, {"-XX:+UseZGC"}},
+                                         Setting{21, {"-XX:+UseZGC", "-XX:+ZGenerational"}},
+                                         Setting{25, {"-XX:+UseZGC"}}),
+                         testing::PrintToStringParamName());
+
+// Its references to what it has moved stay as they were, for a number of collections that varies.
+TEST_P(JavaWaitsUnderZgc, AreReadThroughStaleReferences) {
+  Arguments scenes = Arguments{"litter"} + kAllScenes;
+  for (int collections = 1; collections <= 3; ++collections) {
+    scenes = scenes + Arguments{"litter", "collect"};
+    const Jvm jvm(GetParam().version, scene_arguments(GetParam().flags, scenes));
+    stop_while_all_sleep(jvm);
+    ByThread waits = waits_in(Recorded({"dump", jvm.id()}).profile);
+    for (const auto& [thread, wait] : kAllWaits)
+      EXPECT_EQ(waits[thread], wait) << thread << " after " << collections;
+  }
+}
+
 class JavaVirtualThreads : public JavaWaits {};
 INSTANTIATE_TEST_SUITE_P(Java, JavaVirtualThreads,
                          testing::Values(Setting{21, {"-XX:+UseG1GC"}},
-                                         Setting{25, {"-XX:+UseSerialGC"}}),
+                                         Setting{25, {"-XX:+UseSerialGC"}},
+                                         Setting{25, {"-XX:+UseZGC"}}),
                          testing::PrintToStringParamName());
 
 TEST_P(JavaVirtualThreads, ThatAreNotMountedHaveTheirStacksAndWaits) {
@@ -177,6 +198,25 @@ TEST_P(JavaVirtualThreads, ThatAreNotMountedHaveTheirStacksAndWaits) {
   EXPECT_EQ(calls["jdk.internal.vm.Continuation.enter"], 1);
   EXPECT_THAT(run_hotstack({"dump", jvm.id()}).out,
               testing::StartsWith("Deadlock: virtual thread"));
+}
+
+TEST_P(JavaVirtualThreads, AndPlatformThreadsNameEachOtherAsHolders) {
+  const Jvm jvm(GetParam().version, scene_arguments(GetParam().flags, {"mixed", "collect"}));
+  EXPECT_THAT(run_hotstack({"dump", jvm.id()}).out,
+              testing::AllOf(testing::ContainsRegex("host[^\n]*held by virtual thread [0-9]"),
+                             testing::HasSubstr("held by thread \"host\"")));
+}
+
+TEST(JavaVerdict, VirtualThreadsInACycleOfMonitorsAreADeadlock) {
+  REQUIRE_JDK(25);
+  for (const char* collector : {"-XX:+UseG1GC", "-XX:+UseZGC"}) {
+    const Jvm jvm(25,
+                  scene_arguments({collector}, {"litter", "virtualMonitors", "litter", "collect"}));
+    EXPECT_THAT(run_hotstack({"dump", jvm.id()}).out,
+                testing::AllOf(testing::StartsWith("Deadlock: virtual thread"),
+                               testing::HasSubstr("wants the monitor of a Locks$Account"),
+                               testing::ContainsRegex("audit[^\n]*held by virtual thread [0-9]")));
+  }
 }
 
 TEST(JavaSafepoints, ALoopWithoutAPollIsSaidToHoldOneUp) {

@@ -264,6 +264,34 @@ public class Locks {
     await(Thread.State.WAITING, deep.get());
   }
 
+  // From version 24, a virtual thread leaves its carrier to wait for a monitor.
+  static void virtualMonitors() throws Exception {
+    Object bank = new Bank();
+    Object account = new Account();
+    AtomicInteger arrived = new AtomicInteger();
+    Thread debit = startVirtual("debit", () -> enterBoth(bank, account, arrived));
+    Thread credit = startVirtual("credit", () -> enterBoth(account, bank, arrived));
+    await(Thread.State.BLOCKED, debit);
+    await(Thread.State.BLOCKED, credit);
+    await(Thread.State.BLOCKED, start("audit", () -> enterBoth(bank, account, arrived)));
+  }
+
+  static void mixed() throws Exception {
+    Lock first = new ReentrantLock();
+    Lock second = new ReentrantLock();
+    AtomicInteger arrived = new AtomicInteger();
+    Thread guest = startVirtual("guest", () -> lockBoth(first, second, arrived));
+    waiting("host", () -> lockBoth(second, first, arrived));
+    await(Thread.State.WAITING, guest);
+  }
+
+  // Leaves each page so empty that a collection moves what is on it.
+  static void litter() {
+    for (int i = 0; i < 200_000; i++) {
+      sink += new byte[100].length;
+    }
+  }
+
   static void jni() {
     System.load(System.getProperty("library"));
     Object bank = new Bank();

@@ -310,6 +310,7 @@ Wait wait_as_told(const RuntimeWait& told, const Process& process, std::string_v
       break;
     case Awaited::lock:
       wait = {WaitKind::lock, std::string(kOnLock), lock_as_told(told, process), nullptr, &told};
+      if (!told.other_holder.empty()) wait.which += ", held by " + told.other_holder;
       if (holder.empty()) break;
       wait.which +=
           fmt::format(", {}held by {} {}", told.inferred ? "probably " : "", noun, holder);

@@ -292,6 +292,10 @@ void link_as_told(Waiter& waiter, const WaitGraph& graph) {
   edge.owed = told.owed && (waiter.thread->noun.empty() || is_in_program(waiter));
   if (told.kind == Awaited::lock && told.shared_as.empty() && is_alone_after_fork(waiter, graph))
     edge.remark = kHeldAtFork;
+  if (!told.other_holder.empty()) {
+    edge.remark = edge.link + told.other_holder;
+    edge.inferred = false;
+  }
   if (told.holders.empty() && !told.shared_as.empty())
     return link_shared_lock(waiter, told.shared_as, graph);
   for (const uint64_t id : told.holders) {
@@ -309,8 +313,9 @@ void link_as_told(Waiter& waiter, const WaitGraph& graph) {
 
 void link_within_process(Waiter& waiter, const WaitGraph& graph) {
   const RuntimeWait* told = waiter.wait->told;
-  if (told != nullptr && (told->kind == Awaited::lock || told->kind == Awaited::end ||
-                          !told->holders.empty() || (told->owed && !waiter.thread->noun.empty()))) {
+  if (told != nullptr &&
+      (told->kind == Awaited::lock || told->kind == Awaited::end || !told->holders.empty() ||
+       !told->other_holder.empty() || (told->owed && !waiter.thread->noun.empty()))) {
     return link_as_told(waiter, graph);
   }
   if (waiter.run->state == ThreadState::running || waits_for_child(waiter)) return;

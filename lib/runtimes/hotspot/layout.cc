@@ -169,12 +169,25 @@ void describe_collectors(const VmStructs& vm, Layout& layout) {
                      .old_space = vm.find({"PSOldGen::_object_space"}),
                      .bottom = vm.find({"MutableSpace::_bottom", "ImmutableSpace::_bottom"}),
                      .top = vm.find({"MutableSpace::_top"})};
-  layout.z = {.globals = {vm.find(
-                  {"XGlobalsForVMStructs::_instance_p", "ZGlobalsForVMStructs::_instance_p"})},
-              .mask = vm.find({"XGlobalsForVMStructs::_XAddressWeakBadMask",
-                               "ZGlobalsForVMStructs::_ZAddressWeakBadMask"})};
-  layout.generational_z = {.globals = {vm.find({"ZGlobalsForVMStructs::_instance_p"})},
-                           .mask = vm.find({"ZGlobalsForVMStructs::_ZPointerLoadBadMask"})};
+}
+
+// `z` begins the names of its classes. In 21, the older of the two has an X there.
+Layout::Z describe_z(const VmStructs& vm, char z, std::string_view bad_mask,
+                     std::string_view table) {
+  const auto find = [&](std::string_view name) { return vm.find({fmt::format("{}{}", z, name)}); };
+  const auto global = [&](std::string_view name) {
+    return find(fmt::format("GlobalsForVMStructs::_{}{}", z, name));
+  };
+  return {.globals = {find("GlobalsForVMStructs::_instance_p")},
+          .bad_mask = global(bad_mask),
+          .offset_mask = global("AddressOffsetMask"),
+          .heap = find("CollectedHeap::_heap"),
+          .table = find(table),
+          .map = find("ForwardingTable::_map") + find("GranuleMapForForwarding::_map"),
+          .forwarding_size = find("Forwarding"),
+          .page_start = find("Forwarding::_virtual") + find("VirtualMemory::_start"),
+          .alignment = find("Forwarding::_object_alignment_shift"),
+          .length = find("Forwarding::_entries") + find("AttachedArrayForForwarding::_length")};
 }
 
 void describe_heap(VmStructs& vm, Layout& layout) {
@@ -221,6 +234,17 @@ std::variant<Layout, std::string> read_layout(const TargetMemory& memory, Mapped
   describe_threads(vm, layout);
   describe_heap(vm, layout);
   describe_collectors(vm, layout);
+  layout.z =
+      describe_z(vm, *version == 21 ? 'X' : 'Z', "AddressWeakBadMask", "Heap::_forwarding_table");
+  layout.generational_z = describe_z(vm, 'Z', "PointerLoadBadMask", "Heap::_page_table");
+  const auto local = [&](int since, const char* name) {
+    return *version >= since ? libjvm.symbol(name).value_or(AddressRange{}).start : Address{};
+  };
+  layout.generational_z.young = local(21, "_ZN11ZGeneration6_youngE");
+  layout.generational_z.old = local(21, "_ZN11ZGeneration4_oldE");
+  layout.added = {
+      .waiter = local(25, "_ZN23java_lang_VirtualThread20_objectWaiter_offsetE"),
+      .lock_count = local(25, "_ZN26jdk_internal_vm_StackChunk21_lockStackSize_offsetE")};
   if (!vm.lacking().empty()) return "does not describe " + vm.lacking() + remedy;
 
   constexpr uint64_t kLargestClass = 1024;

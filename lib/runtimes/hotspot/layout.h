@@ -68,6 +68,12 @@ struct Layout {
     uint64_t object, owner;
     uint64_t stack_locker;  // from 25 on
   } monitor{};
+  // From 25, and unless libjvm is stripped. Each holds the offset of a field that the JVM adds to a
+  // class of Java's.
+  struct {
+    Address waiter;      // of a VirtualThread: its entry in a monitor's queue
+    Address lock_count;  // of a StackChunk: how many objects that its thread has locked come first
+  } added{};
   struct {
     uint64_t pool_cache, bytecode, fixed_size;  // how far below its frame pointer
   } interpreted_frame{};
@@ -86,10 +92,14 @@ struct Layout {
     uint64_t young, old;  // in the heap, or static
     uint64_t eden, survivors, old_space, bottom, top;
   } serial{}, parallel{};
-  // Each leads to the bits of a reference that ZGC has yet to bring up to date.
-  struct StaleBits {
+  struct Z {
     Address globals;
-    uint64_t mask;
+    uint64_t bad_mask, offset_mask;  // these point to the masks
+    uint64_t heap;
+    uint64_t table;  // in the ZHeap: of forwardings, or with generations of pages
+    uint64_t map;
+    uint64_t forwarding_size, page_start, alignment, length;
+    Address young, old;  // null for a stripped libjvm
   } z{}, generational_z{};
   struct {
     Address all, count;

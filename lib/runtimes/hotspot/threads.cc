@@ -82,8 +82,13 @@ void Threads::read_list() {
   list_expires_ = Clock::now() + std::chrono::seconds(1);
 }
 
+void Threads::check_list() {
+  list_checked_ = Clock::now();
+  if (list_checked_ > list_expires_ || !list_evidence_.holds(vm_.memory())) read_list();
+}
+
 const std::map<Address, pid_t>& Threads::all() {
-  if (Clock::now() > list_expires_ || !list_evidence_.holds(vm_.memory())) read_list();
+  if (Clock::now() - list_checked_ > RecentPages::kLife) check_list();
   return all_;
 }
 
@@ -123,11 +128,18 @@ Address Threads::runner_of(const Object& thread, Evidence& evidence) {
   return back.address == thread.address ? runner : Address{};
 }
 
+uint64_t Threads::virtual_id_of(const Object& thread) {
+  Evidence unused;
+  return thread.current && thread.is_a("java/lang/VirtualThread")
+             ? objects_.number<uint64_t>(thread, "tid", unused)
+             : 0;
+}
+
 std::optional<Address> Threads::find(pid_t tid) {
   if (const auto known = known_.find(tid); known != known_.end()) return known->second.address;
   const TargetMemory memory = vm_.memory();
   const pid_t inner = vm_.host.inner_tid(tid);
-  if (!listed_.contains(inner)) all();
+  if (!listed_.contains(inner)) check_list();
   const auto listed = listed_.extract(inner);
   if (!listed) return std::nullopt;
   Thread thread{.address = listed.mapped()};
@@ -182,9 +194,12 @@ std::string Threads::name_of(const MixedStack& stack) {
   Thread& thread = known_.at(tid);
   if (thread.name_evidence && thread.name_evidence->holds(memory)) return thread.name;
   Evidence evidence = thread.identity;
-  std::string name = objects_.text_of(
-      objects_.field(object_of(thread.address, evidence), "name", evidence), evidence);
-  if (!name.empty() && evidence.holds(memory)) {
+  const auto read_name = [&] {
+    return objects_.text_of(objects_.field(object_of(thread.address, evidence), "name", evidence),
+                            evidence);
+  };
+  std::string name = vm_.conclude(evidence, read_name).value_or("");
+  if (!name.empty()) {
     thread.name_evidence = std::move(evidence);
     return thread.name = std::move(name);
   }

@@ -28,6 +28,8 @@ class Threads {
   Object mounted_on(Address java_thread, Evidence& evidence);
   // The JavaThread that runs a java.lang.Thread; null if none does.
   Address runner_of(const Object& thread, Evidence& evidence);
+  // 0 unless it is a virtual thread.
+  uint64_t virtual_id_of(const Object& thread);
   // "" if the JVM has no name for it, or that could never be read.
   std::string name_of(const MixedStack& stack);
   void forget(pid_t tid) {
@@ -52,6 +54,7 @@ class Threads {
   std::vector<Address> read_array(Evidence& evidence) const;
   std::vector<Address> read_chain(Evidence& evidence) const;
   void read_list();
+  void check_list();
   std::string name_of_other(const MixedStack& stack) const;
 
   Vm& vm_;
@@ -61,6 +64,7 @@ class Threads {
   std::unordered_map<pid_t, Address> listed_;  // by the ids that the JVM knows
   std::map<Address, pid_t> all_;
   Evidence list_evidence_;
+  Instant list_checked_;
   Instant list_expires_;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "runtimes/evidence.h"
 #include "runtimes/hotspot/layout.h"
@@ -27,7 +28,31 @@ struct Vm {
   // For this snapshot, something was found to be gone or replaced.
   bool changed = false;
 
-  TargetMemory memory() const { return host.memory(); }
+  mutable RecentPages recent = {};
+  bool reads_recent = false;
+
+  TargetMemory memory() const {
+    TargetMemory memory = host.memory();
+    if (reads_recent) memory.read_through(&recent);
+    return memory;
+  }
+
+  // What `read` makes of recent pages, if the `evidence` that it adds to holds. They may be out of
+  // date, so it is tried once more on new ones.
+  template <class Read>
+  auto conclude(Evidence& evidence, Read read) -> std::optional<decltype(read())> {
+    struct Scope {
+      bool& flag;
+      ~Scope() { flag = false; }
+    } const scope{reads_recent = true};
+    const Evidence given = evidence;
+    for (int tries = 0; tries < 2; ++tries) {
+      if (auto result = read(); evidence.holds(memory())) return result;
+      evidence = given;
+      recent = {};
+    }
+    return std::nullopt;
+  }
 
   bool still_true(Remembered& fact) {
     if (fact.checked_for != snapshot && !fact.evidence.holds(memory())) {

@@ -32,7 +32,8 @@ std::shared_ptr<JavaClass> Classes::at(Address address, int depth) {
   const TargetMemory memory = vm_.memory();
   if (const auto known = known_.find(address.value); known != known_.end()) {
     // The JDK's own classes are never unloaded.
-    if (known->second->name.starts_with("java/") || known->second->evidence.holds(memory))
+    const std::string& name = known->second->name;
+    if (name.starts_with("java/") || name == "[B" || known->second->evidence.holds(memory))
       return known->second;
     known_.erase(known);
   }

@@ -1,7 +1,6 @@
 #include "runtimes/hotspot/heap/objects.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "runtimes/hotspot/encodings.h"
 #include "runtimes/utf8.h"
@@ -16,27 +15,19 @@ bool Objects::learn_format() {
   Format format{.narrow_references = flags_.is_on("UseCompressedOops"),
                 .narrow_classes = flags_.is_on("UseCompressedClassPointers"),
                 .compact_headers = flags_.is_on("UseCompactObjectHeaders"),
-                .z = flags_.is_on("UseZGC"),
                 .reference_base = memory.pointer(layout.heap.oop_base),
                 .reference_shift = memory.read<uint32_t>(layout.heap.oop_shift).value_or(0) % 32,
                 .class_base = memory.pointer(layout.heap.class_base),
                 .class_shift = memory.read<uint32_t>(layout.heap.class_shift).value_or(0) % 32};
-  if (format.z) {
-    format.colored_references = layout.version >= 25 || flags_.is_on("ZGenerational");
-    const Layout::StaleBits& bits = format.colored_references ? layout.generational_z : layout.z;
-    if (bits.mask != 0)
-      format.stale_bits = memory.pointer(memory.pointer(bits.globals) + bits.mask);
-  }
+  if (flags_.is_on("UseZGC"))
+    z_.emplace(vm_, layout.version >= 25 || flags_.is_on("ZGenerational"));
   format_ = format;
   learned_ = true;
   return true;
 }
 
-Address Objects::from_wide(uint64_t bits) const {
-  if (!format_.colored_references) return {bits};
-  // One of bits 12 to 15 is set, and the address begins just above it.
-  const uint64_t remapped = bits & 0xf000;
-  return {remapped != 0 ? bits >> std::bit_width(remapped) : 0};
+ZReferences::Target Objects::from_wide(uint64_t bits, Evidence& evidence) const {
+  return z_ ? z_->resolve(bits, evidence) : ZReferences::Target{{bits}};
 }
 
 Address Objects::from_narrow(uint64_t bits) const {
@@ -69,13 +60,9 @@ Object Objects::at(Address address, Evidence& evidence) {
 
 Object Objects::in_root(Address slot, Evidence& evidence) {
   if (!learn_format()) return {};
-  const TargetMemory memory = vm_.memory();
-  const auto bits = evidence.read<uint64_t>(memory, slot);
-  Object object = at(from_wide(bits), evidence);
-  // ZGC mends a reference only when the program loads it, or in the next collection.
-  if (format_.z && (bits & memory.read<uint64_t>(format_.stale_bits).value_or(UINT64_MAX)) != 0) {
-    object.current = false;
-  }
+  const auto target = from_wide(evidence.read<uint64_t>(vm_.memory(), slot), evidence);
+  Object object = at(target.address, evidence);
+  object.current = object.current && target.current;
   return object;
 }
 
@@ -170,16 +157,26 @@ std::string Objects::text_of(const Object& string, Evidence& evidence) {
   return from_utf16(units);
 }
 
+bool Objects::stands_for(uint64_t word, const Object& object) const {
+  Evidence unused;
+  return word == object.address.value ||
+         (format_.narrow_references && from_narrow(word & UINT32_MAX) == object.address) ||
+         (z_ && (z_->resolve(word, unused).address == object.address ||
+                 z_->has_moved({word}, object.address)));
+}
+
 bool Objects::refers_to(const Object& object, const Object& other) {
   constexpr uint32_t kLargestInstance = 1024;
   if (!object || !other) return false;
   const TargetMemory memory = vm_.memory();
   const uint32_t size = instance_size(object);
   const std::string fields = memory.bytes(object.address, std::min(size, kLargestInstance));
+  Evidence unused;
   for (size_t offset = 8; offset < fields.size(); offset += format_.narrow_references ? 4 : 8) {
-    const Address value = format_.narrow_references
-                              ? from_narrow(value_in<uint32_t>(fields, offset).value_or(0))
-                              : from_wide(value_in<uint64_t>(fields, offset).value_or(0));
+    const Address value =
+        format_.narrow_references
+            ? from_narrow(value_in<uint32_t>(fields, offset).value_or(0))
+            : from_wide(value_in<uint64_t>(fields, offset).value_or(0), unused).address;
     if (value == other.address) return true;
   }
   return false;

@@ -8,6 +8,7 @@
 
 #include "runtimes/hotspot/heap/classes.h"
 #include "runtimes/hotspot/heap/flags.h"
+#include "runtimes/hotspot/heap/z_references.h"
 
 namespace hotstack::hotspot {
 
@@ -58,6 +59,8 @@ class Objects {
   std::string text_of(const Object& string, Evidence& evidence);
   // Whether any field of `object` refers to `other`, also one that the JVM adds and does not name.
   bool refers_to(const Object& object, const Object& other);
+  // Whether a word of a thread's stands for `object`. A collector may have made a reference of it.
+  bool stands_for(uint64_t word, const Object& object) const;
 
   Classes& classes() { return classes_; }
 
@@ -66,13 +69,10 @@ class Objects {
     bool narrow_references = false;
     bool narrow_classes = false;
     bool compact_headers = false;
-    bool z = false;
-    bool colored_references = false;  // generational ZGC
     Address reference_base;
     uint32_t reference_shift = 0;
     Address class_base;
     uint32_t class_shift = 0;
-    Address stale_bits;  // where ZGC keeps their mask
   };
 
   template <class T>
@@ -85,7 +85,7 @@ class Objects {
   uint64_t offset_of(const Object& object, std::string_view name);
   Object in_slot(const Object& object, uint64_t offset, Evidence& evidence);
   uint64_t length_offset() const;
-  Address from_wide(uint64_t bits) const;
+  ZReferences::Target from_wide(uint64_t bits, Evidence& evidence) const;
   Address from_narrow(uint64_t bits) const;
   Object at(Address address, Evidence& evidence);
 
@@ -93,6 +93,7 @@ class Objects {
   Flags& flags_;
   Classes classes_;
   Format format_;
+  std::optional<ZReferences> z_;
   bool learned_ = false;
 };
 

@@ -7,6 +7,7 @@
 #include "runtimes/hotspot/frame_namer.h"
 #include "runtimes/hotspot/virtual/chunks.h"
 #include "runtimes/hotspot/waits/parking.h"
+#include "runtimes/hotspot/waits/wording.h"
 
 namespace hotstack::hotspot {
 
@@ -31,18 +32,10 @@ void VirtualThreads::learn_states(JavaClass& type) {
   if (!states.contains(0)) states_ = std::move(states);
 }
 
-// 0 unless it is a virtual thread.
-uint64_t VirtualThreads::id_of(const Object& thread) {
-  Evidence unused;
-  return thread.current && thread.is_a("java/lang/VirtualThread")
-             ? jvm_.objects.number<uint64_t>(thread, "tid", unused)
-             : 0;
-}
-
 RuntimeWait VirtualThreads::wait_in(const Meaning& meaning, Sign sign, const Object& thread,
                                     Evidence& evidence) {
   const bool timed = meaning.timed;
-  if (meaning.state == State::blocked) return {.kind = Awaited::lock, .what = "a monitor"};
+  if (meaning.state == State::blocked) return monitors_.wait_of_unmounted(thread, evidence);
   if (sign == Sign::sleeps) return {.kind = Awaited::timer, .timed = true};
   if (sign == Sign::polls)
     return {.kind = Awaited::descriptor, .what = "on a socket", .timed = timed};
@@ -50,8 +43,14 @@ RuntimeWait VirtualThreads::wait_in(const Meaning& meaning, Sign sign, const Obj
     return {.kind = Awaited::condition, .what = "in Thread.join", .timed = timed};
   if (meaning.state == State::in_object_wait)
     return {.kind = Awaited::condition, .what = "in Object.wait", .timed = timed};
-  const auto holder_id = [this](const Object& holder) { return id_of(holder); };
-  return wait_of_parked(jvm_, thread, timed, holder_id, evidence)
+  const auto note_holder = [&](const Object& holder, RuntimeWait& wait) {
+    if (const uint64_t id = jvm_.threads.virtual_id_of(holder); id != 0) {
+      wait.holders = {id};
+    } else {
+      wait.other_holder = thread_words(jvm_, holder, evidence);
+    }
+  };
+  return wait_of_parked(jvm_, thread, timed, note_holder, evidence)
       .value_or(
           RuntimeWait{.kind = Awaited::condition, .what = "in LockSupport.park", .timed = timed});
 }
@@ -60,7 +59,7 @@ std::optional<SeenTask> VirtualThreads::read(const Object& thread, Evidence& evi
   Objects& objects = jvm_.objects;
   const auto state = states_.find(objects.number<int32_t>(thread, "state", evidence));
   if (state != states_.end() && state->second.state == State::ended) return std::nullopt;
-  SeenTask task{.id = id_of(thread)};
+  SeenTask task{.id = jvm_.threads.virtual_id_of(thread)};
   if (task.id == 0) return std::nullopt;
   task.name = objects.text_of(objects.field(thread, "name", evidence), evidence);
   task.on_thread = static_cast<bool>(objects.field(thread, "carrierThread", evidence));

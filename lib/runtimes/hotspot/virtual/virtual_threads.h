@@ -4,13 +4,14 @@
 #include <optional>
 
 #include "runtimes/hotspot/virtual/containers.h"
+#include "runtimes/hotspot/waits/monitors.h"
 
 namespace hotstack::hotspot {
 
 // Turns virtual threads into tasks. One that is mounted gets no stack: its carrier has that.
 class VirtualThreads {
  public:
-  explicit VirtualThreads(Jvm& jvm) : jvm_(jvm), containers_(jvm) {}
+  explicit VirtualThreads(Jvm& jvm) : jvm_(jvm), containers_(jvm), monitors_(jvm) {}
 
   void call_roll(TaskRoll& roll);
 
@@ -25,10 +26,10 @@ class VirtualThreads {
   // Nothing for one that has ended.
   std::optional<SeenTask> read(const Object& thread, Evidence& evidence);
   RuntimeWait wait_in(const Meaning& meaning, Sign sign, const Object& thread, Evidence& evidence);
-  uint64_t id_of(const Object& thread);
 
   Jvm& jvm_;
   Containers containers_;
+  Monitors monitors_;
   std::map<int32_t, Meaning> states_;  // in any other, it runs or could
 };
 

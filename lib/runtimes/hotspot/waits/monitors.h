@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "runtimes/hotspot/jvm.h"
+#include "runtimes/hotspot/virtual/stowed_locks.h"
 
 namespace hotstack::hotspot {
 
@@ -17,10 +18,16 @@ class Monitors {
   Object object_of(Address monitor, Evidence& evidence);
   // Nothing if `thread` has the monitor by now.
   std::optional<RuntimeWait> wait_to_enter(Address thread, Address monitor, Evidence& evidence);
+  // That of a virtual thread which has left its carrier to wait for a monitor.
+  RuntimeWait wait_of_unmounted(const Object& thread, Evidence& evidence);
 
  private:
   using Test = std::function<bool(Address thread, Evidence& evidence)>;
 
+  RuntimeWait wait_for(Address monitor, const Object& object);
+  Address monitor_awaited_by(const Object& thread, Evidence& evidence);
+  // The id of a virtual thread, or 0. Only for a monitor that no JavaThread has.
+  uint64_t unmounted_owner_of(Address monitor, const Object& object, Evidence& evidence);
   // These give a JavaThread, or null.
   Address owner_of(Address monitor, const Object& object, Evidence& evidence);
   Address only_thread(Address monitor, const Test& owns, Evidence& evidence);
@@ -29,6 +36,7 @@ class Monitors {
   bool has_on_lock_stack(Address thread, const Object& object, Evidence& evidence) const;
 
   Jvm& jvm_;
+  StowedLocks stowed_{jvm_};
   std::map<Address, Address> last_owners_;  // so that not each waiter searches all threads
 };
 

@@ -21,8 +21,12 @@ std::string public_name_of(const Object& blocker) {
 
 class ParkedThread {
  public:
-  ParkedThread(Jvm& jvm, const Object& thread, const HolderId& id_of, Evidence& evidence)
-      : jvm_(jvm), objects_(jvm.objects), evidence_(evidence), id_of_(id_of), self_(thread) {}
+  ParkedThread(Jvm& jvm, const Object& thread, const NoteHolder& note_holder, Evidence& evidence)
+      : jvm_(jvm),
+        objects_(jvm.objects),
+        evidence_(evidence),
+        note_holder_(note_holder),
+        self_(thread) {}
 
   std::optional<RuntimeWait> wait(bool timed) {
     const Object blocker = objects_.field(self_, "parkBlocker", evidence_);
@@ -48,7 +52,7 @@ class ParkedThread {
  private:
   void add_runner(const Object& task, RuntimeWait& wait) {
     const Object runner = objects_.field(task, "runner", evidence_);
-    if (const uint64_t id = id_of_(runner); id != 0) wait.holders = {id};
+    note_holder_(runner, wait);
     // One that is scheduled waits for its time.
     wait.owed = !runner && objects_.number<int32_t>(task, "state", evidence_) == 0 &&
                 !task.type->name.ends_with("ScheduledFutureTask");
@@ -73,7 +77,7 @@ class ParkedThread {
     // Of the readers, the lock knows only the one that came first, while that one stays.
     if (!holder && shareable && wants_to_write(lock))
       holder = objects_.field(lock, "firstReader", evidence_);
-    if (const uint64_t id = id_of_(holder); id != 0) wait.holders.push_back(id);
+    note_holder_(holder, wait);
     return wait;
   }
 
@@ -100,15 +104,15 @@ class ParkedThread {
   Jvm& jvm_;
   Objects& objects_;
   Evidence& evidence_;
-  const HolderId& id_of_;
+  const NoteHolder& note_holder_;
   const Object& self_;
 };
 
 }  // namespace
 
 std::optional<RuntimeWait> wait_of_parked(Jvm& jvm, const Object& thread, bool timed,
-                                          const HolderId& id_of, Evidence& evidence) {
-  return ParkedThread(jvm, thread, id_of, evidence).wait(timed);
+                                          const NoteHolder& note_holder, Evidence& evidence) {
+  return ParkedThread(jvm, thread, note_holder, evidence).wait(timed);
 }
 
 }  // namespace hotstack::hotspot

@@ -26,11 +26,13 @@ void Waits::note_stack(const MixedStack& stack) {
 
 std::optional<RuntimeWait> Waits::of(pid_t tid) {
   const auto thread = jvm_.threads.find(tid);
+  if (!thread) return std::nullopt;
   Evidence evidence;
-  if (!thread || jvm_.threads.id_of(*thread, evidence) != jvm_.vm.host.inner_tid(tid))
-    return std::nullopt;
-  const auto wait = read(tid, *thread, evidence);
-  return wait && evidence.holds(jvm_.vm.memory()) ? wait : std::nullopt;
+  const auto read_own = [&] {
+    const bool is_own = jvm_.threads.id_of(*thread, evidence) == jvm_.vm.host.inner_tid(tid);
+    return is_own ? read(tid, *thread, evidence) : std::nullopt;
+  };
+  return jvm_.vm.conclude(evidence, read_own).value_or(std::nullopt);
 }
 
 std::optional<RuntimeWait> Waits::read(pid_t tid, Address thread, Evidence& evidence) {
@@ -59,11 +61,15 @@ std::optional<RuntimeWait> Waits::read(pid_t tid, Address thread, Evidence& evid
   } else if ((status & kStatusSleeping) != 0) {
     wait = {.kind = Awaited::timer, .timed = true};
   } else if ((status & kStatusParked) != 0) {
-    const auto id_of = [&](const Object& holder) -> uint64_t {
-      return jvm_.threads.id_of(jvm_.threads.runner_of(holder, evidence), evidence).value_or(0);
+    const auto note_holder = [&](const Object& holder, RuntimeWait& parked) {
+      if (const auto id = jvm_.threads.id_of(jvm_.threads.runner_of(holder, evidence), evidence)) {
+        parked.holders = {static_cast<uint64_t>(*id)};
+      } else if (const uint64_t task = jvm_.threads.virtual_id_of(holder); task != 0) {
+        parked.other_holder = virtual_thread_words(task);
+      }
     };
     wait = wait_of_parked(jvm_, jvm_.threads.mounted_on(thread, evidence),
-                          (status & kStatusTimed) != 0, id_of, evidence);
+                          (status & kStatusTimed) != 0, note_holder, evidence);
   }
   return wait;
 }

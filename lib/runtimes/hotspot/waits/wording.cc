@@ -19,4 +19,10 @@ std::string words_for(Jvm& jvm, const Object& object) {
   return with_article(object.type->short_name());
 }
 
+std::string thread_words(Jvm& jvm, const Object& thread, Evidence& evidence) {
+  const std::string name =
+      jvm.objects.text_of(jvm.objects.field(thread, "name", evidence), evidence);
+  return name.empty() || !thread.current ? "" : "thread \"" + name + '"';
+}
+
 }  // namespace hotstack::hotspot
