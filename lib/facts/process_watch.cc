@@ -222,7 +222,7 @@ bool ProcessWatch::read_usage(Nanos now, ProcessFacts& facts) {
   // The kernel adds these figures up thread by thread, which takes about 0.4 µs for each.
   constexpr Nanos kRestForThread = std::chrono::milliseconds(1);
   // A leak can reach its limit, and be killed, between two of the usual readings.
-  const bool with_limits = now >= next_limits_ || highs_ > 0;
+  const bool with_limits = now >= next_limits_ || memory_.has_risen();
   meter_.read(process_->dir(), now, with_limits, facts, fresh_);
   const auto threads = number_after<uint32_t>(fresh_.status, "Threads:").value_or(0);
   if (facts.usage.empty()) {
@@ -231,7 +231,11 @@ bool ProcessWatch::read_usage(Nanos now, ProcessFacts& facts) {
     meter_.read(*live, now, with_limits, facts, fresh_);
     fresh_ = {};
   }
-  for (const Usage& usage : facts.usage) follow_memory(usage);
+  for (const Usage& usage : facts.usage) {
+    memory_.note(usage.time, usage.memory);
+    descriptors_.note(usage.time, usage.open_files);
+    threads_.note(usage.time, usage.threads);
+  }
   if (with_limits) {
     disposition_ = disposition_in(
         fresh_.status, process_->dir().read(task_path(process_->pid(), "stat")).value_or(""));
@@ -243,7 +247,7 @@ bool ProcessWatch::read_usage(Nanos now, ProcessFacts& facts) {
   if (with_limits) next_limits_ = now + kLongestRest;
   // A short profile needs several readings too.
   const Nanos longest = std::clamp(now / 3, kLongestRest * 4 / 5, kLongestRest * 2);
-  next_usage_ = highs_ > 0 ? now : now + std::min(kRestForThread * threads, longest);
+  next_usage_ = memory_.has_risen() ? now : now + std::min(kRestForThread * threads, longest);
   return true;
 }
 
@@ -282,17 +286,6 @@ std::optional<ProcessFacts> ProcessWatch::inspect(Depth kind, Told told) {
     facts.lock_mentions.insert(facts.lock_mentions.end(), mentions.begin(), mentions.end());
   }
   return facts;
-}
-
-void ProcessWatch::follow_memory(const Usage& usage) {
-  constexpr uint64_t kStep = 128 << 10;
-  if (high_ && usage.memory >= high_->memory + kStep) {
-    highs_ = std::min(highs_ + 1, 2);
-    high_ = usage;
-  } else if (!high_ || usage.time - high_->time > std::chrono::seconds(6)) {
-    highs_ = 0;
-    high_ = usage;
-  }
 }
 
 }  // namespace hotstack

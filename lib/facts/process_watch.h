@@ -12,6 +12,7 @@
 #include "facts/calls/child_connects.h"
 #include "facts/calls/failure_trace.h"
 #include "facts/forks.h"
+#include "facts/highs.h"
 #include "facts/lock_hunt.h"
 #include "facts/objects.h"
 #include "facts/resources.h"
@@ -62,7 +63,9 @@ class ProcessWatch : public std::enable_shared_from_this<ProcessWatch> {
   void saw_exec() { environment_read_ = false; }
 
   // Whether it has set new highs at several readings, the latest not long ago.
-  bool memory_is_rising() const { return highs_ >= 2; }
+  bool memory_is_rising() const { return memory_.rises(); }
+  // The same for its descriptors or its threads.
+  bool has_growing_pile() const { return descriptors_.rises() || threads_.rises(); }
   std::optional<Leads> take_leads();
 
   // Whether a whole reading has been made since the sampler last saw anything.
@@ -104,7 +107,6 @@ class ProcessWatch : public std::enable_shared_from_this<ProcessWatch> {
   std::vector<Variable> read_environment(Depth kind);
   std::optional<ProcessFacts> inspect(Depth kind, Told told);
   bool read_usage(Nanos now, ProcessFacts& facts);
-  void follow_memory(const Usage& usage);
   void seek_holders(std::vector<uint64_t> locks, Depth kind);
   void take_census(Depth kind, const std::shared_ptr<Surroundings>& around, ProcessFacts& facts);
 
@@ -137,8 +139,9 @@ class ProcessWatch : public std::enable_shared_from_this<ProcessWatch> {
   std::optional<Nanos> sigterm_since_;
   Nanos next_usage_{};
   Nanos next_limits_{};
-  std::optional<Usage> high_;
-  std::atomic<int> highs_ = 0;
+  Highs memory_{128 << 10, 2};
+  Highs descriptors_{1, 4};
+  Highs threads_{1, 4};
 
   CensusTaker census_;  // used only inside calls that the hazard of the surroundings guards
 

@@ -64,11 +64,13 @@ template <> inline constexpr std::tuple kFields<Run>{
     Field{"bytes_written", &Run::bytes_written},
     Field{"task", &Run::task}};
 
-template <> inline constexpr std::tuple kFields<FaultSite>{
-    Field{"time_ns", &FaultSite::time},
-    Field{"stack", &FaultSite::stack},
-    Field{"faults", &FaultSite::faults},
-    Field{"kept", &FaultSite::kept}};
+template <> inline constexpr std::tuple kFields<GrowthSite>{
+    Field{"time_ns", &GrowthSite::time},
+    Field{"stack", &GrowthSite::stack},
+    Field{"faults", &GrowthSite::faults},
+    Field{"kept", &GrowthSite::kept},
+    Field{"syscall", &GrowthSite::syscall},
+    Field{"result", &GrowthSite::result}};
 
 template <> inline constexpr std::tuple kFields<Thread>{
     Field{"process", &Thread::process},
@@ -76,7 +78,7 @@ template <> inline constexpr std::tuple kFields<Thread>{
     Field{"inner_tid", &Thread::inner_tid},
     Field{"name", &Thread::name},
     Field{"runs", &Thread::runs},
-    Field{"fault_sites", &Thread::fault_sites},
+    Field{"fault_sites", &Thread::growth_sites},
     Field{"last_ran_ns", &Thread::last_ran}};
 
 template <> inline constexpr std::tuple kFields<CaughtSignal>{

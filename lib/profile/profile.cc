@@ -22,7 +22,7 @@ void Profile::drop_before(Nanos time) {
     for (Process& process : sampled.processes) process.facts.drop_before(time);
     for (Thread& thread : sampled.threads) {
       std::erase_if(thread.runs, [&](const Run& run) { return run.end() <= time; });
-      std::erase_if(thread.fault_sites, [&](const FaultSite& site) { return site.time < time; });
+      std::erase_if(thread.growth_sites, [&](const GrowthSite& site) { return site.time < time; });
     }
   };
   drop(*this);

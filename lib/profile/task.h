@@ -35,8 +35,9 @@ struct RuntimeWait {
   bool timed = false;
   bool owed = false;  // of a condition: no idle program waits so, as for a connection from a pool
   int fd = -1;
-  std::string shared_as;     // of a lock that other processes have too: the key of a SharedLock
-  std::string other_holder;  // a task that a thread waits for, or the reverse: `virtual thread 31`
+  std::string shared_as;  // of a lock that other processes have too: the key of a SharedLock
+  // One that `holders` cannot name: for a thread `virtual thread 31`, or one that has ended.
+  std::string other_holder;
 
   bool operator==(const RuntimeWait&) const = default;
 };

@@ -89,15 +89,18 @@ struct Run {
   Nanos end() const { return start + period * count; }
 };
 
-// The stack of one page fault. It stands for the thread's faults since the one before.
-struct FaultSite {
+// The stack of one page fault, which stands for the thread's faults since the one before; or of a
+// system call that has made a descriptor or a thread.
+struct GrowthSite {
   Nanos time{};
   StackId stack{};
   uint32_t faults = 0;
   // It is not the stack of the fault, but of the last write to a new word of the heap.
   bool kept = false;
+  std::string syscall = {};
+  int64_t result = 0;
 
-  bool operator==(const FaultSite&) const = default;
+  bool operator==(const GrowthSite&) const = default;
 };
 
 struct Thread {
@@ -105,9 +108,9 @@ struct Thread {
   pid_t tid = 0;
   pid_t inner_tid = 0;  // in its own pid namespace; 0 if that is hotstack's
   std::string name;
-  std::vector<Run> runs;               // in time order
-  std::vector<FaultSite> fault_sites;  // only while its process's memory rises
-  std::optional<Nanos> last_ran;       // the time of the latest sample before which it had run
+  std::vector<Run> runs;                 // in time order
+  std::vector<GrowthSite> growth_sites;  // only while its process grows
+  std::optional<Nanos> last_ran;         // the time of the latest sample before which it had run
   std::string noun;  // set if it stands for a task (task_threads.h), and not saved
 
   bool operator==(const Thread&) const = default;

@@ -25,7 +25,7 @@ struct StackWalk {
   std::vector<WalkedFrame> frames;  // for `read_values`; none unless values are wanted
 };
 
-enum class Occasion { tick, page_fault, probe };
+enum class Occasion { tick, growth, probe };
 
 // Turns a snapshot into places, and teaches `plan` what the next one should hold.
 StackWalk walk_stack(const Snapshot& snapshot, pid_t tid, WalkedProcess& process, CopyPlan& plan,

@@ -74,7 +74,7 @@ Profile last_moment(const Profile& profile) {
     run.start = run.period = {};
     run.count = 1;
     thread.runs = {run};
-    thread.fault_sites.clear();
+    thread.growth_sites.clear();
   }
   for (Process& process : moment.processes) {
     std::vector<WaitObject>& objects = process.facts.objects;

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <filesystem>
 
+#include "apart.h"
 #include "os/parse.h"
 #include "scene.h"
 #include "support/require.h"
@@ -29,42 +30,6 @@ server = socket.create_server(("127.0.0.1", 5433)); open("up", "w")
 while True: server.accept()' &
     until [ -e up ]; do sleep 0.01; done
     echo ready; )";
-
-// A command as pid 1 of pid and network namespaces of its own, where hotstack sees nothing else.
-// As in production, no debug symbols are installed there.
-class Apart {
- public:
-  explicit Apart(const Arguments& command)
-      : child_(Arguments{"unshare", "--pid", "--net", "--fork", "--mount-proc", "sh", "-c", kSetUp,
-                         folder_.path()} +
-               command) {
-    child_.await();
-    pid_ =
-        trim(read_file("/proc/" + child_.id() + "/task/" + child_.id() + "/children").value_or(""));
-  }
-
-  // Its pid outside.
-  const std::string& id() const { return pid_; }
-  const TempDir& folder() const { return folder_; }
-
-  Outcome hotstack(const Arguments& arguments) const {
-    return run(Arguments{"nsenter", "-t", pid_, "--pid", "--mount", "--net", kHotstack} +
-               arguments);
-  }
-  std::string verdict(const Arguments& options = {"-d", is_emulated() ? "6" : "2"}) const {
-    const Outcome outcome = hotstack(options + Arguments{"1"});
-    EXPECT_EQ(outcome.status, 0) << outcome.err;
-    return verdict_in(outcome.out);
-  }
-
- private:
-  static constexpr const char* kSetUp = R"(mount -t tmpfs none /usr/lib/debug &&
-    ip link set lo up && cd "$0" && exec "$@" </dev/null)";
-
-  TempDir folder_;
-  Child child_;
-  std::string pid_;
-};
 
 struct Tangle {
   const char* scene;

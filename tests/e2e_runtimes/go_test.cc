@@ -125,6 +125,16 @@ TEST_P(Goroutines, ThatNoneWhichCanRunCouldWakeAreStuck) {
   EXPECT_THAT(report("idle", {"-d", "2"}), StartsWith("Idle: "));
 }
 
+TEST_P(Goroutines, ThatWaitForAConnectionFromAnEmptyPoolAreBlocked) {
+  EXPECT_THAT(report("pool", {"-d", "2"}),
+              ContainsRegex("^Blocked: [^\n]*main.loadAccount [^\n]* the pool of database/sql"));
+}
+
+// The runtime offers each file to epoll, which refuses it.
+TEST_P(Goroutines, ThatOpenAFileNowAndThenAreNoRetryLoop) {
+  EXPECT_THAT(report("status", {"-d", "2"}), StartsWith("Unclear: "));
+}
+
 TEST_P(Goroutines, TheOneWhoseRequestGetsNoAnswerIsNamed) {
   EXPECT_THAT(report("request", {"-d", "3"}),
               ContainsRegex("^Blocked: [^\n]* an answer [^\n]* in main.fetchManifest "));

@@ -19,30 +19,32 @@ using ByThread = std::map<std::string, std::string>;
 const Arguments kAllScenes = {"monitors",  "locks",        "upgrade", "notified",
                               "signalled", "initializers", "idle",    "abandoned"};
 
-const ByThread kAllWaits = {{"debit", "lock: the monitor of a Locks$Account, by credit"},
-                            {"credit", "lock: the monitor of a Locks$Bank, by debit"},
-                            {"audit", "lock: the monitor of a Locks$Bank, by debit"},
-                            {"writer", "lock: a ReentrantLock, by reader"},
-                            {"reader", "lock: a ReentrantReadWriteLock, by writer"},
-                            {"patient", "timed lock: a ReentrantLock, by reader"},
-                            {"upgrader", "lock: a ReentrantReadWriteLock, by upgrader"},
-                            {"late reader", "lock: a ReentrantReadWriteLock"},
-                            {"notified", "lock: the monitor of a Locks$Account, by notifier"},
-                            {"notifier", "lock: the monitor of a Locks$Bank, by notified"},
-                            {"signalled", "lock: a ReentrantLock, by signaller"},
-                            {"signaller", "lock: a ReentrantLock, by signalled"},
-                            {"egg", "lock: the initialization of Locks$Hen, by hen"},
-                            {"hen", "lock: the initialization of Locks$Egg, by egg"},
-                            {"latch", "condition: on a CountDownLatch"},
-                            {"joiner", "end: , by latch"},
-                            {"no joiner", "condition: in Object.wait on a Thread"},
-                            {"class", "condition: in Object.wait on class Locks$Bank"},
-                            {"future", "condition: on a CompletableFuture"},
-                            {"unbegun", "condition: on a FutureTask that no thread has begun"},
-                            {"runner", "condition: on a CompletableFuture"},
-                            {"asker", "condition: on a FutureTask, by runner"},
-                            {"condition", "condition: on a Condition"},
-                            {"abandoned", "lock: a ReentrantLock"}};
+const ByThread kAllWaits = {
+    {"debit", "lock: the monitor of a Locks$Account, by credit"},
+    {"credit", "lock: the monitor of a Locks$Bank, by debit"},
+    {"audit", "lock: the monitor of a Locks$Bank, by debit"},
+    {"writer", "lock: a ReentrantLock, by reader"},
+    {"reader", "lock: a ReentrantReadWriteLock, by writer"},
+    {"patient", "timed lock: a ReentrantLock, by reader"},
+    {"upgrader", "lock: a ReentrantReadWriteLock, by upgrader"},
+    {"late reader", "lock: a ReentrantReadWriteLock"},
+    {"notified", "lock: the monitor of a Locks$Account, by notifier"},
+    {"notifier", "lock: the monitor of a Locks$Bank, by notified"},
+    {"signalled", "lock: a ReentrantLock, by signaller"},
+    {"signaller", "lock: a ReentrantLock, by signalled"},
+    {"egg", "lock: the initialization of Locks$Hen, by hen"},
+    {"hen", "lock: the initialization of Locks$Egg, by egg"},
+    {"latch", "condition: on a CountDownLatch"},
+    {"joiner", "end: , by latch"},
+    {"stayer", "condition: in Thread.join on itself"},
+    {"no joiner", "condition: in Object.wait on a Thread"},
+    {"class", "condition: in Object.wait on class Locks$Bank"},
+    {"future", "condition: on a CompletableFuture"},
+    {"unbegun", "condition: on a FutureTask that no thread has begun"},
+    {"runner", "condition: on a CompletableFuture"},
+    {"asker", "condition: on a FutureTask, by runner"},
+    {"condition", "condition: on a Condition"},
+    {"abandoned", "lock: a ReentrantLock, by thread \"gone\", which has ended"}};
 
 Arguments scene_arguments(const Arguments& flags, const Arguments& scenes) {
   return Arguments{"-cp", kClasses, "-Xmx64m", "-Xint",
@@ -80,7 +82,7 @@ ByThread waits_in(const Profile& profile) {
     std::string text = (wait.timed ? "timed " : "") + kinds.at(wait.kind) + ": " +
                        wait.what.substr(0, wait.what.find(" (0x"));
     for (const uint64_t holder : wait.holders) text.append(", by ").append(names[holder]);
-    waits[names[told.tid]] = text;
+    waits[names[told.tid]] = wait.other_holder.empty() ? text : text + ", by " + wait.other_holder;
   }
   return waits;
 }

@@ -194,6 +194,7 @@ public class Locks {
   static void idle() {
     Thread latched = waiting("latch", new CountDownLatch(1)::await);
     waiting("joiner", latched::join);
+    waiting("stayer", () -> Thread.currentThread().join());
     waiting("no joiner", () -> waitOn(latched));
     waiting("class", () -> waitOn(Bank.class));
     waiting("future", new CompletableFuture<Object>()::get);

@@ -2,6 +2,8 @@
 package main
 
 import (
+	"database/sql"
+	"database/sql/driver"
 	"fmt"
 	"net"
 	"os"
@@ -223,6 +225,14 @@ func park() {
 
 func never() { <-(chan int)(nil) }
 
+// A database whose transactions do nothing.
+type store struct{ driver.Conn }
+
+func (store) Open(string) (driver.Conn, error) { return store{}, nil }
+func (store) Begin() (driver.Tx, error)        { return nil, nil }
+
+func loadAccount(db *sql.DB) { db.Begin() }
+
 func main() {
 	var both sync.WaitGroup
 	both.Add(2)
@@ -231,6 +241,19 @@ func main() {
 		go settle(&both)
 		go reprice(&both)
 		await(2, "lockSlow")
+	case "pool":
+		sql.Register("store", store{})
+		db, _ := sql.Open("store", "")
+		db.SetMaxOpenConns(1)
+		loadAccount(db)
+		go loadAccount(db)
+		await(1, "(*DB).conn(")
+	case "status":
+		go func() {
+			for range time.Tick(100 * time.Millisecond) {
+				os.WriteFile("/dev/null", nil, 0)
+			}
+		}()
 	case "fields":
 		one, other := &account{number: 1}, &account{number: 2}
 		go transfer(one, other, &both)

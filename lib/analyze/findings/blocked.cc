@@ -114,6 +114,12 @@ Backlog backlog_of(const Suspect& suspect, const WaitGraph& graph) {
       facts.disposition.forked && std::ranges::none_of(graph.of(suspect), &Waiter::serves)) {
     return {"a client waits for its answer"};
   }
+  if (const size_t threads = threads_of_stalled_pool(suspect, graph); threads > 0) {
+    return {
+        fmt::format("all {} threads of libuv's pool are taken, so no other work on files or "
+                    "names is done",
+                    threads)};
+  }
   const Waiter& culprit = *graph.culprit_in(suspect);
   const bool stalls_loop = culprit.run->state != ThreadState::running &&
                            culprit.stayed >= long_wait && holds_up_event_loop(culprit);

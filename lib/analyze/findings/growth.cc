@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "analyze/findings/detectors.h"
+#include "analyze/stacks/own_frames.h"
 
 namespace hotstack {
 namespace {
@@ -25,7 +27,84 @@ Finding growth_finding(const Suspect& suspect, FindingKind kind, std::string_vie
   return finding;
 }
 
+using Origin = std::pair<const Thread*, const GrowthSite*>;
+
+// The calls that made threads, or those that made descriptors which are still open.
+std::vector<Origin> origins_of(const Suspect& suspect, bool threads) {
+  std::map<int64_t, Origin> by_number;
+  std::vector<Origin> pairs;
+  for (const Thread* thread : suspect.threads) {
+    for (const GrowthSite& site : thread->growth_sites) {
+      if (site.syscall.empty() || site.syscall.starts_with("clone") != threads) continue;
+      if (site.syscall == "pipe2" || site.syscall == "socketpair") {
+        pairs.emplace_back(thread, &site);
+      } else if (Origin& last = by_number[site.result];
+                 !last.second || last.second->time <= site.time) {
+        last = {thread, &site};
+      }
+    }
+  }
+  // A number that is closed is the next to be given out, so its last use is the one that stays.
+  std::vector<Origin> kept;
+  const auto& piles = suspect.process.facts.census.piles;
+  const auto pile = std::ranges::max_element(piles, {}, &Pile::added);
+  if (!threads && pile != piles.end() && (pile->name == "pipes" || pile->name == "Unix sockets") &&
+      !pairs.empty())
+    return pairs;
+  std::set<int64_t> live;
+  for (const Thread* thread : suspect.threads) {
+    if (suspect.end - thread->runs.back().end() < std::chrono::milliseconds(1))
+      live.insert(thread->inner_tid != 0 ? thread->inner_tid : thread->tid);
+  }
+  for (const auto& [number, origin] : by_number) {
+    if (!threads || live.contains(number)) kept.push_back(origin);
+  }
+  return kept;
+}
+
+// ` in load (app.c:7)`, if most come from one place, which the finding then shows.
+std::string origin_words(const Suspect& suspect, bool threads, Finding& finding) {
+  constexpr size_t kFewestOrigins = 4;
+  const std::vector<Origin> origins = origins_of(suspect, threads);
+  std::map<std::string, std::vector<Origin>> places;
+  for (const Origin& origin : origins)
+    places[user_place(suspect.profile, origin.second->stack)].push_back(origin);
+  const auto usual =
+      std::ranges::max_element(places, {}, [](auto& one) { return one.second.size(); });
+  if (origins.size() < kFewestOrigins || usual->second.size() * 3 < origins.size() * 2) return "";
+  const auto [thread, site] = usual->second.back();
+  const Frame* frame = user_frame(suspect.profile, site->stack);
+  if (frame == nullptr || frame->role == FrameRole::library) {
+    const std::string work = usual_work_words(suspect.profile, *thread);
+    return work.empty() ? "" : " by " + thread_words(suspect.profile, {thread}) + work;
+  }
+  finding.stacks.push_back({threads ? "starts them" : "opens them", thread->tid, site->stack});
+  return usual->first;
+}
+
 }  // namespace
+
+std::string usual_work_words(const Profile& profile, const Thread& thread) {
+  for (const bool running : {true, false}) {
+    std::map<StackId, uint64_t> stacks;
+    for (const Run& run : thread.runs) {
+      if (running ? run.state == ThreadState::running && profile.calls[run.call].syscall.empty()
+                  : is_waiting(run.state))
+        stacks[run.stack] += run.count;
+    }
+    std::map<std::string, uint64_t> places;
+    uint64_t samples = 0;
+    for (const auto& [stack, count] : stacks) {
+      places[user_place(profile, stack)] += count;
+      samples += count;
+    }
+    const auto usual = std::ranges::max_element(places, {}, [](auto& one) { return one.second; });
+    if (usual != places.end() && !usual->first.empty() && usual->second > 1 &&
+        usual->second * 2 > samples)
+      return (running ? ", which runs mostly" : ", between its waits") + usual->first;
+  }
+  return "";
+}
 
 // Steady: the low mark of each fifth of the time is above that of the fifth before, by at least a
 // quarter of its fair share. That is not so for a start-up that levels off, for one large
@@ -110,8 +189,12 @@ void find_descriptor_growth(const Suspect& suspect, Findings& findings) {
     return;
   Finding finding = growth_finding(suspect, FindingKind::descriptor_growth, "Descriptor leak",
                                    "open descriptors", *growth);
-  finding.text += pile_words(census, true) +
-                  time_to_limit_words(process, Resource::open_files, growth->per_second());
+  std::string what = pile_words(census, true);
+  if (const std::string origin = origin_words(suspect, false, finding); !origin.empty()) {
+    what = what.empty() ? " The new ones are opened" + origin + "."
+                        : what.insert(what.size() - 1, ", and the new ones are opened" + origin);
+  }
+  finding.text += what + time_to_limit_words(process, Resource::open_files, growth->per_second());
   const auto pile = std::ranges::max_element(census.piles, {}, &Pile::added);
   if (pile != census.piles.end()) finding.facts.push_back({"object", pile->name});
   findings.push_back(std::move(finding));
@@ -165,6 +248,8 @@ void find_thread_growth(const Suspect& suspect, Findings& findings) {
                                 wait.what, user_place(suspect.profile, usual->first));
     finding.tids = {first.tid};
     finding.stacks = {{"new thread", first.tid, usual->first}};
+    if (const std::string origin = origin_words(suspect, true, finding); !origin.empty())
+      finding.text.insert(finding.text.size() - 1, "; they are started" + origin);
   }
   finding.text += time_to_limit_words(suspect.process, Resource::threads, growth->per_second());
   findings.push_back(std::move(finding));

@@ -24,4 +24,8 @@ std::optional<Growth> steady_growth(const Process& process, uint64_t (*counter)(
 // ` At that rate, the 1024 that ulimit -n allows are 13.2 s away.`; empty without a limit in sight.
 std::string time_to_limit_words(const Process& process, Resource resource, double per_second);
 
+// `, which runs mostly in track (a.rb:2)`, or else where it rests. The stack of an event lacks an
+// interpreter's frames.
+std::string usual_work_words(const Profile& profile, const Thread& thread);
+
 }  // namespace hotstack

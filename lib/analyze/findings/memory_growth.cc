@@ -25,8 +25,9 @@ enum class Witness { last_writes, faults, nearby };
 std::vector<Faults> faults_by_place(const Suspect& suspect, Witness witness) {
   std::map<std::pair<pid_t, StackId>, uint64_t> by_stack;
   for (const Thread* thread : suspect.threads) {
-    for (const FaultSite& site : thread->fault_sites) {
-      if (witness != (site.kept ? Witness::last_writes : Witness::faults)) continue;
+    for (const GrowthSite& site : thread->growth_sites) {
+      if (!site.syscall.empty() || witness != (site.kept ? Witness::last_writes : Witness::faults))
+        continue;
       by_stack[{thread->tid, site.stack}] += site.kept ? 1 : site.faults;
     }
     for (const Run& run : thread->runs) {
@@ -58,30 +59,6 @@ uint64_t total_of(const std::vector<Faults>& places) {
   uint64_t total = 0;
   for (const Faults& place : places) total += place.count;
   return total;
-}
-
-// `, which runs mostly in track (a.rb:2)`, or else where it rests. The stack of a fault lacks an
-// interpreter's frames.
-std::string usual_work_words(const Profile& profile, const Thread& thread) {
-  for (const bool running : {true, false}) {
-    std::map<StackId, uint64_t> stacks;
-    for (const Run& run : thread.runs) {
-      if (running ? run.state == ThreadState::running && profile.calls[run.call].syscall.empty()
-                  : is_waiting(run.state))
-        stacks[run.stack] += run.count;
-    }
-    std::map<std::string, uint64_t> places;
-    uint64_t samples = 0;
-    for (const auto& [stack, count] : stacks) {
-      places[user_place(profile, stack)] += count;
-      samples += count;
-    }
-    const auto usual = std::ranges::max_element(places, {}, [](auto& one) { return one.second; });
-    if (usual != places.end() && !usual->first.empty() && usual->second > 1 &&
-        usual->second * 2 > samples)
-      return (running ? ", which runs mostly" : ", between its waits") + usual->first;
-  }
-  return "";
 }
 
 // Whether most new pages are touched as threads are made, though their number does not grow.

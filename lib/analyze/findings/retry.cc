@@ -109,18 +109,29 @@ bool does_nothing_else(const Suspect& suspect, const Retry& retry, size_t failur
     return channel.watched &&
            (channel.role != SocketRole::plain || channel.kind == ObjectKind::terminal);
   };
+  // One that wants to open the file may well read its settings too.
+  const bool only_asks = !retry.failure.syscall.starts_with("open");
+  constexpr uint64_t kLongestLine = 300;
+  const uint64_t lines = kLongestLine * retry.failure.count;
+  // A lock file may name its owner.
+  const bool inspects = std::ranges::count(suspect.process.facts.calls, CallTally::kInspected,
+                                           &CallTally::result) > 0;
+  // It may log each failure. But many make sure of their folder, or look for a sign to pause,
+  // before each piece of work that goes to a file.
+  const auto is_output = [&](const FileProgress& file) {
+    const auto is_standard = [&](const Channel& one) {
+      return one.fd <= 2 && one.name == file.name;
+    };
+    return file.written && std::ranges::none_of(census.channels, is_standard);
+  };
+  const bool makes_output = retry.failure.syscall.starts_with("mkdir") ||
+                            (only_asks && std::ranges::any_of(census.files, is_output));
   const auto has_work = [&](const Thread* thread) {
     if (std::ranges::count(retry.threads, thread) > 0) {
-      constexpr uint64_t kLongestLogLine = 300;
-      const Effort effort(thread->runs);
-      // Many make sure of their folder before each write.
-      const uint64_t logged = retry.failure.syscall.starts_with("mkdir") ? 0 : kLongestLogLine;
       constexpr Nanos kLongestTry = std::chrono::milliseconds(1);
-      // A lock file may name its owner.
-      const bool inspects = std::ranges::count(suspect.process.facts.calls, CallTally::kInspected,
-                                               &CallTally::result) > 0;
-      return effort.bytes_read > (inspects ? kLongestLogLine * retry.failure.count : 0) ||
-             effort.bytes_written > logged * retry.failure.count ||
+      const Effort effort(thread->runs);
+      return effort.bytes_read > (inspects ? lines : 0) ||
+             effort.bytes_written > (makes_output ? 0 : lines) ||
              (effort.cpu > kLongestTry * retry.failure.count && tries_a_second(retry) < 50);
     }
     const Run& last = thread->runs.back();
@@ -129,8 +140,6 @@ bool does_nothing_else(const Suspect& suspect, const Retry& retry, size_t failur
            Effort(thread->runs).cpu > Nanos(0);
   };
   const auto opens_each_round = [&](const CallTally& other) {
-    // One that wants to open the file may well read its settings too.
-    const bool only_asks = !retry.failure.syscall.starts_with("open");
     return other.tid == retry.failure.tid && other.syscall.starts_with("open") &&
            (only_asks || !other.object.empty()) && other.result == CallTally::kSomeData &&
            other.count * 2 >= retry.failure.count;

@@ -131,6 +131,9 @@ std::optional<Waker> waker_of(const Suspect& suspect, const Thread& thread) {
                                       ? "whose connections it does not accept"
                                       : "whose data it does not read")};
     }
+    if (channel.watched && channel.kind == ObjectKind::other &&
+        channel.still > std::chrono::seconds(2))
+      return Waker{words(channel, "which is ready, and which it does not read")};
     if (std::ranges::count(wait->writes, channel.fd) > 0 && channel.unsent == 0) {
       return Waker{words(channel, "which is writable, and to which it writes nothing")};
     }

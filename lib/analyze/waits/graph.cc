@@ -156,6 +156,36 @@ void note_lost_task(const Suspect& parent, const WaitGraph& graph) {
       children);
 }
 
+// The thread that is to end has not even woken, so nothing has told it to.
+void note_unheeded_stop(Waiter& joiner) {
+  WaitEdge& edge = joiner.edge;
+  if (edge.thing != Awaiting::thread_end || edge.threads.size() != 1 ||
+      !joiner.thread->noun.empty())
+    return;
+  const Waiter& joined = *edge.threads[0];
+  const bool awaits_input = joined.wait->reads || joined.wait->kind == WaitKind::events ||
+                            joined.wait->kind == WaitKind::connection ||
+                            joined.wait->kind == WaitKind::condition;
+  edge.abnormal |= awaits_input && !joiner.suspect->is_brief() &&
+                   joined.unwoken >= long_wait_in(*joiner.suspect) && stops_another(joiner);
+}
+
+// An event loop waits only for its child's output, and the child only for more input from it.
+void note_input_left_open(Waiter& parent, const WaitGraph& graph) {
+  Waiter* child = parent.next;
+  if (!parent.edge.sole || !parent.is_main() || child == nullptr || child->next != &parent ||
+      child->suspect->process.parent != parent.suspect->process.pid || !child->edge.closed ||
+      child->edge.abnormal || graph.of(*child->suspect).size() > 1)
+    return;
+  const auto has_a_part = [&](const Waiter* one) {
+    return one != &parent && reaches_program(one->profile(), one->run->stack);
+  };
+  if (std::ranges::any_of(graph.of(*parent.suspect), has_a_part)) return;
+  parent.edge.abnormal = true;
+  child->edge.what = "for more input";
+  child->edge.link = ", on a pipe or socket that is kept open by ";
+}
+
 // Such children may be gone before they are seen, and then only the waking of their parent shows.
 bool runs_one_child_after_another(const Waiter& waiter, const WaitGraph& graph) {
   const Nanos long_wait = long_wait_in(*waiter.suspect);
@@ -210,6 +240,7 @@ WaitGraph::WaitGraph(std::span<const Suspect* const> suspects,
   }
   for (Waiter& waiter : waiters_) {
     if (waiter.trouble == nullptr) link_to_processes(waiter, *this);
+    note_unheeded_stop(waiter);
     waiter.runs_children = runs_one_child_after_another(waiter, *this);
   }
   for (auto& [suspect, members] : members_) {
@@ -222,6 +253,7 @@ WaitGraph::WaitGraph(std::span<const Suspect* const> suspects,
   }
   mark_deadlocked();
   choose_next();
+  for (Waiter& waiter : waiters_) note_input_left_open(waiter, *this);
 }
 
 std::span<Waiter* const> WaitGraph::of(const Suspect& suspect) const {

@@ -36,6 +36,7 @@ struct WaitEdge {
   bool inferred = false;  // from signs, where nothing records it
   bool abnormal = false;  // no idle program waits so
   bool owed = false;      // nor so, but it is only back-pressure while any of the process works
+  bool sole = false;      // of an event loop: nothing else outside the process could wake it
   Nanos lasted{};
   Flow flow = Flow::other;
   bool unaccepted = false;    // the connection is still in its listener's queue
@@ -117,8 +118,14 @@ bool waits_for_loan(const Waiter& waiter);  // from a pool of connections or the
 bool waits_for_child(const Waiter& waiter);
 // For a result from Python's `multiprocessing.Pool`, which has handed out all of its input.
 bool waits_for_process_pool(const Waiter& waiter, const WaitGraph& graph);
-// It waits inside a callback, while the loop may have others to run.
+bool looks_up_name(const Waiter& waiter);
+// It is in a function whose name says that it is to make something end.
+bool stops_another(const Waiter& waiter);
+bool is_in_callback(const Waiter& waiter);  // of an event loop
+// It waits there, while the loop may have others to run.
 bool holds_up_event_loop(const Waiter& waiter);
+// How many threads libuv's pool has, if each is stuck in a task; else 0.
+size_t threads_of_stalled_pool(const Suspect& suspect, const WaitGraph& graph);
 // One thread of a pool waits for work while it holds the lock, and the idle rest queue behind it.
 bool is_leader_of_pool(const Waiter& holder, const Waiter& follower);
 

@@ -26,6 +26,13 @@ std::string own_thread_words(const Waiter& waiter) {
   return (waiter.is_main() ? "main " : "") + text.erase(at, name.size());
 }
 
+// The stack must reach the program.
+const Frame* innermost_own_frame(const Profile& profile, StackId stack) {
+  const std::vector<FrameId> frames = profile.stacks.frames(stack);
+  return &profile.frames[*std::ranges::find_if_not(
+      frames, [&](FrameId id) { return is_plumbing(profile, profile.frames[id]); })];
+}
+
 std::string place_of_waiter(const Waiter& waiter) {
   // The text of its own finding names the place.
   if (waiter.trouble != nullptr) return "";
@@ -35,6 +42,12 @@ std::string place_of_waiter(const Waiter& waiter) {
   const bool has_others = !waiter.suspect->followed && waiter.suspect->threads.size() > 1;
   if (frame == nullptr || (frame->kind == FrameKind::unnamed && !has_others)) return "";
   std::string text = " in " + frame_words(*frame);
+  // A channel that a library keeps to itself says nothing to the user.
+  if (const Frame* inner = innermost_own_frame(profile, waiter.run->stack);
+      waiter.edge.owed && waiter.wait->told != nullptr && waiter.wait->told->inferred &&
+      inner->role == FrameRole::library && inner != frame) {
+    return " in " + inner->function + " under " + frame_words(*frame);
+  }
   const std::vector<FrameId> interrupted = interrupted_frames(profile, waiter.run->stack);
   if (interrupted.empty()) {
     const Frame* caller = caller_of_wait(profile, waiter.run->stack, *frame);

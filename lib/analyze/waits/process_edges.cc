@@ -191,6 +191,7 @@ void link_channels(Waiter& waiter, const ChannelWait& wait, const WaitGraph& gra
       const Channel* channel = facts.census.channel(fd);
       if (channel == nullptr) continue;
       all.push_back({channel, writes, weight_of(*channel, writes, polls && has_several)});
+      if (!has_several && looks_up_name(waiter)) all.back().weight = Weight::answer;
       waiter.serves |= !writes && (channel->role == SocketRole::listener ||
                                    channel->role == SocketRole::accepted ||
                                    channel->kind == ObjectKind::terminal);
@@ -208,8 +209,8 @@ void link_channels(Waiter& waiter, const ChannelWait& wait, const WaitGraph& gra
   const Channel& channel = *chosen->channel;
   // An event loop keeps such a pair to wake itself.
   const auto is_own = [&](const Peer& peer) { return peer.pid == waiter.suspect->process.pid; };
-  if (polls && chosen->weight == Weight::input && channel.role == SocketRole::plain &&
-      std::ranges::any_of(channel.far.peers, is_own))
+  if (polls && has_several && chosen->weight == Weight::input &&
+      channel.role == SocketRole::plain && std::ranges::any_of(channel.far.peers, is_own))
     return;
   WaitEdge& edge = waiter.edge;
   edge.thing = Awaiting::channel;
@@ -230,6 +231,13 @@ void link_channels(Waiter& waiter, const ChannelWait& wait, const WaitGraph& gra
     edge.abnormal = true;
   }
 
+  if (looks_up_name(waiter)) {
+    constexpr Nanos kSlowLookup = std::chrono::milliseconds(500);
+    edge.what = "for an answer from the name server " + far_address(channel);
+    edge.abnormal = true;
+    edge.lasted = waiter.unwoken >= kSlowLookup ? waiter.stayed : waiter.unwoken;
+  }
+
   // Which of its threads should serve its own end, nothing tells.
   const bool to_itself = edge.processes == std::vector{waiter.suspect} && edge.unseen.empty();
   if (to_itself && graph.of(*waiter.suspect).size() > 1) {
@@ -240,7 +248,20 @@ void link_channels(Waiter& waiter, const ChannelWait& wait, const WaitGraph& gra
                                                      : "");
     return;
   }
-  edge.inferred = has_several && chosen->weight == Weight::input && !edge.abnormal;
+  const auto leads_elsewhere = [&](const Candidate& one) {
+    const Channel& other = *one.channel;
+    // An event loop has these to wake itself.
+    if (one.weight == Weight::none && other.role == SocketRole::plain &&
+        (other.kind == ObjectKind::pipe || other.kind == ObjectKind::socket ||
+         other.name == "[eventfd]"))
+      return false;
+    return &one != &*chosen &&
+           (other.far.peers.empty() ||
+            !std::ranges::equal(other.far.peers, channel.far.peers, {}, &Peer::pid, &Peer::pid));
+  };
+  const bool has_others = wait.unlisted > 0 || std::ranges::any_of(all, leads_elsewhere);
+  edge.inferred = has_others && chosen->weight == Weight::input && !edge.abnormal;
+  edge.sole = polls && !has_others && !wait.timed;
 
   // Anybody may open a FIFO, and a signal's handler may write to the process's own pipe.
   const auto is_closed = [&](const Candidate& one) {
@@ -249,8 +270,12 @@ void link_channels(Waiter& waiter, const ChannelWait& wait, const WaitGraph& gra
         !one.writes && one.channel->fd != STDIN_FILENO &&
         (facts.disposition.catches_others || polls) &&
         std::ranges::count(far.peers, waiter.suspect->process.pid, &Peer::pid) > 0;
-    return far.search == PeerSearch::found && !far.peers.empty() &&
-           !one.channel->name.starts_with('/') && !by_handler;
+    // One that logs a script's output has no other writer to expect.
+    const auto has_as_output = [](const Peer& peer) {
+      return peer.fd == STDOUT_FILENO || peer.fd == STDERR_FILENO;
+    };
+    return far.search == PeerSearch::found && !far.peers.empty() && !by_handler &&
+           (!one.channel->name.starts_with('/') || std::ranges::all_of(far.peers, has_as_output));
   };
   edge.closed =
       !wait.timed && wait.unlisted == 0 && is_still(waiter) && std::ranges::all_of(all, is_closed);

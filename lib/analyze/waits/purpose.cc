@@ -94,7 +94,7 @@ bool waits_for_process_pool(const Waiter& waiter, const WaitGraph& graph) {
          std::ranges::none_of(graph.of(*waiter.suspect), awaits_input);
 }
 
-bool holds_up_event_loop(const Waiter& waiter) {
+bool is_in_callback(const Waiter& waiter) {
   constexpr std::string_view kLoops[] = {"uv_run",
                                          "_run_once",
                                          "event_base_loop",
@@ -103,8 +103,6 @@ bool holds_up_event_loop(const Waiter& waiter) {
                                          "g_main_context_dispatch",
                                          "ngx_process_events_and_timers"};
   const Profile& profile = waiter.profile();
-  const std::vector<TaskCount>& tasks = waiter.suspect->process.facts.roll.counts;
-  if (!tasks.empty() && tasks.back().count == 1) return false;
   bool in_callback = false;
   for (const FrameId id : profile.stacks.frames(waiter.run->stack)) {
     const Frame& frame = profile.frames[id];
@@ -118,6 +116,49 @@ bool holds_up_event_loop(const Waiter& waiter) {
                    (is_language(frame.kind) || waiter.wait->kind != WaitKind::events);
   }
   return false;
+}
+
+bool holds_up_event_loop(const Waiter& waiter) {
+  const std::vector<TaskCount>& tasks = waiter.suspect->process.facts.roll.counts;
+  // A worker may have a loop that it never uses, and be told of its work through shared memory.
+  const bool may_be_worker =
+      !waiter.is_main() && waiter.wait->kind == WaitKind::condition && tasks.empty();
+  return !may_be_worker && (tasks.empty() || tasks.back().count != 1) && is_in_callback(waiter);
+}
+
+size_t threads_of_stalled_pool(const Suspect& suspect, const WaitGraph& graph) {
+  constexpr size_t kUsualSize = 4;
+  size_t taken = 0;
+  for (const Waiter* one : graph.of(suspect)) {
+    const Profile& profile = one->profile();
+    const std::vector<FrameId> frames = profile.stacks.frames(one->run->stack);
+    const auto worker = std::ranges::find(frames, "worker", [&](FrameId id) -> std::string_view {
+      return profile.frames[id].function;
+    });
+    if (worker == frames.end() || worker == frames.begin()) continue;
+    const std::string& callee = profile.frames[worker[-1]].function;
+    if (callee == "uv_cond_wait") return 0;
+    if (!callee.starts_with("uv__") || !callee.ends_with("_work")) continue;
+    if (one->edge.lasted < long_wait_in(suspect) && one->unwoken < long_wait_in(suspect)) return 0;
+    ++taken;
+  }
+  return taken >= kUsualSize ? taken : 0;
+}
+
+bool looks_up_name(const Waiter& waiter) {
+  const Frame* entry = library_entry(waiter.profile(), waiter.run->stack);
+  return entry != nullptr &&
+         (entry->function.ends_with("getaddrinfo") || entry->function.ends_with("getnameinfo") ||
+          entry->function.find("gethostby") != std::string::npos);
+}
+
+bool stops_another(const Waiter& waiter) {
+  const Frame* frame = user_frame(waiter.profile(), waiter.run->stack);
+  if (frame == nullptr || frame->role != FrameRole::program) return false;
+  const std::string_view name = frame->function;
+  const std::string_view unscoped = name.substr(name.find_last_of(":.#") + 1);
+  return has_word(unscoped, "stop shutdown close terminate teardown disconnect") &&
+         !has_word(unscoped, "wait await until join run serve block");
 }
 
 bool is_leader_of_pool(const Waiter& holder, const Waiter& follower) {

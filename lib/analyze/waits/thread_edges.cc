@@ -216,6 +216,8 @@ void link_condition(Waiter& waiter, const WaitGraph& graph) {
   edge.owed = (told != nullptr && told->owed) || borrows || waits_for_room(waiter);
   if (edge.owed && told == nullptr) edge.remark = ", for room in a queue";
   if (borrows) edge.remark = ", for something from a pool that has none left";
+  if (!edge.owed && has_word(edge.what, "future") && is_in_callback(waiter))
+    edge.remark = ", inside a callback of its event loop";
   const DescriptorCensus& census = suspect.process.facts.census;
   if (told == nullptr && !is_private(waiter) && call.arguments[3] == 0 && census.zombies > 0 &&
       census.live_children == 0 && graph.of(suspect).size() == 1) {
@@ -225,7 +227,7 @@ void link_condition(Waiter& waiter, const WaitGraph& graph) {
   // A signal's handler may post a semaphore. That is how some programs wait to be told to end.
   const Disposition& disposition = suspect.process.facts.disposition;
   const bool by_signal = waiter.wait->what != kOnCondition && waiter.wait->what != kAtBarrier &&
-                         waiter.wait->what != kForFuture && waiter.wait->what != kOnLatch &&
+                         !has_word(waiter.wait->what, "future") && waiter.wait->what != kOnLatch &&
                          !(disposition.forked && waiter.wait->what == kOnFutex) &&
                          (disposition.catches_others ||
                           (disposition.catches_interrupt && graph.of(suspect).size() == 1));

@@ -65,6 +65,12 @@ Result<std::unique_ptr<PerfStream>> PerfStream::on_call_ends(pid_t tid, const st
   return on_tracepoint(tid, end_of_call(), filter, kStackAtCalls);
 }
 
+Result<std::unique_ptr<PerfStream>> PerfStream::on_first_call_ends(pid_t tid,
+                                                                   const std::string& filter,
+                                                                   int most) {
+  return on_tracepoint(tid, end_of_call(), filter, kStackAtFaults, -1, most);
+}
+
 Result<std::unique_ptr<PerfStream>> PerfStream::on_descendants(pid_t tid, int cpu,
                                                                const Tracepoint& tracepoint,
                                                                const std::string& filter) {
@@ -96,7 +102,8 @@ Result<std::unique_ptr<PerfStream>> PerfStream::on_entry_tracepoint(pid_t tid,
 Result<std::unique_ptr<PerfStream>> PerfStream::on_tracepoint(pid_t tid,
                                                               const Tracepoint& tracepoint,
                                                               const std::string& filter,
-                                                              uint32_t stack_size, int cpu) {
+                                                              uint32_t stack_size, int cpu,
+                                                              int most) {
   constexpr size_t kRecordsKept = 11;
   if (!tracepoint.id()) return Errno{ENOTSUP};
   perf_event_attr attributes = software_event(*tracepoint.id(), 1);
@@ -108,7 +115,7 @@ Result<std::unique_ptr<PerfStream>> PerfStream::on_tracepoint(pid_t tid,
   if (!stream) return stream;
   const int event = (*stream)->event_.get();
   if ((!filter.empty() && ioctl(event, PERF_EVENT_IOC_SET_FILTER, filter.c_str()) != 0) ||
-      ioctl(event, PERF_EVENT_IOC_ENABLE, 0) != 0) {
+      ioctl(event, most > 0 ? PERF_EVENT_IOC_REFRESH : PERF_EVENT_IOC_ENABLE, most) != 0) {
     return Errno{};
   }
   return stream;

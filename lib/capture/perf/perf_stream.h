@@ -32,7 +32,13 @@ class PerfStream {
   // At the end of each system call that passes `filter`, in the kernel's language for tracepoints.
   // The snapshots have their call, and a little of the stack. It takes root, as a rule.
   static Result<std::unique_ptr<PerfStream>> on_call_ends(pid_t tid, const std::string& filter);
-  // The same for any tracepoint, on one CPU, also in the threads and processes that it starts.
+  // The same with enough of the stack to unwind. Each costs the thread about 10 µs, so it stops at
+  // `most`.
+  static Result<std::unique_ptr<PerfStream>> on_first_call_ends(pid_t tid,
+                                                                const std::string& filter,
+                                                                int most);
+  // As `on_call_ends` for any tracepoint, on one CPU, also in the threads and processes that it
+  // starts.
   static Result<std::unique_ptr<PerfStream>> on_descendants(pid_t tid, int cpu,
                                                             const Tracepoint& tracepoint,
                                                             const std::string& filter);
@@ -90,7 +96,8 @@ class PerfStream {
 
   static Result<std::unique_ptr<PerfStream>> on_tracepoint(pid_t tid, const Tracepoint& tracepoint,
                                                            const std::string& filter,
-                                                           uint32_t stack_size, int cpu = -1);
+                                                           uint32_t stack_size, int cpu = -1,
+                                                           int most = 0);
 
   static Result<std::unique_ptr<PerfStream>> on_entry_tracepoint(pid_t tid,
                                                                  const Tracepoint& tracepoint);

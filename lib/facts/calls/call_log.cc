@@ -127,6 +127,8 @@ std::optional<CallTally> CallLog::tally_of(ProcessAccess& process, const SeenCal
     return CallTally{.result = signal_name(call.fault),
                      .object = fmt::format("{:#x}", arguments[0])};
   }
+  // That is how a runtime learns that a descriptor is a plain file.
+  if (name == "epoll_ctl" && error_of(call.result) == EPERM) return std::nullopt;
   if (name == "connect" || name == "getsockopt") return tally_of_connect(process, call);
   if (name == CallTally::kChildEnded && call.result > 0) return tally_of_child(call);
   const int error = error_of(call.result);
@@ -146,7 +148,7 @@ std::optional<CallTally> CallLog::tally_of(ProcessAccess& process, const SeenCal
     tally.result = CallTally::kSomeData;
     const bool to_read = name == "openat" && (arguments[2] & (O_ACCMODE | O_CREAT)) == O_RDONLY;
     if (const auto failure = failed_.find(tally.object); failure != failed_.end()) {
-      if (to_read && failure->second == "EEXIST" && tally.object.ends_with("lock"))
+      if (to_read && failure->second == "EEXIST" && tally.object.ends_with(".lock"))
         tally.result = CallTally::kInspected;
       return tally;
     }

@@ -1,5 +1,6 @@
 #include "facts/channels/census_taker.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -47,6 +48,12 @@ bool is_neglected(const Channel& channel) {
 }
 
 bool has_nobody(const FarEnd& far) { return far.search == PeerSearch::found && far.peers.empty(); }
+
+bool sees_every_process() {
+  constexpr ino_t kFirstPidNamespace = 0xeffffffc;
+  struct stat own {};
+  return stat("/proc/self/ns/pid", &own) == 0 && own.st_ino == kFirstPidNamespace;
+}
 
 // The higher, the more it tells.
 int interest_of(const Channel& channel) {
@@ -142,8 +149,7 @@ class CensusPass {
       }
     }
     for (const WaitingThread& thread : waiting_) {
-      if (!thread.stalled && thread.awaited.polls && !thread.awaited.by_edges)
-        check_polled_pipes(thread.awaited.reads);
+      if (!thread.stalled && thread.awaited.polls && !thread.awaited.by_edges) check_polled(thread);
     }
     // A loop that never comes back to its clients is busy too.
     for (auto& [fd, file] : files_) {
@@ -188,15 +194,18 @@ class CensusPass {
     for (const Peer& peer : file.channel.far.peers) taken_.leads.push_back(peer.pid);
   }
 
-  // One whose writers are gone wakes a loop for ever. Those of standard input may be out of sight.
-  void check_polled_pipes(std::span<const int> fds) {
+  // What wakes a loop for ever: a pipe whose writers are gone, or a counter that is never read.
+  void check_polled(const WaitingThread& thread) {
     size_t checked = 0;
-    for (const int fd : fds) {
+    for (const int fd : thread.awaited.reads) {
       OpenFile* file = find(fd);
-      if (file == nullptr || fd == STDIN_FILENO || file->channel.kind != ObjectKind::pipe) continue;
+      if (file == nullptr || file->channel.kind == ObjectKind::socket) continue;
       if (++checked > kFewDescriptors) return;
-      if (has_both_ends(*file)) continue;
-      file->channel.hung_up = has_nobody(finder_->of_pipe(*file, true));
+      note_count(process_.dir(), thread.tid, *file);
+      // Inside a container, the writers of standard input are as a rule out of sight.
+      if (file->channel.kind == ObjectKind::pipe && !has_both_ends(*file) &&
+          (fd != STDIN_FILENO || sees_every_process()))
+        file->channel.hung_up = has_nobody(finder_->of_pipe(*file, true));
     }
   }
 

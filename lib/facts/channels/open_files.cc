@@ -170,6 +170,20 @@ ObjectKind kind_of_link(const ProcDir& process, const std::string& link, std::st
   return S_ISFIFO(cached_status(process, link).stx_mode) ? ObjectKind::pipe : ObjectKind::file;
 }
 
+void note_count(const ProcDir& process, pid_t tid, OpenFile& file) {
+  Channel& channel = file.channel;
+  const bool is_timer = channel.name == "[timerfd]";
+  if (!is_timer && channel.name != "[eventfd]") return;
+  const std::string info =
+      process.read(task_path(tid, fmt::format("fdinfo/{}", channel.fd))).value_or("");
+  const uint64_t count =
+      number_after(info, is_timer ? "ticks:" : "eventfd-count:", is_timer ? 10 : 16).value_or(0);
+  const Instant now = Clock::now();
+  const uint64_t before = std::exchange(file.counter, count);
+  if (before == 0 || count < before) file.moved = now;
+  channel.still = now - file.moved;
+}
+
 uint64_t inode_in(std::string_view target) {
   take_until(target, '[');
   return parse_integer<uint64_t>(take_until(target, ']')).value_or(0);

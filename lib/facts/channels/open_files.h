@@ -52,4 +52,7 @@ ObjectKind kind_of_link(const ProcDir& process, const std::string& link, std::st
 // The number in `socket:[71]`.
 uint64_t inode_in(std::string_view target);
 
+// Sets for how long a timerfd or an eventfd has been ready and not read, as the channel's `still`.
+void note_count(const ProcDir& process, pid_t tid, OpenFile& file);
+
 }  // namespace hotstack

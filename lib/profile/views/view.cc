@@ -90,7 +90,7 @@ Profile apply_view(const Profile& profile, const View& view) {
   for (Process& process : kept.processes) process.facts.roll.tasks.clear();
   for (Thread& thread : kept.threads) {
     thread.runs.clear();
-    thread.fault_sites.clear();
+    thread.growth_sites.clear();
   }
   for_each_kept_run(profile, view, kept.stacks,
                     [&](size_t thread, Run run, StackTable::Stack stack) {

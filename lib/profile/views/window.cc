@@ -26,7 +26,7 @@ void start_at(Nanos from, std::vector<Process>& processes, std::vector<Thread>& 
     cut_run(thread.runs.front(), from);
     for (Run& run : thread.runs) shift(run.start);
     if (thread.last_ran) shift(*thread.last_ran);
-    for (FaultSite& site : thread.fault_sites) shift(site.time);
+    for (GrowthSite& site : thread.growth_sites) shift(site.time);
   }
   for (Process& process : processes) {
     ProcessFacts& facts = process.facts;

@@ -119,7 +119,7 @@ void ProfileBuilder::add(const message::ThreadSeen& seen) {
             seen.inner_tid,
             seen.name,
             std::move(thread.runs),
-            std::move(thread.fault_sites),
+            std::move(thread.growth_sites),
             thread.last_ran};
 }
 
@@ -152,10 +152,11 @@ StackId ProfileBuilder::stack_of(const message::Sample& sample) {
   return raw_.stacks.intern(StackTable::Stack{node, sample.end});
 }
 
-void ProfileBuilder::add(const message::Faulted& faulted) {
-  const message::Sample& sample = faulted.sample;
-  raw_.threads[threads_.at(sample.thread)].fault_sites.push_back(
-      {raw_.stats.duration, stack_of(sample), sample.page_faults, faulted.kept});
+void ProfileBuilder::add(const message::Grew& grew) {
+  const message::Sample& sample = grew.sample;
+  raw_.threads[threads_.at(sample.thread)].growth_sites.push_back(
+      {raw_.stats.duration, stack_of(sample), sample.page_faults, grew.kept,
+       sample.page_faults == 0 && !grew.kept ? sample.call.syscall : "", grew.result});
 }
 
 void ProfileBuilder::add(const message::Sample& sample) {
@@ -312,7 +313,7 @@ Profile ProfileBuilder::profile() const {
   const std::vector<std::string_view> syscalls = syscalls_by_node(named);
   for (size_t i = 0; i < named.threads.size(); ++i) {
     Thread& thread = named.threads[i];
-    for (FaultSite& site : thread.fault_sites) site.stack = stacks[index_of(site.stack)];
+    for (GrowthSite& site : thread.growth_sites) site.stack = stacks[index_of(site.stack)];
     if (open_[i]) append(thread, *open_[i], tick_times_.size());
     for (Run run : std::exchange(thread.runs, {})) {
       run.stack = stacks[index_of(run.stack)];

@@ -32,7 +32,7 @@ class ProfileBuilder {
   void add(const message::PlaceSeen& seen);
   void add(const message::PlaceNamed& named);
   void add(const message::Sample& sample);
-  void add(const message::Faulted& faulted);
+  void add(const message::Grew& grew);
   void add(const message::ProbeSeen& seen);
   void add(const message::Hit& hit);
   void add(const message::HitValues& values);

@@ -103,7 +103,7 @@ void ProfileBuilder::drop_unused_stacks() {
   };
   for (Thread& thread : raw_.threads) {
     for (Run& run : thread.runs) keep_run(run);
-    for (FaultSite& site : thread.fault_sites) keep_stack(site.stack);
+    for (GrowthSite& site : thread.growth_sites) keep_stack(site.stack);
   }
   for (Process& process : raw_.processes) {
     for (TaskGroup& group : process.facts.roll.tasks) {

@@ -59,10 +59,11 @@ struct ThreadEnded {
   uint64_t tick = 0;  // the first without it
 };
 
-// The stack of one page fault, which stands for `sample.page_faults` of them.
-struct Faulted {
+// A GrowthSite. Its stack and the count of its faults are in the sample.
+struct Grew {
   Sample sample;
-  bool kept = false;  // see FaultSite
+  bool kept = false;
+  int64_t result = 0;
 };
 
 struct Stopped {
@@ -123,6 +124,6 @@ using Message =
                  message::Stopped, message::Warning, message::Failure, message::CommandStarted,
                  message::Answered, Caught, Ending, message::Heartbeat, message::SamplingEnded,
                  message::Progress, message::Finished, message::FactsSeen, message::SetupSeen,
-                 message::Faulted, message::Verbose, message::RollSeen, message::ValuesSeen>;
+                 message::Grew, message::Verbose, message::RollSeen, message::ValuesSeen>;
 
 }  // namespace hotstack

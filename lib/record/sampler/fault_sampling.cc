@@ -41,10 +41,10 @@ void FaultSampling::follow(const message::Sample& sample) {
   const std::optional<Snapshot> snapshot = untold_faults_ > 0 ? stream_->take() : std::nullopt;
   if (!snapshot) return;
   CopyPlan unused;
-  StackWalk walk = walk_stack(*snapshot, tid_, process_.walked, unused, Occasion::page_fault);
+  StackWalk walk = walk_stack(*snapshot, tid_, process_.walked, unused, Occasion::growth);
   walk.sample.thread = sample.thread;
   walk.sample.page_faults = std::exchange(untold_faults_, 0);
-  process_.send(message::Faulted{std::move(walk.sample)});
+  process_.send(message::Grew{std::move(walk.sample)});
   watch_ahead(stream_->address_at_snapshot(), now);
   if (++stacks_ == kStacksPerStream) open(kLaterStackRate, now);
 }
@@ -71,9 +71,9 @@ void FaultSampling::report_keeper(const message::Sample& sample, Instant now) {
   if (in_use) word_settles_ = now + kSettling * 5;
   if (!write || in_use) return;
   CopyPlan unused;
-  StackWalk walk = walk_stack(*write, tid_, process_.walked, unused, Occasion::page_fault);
+  StackWalk walk = walk_stack(*write, tid_, process_.walked, unused, Occasion::growth);
   walk.sample.thread = sample.thread;
-  process_.send(message::Faulted{std::move(walk.sample), true});
+  process_.send(message::Grew{std::move(walk.sample), true});
 }
 
 void FaultSampling::open(double stacks_a_second, Instant now) {

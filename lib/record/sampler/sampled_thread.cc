@@ -348,6 +348,7 @@ void SampledThread::report(message::Sample sample, std::optional<Schedstat> asle
   process_.watch->saw(tid(), sample.state, sample.call, sample.system_time > Nanos{});
   process_.send(sample);
   faults_.follow(sample);
+  origins_.follow(sample);
 }
 
 void SampledThread::give_up() {

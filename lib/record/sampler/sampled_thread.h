@@ -6,6 +6,7 @@
 
 #include "capture/proc/sleeper.h"
 #include "record/sampler/fault_sampling.h"
+#include "record/sampler/origin_sampling.h"
 #include "record/sampler/perf_sampling.h"
 #include "record/sampler/station_sampling.h"
 #include "record/sampler/thread_clues.h"
@@ -123,6 +124,7 @@ class SampledThread {
   ThreadClues clues_{process_, files_.tid()};
   PerfSampling perf_{process_, files_.tid(), clues_};
   FaultSampling faults_{process_, files_.tid()};
+  OriginSampling origins_{process_, files_.tid()};
 
   std::variant<Awake, Asleep, Deferred, Pending, Ended> state_;
   std::optional<uint64_t> latest_tick_;

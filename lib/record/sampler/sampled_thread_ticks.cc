@@ -74,6 +74,7 @@ bool SampledThread::sleeps_on(const Result<Schedstat>& schedstat, Instant now) {
   if (last_ran_ != Instant{}) refresh_name();
   files_.let_rest();
   faults_.close();
+  origins_.close();
   perf_.close();
   return true;
 }

@@ -239,7 +239,8 @@ void Roll::call(const Layout& layout, TaskRoll& roll) {
     if (waiter.is_unreferenced && awaits_ended(waiter)) {
       wait.what += " whose goroutines have all ended";
       wait.owed = true;
-    } else if (hopeless_.contains(waiter.task.id) && wait.kind == Awaited::condition) {
+    } else if (hopeless_.contains(waiter.task.id) && wait.kind == Awaited::condition &&
+               !wait.owed) {
       wait.owed = is_meant_to_end(waiter, creators);
       if (wait.owed && wait.holders.empty())
         wait.what += wait.address != 0 ? " that only blocked goroutines can reach" : " for good";

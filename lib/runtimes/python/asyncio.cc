@@ -24,6 +24,8 @@ struct AsyncTask {
   std::vector<Call> calls;  // innermost first; none while it runs
 };
 
+constexpr std::string_view kForSemaphore = "for a Semaphore";
+
 using AsyncTasks = std::map<Address, AsyncTask>;
 
 AsyncTask members_of_task(Objects& objects, Address task) {
@@ -172,7 +174,7 @@ class AsyncWaits {
     constexpr size_t kMostHolders = 64;
     find_entered();
     RuntimeWait wait{.kind = Awaited::condition,
-                     .what = "for a Semaphore",
+                     .what = std::string(kForSemaphore),
                      .address = semaphore.value,
                      .inferred = true};
     auto [holder, last] = entered_.equal_range(semaphore);
@@ -213,6 +215,25 @@ class AsyncWaits {
   std::multimap<Address, uint64_t> entered_;
   std::map<Address, RuntimeWait> locks_;
 };
+
+// Whoever has a permit is at work or waits for the world outside. Here no task does.
+void note_lost_permits(std::span<RuntimeWait> waits) {
+  const auto wants_permit = [](const RuntimeWait& wait) {
+    return wait.what == kForSemaphore && wait.holders.empty();
+  };
+  const auto could_release = [&](const RuntimeWait& wait) {
+    return wait.timed || (!wants_permit(wait) && wait.kind != Awaited::end);
+  };
+  if (std::ranges::count_if(waits, wants_permit) < 2 || std::ranges::any_of(waits, could_release))
+    return;
+  for (RuntimeWait& wait : waits) {
+    if (!wants_permit(wait)) continue;
+    wait = {.kind = Awaited::condition,
+            .what = wait.what + " that no task is left to release",
+            .address = wait.address,
+            .owed = true};
+  }
+}
 
 // From 3.14 each thread has a ring of its tasks.
 void add_tasks_of_thread(Objects& objects, const State& state, std::vector<Address>& tasks) {
@@ -287,11 +308,15 @@ void Asyncio::call_roll(const Layout& layout, RuntimeHost& host, TaskRoll& roll)
   }
 
   AsyncWaits waits(objects, tasks);
+  std::vector<RuntimeWait> all;
+  all.reserve(tasks.size());
+  for (const auto& [address, task] : tasks) all.push_back(waits.of(task));
+  note_lost_permits(all);
   std::map<std::pair<Address, Address>, PlaceId> places;
-  for (const auto& [address, task] : tasks) {
+  for (auto wait = all.begin(); const auto& [address, task] : tasks) {
     SeenTask seen{.id = task.id,
                   .name = objects.text(task.name),
-                  .wait = waits.of(task),
+                  .wait = std::move(*wait++),
                   .turn = turn_of_task(objects, task),
                   .on_thread = is_running(objects, task.coroutine)};
     for (const Call& call : task.calls) {

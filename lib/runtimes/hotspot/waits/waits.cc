@@ -66,6 +66,10 @@ std::optional<RuntimeWait> Waits::read(pid_t tid, Address thread, Evidence& evid
         parked.holders = {static_cast<uint64_t>(*id)};
       } else if (const uint64_t task = jvm_.threads.virtual_id_of(holder); task != 0) {
         parked.other_holder = virtual_thread_words(task);
+      } else if (holder.current && parked.kind == Awaited::lock &&
+                 objects.number<Address>(holder, "eetop", evidence) == Address{}) {
+        parked.other_holder = thread_words(jvm_, holder, evidence);
+        if (!parked.other_holder.empty()) parked.other_holder += ", which has ended";
       }
     };
     wait = wait_of_parked(jvm_, jvm_.threads.mounted_on(thread, evidence),
@@ -79,6 +83,9 @@ std::optional<RuntimeWait> Waits::in_object_wait(pid_t tid, Address monitor, Evi
   if (joining_.contains(tid)) {
     const auto id = jvm_.threads.id_of(jvm_.threads.runner_of(object, evidence), evidence);
     if (!id) return std::nullopt;
+    // That is the usual way to keep a JVM from ending.
+    if (*id == jvm_.vm.host.inner_tid(tid))
+      return RuntimeWait{.kind = Awaited::condition, .what = "in Thread.join on itself"};
     return RuntimeWait{
         .kind = Awaited::end, .address = monitor.value, .holders = {static_cast<uint64_t>(*id)}};
   }

@@ -1,0 +1,124 @@
+// The verdict on short scripts, each beside a healthy one that looks much like it.
+#include <gmock/gmock.h>
+
+#include "apart.h"
+
+namespace hotstack::test {
+namespace {
+
+struct Script {
+  const char* name;
+  const char* interpreter;
+  const char* text;     // it prints `ready`
+  const char* verdict;  // a regular expression
+};
+
+void PrintTo(const Script& script, std::ostream* out) { *out << script.name; }
+
+class VerdictOnScript : public testing::TestWithParam<Script> {};
+
+TEST_P(VerdictOnScript, IsAsItsAuthorWouldSay) {
+  REQUIRE_ROOT();
+  const std::string interpreter = GetParam().interpreter;
+  REQUIRE_PROGRAM(interpreter);
+  const Apart scene({interpreter, interpreter == "node" ? "-e" : "-c", GetParam().text});
+  EXPECT_THAT(scene.verdict({"-d", is_emulated() ? "9" : "3"}),
+              testing::ContainsRegex(GetParam().verdict));
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Children, VerdictOnScript,
+    testing::Values(
+        Script{"wait_for_own_logger", "bash",
+               "mkfifo log; tee <log >/dev/null & echo ready; exec >log; wait",
+               "^Deadlock: .* its child tee .* FIFO /.*/log, to be written by bash"},
+        Script{"fifo_for_commands", "bash",
+               "mkfifo in; exec 3<>in; cat <in 3>&- & echo ready; wait", "^Unclear: "},
+        Script{"input_left_open", "node",
+               R"(require("child_process").execFile("sort", () => {}); console.log("ready"))",
+               "^Blocked: .* sort .* waits for more input, .* kept open by node"},
+        Script{"helper_of_a_watcher", "node",
+               R"(require("child_process").execFile("sort", () => {});
+require("fs").watch(".", () => {}); console.log("ready"))",
+               "^Unclear: "}));
+
+INSTANTIATE_TEST_SUITE_P(
+    Loops, VerdictOnScript,
+    testing::Values(
+        Script{"result_from_own_loop", "python3", R"(import asyncio
+async def handle():
+    print("ready", flush=True)
+    asyncio.run_coroutine_threadsafe(asyncio.sleep(0), asyncio.get_running_loop()).result()
+asyncio.run(handle()))",
+               "^Deadlock: .* in handle .* Future, inside a callback of its event loop"},
+        Script{"permits_lost", "python3", R"(import asyncio
+async def crawl():
+    slots = asyncio.Semaphore(1)
+    async def fetch(): await slots.acquire()
+    print("ready", flush=True)
+    await asyncio.gather(fetch(), fetch(), fetch())
+asyncio.run(crawl()))",
+               "^Blocked: .*fetch .* a Semaphore that no task is left to release"},
+        Script{"permit_in_use", "python3", R"(import asyncio
+async def crawl():
+    slots = asyncio.Semaphore(1)
+    async def fetch(): await slots.acquire(); await asyncio.sleep(99)
+    print("ready", flush=True)
+    await asyncio.gather(fetch(), fetch(), fetch())
+asyncio.run(crawl()))",
+               "^Unclear: "},
+        Script{"pool_taken", "node", R"(require("child_process").execSync("mkfifo events");
+for (let i = 0; i < 4; i++) require("fs").readFile("events", () => {});
+console.log("ready"))",
+               "^Blocked: .*events.* all 4 threads of libuv's pool are taken"},
+        Script{"worker_awaits_jobs", "node", R"js(new (require("worker_threads").Worker)(
+"Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0)", {eval: true})
+.on("online", () => console.log("ready"));
+require("net").createServer().listen(5000, "127.0.0.1"))js",
+               "^Idle: "},
+        Script{"counter_never_read", "python3", R"(import os, select
+poller = select.epoll(); poller.register(os.eventfd(1), select.EPOLLIN)
+print("ready", flush=True)
+while True: poller.poll())",
+               "^Spinning: .*eventfd.*, which is ready, and which it does not read"},
+        Script{"looks_for_a_pause_between_jobs", "python3", R"(import os, time
+done = open("done", "w", buffering=1); print("ready", flush=True)
+while not os.path.exists("./pause"): print("job", file=done); time.sleep(0.01))",
+               "^(Unclear|Busy)"}));
+
+INSTANTIATE_TEST_SUITE_P(
+    Threads, VerdictOnScript,
+    testing::Values(Script{"stop_joins_a_reader", "python3", R"(import socket, threading
+server = socket.create_server(("127.0.0.1", 5000))
+reader = threading.Thread(target=server.accept); reader.start()
+def shutdown(): print("ready", flush=True); reader.join()
+shutdown())",
+                           "^Blocked: .* in shutdown .* the end of .* for a connection"},
+                    Script{"main_joins_its_server", "python3", R"(import socket, threading
+server = socket.create_server(("127.0.0.1", 5000))
+reader = threading.Thread(target=server.accept); reader.start()
+def wait_for_shutdown(): print("ready", flush=True); reader.join()
+wait_for_shutdown())",
+                           "^Idle: "},
+                    Script{"name_server_is_silent", "python3", R"(import os, socket
+open("resolv.conf", "w").write("nameserver 127.0.0.1\noptions timeout:30\n")
+os.system("mount --bind resolv.conf /etc/resolv.conf")
+server = socket.socket(type=socket.SOCK_DGRAM); server.bind(("127.0.0.1", 53))
+def resolve(): print("ready", flush=True); socket.getaddrinfo("db.example.test", 1)
+resolve())",
+                           "^Blocked: .* in resolve .* the name server 127.0.0.1:53"}));
+
+TEST(VerdictOnPile, NamesWhoMakesIt) {
+  REQUIRE_ROOT();
+  REQUIRE(read_file("/proc/filesystems").value_or("").find("tracefs") != std::string::npos,
+          "needs tracefs");
+  for (const auto& [scene, verdict] :
+       {std::pair{"leak_descriptors", "the new ones are opened in open_settings"},
+        {"leak_threads", "they are started in start"}}) {
+    EXPECT_THAT(Apart({HOTSTACK_BUILD_DIR "/tests/e2e_findings/tangled", scene}).verdict(),
+                testing::HasSubstr(verdict));
+  }
+}
+
+}  // namespace
+}  // namespace hotstack::test
