@@ -1,5 +1,8 @@
 #include "analyze/analyze.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -64,9 +67,30 @@ Findings thread_findings(const std::vector<Suspect>& suspects) {
   return all;
 }
 
+// `, along with its threads and memory`. Any of them may be what drags the others along.
+std::string other_growth_words(const Findings& findings) {
+  std::vector<std::string> others;
+  bool is_growth = false;
+  for (const Finding& one : findings) {
+    if (one.processes != findings[0].processes) continue;
+    std::string what = one.kind == FindingKind::descriptor_growth ? "descriptors"
+                       : one.kind == FindingKind::memory_growth   ? "memory"
+                                                                  : "";
+    for (const auto& [name, value] : one.facts) {
+      if (one.kind == FindingKind::task_growth && name == "object")
+        what = std::get<std::string>(value);
+    }
+    if (!what.empty() && std::exchange(is_growth, true)) others.push_back(std::move(what));
+    if (!is_growth) return "";
+  }
+  return others.empty() ? "" : fmt::format(", along with its {}", fmt::join(others, " and "));
+}
+
 Verdict verdict_of(const Profile& profile, const Findings& findings) {
   const Finding gravest = fold_alike(profile, findings)[0];
   Verdict verdict{Verdict::State::trouble, gravest.text, gravest.tids};
+  verdict.text.insert(std::min(verdict.text.find(". "), verdict.text.size() - 1),
+                      other_growth_words(findings));
   for (const Finding::Stack& stack : gravest.stacks) verdict.tids.push_back(stack.tid);
   return verdict;
 }

@@ -169,14 +169,22 @@ std::string process_words(const Process& process) {
   return fmt::format("process {} \"{}\"", process.pid, process.name);
 }
 
+// Some names say nothing without their folder.
+static std::string_view file_words(std::string_view path) {
+  const std::string_view name = base_name(path);
+  if (name.size() == path.size() || (name != "__init__.py" && name != "mod.rs")) return name;
+  const std::string_view folder = base_name(path.substr(0, path.size() - name.size() - 1));
+  return path.substr(path.size() - name.size() - 1 - folder.size());
+}
+
 std::string frame_words(const Frame& frame) {
   if (frame.line == 0) {
     const bool with_file =
         frame.shows_file && frame.role == FrameRole::program && !frame.file.empty();
-    return with_file ? fmt::format("{} ({})", frame.function, base_name(frame.file))
+    return with_file ? fmt::format("{} ({})", frame.function, file_words(frame.file))
                      : frame.function;
   }
-  return fmt::format("{} ({}:{})", frame.function, base_name(frame.file), frame.line);
+  return fmt::format("{} ({}:{})", frame.function, file_words(frame.file), frame.line);
 }
 
 }  // namespace hotstack

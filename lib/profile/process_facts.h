@@ -119,6 +119,7 @@ struct CallTally {
   static constexpr std::string_view kSomeData = "data";
   // Of an `open` that only reads a lock file whose creation has failed.
   static constexpr std::string_view kInspected = "inspected";
+  static constexpr std::string_view kTimedWait = "timed";  // on a futex, while the thread still ran
   // The `result` of this call is how a child has ended: `SIGSEGV` or `status 2`.
   static constexpr std::string_view kChildEnded = "wait4";
 

@@ -43,6 +43,25 @@ require("fs").watch(".", () => {}); console.log("ready"))",
                "^Unclear: "}));
 
 INSTANTIATE_TEST_SUITE_P(
+    Libraries, VerdictOnScript,
+    testing::Values(
+        Script{"pattern_backtracks", "python3", R"re(import re
+print("ready", flush=True); re.match("(a+)*$", "a" * 60 + "!"))re",
+               "^Spinning: .* a regular expression, which may backtrack"},
+        Script{"deadline_is_past", "python3", R"(import ctypes
+libc, semaphore, past = ctypes.CDLL(None), ctypes.create_string_buffer(32), (ctypes.c_long * 2)(5)
+print("ready", flush=True)
+while True: libc.sem_timedwait(semaphore, past))",
+               "^Spinning: .* the deadline lies in the past"},
+        Script{
+            "watches_for_a_file", "node",
+            R"(require("fs").watchFile(".env", {interval: 100}, () => {}); console.log("ready"))",
+            "^Unclear: "},
+        Script{"message_queue_is_full", "sh", R"(exec unshare --ipc perl -e '$| = 1;
+$queue = msgget(0, 0600); print "ready\n"; msgsnd($queue, pack("l! a999", 1, ""), 0) while 1')",
+               "^Blocked: .* to send to a full message queue"}));
+
+INSTANTIATE_TEST_SUITE_P(
     Loops, VerdictOnScript,
     testing::Values(
         Script{"result_from_own_loop", "python3", R"(import asyncio

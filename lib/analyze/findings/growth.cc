@@ -236,6 +236,7 @@ void find_thread_growth(const Suspect& suspect, Findings& findings) {
   }
   Finding finding =
       growth_finding(suspect, FindingKind::task_growth, "Thread leak", "threads", *growth);
+  finding.facts.push_back({"object", "threads"});
   const auto usual =
       std::ranges::max_element(places, {}, [](auto& entry) { return entry.second.size(); });
   if (usual != places.end()) {

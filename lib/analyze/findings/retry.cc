@@ -106,8 +106,8 @@ bool does_nothing_else(const Suspect& suspect, const Retry& retry, size_t failur
   constexpr size_t kMostFailures = 3;  // more is a search along a path
   const DescriptorCensus& census = suspect.process.facts.census;
   const auto awaits_work = [](const Channel& channel) {
-    return channel.watched &&
-           (channel.role != SocketRole::plain || channel.kind == ObjectKind::terminal);
+    return channel.watched && (channel.role != SocketRole::plain ||
+                               channel.kind == ObjectKind::terminal || channel.name == "inotify");
   };
   // One that wants to open the file may well read its settings too.
   const bool only_asks = !retry.failure.syscall.starts_with("open");
@@ -145,6 +145,10 @@ bool does_nothing_else(const Suspect& suspect, const Retry& retry, size_t failur
            other.count * 2 >= retry.failure.count;
   };
   if (std::ranges::any_of(suspect.process.facts.calls, opens_each_round)) return false;
+  // With neither a path nor a place, it may be a library's way to watch a file.
+  if (retry.failure.object.empty() &&
+      !reaches_program(suspect.profile, retry.threads[0]->runs.back().stack))
+    return false;
   return failures <= kMostFailures && retry.failure.count >= 3 && census.live_children == 0 &&
          std::ranges::none_of(census.channels, awaits_work) &&
          std::ranges::none_of(suspect.threads, has_work);

@@ -35,6 +35,17 @@ double percent_where(std::span<const Run> runs, const Test& test) {
   return percent_of(part, whole);
 }
 
+// The same for a costly test of their stacks.
+template <class Test>
+double percent_on_stacks(std::span<const Run> runs, const Test& test) {
+  std::map<StackId, bool> answers;
+  return percent_where(runs, [&](const Run& run) {
+    const auto [known, added] = answers.try_emplace(run.stack);
+    if (added) known->second = test(run.stack);
+    return known->second;
+  });
+}
+
 // A thread that never sleeps spins, however little of a crowded or throttled CPU it gets. One that
 // does sleep waits for that CPU where it wakes: inside the call, far longer than the kernel works.
 // With most of a CPU, it has too little time left for that.
@@ -166,6 +177,16 @@ std::string fault_words(const Suspect& suspect, std::span<const Run> runs, const
       fault.result, fault.object, handler != nullptr ? " " + frame_words(*handler) : "");
 }
 
+bool is_matching(const Profile& profile, StackId stack) {
+  return std::ranges::any_of(profile.stacks.frames(stack), [&](FrameId id) {
+    const Frame& frame = profile.frames[id];
+    return frame.file.ends_with("/re/__init__.py") || frame.file.ends_with("/re.py") ||
+           ((frame.role != FrameRole::program || is_system_frame(profile, frame) ||
+             frame.line == 0) &&
+            has_word(frame.function, "regex regexp regexec sre pcre preg onig"));
+  });
+}
+
 std::string cause_of_spin(const Suspect& suspect, const Thread& thread, std::span<const Run> runs) {
   const std::vector<const CallTally*> calls = recent_calls(suspect, thread);
   // Few samples meet the handler. In between, the time in the kernel shows that the faults go on.
@@ -200,7 +221,14 @@ std::string cause_of_spin(const Suspect& suspect, const Thread& thread, std::spa
       return fmt::format("It calls {} on {}, which has no end.", tally->syscall, tally->object);
     }
   }
-  return "";
+  for (const CallTally* tally : calls) {
+    if (tally->result == CallTally::kTimedWait && tally->count * 4 >= Effort(runs).samples)
+      return "Its wait with a timeout ends at once, as when the deadline lies in the past.";
+  }
+  const auto matches = [&](StackId stack) { return is_matching(suspect.profile, stack); };
+  return percent_on_stacks(runs, matches) < 95
+             ? ""
+             : "Its time goes to a regular expression, which may backtrack without end.";
 }
 
 std::string effort_words(const Profile& profile, const Spinner& first, double cpu, double kernel,
@@ -345,13 +373,8 @@ void find_spins(const Suspect& suspect, Findings& findings) {
     const std::span<const Run> all = own.empty() ? thread->runs : own;
     const std::span<const Run> runs = spinning_runs(suspect, all);
     if (runs.empty() || explained.contains(thread)) continue;
-    std::map<StackId, bool> waits;
-    const auto is_wait = [&](const Run& run) {
-      const auto [known, added] = waits.try_emplace(run.stack);
-      if (added) known->second = !polled_wait(profile, run.stack).empty();
-      return known->second;
-    };
-    if (percent_where(runs, is_wait) >= 50) continue;
+    const auto is_wait = [&](StackId stack) { return !polled_wait(profile, stack).empty(); };
+    if (percent_on_stacks(runs, is_wait) >= 50) continue;
     const Effort effort(runs);
     const Loop loop = find_loop(profile, runs, effort.kernel_percent() >= 20);
     // A loop that is woken in vain serves its other clients too, and may log.

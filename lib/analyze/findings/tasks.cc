@@ -91,7 +91,8 @@ void find_task_growth(const Suspect& suspect, Findings& findings) {
           : "");
   finding.facts = {{"from", static_cast<int64_t>(first.count)},
                    {"to", static_cast<int64_t>(last.count)},
-                   {"per_second", percent_of(rate, 100)}};
+                   {"per_second", percent_of(rate, 100)},
+                   {"object", roll.noun + "s"}};
   finding.stacks = {{"new", task_tid(group.ids.empty() ? 0 : group.ids.back()), group.stack}};
   findings.push_back(std::move(finding));
 }

@@ -69,6 +69,14 @@ std::optional<Verdict> judge_running(const std::vector<Suspect>& suspects) {
   std::optional<Headway> progress = progress_of(hottest);
   if (!progress && std::ranges::any_of(suspects, &Suspect::came_and_went))
     progress = {"starts processes that end"};
+  // What its children read as they start counts as its own.
+  if (const std::string failures = failed_children_words(hottest);
+      progress && !progress->takes_input && !failures.empty()) {
+    return Verdict{unclear,
+                   fmt::format("Unclear: it uses {}, and starts one child after another. {}",
+                               heat.words(), failures),
+                   heat.tids};
+  }
   if (progress) {
     return Verdict{busy,
                    titled(hottest, fmt::format("Busy, and getting on: {}; it {}.", heat.words(),

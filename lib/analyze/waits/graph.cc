@@ -74,13 +74,13 @@ Waiter* most_suspicious(std::span<Waiter* const> waiters) {
                       one->serves, one->edge.thing, one->edge.abnormal, one->edge.inferred);
   };
   Waiter* best = nullptr;
-  std::tuple<int, bool, Nanos, bool> highest;
+  std::tuple<int, bool, bool, Nanos, bool> highest;
   int suspicion = 0;
   for (size_t i = 0; i < waiters.size(); ++i) {
     Waiter* one = waiters[i];
     if (i == 0 || signs(one) != signs(waiters[i - 1])) suspicion = suspicion_of(*one);
-    const std::tuple rank(suspicion, one->unwoken * 2 > one->suspect->span(), one->stayed,
-                          one->is_main());
+    const std::tuple rank(suspicion, suspicion == 0 && one->is_main(),
+                          one->unwoken * 2 > one->suspect->span(), one->stayed, one->is_main());
     if (best != nullptr && rank <= highest) continue;
     best = one;
     highest = rank;

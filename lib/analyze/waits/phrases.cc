@@ -42,10 +42,10 @@ std::string place_of_waiter(const Waiter& waiter) {
   const bool has_others = !waiter.suspect->followed && waiter.suspect->threads.size() > 1;
   if (frame == nullptr || (frame->kind == FrameKind::unnamed && !has_others)) return "";
   std::string text = " in " + frame_words(*frame);
-  // A channel that a library keeps to itself says nothing to the user.
+  // A choice among channels that a library keeps to itself says nothing to the user.
   if (const Frame* inner = innermost_own_frame(profile, waiter.run->stack);
       waiter.edge.owed && waiter.wait->told != nullptr && waiter.wait->told->inferred &&
-      inner->role == FrameRole::library && inner != frame) {
+      waiter.wait->told->address == 0 && inner->role == FrameRole::library && inner != frame) {
     return " in " + inner->function + " under " + frame_words(*frame);
   }
   const std::vector<FrameId> interrupted = interrupted_frames(profile, waiter.run->stack);

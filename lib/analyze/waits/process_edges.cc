@@ -336,6 +336,16 @@ bool link_fifo(Waiter& waiter) {
   return true;
 }
 
+bool link_full_queue(Waiter& waiter) {
+  const std::string& syscall = waiter.call().syscall;
+  if (syscall != "msgsnd" && syscall != "mq_timedsend") return false;
+  waiter.edge = {.thing = Awaiting::channel,
+                 .what = "to send to a full message queue",
+                 .abnormal = true,
+                 .lasted = waiter.unwoken};
+  return true;
+}
+
 // A command that another waits for asks on a terminal, though none of its output goes to one. Its
 // prompt may or may not be seen.
 bool link_prompt(Waiter& waiter) {
@@ -382,8 +392,8 @@ bool link_by_title(Waiter& waiter, const WaitGraph& graph) {
 
 void link_to_processes(Waiter& waiter, const WaitGraph& graph) {
   const DescriptorCensus& census = waiter.suspect->process.facts.census;
-  if (waiter.edge.thing != Awaiting::nothing || link_fifo(waiter) || link_prompt(waiter) ||
-      link_by_title(waiter, graph))
+  if (waiter.edge.thing != Awaiting::nothing || link_fifo(waiter) || link_full_queue(waiter) ||
+      link_prompt(waiter) || link_by_title(waiter, graph))
     return;
   if (const RuntimeWait* told = waiter.wait->told;
       !census.children.empty() &&

@@ -291,6 +291,9 @@ void link_as_told(Waiter& waiter, const WaitGraph& graph) {
             .remark = " of another " + noun_of(*waiter.thread)};
   }
   edge.lasted = wait.restless ? std::min(waiter.stayed, suspect.end - wait.since) : waiter.unwoken;
+  // One that gets through and comes back is at the same place at each roll call.
+  if (told.kind == Awaited::condition && !told.timed && waiter.thread->noun.empty())
+    edge.lasted = waiter.unwoken;
   edge.owed = told.owed && (waiter.thread->noun.empty() || is_in_program(waiter));
   if (told.kind == Awaited::lock && told.shared_as.empty() && is_alone_after_fork(waiter, graph))
     edge.remark = kHeldAtFork;

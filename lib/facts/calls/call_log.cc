@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <linux/futex.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -67,9 +68,13 @@ std::string result_name(int error) {
 }
 
 bool is_worth_logging(const KernelCall& call, std::optional<int64_t> result) {
-  if (const int error = error_of(result); error != 0) {
-    return error != EINTR && !call.syscall.starts_with("futex") && call.syscall != "rt_sigreturn";
+  if (call.syscall.starts_with("futex")) {
+    const uint64_t operation = call.arguments[1] & FUTEX_CMD_MASK;
+    return (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET) && call.arguments[3] != 0 &&
+           (!result || error_of(result) == ETIMEDOUT);
   }
+  if (const int error = error_of(result); error != 0)
+    return error != EINTR && call.syscall != "rt_sigreturn";
   return is_among(call.syscall, kTakingInput) || is_among(call.syscall, kGivingOutput) ||
          call.syscall.find("poll") != std::string::npos ||
          call.syscall.find("select") != std::string::npos;
@@ -127,6 +132,8 @@ std::optional<CallTally> CallLog::tally_of(ProcessAccess& process, const SeenCal
     return CallTally{.result = signal_name(call.fault),
                      .object = fmt::format("{:#x}", arguments[0])};
   }
+  if (name.starts_with("futex"))
+    return CallTally{.syscall = name, .result = std::string(CallTally::kTimedWait)};
   // That is how a runtime learns that a descriptor is a plain file.
   if (name == "epoll_ctl" && error_of(call.result) == EPERM) return std::nullopt;
   if (name == "connect" || name == "getsockopt") return tally_of_connect(process, call);

@@ -13,7 +13,7 @@ bool ThreadClues::lacks_page(Address address) {
   if (!space.is_readable(address) ||
       !process_.walked.access->read_bytes(tid_, {address, address + 1}).empty())
     return false;
-  space.refresh(tid_);
+  if (std::exchange(lacking_page_, address.page()) != address.page()) space.refresh(tid_);
   return space.is_readable(address);
 }
 

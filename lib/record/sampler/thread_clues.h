@@ -23,6 +23,7 @@ class ThreadClues {
   const pid_t tid_;
   uint32_t hunt_ = 0;  // the latest in which its stack was searched
   bool has_mentions_ = false;
+  Address lacking_page_;  // for which `maps` was last read again
 };
 
 }  // namespace hotstack
