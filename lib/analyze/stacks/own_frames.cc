@@ -115,8 +115,10 @@ const Frame* user_frame(const Profile& profile, std::span<const FrameId> innermo
   const Frame* best = nullptr;
   for (const FrameId id : innermost_first) {
     const Frame& frame = profile.frames[id];
-    if (best == nullptr ? !is_plumbing(profile, frame) : outranks(profile, frame, *best))
-      best = &frame;
+    if (best == nullptr ? is_plumbing(profile, frame) : !outranks(profile, frame, *best)) continue;
+    best = &frame;
+    // No caller outranks that.
+    if (frame.line != 0 && ownership_of(profile, frame) == 4) break;
   }
   return best;
 }

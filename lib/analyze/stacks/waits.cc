@@ -14,7 +14,6 @@
 #include "profile/task_threads.h"
 
 namespace hotstack {
-namespace {
 
 struct WaitRule {
   std::string_view names;  // set apart by blanks
@@ -22,6 +21,8 @@ struct WaitRule {
   std::string_view what;
   bool reads = false;
 };
+
+namespace {
 
 // The word of a plain musl mutex that has waiters.
 constexpr uint32_t kMuslContended = FUTEX_WAITERS | EBUSY;
@@ -229,9 +230,8 @@ bool sleeps_in_language(const Profile& profile, StackId stack) {
 }
 
 Wait classify_wait(const Profile& profile, uint32_t process, const Run& run,
-                   const WaitObject* object, const MutexWait* mutex) {
+                   const WaitRule* by_frames, const WaitObject* object, const MutexWait* mutex) {
   const KernelCall& call = profile.calls[run.call];
-  const WaitRule* by_frames = rule_of_frames(profile, run.stack, call.syscall.empty() ? 3 : 6);
   if (call.syscall == "futex") {
     if (call.arguments[3] != 0 && sleeps_in_language(profile, run.stack))
       return {WaitKind::timer, std::string(kOnTimer)};
@@ -399,7 +399,11 @@ const Wait& Waits::of(const Thread& thread, const Run& run) {
   const auto [entry, added] =
       known_.try_emplace({thread.process, run.stack, run.call, object, mutex});
   if (!added) return entry->second;
-  entry->second = classify_wait(profile_, thread.process, run, object, mutex);
+  // Threads with one stack each have their own futex.
+  const int depth = profile_.calls[run.call].syscall.empty() ? 3 : 6;
+  const auto [rule, is_new] = rules_.try_emplace({run.stack, depth});
+  if (is_new) rule->second = rule_of_frames(profile_, run.stack, depth);
+  entry->second = classify_wait(profile_, thread.process, run, rule->second, object, mutex);
   // Such a wait can be interrupted, so it is not in D state and nothing else would tell.
   if (profile_.calls[run.call].wchan == "request_wait_answer" && object == nullptr) {
     std::string& which = entry->second.which;

@@ -60,6 +60,8 @@ Wait wait_as_told(const RuntimeWait& told, const Process& process, std::string_v
 // What a thread in that system call waits for, if it waits.
 WaitKind kind_of_call(std::string_view syscall);
 
+struct WaitRule;
+
 // Tells what the runs of a profile wait for, from their system call, their innermost frames and
 // the facts of their process.
 class Waits {
@@ -86,6 +88,7 @@ class Waits {
   std::deque<Wait> of_groups_;
   std::map<ThreadKey, const Wait*> of_tasks_;
   bool knows_tasks_ = false;
+  std::map<std::pair<StackId, int>, const WaitRule*> rules_;
   std::map<std::tuple<uint32_t, StackId, CallId, const WaitObject*, const MutexWait*>, Wait> known_;
 };
 

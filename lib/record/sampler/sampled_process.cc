@@ -137,6 +137,7 @@ void SampledProcess::call_roll(Nanos now, bool urgent) {
   if (!urgent && (now < next_roll_ || options.dump || !deferred_.empty())) return;
   // A read that gets stuck is not made again.
   const bool is_first = next_roll_ == Nanos(0);
+  if (options.dump && !is_first) return;
   next_roll_ = now + std::chrono::seconds(options.unattended ? 10 : 1);
   std::vector<RollCaller::Attendee> attendees;
   for (const auto& [tid, thread] : threads_) {

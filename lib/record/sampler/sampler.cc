@@ -164,8 +164,14 @@ void Sampler::run() {
   give_up();
   all_.stopper.close();
   report_cut_calls();
+  // A dump's runtimes are asked while its facts are read.
+  const bool rolls = !std::exchange(rolled_last_, true);
+  if (all_.options.dump && rolls) {
+    all_.facts.hurry();
+    call_rolls(true);
+  }
   read_facts_and_follow(all_.options.dump ? Instant::max() : *ended_ + kLongestEnding);
-  if (!std::exchange(rolled_last_, true)) call_rolls(true);
+  if (rolls) call_rolls(true);
   all_.outbox.send(
       message::SamplingEnded{*ended_ - start_, ticker_.spared(), next_tick_ == all_.options.ticks});
   // A worker that waits for its command must leave no perf event on it.

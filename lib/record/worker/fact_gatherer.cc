@@ -67,6 +67,7 @@ void FactGatherer::read(const Watched& watched) {
       last_rounds_ > 0 || watched.sampled || refreshing_ != refreshed_ || watch->rests();
   if (!is_whole || !watch->is_current() || last_rounds_ == 2) {
     auto facts = watch->read_facts(is_whole ? whole : routine, around_);
+    last_read_ = Clock::now();
     if (!facts) return;
     outbox_.send(message::FactsSeen{watched.index, std::move(*facts)});
     if (auto seen = watch->read_setup(setups_)) {
@@ -103,7 +104,7 @@ void FactGatherer::run() {
 void FactGatherer::begin_round() {
   if (last_rounds_ > 0) {
     ++last_rounds_;
-    std::this_thread::sleep_for(kSettlingTime);
+    std::this_thread::sleep_until(last_read_ + kSettlingTime);
     round_ = std::exchange(unsettled_, {});
     return;
   }

@@ -28,6 +28,8 @@ class FactGatherer {
   // From the sampler of a dump, when it is done with the process that it named last. That can have
   // its last reading while the others are sampled.
   void hand_over(const std::shared_ptr<ProcessWatch>& watch);
+  // Begins on those at once.
+  void hurry() { wake_.post(); }
 
   // From the sampler: waits for a whole reading of each process. False if the deadline came first.
   bool read_all(Instant deadline);
@@ -74,6 +76,7 @@ class FactGatherer {
   int last_rounds_ = 0;
   uint32_t refreshing_ = 0;
   Nanos rest_ = std::chrono::milliseconds(30);
+  Instant last_read_;
   Instant paid_until_;  // when the readings so far will have taken 2% of a CPU
   SetupReader setups_;
   const std::shared_ptr<Surroundings> around_ = std::make_shared<Surroundings>();
