@@ -1,7 +1,9 @@
 """Ruby: how many samples are whole, whether their calls are true, and the length of a stop."""
 
 import re
+import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +44,13 @@ def ruby_stacks(report: Report) -> None:
     measure_server(report, "4.0 with YJIT", [ruby, "--yjit"])
 
 
+def in_disguise(pid: int, folder: str) -> list[str]:
+    """How to start the same Ruby from a library whose name hotstack does not know."""
+    library = next(word for word in Path(f"/proc/{pid}/maps").read_text().split()
+                   if "/libruby" in word)
+    return ["env", f"LD_PRELOAD={shutil.copy(library, Path(folder, 'libplain.so'))}"]
+
+
 @case
 def ruby_spin(report: Report) -> None:
     """A loop of short calls: wrong frames, and the length of a stop"""
@@ -65,4 +74,7 @@ def ruby_spin(report: Report) -> None:
                     for callee, caller in zip(own, own[1:]))
             report.figure(f"{name}: with Ruby's frames", 100 * named / total, "%", at_least=99)
             report.figure(f"{name}: with a wrong frame", wrong, "samples", at_most=0)
-            stop_beside_native(report, name, process.pid)
+            with tempfile.TemporaryDirectory() as folder:
+                # Ruby looks for its gems beside its library.
+                same = [*in_disguise(process.pid, folder), *ruby, "--disable-gems", script, "spin"]
+                stop_beside_native(report, name, process.pid, same)

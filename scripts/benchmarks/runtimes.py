@@ -3,10 +3,11 @@
 import os
 import signal
 import statistics
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from harness import ROOT, Report, target
+from harness import ROOT, Report, ready, target
 from sampling import recorded
 
 PROGRAMS = ROOT / "tests/programs"
@@ -57,21 +58,31 @@ def median_stop(pid: int) -> float:
     return float(stats["median_stop_ns"]) / 1e3
 
 
-def stop_beside_native(report: Report, what: str, pid: int) -> float:
+def stop_beside_native(report: Report, what: str, pid: int,
+                       same_work: Sequence[object] = ()) -> float:
     """Reports and returns the length of a stop of a process that has one busy thread.
 
-    It takes turns with a native process, so that a change in the machine's mood hits both."""
-    stops, native_stops = [], []
+    It takes turns with a native process, so that a change in the machine's mood hits both. That one
+    touches no memory, and so leaves hotstack's and the kernel's code in the caches. `same_work`
+    starts the very program with its runtime hidden from hotstack; the goal is then set by that."""
+    peers = {"a native thread's": lambda: target("load", 1, 0)}
+    if same_work:
+        peers["its own with native frames alone,"] = lambda: ready(*same_work)
+    stops: list[float] = []
+    of_peers: dict[str, list[float]] = {name: [] for name in peers}
     for _ in range(int(os.environ.get("BENCH_ROUNDS", 5))):
         stops.append(median_stop(pid))
         os.kill(pid, signal.SIGSTOP)
         try:
-            with target("load", 1, 0) as native:
-                native_stops.append(median_stop(native.pid))
+            for name, start in peers.items():
+                with start() as peer:
+                    of_peers[name].append(median_stop(peer.pid))
         finally:
             os.kill(pid, signal.SIGCONT)
-    stop, native_stop = statistics.median(stops), statistics.median(native_stops)
+    stop = statistics.median(stops)
     report.figure(f"{what}: a stop", stop, "µs")
-    report.figure(f"{what}: a stop / a native thread's {native_stop:.1f} µs", stop / native_stop,
-                  "×", at_most=2)
+    for name, others in of_peers.items():
+        other = statistics.median(others)
+        report.figure(f"{what}: a stop / {name} {other:.1f} µs", stop / other, "×",
+                      at_most=2 if name == list(peers)[-1] else None)
     return stop
