@@ -58,7 +58,7 @@ enum class FrameRole : uint8_t {
 constexpr bool is_of_runtime(FrameRole role) { return role >= FrameRole::runtime; }
 
 // How much garbage a runtime lets pile up between collections.
-enum class Garbage : uint8_t { none, some_mebibytes, any };
+enum class Garbage : uint8_t { none, some_mebibytes, as_much_again, any };
 
 // A function, and a line in it where that is known.
 struct Frame {

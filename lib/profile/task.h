@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "os/clock.h"
@@ -21,6 +22,10 @@ enum class Awaited : uint8_t {
   timer,
   child,  // a process, for whose SIGCHLD the runtime waits
 };
+
+// The command has left its output open in another process.
+inline constexpr std::string_view kForOutputOfEnded =
+    "for the rest of the output of a command that has ended";
 
 struct RuntimeWait {
   Awaited kind = Awaited::nothing;

@@ -34,6 +34,11 @@ INSTANTIATE_TEST_SUITE_P(
                "^Deadlock: .* its child tee .* FIFO /.*/log, to be written by bash"},
         Script{"fifo_for_commands", "bash",
                "mkfifo in; exec 3<>in; cat <in 3>&- & echo ready; wait", "^Unclear: "},
+        Script{"own_end_left_open", "python3", R"(import multiprocessing, os, signal, threading
+ours, theirs = multiprocessing.Pipe(); multiprocessing.Process(target=os._exit, args=[9]).start()
+threading.Thread(target=signal.pause).start()
+print("ready", flush=True); ours.recv())",
+               "^Blocked: .* only it has open itself, since its child has ended"},
         Script{"input_left_open", "node",
                R"(require("child_process").execFile("sort", () => {}); console.log("ready"))",
                "^Blocked: .* sort .* waits for more input, .* kept open by node"},
@@ -107,25 +112,32 @@ while not os.path.exists("./pause"): print("job", file=done); time.sleep(0.01))"
 
 INSTANTIATE_TEST_SUITE_P(
     Threads, VerdictOnScript,
-    testing::Values(Script{"stop_joins_a_reader", "python3", R"(import socket, threading
+    testing::Values(
+        Script{"stop_joins_a_reader", "python3", R"(import socket, threading
 server = socket.create_server(("127.0.0.1", 5000))
 reader = threading.Thread(target=server.accept); reader.start()
 def shutdown(): print("ready", flush=True); reader.join()
 shutdown())",
-                           "^Blocked: .* in shutdown .* the end of .* for a connection"},
-                    Script{"main_joins_its_server", "python3", R"(import socket, threading
+               "^Blocked: .* in shutdown .* the end of .* for a connection"},
+        Script{"main_joins_its_server", "python3", R"(import socket, threading
 server = socket.create_server(("127.0.0.1", 5000))
 reader = threading.Thread(target=server.accept); reader.start()
 def wait_for_shutdown(): print("ready", flush=True); reader.join()
 wait_for_shutdown())",
-                           "^Idle: "},
-                    Script{"name_server_is_silent", "python3", R"(import os, socket
+               "^Idle: "},
+        Script{"main_waits_beside_a_server", "python3", R"(import socket, socketserver, threading
+threading.Thread(target=socket.create_server(("127.0.0.1", 5000)).accept).start()
+unstarted = socketserver.TCPServer(("127.0.0.1", 0), None, bind_and_activate=False)
+def reload(): print("ready", flush=True); unstarted.shutdown()
+reload())",
+               "^Unclear: main thread 1 in reload .* an Event inside BaseServer.shutdown"},
+        Script{"name_server_is_silent", "python3", R"(import os, socket
 open("resolv.conf", "w").write("nameserver 127.0.0.1\noptions timeout:30\n")
 os.system("mount --bind resolv.conf /etc/resolv.conf")
 server = socket.socket(type=socket.SOCK_DGRAM); server.bind(("127.0.0.1", 53))
 def resolve(): print("ready", flush=True); socket.getaddrinfo("db.example.test", 1)
 resolve())",
-                           "^Blocked: .* in resolve .* the name server 127.0.0.1:53"}));
+               "^Blocked: .* in resolve .* the name server 127.0.0.1:53"}));
 
 TEST(VerdictOnPile, NamesWhoMakesIt) {
   REQUIRE_ROOT();

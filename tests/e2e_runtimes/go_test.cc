@@ -130,6 +130,17 @@ TEST_P(Goroutines, ThatWaitForAConnectionFromAnEmptyPoolAreBlocked) {
               ContainsRegex("^Blocked: [^\n]*main.loadAccount [^\n]* the pool of database/sql"));
 }
 
+TEST_P(Goroutines, ThatWaitForSlotsThatNobodyHasAreBlocked) {
+  EXPECT_THAT(
+      report("slots", {"-d", "2"}),
+      ContainsRegex("^Blocked: 5 goroutines [^\n]* that no other goroutine is seen to use"));
+}
+
+TEST_P(Goroutines, OneThatAwaitsOutputThatADaemonKeepsOpenIsBlocked) {
+  EXPECT_THAT(report("hook", {"-d", "2"}),
+              ContainsRegex("^Blocked: [^\n]*main.runHook [^\n]* has ended[^\n]* cat .pid "));
+}
+
 // The runtime offers each file to epoll, which refuses it.
 TEST_P(Goroutines, ThatOpenAFileNowAndThenAreNoRetryLoop) {
   EXPECT_THAT(report("status", {"-d", "2"}), StartsWith("Unclear: "));

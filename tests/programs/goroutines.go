@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"os/exec"
 	"runtime"
 	"strings"
 	"sync"
@@ -233,6 +234,18 @@ func (store) Begin() (driver.Tx, error)        { return nil, nil }
 
 func loadAccount(db *sql.DB) { db.Begin() }
 
+var slots = make(chan bool, 1)
+
+//go:noinline
+func resize() { slots <- true }
+
+// What the hook leaves behind ends with this program's input.
+func runHook() {
+	hook := exec.Command("sh", "-c", "cat <&3 &")
+	hook.ExtraFiles = []*os.File{os.Stdin}
+	hook.CombinedOutput()
+}
+
 func main() {
 	var both sync.WaitGroup
 	both.Add(2)
@@ -248,6 +261,14 @@ func main() {
 		loadAccount(db)
 		go loadAccount(db)
 		await(1, "(*DB).conn(")
+	case "slots":
+		for i := 0; i < 6; i++ {
+			go resize()
+		}
+		await(5, "main.resize")
+	case "hook":
+		go runHook()
+		await(1, "main.runHook")
 	case "status":
 		go func() {
 			for range time.Tick(100 * time.Millisecond) {

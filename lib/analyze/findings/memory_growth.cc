@@ -126,16 +126,19 @@ bool is_only_filling(const Suspect& suspect, const Growth& growth) {
     return growth.to < 2 * kUsualFill && growth.to - growth.from < kUsualFill &&
            (usage.back().cpu_time - usage[0].cpu_time) * 3 > growth.span;
   }
+  constexpr uint64_t kYoungHeap = 16 << 20;
+  if (garbage == Garbage::as_much_again && growth.to > 3 * growth.from + kYoungHeap) return false;
   const CollectorWork work = collector_work(suspect);
   if (work.collecting * 100 >= suspect.span() && work.collecting * 20 >= work.running) return false;
   // Native code leaks beside such a heap, through malloc.
   const std::vector<Faults> places = faults_by_place(suspect, Witness::faults);
-  return places.empty() || library_entry(profile, places[0].stack) == nullptr ||
-         own_place(profile, places[0].stack) != user_place(profile, places[0].stack) ||
-         std::ranges::none_of(profile.stacks.frames(places[0].stack), [&](FrameId id) {
-           return profile.frames[id].kind == FrameKind::native &&
-                  !is_plumbing(profile, profile.frames[id]);
-         });
+  if (places.empty() || library_entry(profile, places[0].stack) == nullptr) return true;
+  const std::vector<FrameId> frames = profile.stacks.frames(places[0].stack);
+  const auto caller = std::ranges::find_if(
+      frames, [&](FrameId id) { return is_own_frame(profile, profile.frames[id]); });
+  return caller == frames.end() || is_of_runtime(profile.frames[*caller].role) ||
+         is_language(profile.frames[*caller].kind) ||
+         profile.frames[*caller].kind == FrameKind::jit;
 }
 
 // The channel that the process waits to write to, if it has written next to none of `grown`.
@@ -201,7 +204,7 @@ void find_memory_growth(const Suspect& suspect, Findings& findings) {
         "nor detached.";
   add_fault_stacks(suspect, finding);
   if (!of_threads && !suspect.process.exited && uses_malloc_of_glibc(suspect) &&
-      garbage_of(suspect) != Garbage::any) {
+      garbage_of(suspect) < Garbage::as_much_again) {
     finding.text += fmt::format(" `hotstack heap -d 10 {}` tells what grows, and what is leaked.",
                                 suspect.process.pid);
   }

@@ -302,6 +302,15 @@ std::string activity_words(const Suspect& suspect, const Thread& thread) {
   return held.empty() ? "" : fmt::format(" It is holding {}.", held);
 }
 
+// For a thread that a library gives one task after another.
+bool helps_one_that_gets_on(const Suspect& suspect, const Thread& helper) {
+  constexpr double kBusyPercent = 10;
+  return std::ranges::any_of(suspect.threads, [&](const Thread* other) {
+    return other != &helper && Effort(other->runs).cpu_percent() >= kBusyPercent &&
+           progress_of(suspect, *other, other->runs);
+  });
+}
+
 Finding spin_finding(const Suspect& suspect, const std::vector<Spinner>& spinners) {
   const Profile& profile = suspect.profile;
   ThreadList threads;
@@ -382,6 +391,7 @@ void find_spins(const Suspect& suspect, Findings& findings) {
     const auto waker = waker_of(suspect, *thread);
     const bool is_woken_in_vain = waker && waker->is_closed && progress && !progress->takes_input;
     if (progress && !is_woken_in_vain && loop.shape != LoopShape::growing) continue;
+    if (loop.callback && helps_one_that_gets_on(suspect, *thread)) continue;
     const bool late = runs.size() < all.size();
     const std::string function = loop.frame ? profile.frames[*loop.frame].function : "";
     alike[{function, loop.shape, effort.kernel_percent() >= 50, late}].push_back(

@@ -163,13 +163,24 @@ std::string caller_words(const Suspect& suspect, const WaitGraph& graph) {
   return callers.empty() ? "" : probable_words(group_alike(callers)[0]);
 }
 
+std::string keeper_words(const Process& process) {
+  for (const Channel& channel : process.facts.census.channels) {
+    const std::vector<Peer>& peers = channel.far.peers;
+    if (channel.kind == ObjectKind::pipe && channel.watched && channel.fd > 2 && !peers.empty() &&
+        std::ranges::count(process.facts.census.children, peers[0].pid, &Peer::pid) == 0) {
+      return fmt::format(" {} (pid {}) keeps such a pipe open.", peers[0].name, peers[0].pid);
+    }
+  }
+  return "";
+}
+
 std::optional<TaskVerdict> judge_untroubled(const Suspect& suspect, const WaitGraph& graph) {
   std::vector<const Waiter*> own;
   for (const Waiter* one : graph.of(suspect)) {
     if (reaches_program(one->profile(), one->run->stack)) own.push_back(one);
   }
   if (own.empty()) return std::nullopt;
-  const auto groups = group_alike(own);
+  auto groups = group_alike(own);
   const RollCall& roll = suspect.process.facts.roll;
   const std::vector<TaskCount>& counts = roll.counts;
   constexpr uint64_t kLeastEnded = 3;
@@ -190,7 +201,10 @@ std::optional<TaskVerdict> judge_untroubled(const Suspect& suspect, const WaitGr
         return one.unread > 0 || (one.role == SocketRole::accepted && !one.hung_up &&
                                   one.last_speaker == Speaker::peer);
       });
-  if (listener != channels.end() && is_calm) {
+  const auto held_up =
+      std::ranges::find_if(groups, [](auto& one) { return may_be_held_up(*one[0]); });
+  if (held_up != groups.end()) std::rotate(groups.begin(), held_up, held_up + 1);
+  if (listener != channels.end() && is_calm && held_up == groups.end()) {
     return TaskVerdict{
         {Verdict::State::idle,
          fmt::format("Idle: it waits for connections on {}, and none of its {} waits for "
@@ -207,7 +221,7 @@ std::optional<TaskVerdict> judge_untroubled(const Suspect& suspect, const WaitGr
                       fmt::format("Unclear: {}. Nothing shows whether that is as it should be; "
                                   "`hotstack dump {}` lists all {}s.",
                                   fmt::join(told, "; "), suspect.process.pid, roll.noun)},
-                     groups[0][0]->edge.abnormal};
+                     groups[0][0]->edge.abnormal || held_up != groups.end()};
 }
 
 }  // namespace
@@ -257,6 +271,8 @@ std::optional<TaskVerdict> judge_tasks(const Profile& profile, Findings& finding
   for (Finding& finding : found) {
     const std::string& noun = part.processes[finding.processes[0]].facts.roll.noun;
     mark_as_of_tasks(finding, noun.empty() ? "task" : noun);
+    if (finding.gist.find(kForOutputOfEnded) != std::string::npos)
+      finding.text += keeper_words(profile.processes[finding.processes[0]]);
     // The thread that polls for all tasks has a part of the same story, and none of their names.
     const auto of_poller = std::ranges::find_if(findings, [&](const Finding& one) {
       return finding.kind == one.kind && is_of_poller(one, finding.processes);
@@ -264,7 +280,9 @@ std::optional<TaskVerdict> judge_tasks(const Profile& profile, Findings& finding
     if (of_poller != findings.end()) {
       finding.text += " Meanwhile " + of_poller->gist + ".";
     }
-    findings.insert(of_poller, std::move(finding));
+    // Threads that pile up with the tasks tell less than those.
+    const bool grows = finding.kind == FindingKind::task_growth;
+    findings.insert(grows ? findings.begin() : of_poller, std::move(finding));
   }
   auto verdict = findings.empty() ? judge_untroubled(suspects[0], graph) : std::nullopt;
   if (verdict) verdict->callers = caller_words(suspects[0], graph);

@@ -374,6 +374,9 @@ Verdict judge_waiting(const std::vector<Suspect>& suspects, const WaitGraph& gra
   }
   if (!told.empty() && !has_queue) {
     if (auto load = judge_light_load(suspects, graph)) return std::move(*load);
+    for (const auto& group : groups) {
+      if (may_be_held_up(*group[0])) return judge_chain(group, graph);
+    }
     verdict.text = fmt::format("Idle: {}. Nothing is queued.", fmt::join(told, "; "));
     if (suspects.size() == 1) verdict.text = titled(home, verdict.text);
     return verdict;

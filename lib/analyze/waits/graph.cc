@@ -167,7 +167,7 @@ void note_unheeded_stop(Waiter& joiner) {
                             joined.wait->kind == WaitKind::connection ||
                             joined.wait->kind == WaitKind::condition;
   edge.abnormal |= awaits_input && !joiner.suspect->is_brief() &&
-                   joined.unwoken >= long_wait_in(*joiner.suspect) && stops_another(joiner);
+                   joined.unwoken >= long_wait_in(*joiner.suspect) && stops_another(joiner, joined);
 }
 
 // An event loop waits only for its child's output, and the child only for more input from it.

@@ -119,8 +119,12 @@ bool waits_for_child(const Waiter& waiter);
 // For a result from Python's `multiprocessing.Pool`, which has handed out all of its input.
 bool waits_for_process_pool(const Waiter& waiter, const WaitGraph& graph);
 bool looks_up_name(const Waiter& waiter);
-// It is in a function whose name says that it is to make something end.
-bool stops_another(const Waiter& waiter);
+// It joins `other` in a function whose name says that it is to make that end.
+bool stops_another(const Waiter& waiter, const Waiter& other);
+// The main thread or task has long waited in a function that is not named as one to stay in.
+bool may_be_held_up(const Waiter& waiter);
+// ` inside BaseServer.shutdown`, if the words of its wait do not tell what the program has called.
+std::string library_call_words(const Waiter& waiter);
 bool is_in_callback(const Waiter& waiter);  // of an event loop
 // It waits there, while the loop may have others to run.
 bool holds_up_event_loop(const Waiter& waiter);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <set>
 
 #include "analyze/stacks/own_frames.h"
 #include "analyze/waits/graph.h"
@@ -200,7 +201,7 @@ void link_channels(Waiter& waiter, const ChannelWait& wait, const WaitGraph& gra
   const auto rank = [](const Candidate& one) {
     const bool lasts = one.channel->still >= std::chrono::seconds(1);
     return std::tuple(lasts || !one.channel->is_tcp() ? one.weight : Weight::none, one.weight,
-                      one.channel->far.unaccepted, one.channel->still);
+                      one.channel->far.unaccepted, one.channel->still, one.writes);
   };
   const auto chosen = std::ranges::max_element(all, {}, rank);
   if (chosen == all.end() || chosen->weight == Weight::none) return;
@@ -209,8 +210,9 @@ void link_channels(Waiter& waiter, const ChannelWait& wait, const WaitGraph& gra
   const Channel& channel = *chosen->channel;
   // An event loop keeps such a pair to wake itself.
   const auto is_own = [&](const Peer& peer) { return peer.pid == waiter.suspect->process.pid; };
-  if (polls && has_several && chosen->weight == Weight::input &&
-      channel.role == SocketRole::plain && std::ranges::any_of(channel.far.peers, is_own))
+  const bool is_loop = polls && (has_several || wait.timed || wait.syscall.starts_with("epoll"));
+  if (is_loop && chosen->weight == Weight::input && channel.role == SocketRole::plain &&
+      std::ranges::any_of(channel.far.peers, is_own))
     return;
   WaitEdge& edge = waiter.edge;
   edge.thing = Awaiting::channel;
@@ -222,7 +224,11 @@ void link_channels(Waiter& waiter, const ChannelWait& wait, const WaitGraph& gra
       return one.weight >= std::min(chosen->weight, Weight::answer) &&
              far_address(*one.channel) == far_address(channel);
     };
-    word_socket(waiter, *chosen, std::ranges::count_if(all, is_alike), graph);
+    std::set<int> alike;
+    for (const Candidate& one : all) {
+      if (is_alike(one)) alike.insert(one.channel->fd);
+    }
+    word_socket(waiter, *chosen, alike.size(), graph);
   } else if (channel.kind == ObjectKind::pipe) {
     word_pipe(waiter, *chosen);
   } else {
@@ -240,6 +246,14 @@ void link_channels(Waiter& waiter, const ChannelWait& wait, const WaitGraph& gra
 
   // Which of its threads should serve its own end, nothing tells.
   const bool to_itself = edge.processes == std::vector{waiter.suspect} && edge.unseen.empty();
+  if (to_itself && waiter.is_main() && !is_loop && !chosen->writes &&
+      channel.role == SocketRole::plain && !channel.name.starts_with('/') &&
+      facts.census.zombies > 0 && facts.census.live_children == 0) {
+    edge.processes.clear();
+    edge.remark = ", whose other end only it has open itself, since its child has ended";
+    edge.abnormal = true;
+    return;
+  }
   if (to_itself && graph.of(*waiter.suspect).size() > 1) {
     edge.processes.clear();
     edge.remark = fmt::format(", whose other end is in the same process{}",

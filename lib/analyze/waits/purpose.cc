@@ -21,7 +21,8 @@ bool borrows(const Waiter& waiter) {
     const std::string_view unscoped = name.substr(name.find_last_of(":.#") + 1);
     const bool of_connection = has_word(name, "conn connection");
     const bool of_pool = has_word(name, "pool db");
-    if ((has_word(unscoped, "checkout borrow") && (of_connection || of_pool)) ||
+    if (has_word(unscoped, "borrow") ||
+        (has_word(unscoped, "checkout") && (of_connection || of_pool)) ||
         (has_word(unscoped, "with acquire") && of_connection) ||
         (has_word(unscoped, "get") && of_connection && of_pool)) {
       return true;
@@ -30,6 +31,15 @@ bool borrows(const Waiter& waiter) {
     if (frame.role == FrameRole::program) break;
   }
   return false;
+}
+
+// The program's own, without its scopes; empty if the stack has none.
+std::string_view own_function(const Waiter& waiter) {
+  const Frame* frame = user_frame(waiter.profile(), waiter.run->stack);
+  if (frame == nullptr || frame->role != FrameRole::program || frame->kind == FrameKind::unnamed)
+    return "";
+  const std::string_view name = frame->function;
+  return name.substr(name.find_last_of(":.# ") + 1);
 }
 
 // By the innermost name that tells, out to the program's own function.
@@ -152,13 +162,47 @@ bool looks_up_name(const Waiter& waiter) {
           entry->function.find("gethostby") != std::string::npos);
 }
 
-bool stops_another(const Waiter& waiter) {
-  const Frame* frame = user_frame(waiter.profile(), waiter.run->stack);
-  if (frame == nullptr || frame->role != FrameRole::program) return false;
-  const std::string_view name = frame->function;
-  const std::string_view unscoped = name.substr(name.find_last_of(":.#") + 1);
-  return has_word(unscoped, "stop shutdown close terminate teardown disconnect") &&
-         !has_word(unscoped, "wait await until join run serve block");
+bool stops_another(const Waiter& waiter, const Waiter& other) {
+  const std::string_view name = own_function(waiter);
+  // A program may run for as long as the destructor of its server waits.
+  const bool destroys =
+      (name.starts_with('~') || name == "drop") && other.wait->kind == WaitKind::condition;
+  return destroys || (has_word(name, "stop shutdown close terminate teardown disconnect") &&
+                      !has_word(name, "wait await until join run serve block"));
+}
+
+bool may_be_held_up(const Waiter& waiter) {
+  constexpr std::string_view kForGood =
+      "app block daemon exit forever hold idle keep level listen loop main module park quit run "
+      "serve server shutdown signal signals start stop terminate termination";
+  const bool is_first = waiter.thread->noun.empty()
+                            ? waiter.is_main() || waiter.thread->name == "main"
+                            : waiter.thread->tid == 1;
+  const std::string_view name = own_function(waiter);
+  return is_first && !waiter.serves && !name.empty() &&
+         waiter.unwoken >= long_wait_in(*waiter.suspect) &&
+         (waiter.wait->kind == WaitKind::condition || waiter.wait->reads) &&
+         !has_word(name, kForGood) && name != "wait" && name != "await" && !waits_for_work(waiter);
+}
+
+std::string library_call_words(const Waiter& waiter) {
+  const Profile& profile = waiter.profile();
+  const Frame* own = user_frame(profile, waiter.run->stack);
+  const Frame* called = nullptr;
+  for (const FrameId id : profile.stacks.frames(waiter.run->stack)) {
+    if (&profile.frames[id] == own) break;
+    called = &profile.frames[id];
+  }
+  if (own == nullptr || own->role != FrameRole::program || called == nullptr ||
+      !is_language(called->kind))
+    return "";
+  const std::string_view name = called->function;
+  const size_t dot = name.rfind('.');
+  if (dot == name.npos || dot == 0 || has_word(name.substr(dot), "wait await park acquire"))
+    return "";
+  const size_t begin = name.rfind('.', dot - 1) + 1;
+  const bool is_told = waiter.wait->what.find(name.substr(begin, dot - begin)) != name.npos;
+  return is_told ? "" : " inside " + std::string(name.substr(begin));
 }
 
 bool is_leader_of_pool(const Waiter& holder, const Waiter& follower) {

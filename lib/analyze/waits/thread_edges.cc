@@ -152,6 +152,11 @@ std::string_view mode_of_lock(const Waiter& waiter) {
   return "";
 }
 
+bool runs_once(const Waiter& waiter) {
+  const Frame* entry = library_entry(waiter.profile(), waiter.run->stack);
+  return entry != nullptr && entry->function.find("::Once") != std::string::npos;
+}
+
 void link_lock(Waiter& waiter, const WaitGraph& graph) {
   const Suspect& suspect = *waiter.suspect;
   const KernelCall& call = waiter.call();
@@ -162,6 +167,9 @@ void link_lock(Waiter& waiter, const WaitGraph& graph) {
   edge.abnormal = true;
   edge.address = call.arguments[0] - (mutex != nullptr ? mutex->offset : 0);
   edge.lock = lock_words(suspect.profile, suspect.process, *waiter.run, edge.address);
+  if (runs_once(waiter) && !edge.lock.starts_with(kInitializationOf) &&
+      !edge.lock.starts_with("lock 0x"))
+    edge.lock.insert(0, kInitializationOf);
   edge.what = "for " + edge.lock;
   if (is_inside_library(suspect.profile, waiter.run->stack)) {
     edge.what = fmt::format("inside {} {}",
@@ -210,7 +218,7 @@ void link_condition(Waiter& waiter, const WaitGraph& graph) {
   edge = {.thing = Awaiting::condition, .what = waiter.wait->words(), .processes = {&suspect}};
   edge.lasted = waiter.unwoken;
   edge.abnormal = is_exiting(waiter);
-  if (edge.abnormal) edge.what = "inside exit " + edge.what;
+  edge.what = edge.abnormal ? "inside exit " + edge.what : edge.what + library_call_words(waiter);
   const RuntimeWait* told = waiter.wait->told;
   const bool borrows = waits_for_loan(waiter);
   edge.owed = (told != nullptr && told->owed) || borrows || waits_for_room(waiter);

@@ -120,7 +120,9 @@ std::vector<Pile> largest_piles(const std::map<int, OpenFile>& files) {
   constexpr size_t kMostPiles = 3;
   constexpr uint32_t kSmallestPile = 4;
   std::map<std::string, Pile> alike;
-  std::map<std::string, std::map<std::string, uint32_t>> stems;
+  // By folder and first letters: what those names all begin with, and their number.
+  constexpr size_t kShortestStem = 3;
+  std::map<std::string, std::map<std::string, std::pair<std::string, uint32_t>>> stems;
   const auto is_in_stem = [](unsigned char c) { return std::isalpha(c) != 0; };
   const auto add = [&](const std::string& name, uint32_t count, uint32_t added) {
     Pile& pile = alike[name];
@@ -134,15 +136,19 @@ std::vector<Pile> largest_piles(const std::map<int, OpenFile>& files) {
                     name.substr(0, std::max<size_t>(name.rfind('/'), 1)));
     add(folder, pile.count, pile.added);
     const std::string_view file = base_name(name);
-    ++stems[folder][std::string(file.begin(), std::ranges::find_if_not(file, is_in_stem))];
+    const std::string letters(file.begin(), std::ranges::find_if_not(file, is_in_stem));
+    auto& [stem, count] = stems[folder][letters.substr(0, kShortestStem)];
+    if (count++ == 0) stem = letters;
+    stem.erase(std::ranges::mismatch(stem, letters).in1, stem.end());
   }
   // The usual beginning of their names tells which code makes them.
   for (const auto& [folder, counts] : stems) {
-    const auto usual = std::ranges::max_element(counts, {}, [](auto& one) { return one.second; });
+    const auto& [stem, count] =
+        std::ranges::max_element(counts, {}, [](auto& one) { return one.second.second; })->second;
     Pile& pile = alike[folder];
-    if (usual->first.size() <= 2 || usual->second * 10 < pile.count * 9) continue;
-    pile.name += fmt::format(" whose names {}begin with \"{}\"",
-                             usual->second < pile.count ? "mostly " : "", usual->first);
+    if (stem.size() < kShortestStem || count * 10 < pile.count * 9) continue;
+    pile.name +=
+        fmt::format(" whose names {}begin with \"{}\"", count < pile.count ? "mostly " : "", stem);
   }
   std::vector<Pile> piles;
   for (const auto& [name, pile] : alike) {

@@ -80,7 +80,7 @@ void classify_go(Frame& frame, std::string_view /*module*/) {
                           (frame.file.find("/src/runtime/") != name.npos &&
                            (top == "sync" || top == "time" || top == "os" || top == "reflect"));
   if (top == "runtime" || top == "internal" || top == "syscall" || in_runtime) {
-    frame.garbage = Garbage::any;
+    frame.garbage = Garbage::as_much_again;
     frame.role = name == "runtime.gcBgMarkWorker" || name.starts_with("runtime.gcDrain")
                      ? FrameRole::collector
                  : name == "runtime.schedule" ? FrameRole::scheduler

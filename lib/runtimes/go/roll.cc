@@ -13,7 +13,12 @@ namespace hotstack::go {
 namespace {
 
 constexpr uint64_t kArgumentsSize = 5 * kSlotSize;
-constexpr std::string_view kPoolFunction = "database/sql.(*DB).conn";
+// Functions of the standard library whose own waits on channels no idle program makes.
+constexpr std::pair<std::string_view, std::string_view> kOwedWaits[] = {
+    {"database/sql.(*DB).conn", "for a connection from the pool of database/sql"},
+    {"net/http.(*Transport).getConn", "for a connection from its Transport"},
+    {"os/exec.(*Cmd).Wait", kForOutputOfEnded},
+    {"os/exec.(*Cmd).awaitGoroutines", kForOutputOfEnded}};
 constexpr std::string_view kSemaphoreFunction = "runtime.semacquire1";
 constexpr std::string_view kPollFunction = "internal/poll.runtime_pollWait";
 
@@ -104,10 +109,9 @@ Roll::Walked Roll::walk(const Goroutine& goroutine, std::string_view stack) {
     const uint64_t argument = words.u64();
     at += slots.caller;
     if (site.function == kSemaphoreFunction) semaphore = argument;
-    if (site.function == kPoolFunction && task.stack.size() <= 3 && goroutine.is_parked()) {
-      task.wait = {.kind = Awaited::condition,
-                   .what = "for a connection from the pool of database/sql",
-                   .owed = true};
+    for (const auto& [function, what] : kOwedWaits) {
+      if (site.function == function && task.stack.size() <= 4 && goroutine.is_parked())
+        task.wait = {.kind = Awaited::condition, .what = std::string(what), .owed = true};
     }
     if (knows_wait || site.sign == nullptr) continue;
     knows_wait = true;
@@ -131,6 +135,7 @@ Roll::Walked Roll::walk(const Goroutine& goroutine, std::string_view stack) {
 void Roll::name_channel(const GoChannel& channel, const Layout& layout, Walked& walked) {
   constexpr size_t kMostTypes = 4096;
   RuntimeWait& wait = walked.task.wait;
+  if (wait.owed) return;  // its words tell more
   wait.address = channel.address.value;
   if (type_names_.size() > kMostTypes) type_names_.clear();
   auto known = type_names_.find(channel.element_type.value);
@@ -234,6 +239,13 @@ void Roll::call(const Layout& layout, TaskRoll& roll) {
                           [](const Walked& one) { return one.task.wait.kind == Awaited::lock; });
     find_holders(layout, waiters);
   }
+  // A goroutine that is left behind has as a rule a channel of its own.
+  constexpr size_t kManySenders = 4;
+  std::map<uint64_t, size_t> unheard;
+  for (const Walked& one : waiters) {
+    if (one.is_unreferenced && one.task.wait.what.starts_with("to send"))
+      ++unheard[one.task.wait.address];
+  }
   for (Walked& waiter : waiters) {
     RuntimeWait& wait = waiter.task.wait;
     if (waiter.is_unreferenced && awaits_ended(waiter)) {
@@ -244,6 +256,9 @@ void Roll::call(const Layout& layout, TaskRoll& roll) {
       wait.owed = is_meant_to_end(waiter, creators);
       if (wait.owed && wait.holders.empty())
         wait.what += wait.address != 0 ? " that only blocked goroutines can reach" : " for good";
+    } else if (waiter.is_unreferenced && unheard[wait.address] >= kManySenders) {
+      wait.what += " that no other goroutine is seen to use";
+      wait.owed = true;
     }
     if (!roll.add("goroutine", waiter.task)) return;
   }
