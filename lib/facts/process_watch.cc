@@ -235,6 +235,7 @@ bool ProcessWatch::read_usage(Nanos now, ProcessFacts& facts) {
     memory_.note(usage.time, usage.memory);
     descriptors_.note(usage.time, usage.open_files);
     threads_.note(usage.time, usage.threads);
+    mapped_.note(usage.time, usage.merely_mapped());
   }
   if (with_limits) {
     disposition_ = disposition_in(

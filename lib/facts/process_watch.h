@@ -66,6 +66,7 @@ class ProcessWatch : public std::enable_shared_from_this<ProcessWatch> {
   bool memory_is_rising() const { return memory_.rises(); }
   // The same for its descriptors or its threads.
   bool has_growing_pile() const { return descriptors_.rises() || threads_.rises(); }
+  bool maps_more_and_more() const { return mapped_.rises(); }
   std::optional<Leads> take_leads();
 
   // Whether a whole reading has been made since the sampler last saw anything.
@@ -142,6 +143,7 @@ class ProcessWatch : public std::enable_shared_from_this<ProcessWatch> {
   Highs memory_{128 << 10, 2};
   Highs descriptors_{1, 4};
   Highs threads_{1, 4};
+  Highs mapped_{512 << 10, 4};
 
   CensusTaker census_;  // used only inside calls that the hazard of the surroundings guards
 

@@ -149,7 +149,8 @@ void ResourceMeter::read(const ProcDir& thread, Nanos now, bool with_limits, Pro
                          number_after(cpu, "nr_throttled ").value_or(0),
                          number_after(status, "VmRSS:").value_or(0) << 10, moved,
                          cpu_time.value_or(Nanos{}), static_cast<uint32_t>(open_files_.value_or(0)),
-                         number_after<uint32_t>(status, "Threads:").value_or(0)});
+                         number_after<uint32_t>(status, "Threads:").value_or(0),
+                         number_after(status, "VmSize:").value_or(0) << 10});
 }
 
 }  // namespace hotstack

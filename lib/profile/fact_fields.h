@@ -33,7 +33,8 @@ template <> inline constexpr std::tuple kFields<Usage>{
     Field{"io_bytes", &Usage::io},
     Field{"cpu_ns", &Usage::cpu_time},
     Field{"open_files", &Usage::open_files},
-    Field{"threads", &Usage::threads}};
+    Field{"threads", &Usage::threads},
+    Field{"address_space_bytes", &Usage::address_space}};
 
 template <> inline constexpr std::tuple kFields<Limit>{
     Field{"resource", &Limit::resource},

@@ -27,8 +27,12 @@ struct Usage {
   Nanos cpu_time{};       // of all its threads, those that have ended too
   uint32_t open_files = 0;
   uint32_t threads = 0;
+  uint64_t address_space = 0;
 
   bool operator==(const Usage&) const = default;
+
+  // Mapped files, and anonymous pages that are not in use.
+  uint64_t merely_mapped() const { return address_space > memory ? address_space - memory : 0; }
 };
 
 enum class Resource : uint8_t { open_files, threads, memory, address_space, cpu };

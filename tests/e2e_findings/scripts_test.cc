@@ -34,6 +34,16 @@ INSTANTIATE_TEST_SUITE_P(
                "^Deadlock: .* its child tee .* FIFO /.*/log, to be written by bash"},
         Script{"fifo_for_commands", "bash",
                "mkfifo in; exec 3<>in; cat <in 3>&- & echo ready; wait", "^Unclear: "},
+        Script{"filter_without_file", "python3", R"(import os, pty
+keyboard, terminal = pty.openpty(); os.set_inheritable(keyboard, True); os.dup2(terminal, 0)
+print("ready", flush=True); os.dup2(terminal, 2)
+os.execlp("bash", "bash", "-c", "port=$(grep ^port $unset); echo $port"))",
+               "^Blocked: .* grep .* the terminal .*, as a filter does that is given no file"},
+        Script{"question_to_the_user", "python3", R"(import os, pty
+keyboard, terminal = pty.openpty(); os.set_inheritable(keyboard, True); os.dup2(terminal, 0)
+print("ready", flush=True); os.dup2(terminal, 2)
+os.execlp("bash", "bash", "-c", "key=$(head -n 1); echo $key"))",
+               "^Idle: "},
         Script{"own_end_left_open", "python3", R"(import multiprocessing, os, signal, threading
 ours, theirs = multiprocessing.Pipe(); multiprocessing.Process(target=os._exit, args=[9]).start()
 threading.Thread(target=signal.pause).start()
@@ -53,6 +63,22 @@ INSTANTIATE_TEST_SUITE_P(
         Script{"pattern_backtracks", "python3", R"re(import re
 print("ready", flush=True); re.match("(a+)*$", "a" * 60 + "!"))re",
                "^Spinning: .* a regular expression, which may backtrack"},
+        Script{"search_meets_a_fifo", "python3", R"(import os
+def search_folder(): os.mkfifo("pipe"); print("ready", flush=True); open("pipe")
+search_folder())",
+               "^Blocked: .* in search_folder .* to open the FIFO .*pipe"},
+        Script{"takes_commands_from_a_fifo", "python3", R"(import os
+def next_command(): os.mkfifo("pipe"); print("ready", flush=True); open("pipe")
+next_command())",
+               "^Unclear: "},
+        Script{"maps_and_keeps", "python3", R"(import mmap, time
+kept = []; print("ready", flush=True)
+while True: kept.append(mmap.mmap(-1, 1 << 20)); time.sleep(0.02))",
+               "^Mapping leak: the address space of .*python3"},
+        Script{"maps_and_frees", "python3", R"(import mmap, time
+print("ready", flush=True)
+while True: latest = mmap.mmap(-1, 1 << 20); time.sleep(0.02))",
+               "^Unclear: "},
         Script{"deadline_is_past", "python3", R"(import ctypes
 libc, semaphore, past = ctypes.CDLL(None), ctypes.create_string_buffer(32), (ctypes.c_long * 2)(5)
 print("ready", flush=True)
@@ -119,6 +145,12 @@ reader = threading.Thread(target=server.accept); reader.start()
 def shutdown(): print("ready", flush=True); reader.join()
 shutdown())",
                "^Blocked: .* in shutdown .* the end of .* for a connection"},
+        Script{"workers_are_gone", "python3", R"(import queue
+jobs = queue.Queue(); jobs.put(1); print("ready", flush=True); jobs.join())",
+               "^Deadlock: .* the last task_done of a Queue"},
+        Script{"waits_to_be_interrupted", "python3", R"(import threading
+print("ready", flush=True); threading.Event().wait())",
+               "^Unclear: "},
         Script{"main_joins_its_server", "python3", R"(import socket, threading
 server = socket.create_server(("127.0.0.1", 5000))
 reader = threading.Thread(target=server.accept); reader.start()

@@ -27,6 +27,7 @@ void find_held_threads(const Suspect& suspect, Findings& findings);
 
 void find_contention(const Suspect& suspect, Findings& findings);
 void find_memory_growth(const Suspect& suspect, Findings& findings);
+void find_mapping_growth(const Suspect& suspect, Findings& findings);
 void find_descriptor_growth(const Suspect& suspect, Findings& findings);
 void find_zombies(const Suspect& suspect, Findings& findings);
 void find_thread_growth(const Suspect& suspect, Findings& findings);

@@ -29,13 +29,21 @@ Finding growth_finding(const Suspect& suspect, FindingKind kind, std::string_vie
 
 using Origin = std::pair<const Thread*, const GrowthSite*>;
 
-// The calls that made threads, or those that made descriptors which are still open.
-std::vector<Origin> origins_of(const Suspect& suspect, bool threads) {
+enum class Made : uint8_t { descriptor, thread, mapping };
+
+Made made_by(const GrowthSite& site) {
+  return site.syscall.starts_with("clone") ? Made::thread
+         : site.syscall == "mmap"          ? Made::mapping
+                                           : Made::descriptor;
+}
+
+// The calls that made such things, less those whose result is known to be gone.
+std::vector<Origin> origins_of(const Suspect& suspect, Made made) {
   std::map<int64_t, Origin> by_number;
   std::vector<Origin> pairs;
   for (const Thread* thread : suspect.threads) {
     for (const GrowthSite& site : thread->growth_sites) {
-      if (site.syscall.empty() || site.syscall.starts_with("clone") != threads) continue;
+      if (site.syscall.empty() || made_by(site) != made) continue;
       if (site.syscall == "pipe2" || site.syscall == "socketpair") {
         pairs.emplace_back(thread, &site);
       } else if (Origin& last = by_number[site.result];
@@ -48,7 +56,7 @@ std::vector<Origin> origins_of(const Suspect& suspect, bool threads) {
   std::vector<Origin> kept;
   const auto& piles = suspect.process.facts.census.piles;
   const auto pile = std::ranges::max_element(piles, {}, &Pile::added);
-  if (!threads && pile != piles.end() && (pile->name == "pipes" || pile->name == "Unix sockets") &&
+  if (pile != piles.end() && (pile->name == "pipes" || pile->name == "Unix sockets") &&
       !pairs.empty())
     return pairs;
   std::set<int64_t> live;
@@ -57,15 +65,15 @@ std::vector<Origin> origins_of(const Suspect& suspect, bool threads) {
       live.insert(thread->inner_tid != 0 ? thread->inner_tid : thread->tid);
   }
   for (const auto& [number, origin] : by_number) {
-    if (!threads || live.contains(number)) kept.push_back(origin);
+    if (made != Made::thread || live.contains(number)) kept.push_back(origin);
   }
   return kept;
 }
 
 // ` in load (app.c:7)`, if most come from one place, which the finding then shows.
-std::string origin_words(const Suspect& suspect, bool threads, Finding& finding) {
+std::string origin_words(const Suspect& suspect, Made made, Finding& finding) {
   constexpr size_t kFewestOrigins = 4;
-  const std::vector<Origin> origins = origins_of(suspect, threads);
+  const std::vector<Origin> origins = origins_of(suspect, made);
   std::map<std::string, std::vector<Origin>> places;
   for (const Origin& origin : origins)
     places[user_place(suspect.profile, origin.second->stack)].push_back(origin);
@@ -78,7 +86,7 @@ std::string origin_words(const Suspect& suspect, bool threads, Finding& finding)
     const std::string work = usual_work_words(suspect.profile, *thread);
     return work.empty() ? "" : " by " + thread_words(suspect.profile, {thread}) + work;
   }
-  finding.stacks.push_back({threads ? "starts them" : "opens them", thread->tid, site->stack});
+  finding.stacks.push_back({"makes them", thread->tid, site->stack});
   return usual->first;
 }
 
@@ -158,8 +166,9 @@ std::string time_to_limit_words(const Process& process, Resource resource, doubl
   if (nearest == nullptr || per_second <= 0) return "";
   const double seconds = static_cast<double>(room(*nearest)) / per_second;
   if (seconds > 1e6) return "";
-  const bool is_memory = resource == Resource::memory;
-  const std::string_view ulimit = is_memory                       ? "ulimit -d"
+  const bool is_memory = resource == Resource::memory || resource == Resource::address_space;
+  const std::string_view ulimit = resource == Resource::memory    ? "ulimit -d"
+                                  : is_memory                     ? "ulimit -v"
                                   : resource == Resource::threads ? "ulimit -u"
                                                                   : "ulimit -n";
   return fmt::format(" At that rate, the {} that {} allows {} {} away.",
@@ -190,13 +199,53 @@ void find_descriptor_growth(const Suspect& suspect, Findings& findings) {
   Finding finding = growth_finding(suspect, FindingKind::descriptor_growth, "Descriptor leak",
                                    "open descriptors", *growth);
   std::string what = pile_words(census, true);
-  if (const std::string origin = origin_words(suspect, false, finding); !origin.empty()) {
+  if (const std::string origin = origin_words(suspect, Made::descriptor, finding);
+      !origin.empty()) {
     what = what.empty() ? " The new ones are opened" + origin + "."
                         : what.insert(what.size() - 1, ", and the new ones are opened" + origin);
   }
   finding.text += what + time_to_limit_words(process, Resource::open_files, growth->per_second());
   const auto pile = std::ranges::max_element(census.piles, {}, &Pile::added);
   if (pile != census.piles.end()) finding.facts.push_back({"object", pile->name});
+  findings.push_back(std::move(finding));
+}
+
+void find_mapping_growth(const Suspect& suspect, Findings& findings) {
+  constexpr double kLeastBytes = 32 << 20;
+  const Process& process = suspect.process;
+  const std::vector<Usage>& usage = process.facts.usage;
+  const auto growth = steady_growth(
+      process, [](const Usage& one) { return one.merely_mapped(); }, kLeastBytes);
+  // Each new thread of a pool maps a stack and an arena.
+  if (!growth || suspect.came_and_went() || usage.back().threads > usage[0].threads + 2) return;
+  const std::vector<Origin> origins = origins_of(suspect, Made::mapping);
+  const auto is_under = [&](std::string_view function) {
+    const auto has_it = [&](const Origin& one) {
+      const Frame* entry = library_entry(suspect.profile, one.second->stack);
+      return entry != nullptr && entry->function.find(function) != std::string::npos;
+    };
+    return 2 * std::ranges::count_if(origins, has_it) > std::ssize(origins);
+  };
+  if (is_under("dlopen")) return;
+  Finding finding = suspect.finding(FindingKind::memory_growth, {});
+  const auto rate = static_cast<int64_t>(std::min(growth->per_second(), 1e18));
+  finding.text = fmt::format(
+      "Mapping leak: the address space of {} grew steadily from {} to {} in {}, {} a second beyond "
+      "the memory that it uses.",
+      process_words(process), size_words(usage[0].address_space),
+      size_words(usage.back().address_space), duration_words(growth->span), size_words(rate));
+  finding.facts = {{"from_bytes", static_cast<int64_t>(growth->from)},
+                   {"to_bytes", static_cast<int64_t>(growth->to)},
+                   {"bytes_per_second", rate},
+                   {"object", "mappings"}};
+  if (const std::string origin = origin_words(suspect, Made::mapping, finding); !origin.empty()) {
+    finding.text += fmt::format(
+        " It calls mmap most{}{}.", origin,
+        is_under("pthread_create")
+            ? ", for the stacks of threads, as when those that end are neither joined nor detached"
+            : "");
+  }
+  finding.text += time_to_limit_words(process, Resource::address_space, growth->per_second());
   findings.push_back(std::move(finding));
 }
 
@@ -249,7 +298,7 @@ void find_thread_growth(const Suspect& suspect, Findings& findings) {
                                 wait.what, user_place(suspect.profile, usual->first));
     finding.tids = {first.tid};
     finding.stacks = {{"new thread", first.tid, usual->first}};
-    if (const std::string origin = origin_words(suspect, true, finding); !origin.empty())
+    if (const std::string origin = origin_words(suspect, Made::thread, finding); !origin.empty())
       finding.text.insert(finding.text.size() - 1, "; they are started" + origin);
   }
   finding.text += time_to_limit_words(suspect.process, Resource::threads, growth->per_second());

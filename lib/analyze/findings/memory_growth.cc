@@ -173,7 +173,7 @@ bool uses_malloc_of_glibc(const Suspect& suspect) {
 void find_memory_growth(const Suspect& suspect, Findings& findings) {
   const auto growth = steady_growth(
       suspect.process, [](const Usage& usage) { return usage.memory; }, kLeastGrowth);
-  if (!growth) return;
+  if (!growth) return find_mapping_growth(suspect, findings);
   const Channel* stalled = stalled_output(suspect.process, growth->to - growth->from);
   if (stalled == nullptr && is_only_filling(suspect, *growth)) return;
   const auto rate = static_cast<int64_t>(std::min(growth->per_second(), 1e18));

@@ -119,6 +119,8 @@ bool waits_for_child(const Waiter& waiter);
 // For a result from Python's `multiprocessing.Pool`, which has handed out all of its input.
 bool waits_for_process_pool(const Waiter& waiter, const WaitGraph& graph);
 bool looks_up_name(const Waiter& waiter);
+// It searches, copies or sums up whatever files it is given or finds.
+bool goes_through_files(const Waiter& waiter);
 // It joins `other` in a function whose name says that it is to make that end.
 bool stops_another(const Waiter& waiter, const Waiter& other);
 // The main thread or task has long waited in a function that is not named as one to stay in.

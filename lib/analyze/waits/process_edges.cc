@@ -346,7 +346,7 @@ bool link_fifo(Waiter& waiter) {
       .abnormal = true,
       .lasted = waiter.unwoken};
   // A daemon may take its commands so, but then nobody waits for it.
-  waiter.serves = !writes;
+  waiter.serves = !writes && !goes_through_files(waiter);
   return true;
 }
 
@@ -360,8 +360,8 @@ bool link_full_queue(Waiter& waiter) {
   return true;
 }
 
-// A command that another waits for asks on a terminal, though none of its output goes to one. Its
-// prompt may or may not be seen.
+// A command that another waits for reads a terminal, though its output goes elsewhere. Its prompt
+// may or may not be seen, and a filter has none.
 bool link_prompt(Waiter& waiter) {
   const Suspect& suspect = *waiter.suspect;
   const auto goes_elsewhere = [&](int fd) {
@@ -369,10 +369,18 @@ bool link_prompt(Waiter& waiter) {
     return channel != nullptr && channel->kind != ObjectKind::terminal;
   };
   if (!suspect.followed || suspect.threads.size() > 1 || !waiter.wait->reads ||
-      !waiter.wait->is_on(ObjectKind::terminal) || !goes_elsewhere(STDOUT_FILENO) ||
-      !goes_elsewhere(STDERR_FILENO)) {
+      !waiter.wait->is_on(ObjectKind::terminal) || !goes_elsewhere(STDOUT_FILENO)) {
     return false;
   }
+  if (has_word(suspect.process.name, "awk cut egrep gawk grep jq mawk sed sort tr uniq wc xargs")) {
+    waiter.edge = {.thing = Awaiting::channel,
+                   .what = "for input from the terminal " + waiter.wait->which,
+                   .remark = ", as a filter does that is given no file",
+                   .abnormal = true,
+                   .lasted = waiter.unwoken};
+    return true;
+  }
+  if (!goes_elsewhere(STDERR_FILENO)) return false;
   waiter.edge = {.thing = Awaiting::channel,
                  .what = "for an answer from the terminal " + waiter.wait->which,
                  .remark = ", though its output goes elsewhere",

@@ -162,6 +162,20 @@ bool looks_up_name(const Waiter& waiter) {
           entry->function.find("gethostby") != std::string::npos);
 }
 
+bool goes_through_files(const Waiter& waiter) {
+  constexpr std::string_view kWords =
+      "checksum copy copytree digest find ftw grep hash nftw scan search walk walkdir";
+  if (has_word(own_function(waiter), "await command commands next request serve trigger wait"))
+    return false;
+  const Profile& profile = waiter.profile();
+  return has_word(waiter.suspect->process.name, "cp grep rsync tar") ||
+         std::ranges::any_of(profile.stacks.frames(waiter.run->stack), [&](FrameId id) {
+           const Frame& frame = profile.frames[id];
+           return (is_language(frame.kind) || !is_plumbing(profile, frame)) &&
+                  has_word(frame.function, kWords);
+         });
+}
+
 bool stops_another(const Waiter& waiter, const Waiter& other) {
   const std::string_view name = own_function(waiter);
   // A program may run for as long as the destructor of its server waits.

@@ -238,7 +238,8 @@ void link_condition(Waiter& waiter, const WaitGraph& graph) {
                          !has_word(waiter.wait->what, "future") && waiter.wait->what != kOnLatch &&
                          !(disposition.forked && waiter.wait->what == kOnFutex) &&
                          (disposition.catches_others ||
-                          (disposition.catches_interrupt && graph.of(suspect).size() == 1));
+                          (disposition.catches_interrupt && graph.of(suspect).size() == 1 &&
+                           !has_word(waiter.wait->what, "queue barrier")));
   // Though it is not safe, a handler may also wake the one thread that waits to shut down.
   const auto kind = [](const Waiter* one) { return one->wait->kind; };
   const bool awaits_shutdown =

@@ -123,7 +123,9 @@ std::vector<Pile> largest_piles(const std::map<int, OpenFile>& files) {
   // By folder and first letters: what those names all begin with, and their number.
   constexpr size_t kShortestStem = 3;
   std::map<std::string, std::map<std::string, std::pair<std::string, uint32_t>>> stems;
-  const auto is_in_stem = [](unsigned char c) { return std::isalpha(c) != 0; };
+  const auto is_in_stem = [](unsigned char c) {
+    return std::isalpha(c) != 0 || c == '_' || c == '-';
+  };
   const auto add = [&](const std::string& name, uint32_t count, uint32_t added) {
     Pile& pile = alike[name];
     pile = {name, pile.count + count, pile.added + added};

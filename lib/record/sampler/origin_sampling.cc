@@ -16,15 +16,13 @@ constexpr Nanos kOriginsUntraced = std::chrono::seconds(20);
 
 Turns origin_streams(4);
 
-const std::string& calls_that_make() {
+std::string calls_that_make() {
   constexpr int kCalls[] = {SYS_openat,        SYS_socket,       SYS_socketpair,
                             SYS_pipe2,         SYS_accept,       SYS_accept4,
                             SYS_dup,           SYS_eventfd2,     SYS_epoll_create1,
                             SYS_inotify_init1, SYS_memfd_create, SYS_timerfd_create,
                             SYS_clone,         SYS_clone3};
-  static const std::string filter =
-      fmt::format("ret >= 0 && (id == {})", fmt::join(kCalls, " || id == "));
-  return filter;
+  return fmt::to_string(fmt::join(kCalls, " || id == "));
 }
 
 }  // namespace
@@ -33,13 +31,15 @@ void OriginSampling::follow(const message::Sample& sample) {
   if (!stream_) {
     // The threads that pile up run once or twice, and must not take all the turns.
     constexpr int kFewestRuns = 3;
-    if (sample.cpu_time == Nanos(0) || !process_.watch->has_growing_pile()) return;
+    const bool piles_up = process_.watch->has_growing_pile();
+    if (sample.cpu_time == Nanos(0) || (!piles_up && !process_.watch->maps_more_and_more())) return;
     runs_ = std::min(runs_ + 1, kFewestRuns);
     if (runs_ < kFewestRuns || Clock::now() < until_) return;
     turn_ = origin_streams.take();
     if (!turn_) return;
-    stream_ =
-        PerfStream::on_first_call_ends(tid_, calls_that_make(), kMostOrigins).value_or(nullptr);
+    const std::string filter = fmt::format("ret >= 0 && (id == {})",
+                                           piles_up ? calls_that_make() : std::to_string(SYS_mmap));
+    stream_ = PerfStream::on_first_call_ends(tid_, filter, kMostOrigins).value_or(nullptr);
     until_ = Clock::now() + kOriginsTraced;
     if (!stream_) close();
     return;

@@ -8,8 +8,8 @@
 
 namespace hotstack {
 
-// The stacks under which one thread makes descriptors and threads, while those pile up in its
-// process.
+// The stacks under which one thread makes descriptors, threads or mappings, while those pile up in
+// its process.
 class OriginSampling {
  public:
   OriginSampling(ProcessContext& process, pid_t tid) : process_(process), tid_(tid) {}
