@@ -21,7 +21,8 @@ TEST_P(VerdictOnScript, IsAsItsAuthorWouldSay) {
   REQUIRE_ROOT();
   const std::string interpreter = GetParam().interpreter;
   REQUIRE_PROGRAM(interpreter);
-  const Apart scene({interpreter, interpreter == "node" ? "-e" : "-c", GetParam().text});
+  const Apart scene(
+      {interpreter, interpreter == "node" || interpreter == "ruby" ? "-e" : "-c", GetParam().text});
   EXPECT_THAT(scene.verdict({"-d", is_emulated() ? "9" : "3"}),
               testing::ContainsRegex(GetParam().verdict));
 }
@@ -34,6 +35,22 @@ INSTANTIATE_TEST_SUITE_P(
                "^Deadlock: .* its child tee .* FIFO /.*/log, to be written by bash"},
         Script{"fifo_for_commands", "bash",
                "mkfifo in; exec 3<>in; cat <in 3>&- & echo ready; wait", "^Unclear: "},
+        Script{"filter_ignores_broken_pipe", "bash",
+               "trap '' PIPE; echo ready; tr -dc a-z </dev/urandom | fold -w 32 | head -n 1",
+               "^Blocked: .* its child fold .* EPIPE"},
+        Script{"grandchild_reads_open_input", "ruby", R"(require "open3"
+Open3.popen2e("sh", "-c", "cat >/dev/null; echo built") { |_, out| puts "ready"; $stdout.flush; out.read })",
+               "^(Blocked|Deadlock): .* its child cat .* ruby"},
+        Script{"spinner_shares_a_file_with_its_reader", "python3", R"(import os, time
+open("input", "wb").truncate(1 << 30)
+source = os.open("input", os.O_RDONLY)
+def read_on():
+    while os.read(source, 1 << 16): time.sleep(0.02)
+if os.fork() == 0:
+    if os.fork() == 0: read_on()
+    while True: pass
+print("ready", flush=True); os.close(source); os.wait())",
+               "^Blocked: .* its child python3 .* spins"},
         Script{"filter_without_file", "python3", R"(import os, pty
 keyboard, terminal = pty.openpty(); os.set_inheritable(keyboard, True); os.dup2(terminal, 0)
 print("ready", flush=True); os.dup2(terminal, 2)
@@ -145,6 +162,20 @@ reader = threading.Thread(target=server.accept); reader.start()
 def shutdown(): print("ready", flush=True); reader.join()
 shutdown())",
                "^Blocked: .* in shutdown .* the end of .* for a connection"},
+        Script{"exit_joins_an_empty_loop", "python3", R"(import asyncio, threading
+threading.Thread(target=asyncio.new_event_loop().run_forever).start(); print("ready", flush=True))",
+               "^Blocked: .* inside exit for the end of .* for events"},
+        Script{"script_leaves_it_to_a_loop", "python3", R"(import asyncio, threading
+loop = asyncio.new_event_loop(); loop.call_later(600, print)
+threading.Thread(target=loop.run_forever).start(); print("ready", flush=True))",
+               "^Unclear: "},
+        Script{"holder_waits_for_a_state", "ruby",
+               R"(lock, inner, changed = Mutex.new, Mutex.new, ConditionVariable.new
+define_method(:start_exclusive) { inner.synchronize { changed.wait(inner) } }
+def perform(lock) = lock.synchronize { start_exclusive }
+2.times { Thread.new { perform(lock) } }
+puts "ready"; $stdout.flush; sleep 600)",
+               "^Blocked: .* for a Mutex .* on a ConditionVariable"},
         Script{"workers_are_gone", "python3", R"(import queue
 jobs = queue.Queue(); jobs.put(1); print("ready", flush=True); jobs.join())",
                "^Deadlock: .* the last task_done of a Queue"},

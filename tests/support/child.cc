@@ -14,6 +14,12 @@
 #include "os/parse.h"
 
 namespace hotstack::test {
+namespace {
+
+// CTest leaves its log open, and a target that had it too would seem to write it.
+[[maybe_unused]] const int hides_inherited = close_range(3, ~0U, CLOSE_RANGE_CLOEXEC);
+
+}  // namespace
 
 bool eventually(const std::function<bool()>& condition, Nanos deadline) {
   using std::chrono::milliseconds;

@@ -28,6 +28,10 @@ std::string rate_words(double bytes_per_second) {
 }
 
 std::optional<Headway> file_progress(const Process& process, bool input_only) {
+  // A forked child shares the positions of its parent's files.
+  const std::vector<Usage>& usage = process.facts.usage;
+  if (process.facts.disposition.forked && !usage.empty() && usage.front().io == usage.back().io)
+    return std::nullopt;
   std::vector<FileProgress> files = process.facts.census.files;
   std::erase_if(files, [](const FileProgress& file) { return file.bytes_per_second == 0; });
   auto file = std::ranges::find(files, false, &FileProgress::written);
@@ -59,6 +63,13 @@ double steady_rise(const Process& process, Nanos since, const Counter& counter) 
   return std::min(rate(*first, middle), rate(middle, usage.back()));
 }
 
+bool has_pipe_to_itself(const Process& process) {
+  std::set<std::string_view> pipes;
+  return std::ranges::any_of(process.facts.census.channels, [&](const Channel& one) {
+    return one.kind == ObjectKind::pipe && one.fd > 2 && !pipes.insert(one.name).second;
+  });
+}
+
 std::optional<Headway> own_traffic(const Suspect& suspect, const Thread& thread,
                                    std::span<const Run> runs) {
   const Nanos middle = runs.front().start + (runs.back().end() - runs.front().start) / 2;
@@ -76,10 +87,11 @@ std::optional<Headway> own_traffic(const Suspect& suspect, const Thread& thread,
     on_sockets =
         on_sockets || (tally->object == "a socket" && (!tally->result.empty() || !in_vain));
   }
-  // Threads wake each other with a word of 8 bytes.
+  // Threads wake each other with a word of 8 bytes, or with one byte through a pipe.
   if (!hollow[0] && !hollow[1] && late.bytes_read + late.bytes_written <= 8 * late.io_calls &&
       !file_progress(suspect.process, false) &&
-      late.bytes_read + late.bytes_written >= 4 * late.io_calls) {
+      (late.bytes_read + late.bytes_written >= 4 * late.io_calls ||
+       has_pipe_to_itself(suspect.process))) {
     hollow = {true, true};
   }
   if (hollow[0] == true) late.bytes_written = 0;

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -145,13 +146,23 @@ bool does_nothing_else(const Suspect& suspect, const Retry& retry, size_t failur
            other.count * 2 >= retry.failure.count;
   };
   if (std::ranges::any_of(suspect.process.facts.calls, opens_each_round)) return false;
-  // With neither a path nor a place, it may be a library's way to watch a file.
-  if (retry.failure.object.empty() &&
+  // With no place in the program, it may be a library's way to watch a file, as `statx` is libuv's.
+  if ((retry.failure.object.empty() || retry.failure.syscall == "statx") &&
       !reaches_program(suspect.profile, retry.threads[0]->runs.back().stack))
     return false;
   return failures <= kMostFailures && retry.failure.count >= 3 && census.live_children == 0 &&
          std::ranges::none_of(census.channels, awaits_work) &&
          std::ranges::none_of(suspect.threads, has_work);
+}
+
+// A command in a pipeline whose reader has ended, and that ignores SIGPIPE.
+bool loses_all_output(const DescriptorCensus& census, const CallTally& failure) {
+  const Channel* input = census.channel(STDIN_FILENO);
+  const Channel* output = census.channel(STDOUT_FILENO);
+  return failure.result == "EPIPE" && output != nullptr && output->name == failure.object &&
+         input != nullptr && input->kind == ObjectKind::pipe &&
+         std::ranges::none_of(census.files, &FileProgress::written) &&
+         std::ranges::count(census.channels, ObjectKind::socket, &Channel::kind) == 0;
 }
 
 bool is_in_vain(const Suspect& suspect, const Retry& retry, size_t failures) {
@@ -177,7 +188,8 @@ bool is_in_vain(const Suspect& suspect, const Retry& retry, size_t failures) {
   constexpr std::string_view kShortages[] = {"ENOSPC", "EDQUOT", "EMFILE", "ENFILE",
                                              "ENOMEM", "EROFS",  "EIO"};
   return std::ranges::count(kShortages, retry.failure.result) > 0 ||
-         retry.failure.syscall == "connect" || !takes_input;
+         retry.failure.syscall == "connect" || !takes_input ||
+         loses_all_output(suspect.process.facts.census, retry.failure);
 }
 
 std::string pace_words(double rate) {

@@ -157,7 +157,7 @@ void note_lost_task(const Suspect& parent, const WaitGraph& graph) {
 }
 
 // The thread that is to end has not even woken, so nothing has told it to.
-void note_unheeded_stop(Waiter& joiner) {
+void note_unheeded_stop(Waiter& joiner, const WaitGraph& graph) {
   WaitEdge& edge = joiner.edge;
   if (edge.thing != Awaiting::thread_end || edge.threads.size() != 1 ||
       !joiner.thread->noun.empty())
@@ -166,24 +166,41 @@ void note_unheeded_stop(Waiter& joiner) {
   const bool awaits_input = joined.wait->reads || joined.wait->kind == WaitKind::events ||
                             joined.wait->kind == WaitKind::connection ||
                             joined.wait->kind == WaitKind::condition;
-  edge.abnormal |= awaits_input && !joiner.suspect->is_brief() &&
-                   joined.unwoken >= long_wait_in(*joiner.suspect) && stops_another(joiner, joined);
+  const Nanos long_wait = long_wait_in(*joiner.suspect);
+  // Many a script starts its threads and then runs to its end, to leave the work to those.
+  const auto is_over = [&](const Waiter* one) {
+    return one->unwoken >= long_wait && (one->shut_in || one == &joiner || waits_for_work(*one));
+  };
+  const bool has_finished = has_finished_script(joiner);
+  if (has_finished) edge.what = "inside exit for the end";
+  edge.abnormal |= awaits_input && !joiner.suspect->is_brief() && joined.unwoken >= long_wait &&
+                   (stops_another(joiner, joined) ||
+                    (has_finished && std::ranges::all_of(graph.of(*joiner.suspect), is_over)));
 }
 
-// An event loop waits only for its child's output, and the child only for more input from it.
+// A thread waits only for its child's output, and the child only for more input from its process.
 void note_input_left_open(Waiter& parent, const WaitGraph& graph) {
-  Waiter* child = parent.next;
-  if (!parent.edge.sole || !parent.is_main() || child == nullptr || child->next != &parent ||
-      child->suspect->process.parent != parent.suspect->process.pid || !child->edge.closed ||
-      child->edge.abnormal || graph.of(*child->suspect).size() > 1)
+  if (!(parent.edge.sole || parent.edge.closed) || !parent.is_main() || parent.deadlocked ||
+      parent.edge.thing != Awaiting::channel || parent.next == nullptr ||
+      parent.next->suspect->process.parent != parent.suspect->process.pid)
     return;
-  const auto has_a_part = [&](const Waiter* one) {
-    return one != &parent && reaches_program(one->profile(), one->run->stack);
+  const std::vector<const Waiter*> chain = chain_from(parent);
+  const auto only_waits = [&](const Waiter* one) {
+    return one->edge.closed && !one->edge.abnormal && graph.of(*one->suspect).size() == 1;
   };
-  if (std::ranges::any_of(graph.of(*parent.suspect), has_a_part)) return;
+  if (chain.back()->next != &parent || !std::all_of(chain.begin() + 1, chain.end(), only_waits))
+    return;
+  const Frame* own = user_frame(parent.profile(), parent.run->stack);
+  const auto may_write = [&](const Waiter* one) {
+    const Frame* frame = user_frame(one->profile(), one->run->stack);
+    return frame != nullptr && one->next != parent.next &&
+           (is_language(frame->kind) || own == nullptr || !is_language(own->kind));
+  };
+  if (std::ranges::any_of(graph.of(*parent.suspect), may_write)) return;
   parent.edge.abnormal = true;
-  child->edge.what = "for more input";
-  child->edge.link = ", on a pipe or socket that is kept open by ";
+  WaitEdge& last = graph.find(*chain.back()->suspect, chain.back()->thread->tid)->edge;
+  last.what = "for more input";
+  last.link = ", on a pipe or socket that is kept open by ";
 }
 
 // Such children may be gone before they are seen, and then only the waking of their parent shows.
@@ -240,9 +257,9 @@ WaitGraph::WaitGraph(std::span<const Suspect* const> suspects,
   }
   for (Waiter& waiter : waiters_) {
     if (waiter.trouble == nullptr) link_to_processes(waiter, *this);
-    note_unheeded_stop(waiter);
     waiter.runs_children = runs_one_child_after_another(waiter, *this);
   }
+  for (Waiter& waiter : waiters_) note_unheeded_stop(waiter, *this);
   for (auto& [suspect, members] : members_) {
     note_lost_task(*suspect, *this);
     const auto is_owed = [](const Waiter* one) { return one->edge.owed; };

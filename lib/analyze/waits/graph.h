@@ -59,6 +59,7 @@ struct Waiter {
   WaitEdge edge;
   const Finding* trouble = nullptr;  // that it is in by itself, as when it spins
   bool serves = false;               // it waits for clients or a user
+  bool shut_in = false;              // it polls, and only its own process could wake it
   bool runs_children = false;        // one after another
 
   bool deadlocked = false;
@@ -123,6 +124,8 @@ bool looks_up_name(const Waiter& waiter);
 bool goes_through_files(const Waiter& waiter);
 // It joins `other` in a function whose name says that it is to make that end.
 bool stops_another(const Waiter& waiter, const Waiter& other);
+// Python's main thread waits for the others before it exits.
+bool has_finished_script(const Waiter& waiter);
 // The main thread or task has long waited in a function that is not named as one to stay in.
 bool may_be_held_up(const Waiter& waiter);
 // ` inside BaseServer.shutdown`, if the words of its wait do not tell what the program has called.

@@ -198,6 +198,13 @@ void link_channels(Waiter& waiter, const ChannelWait& wait, const WaitGraph& gra
                                    channel->kind == ObjectKind::terminal);
     }
   }
+  const auto is_own = [&](const Peer& peer) { return peer.pid == waiter.suspect->process.pid; };
+  const auto leads_back = [&](const Candidate& one) {
+    const std::vector<Peer>& peers = one.channel->far.peers;
+    return !peers.empty() && std::ranges::all_of(peers, is_own);
+  };
+  waiter.shut_in =
+      polls && !wait.timed && wait.unlisted == 0 && std::ranges::all_of(all, leads_back);
   const auto rank = [](const Candidate& one) {
     const bool lasts = one.channel->still >= std::chrono::seconds(1);
     return std::tuple(lasts || !one.channel->is_tcp() ? one.weight : Weight::none, one.weight,
@@ -209,7 +216,6 @@ void link_channels(Waiter& waiter, const ChannelWait& wait, const WaitGraph& gra
 
   const Channel& channel = *chosen->channel;
   // An event loop keeps such a pair to wake itself.
-  const auto is_own = [&](const Peer& peer) { return peer.pid == waiter.suspect->process.pid; };
   const bool is_loop = polls && (has_several || wait.timed || wait.syscall.starts_with("epoll"));
   if (is_loop && chosen->weight == Weight::input && channel.role == SocketRole::plain &&
       std::ranges::any_of(channel.far.peers, is_own))

@@ -185,6 +185,15 @@ bool stops_another(const Waiter& waiter, const Waiter& other) {
                       !has_word(name, "wait await until join run serve block"));
 }
 
+bool has_finished_script(const Waiter& waiter) {
+  const Profile& profile = waiter.profile();
+  return waiter.is_main() &&
+         std::ranges::any_of(profile.stacks.frames(waiter.run->stack), [&](FrameId id) {
+           const Frame& frame = profile.frames[id];
+           return frame.function == "_shutdown" && frame.file.ends_with("threading.py");
+         });
+}
+
 bool may_be_held_up(const Waiter& waiter) {
   constexpr std::string_view kForGood =
       "app block daemon exit forever hold idle keep level listen loop main module park quit run "
@@ -236,6 +245,12 @@ bool is_leader_of_pool(const Waiter& holder, const Waiter& follower) {
   const bool same_program =
       holder.suspect->process.executable == follower.suspect->process.executable;
   if (taker == nullptr || (holder.serves && same_program)) return same_program;
+  // One that has gone on into another function, and waits there for no work, has its work already.
+  const Frame* place = user_frame(profile, holder.run->stack);
+  if (holder.wait->kind == WaitKind::condition && place != nullptr &&
+      place->role == FrameRole::program && place->function != taker->function &&
+      !waits_for_work(holder) && !has_word(place->function, "get next receive recv"))
+    return false;
   return same_program && (edge.thing != Awaiting::channel || on_pipe) &&
          std::ranges::any_of(profile.stacks.frames(holder.run->stack), is_taker);
 }
