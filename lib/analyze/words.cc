@@ -169,8 +169,8 @@ std::string process_words(const Process& process) {
   return fmt::format("process {} \"{}\"", process.pid, process.name);
 }
 
-// Some names say nothing without their folder.
-static std::string_view file_words(std::string_view path) {
+std::string_view file_words(std::string_view path) {
+  if (path.starts_with("node:")) return path;
   const std::string_view name = base_name(path);
   if (name.size() == path.size() || (name != "__init__.py" && name != "mod.rs")) return name;
   const std::string_view folder = base_name(path.substr(0, path.size() - name.size() - 1));

@@ -45,5 +45,7 @@ std::string noun_of(const Thread& thread);
 std::string process_words(const Process& process);
 // `rebuild_index (index.cc:88)`.
 std::string frame_words(const Frame& frame);
+// Without its folder, unless the name says nothing by itself.
+std::string_view file_words(std::string_view path);
 
 }  // namespace hotstack

@@ -88,6 +88,7 @@ struct MixedFrame {
   bool hidden = false;          // `places`, if any, stand in its stead
   // For code in a file: changes what the file's symbols and DWARF say, on the namer's thread.
   void (*rename)(std::vector<Frame>& innermost_first) = nullptr;
+  const char* stand_in = nullptr;  // for generated code: its name unless the process tells another
 };
 
 // The variables of one call that a runtime has put into a stack.

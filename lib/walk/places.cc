@@ -74,13 +74,15 @@ void Places::forget(std::shared_ptr<LoadedModule> module) {
   namer_.ask(UnusedFile{module->source(), module->device(), std::move(module)});
 }
 
-uint32_t Places::in_generated_code(GeneratedCode& code, Address address, const std::string& bytes) {
+uint32_t Places::in_generated_code(GeneratedCode& code, Address address, const std::string& bytes,
+                                   const char* stand_in) {
   std::optional<uint32_t>& place = code.place_at(address, bytes);
   if (place) return *place;
-  place = add(ModuleId::none, {.function = "[generated code]", .kind = FrameKind::jit});
+  place = add(ModuleId::none, {.function = stand_in != nullptr ? stand_in : "[generated code]",
+                               .kind = FrameKind::jit});
   if (code.clues()) {
-    namer_.ask(
-        GeneratedPlace{*place, address, code.moment(), code.clues(), code.explained || hushed});
+    namer_.ask(GeneratedPlace{*place, address, code.moment(), code.clues(),
+                              code.explained || hushed || stand_in != nullptr});
   }
   return *place;
 }

@@ -25,7 +25,8 @@ class Places {
   // Has its file closed. Should it come back, its places are new ones.
   void forget(std::shared_ptr<LoadedModule> module);
   // `bytes` are the code around `address`.
-  uint32_t in_generated_code(GeneratedCode& code, Address address, const std::string& bytes);
+  uint32_t in_generated_code(GeneratedCode& code, Address address, const std::string& bytes,
+                             const char* stand_in);
   uint32_t in_kernel(const std::string& function);
   uint32_t in_kernel(uint64_t address);
   // Innermost first.

@@ -34,14 +34,15 @@ void add_user_frames(const MixedStack& mixed, SnapshotCode& code, WalkedProcess&
   auto next_values = mixed.values.begin();
   Places& places = process.all.places;
   GeneratedCode* generated = nullptr;
-  const auto in_generated_code = [&](Address address) {
+  const auto in_generated_code = [&](Address address, const char* stand_in) {
     constexpr size_t kAround = 12;
     if (generated == nullptr) {
       generated = &process.space.generated_code(mixed.tid, mixed.snapshot.taken);
       generated->explained = process.runtimes.warned();
     }
     const Address from = std::max(address - kAround, address.page());
-    return places.in_generated_code(*generated, address, code.bytes_at(from, 2 * kAround));
+    return places.in_generated_code(*generated, address, code.bytes_at(from, 2 * kAround),
+                                    stand_in);
   };
   const size_t most = sample.stack.size() + process.all.options.max_depth;
   for (const MixedFrame& frame : mixed.frames) {
@@ -62,7 +63,7 @@ void add_user_frames(const MixedStack& mixed, SnapshotCode& code, WalkedProcess&
     if (!at) break;
     const LoadedModule* module = at->module;
     sample.stack.push_back({module != nullptr ? places.in_module(*module, at->address, frame.rename)
-                                              : in_generated_code({at->address}),
+                                              : in_generated_code({at->address}, frame.stand_in),
                             guessed});
     if (for_values) walk.frames.back().place = sample.stack.back().place;
     if (module != nullptr && &frame == &mixed.frames.back() &&

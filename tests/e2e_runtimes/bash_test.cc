@@ -72,6 +72,15 @@ TEST_P(EachBash, EachSubshellHasTheLineAtWhichItWaits) {
   EXPECT_THAT(dump.warnings(), IsEmpty());
 }
 
+TEST_P(EachBash, ASubstitutionOfSeveralLinesGivesNone) {
+  Child shell(
+      {program(), "-c", "exec 3>&1\nx=$(\n :\n\n echo $BASHPID >&3\n read -r\n :\n)\nexit"});
+  const std::string subshell = shell.read_line();
+  await_settled(std::stoi(subshell));
+  EXPECT_THAT(calls_of(subshell), ElementsAre("main:0"));
+  EXPECT_THAT(calls_of(shell.id()), ElementsAre(testing::MatchesRegex("main:[2-8]")));
+}
+
 INSTANTIATE_TEST_SUITE_P(Bash, EachBash, testing::Values("", "5.0", "5.1"), [](const auto& test) {
   return test.param.empty() ? "System" : "5_" + test.param.substr(2);
 });

@@ -109,6 +109,21 @@ TEST_P(EachNode, HasTheCallsThatV8SeesInEveryTier) {
   EXPECT_GE(expect_parked_calls(node, [&] { return node.id(); }), 1);
 }
 
+TEST_P(EachNode, NamesNoMethodAfterItsObjectAndKnowsWebAssembly) {
+  REQUIRE_MORE(!node_program(GetParam()).empty(), "node " + GetParam());
+  // The module exports a function that calls the one it imports.
+  Child node({node_program(GetParam()), "-e", R"(const handlers = {
+  ["on" + "Save"]() { console.log("ready"); require("fs").readSync(0, Buffer.alloc(1)); } };
+const bytes = Buffer.from("0061736d01000000010401600000020701016101620000030201000705010163" +
+  "00010a0601040010000b", "hex");
+new WebAssembly.Instance(new WebAssembly.Module(bytes), {a: {b: handlers.onSave}}).exports.c())"});
+  node.await("ready");
+  await_settled(std::stoi(node.id()));
+  const Recorded dump({"dump", node.id()});
+  EXPECT_THAT(dump.stack_with("readSync").path(),
+              ContainsRegex("WebAssembly.;(.*;)?<anonymous:2>;readSync"));
+}
+
 INSTANTIATE_TEST_SUITE_P(, EachNode, testing::ValuesIn(versions()), [](const auto& test) {
   return test.param.empty() ? "System" : "Conda" + test.param;
 });

@@ -249,7 +249,7 @@ std::string OutlinePrinter::place_of(const OutlineRow& row) const {
   const Frame& frame = profile_.frames[row.frame];
   if (frame.kind == FrameKind::kernel) return "[kernel]";
   if (!frame.file.empty()) {
-    std::string place(base_name(frame.file));
+    std::string place(file_words(frame.file));
     if (row.first_line != 0) place += fmt::format(":{}", row.first_line);
     if (row.first_line != 0 && row.last_line != row.first_line) {
       place += fmt::format("-{}", row.last_line);

@@ -99,7 +99,8 @@ std::unique_ptr<Runtime> detect(RuntimeHost& host, MappedModule& module) {
   };
   const Variables variables{variable("dist_version"),      variable("global_variables"),
                             find_command(module, memory),  variable("dollar_vars"),
-                            variable("interactive_shell"), variable("running_trap")};
+                            variable("interactive_shell"), variable("running_trap"),
+                            variable("bash_input")};
   return std::make_unique<Shell>(host, module.path(), EvalLoop{module.parts_of(*loop)}, variables);
 }
 

@@ -66,6 +66,25 @@ std::optional<std::vector<Address>> values_of(Reading& reading, Address head, si
   return element ? std::optional(values) : std::nullopt;
 }
 
+// A subshell numbers the lines of its substitution from the last one on, and nothing tells which
+// call it runs in.
+bool is_in_long_substitution(Reading& reading, Address variable) {
+  struct Input {
+    uint64_t type;
+    Address name, position;
+  };
+  const auto input = reading.read<Input>(variable);
+  if (!input || !reading.text(input->name, 32).value_or("").ends_with(" substitution"))
+    return false;
+  // What it has parsed may end with a line break.
+  Address at = input->position - 2;
+  for (size_t i = 0; i < kLongestName; ++i, at = at - 1) {
+    const char letter = reading.read<char>(at).value_or('\0');
+    if (letter == '\0' || letter == '\n') return letter == '\n';
+  }
+  return false;
+}
+
 }  // namespace
 
 ScriptReader::ScriptReader(const Layout& layout, const Variables& variables, Reading& reading)
@@ -73,7 +92,8 @@ ScriptReader::ScriptReader(const Layout& layout, const Variables& variables, Rea
       variables_(variables),
       names_(head_of_array(reading, "FUNCNAME")),
       files_(head_of_array(reading, "BASH_SOURCE")),
-      lines_(head_of_array(reading, "BASH_LINENO")) {}
+      lines_(head_of_array(reading, "BASH_LINENO")),
+      miscounts_lines_(is_in_long_substitution(reading, variables.input)) {}
 
 Address ScriptReader::head_of_array(Reading& reading, std::string_view name) const {
   constexpr uint32_t kIsArray = 4;
@@ -168,8 +188,8 @@ std::optional<std::vector<ScriptCall>> ScriptReader::walk(Reading& reading,
   // line 1, if there is one.
   const bool in_trap = reading.read<int32_t>(variables_.running_trap).value_or(0) != 0;
   const auto is_first = [&](Address number) { return reading.text(number, 16) == "1"; };
-  const bool has_lines =
-      is_held && (!in_trap || line == 1 || std::ranges::any_of(*lines, is_first));
+  const bool has_lines = is_held && !miscounts_lines_ &&
+                         (!in_trap || line == 1 || std::ranges::any_of(*lines, is_first));
   std::vector<ScriptCall> calls;
   const auto add = [&](Address function, Address file) {
     const auto frame = frame_of(reading, function, file);

@@ -27,6 +27,7 @@ struct Variables {
   Address arguments;
   Address interactive;
   Address running_trap;
+  Address input;
 };
 
 // The strings of a call are freed when it returns, and their memory is soon used again. So a site's
@@ -55,6 +56,7 @@ class ScriptReader final : public CallReader {
   const Layout& layout_;
   const Variables variables_;
   const Address names_, files_, lines_;  // the heads of the three
+  const bool miscounts_lines_;
 };
 
 }  // namespace hotstack::bash

@@ -157,11 +157,11 @@ static void classify_java(Frame& frame, std::string_view module) {
   const auto begins = [](std::string_view text, std::initializer_list<std::string_view> starts) {
     return std::ranges::any_of(starts, [&](auto start) { return text.starts_with(start); });
   };
-  const bool of_jvm =
-      frame.kind == kJavaFrame ? begins(frame.function, {"java.", "jdk.", "sun."})
-      : frame.kind == FrameKind::jit
-          ? frame.function == "call_stub"
-          : begins(module, {"libjvm.", "libjava.", "libjli.", "libnet.", "libnio."});
+  const bool of_jvm = frame.kind == kJavaFrame ? begins(frame.function, {"java.", "jdk.", "sun."})
+                      : frame.kind == FrameKind::jit
+                          ? frame.function == "call_stub"
+                          : module == "java" || begins(module, {"libjvm.", "libjava.", "libjli.",
+                                                                "libnet.", "libnio."});
   if (!of_jvm) return;
   const std::string& name = frame.function;
   frame.garbage = Garbage::any;

@@ -71,10 +71,12 @@ class FrameNamer {
     using Kind = MachineCode::Kind;
     const RawFrame& raw = frame.raw;
     const bool marked = framed && slots.context != 0 && slots.context % 2 == 0;
-    // WebAssembly is not in the heap; a perf map may name it.
+    // WebAssembly and the wrappers around it have no names that V8 shows; a perf map may.
     if (marked && slots.context != layout_.marker.regexp &&
         (raw.code.is_return() || slots.context == layout_.marker.wasm)) {
-      return named_.push_back(frame);
+      named_.push_back(frame);
+      named_.back().stand_in = "[WebAssembly]";
+      return;
     }
     MachineCode* code = isolate_.code_at(raw.code.inside(), framed ? slots.function : 0);
     const Kind kind = code != nullptr ? code->kind : Kind::other;
@@ -126,8 +128,15 @@ class FrameNamer {
     if (function && (function->script || !builtins_.have_symbols())) {
       return host_.place({function->frame_at(-1)});
     }
+    // The frame of one of V8's own functions can have any word where others have their bytecode.
+    const Heap& heap = isolate_.heap();
+    const Object shared = heap.object(isolate_.shared_of(slots.function));
+    const Object script = heap.field(shared, layout_.shared.script);
+    const bool is_builtin = shared.type == layout_.type.shared && script &&
+                            script.type != layout_.type.script &&
+                            script.type != layout_.type.debug_info;
     const bool is_interpreted =
-        isolate_.heap().object(slots.bytecode).type == layout_.type.bytecode;
+        !is_builtin && heap.object(slots.bytecode).type == layout_.type.bytecode;
     return is_interpreted ? std::optional(unknown()) : std::nullopt;
   }
 

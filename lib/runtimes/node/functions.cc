@@ -21,12 +21,14 @@ constexpr uint64_t kLineOffset = 24;
 constexpr uint64_t kScriptId = 64;
 constexpr uint64_t kDebuggedScript = 24;
 
-std::vector<int32_t> find_line_starts(const Heap& heap, Object source) {
+void index_source(const Heap& heap, Object source, Script& script) {
   std::vector<int32_t> starts{0};
   int32_t at = 0;
   char16_t previous = 0;
   const bool read = heap.read_string(source, kLongestSource, [&](std::u16string_view piece) {
     for (const char16_t unit : piece) {
+      if (previous == ']' && (unit == '(' || unit == ':') && script.key_ends.size() < kMostLines)
+        script.key_ends.push_back(at);
       ++at;
       if (unit == '\n' && previous == '\r') {
         starts.back() = at;
@@ -36,8 +38,8 @@ std::vector<int32_t> find_line_starts(const Heap& heap, Object source) {
       previous = unit;
     }
   });
-  if (!read || at == kLongestSource || starts.size() == kMostLines) return {};
-  return starts;
+  if (read && at != kLongestSource && starts.size() != kMostLines)
+    script.line_starts = std::move(starts);
 }
 
 // An ECMAScript module is named by its URL.
@@ -57,7 +59,8 @@ std::string path_of(std::string_view name) {
 }
 
 struct Declaration {
-  std::string name;  // its own, or the one that V8 has inferred from an assignment
+  std::string name;
+  std::string inferred_name;  // by V8, from an assignment
   int32_t start = -1;
   int32_t end = INT32_MAX;
 };
@@ -69,9 +72,9 @@ Declaration declaration_in(const Heap& heap, Object scope) {
   const auto count = static_cast<uint32_t>(small_integer(slot(2)).value_or(0));
   const uint64_t name = heap.layout.scope.locals + count + (count < kMostListedNames ? count : 1);
   const uint64_t position = heap.layout.scope.position_first ? 3 : name + 3;
-  std::string text = heap.text_of(heap.object(slot(name)), kLongestName);
-  if (text.empty()) text = heap.text_of(heap.object(slot(name + 2)), kLongestName);
-  return {text, small_integer(slot(position)).value_or(-1),
+  const std::string own = heap.text_of(heap.object(slot(name)), kLongestName);
+  return {own, own.empty() ? heap.text_of(heap.object(slot(name + 2)), kLongestName) : "",
+          small_integer(slot(position)).value_or(-1),
           small_integer(slot(position + 1)).value_or(INT32_MAX)};
 }
 
@@ -81,6 +84,12 @@ uint32_t Script::line_of(int32_t character) const {
   if (character < 0 || line_starts.empty()) return 0;
   const auto passed = std::ranges::upper_bound(line_starts, character) - line_starts.begin();
   return static_cast<uint32_t>(std::max<int64_t>(first_line + passed - 1, 0));
+}
+
+bool Script::follows_computed_key(int32_t start) const {
+  constexpr int64_t kLongestGap = std::string_view(": async function ").size();
+  const auto after = std::ranges::upper_bound(key_ends, start);
+  return after != key_ends.begin() && int64_t{start} - after[-1] <= kLongestGap;
 }
 
 Frame Function::frame_at(int32_t character) const {
@@ -97,14 +106,14 @@ std::shared_ptr<const Script> Functions::script_of(Object script, Evidence& evid
   if (const auto known = scripts_.find(key); known != scripts_.end()) return known->second;
   const int32_t offset = small_integer(heap_.word(script, kLineOffset)).value_or(0);
   const Tagged source = heap_.word(script, kSource);
-  auto read = std::make_shared<const Script>(Script{key.second, std::min(offset, INT32_MAX - 1) + 1,
-                                                    find_line_starts(heap_, heap_.object(source))});
+  auto read = std::make_shared<Script>(Script{key.second, std::min(offset, INT32_MAX - 1) + 1});
+  index_source(heap_, heap_.object(source), *read);
   if (heap_.word(script, kSource) != source) return nullptr;
   if (scripts_.size() >= kMostScripts || lines_ > kMostLines) {
     scripts_.clear();
     lines_ = 0;
   }
-  lines_ += read->line_starts.size();
+  lines_ += read->line_starts.size() + read->key_ends.size();
   return scripts_[key] = read;
 }
 
@@ -134,6 +143,10 @@ std::optional<Function> Functions::read(Object shared, Evidence& evidence) {
   function.end = declaration.end;
   if (!declaration.name.empty()) {
     function.name = declaration.name;
+  } else if (!declaration.inferred_name.empty() &&
+             !function.script->follows_computed_key(declaration.start)) {
+    // Without a key to go by, V8 infers the name of the object.
+    function.name = declaration.inferred_name;
   } else if (number > 1 || declaration.start > 0) {  // or else it is the body of a CommonJS module
     const uint32_t line = function.script->line_of(declaration.start);
     function.name = line == 0 ? "<anonymous>" : fmt::format("<anonymous:{}>", line);

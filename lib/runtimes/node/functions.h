@@ -18,9 +18,12 @@ struct Script {
   std::string file;
   int32_t first_line = 1;
   std::vector<int32_t> line_starts;  // none if the source could not be read
+  std::vector<int32_t> key_ends;     // just after each `]` that a `(` or `:` follows
 
   // 0 if it is not known.
   uint32_t line_of(int32_t character) const;
+  // Whether a function that starts there is the value of a key such as `[Symbol.iterator]`.
+  bool follows_computed_key(int32_t start) const;
 };
 
 struct Function {
