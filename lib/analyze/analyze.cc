@@ -86,11 +86,23 @@ std::string other_growth_words(const Findings& findings) {
   return others.empty() ? "" : fmt::format(", along with its {}", fmt::join(others, " and "));
 }
 
+// What has nowhere to go may be piling up behind a blocked thread.
+std::string swelling_words(const Findings& findings) {
+  for (const Finding& one : findings) {
+    if (findings[0].kind != FindingKind::blocked || one.kind != FindingKind::memory_growth ||
+        one.processes != findings[0].processes)
+      continue;
+    return " " + one.text.substr(0, std::min(one.text.find(". "), one.text.size()) + 1);
+  }
+  return "";
+}
+
 Verdict verdict_of(const Profile& profile, const Findings& findings) {
   const Finding gravest = fold_alike(profile, findings)[0];
   Verdict verdict{Verdict::State::trouble, gravest.text, gravest.tids};
   verdict.text.insert(std::min(verdict.text.find(". "), verdict.text.size() - 1),
                       other_growth_words(findings));
+  verdict.text += swelling_words(findings);
   for (const Finding::Stack& stack : gravest.stacks) verdict.tids.push_back(stack.tid);
   return verdict;
 }

@@ -51,6 +51,17 @@ if os.fork() == 0:
     while True: pass
 print("ready", flush=True); os.close(source); os.wait())",
                "^Blocked: .* its child python3 .* spins"},
+        Script{"consumers_have_died", "python3", R"(import multiprocessing, os
+tasks = multiprocessing.JoinableQueue(); tasks.put(1)
+multiprocessing.Process(target=lambda: os._exit(tasks.get())).start()
+print("ready", flush=True); tasks.join())",
+               "^Blocked: .*JoinableQueue.join.* its children have all ended"},
+        Script{"subscriber_of_a_quiet_broker", "python3", R"(import os, socket, time
+server = socket.create_server(("127.0.0.1", 5000))
+if os.fork() == 0: client = server.accept()[0]; client.send(client.recv(9)); time.sleep(600)
+server.close(); broker = socket.create_connection(("127.0.0.1", 5000)); broker.send(b"SUB")
+broker.recv(9); print("ready", flush=True); broker.recv(9))",
+               "^Unclear: "},
         Script{"filter_without_file", "python3", R"(import os, pty
 keyboard, terminal = pty.openpty(); os.set_inheritable(keyboard, True); os.dup2(terminal, 0)
 print("ready", flush=True); os.dup2(terminal, 2)
@@ -176,6 +187,16 @@ def perform(lock) = lock.synchronize { start_exclusive }
 2.times { Thread.new { perform(lock) } }
 puts "ready"; $stdout.flush; sleep 600)",
                "^Blocked: .* for a Mutex .* on a ConditionVariable"},
+        Script{"worker_feeds_a_writer", "sh", R"(exec perl -Mthreads -MThread::Queue -e '$| = 1;
+$q = Thread::Queue->new; print "ready\n"; open $out, ">sums"; $out->autoflush;
+async { for (;;) { $sum += $_ for 1 .. 1e6; $q->enqueue("the sum is $sum") } };
+print $out $q->dequeue, "\n" while 1')",
+               "^Busy, and getting on: "},
+        Script{"timer_feeds_a_writer", "sh", R"(exec perl -Mthreads -MThread::Queue -e '$| = 1;
+$q = Thread::Queue->new; print "ready\n"; open $out, ">log"; $out->autoflush;
+async { 1 while 1 }; async { for (;;) { select undef, undef, undef, .1; $q->enqueue("still alive") } };
+print $out $q->dequeue, "\n" while 1')",
+               "^Spinning: "},
         Script{"workers_are_gone", "python3", R"(import queue
 jobs = queue.Queue(); jobs.put(1); print("ready", flush=True); jobs.join())",
                "^Deadlock: .* the last task_done of a Queue"},

@@ -130,14 +130,31 @@ bool passes_future(const Profile& profile, StackId stack) {
   return false;
 }
 
+bool waits_to_be_woken(const Profile& profile, const Run& run) {
+  const KernelCall& call = profile.calls[run.call];
+  return is_waiting(run.state) && call.syscall == "futex" && call.arguments[3] == 0;
+}
+
+// Whether a timer or some input keeps waking a thread, which may then wake others.
+bool is_driven_from_outside(const Suspect& suspect) {
+  const Profile& profile = suspect.profile;
+  return std::ranges::any_of(suspect.threads, [&](const Thread* thread) {
+    const auto wakes_by_itself = [&](const Run& run) {
+      return is_waiting(run.state) && run.cpu_time > Nanos(0) && !waits_to_be_woken(profile, run) &&
+             (kind_of_call(profile.calls[run.call].syscall) == WaitKind::events ||
+              reaches_program(profile, run.stack));
+    };
+    return std::ranges::any_of(thread->runs, wakes_by_itself);
+  });
+}
+
 // A wait with no timeout ends only if the result has come.
 bool delivers_results(const Suspect& suspect) {
+  const bool only_workers_wake = !is_driven_from_outside(suspect);
   return std::ranges::any_of(suspect.threads, [&](const Thread* thread) {
     const auto awaits_result = [&](const Run& run) {
-      const KernelCall& call = suspect.profile.calls[run.call];
-      return run.bytes_written > 0 && call.syscall == "futex" && call.arguments[3] == 0 &&
-             is_waiting(run.state) &&
-             (has_word(suspect.waits.of(*thread, run).what, "future") ||
+      return run.bytes_written > 0 && waits_to_be_woken(suspect.profile, run) &&
+             (only_workers_wake || has_word(suspect.waits.of(*thread, run).what, "future") ||
               passes_future(suspect.profile, run.stack));
     };
     return std::ranges::any_of(thread->runs, awaits_result) &&

@@ -60,7 +60,7 @@ int suspicion_of(const Waiter& waiter) {
   if (waiter.run->state == ThreadState::running) return own ? 6 : 1;
   // A library's housekeeping waits on its channels whatever the program does.
   if (edge.thing == Awaiting::channel) return is_in_program(waiter) ? 5 : 3;
-  if (edge.thing == Awaiting::child && !edge.inferred) return 5;
+  if (edge.thing == Awaiting::child && !edge.inferred) return own || waiter.is_main() ? 5 : 3;
   if (waiter.serves) return 1;
   if (!own || waits_for_work(waiter)) return 0;
   if (edge.thing == Awaiting::thread_end || waiter.wait->kind == WaitKind::signal) return 2;
@@ -74,12 +74,14 @@ Waiter* most_suspicious(std::span<Waiter* const> waiters) {
                       one->serves, one->edge.thing, one->edge.abnormal, one->edge.inferred);
   };
   Waiter* best = nullptr;
-  std::tuple<int, bool, bool, Nanos, bool> highest;
+  std::tuple<int, int, bool, Nanos, bool> highest;
   int suspicion = 0;
   for (size_t i = 0; i < waiters.size(); ++i) {
     Waiter* one = waiters[i];
     if (i == 0 || signs(one) != signs(waiters[i - 1])) suspicion = suspicion_of(*one);
-    const std::tuple rank(suspicion, suspicion == 0 && one->is_main(),
+    // A JVM's first thread only waits for the one named so.
+    const int mainness = one->thread->name == "main" ? 2 : one->is_main() ? 1 : 0;
+    const std::tuple rank(suspicion, suspicion == 0 ? mainness : 0,
                           one->unwoken * 2 > one->suspect->span(), one->stayed, one->is_main());
     if (best != nullptr && rank <= highest) continue;
     best = one;

@@ -124,6 +124,8 @@ bool looks_up_name(const Waiter& waiter);
 bool goes_through_files(const Waiter& waiter);
 // It joins `other` in a function whose name says that it is to make that end.
 bool stops_another(const Waiter& waiter, const Waiter& other);
+// It uses Python's `multiprocessing`, in the process that the others come from.
+bool shares_with_children(const Waiter& waiter);
 // Python's main thread waits for the others before it exits.
 bool has_finished_script(const Waiter& waiter);
 // The main thread or task has long waited in a function that is not named as one to stay in.

@@ -71,12 +71,13 @@ bool is_neglected_by(const Suspect& server, const Peer& peer, const Channel& cha
   const Channel* end = census.channel(peer.fd);
   if (end == nullptr || end->watched || end->role != SocketRole::accepted) return false;
   if (channel.last_speaker != Speaker::unknown) return channel.last_speaker != Speaker::peer;
-  // The client may only have subscribed to what a healthy server sends now and then.
+  // The client may only have subscribed to what a healthy server sends now and then. Over TCP, both
+  // have then spoken within one tick of the kernel's clock.
   const auto accepts = [](const Channel& one) {
     return one.role == SocketRole::listener && one.watched;
   };
   const auto is_locked_out = [](const Waiter* one) { return one->edge.thing == Awaiting::lock; };
-  return std::ranges::none_of(census.channels, accepts) ||
+  return (!channel.is_tcp() && std::ranges::none_of(census.channels, accepts)) ||
          std::ranges::any_of(graph.of(server), is_locked_out);
 }
 

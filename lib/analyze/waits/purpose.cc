@@ -11,6 +11,15 @@ namespace {
 
 enum class Purpose : uint8_t { unknown, work, room, result, loan, child };
 
+// By the ends of the names.
+bool passes(const Waiter& waiter, std::string_view file, std::string_view function) {
+  const Profile& profile = waiter.profile();
+  return std::ranges::any_of(profile.stacks.frames(waiter.run->stack), [&](FrameId id) {
+    const Frame& frame = profile.frames[id];
+    return frame.file.ends_with(file) && frame.function.ends_with(function);
+  });
+}
+
 // A pool of connections is often a queue, whose `take` would pass for a wait for work.
 bool borrows(const Waiter& waiter) {
   const Profile& profile = waiter.profile();
@@ -89,18 +98,12 @@ bool waits_for_loan(const Waiter& waiter) { return purpose_of(waiter) == Purpose
 bool waits_for_child(const Waiter& waiter) { return purpose_of(waiter) == Purpose::child; }
 
 bool waits_for_process_pool(const Waiter& waiter, const WaitGraph& graph) {
-  const auto passes = [](const Waiter* one, std::string_view function) {
-    const Profile& profile = one->profile();
-    return std::ranges::any_of(profile.stacks.frames(one->run->stack), [&](FrameId id) {
-      const Frame& frame = profile.frames[id];
-      return frame.file.ends_with("multiprocessing/pool.py") && frame.function.ends_with(function);
-    });
-  };
+  constexpr std::string_view kPool = "multiprocessing/pool.py";
   const auto awaits_input = [&](const Waiter* one) {
-    return passes(one, "_guarded_task_generation");
+    return passes(*one, kPool, "_guarded_task_generation");
   };
   return waiter.wait->kind == WaitKind::condition &&
-         (passes(&waiter, "get") || passes(&waiter, "next")) &&
+         (passes(waiter, kPool, "get") || passes(waiter, kPool, "next")) &&
          std::ranges::none_of(graph.of(*waiter.suspect), awaits_input);
 }
 
@@ -185,13 +188,13 @@ bool stops_another(const Waiter& waiter, const Waiter& other) {
                       !has_word(name, "wait await until join run serve block"));
 }
 
+bool shares_with_children(const Waiter& waiter) {
+  return passes(waiter, "multiprocessing/synchronize.py", "") &&
+         !passes(waiter, "multiprocessing/process.py", "_bootstrap");
+}
+
 bool has_finished_script(const Waiter& waiter) {
-  const Profile& profile = waiter.profile();
-  return waiter.is_main() &&
-         std::ranges::any_of(profile.stacks.frames(waiter.run->stack), [&](FrameId id) {
-           const Frame& frame = profile.frames[id];
-           return frame.function == "_shutdown" && frame.file.ends_with("threading.py");
-         });
+  return waiter.is_main() && passes(waiter, "/threading.py", "_shutdown");
 }
 
 bool may_be_held_up(const Waiter& waiter) {

@@ -227,10 +227,12 @@ void link_condition(Waiter& waiter, const WaitGraph& graph) {
   if (!edge.owed && has_word(edge.what, "future") && is_in_callback(waiter))
     edge.remark = ", inside a callback of its event loop";
   const DescriptorCensus& census = suspect.process.facts.census;
+  const auto may_post = [&](const Waiter* one) { return one != &waiter && is_in_program(*one); };
   if (told == nullptr && !is_private(waiter) && call.arguments[3] == 0 && census.zombies > 0 &&
-      census.live_children == 0 && graph.of(suspect).size() == 1) {
+      census.live_children == 0 && std::ranges::none_of(graph.of(suspect), may_post)) {
     edge.remark =
         ", which is made to be shared with other processes, and its children have all ended";
+    edge.abnormal |= !suspect.process.facts.disposition.forked && shares_with_children(waiter);
   }
   // A signal's handler may post a semaphore. That is how some programs wait to be told to end.
   const Disposition& disposition = suspect.process.facts.disposition;
