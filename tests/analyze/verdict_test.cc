@@ -130,12 +130,17 @@ TEST(Verdict, CodeThatMovesOnIsBusy) {
 }
 
 TEST(Verdict, AWorkerWhoseFuturesAreWrittenOutIsNoSpinner) {
-  const auto state_with = [](const std::string& wait) {
+  const auto state_with = [](const std::string& wait, bool has_timer) {
     MadeProfile made;
     made.add("run;count", 500).thread(2, "main");
     for (uint64_t i = 0; i < 50; ++i) {
       made.add("main;" + wait, 10, ThreadState::sleeping, StackEnd::root, {"futex", {i}});
       made.profile.threads.back().runs.back().bytes_written = 40;
+    }
+    if (has_timer) {
+      made.thread(3, "timer");
+      made.add("run;tick", 500, ThreadState::sleeping, StackEnd::root, {"nanosleep"});
+      made.profile.threads.back().runs.back().cpu_time = std::chrono::milliseconds(1);
     }
     for (auto& run : made.profile.threads[0].runs) run.cpu_time = run.period * run.count;
     made.profile.frames.annotate([&](Frame& frame) {
@@ -144,8 +149,9 @@ TEST(Verdict, AWorkerWhoseFuturesAreWrittenOutIsNoSpinner) {
     });
     return diagnose(made.profile).verdict.state;
   };
-  EXPECT_NE(state_with("FutureTask.get"), Verdict::State::trouble);
-  EXPECT_EQ(state_with("Latch.await"), Verdict::State::trouble);
+  EXPECT_NE(state_with("FutureTask.get", true), Verdict::State::trouble);
+  EXPECT_EQ(state_with("Latch.await", true), Verdict::State::trouble);
+  EXPECT_NE(state_with("Latch.await", false), Verdict::State::trouble);
 }
 
 TEST(Verdict, ACollectedHeapThatOnlyFillsIsNoGrowth) {
