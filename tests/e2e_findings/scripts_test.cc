@@ -197,6 +197,11 @@ $q = Thread::Queue->new; print "ready\n"; open $out, ">log"; $out->autoflush;
 async { 1 while 1 }; async { for (;;) { select undef, undef, undef, .1; $q->enqueue("still alive") } };
 print $out $q->dequeue, "\n" while 1')",
                "^Spinning: "},
+        Script{"semaphore_is_a_lock", "python3", R"(import ctypes
+libc, semaphore = ctypes.CDLL(None), ctypes.create_string_buffer(32); libc.sem_init(semaphore, 1, 0)
+def lock_cache(): print("ready", flush=True); libc.sem_wait(semaphore)
+lock_cache())",
+               "^Blocked: .* in lock_cache .* on a semaphore"},
         Script{"workers_are_gone", "python3", R"(import queue
 jobs = queue.Queue(); jobs.put(1); print("ready", flush=True); jobs.join())",
                "^Deadlock: .* the last task_done of a Queue"},

@@ -43,6 +43,8 @@ const ByThread kAllWaits = {
     {"unbegun", "condition: on a FutureTask that no thread has begun"},
     {"runner", "condition: on a CompletableFuture"},
     {"asker", "condition: on a FutureTask, by runner"},
+    {"one of 1", "condition: on a CompletableFuture"},
+    {"one of 2", "condition: on a CompletableFuture while other tasks queue for its pool"},
     {"condition", "condition: on a Condition"},
     {"abandoned", "lock: a ReentrantLock, by thread \"gone\", which has ended"}};
 

@@ -202,6 +202,19 @@ public class Locks {
     FutureTask<Object> begun = new FutureTask<>(new CompletableFuture<Object>()::get);
     waiting("runner", begun::run);
     waiting("asker", begun::get);
+    for (int tasks = 1; tasks <= 2; tasks++) {
+      CompletableFuture<Thread> worker = new CompletableFuture<>();
+      String name = "one of " + tasks;
+      ExecutorService pool = Executors.newFixedThreadPool(1, task -> new Thread(task, name));
+      for (int i = 0; i < tasks; i++) {
+        pool.execute(
+            () -> {
+              worker.complete(Thread.currentThread());
+              new CompletableFuture<Object>().join();
+            });
+      }
+      await(Thread.State.WAITING, worker.join());
+    }
     Lock lock = new ReentrantLock();
     waiting(
         "condition",

@@ -169,7 +169,8 @@ void find_chains(const Suspect& suspect, const WaitGraph& graph, std::set<const 
                  const Backlog& backlog, Findings& findings) {
   std::vector<const Waiter*> waiting;
   for (const Waiter* one : graph.of(suspect)) {
-    if (one->edge.thing != Awaiting::nothing) waiting.push_back(one);
+    if (one->edge.thing != Awaiting::nothing && (backlog.words.empty() || !only_reaps(*one)))
+      waiting.push_back(one);
   }
   struct Blockage {
     std::vector<const Waiter*> chain;

@@ -60,7 +60,7 @@ int suspicion_of(const Waiter& waiter) {
   if (waiter.run->state == ThreadState::running) return own ? 6 : 1;
   // A library's housekeeping waits on its channels whatever the program does.
   if (edge.thing == Awaiting::channel) return is_in_program(waiter) ? 5 : 3;
-  if (edge.thing == Awaiting::child && !edge.inferred) return own || waiter.is_main() ? 5 : 3;
+  if (edge.thing == Awaiting::child && !edge.inferred) return only_reaps(waiter) ? 0 : 5;
   if (waiter.serves) return 1;
   if (!own || waits_for_work(waiter)) return 0;
   if (edge.thing == Awaiting::thread_end || waiter.wait->kind == WaitKind::signal) return 2;
@@ -219,6 +219,11 @@ bool runs_one_child_after_another(const Waiter& waiter, const WaitGraph& graph) 
 bool is_in_program(const Waiter& waiter) {
   const Frame* frame = user_frame(waiter.profile(), waiter.run->stack);
   return frame == nullptr || frame->role != FrameRole::library;
+}
+
+bool only_reaps(const Waiter& waiter) {
+  return waiter.edge.thing == Awaiting::child && !waiter.is_main() &&
+         !reaches_program(waiter.profile(), waiter.run->stack);
 }
 
 Nanos long_wait_in(const Suspect& suspect) {

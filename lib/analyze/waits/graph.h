@@ -111,6 +111,8 @@ std::vector<const Waiter*> chain_from(const Waiter& start);
 
 // Rather than in its language's library alone.
 bool is_in_program(const Waiter& waiter);
+// A runtime's own thread, which waits for a child whether the program does or not.
+bool only_reaps(const Waiter& waiter);
 // Whether it waits on a condition, in a function whose name says that it is for that.
 bool waits_for_work(const Waiter& waiter);
 bool waits_for_room(const Waiter& waiter);  // in a queue
@@ -124,6 +126,7 @@ bool looks_up_name(const Waiter& waiter);
 bool goes_through_files(const Waiter& waiter);
 // It joins `other` in a function whose name says that it is to make that end.
 bool stops_another(const Waiter& waiter, const Waiter& other);
+bool takes_semaphore_as_lock(const Waiter& waiter);  // by the name of its function
 // It uses Python's `multiprocessing`, in the process that the others come from.
 bool shares_with_children(const Waiter& waiter);
 // Python's main thread waits for the others before it exits.

@@ -387,7 +387,7 @@ bool link_prompt(Waiter& waiter) {
                    .lasted = waiter.unwoken};
     return true;
   }
-  if (!goes_elsewhere(STDERR_FILENO)) return false;
+  if (!goes_elsewhere(STDERR_FILENO) && waiter.wait->which != "/dev/tty") return false;
   waiter.edge = {.thing = Awaiting::channel,
                  .what = "for an answer from the terminal " + waiter.wait->which,
                  .remark = ", though its output goes elsewhere",

@@ -188,6 +188,10 @@ bool stops_another(const Waiter& waiter, const Waiter& other) {
                       !has_word(name, "wait await until join run serve block"));
 }
 
+bool takes_semaphore_as_lock(const Waiter& waiter) {
+  return has_word(waiter.wait->what, "semaphore") && has_word(own_function(waiter), "lock mutex");
+}
+
 bool shares_with_children(const Waiter& waiter) {
   return passes(waiter, "multiprocessing/synchronize.py", "") &&
          !passes(waiter, "multiprocessing/process.py", "_bootstrap");

@@ -223,6 +223,7 @@ void link_condition(Waiter& waiter, const WaitGraph& graph) {
   const bool borrows = waits_for_loan(waiter);
   edge.owed = (told != nullptr && told->owed) || borrows || waits_for_room(waiter);
   if (edge.owed && told == nullptr) edge.remark = ", for room in a queue";
+  if (told == nullptr && takes_semaphore_as_lock(waiter)) edge.owed = true;
   if (borrows) edge.remark = ", for something from a pool that has none left";
   if (!edge.owed && has_word(edge.what, "future") && is_in_callback(waiter))
     edge.remark = ", inside a callback of its event loop";

@@ -45,6 +45,10 @@ class ParkedThread {
     } else {
       wait.what = "on " + public_name_of(blocker);
       if (blocker.is_a("java/util/concurrent/FutureTask")) add_runner(blocker, wait);
+      if (!timed && !wait.owed && wait.holders.empty() && holds_up_its_pool()) {
+        wait.owed = true;
+        wait.what += " while other tasks queue for its pool";
+      }
     }
     return wait;
   }
@@ -57,6 +61,22 @@ class ParkedThread {
     wait.owed = !runner && objects_.number<int32_t>(task, "state", evidence_) == 0 &&
                 !task.type->name.ends_with("ScheduledFutureTask");
     if (wait.owed) wait.what += " that no thread has begun";
+  }
+
+  // Tasks stay in the queue of a ThreadPoolExecutor only while all of its threads are taken.
+  bool holds_up_its_pool() {
+    Evidence unused;
+    const auto field = [&](const Object& object, std::string_view name) {
+      return objects_.field(object, name, unused);
+    };
+    const Object holder = field(self_, "holder");  // from Java 19 on
+    const Object worker = holder ? field(holder, "task") : field(self_, "target");
+    if (!worker.is_a("java/util/concurrent/ThreadPoolExecutor$Worker")) return false;
+    const Object queue = field(field(worker, "this$0"), "workQueue");
+    if (queue.is_a("java/util/concurrent/ArrayBlockingQueue"))
+      return objects_.number<int32_t>(queue, "count", unused) > 0;
+    return queue.is_a("java/util/concurrent/LinkedBlockingQueue") &&
+           objects_.number<int32_t>(field(queue, "count"), "value", unused) > 0;
   }
 
   bool is_held(const Object& lock) {
