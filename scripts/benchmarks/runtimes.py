@@ -3,7 +3,7 @@
 import os
 import signal
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -65,7 +65,7 @@ def stop_beside_native(report: Report, what: str, pid: int,
     It takes turns with a native process, so that a change in the machine's mood hits both. That one
     touches no memory, and so leaves hotstack's and the kernel's code in the caches. `same_work`
     starts the very program with its runtime hidden from hotstack; the goal is then set by that."""
-    peers = {"a native thread's": lambda: target("load", 1, 0)}
+    peers: dict[str, Callable[[], Any]] = {"a native thread's": lambda: target("load", 1, 0)}
     if same_work:
         peers["its own with native frames alone,"] = lambda: ready(*same_work)
     stops: list[float] = []
