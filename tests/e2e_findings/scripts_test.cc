@@ -62,6 +62,17 @@ if os.fork() == 0: client = server.accept()[0]; client.send(client.recv(9)); tim
 server.close(); broker = socket.create_connection(("127.0.0.1", 5000)); broker.send(b"SUB")
 broker.recv(9); print("ready", flush=True); broker.recv(9))",
                "^Unclear: "},
+        Script{"script_runs_a_long_command", "node",
+               R"(setTimeout(function build() {
+console.log("ready"); require("child_process").execSync("sleep 600", {stdio: "inherit"}); }))",
+               "^Unclear: .* its child"},
+        Script{"semaphore_limits_commands", "python3",
+               R"(import concurrent.futures, subprocess, threading
+slots = threading.Semaphore(1)
+def pack(_):
+    with slots: subprocess.run("yes | wc", shell=True)
+print("ready", flush=True); list(concurrent.futures.ThreadPoolExecutor(3).map(pack, range(9))))",
+               "^(Busy|Unclear)"},
         Script{"filter_without_file", "python3", R"(import os, pty
 keyboard, terminal = pty.openpty(); os.set_inheritable(keyboard, True); os.dup2(terminal, 0)
 print("ready", flush=True); os.dup2(terminal, 2)
@@ -99,13 +110,14 @@ search_folder())",
 def next_command(): os.mkfifo("pipe"); print("ready", flush=True); open("pipe")
 next_command())",
                "^Unclear: "},
-        Script{"maps_and_keeps", "python3", R"(import mmap, time
+        Script{"maps_and_keeps", "python3", R"(import mmap, resource, time
+resource.setrlimit(resource.RLIMIT_AS, (8 << 30, 8 << 30))
 kept = []; print("ready", flush=True)
 while True: kept.append(mmap.mmap(-1, 1 << 20)); time.sleep(0.02))",
                "^Mapping leak: the address space of .*python3"},
-        Script{"maps_and_frees", "python3", R"(import mmap, time
-print("ready", flush=True)
-while True: latest = mmap.mmap(-1, 1 << 20); time.sleep(0.02))",
+        Script{"maps_with_room_to_spare", "python3", R"(import mmap, time
+kept = []; print("ready", flush=True)
+while True: kept.append(mmap.mmap(-1, 1 << 20)); time.sleep(0.02))",
                "^Unclear: "},
         Script{"deadline_is_past", "python3", R"(import ctypes
 libc, semaphore, past = ctypes.CDLL(None), ctypes.create_string_buffer(32), (ctypes.c_long * 2)(5)
@@ -234,6 +246,7 @@ TEST(VerdictOnPile, NamesWhoMakesIt) {
           "needs tracefs");
   for (const auto& [scene, verdict] :
        {std::pair{"leak_descriptors", "the new ones are opened in open_settings"},
+        {"leak_duplicates", "the new ones are opened in save_log"},
         {"leak_threads", "they are started in start"}}) {
     EXPECT_THAT(Apart({HOTSTACK_BUILD_DIR "/tests/e2e_findings/tangled", scene}).verdict(),
                 testing::HasSubstr(verdict));

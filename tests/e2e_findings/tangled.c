@@ -378,6 +378,20 @@ static void leak_descriptors(void) {
   every_20_ms(open_settings);
 }
 
+static int log_file;
+static void save_log(void) { counter = fcntl(log_file, F_DUPFD_CLOEXEC, 0); }
+
+// The number that is leaked has just been used by another.
+static void read_settings_then_save(void) {
+  close(open("settings", O_RDONLY | O_CREAT, 0600));
+  save_log();
+}
+
+static void leak_duplicates(void) {
+  log_file = open("log", O_WRONLY | O_CREAT, 0600);
+  every_20_ms(read_settings_then_save);
+}
+
 static void leak_threads(void) { every_20_ms(start_watcher); }
 static void leak_behind_scratch(void) { every_20_ms(serve_with_scratch); }
 
@@ -429,6 +443,7 @@ int main(int argc, char** argv) {
       SCENE(fault_for_ever),
       SCENE(digest_file),
       SCENE(leak_descriptors),
+      SCENE(leak_duplicates),
       SCENE(leak_threads),
       SCENE(leak_behind_scratch),
   };

@@ -121,7 +121,11 @@ Backlog backlog_of(const Suspect& suspect, const WaitGraph& graph) {
                     threads)};
   }
   const Waiter& culprit = *graph.culprit_in(suspect);
-  const bool stalls_loop = culprit.run->state != ThreadState::running &&
+  // A script runs one command after another so, and its loop has nothing else to do.
+  const bool runs_command =
+      culprit.edge.thing == Awaiting::child &&
+      std::ranges::count(facts.census.channels, SocketRole::listener, &Channel::role) == 0;
+  const bool stalls_loop = !runs_command && culprit.run->state != ThreadState::running &&
                            culprit.stayed >= long_wait && holds_up_event_loop(culprit);
   return {stalls_loop ? "the event loop that has called it runs nothing else" : ""};
 }

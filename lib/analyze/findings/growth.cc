@@ -29,12 +29,46 @@ Finding growth_finding(const Suspect& suspect, FindingKind kind, std::string_vie
 
 using Origin = std::pair<const Thread*, const GrowthSite*>;
 
+constexpr size_t kFewestOrigins = 4;
+
 enum class Made : uint8_t { descriptor, thread, mapping };
 
 Made made_by(const GrowthSite& site) {
   return site.syscall.starts_with("clone") ? Made::thread
          : site.syscall == "mmap"          ? Made::mapping
                                            : Made::descriptor;
+}
+
+// A number that is closed is the next to be given out, so its last use is the one that stays. A
+// call that makes a pair does not return the numbers, so nothing tells which of those were closed.
+std::vector<Origin> origins_of_pile(const Suspect& suspect,
+                                    const std::map<int64_t, Origin>& by_number,
+                                    std::vector<Origin> pairs) {
+  const auto& piles = suspect.process.facts.census.piles;
+  const auto pile = std::ranges::max_element(piles, {}, &Pile::added);
+  if (pile == piles.end()) return {};
+  const bool of_pipes = pile->name == "pipes";
+  const bool of_sockets =
+      has_word(pile->name, "sockets connections") && pile->name.find("files") == std::string::npos;
+  std::vector<Origin> kept;
+  for (const auto& [number, origin] : by_number) {
+    const std::string& call = origin.second->syscall;
+    const bool makes_socket = call == "socket" || call.starts_with("accept");
+    if (call == "dup" || call == "fcntl" || (!of_pipes && makes_socket == of_sockets))
+      kept.push_back(origin);
+  }
+  const std::string_view maker = of_pipes                       ? "pipe2"
+                                 : pile->name == "Unix sockets" ? "socketpair"
+                                                                : "";
+  std::erase_if(pairs, [&](const Origin& one) { return one.second->syscall != maker; });
+  if (pairs.empty()) return kept;
+  const auto is_alike = [&](const Origin& one) {
+    return user_place(suspect.profile, one.second->stack) ==
+           user_place(suspect.profile, pairs[0].second->stack);
+  };
+  return kept.size() < kFewestOrigins && std::ranges::all_of(pairs, is_alike)
+             ? pairs
+             : std::vector<Origin>();
 }
 
 // The calls that made such things, less those whose result is known to be gone.
@@ -52,13 +86,8 @@ std::vector<Origin> origins_of(const Suspect& suspect, Made made) {
       }
     }
   }
-  // A number that is closed is the next to be given out, so its last use is the one that stays.
+  if (made == Made::descriptor) return origins_of_pile(suspect, by_number, std::move(pairs));
   std::vector<Origin> kept;
-  const auto& piles = suspect.process.facts.census.piles;
-  const auto pile = std::ranges::max_element(piles, {}, &Pile::added);
-  if (pile != piles.end() && (pile->name == "pipes" || pile->name == "Unix sockets") &&
-      !pairs.empty())
-    return pairs;
   std::set<int64_t> live;
   for (const Thread* thread : suspect.threads) {
     if (suspect.end - thread->runs.back().end() < std::chrono::milliseconds(1))
@@ -72,7 +101,6 @@ std::vector<Origin> origins_of(const Suspect& suspect, Made made) {
 
 // ` in load (app.c:7)`, if most come from one place, which the finding then shows.
 std::string origin_words(const Suspect& suspect, Made made, Finding& finding) {
-  constexpr size_t kFewestOrigins = 4;
   const std::vector<Origin> origins = origins_of(suspect, made);
   std::map<std::string, std::vector<Origin>> places;
   for (const Origin& origin : origins)
@@ -226,7 +254,11 @@ void find_mapping_growth(const Suspect& suspect, Findings& findings) {
     };
     return 2 * std::ranges::count_if(origins, has_it) > std::ssize(origins);
   };
-  if (is_under("dlopen")) return;
+  // A database or a store maps more and more as well, and room for that is seldom short.
+  const bool of_stacks = is_under("pthread_create");
+  const std::string limit =
+      time_to_limit_words(process, Resource::address_space, growth->per_second());
+  if (!of_stacks && (limit.empty() || is_under("dlopen"))) return;
   Finding finding = suspect.finding(FindingKind::memory_growth, {});
   const auto rate = static_cast<int64_t>(std::min(growth->per_second(), 1e18));
   finding.text = fmt::format(
@@ -241,11 +273,11 @@ void find_mapping_growth(const Suspect& suspect, Findings& findings) {
   if (const std::string origin = origin_words(suspect, Made::mapping, finding); !origin.empty()) {
     finding.text += fmt::format(
         " It calls mmap most{}{}.", origin,
-        is_under("pthread_create")
+        of_stacks
             ? ", for the stacks of threads, as when those that end are neither joined nor detached"
             : "");
   }
-  finding.text += time_to_limit_words(process, Resource::address_space, growth->per_second());
+  finding.text += limit;
   findings.push_back(std::move(finding));
 }
 

@@ -127,8 +127,11 @@ bool is_only_filling(const Suspect& suspect, const Growth& growth) {
            (usage.back().cpu_time - usage[0].cpu_time) * 3 > growth.span;
   }
   constexpr uint64_t kYoungHeap = 16 << 20;
-  if (garbage == Garbage::as_much_again && growth.to > 3 * growth.from + kYoungHeap) return false;
   const CollectorWork work = collector_work(suspect);
+  // The collector may have been turned off until a limit is near.
+  if (garbage == Garbage::as_much_again && growth.to > 3 * growth.from + kYoungHeap &&
+      work.collecting > Nanos(0))
+    return false;
   if (work.collecting * 100 >= suspect.span() && work.collecting * 20 >= work.running) return false;
   // Native code leaks beside such a heap, through malloc.
   const std::vector<Faults> places = faults_by_place(suspect, Witness::faults);

@@ -257,7 +257,7 @@ std::optional<Headway> progress_of(const Suspect& suspect, const Thread& thread,
   const double rate = steady_rise(process, since, [](const Usage& usage) { return usage.io; });
   if (!serves) {
     if (!suspect.delivers_results) suspect.delivers_results = delivers_results(suspect);
-    if (*suspect.delivers_results) return Headway{"delivers results to a thread that writes them"};
+    if (*suspect.delivers_results) return Headway{"hands output to a thread that writes it"};
     if (auto file = file_progress(process, true)) return file;
     if (rate >= kLeastBulkRate + 2 * own_rate) {
       const bool has_children = process.facts.census.live_children > 0;

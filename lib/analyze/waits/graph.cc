@@ -114,6 +114,18 @@ bool is_at_work(const Suspect& suspect) {
   return std::ranges::any_of(suspect.threads, works) || progress_of(suspect);
 }
 
+// A pool's task may leave its work to a command.
+bool has_descendant_at_work(const Suspect& home, const WaitGraph& graph) {
+  constexpr int kMostGenerations = 8;
+  const auto is_one = [&](const Waiter& one) {
+    const Suspect* at = one.suspect;
+    for (int i = 0; i < kMostGenerations && at != nullptr && at != &home; ++i)
+      at = graph.find_process(*at, at->process.parent);
+    return at == &home && one.suspect != &home && one.is_main() && is_at_work(*one.suspect);
+  };
+  return !graph.ended_children_of(home).empty() || std::ranges::any_of(graph.waiters(), is_one);
+}
+
 // The writer of a full pipe is woken only when a whole page has been read.
 void note_slow_reader(Waiter& writer) {
   constexpr uint64_t kPipePage = 4096;
@@ -175,7 +187,11 @@ void note_unheeded_stop(Waiter& joiner, const WaitGraph& graph) {
   };
   const bool has_finished = has_finished_script(joiner);
   if (has_finished) edge.what = "inside exit for the end";
-  edge.abnormal |= awaits_input && !joiner.suspect->is_brief() && joined.unwoken >= long_wait &&
+  // A pool whose destructor waits has work to come for as long as another thread takes some in.
+  const bool is_fed = joined.wait->kind == WaitKind::condition && is_in_destructor(joiner) &&
+                      std::ranges::any_of(graph.of(*joiner.suspect), &Waiter::serves);
+  edge.abnormal |= awaits_input && !is_fed && !joiner.suspect->is_brief() &&
+                   joined.unwoken >= long_wait &&
                    (stops_another(joiner, joined) ||
                     (has_finished && std::ranges::all_of(graph.of(*joiner.suspect), is_over)));
 }
@@ -270,7 +286,9 @@ WaitGraph::WaitGraph(std::span<const Suspect* const> suspects,
   for (auto& [suspect, members] : members_) {
     note_lost_task(*suspect, *this);
     const auto is_owed = [](const Waiter* one) { return one->edge.owed; };
-    if (std::ranges::none_of(members.all, is_owed) || is_at_work(*suspect)) continue;
+    if (std::ranges::none_of(members.all, is_owed) || is_at_work(*suspect) ||
+        has_descendant_at_work(*suspect, *this))
+      continue;
     for (Waiter* waiter : members.all) {
       waiter->edge.abnormal |= is_owed(waiter) && waiter->edge.lasted >= long_wait_in(*suspect);
     }

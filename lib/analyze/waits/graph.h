@@ -124,6 +124,7 @@ bool waits_for_process_pool(const Waiter& waiter, const WaitGraph& graph);
 bool looks_up_name(const Waiter& waiter);
 // It searches, copies or sums up whatever files it is given or finds.
 bool goes_through_files(const Waiter& waiter);
+bool is_in_destructor(const Waiter& waiter);
 // It joins `other` in a function whose name says that it is to make that end.
 bool stops_another(const Waiter& waiter, const Waiter& other);
 bool takes_semaphore_as_lock(const Waiter& waiter);  // by the name of its function

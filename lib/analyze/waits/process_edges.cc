@@ -360,9 +360,11 @@ bool link_fifo(Waiter& waiter) {
 bool link_full_queue(Waiter& waiter) {
   const std::string& syscall = waiter.call().syscall;
   if (syscall != "msgsnd" && syscall != "mq_timedsend") return false;
+  // Nothing tells who takes the messages, but it may be a relative that is merely slow.
+  const ProcessFacts& facts = waiter.suspect->process.facts;
   waiter.edge = {.thing = Awaiting::channel,
                  .what = "to send to a full message queue",
-                 .abnormal = true,
+                 .abnormal = facts.census.live_children == 0 && !facts.disposition.forked,
                  .lasted = waiter.unwoken};
   return true;
 }

@@ -95,7 +95,10 @@ bool waits_for_work(const Waiter& waiter) { return purpose_of(waiter) == Purpose
 bool waits_for_room(const Waiter& waiter) { return purpose_of(waiter) == Purpose::room; }
 bool waits_for_result(const Waiter& waiter) { return purpose_of(waiter) == Purpose::result; }
 bool waits_for_loan(const Waiter& waiter) { return purpose_of(waiter) == Purpose::loan; }
-bool waits_for_child(const Waiter& waiter) { return purpose_of(waiter) == Purpose::child; }
+bool waits_for_child(const Waiter& waiter) {
+  return purpose_of(waiter) == Purpose::child ||
+         (waiter.wait->kind == WaitKind::events && passes(waiter, "/child_process", "spawnSync"));
+}
 
 bool waits_for_process_pool(const Waiter& waiter, const WaitGraph& graph) {
   constexpr std::string_view kPool = "multiprocessing/pool.py";
@@ -168,7 +171,7 @@ bool looks_up_name(const Waiter& waiter) {
 bool goes_through_files(const Waiter& waiter) {
   constexpr std::string_view kWords =
       "checksum copy copytree digest find ftw grep hash nftw scan search walk walkdir";
-  if (has_word(own_function(waiter), "await command commands next request serve trigger wait"))
+  if (has_word(own_function(waiter), "await command commands loop next request serve trigger wait"))
     return false;
   const Profile& profile = waiter.profile();
   return has_word(waiter.suspect->process.name, "cp grep rsync tar") ||
@@ -179,11 +182,14 @@ bool goes_through_files(const Waiter& waiter) {
          });
 }
 
+bool is_in_destructor(const Waiter& waiter) {
+  return own_function(waiter).starts_with('~') || own_function(waiter) == "drop";
+}
+
 bool stops_another(const Waiter& waiter, const Waiter& other) {
   const std::string_view name = own_function(waiter);
   // A program may run for as long as the destructor of its server waits.
-  const bool destroys =
-      (name.starts_with('~') || name == "drop") && other.wait->kind == WaitKind::condition;
+  const bool destroys = is_in_destructor(waiter) && other.wait->kind == WaitKind::condition;
   return destroys || (has_word(name, "stop shutdown close terminate teardown disconnect") &&
                       !has_word(name, "wait await until join run serve block"));
 }

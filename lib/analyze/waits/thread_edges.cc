@@ -228,7 +228,9 @@ void link_condition(Waiter& waiter, const WaitGraph& graph) {
   if (!edge.owed && has_word(edge.what, "future") && is_in_callback(waiter))
     edge.remark = ", inside a callback of its event loop";
   const DescriptorCensus& census = suspect.process.facts.census;
-  const auto may_post = [&](const Waiter* one) { return one != &waiter && is_in_program(*one); };
+  const auto may_post = [&](const Waiter* one) {
+    return one != &waiter && (is_in_program(*one) || one->wait->kind != WaitKind::condition);
+  };
   if (told == nullptr && !is_private(waiter) && call.arguments[3] == 0 && census.zombies > 0 &&
       census.live_children == 0 && std::ranges::none_of(graph.of(suspect), may_post)) {
     edge.remark =

@@ -1,5 +1,6 @@
 #include "record/sampler/origin_sampling.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <sys/syscall.h>
@@ -22,7 +23,10 @@ std::string calls_that_make() {
                             SYS_dup,           SYS_eventfd2,     SYS_epoll_create1,
                             SYS_inotify_init1, SYS_memfd_create, SYS_timerfd_create,
                             SYS_clone,         SYS_clone3};
-  return fmt::to_string(fmt::join(kCalls, " || id == "));
+  // Of the results of fcntl, those are no descriptors but the usual flags of one.
+  return fmt::format("{} || (id == {} && ret > 2 && ret < {} && (ret < {} || ret > {}))",
+                     fmt::join(kCalls, " || id == "), SYS_fcntl, 1 << 15, O_NONBLOCK,
+                     O_NONBLOCK | O_RDWR);
 }
 
 }  // namespace
