@@ -46,20 +46,19 @@ std::vector<Origin> origins_of_pile(const Suspect& suspect,
                                     std::vector<Origin> pairs) {
   const auto& piles = suspect.process.facts.census.piles;
   const auto pile = std::ranges::max_element(piles, {}, &Pile::added);
-  if (pile == piles.end()) return {};
-  const bool of_pipes = pile->name == "pipes";
-  const bool of_sockets =
-      has_word(pile->name, "sockets connections") && pile->name.find("files") == std::string::npos;
+  const std::string kind = pile != piles.end() ? pile->name : "";
+  const bool of_sockets = has_word(kind, "sockets connections") && !has_word(kind, "files");
   std::vector<Origin> kept;
   for (const auto& [number, origin] : by_number) {
     const std::string& call = origin.second->syscall;
     const bool makes_socket = call == "socket" || call.starts_with("accept");
-    if (call == "dup" || call == "fcntl" || (!of_pipes && makes_socket == of_sockets))
+    if (kind.empty() || call == "dup" || call == "fcntl" ||
+        (kind != "pipes" && makes_socket == of_sockets))
       kept.push_back(origin);
   }
-  const std::string_view maker = of_pipes                       ? "pipe2"
-                                 : pile->name == "Unix sockets" ? "socketpair"
-                                                                : "";
+  const std::string_view maker = kind == "pipes"          ? "pipe2"
+                                 : kind == "Unix sockets" ? "socketpair"
+                                                          : "";
   std::erase_if(pairs, [&](const Origin& one) { return one.second->syscall != maker; });
   if (pairs.empty()) return kept;
   const auto is_alike = [&](const Origin& one) {
