@@ -9,8 +9,10 @@ namespace {
 
 constexpr int kMostFailedWalks = 6;  // in a row, before a thread's stack is left native
 constexpr size_t kUnstoppedWalks = 4;
-// Each range costs as much as copying a few thousand bytes.
-constexpr uint64_t kLikelyGrain = 1024;
+// Each range costs as much as copying a few thousand bytes, and one that is missed several times
+// more.
+constexpr uint64_t kLikelyGrain = 4096;
+constexpr size_t kRememberedWalks = 4;
 constexpr size_t kMostLikelyRanges = 256;
 
 std::vector<size_t> frames_of_loop(const EvalLoop& loop, const MixedStack& stack) {
@@ -93,6 +95,10 @@ bool Interpreter::describe_held(Watched& thread, MixedStack& stack) {
   Reading held(copy);
   held.log_to(read);
   auto calls = thread.reader->walk(held, stack.snapshot.registers, host_.max_depth());
+  thread.walks.push_back(coarsen(std::move(read), kLikelyGrain));
+  if (thread.walks.size() > kRememberedWalks) thread.walks.pop_front();
+  read.clear();
+  for (const auto& walk : thread.walks) read.insert(read.end(), walk.begin(), walk.end());
   thread.likely = coarsen(std::move(read), kLikelyGrain);
   if (thread.likely.size() > kMostLikelyRanges) thread.likely.resize(kMostLikelyRanges);
   if (!calls || calls->empty()) return false;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <memory>
 #include <string>
@@ -44,8 +45,9 @@ class Interpreter : public Runtime {
  private:
   struct Watched {
     std::shared_ptr<const CallReader> reader;
-    std::vector<AddressRange> likely;  // what the last walk read
-    int failures = 0;                  // in a row
+    std::vector<AddressRange> likely;
+    std::deque<std::vector<AddressRange>> walks;  // what the latest have read
+    int failures = 0;                             // in a row
   };
 
   // Each is false if it has shown no calls.

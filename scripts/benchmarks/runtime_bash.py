@@ -1,7 +1,7 @@
 """bash: how many samples are whole, whether their calls are true, and the length of a stop."""
 
 from harness import Report, case, ready
-from runtimes import PROGRAMS, completeness, stacks_of, stop_beside_native
+from runtimes import PROGRAMS, completeness, stacks_of, stop_beside_itself
 
 
 @case
@@ -21,4 +21,4 @@ def bash_stacks(report: Report) -> None:
                 call.get("line", 0) not in (0, marks[call["function"]]) for call in calls))
         report.figure("bash: with the script's frames", 100 * named / total, "%", at_least=99)
         report.figure("bash: with a wrong frame", wrong, "samples", at_most=0)
-        stop_beside_native(report, "bash", process.pid)
+        stop_beside_itself(report, "bash", process.pid, "execute_command_internal")

@@ -3,6 +3,7 @@
 import os
 import signal
 import statistics
+import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -86,3 +87,16 @@ def stop_beside_native(report: Report, what: str, pid: int,
         report.figure(f"{what}: a stop / {name} {other:.1f} µs", stop / other, "×",
                       at_most=2 if name == list(peers)[-1] else None)
     return stop
+
+
+def stop_beside_itself(report: Report, what: str, pid: int, symbol: str) -> None:
+    """The same, beside a copy of the program that lacks the symbol by which hotstack knows it."""
+    arguments = Path(f"/proc/{pid}/cmdline").read_text().split("\0")[1:-1]
+    name = symbol.encode() + b"\0"
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "plain")
+        copy.write_bytes(Path(f"/proc/{pid}/exe").read_bytes().replace(name, name.swapcase()))
+        copy.chmod(0o755)
+        # An extension that needs the symbol is left out, with a warning.
+        quiet = ["sh", "-c", 'exec "$@" 2>/dev/null', "sh"]
+        stop_beside_native(report, what, pid, [*quiet, copy, *arguments])

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from harness import Report, ask
-from runtimes import completeness, stacks_of, stop_beside_native
+from runtimes import completeness, stacks_of, stop_beside_itself
 from sampling import Process, recorded
 
 
@@ -72,4 +72,5 @@ def application(report: Report, what: str, process: Process, language: str) -> N
             print(f"  told {told}\n  seen {seen}")
         print(file=process.stdin, flush=True)
     report.figure(f"{what}: unlike its own backtrace, of {pauses}", differing, at_most=0)
-    stop_beside_native(report, what, process.pid)
+    stop_beside_itself(report, what, process.pid,
+                       "execute_ex" if language == "php" else "Perl_runops_standard")
