@@ -23,7 +23,8 @@ Pair = tuple[Stack, Stack]  # a peer's and hotstack's, of one stop
 RATE = 199
 MAX_DEPTH = 1024
 # What hotstack shows for a frame whose function it does not know.
-PLACEHOLDERS = {"[generated code]", "[compiled Java]", "[freed Java code]", "[unknown]"}
+PLACEHOLDERS = {"[generated code]", "[compiled Java]", "[freed Java code]", "[unknown]",
+                "[WebAssembly]"}
 
 
 def shown(frames: list[Any]) -> Stack:
